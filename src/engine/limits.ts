@@ -1,0 +1,49 @@
+import assert from 'node:assert';
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Advertised in `hello`; drivers size their requests by it. */
+export const DOCUMENT_BYTES_MAX = 16 * MiB;
+/** Room for the fields that a reply or an event wraps around a full-size document. */
+export const ENVELOPE_BYTES_MAX = 16 * KiB;
+/** Advertised in `hello`. A longer message closes its connection. */
+export const MESSAGE_BYTES_MAX = 48_000_000;
+/** Advertised in `hello`: statements in one write command. */
+export const WRITE_BATCH_STATEMENTS_MAX = 100_000;
+/** MongoDB's own bound on stored documents. It also bounds every recursion over one. */
+export const DOCUMENT_DEPTH_MAX = 180;
+/** A command wraps documents and expressions in a few levels of its own. */
+export const COMMAND_DEPTH_MAX = 200;
+/** What a pipeline may build between stages, so that an expression cannot fill the heap. */
+export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
+/** What a sort or a grouping may hold. Nothing spills to disk. */
+export const BLOCKING_STAGE_BYTES_MAX = 256 * MiB;
+
+/** Documents, descriptions and images of one transaction. Every node holds them in memory to apply it. */
+export const TRANSACTION_BYTES_MAX = 256 * MiB;
+/** An open transaction is aborted after this long, which frees its locks. */
+export const TRANSACTION_LIFETIME_MS = 60_000;
+/** How long superseded versions stay readable. */
+export const SNAPSHOT_WINDOW_MS = 120_000;
+/** Advertised in `hello`: how long a session's last write stays retryable. */
+export const SESSION_LIFETIME_MS = 30 * 60_000;
+/** A cursor that nobody reads for this long is closed. */
+export const CURSOR_IDLE_MS_MAX = 10 * 60_000;
+
+/** A write to many documents commits at these bounds, so that it never holds the event loop for long. */
+export const CHUNK_CHANGES_MAX = 1000;
+export const CHUNK_BYTES_MAX = 1 * MiB;
+
+/** Events kept in memory for all streams together. A stream that is further behind reads history. */
+export const TAIL_BYTES_MAX = 32 * MiB;
+/** Applied work is made durable at least this often, which lets the journal be trimmed. */
+export const UNSAVED_BYTES_MAX = 8 * MiB;
+/** History is deleted a file at a time, so this is the most that outlives its retention. */
+export const SEGMENT_BYTES_MAX = 32 * MiB;
+
+export const INDEXES_PER_COLLECTION_MAX = 64;
+
+assert(SNAPSHOT_WINDOW_MS > TRANSACTION_LIFETIME_MS, 'a transaction reads one snapshot all its life');
+assert(TAIL_BYTES_MAX > UNSAVED_BYTES_MAX, 'events leave the tail only once they are in history');
+assert(MESSAGE_BYTES_MAX > 2 * (DOCUMENT_BYTES_MAX + ENVELOPE_BYTES_MAX), 'an update holds two documents');

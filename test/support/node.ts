@@ -1,0 +1,66 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { MongoClient } from 'mongodb';
+
+export const EXECUTABLE = join(import.meta.dirname, '../../bin/tesela.js');
+
+export const scratchDirectory = () => mkdtempSync(join(tmpdir(), 'tesela-test-'));
+
+/** A node of the built executable, with its own data directory. */
+export class TestNode {
+  dataDir = scratchDirectory();
+  /** Chosen by the system at the first start, and kept across restarts. */
+  port = 0;
+  uri = '';
+  log = '';
+  process;
+  #clients = [];
+
+  static async start(flags = []) {
+    return new TestNode().start(flags);
+  }
+
+  /** Resolves when the node prints its URI, and rejects with its log if it exits first. */
+  async start(flags = [], env = {}) {
+    const args = [EXECUTABLE, 'start', '--data-dir', this.dataDir, '--port', String(this.port), ...flags];
+    this.process = spawn(process.execPath, args, {
+      stdio: ['ignore', 'pipe', 'pipe'],
+      env: { ...process.env, ...env },
+    });
+    this.process.stderr.on('data', (text) => {
+      this.log += text;
+    });
+    this.uri = await new Promise((resolve, reject) => {
+      createInterface(this.process.stdout).once('line', resolve);
+      this.process.once('close', (code) => reject(new Error(`the node exited with ${code}:\n${this.log}`)));
+    });
+    this.port = Number(new URL(this.uri).port);
+    return this;
+  }
+
+  /** A client that `dispose` closes. */
+  async connect(options = {}) {
+    const client = new MongoClient(this.uri, options);
+    this.#clients.push(client);
+    return client.connect();
+  }
+
+  /** Resolves with the exit code. */
+  async stop(signal = 'SIGTERM') {
+    if (this.process.exitCode === null && this.process.signalCode === null) {
+      this.process.kill(signal);
+      await once(this.process, 'close');
+    }
+    return this.process.exitCode;
+  }
+
+  async dispose() {
+    await Promise.allSettled(this.#clients.map((client) => client.close()));
+    if (this.process) await this.stop('SIGKILL');
+    rmSync(this.dataDir, { recursive: true, force: true });
+  }
+}
