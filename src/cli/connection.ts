@@ -1,0 +1,39 @@
+import type { MongoClient, MongoClientOptions } from 'mongodb';
+import { Failure, isUnavailable } from './failure.js';
+
+export const DEFAULT_URI = 'mongodb://127.0.0.1:27017';
+
+/** The driver's own 30 s suits a program, not a person at a prompt. */
+const SELECTION_TIMEOUT_MS = 3000;
+
+/** A URI that is safe to print: no password, and no options, since some of them are secrets. */
+export const maskUri = (uri: string): string =>
+  uri.replace(/^((?:[\w+]+:\/\/)?[^:@/]*):(?!\/\/).*@/s, '$1:****@').replace(/\/?\?.*/s, '');
+
+/** A client that has not connected yet. The driver is loaded here, so that only commands that need it wait for it. */
+export async function createClient(uri: string, options: MongoClientOptions = {}): Promise<MongoClient> {
+  const { MongoClient } = await import('mongodb');
+  const patience = /[?&]serverSelectionTimeoutMS=/i.test(uri) ? {} : { serverSelectionTimeoutMS: SELECTION_TIMEOUT_MS };
+  try {
+    return new MongoClient(uri, { ...patience, ...options });
+  } catch (error) {
+    const cause = (error as Error).message.replaceAll(uri, maskUri(uri));
+    throw new Failure('usage', `Cannot use the URI "${maskUri(uri)}": ${cause}`, `Write one such as ${DEFAULT_URI}.`);
+  }
+}
+
+export const unreachable = (uri: string, cause: Error): Failure =>
+  new Failure(
+    'unreachable',
+    `Cannot reach a node at ${maskUri(uri)}: ${cause.message}`,
+    'Start one with `tesela start`, or name a running one with --uri or TESELA_URI.',
+  );
+
+export async function connect(uri: string, options?: MongoClientOptions): Promise<MongoClient> {
+  const client = await createClient(uri, options);
+  try {
+    return await client.connect();
+  } catch (error) {
+    throw isUnavailable(error) ? unreachable(uri, error) : error;
+  }
+}

@@ -1,0 +1,90 @@
+import { Errors } from '@oclif/core';
+
+/** Scripts act on these, so they are public API. */
+export const EXIT = {
+  failed: 1,
+  usage: 2,
+  unreachable: 3,
+  historyLost: 4,
+  invalidated: 5,
+  unauthorized: 6,
+  interrupted: 130,
+} as const;
+
+export type ExitReason = keyof typeof EXIT;
+
+/** The node's error codes that commands act on. */
+export const SERVER_CODE = {
+  FailedToParse: 9,
+  Unauthorized: 13,
+  AuthenticationFailed: 18,
+  NamespaceNotFound: 26,
+  CursorNotFound: 43,
+  NoMatchingDocument: 47,
+  CommandNotFound: 59,
+  InvalidResumeToken: 260,
+  ChangeStreamFatalError: 280,
+  ChangeStreamHistoryLost: 286,
+} as const;
+
+/** The codes on which drivers retry: the node is stopping, or has lost its cluster. */
+const UNAVAILABLE_CODES = new Set([6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436]);
+
+/** The driver is slow to load and `start` never needs it, so its errors are known by name. */
+const UNAVAILABLE_NAMES =
+  /^(Mongo(Network|NetworkTimeout|ServerSelection|OperationTimeout)|(Mongo)?PoolCleared\w*)Error$/;
+
+/** An expected way for a command to end badly: what failed, on which value, and what to try. */
+export class Failure extends Error {
+  constructor(
+    readonly reason: ExitReason,
+    message: string,
+    readonly hint?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The code with which a node refused a command, if that is what this error is. */
+export function serverCodeOf(error: unknown): number | undefined {
+  const isRefusal = error instanceof Error && error.name === 'MongoServerError' && 'code' in error;
+  return isRefusal ? Number(error.code) : undefined;
+}
+
+/** Whether another node, or the same one later, may well succeed. */
+export function isUnavailable(error: unknown): error is Error {
+  if (error instanceof Failure) return error.reason === 'unreachable';
+  return (
+    error instanceof Error && (UNAVAILABLE_NAMES.test(error.name) || UNAVAILABLE_CODES.has(serverCodeOf(error) ?? 0))
+  );
+}
+
+/** The one place where errors become exit codes. */
+export function toFailure(error: Error): Failure {
+  if (error instanceof Failure) return error;
+  if (error instanceof Errors.CLIError) {
+    return new Failure(
+      error.oclif.exit === EXIT.usage ? 'usage' : 'failed',
+      error.message,
+      error.suggestions?.join('\n'),
+    );
+  }
+  if (isUnavailable(error)) {
+    return new Failure(
+      'unreachable',
+      `The cluster did not answer: ${error.message}`,
+      'Check its nodes with `tesela status`. A change that was under way may still have been made.',
+    );
+  }
+  switch (serverCodeOf(error)) {
+    case SERVER_CODE.Unauthorized:
+    case SERVER_CODE.AuthenticationFailed:
+      return new Failure('unauthorized', error.message);
+    case SERVER_CODE.ChangeStreamHistoryLost:
+      return new Failure('historyLost', error.message);
+    case SERVER_CODE.CommandNotFound:
+      return new Failure('failed', error.message, 'Check that --uri names a Tesela node.');
+    default:
+      return new Failure('failed', error.message);
+  }
+}
