@@ -34,6 +34,6 @@ export async function connect(uri: string, options?: MongoClientOptions): Promis
   try {
     return await client.connect();
   } catch (error) {
-    throw isUnavailable(error) ? unreachable(uri, error) : error;
+    throw isUnavailable(error) ? unreachable(uri, error as Error) : error;
   }
 }

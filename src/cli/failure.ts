@@ -34,6 +34,9 @@ const UNAVAILABLE_CODES = new Set([6, 7, 89, 91, 134, 189, 262, 9001, 10107, 116
 const UNAVAILABLE_NAMES =
   /^(Mongo(Network|NetworkTimeout|ServerSelection|OperationTimeout)|(Mongo)?PoolCleared\w*)Error$/;
 
+/** What oclif puts around the message of a flag's parser. */
+const FLAG_WRAPPING = /^Parsing (\S+) \n\t(.*)\nSee more help with --help$/s;
+
 /** An expected way for a command to end badly: what failed, on which value, and what to try. */
 export class Failure extends Error {
   constructor(
@@ -52,7 +55,7 @@ export function serverCodeOf(error: unknown): number | undefined {
 }
 
 /** Whether another node, or the same one later, may well succeed. */
-export function isUnavailable(error: unknown): error is Error {
+export function isUnavailable(error: unknown): boolean {
   if (error instanceof Failure) return error.reason === 'unreachable';
   return (
     error instanceof Error && (UNAVAILABLE_NAMES.test(error.name) || UNAVAILABLE_CODES.has(serverCodeOf(error) ?? 0))
@@ -61,7 +64,9 @@ export function isUnavailable(error: unknown): error is Error {
 
 /** The one place where errors become exit codes. */
 export function toFailure(error: Error): Failure {
-  if (error instanceof Failure) return error;
+  if (error instanceof Failure) {
+    return new Failure(error.reason, error.message.replace(FLAG_WRAPPING, '$1: $2'), error.hint);
+  }
   if (error instanceof Errors.CLIError) {
     return new Failure(
       error.oclif.exit === EXIT.usage ? 'usage' : 'failed',

@@ -15,7 +15,7 @@ export const hasColour = (stream: NodeJS.WriteStream): boolean =>
   stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
 
 export const paint = (stream: NodeJS.WriteStream, style: Parameters<typeof styleText>[0], text: string): string =>
-  hasColour(stream) ? styleText(style, text) : text;
+  hasColour(stream) ? styleText(style, text, { validateStream: false }) : text;
 
 /** Resolves once everything written so far has left the process, which may then exit. */
 export const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
