@@ -43,6 +43,22 @@ export const UNSAVED_BYTES_MAX = 8 * MiB;
 export const SEGMENT_BYTES_MAX = 32 * MiB;
 
 export const INDEXES_PER_COLLECTION_MAX = 64;
+/** MongoDB's own bound on a compound index or a sort. */
+export const KEY_FIELDS_MAX = 32;
+/** A plan stops multiplying `$in` lists at this many spans, and leaves the other fields to the filter. */
+export const PLAN_SPANS_MAX = 10_000;
+/** MongoDB's own bound on the nulls that setting an element past an array's end may add. */
+export const ARRAY_PADDING_MAX = 1_500_000;
+/** An update whose changed paths are longer than this in all is described by whole top-level fields. */
+export const DESCRIPTION_PATH_BYTES_MAX = 1 * MiB;
+
+/** MongoDB's own bounds on the length of a regular expression and on the nesting of its groups. */
+export const REGEX_BYTES_MAX = 16 * KiB;
+export const REGEX_DEPTH_MAX = 250;
+/** A match that may take more steps than this, which is a few milliseconds, runs under a deadline. */
+export const REGEX_STEPS_MAX = 1_000_000;
+/** How far one regular expression may run over the time that its texts allow it. */
+export const REGEX_OVERTIME_MS_MAX = 1000;
 
 assert(SNAPSHOT_WINDOW_MS > TRANSACTION_LIFETIME_MS, 'a transaction reads one snapshot all its life');
 assert(TAIL_BYTES_MAX > UNSAVED_BYTES_MAX, 'events leave the tail only once they are in history');

@@ -1,0 +1,90 @@
+import { createContext, Script } from 'node:vm';
+import { formatValue } from '../bson/format.js';
+import { CommandError } from '../errors.js';
+import { REGEX_BYTES_MAX, REGEX_OVERTIME_MS_MAX } from '../limits.js';
+import { type Engine, Program, type RegexMatch } from './regex/program.js';
+
+export type { RegexMatch };
+
+/**
+ * A user's regular expression, which cannot hang the event loop. Each text goes to V8's engine if the pattern's
+ * shape bounds its backtracking, else to a linear engine, and runs under a deadline if neither is sure to be quick.
+ */
+export interface Pattern {
+  /** What every matching text begins with. */
+  readonly prefix: string;
+  test(text: string): boolean;
+  /** The first match that begins at or after `from`, in UTF-16 units. */
+  find(text: string, from?: number): RegexMatch | undefined;
+}
+
+const CACHED_PROGRAMS_MAX = 128;
+const programs = new Map<string, Program>();
+
+/** @param invalidCode The code of a syntax error, which differs between a filter and an expression. */
+export function compileRegex(pattern: string, flags: string, invalidCode = 51091): Pattern {
+  const program = programOf(pattern, flags, invalidCode);
+  // Each text is allowed time by its length. What slow texts overdraw adds up, so many of them cannot stall a scan.
+  let overtimeMs = 0;
+
+  function underDeadline<T>(text: string, work: (engine: Engine) => T): T {
+    const engine = program.linearEngine(text) ?? program.backtracking;
+    const allowedMs = 1 + text.length / 1000;
+    const started = performance.now();
+    try {
+      const result = runFor(allowedMs + REGEX_OVERTIME_MS_MAX - overtimeMs, () => work(engine));
+      overtimeMs = Math.max(0, overtimeMs + performance.now() - started - allowedMs);
+      return result;
+    } catch (error) {
+      program.reset();
+      // V8 throws these when a pattern is too large to compile, or outgrows its stack.
+      const tooLarge = error instanceof SyntaxError || error instanceof RangeError;
+      if (!tooLarge && (error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+      throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
+    }
+  }
+
+  return {
+    prefix: program.prefix,
+    test: (text) => program.boundedEngine(text)?.test(text) ?? underDeadline(text, (engine) => engine.test(text)),
+    find(text, from = 0) {
+      const bounded = program.boundedEngine(text);
+      return bounded ? bounded.find(text, from) : underDeadline(text, (engine) => engine.find(text, from));
+    },
+  };
+}
+
+function programOf(pattern: string, flags: string, invalidCode: number): Program {
+  if (pattern.includes('\0') || flags.includes('\0')) {
+    throw new CommandError('BadValue', 'Regular expression cannot contain an embedded null byte');
+  }
+  const id = `${flags}\0${pattern}`;
+  let program = programs.get(id);
+  if (program) return program;
+  const unknown = /[^imsux]/.exec(flags);
+  if (unknown) throw new CommandError(51108, `invalid flag in regex options: ${formatValue(unknown[0])}`);
+  try {
+    if (Buffer.byteLength(pattern) > REGEX_BYTES_MAX) throw new SyntaxError('pattern is too long');
+    program = new Program(pattern, flags);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    // V8's messages quote the translated pattern before their last colon.
+    throw new CommandError(invalidCode, `Regular expression is invalid: ${error.message.split(': ').at(-1)}`);
+  }
+  if (programs.size >= CACHED_PROGRAMS_MAX) programs.clear();
+  programs.set(id, program);
+  return program;
+}
+
+const sandbox = createContext();
+const callWork = new Script('work()');
+
+/** A script's timeout is the only way to interrupt synchronous work. It costs about 50 microseconds. */
+function runFor<T>(milliseconds: number, work: () => T): T {
+  sandbox.work = work;
+  try {
+    return callWork.runInContext(sandbox, { timeout: Math.max(1, Math.ceil(milliseconds)) });
+  } finally {
+    sandbox.work = undefined;
+  }
+}
