@@ -70,6 +70,11 @@ export class BsonWriter {
     this.setInt32(this.#reserve(4), value);
   }
 
+  float64(value: number): void {
+    const at = this.#reserve(8);
+    this.#bytes.writeDoubleLE(value, at);
+  }
+
   setInt32(at: number, value: number): void {
     const bytes = this.#bytes;
     bytes[at] = value;
@@ -91,11 +96,9 @@ export class BsonWriter {
       case Type.object:
         value.writeTo(this);
         break;
-      case Type.double: {
-        const at = this.#reserve(8);
-        this.#bytes.writeDoubleLE(value.value, at);
+      case Type.double:
+        this.float64(value.value);
         break;
-      }
       case Type.date:
         this.#int64(value.millis);
         break;
