@@ -1,0 +1,91 @@
+import { type ChildProcessByStdio, execFile, type SpawnOptions, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { basename, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import type { Scope } from './scope.js';
+
+/** This file runs from `.cache/bench/harness`. */
+export const PROJECT_ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+export const TESELA_EXECUTABLE = join(PROJECT_ROOT, 'bin/tesela.js');
+export const LOOPBACK = '127.0.0.1';
+
+const TMPFS_MAGIC = 0x01021994;
+const LOG_CHARACTERS_KEPT = 2000;
+const STOP_GRACE_MS = 30_000;
+
+/** Not under /tmp by default: that is often in memory, where an fsync costs nothing. */
+export function scratchDirectory(scope: Scope): string {
+  const parent = process.env.TMPDIR || '/var/tmp';
+  if (statfsSync(parent).type === TMPFS_MAGIC) {
+    throw new Error(`${parent} is in memory, so no write would be durable; set TMPDIR to a folder on a disk`);
+  }
+  const directory = mkdtempSync(join(parent, 'tesela-bench-'));
+  scope.defer(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  return directory;
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, LOOPBACK);
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** Runs a program to its end and gives what it printed. */
+export async function outputOf(command: string, args: string[], options: SpawnOptions = {}): Promise<string> {
+  const { stdout } = await promisify(execFile)(command, args, { ...options, encoding: 'utf8' });
+  return stdout.trim();
+}
+
+/** A child process that its scope stops. */
+export class Program {
+  readonly #child: ChildProcessByStdio<null, Readable, Readable>;
+  /** Resolves when the process has ended, with an error that says how. */
+  readonly ended: Promise<Error>;
+
+  constructor(scope: Scope, command: string, args: string[], options: SpawnOptions = {}) {
+    this.#child = spawn(command, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
+    let log = '';
+    this.#child.stderr.setEncoding('utf8').on('data', (text) => {
+      log = (log + text).slice(-LOG_CHARACTERS_KEPT);
+    });
+    this.ended = new Promise((resolve) => {
+      this.#child.once('error', resolve).once('close', (code, signal) => {
+        resolve(new Error(`${basename(command)} ended with ${signal ?? code}: ${log.trim()}`));
+      });
+    });
+    scope.defer(() => this.stop(options.killSignal));
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get stdout(): Readable {
+    return this.#child.stdout;
+  }
+
+  /** `work`, unless the process ends first. */
+  async during<T>(work: Promise<T>): Promise<T> {
+    return Promise.race([work, this.ended.then((error) => Promise.reject(error))]);
+  }
+
+  async firstLine(): Promise<string> {
+    const [line] = await this.during(once(createInterface(this.stdout), 'line'));
+    return line;
+  }
+
+  async stop(signal: NodeJS.Signals | number = 'SIGTERM'): Promise<void> {
+    const impatience = setTimeout(() => this.#child.kill('SIGKILL'), STOP_GRACE_MS);
+    this.#child.kill(signal);
+    this.stdout.resume();
+    await this.ended;
+    clearTimeout(impatience);
+  }
+}

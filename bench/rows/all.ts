@@ -1,0 +1,35 @@
+import { filteredStreams, idleStreams } from './fan-out.js';
+import { latency } from './latency.js';
+import { driverReplay, pipeReplay, quietResume, replay, replayFiltered, replayProjected } from './replay.js';
+import type { Row } from './row.js';
+import {
+  driverInsert,
+  insert,
+  insertBatch,
+  insertOneClient,
+  read,
+  transactions,
+  updateImages,
+  updateLookup,
+} from './throughput.js';
+
+/** In the order that they run and are printed. */
+export const ROWS: readonly Row[] = [
+  insert,
+  insertOneClient,
+  insertBatch,
+  latency,
+  transactions,
+  updateImages,
+  updateLookup,
+  read,
+  idleStreams,
+  filteredStreams,
+  replay,
+  replayFiltered,
+  replayProjected,
+  quietResume,
+  driverInsert,
+  driverReplay,
+  pipeReplay,
+];

@@ -1,0 +1,131 @@
+import { EventCounter } from '../harness/event-counter.js';
+import { median, perSecond } from '../harness/meter.js';
+import { Program } from '../harness/programs.js';
+import type { Scope } from '../harness/scope.js';
+import { RARE_STATUS_PERIOD } from '../stores/orders.js';
+import type { Replay, Store, Stream, Table, Tail } from '../stores/store.js';
+import { fill } from './load.js';
+import { NoEquivalent, type Row, type Setting, storeOf } from './row.js';
+
+const HISTORY_EVENTS = 200_000;
+const HISTORY_COMMIT_EVENTS = 100;
+/** Over 38 MiB of documents, which push the history out of the 32 MiB of events that Tesela keeps in memory. */
+const LATER_EVENTS = 80_000;
+
+interface Past {
+  table: Table;
+  replay: Replay;
+}
+
+/** Both bookmarks, then the busy table's events, then the quiet table's one event, then later events elsewhere. */
+interface History {
+  busy: Past;
+  quiet: Past;
+}
+
+const histories = new WeakMap<Store, Promise<History>>();
+
+function historyOf(setting: Setting): Promise<History> {
+  const store = storeOf(setting);
+  const history = histories.get(store) ?? writeHistory(store, setting);
+  histories.set(store, history);
+  return history;
+}
+
+async function writeHistory(store: Store, { targetScope: scope, scaled }: Setting): Promise<History> {
+  const busy = await store.createTable(scope);
+  const quiet = await store.createTable(scope);
+  const later = await store.createTable(scope);
+  // Whole periods, so that the last event passes the filter and a filtered replay must look at them all.
+  const count = scaled(HISTORY_EVENTS / RARE_STATUS_PERIOD) * RARE_STATUS_PERIOD;
+  const history = {
+    busy: { table: busy, replay: { after: await busy.bookmark(scope), count } },
+    quiet: { table: quiet, replay: { after: await quiet.bookmark(scope), count: 1 } },
+  };
+  await fill(scope, busy, count, HISTORY_COMMIT_EVENTS);
+  await fill(scope, quiet, 1);
+  await fill(scope, later, scaled(LATER_EVENTS));
+  return history;
+}
+
+/** The median time from asking for a stream, on a connection that is already open, to its last event. */
+async function replayMs({ scope, meter }: Setting, count: number, prepare: (scope: Scope) => Promise<Stream>) {
+  const samples = await meter.sample((time) =>
+    scope.within(async (brief) => {
+      const stream = await prepare(brief);
+      return time(() => Promise.all([stream.events.reach(count), stream.start()]));
+    }),
+  );
+  return median(samples);
+}
+
+/** The rate counts the events looked at, of which one in `period` is delivered. */
+function replayRow(
+  name: string,
+  label: string,
+  prepare: (scope: Scope, past: Past) => Promise<Stream>,
+  period = 1,
+): Row {
+  return {
+    name,
+    figures: [{ label, unit: 'events/s' }],
+    async measure(setting) {
+      const { table, replay } = (await historyOf(setting)).busy;
+      const delivered = { ...replay, count: replay.count / period };
+      const elapsedMs = await replayMs(setting, delivered.count, (scope) =>
+        prepare(scope, { table, replay: delivered }),
+      );
+      return [perSecond(replay.count, elapsedMs)];
+    },
+  };
+}
+
+const bareStream =
+  (kind: 'plain' | 'filtered' | 'projected') =>
+  (scope: Scope, { table, replay }: Past) =>
+    table.prepareStream(scope, { view: { kind }, replay });
+
+export const replay = replayRow('replay', 'Replay', bareStream('plain'));
+
+export const replayFiltered = replayRow(
+  'replay-filtered',
+  `Replay, filtered to 1 in ${RARE_STATUS_PERIOD}`,
+  bareStream('filtered'),
+  RARE_STATUS_PERIOD,
+);
+
+export const replayProjected = replayRow('replay-projected', 'Replay, projected', bareStream('projected'));
+
+export const driverReplay = replayRow('driver-replay', 'Replay through the driver', (scope, { table, replay }) => {
+  if (!table.prepareDriverStream) throw new NoEquivalent('its driver does not decode changes');
+  return table.prepareDriverStream(scope, replay);
+});
+
+export const pipeReplay = replayRow('pipe-replay', 'Replay as lines in a pipe', async (scope, { table, replay }) =>
+  streamOfLines(scope, await table.prepareTail(scope, replay)),
+);
+
+export const quietResume: Row = {
+  name: 'quiet-resume',
+  figures: [{ label: 'Resume a quiet collection', unit: 'ms' }],
+  async measure(setting) {
+    const { quiet } = await historyOf(setting);
+    return [await replayMs(setting, 1, (scope) => bareStream('plain')(scope, quiet))];
+  },
+};
+
+/** Starting the program is part of the time, as it is for whoever types the command. */
+function streamOfLines(scope: Scope, { command, args, env, eventPrefix }: Tail): Stream {
+  const events = new EventCounter();
+  const start = async () => {
+    const program = new Program(scope, command, args, { env: { ...process.env, ...env }, killSignal: 'SIGKILL' });
+    let unfinished = '';
+    program.stdout.setEncoding('latin1').on('data', (text: string) => {
+      const lines = (unfinished + text).split('\n');
+      unfinished = lines.pop() ?? '';
+      events.add(lines.filter((line) => line.startsWith(eventPrefix)).length);
+    });
+    void program.ended.then((error) => events.fail(error));
+  };
+  return { events, start };
+}

@@ -1,0 +1,38 @@
+import type { Meter } from '../harness/meter.js';
+import type { Scope } from '../harness/scope.js';
+import type { Target } from '../servers/target.js';
+import type { Store } from '../stores/store.js';
+
+export interface Figure {
+  label: string;
+  /** A rate is better when higher, and anything else when lower. */
+  unit: `${string}/s` | 'ms' | 'MiB';
+}
+
+/** One workload, and the figures that it yields. */
+export interface Row {
+  /** What `--only` takes. */
+  name: string;
+  figures: Figure[];
+  /** Gives one value for each figure. */
+  measure(trial: Setting): Promise<number[]>;
+}
+
+/** One row's turn on one target. */
+export interface Setting {
+  target: Target;
+  meter: Meter;
+  /** Closes when the row ends. */
+  scope: Scope;
+  /** Closes when the target stops, for what several rows share. */
+  targetScope: Scope;
+  /** A count at this run's `--scale`, and at least 1. */
+  scaled(count: number): number;
+}
+
+/** The target has no fair equivalent of the row. The report gives the reason. */
+export class NoEquivalent extends Error {}
+
+export function storeOf({ target }: Setting): Store {
+  return target.store;
+}

@@ -1,0 +1,79 @@
+import { randomUUID } from 'node:crypto';
+import { chownSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { freePort, LOOPBACK, outputOf, Program, scratchDirectory } from '../harness/programs.js';
+import type { Scope } from '../harness/scope.js';
+import { eventually } from '../harness/waiting.js';
+import { createPool, PostgresStore } from '../stores/postgres-store.js';
+import { MissingPeer, type Target } from './target.js';
+
+const DEBIAN_ROOT = '/usr/lib/postgresql';
+/** The first with row filters and column lists. */
+const VERSION_MIN = 15;
+
+const SETTINGS = {
+  wal_level: 'logical',
+  fsync: 'on',
+  synchronous_commit: 'on',
+  // The defaults suit a tiny machine. With these the tables stay in memory, and no checkpoint falls inside a run.
+  shared_buffers: '1GB',
+  max_wal_size: '16GB',
+  checkpoint_timeout: '1h',
+  max_connections: '200',
+  // The readers only count, and never report a position back.
+  wal_sender_timeout: '0',
+  listen_addresses: LOOPBACK,
+  unix_socket_directories: '',
+};
+
+export async function startPostgres(scope: Scope): Promise<Target> {
+  const programs = await findPrograms();
+  const version = (await outputOf(join(programs, 'postgres'), ['--version'])).split(' ')[2] ?? '';
+  if (Number.parseInt(version, 10) < VERSION_MIN) {
+    throw new MissingPeer(`PostgreSQL ${VERSION_MIN} or later is needed, and ${programs} has ${version}`);
+  }
+
+  const endpoint = {
+    host: LOOPBACK,
+    port: await freePort(),
+    user: 'bench',
+    password: randomUUID(),
+    database: 'postgres',
+  };
+  const directory = scratchDirectory(scope);
+  const account = await unprivilegedAccount();
+  if (account) chownSync(directory, account.uid, account.gid);
+  const options = { ...account, cwd: directory };
+  writeFileSync(join(directory, 'password'), endpoint.password);
+  const access = [`--username=${endpoint.user}`, '--auth=password', '--pwfile=password'];
+  await outputOf(join(programs, 'initdb'), ['--pgdata=data', '--encoding=UTF8', '--locale=C', ...access], options);
+
+  const settings = Object.entries({ ...SETTINGS, port: endpoint.port }).map(([name, value]) => `--${name}=${value}`);
+  // SIGQUIT skips the last checkpoint, which nobody will read.
+  const server = new Program(scope, join(programs, 'postgres'), ['-D', 'data', ...settings], {
+    ...options,
+    killSignal: 'SIGQUIT',
+  });
+  const admin = createPool(scope, endpoint, 1);
+  await server.during(eventually(() => admin.query('SELECT 1')));
+  return {
+    description: `PostgreSQL ${version}, one server, logical replication`,
+    store: new PostgresStore(endpoint, admin, programs),
+  };
+}
+
+async function findPrograms(): Promise<string> {
+  const configured = await outputOf('pg_config', ['--bindir']).catch(() => undefined);
+  const versions = existsSync(DEBIAN_ROOT) ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a)) : [];
+  const candidates = [configured, ...versions.map((version) => join(DEBIAN_ROOT, version, 'bin'))];
+  const found = candidates.find((directory) => directory && existsSync(join(directory, 'initdb')));
+  if (!found) throw new MissingPeer('no PostgreSQL server is installed; on Debian, run `apt-get install postgresql`');
+  return found;
+}
+
+/** PostgreSQL refuses to run as root. */
+async function unprivilegedAccount(): Promise<{ uid: number; gid: number } | undefined> {
+  if (process.getuid?.() !== 0) return undefined;
+  const idOf = async (kind: string) => Number(await outputOf('id', [kind, 'nobody']));
+  return { uid: await idOf('-u'), gid: await idOf('-g') };
+}

@@ -1,0 +1,91 @@
+import { type Document, Long, serialize, UUID } from 'bson';
+import type { MongoConnection } from '../protocols/mongo-connection.js';
+import { encodeCommand, type Fields, SequenceCommand, slot } from '../protocols/mongo-messages.js';
+import { cycle, ORDERS } from './orders.js';
+import { BATCH_DOCUMENTS_MAX, type Client } from './store.js';
+
+export interface Namespace {
+  db: string;
+  collection: string;
+}
+
+export const DURABLE = { w: 'majority', j: true } as const;
+
+const DOCUMENTS = ORDERS.map((order) => serialize({ _id: 0, ...order }));
+const DOCUMENT_BYTES_MAX = Math.max(...DOCUMENTS.map(({ length }) => length));
+/** Past the document's size, and the type and name of `_id`. */
+const ID_OFFSET = 9;
+
+/** Sends what a driver would, from messages encoded once: retryable writes in a session of its own. */
+export function createMongoClient(connection: MongoConnection, { db, collection }: Namespace): Client {
+  const session = { lsid: { id: new UUID() }, $db: db };
+  const retryable = { ...session, txnNumber: Long.ZERO, writeConcern: DURABLE };
+  const inTransaction = { ...session, txnNumber: Long.ZERO, autocommit: false };
+
+  const insert = prepareInsert(collection, retryable, BATCH_DOCUMENTS_MAX);
+  const update = prepareUpdate(collection, retryable);
+  const insertFirst = prepareInsert(collection, { ...inTransaction, startTransaction: true }, 1);
+  const updateNext = prepareUpdate(collection, inTransaction);
+  const commit = encodeCommand({ commitTransaction: 1, ...inTransaction, writeConcern: DURABLE, $db: 'admin' });
+  const setCommitNumber = slot(commit, 'long', 'txnNumber');
+  const find = encodeCommand({ find: collection, filter: { _id: 0 }, limit: 1, singleBatch: true, ...session });
+  const setFindId = slot(find, 'int', '_id');
+
+  let txnNumber = 0;
+  const insertBatch = async (firstId: number, count: number) =>
+    expectCount(await connection.send(insert(++txnNumber, firstId, count)), 'n', count);
+
+  return {
+    insert: (id) => insertBatch(id, 1),
+    insertBatch,
+    async update(id, revision) {
+      expectCount(await connection.send(update(++txnNumber, id, revision)), 'nModified', 1);
+    },
+    async transact(insertId, updateId, revision) {
+      setCommitNumber(++txnNumber);
+      expectCount(await connection.send(insertFirst(txnNumber, insertId, 1)), 'n', 1);
+      expectCount(await connection.send(updateNext(txnNumber, updateId, revision)), 'nModified', 1);
+      await connection.send(commit);
+    },
+    async read(id) {
+      setFindId(id);
+      const reply = await connection.send(find);
+      if (reply.child('cursor').child('firstBatch').size !== 1) throw reply.unexpected();
+    },
+  };
+}
+
+function expectCount(reply: Fields, name: string, count: number): void {
+  if (reply.number(name) !== count) throw reply.unexpected();
+}
+
+function prepareInsert(collection: string, options: Document, countMax: number) {
+  const body = { insert: collection, ordered: true, ...options };
+  const command = new SequenceCommand(body, 'documents', countMax * DOCUMENT_BYTES_MAX);
+  const setTxnNumber = slot(command.bytes, 'long', 'txnNumber');
+  return (txnNumber: number, firstId: number, count: number) => {
+    setTxnNumber(txnNumber);
+    let end = command.documentsOffset;
+    for (let id = firstId; id < firstId + count; id++) {
+      const document = cycle(DOCUMENTS, id);
+      command.bytes.set(document, end);
+      command.bytes.writeInt32LE(id, end + ID_OFFSET);
+      end += document.length;
+    }
+    return command.upTo(end);
+  };
+}
+
+function prepareUpdate(collection: string, options: Document) {
+  const updates = [{ q: { _id: 0 }, u: { $set: { revision: 0 } } }];
+  const message = encodeCommand({ update: collection, updates, ordered: true, ...options });
+  const setTxnNumber = slot(message, 'long', 'txnNumber');
+  const setId = slot(message, 'int', '_id');
+  const setRevision = slot(message, 'int', 'revision');
+  return (txnNumber: number, id: number, revision: number) => {
+    setTxnNumber(txnNumber);
+    setId(id);
+    setRevision(revision);
+    return message;
+  };
+}

@@ -1,0 +1,125 @@
+import { randomBytes } from 'node:crypto';
+import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
+import { EventCounter } from '../harness/event-counter.js';
+import { scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { Scope } from '../harness/scope.js';
+import { MongoConnection, type MongoEndpoint } from '../protocols/mongo-connection.js';
+import { createMongoClient, DURABLE, type Namespace } from './mongo-client.js';
+import { discoverEndpoints } from './mongo-discovery.js';
+import { MongoStream } from './mongo-stream.js';
+import { cycle, ORDERS } from './orders.js';
+import type { Client, Replay, Store, Stream, StreamOptions, Table, Tail } from './store.js';
+
+/** Tesela, MongoDB or anything else behind a MongoDB URI. All its tables are in one scratch database. */
+export class MongoStore implements Store {
+  readonly suitsManyStreams = true;
+  readonly #db = `tesela_bench_${randomBytes(4).toString('hex')}`;
+  #tables = 0;
+
+  private constructor(
+    readonly uri: string,
+    readonly endpoints: MongoEndpoint[],
+  ) {}
+
+  static async open(scope: Scope, uri: string): Promise<MongoStore> {
+    const store = new MongoStore(uri, await discoverEndpoints(uri));
+    scope.defer(() => store.command({ dropDatabase: 1 }));
+    return store;
+  }
+
+  /** For what is not timed. Each call has a connection of its own, so it outlives a restart of the server. */
+  async command(body: Document, db = this.#db): Promise<Document> {
+    return new Scope().within(async (scope) => {
+      const connection = await MongoConnection.open(scope, cycle(this.endpoints, 0));
+      return connection.command({ ...body, $db: db });
+    });
+  }
+
+  async createTable(scope: Scope, options?: { images: boolean }): Promise<MongoTable> {
+    const collection = `orders_${++this.#tables}`;
+    const changeStreamPreAndPostImages = options?.images ? { enabled: true } : undefined;
+    await this.command({ create: collection, changeStreamPreAndPostImages, writeConcern: DURABLE });
+    scope.defer(() => this.command({ drop: collection }));
+    return new MongoTable(this, { db: this.#db, collection }, this.endpoints);
+  }
+}
+
+export class MongoTable implements Table {
+  #connections = 0;
+
+  constructor(
+    private readonly store: MongoStore,
+    readonly namespace: Namespace,
+    private readonly endpoints: MongoEndpoint[],
+  ) {}
+
+  get name(): string {
+    return `${this.namespace.db}.${this.namespace.collection}`;
+  }
+
+  /** The same collection, with every bare connection going to one node. */
+  through(endpoint: MongoEndpoint): MongoTable {
+    return new MongoTable(this.store, this.namespace, [endpoint]);
+  }
+
+  async connect(scope: Scope): Promise<Client> {
+    return createMongoClient(await MongoConnection.open(scope, this.#nextEndpoint()), this.namespace);
+  }
+
+  async driverInserter(scope: Scope, connections: number) {
+    const collection = await this.#throughDriver(scope, { maxPoolSize: connections });
+    return (id: number) => collection.insertOne({ _id: id, ...cycle(ORDERS, id) });
+  }
+
+  async bookmark(scope: Scope): Promise<string> {
+    const stream = (await this.#throughDriver(scope)).watch([], { maxAwaitTimeMS: 1 });
+    await stream.tryNext();
+    const { _data } = stream.resumeToken as { _data: string };
+    await stream.close();
+    return _data;
+  }
+
+  async prepareStream(scope: Scope, options: StreamOptions): Promise<Stream> {
+    const endpoint = this.#nextEndpoint();
+    const stream = new MongoStream(await MongoConnection.open(scope, endpoint), this.namespace, options);
+    scope.defer(() => new Scope().within(async (brief) => stream.kill(await MongoConnection.open(brief, endpoint))));
+    return stream;
+  }
+
+  async prepareDriverStream(scope: Scope, { after, count }: Replay): Promise<Stream> {
+    const collection = await this.#throughDriver(scope);
+    const events = new EventCounter();
+    const start = async () => {
+      const stream = collection.watch([], { resumeAfter: { _data: after } });
+      scope.defer(() => stream.close());
+      while (events.count < count) {
+        const { operationType } = await stream.next();
+        if (operationType !== 'insert') throw new Error(`expected an insert, received ${operationType}`);
+        events.add(1);
+      }
+    };
+    return { events, start };
+  }
+
+  async prepareTail(scope: Scope, { after, count }: Replay): Promise<Tail> {
+    return {
+      command: process.execPath,
+      args: [TESELA_EXECUTABLE, 'watch', this.name, `--resume-after=${after}`, `--limit=${count}`],
+      // The position that it saves must not land among the user's own.
+      env: { TESELA_URI: this.store.uri, XDG_DATA_HOME: scratchDirectory(scope) },
+      eventPrefix: '{',
+    };
+  }
+
+  /** Connections spread over the routers, as a driver's do. */
+  #nextEndpoint(): MongoEndpoint {
+    return cycle(this.endpoints, this.#connections++);
+  }
+
+  async #throughDriver(scope: Scope, options?: MongoClientOptions) {
+    const client = new MongoClient(this.store.uri, { ...options, writeConcern: DURABLE });
+    scope.defer(() => client.close());
+    await client.connect();
+    return client.db(this.namespace.db).collection<{ _id: number }>(this.namespace.collection);
+  }
+}

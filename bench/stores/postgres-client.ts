@@ -1,0 +1,88 @@
+import type { PostgresConnection } from '../protocols/postgres-connection.js';
+import {
+  COPY_END,
+  COPY_HEADER,
+  copyData,
+  execute,
+  field,
+  firstParameterOffset,
+  int16,
+  int32,
+  parse,
+  query,
+  SYNC,
+} from '../protocols/postgres-messages.js';
+import { cycle, ORDERS } from './orders.js';
+import type { Client } from './store.js';
+
+/** The status has a column of its own, because a publication's column list cannot reach into jsonb. */
+export const COLUMNS = 'id integer PRIMARY KEY, status text NOT NULL, doc jsonb NOT NULL';
+
+export const insertSql = (table: string) => `INSERT INTO ${table} VALUES ($1, $2, $3)`;
+
+const JSONB_VERSION = '\x01';
+const ROWS = ORDERS.map(({ status, ...rest }) => [
+  int32(0),
+  Buffer.from(status),
+  Buffer.from(JSONB_VERSION + JSON.stringify(rest)),
+]);
+
+const INSERTS = ROWS.map((row) => Buffer.concat([execute('insert', row), SYNC]));
+const COPY_ROWS = ROWS.map((row) => copyData(Buffer.concat([int16(row.length), ...row.map(field)])));
+/** Past the message's type and size, the count of fields and the size of the first. */
+const COPY_ID_OFFSET = 11;
+const BEGIN = execute('begin');
+const COMMIT = Buffer.concat([execute('commit'), SYNC]);
+
+/** Prepared statements with binary parameters, and binary COPY for batches: PostgreSQL's fastest ways in. */
+export async function createPostgresClient(connection: PostgresConnection, table: string): Promise<Client> {
+  const statements = {
+    insert: insertSql(table),
+    update: `UPDATE ${table} SET doc = jsonb_set(doc, '{revision}', to_jsonb($2::integer)) WHERE id = $1`,
+    read: `SELECT * FROM ${table} WHERE id = $1`,
+    begin: 'BEGIN',
+    commit: 'COMMIT',
+  };
+  await connection.send(Buffer.concat([...Object.entries(statements).map(([name, sql]) => parse(name, sql)), SYNC]));
+
+  const copyStart = Buffer.concat([query(`COPY ${table} FROM STDIN (FORMAT binary)`), COPY_HEADER]);
+  const updateRequest = Buffer.concat([execute('update', [int32(0), int32(0)]), SYNC]);
+  const readRequest = Buffer.concat([execute('read', [int32(0)]), SYNC]);
+
+  function update(id: number, revision: number): Promise<void> {
+    const idEnd = updateRequest.writeInt32BE(id, firstParameterOffset('update'));
+    updateRequest.writeInt32BE(revision, idEnd + 4);
+    return connection.expect(updateRequest, 'UPDATE 1');
+  }
+
+  return {
+    insert: (id) => connection.expect(insertRequest(id), 'INSERT 0 1'),
+    insertBatch(firstId, count) {
+      const rows = Array.from({ length: count }, (_, index) => cycle(COPY_ROWS, firstId + index));
+      const request = Buffer.concat([copyStart, ...rows, COPY_END]);
+      let start = copyStart.length;
+      for (const [index, row] of rows.entries()) {
+        request.writeInt32BE(firstId + index, start + COPY_ID_OFFSET);
+        start += row.length;
+      }
+      return connection.expect(request, `COPY ${count}`);
+    },
+    update,
+    async transact(insertId, updateId, revision) {
+      // BEGIN travels with the first statement, as MongoDB's `startTransaction` does.
+      await connection.expect(Buffer.concat([BEGIN, insertRequest(insertId)]), 'INSERT 0 1');
+      await update(updateId, revision);
+      await connection.expect(COMMIT, 'COMMIT');
+    },
+    read(id) {
+      readRequest.writeInt32BE(id, firstParameterOffset('read'));
+      return connection.expect(readRequest, 'SELECT 1');
+    },
+  };
+}
+
+function insertRequest(id: number): Buffer {
+  const request = Buffer.from(cycle(INSERTS, id));
+  request.writeInt32BE(id, firstParameterOffset('insert'));
+  return request;
+}

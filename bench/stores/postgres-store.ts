@@ -1,0 +1,130 @@
+import { join } from 'node:path';
+import pg from 'pg';
+import { EventCounter } from '../harness/event-counter.js';
+import type { Scope } from '../harness/scope.js';
+import { eventually } from '../harness/waiting.js';
+import { PostgresConnection, type PostgresEndpoint } from '../protocols/postgres-connection.js';
+import { query } from '../protocols/postgres-messages.js';
+import { cycle, ORDERS, RARE_STATUS } from './orders.js';
+import { COLUMNS, createPostgresClient, insertSql } from './postgres-client.js';
+import type { Client, Replay, Store, Stream, StreamOptions, Table, Tail, View } from './store.js';
+
+const WAL_DATA = 'w'.charCodeAt(0);
+/** Past the kind of message, two log positions and a time. */
+const CHANGE_OFFSET = 25;
+const INSERT = 'I'.charCodeAt(0);
+const UPDATE = 'U'.charCodeAt(0);
+/** In an update, past the kind of change and the table's id, this marks a whole old row. */
+const OLD_ROW = { offset: 5, mark: 'O'.charCodeAt(0) };
+
+/** PostgreSQL with logical replication: a publication stands for a stream's pipeline, and a slot for a token. */
+export class PostgresStore implements Store {
+  readonly suitsManyStreams = false;
+  #names = 0;
+
+  constructor(
+    readonly endpoint: PostgresEndpoint,
+    readonly admin: pg.Pool,
+    readonly programDirectory: string,
+  ) {}
+
+  async createTable(scope: Scope, options?: { images: boolean }): Promise<Table> {
+    const name = `orders_${++this.#names}`;
+    // A slot sees only the publications that are older than it is.
+    await this.admin.query(`
+      CREATE TABLE ${name} (${COLUMNS});
+      ALTER TABLE ${name} REPLICA IDENTITY ${options?.images ? 'FULL' : 'DEFAULT'};
+      CREATE PUBLICATION ${name}_whole FOR TABLE ${name};
+      CREATE PUBLICATION ${name}_filtered FOR TABLE ${name} WHERE (status = '${RARE_STATUS}') WITH (publish = 'insert');
+      CREATE PUBLICATION ${name}_projected FOR TABLE ${name} (id, status) WITH (publish = 'insert')`);
+    scope.defer(() => this.admin.query(`DROP TABLE ${name}`));
+    return new PostgresTable(this, name);
+  }
+
+  /** A slot at the end of the log or, since reading consumes a slot, a copy of another. */
+  async createSlot(scope: Scope, original?: string, plugin = 'pgoutput'): Promise<string> {
+    const slot = `slot_${++this.#names}`;
+    await (original
+      ? this.admin.query('SELECT pg_copy_logical_replication_slot($1, $2, false, $3)', [original, slot, plugin])
+      : this.admin.query('SELECT pg_create_logical_replication_slot($1, $2)', [slot, plugin]));
+    // The slot stays in use until its sender notices that the reader has gone.
+    scope.defer(() => eventually(() => this.admin.query('SELECT pg_drop_replication_slot($1)', [slot]), 10_000));
+    return slot;
+  }
+}
+
+export function createPool(scope: Scope, endpoint: PostgresEndpoint, connections: number): pg.Pool {
+  const pool = new pg.Pool({ ...endpoint, max: connections });
+  // An idle connection that breaks is replaced, and the next query reports a server that is really gone.
+  pool.on('error', () => {});
+  scope.defer(() => pool.end());
+  return pool;
+}
+
+class PostgresTable implements Table {
+  constructor(
+    private readonly store: PostgresStore,
+    private readonly name: string,
+  ) {}
+
+  async connect(scope: Scope): Promise<Client> {
+    return createPostgresClient(await PostgresConnection.open(scope, this.store.endpoint), this.name);
+  }
+
+  async driverInserter(scope: Scope, connections: number) {
+    const pool = createPool(scope, this.store.endpoint, connections);
+    const text = insertSql(this.name);
+    return (id: number) => {
+      const { status, ...rest } = cycle(ORDERS, id);
+      return pool.query({ name: 'insert', text, values: [id, status, rest] });
+    };
+  }
+
+  bookmark(scope: Scope): Promise<string> {
+    return this.store.createSlot(scope);
+  }
+
+  async prepareStream(scope: Scope, { view, replay }: StreamOptions): Promise<Stream> {
+    const slot = await this.store.createSlot(scope, replay?.after);
+    const events = new EventCounter();
+    const connection = await PostgresConnection.open(scope, this.store.endpoint, {
+      onData(bytes, start) {
+        const change = start + CHANGE_OFFSET;
+        if (bytes[start] !== WAL_DATA || (bytes[change] !== INSERT && bytes[change] !== UPDATE)) return;
+        if (view.kind !== 'images' || bytes[change + OLD_ROW.offset] === OLD_ROW.mark) events.add(1);
+        else events.fail(new Error('an update came without its old row'));
+      },
+      onFailure: (error) => events.fail(error),
+    });
+    const options = `proto_version '1', binary 'true', publication_names '${this.name}_${publicationFor(view)}'`;
+    const request = query(`START_REPLICATION SLOT ${slot} LOGICAL 0/0 (${options})`);
+    return { events, start: async () => void (await connection.send(request)) };
+  }
+
+  /** pgoutput is binary, so lines of text come from test_decoding, the other plugin that ships with PostgreSQL. */
+  async prepareTail(scope: Scope, { after }: Replay): Promise<Tail> {
+    const { host, port, user, password, database } = this.store.endpoint;
+    const slot = await this.store.createSlot(scope, after, 'test_decoding');
+    return {
+      command: join(this.store.programDirectory, 'pg_recvlogical'),
+      args: ['--start', '--no-loop', '--file=-', `--slot=${slot}`, `--dbname=${database}`],
+      env: { PGHOST: host, PGPORT: String(port), PGUSER: user, PGPASSWORD: password },
+      eventPrefix: `table public.${this.name}:`,
+    };
+  }
+}
+
+function publicationFor({ kind }: View): string {
+  switch (kind) {
+    // An update always carries the whole new row, and the table's replica identity decides about the old one.
+    case 'plain':
+    case 'lookup':
+    case 'images':
+      return 'whole';
+    case 'filtered':
+    case 'projected':
+      return kind;
+    case 'customer':
+      throw new Error('there is no publication for each customer');
+  }
+}

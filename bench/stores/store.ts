@@ -1,0 +1,75 @@
+import type { EventCounter } from '../harness/event-counter.js';
+import type { Scope } from '../harness/scope.js';
+
+/** What the rows need of a database. Each row is written once, against this. */
+export interface Store {
+  /** False where each stream costs a server process that decodes the whole log, so nobody opens a thousand. */
+  readonly suitsManyStreams: boolean;
+  /** A new, empty collection or table of orders. With `images`, it records each row as it was before a change. */
+  createTable(scope: Scope, options?: { images: boolean }): Promise<Table>;
+}
+
+export interface Table {
+  connect(scope: Scope): Promise<Client>;
+  /** Inserts through the usual Node.js driver, over a pool of that many connections. */
+  driverInserter(scope: Scope, connections: number): Promise<(id: number) => Promise<unknown>>;
+  /** A position that streams can start after, any number of times, while the scope is open. */
+  bookmark(scope: Scope): Promise<string>;
+  /** Connects, but asks for nothing until `start`. */
+  prepareStream(scope: Scope, options: StreamOptions): Promise<Stream>;
+  /** The same through the usual Node.js driver, which decodes every event. */
+  prepareDriverStream?(scope: Scope, replay: Replay): Promise<Stream>;
+  /** The database's own program for printing changes, one a line. */
+  prepareTail(scope: Scope, replay: Replay): Promise<Tail>;
+}
+
+export const BATCH_DOCUMENTS_MAX = 1000;
+
+/** One connection, with one request in flight. Every write is durable, and every reply is checked. */
+export interface Client {
+  insert(id: number): Promise<void>;
+  insertBatch(firstId: number, count: number): Promise<void>;
+  /** `revision` must be new to the order, or MongoDB's protocol makes no event of it. */
+  update(id: number, revision: number): Promise<void>;
+  /** An insert, an update and the commit: three round trips and two events. */
+  transact(insertId: number, updateId: number, revision: number): Promise<void>;
+  read(id: number): Promise<void>;
+}
+
+export type View =
+  | { kind: 'plain' }
+  /** Updates with the order before and after. */
+  | { kind: 'images' }
+  /** Updates with the current order. */
+  | { kind: 'lookup' }
+  /** Only orders with the rare status. */
+  | { kind: 'filtered' }
+  /** Only each order's key and status. */
+  | { kind: 'projected' }
+  | { kind: 'customer'; customerId: number };
+
+export interface Replay {
+  after: string;
+  /** How many events are wanted, so that the server need not look past the last. */
+  count: number;
+}
+
+export interface StreamOptions {
+  view: View;
+  /** Without it the stream starts now. */
+  replay?: Replay;
+}
+
+export interface Stream {
+  readonly events: EventCounter;
+  /** Resolves once the stream is open. It is then read until its scope closes. */
+  start(): Promise<void>;
+}
+
+export interface Tail {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  /** How the lines that are this table's events begin. */
+  eventPrefix: string;
+}
