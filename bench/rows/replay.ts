@@ -9,7 +9,7 @@ import { NoEquivalent, type Row, type Setting, storeOf } from './row.js';
 
 const HISTORY_EVENTS = 200_000;
 const HISTORY_COMMIT_EVENTS = 100;
-/** Over 38 MiB of documents, which push the history out of the 32 MiB of events that Tesela keeps in memory. */
+/** About 38 MiB of documents, which push the history out of the 32 MiB of events that Tesela keeps in memory. */
 const LATER_EVENTS = 80_000;
 
 interface Past {
