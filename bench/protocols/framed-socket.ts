@@ -12,12 +12,18 @@ export interface Framing {
   /** How much of a frame must have arrived before `sizeAt` can be asked. */
   headerBytes: number;
   sizeAt(bytes: Buffer, start: number): number;
+  /**
+   * Rests after each read that empties the socket. A server that sends each event by itself otherwise spends half
+   * its time waking the reader.
+   */
+  gathers?: boolean;
   /** The bytes are overwritten when more arrive. */
   onFrame(bytes: Buffer, start: number, end: number): void;
   onFailure(error: Error): void;
 }
 
 const INITIAL_BUFFER_BYTES = 256 * 1024;
+const GATHER_MS = 1;
 
 /**
  * The transport under both protocols, so that each target pays the same for its load generator.
@@ -29,6 +35,7 @@ export function openFramedSocket(scope: Scope, { host, port, tls }: Endpoint, fr
 
   function received(count: number): boolean {
     filled += count;
+    const rests = framing.gathers && filled < bytes.length;
     let start = 0;
     let awaitedBytes = 0;
     while (filled - start >= framing.headerBytes) {
@@ -44,7 +51,8 @@ export function openFramedSocket(scope: Scope, { host, port, tls }: Endpoint, fr
     if (start < filled && (start > 0 || next !== bytes)) bytes.copy(next, 0, start, filled);
     bytes = next;
     filled -= start;
-    return true;
+    if (rests) setTimeout(() => socket.resume(), GATHER_MS);
+    return !rests;
   }
 
   const onread = { buffer: () => (filled === 0 ? bytes : bytes.subarray(filled)), callback: received };

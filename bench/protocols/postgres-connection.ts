@@ -10,6 +10,7 @@ export interface PostgresEndpoint extends Endpoint {
 }
 
 export interface CopyListener {
+  gathers: boolean;
   onData(bytes: Buffer, start: number): void;
   onFailure(error: Error): void;
 }
@@ -33,6 +34,7 @@ export class PostgresConnection {
     this.#socket = openFramedSocket(scope, endpoint, {
       headerBytes: HEADER_BYTES,
       sizeAt: (bytes, start) => 1 + bytes.readInt32BE(start + 1),
+      gathers: listener?.gathers,
       onFrame: (bytes, start, end) => this.#receive(bytes, start, end),
       onFailure: (error) => this.#fail(error),
     });

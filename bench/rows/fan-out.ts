@@ -8,7 +8,7 @@ async function watchMany(setting: Setting, table: Table, viewFor: (index: number
   if (!storeOf(setting).suitsManyStreams) throw new NoEquivalent('each stream is a process that decodes the whole log');
   const streams: Stream[] = [];
   const count = setting.scaled(CUSTOMERS);
-  while (streams.length < count) streams.push(await watch(setting.scope, table, viewFor(streams.length)));
+  while (streams.length < count) streams.push(await watch(setting.scope, table, { view: viewFor(streams.length) }));
   return streams;
 }
 

@@ -25,7 +25,7 @@ export function writeToEventMs(meter: Meter, write: (sequence: number) => Promis
 }
 
 export async function insertToEventMs({ scope, meter }: Setting, table: Table): Promise<number[]> {
-  const { events } = await watch(scope, table);
+  const { events } = await watch(scope, table, { view: { kind: 'plain' }, urgent: true });
   return writeToEventMs(meter, (await table.connect(scope)).insert, events);
 }
 

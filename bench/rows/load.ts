@@ -1,6 +1,13 @@
 import { type Meter, perSecond } from '../harness/meter.js';
 import type { Scope } from '../harness/scope.js';
-import { BATCH_DOCUMENTS_MAX, type Client, type Stream, type Table, type View } from '../stores/store.js';
+import {
+  BATCH_DOCUMENTS_MAX,
+  type Client,
+  type Stream,
+  type StreamOptions,
+  type Table,
+  type View,
+} from '../stores/store.js';
 
 export const MANY_CLIENTS = 64;
 
@@ -43,15 +50,20 @@ export function connectMany(scope: Scope, table: Table, count: number): Promise<
   return Promise.all(Array.from({ length: count }, () => table.connect(scope)));
 }
 
-export async function watch(scope: Scope, table: Table, view: View = { kind: 'plain' }): Promise<Stream> {
-  const stream = await table.prepareStream(scope, { view });
+export async function watch(scope: Scope, table: Table, options: StreamOptions): Promise<Stream> {
+  const stream = await table.prepareStream(scope, options);
   await stream.start();
   return stream;
 }
 
 /** Attaches a watcher that must see that many events for each operation. */
-export async function watched(scope: Scope, table: Table, eventsEach: number, view?: View): Promise<Delivery> {
-  const { events } = await watch(scope, table, view);
+export async function watched(
+  scope: Scope,
+  table: Table,
+  eventsEach: number,
+  view: View = { kind: 'plain' },
+): Promise<Delivery> {
+  const { events } = await watch(scope, table, { view });
   return (operations) => events.reach(operations * eventsEach);
 }
 

@@ -109,8 +109,9 @@ export const quietResume: Row = {
   name: 'quiet-resume',
   figures: [{ label: 'Resume a quiet collection', unit: 'ms' }],
   async measure(setting) {
-    const { quiet } = await historyOf(setting);
-    return [await replayMs(setting, 1, (scope) => bareStream('plain')(scope, quiet))];
+    const { table, replay } = (await historyOf(setting)).quiet;
+    const options = { view: { kind: 'plain' }, replay, urgent: true } as const;
+    return [await replayMs(setting, 1, (scope) => table.prepareStream(scope, options))];
   },
 };
 

@@ -84,10 +84,11 @@ class PostgresTable implements Table {
     return this.store.createSlot(scope);
   }
 
-  async prepareStream(scope: Scope, { view, replay }: StreamOptions): Promise<Stream> {
+  async prepareStream(scope: Scope, { view, replay, urgent }: StreamOptions): Promise<Stream> {
     const slot = await this.store.createSlot(scope, replay?.after);
     const events = new EventCounter();
     const connection = await PostgresConnection.open(scope, this.store.endpoint, {
+      gathers: !urgent,
       onData(bytes, start) {
         const change = start + CHANGE_OFFSET;
         if (bytes[start] !== WAL_DATA || (bytes[change] !== INSERT && bytes[change] !== UPDATE)) return;

@@ -58,6 +58,8 @@ export interface StreamOptions {
   view: View;
   /** Without it the stream starts now. */
   replay?: Replay;
+  /** The time to each event is what is measured, so the reader may not wait for several to gather. */
+  urgent?: boolean;
 }
 
 export interface Stream {
