@@ -1,7 +1,9 @@
 import { Command, Errors, Flags } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
+import type { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI } from './connection.js';
-import { EXIT, toFailure } from './failure.js';
+import { EXIT, Failure, toFailure } from './failure.js';
+import { type Columns, formatResult, formatTable } from './result.js';
 import { flush, paint, printableLines } from './terminal.js';
 
 /**
@@ -10,6 +12,12 @@ import { flush, paint, printableLines } from './terminal.js';
  * oclif imports every command to run one, so a command imports what is heavy (the driver, ink, the daemon) in `run`.
  */
 export abstract class BaseCommand extends Command {
+  protected override async init(): Promise<void> {
+    await super.init();
+    // Under `2>&1 | head`, stderr closes early too.
+    process.stderr.on('error', () => {});
+  }
+
   /** Progress and explanations. They go to stderr, under `--json` too. */
   note(message: string): void {
     process.stderr.write(`${printableLines(message)}\n`);
@@ -21,6 +29,16 @@ export abstract class BaseCommand extends Command {
     return input;
   }
 
+  /** Asks on a terminal. A script cannot be asked, so it must have passed `--yes`. */
+  protected async confirm(question: string): Promise<void> {
+    if (!process.stdin.isTTY) throw new Failure('usage', 'Nothing was changed.', 'Add --yes to go ahead.');
+    const { createInterface } = await import('node:readline/promises');
+    const prompt = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+    const answer = await prompt.question(`${question} [y/N] `);
+    prompt.close();
+    if (!/^y(es)?$/i.test(answer.trim())) throw new Failure('failed', 'Nothing was changed.');
+  }
+
   protected override async catch(error: Error): Promise<never> {
     if (error instanceof Errors.ExitError) throw error;
     const { reason, message, hint } = toFailure(error);
@@ -28,7 +46,8 @@ export abstract class BaseCommand extends Command {
     process.stderr.write(`${label}${printableLines(message)}\n`);
     if (hint) this.note(hint);
     this.debug(error);
-    await Promise.all([flush(process.stdout), flush(process.stderr)]);
+    // An interrupted command must not wait on a reader that has stopped reading.
+    await Promise.all([flush(process.stderr), reason === 'interrupted' || flush(process.stdout)]);
     throw new Errors.ExitError(EXIT[reason]);
   }
 }
@@ -54,6 +73,21 @@ export abstract class ClientCommand extends BaseCommand {
     const client = await connect(uri, options);
     this.#clients.push(client);
     return client;
+  }
+
+  /** The administrative commands of the cluster at this URI. */
+  protected async admin(uri: string): Promise<Admin> {
+    const { Admin } = await import('./admin/admin.js');
+    return new Admin(await this.connect(uri));
+  }
+
+  /** Aligned under a header on a terminal, tab-separated in a pipe, and silent under `--json`. */
+  protected table<Row>(rows: readonly Row[], columns: Columns<Row>): void {
+    if (rows.length > 0) this.log(formatTable(rows, columns, process.stdout));
+  }
+
+  protected override logJson(result: unknown): void {
+    process.stdout.write(`${formatResult(result)}\n`);
   }
 
   protected override async finally(): Promise<void> {

@@ -1,9 +1,11 @@
 import { Flags } from '@oclif/core';
-import { parseDuration, parseSize } from './units.js';
+import { formatDuration, parseDuration, parseSize } from './units.js';
 
-/** Its value is in milliseconds. Give `defaultHelp` beside a `default`, so that help shows a unit. */
+/** Its value is in milliseconds. */
 export const durationFlag = Flags.custom<number>({
   helpValue: 'DURATION',
+  defaultHelp: async ({ options }) =>
+    typeof options.default === 'number' ? formatDuration(options.default) : undefined,
   parse: async (text) => parseDuration(text),
 });
 

@@ -111,3 +111,13 @@ export function formatExactSize(bytes: number): string {
 /** `1 range`, `12,000 ranges`. */
 export const formatCount = (count: number, noun: string): string =>
   `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
+
+/** For the durations that a cluster keeps in seconds. */
+export function wholeSeconds(ms: number): number {
+  if (ms >= SECOND && ms % SECOND === 0) return ms / SECOND;
+  throw new Failure('usage', `${formatDuration(ms)} will not do: give a whole number of seconds, at least 1s.`);
+}
+
+/** An instant in UTC, to the second. */
+export const formatTime = (unixSeconds: number): string =>
+  new Date(unixSeconds * SECOND).toISOString().replace('.000', '');

@@ -1,0 +1,89 @@
+import type { Document, MongoClient, RunCommandOptions, Timestamp } from 'mongodb';
+import { Failure } from '../failure.js';
+
+/** Long enough for a cluster to replace a dead leader several times over. */
+const COMMAND_TIMEOUT_MS = 30_000;
+/** A node that is removed first hands over all that it leads. */
+const DRAIN_TIMEOUT_MS = 10 * 60_000;
+
+export interface NodeInfo {
+  id: string;
+  /** Where it serves clients. */
+  address: string;
+  state: 'live' | 'joining' | 'leaving' | 'down';
+  /** How many ranges it leads. */
+  leads: number;
+}
+
+export interface ClusterStatus {
+  version: string;
+  clusterId: string;
+  /** The node that answered. */
+  node: string;
+  mode: 'single' | 'cluster';
+  nodes: NodeInfo[];
+  history: {
+    retentionSeconds: number;
+    imageRetentionSeconds: number | null;
+    /** The earliest time at which a stream can start. */
+    oldestTime: Timestamp;
+    newestTime: Timestamp;
+    bytes: number;
+    imageBytes: number;
+  };
+  disk: { documentBytes: number; journalBytes: number; freeBytes: number };
+  collections: number;
+  ranges: number;
+  streams: number;
+}
+
+/** What is older than some age, and the oldest time that would remain without it. */
+export interface RetentionPreview {
+  bytes: number;
+  imageBytes: number;
+  oldestTime: Timestamp;
+}
+
+/** The administrative commands that a node answers, with their replies typed. */
+export class Admin {
+  constructor(readonly client: MongoClient) {}
+
+  async run<Reply = Document>(command: Document, options: RunCommandOptions = {}): Promise<Reply> {
+    return (await this.client.db('admin').command(command, { timeoutMS: COMMAND_TIMEOUT_MS, ...options })) as Reply;
+  }
+
+  status(): Promise<ClusterStatus> {
+    return this.run({ teselaStatus: 1 });
+  }
+
+  previewRetention(seconds: number): Promise<RetentionPreview> {
+    return this.run({ teselaRetentionPreview: 1, seconds });
+  }
+
+  /** The cluster parameters, by name. */
+  async parameters(): Promise<Map<string, Document>> {
+    const { clusterParameters } = await this.run<{ clusterParameters: Document[] }>({ getClusterParameter: '*' });
+    return new Map(clusterParameters.map((parameter) => [parameter._id, parameter]));
+  }
+
+  async setParameter(name: string, value: Document): Promise<void> {
+    await this.run({ setClusterParameter: { [name]: value } });
+  }
+
+  invite(expiresInSeconds?: number): Promise<{ token: string; expiresAt: Date }> {
+    return this.run({ teselaInvite: 1, expiresInSeconds }, { ignoreUndefined: true });
+  }
+
+  /** The node with this id or address. */
+  async node(name: string): Promise<NodeInfo> {
+    const { nodes } = await this.status();
+    const node = nodes.find(({ id, address }) => [id, address].includes(name.trim().toLowerCase()));
+    if (node) return node;
+    const known = nodes.map(({ id, address }) => `${id} (${address})`).join(', ');
+    throw new Failure('failed', `The cluster has no node "${name}".`, `Its nodes are ${known}.`);
+  }
+
+  async removeNode(id: string): Promise<void> {
+    await this.run({ teselaRemoveNode: id }, { timeoutMS: DRAIN_TIMEOUT_MS });
+  }
+}

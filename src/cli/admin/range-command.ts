@@ -1,0 +1,27 @@
+import { Flags } from '@oclif/core';
+import { ClientCommand } from '../base-command.js';
+import { collectionArg } from '../namespace.js';
+import { RANGE_COLUMNS } from './columns.js';
+import type { Key } from './key.js';
+import type { CollectionRanges, RangeChange, RangeInfo } from './ranges.js';
+
+export const keyFlag = Flags.custom<Key>({
+  helpValue: 'KEY',
+  parse: async (text) => (await import('./key.js')).parseKey(text),
+});
+
+/** A command that changes the ranges of one collection and reports their new state. */
+export abstract class RangeCommand extends ClientCommand {
+  static override args = { namespace: collectionArg({ required: true }) };
+
+  protected async rangesOf(uri: string, namespace: string): Promise<CollectionRanges> {
+    const { CollectionRanges } = await import('./ranges.js');
+    return CollectionRanges.read(await this.admin(uri), namespace);
+  }
+
+  protected report({ summary, ranges, changed }: RangeChange): { ranges: RangeInfo[] } {
+    this.note(summary);
+    this.table(changed, RANGE_COLUMNS);
+    return { ranges };
+  }
+}

@@ -1,0 +1,96 @@
+import { Args } from '@oclif/core';
+import type { Document } from 'mongodb';
+import { Failure } from '../failure.js';
+import { formatDuration, formatExactSize, parseDuration, parseSize, unquote, wholeSeconds } from '../units.js';
+
+/** Seconds or bytes. Null is `off`. */
+export type Amount = number | null;
+
+/** A `config` key, and the cluster parameter behind it. */
+export interface Setting {
+  readonly key: string;
+  readonly summary: string;
+  readonly unit: 'seconds' | 'bytes';
+  readonly default: Amount;
+  readonly parameter: string;
+  /** What lowering it deletes. */
+  readonly retains?: 'history' | 'images';
+  parse(text: string): Amount;
+  fromParameter(value: Document): Amount;
+  toParameter(amount: Amount): Document;
+}
+
+const parseSeconds = (text: string): number => wholeSeconds(parseDuration(text));
+
+export const SETTINGS: readonly Setting[] = [
+  {
+    key: 'history-retention',
+    summary: 'How long a stream can be resumed.',
+    unit: 'seconds',
+    default: 24 * 60 * 60,
+    parameter: 'teselaHistoryRetention',
+    retains: 'history',
+    parse: parseSeconds,
+    fromParameter: (value) => value.seconds,
+    toParameter: (seconds) => ({ seconds }),
+  },
+  {
+    key: 'image-retention',
+    summary: 'How long pre- and post-images are kept; off is as long as history.',
+    unit: 'seconds',
+    default: null,
+    parameter: 'changeStreamOptions',
+    retains: 'images',
+    parse: (text) => (unquote(text).toLowerCase() === 'off' ? null : parseSeconds(text)),
+    fromParameter: ({ preAndPostImages: { expireAfterSeconds } }) =>
+      expireAfterSeconds === 'off' ? null : expireAfterSeconds,
+    toParameter: (seconds) => ({ preAndPostImages: { expireAfterSeconds: seconds ?? 'off' } }),
+  },
+  {
+    key: 'range-size',
+    summary: 'The size past which a range splits by itself.',
+    unit: 'bytes',
+    default: 64 * 1024 * 1024,
+    parameter: 'teselaRangeSize',
+    parse: parseSize,
+    fromParameter: (value) => value.bytes,
+    toParameter: (bytes) => ({ bytes }),
+  },
+];
+
+const UNSUPPORTED_KEYS = ['replicas', 'balancer', 'topology'];
+
+export const settingArg = Args.custom<Setting>({
+  description: `One of ${SETTINGS.map(({ key }) => key).join(', ')}.`,
+  ignoreStdin: true,
+  async parse(text) {
+    const key = unquote(text).toLowerCase().replaceAll('_', '-');
+    const setting = SETTINGS.find((known) => known.key === key);
+    if (setting) return setting;
+    const problem = UNSUPPORTED_KEYS.includes(key)
+      ? `The setting ${key} is not supported.`
+      : `There is no setting "${text}".`;
+    throw new Failure('usage', problem, `The settings are ${SETTINGS.map((known) => known.key).join(', ')}.`);
+  },
+});
+
+export function amountOf(setting: Setting, parameters: Map<string, Document>): Amount {
+  const value = parameters.get(setting.parameter);
+  if (value) return setting.fromParameter(value);
+  throw new Failure('failed', `The cluster has no ${setting.parameter}.`, 'Check that --uri names a Tesela node.');
+}
+
+/** As `config set` takes it. */
+export function formatAmount({ unit }: Setting, amount: Amount): string {
+  if (amount === null) return 'off';
+  return unit === 'seconds' ? formatDuration(amount * 1000) : formatExactSize(amount);
+}
+
+export type SettingResult = { key: string; value: string; default: string } & Partial<Record<Setting['unit'], Amount>>;
+
+export const toResult = (setting: Setting, amount: Amount): SettingResult => ({
+  key: setting.key,
+  value: formatAmount(setting, amount),
+  [setting.unit]: amount,
+  default: formatAmount(setting, setting.default),
+});

@@ -1,0 +1,245 @@
+import { Decimal128 } from 'mongodb';
+import { printable } from '../terminal.js';
+import { int32At, pastName, pastValue, type RawValue, TYPE } from './raw.js';
+
+const code = (character: string): number => character.charCodeAt(0);
+const QUOTE = code('"');
+const COMMA = code(',');
+const COLON = code(':');
+const NEWLINE = code('\n');
+const HEX_DIGITS = Buffer.from('0123456789abcdef');
+
+/** 1 for the bytes that stand for themselves inside a JSON string. */
+const IS_PLAIN = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[ !#-[\]-~]/.test(String.fromCharCode(byte))));
+
+/** Extended JSON writes a date as text from 1970 to the end of 9999. */
+const TEXT_DATE_MS_MAX = Date.UTC(10_000, 0) - 1;
+
+/** More than any value takes, with its punctuation, apart from the strings in it. */
+const SCALAR_BYTES_MAX = 128;
+
+/**
+ * Turns BSON bytes into Extended JSON bytes that read back as the same BSON.
+ *
+ * An int32, and a double with a fraction, are plain numbers, since every reader gives those their type back. The
+ * other numbers are wrapped. Whatever a terminal would obey is escaped.
+ */
+class JsonWriter {
+  #out: Buffer;
+  #length = 0;
+  /** Neighbouring events mostly share their time, and formatting it costs as much as the rest of a small event. */
+  #lastDate = { ms: Number.NaN, json: '' };
+
+  constructor(expectedBytes: number) {
+    this.#out = Buffer.allocUnsafe(expectedBytes + SCALAR_BYTES_MAX);
+  }
+
+  get written(): Buffer {
+    return this.#out.subarray(0, this.#length);
+  }
+
+  line(document: Buffer): void {
+    this.#fields(document, 0, true);
+    this.#out[this.#length++] = NEWLINE;
+  }
+
+  /** Returns the offset past the value. */
+  value(bytes: Buffer, type: number, at: number): number {
+    switch (type) {
+      case TYPE.string:
+        return this.#sizedString(bytes, at);
+      case TYPE.document:
+      case TYPE.array:
+        return this.#fields(bytes, at, type === TYPE.document);
+      case TYPE.int32:
+        this.#ascii(String(int32At(bytes, at)));
+        return at + 4;
+      case TYPE.double:
+        this.#double(bytes.readDoubleLE(at));
+        return at + 8;
+      case TYPE.boolean:
+        this.#ascii(bytes[at] ? 'true' : 'false');
+        return at + 1;
+      case TYPE.null:
+        this.#ascii('null');
+        return at;
+      case TYPE.objectId:
+        return this.#objectId(bytes, at);
+      case TYPE.date:
+        this.#date(bytes, at);
+        return at + 8;
+      case TYPE.timestamp:
+        this.#ascii('{"$timestamp":{"t":');
+        this.#ascii(String(int32At(bytes, at + 4) >>> 0));
+        this.#ascii(',"i":');
+        this.#ascii(String(int32At(bytes, at) >>> 0));
+        this.#ascii('}}');
+        return at + 8;
+      case TYPE.int64:
+        this.#wrapped('{"$numberLong":"', String(bytes.readBigInt64LE(at)));
+        return at + 8;
+      default:
+        this.#uncommon(bytes, type, at);
+        return pastValue(bytes, type, at);
+    }
+  }
+
+  #uncommon(bytes: Buffer, type: number, at: number): void {
+    const end = pastValue(bytes, type, at);
+    switch (type) {
+      case TYPE.binary: {
+        const subtype = bytes.toString('hex', at + 4, at + 5);
+        // The old binary subtype repeats its length before its content.
+        const base64 = bytes.toString('base64', at + (subtype === '02' ? 9 : 5), end);
+        this.#text(`{"$binary":{"base64":"${base64}","subType":"${subtype}"}`);
+        break;
+      }
+      case TYPE.decimal:
+        this.#ascii(`{"$numberDecimal":"${new Decimal128(bytes.subarray(at, end))}"`);
+        break;
+      case TYPE.regex: {
+        const options = pastName(bytes, at);
+        this.#ascii('{"$regularExpression":{"pattern":');
+        this.#string(bytes, at, options - 1);
+        this.#ascii(',"options":');
+        this.#string(bytes, options, end - 1);
+        this.#ascii('}');
+        break;
+      }
+      case TYPE.code:
+      case TYPE.symbol:
+        this.#ascii(type === TYPE.code ? '{"$code":' : '{"$symbol":');
+        this.#sizedString(bytes, at);
+        break;
+      case TYPE.codeWithScope: {
+        this.#ascii('{"$code":');
+        const scope = this.#sizedString(bytes, at + 4);
+        this.#ascii(',"$scope":');
+        this.#fields(bytes, scope, true);
+        break;
+      }
+      case TYPE.dbPointer: {
+        this.#ascii('{"$dbPointer":{"$ref":');
+        const id = this.#sizedString(bytes, at);
+        this.#ascii(',"$id":');
+        this.#objectId(bytes, id);
+        this.#ascii('}');
+        break;
+      }
+      case TYPE.undefined:
+        this.#ascii('{"$undefined":true');
+        break;
+      default:
+        this.#ascii(type === TYPE.minKey ? '{"$minKey":1' : '{"$maxKey":1');
+    }
+    this.#ascii('}');
+  }
+
+  #fields(bytes: Buffer, start: number, isNamed: boolean): number {
+    this.#reserve(0);
+    this.#ascii(isNamed ? '{' : '[');
+    let at = start + 4;
+    for (let type = bytes[at]; type; type = bytes[at]) {
+      if (at > start + 4) this.#out[this.#length++] = COMMA;
+      const valueAt = pastName(bytes, at + 1);
+      if (isNamed) {
+        this.#string(bytes, at + 1, valueAt - 1);
+        this.#out[this.#length++] = COLON;
+      }
+      at = this.value(bytes, type, valueAt);
+      this.#reserve(0);
+    }
+    this.#ascii(isNamed ? '}' : ']');
+    return at + 1;
+  }
+
+  #sizedString(bytes: Buffer, at: number): number {
+    const end = at + 4 + int32At(bytes, at);
+    this.#string(bytes, at + 4, end - 1);
+    return end;
+  }
+
+  #string(bytes: Buffer, start: number, end: number): void {
+    this.#reserve(end - start);
+    const out = this.#out;
+    let length = this.#length;
+    out[length++] = QUOTE;
+    for (let at = start; at < end; at++) {
+      const byte = bytes[at] as number;
+      if (IS_PLAIN[byte] === 0) {
+        this.#text(printable(JSON.stringify(bytes.toString('utf8', start, end))));
+        return;
+      }
+      out[length++] = byte;
+    }
+    out[length++] = QUOTE;
+    this.#length = length;
+  }
+
+  #double(value: number): void {
+    if (Number.isFinite(value) && !Number.isInteger(value)) this.#ascii(String(value));
+    else this.#wrapped('{"$numberDouble":"', Object.is(value, -0) ? '-0.0' : String(value).replace(/^-?\d+$/, '$&.0'));
+  }
+
+  #date(bytes: Buffer, at: number): void {
+    const ms = int32At(bytes, at + 4) * 2 ** 32 + (int32At(bytes, at) >>> 0);
+    if (ms < 0 || ms > TEXT_DATE_MS_MAX) {
+      this.#ascii(`{"$date":{"$numberLong":"${bytes.readBigInt64LE(at)}"}}`);
+      return;
+    }
+    if (ms !== this.#lastDate.ms) this.#lastDate = { ms, json: new Date(ms).toISOString() };
+    this.#wrapped('{"$date":"', this.#lastDate.json);
+  }
+
+  #objectId(bytes: Buffer, start: number): number {
+    this.#ascii('{"$oid":"');
+    for (let at = start; at < start + 12; at++) {
+      const byte = bytes[at] as number;
+      this.#out[this.#length++] = HEX_DIGITS[byte >> 4] as number;
+      this.#out[this.#length++] = HEX_DIGITS[byte & 15] as number;
+    }
+    this.#ascii('"}');
+    return start + 12;
+  }
+
+  #wrapped(opening: string, content: string): void {
+    this.#ascii(opening);
+    this.#ascii(content);
+    this.#ascii('"}');
+  }
+
+  /** For short text, which the room that `#reserve` leaves always holds. */
+  #ascii(text: string): void {
+    const out = this.#out;
+    let length = this.#length;
+    for (let i = 0; i < text.length; i++) out[length++] = text.charCodeAt(i);
+    this.#length = length;
+  }
+
+  #text(text: string): void {
+    this.#reserve(3 * text.length);
+    this.#length += this.#out.write(text, this.#length);
+  }
+
+  /** Makes room for this many bytes and one scalar after them. */
+  #reserve(bytes: number): void {
+    const needed = this.#length + bytes + SCALAR_BYTES_MAX;
+    if (needed <= this.#out.length) return;
+    const larger = Buffer.allocUnsafe(2 * needed);
+    this.#out.copy(larger, 0, 0, this.#length);
+    this.#out = larger;
+  }
+}
+
+/** One line of Extended JSON for each document. */
+export function toJsonLines(documents: readonly Buffer[]): Buffer {
+  const writer = new JsonWriter(2 * documents.reduce((bytes, document) => bytes + document.length, 0));
+  for (const document of documents) writer.line(document);
+  return writer.written;
+}
+
+export function toJson({ type, bytes }: RawValue): string {
+  const writer = new JsonWriter(2 * bytes.length);
+  writer.value(bytes, type, 0);
+  return writer.written.toString();
+}

@@ -1,0 +1,44 @@
+import { Args } from '@oclif/core';
+import { Failure } from './failure.js';
+import { unquote } from './units.js';
+
+/** A collection, a database, or with neither name the whole cluster. */
+export interface Scope {
+  readonly database?: string;
+  readonly collection?: string;
+}
+
+/** `shop.orders`, `shop`, or for the cluster the empty string. */
+export const namespaceOf = ({ database = '', collection }: Scope): string =>
+  collection === undefined ? database : `${database}.${collection}`;
+
+export const describeScope = (scope: Scope): string =>
+  scope.collection ? namespaceOf(scope) : scope.database ? `the database ${scope.database}` : 'the whole cluster';
+
+/** A database's name has no dot, so any dot after the first belongs to the collection's. */
+export function parseScope(input: string): Scope {
+  const [, database, collection] = /^([^./\\\s"$]+)(?:\.([^$]+))?$/.exec(unquote(input)) ?? [];
+  if (!database) {
+    throw new Failure('usage', `"${input}" is not a namespace.`, 'Write database.collection, such as shop.orders.');
+  }
+  return { database, collection };
+}
+
+/** Without `ignoreStdin`, oclif takes a missing argument from standard input. */
+export const scopeArg = Args.custom<Scope>({ ignoreStdin: true, parse: async (text) => parseScope(text) });
+
+export const collectionArg = Args.custom<string>({
+  description: 'The collection, as database.collection.',
+  ignoreStdin: true,
+  async parse(text) {
+    const scope = parseScope(text);
+    if (scope.collection) return namespaceOf(scope);
+    throw new Failure('usage', `"${text}" names no collection.`, `Write database.collection, such as test.${text}.`);
+  },
+});
+
+/** For someone who copied a name out of mongosh, where `db` is a variable and not a database's name. */
+export const mongoshHint = ({ database, collection }: Scope): string | undefined =>
+  database === 'db' && collection
+    ? `Here "db" is a database's name. In mongosh, db.${collection} is test.${collection} unless you chose another database.`
+    : undefined;

@@ -1,0 +1,78 @@
+import type { Timestamp } from 'mongodb';
+import type { Batch } from './cursor.js';
+import { operationOf, tokenOf, wallMsOf } from './event.js';
+import type { Moment } from './moment.js';
+import { type Token, tokenPrefix } from './token.js';
+
+/** The tokens that begin with `prefix` are the last inside, unless their wall time is past `wallMs`. */
+interface End {
+  readonly prefix: string;
+  readonly wallMs?: number;
+}
+
+export function toEnd(until: Moment | Token | 'now', now: Timestamp): End {
+  if (typeof until === 'string') return { prefix: until === 'now' ? tokenPrefix(now.t, now.i) : until };
+  const { seconds, increment, wallMs } = until;
+  return { prefix: increment === undefined ? tokenPrefix(seconds) : tokenPrefix(seconds, increment), wallMs };
+}
+
+/** The part of a batch that is to be printed. */
+export interface Portion {
+  readonly events: Buffer[];
+  readonly position: Token;
+  /** Why nothing follows it, if nothing does. */
+  readonly ending?: 'complete' | 'invalidated';
+}
+
+/** Applies `--until` and `--limit`, and the fraction of a second in `--since` that a cluster time cannot hold. */
+export class Bounds {
+  /** How many more events may be printed. */
+  remaining: number;
+  #since: Moment | undefined;
+  readonly #end: End | undefined;
+
+  constructor({ since, end, limit }: { since?: Moment; end?: End; limit?: number }) {
+    this.remaining = limit ?? Number.POSITIVE_INFINITY;
+    this.#since = since;
+    this.#end = end;
+  }
+
+  /** @param before The position in front of this batch. */
+  cut(batch: Batch, before: Token): Portion {
+    const candidates = this.#withoutEarly(batch.events);
+    const reachesEnd = this.#end !== undefined && batch.position >= this.#end.prefix;
+    const beyond = reachesEnd ? candidates.findIndex((event) => this.#isBeyond(event)) : -1;
+    const events = candidates.slice(0, Math.min(beyond < 0 ? candidates.length : beyond, this.remaining));
+    const last = events.at(-1);
+    this.remaining -= events.length;
+
+    if (beyond >= 0 || this.remaining === 0) {
+      const ending = last && operationOf(last) === 'invalidate' ? 'invalidated' : 'complete';
+      return { events, position: last ? tokenOf(last) : before, ending };
+    }
+    const { position, isLast } = batch;
+    if (this.#isPast(position)) return { events, position, ending: 'complete' };
+    return { events, position, ending: isLast ? 'invalidated' : undefined };
+  }
+
+  #withoutEarly(events: Buffer[]): Buffer[] {
+    const { seconds, wallMs } = this.#since ?? {};
+    if (seconds === undefined || wallMs === undefined) return events;
+    const isEarly = (event: Buffer): boolean =>
+      tokenOf(event).startsWith(tokenPrefix(seconds)) && (wallMsOf(event) ?? wallMs) < wallMs;
+    const first = events.findIndex((event) => !isEarly(event));
+    if (first < 0) return [];
+    this.#since = undefined;
+    return events.slice(first);
+  }
+
+  #isPast(token: Token): boolean {
+    return this.#end !== undefined && token.slice(0, this.#end.prefix.length) > this.#end.prefix;
+  }
+
+  #isBeyond(event: Buffer): boolean {
+    const { prefix, wallMs } = this.#end as End;
+    const token = tokenOf(event);
+    return token.startsWith(prefix) ? wallMs !== undefined && (wallMsOf(event) ?? wallMs) > wallMs : token > prefix;
+  }
+}

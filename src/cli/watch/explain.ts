@@ -1,0 +1,44 @@
+import { unreachable } from '../connection.js';
+import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
+import { describeScope, namespaceOf, type Scope } from '../namespace.js';
+import type { WatchFlags } from './flags.js';
+import { imagesRecipe } from './request.js';
+import { TOKEN_HINT } from './token.js';
+
+/** The command line that continues from the position that this watch saves. */
+export const resumeCommand = (scope: Scope, { checkpoint }: WatchFlags, flag: string): string =>
+  `\`${['tesela watch', namespaceOf(scope), checkpoint && `--checkpoint ${checkpoint}`, flag].filter(Boolean).join(' ')}\``;
+
+export const invalidated = (scope: Scope, flags: WatchFlags): Failure =>
+  new Failure(
+    'invalidated',
+    `The stream was invalidated: ${describeScope(scope)} was dropped or renamed.`,
+    `To follow whatever takes that name next, run ${resumeCommand(scope, flags, '--start-after')}.`,
+  );
+
+/** Adds what a user of this command can do about a node's refusal. */
+export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
+  if (error instanceof Failure) return error;
+  if (isUnavailable(error)) return unreachable(flags.uri, error);
+  const isResuming = flags['resume-after'] || flags['start-after'] || flags.checkpoint;
+  switch (serverCodeOf(error)) {
+    case SERVER_CODE.ChangeStreamHistoryLost:
+      return new Failure(
+        'historyLost',
+        error.message,
+        `Those changes are gone. ${flags.checkpoint ? `Delete ${flags.checkpoint}, then start` : 'Start'} from what is left with --from-oldest, and keep more with \`tesela config set history-retention\`.`,
+      );
+    case SERVER_CODE.InvalidResumeToken:
+      return new Failure('invalidated', error.message, 'Use --start-after to continue past the drop or rename.');
+    case SERVER_CODE.FailedToParse:
+      return new Failure('usage', error.message, isResuming && /token/i.test(error.message) ? TOKEN_HINT : undefined);
+    case SERVER_CODE.NoMatchingDocument:
+      return new Failure(
+        'failed',
+        error.message,
+        `That image has expired, or was never kept. Go on without it with --full-document updateLookup --before whenAvailable.\nTo keep images: ${imagesRecipe(scope)}`,
+      );
+    default:
+      return error;
+  }
+}

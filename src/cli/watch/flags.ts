@@ -1,0 +1,150 @@
+import { existsSync } from 'node:fs';
+import { Flags, type Interfaces } from '@oclif/core';
+import { Failure } from '../failure.js';
+import { durationFlag } from '../flags.js';
+import { unquote } from '../units.js';
+import { type Moment, parseMoment } from './moment.js';
+import { readPosition } from './position-file.js';
+import { findToken, TOKEN_HINT, type Token } from './token.js';
+
+const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
+const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
+/** Only an expanded stream has these. */
+export const EXPANDED_OPERATIONS = ['create', 'createIndexes', 'dropIndexes', 'modify'];
+const OPERATIONS = [...DOCUMENT_OPERATIONS, ...ENDING_OPERATIONS, ...EXPANDED_OPERATIONS];
+
+const IMAGE_MODES = ['whenAvailable', 'required'];
+const FULL_DOCUMENT_MODES = ['updateLookup', ...IMAGE_MODES];
+
+/** Stands for the value of a bare `--resume-after`. No argument can hold it, and an empty one must stay an error. */
+const BARE = '\0';
+
+const spelledAs = (text: string, names: string[]): string | undefined =>
+  names.find((name) => name.toLowerCase() === unquote(text).toLowerCase());
+
+function oneOf(text: string, names: string[]): string {
+  const name = spelledAs(text, names);
+  if (!name) throw new Failure('usage', `"${text}" is not one of ${names.join(', ')}.`);
+  return name;
+}
+
+const resumeFlag = Flags.custom<Token | 'saved'>({
+  helpValue: '[TOKEN]',
+  helpGroup: 'POSITION',
+  async parse(text) {
+    if (text === BARE) return 'saved';
+    const token = findToken(text) ?? (await readPosition(text))?.token;
+    if (token) return token;
+    throw new Failure('usage', `"${text}" is neither a resume token nor a file that holds one.`, TOKEN_HINT);
+  },
+});
+
+const untilFlag = Flags.custom<Moment | Token | 'now'>({
+  parse: async (text) =>
+    unquote(text).toLowerCase() === 'now' ? 'now' : (findToken(text) ?? parseMoment(text, Date.now())),
+});
+
+const modeFlag = (modes: string[], summary: string) =>
+  Flags.string({
+    summary,
+    helpValue: '[MODE]',
+    helpGroup: 'EVENT',
+    parse: async (text) => oneOf(text === BARE ? (modes[0] as string) : text, modes),
+  });
+
+/** These need the BSON library, which only a watch that runs should wait for. */
+const filters = () => import('./filter-input.js');
+
+export const WATCH_FLAGS = {
+  'resume-after': resumeFlag({
+    summary: 'Continue after a token, or after the one in a file. With no value, where the last watch stopped.',
+    exclusive: ['start-after', 'since', 'from-oldest'],
+  }),
+  'start-after': resumeFlag({
+    summary: 'As --resume-after, and also continues past a drop or a rename.',
+    exclusive: ['since', 'from-oldest'],
+  }),
+  since: Flags.custom<Moment>({ parse: async (text) => parseMoment(text, Date.now()) })({
+    summary: 'Start this long ago (10m), or at a time (2026-03-01T09:30Z).',
+    helpValue: 'TIME',
+    helpGroup: 'POSITION',
+    exclusive: ['from-oldest'],
+  }),
+  'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
+  checkpoint: Flags.string({
+    summary: 'Keep the position in this file, and continue from it if it holds one.',
+    helpValue: 'FILE',
+    helpGroup: 'POSITION',
+    async parse(text) {
+      if (!text.trim()) throw new Failure('usage', 'The name of the file is empty.');
+      return text;
+    },
+  }),
+  until: untilFlag({
+    summary: 'Stop at a time: now, this long ago (5m), from now (+5m), a date or a token.',
+    helpValue: 'TIME',
+    helpGroup: 'POSITION',
+  }),
+  limit: Flags.integer({ summary: 'Stop after this many events.', helpValue: 'N', helpGroup: 'POSITION', min: 1 }),
+  op: Flags.custom<string[]>({
+    parse: async (text) =>
+      unquote(text)
+        .split(/[\s,]+/)
+        .filter((name, i) => name || i === 0)
+        .map((name) => oneOf(name, OPERATIONS)),
+  })({ summary: `Only these operations: ${OPERATIONS.join(', ')}.`, helpValue: 'OP,OP', helpGroup: 'EVENT' }),
+  match: Flags.custom<Map<string, unknown>>({ parse: async (text) => (await filters()).readFilter(text) })({
+    summary: 'Only events that match this query on the fields of the document or of the event. JSON, or a file.',
+    helpValue: 'FILTER',
+    helpGroup: 'EVENT',
+  }),
+  pipeline: Flags.custom<Map<string, unknown>[]>({ parse: async (text) => (await filters()).readPipeline(text) })({
+    summary: 'Pass the events through these aggregation stages, after --op and --match. JSON, or a file.',
+    helpValue: 'STAGES',
+    helpGroup: 'EVENT',
+  }),
+  'full-document': modeFlag(
+    FULL_DOCUMENT_MODES,
+    'Add the document to updates: as it is now (updateLookup, if no mode is given), or its post-image (whenAvailable, required).',
+  ),
+  before: modeFlag(
+    IMAGE_MODES,
+    'Add the pre-image to updates, replaces and deletes: whenAvailable, if no mode is given, or required.',
+  ),
+  expanded: Flags.boolean({ summary: 'Also show collections and indexes being made and changed.', helpGroup: 'EVENT' }),
+  'retry-for': durationFlag({
+    summary: 'How long to keep trying when every node has stopped answering.',
+    default: 5 * 60_000,
+  }),
+};
+
+export type WatchFlags = Interfaces.InferredFlags<typeof WATCH_FLAGS> & { uri: string };
+
+const VALUED_FLAGS = new Set(
+  Object.entries({ ...WATCH_FLAGS, uri: { type: 'option' } }).flatMap(([name, { type }]) =>
+    type === 'option' ? `--${name}` : [],
+  ),
+);
+
+/** oclif has no flags whose value may be left out, so a value is put in after each one that is bare. */
+export function fillBareFlags(argv: readonly string[]): string[] {
+  const isWord = (arg: string | undefined): arg is string => arg !== undefined && !arg.startsWith('-');
+  const hasNamespace = argv.some((arg, i) => isWord(arg) && !VALUED_FLAGS.has(argv[i - 1] ?? ''));
+  // In `watch --resume-after shop.orders`, the word after the flag is what to watch.
+  const isNamespace = (word: string): boolean =>
+    !hasNamespace && /^[^\s"'{/\\]+$/.test(word) && !/^82[0-9a-f]*$/i.test(word) && !existsSync(word);
+
+  return argv.flatMap((arg, i) => {
+    const next = argv[i + 1];
+    switch (arg) {
+      case '--resume-after':
+      case '--start-after':
+        return isWord(next) && !isNamespace(next) ? arg : [arg, BARE];
+      case '--full-document':
+      case '--before':
+        return isWord(next) && (hasNamespace || spelledAs(next, FULL_DOCUMENT_MODES)) ? arg : [arg, BARE];
+      default:
+        return arg;
+    }
+  });
+}

@@ -1,0 +1,32 @@
+import { toJsonLines } from '../ejson/write.js';
+import { Failure } from '../failure.js';
+
+/** Where a watch shows its events, and its remarks about them. */
+export interface Output {
+  /** Resolves once the events have left this process: with false, if nobody reads them any more. */
+  write(events: readonly Buffer[]): Promise<boolean>;
+  note(message: string): void;
+  /** The node in use, or undefined while one is being looked for. */
+  showHost(host: string | undefined): void;
+  close(): void;
+}
+
+export function writeToStdout(chunk: Buffer | string): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(chunk, (error?: NodeJS.ErrnoException | null) => {
+      if (!error) resolve(true);
+      else if (error.code === 'EPIPE' || error.code === 'ECONNRESET') resolve(false);
+      else reject(new Failure('failed', `Cannot write the events: ${error.message}`));
+    });
+  });
+}
+
+/** Output that is only ever appended: JSON lines, unless another format is given. */
+export function plainOutput(
+  note: (message: string) => void,
+  format: (events: readonly Buffer[]) => Buffer | string = toJsonLines,
+): Output {
+  // Each write reports its own failure. oclif's listener would also throw it, out of everyone's reach.
+  process.stdout.removeAllListeners('error').on('error', () => {});
+  return { write: (events) => writeToStdout(format(events)), note, showHost() {}, close() {} };
+}

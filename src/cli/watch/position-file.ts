@@ -1,0 +1,126 @@
+import { createHash } from 'node:crypto';
+import { mkdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../failure.js';
+import { readTextFile } from '../text-file.js';
+import { findToken, TOKEN_HINT, type Token } from './token.js';
+
+const FORMAT_VERSION = 1;
+
+/** Each save is an fsync, often on the disk that the node's journal is waiting for. */
+const SAVE_GAP_MS_MIN = 50;
+
+/** What a watch saves. A file that a person made may hold only the token. */
+export interface SavedPosition {
+  token: Token;
+  namespace?: string;
+  /** Whether the file holds more than a position, such as events. */
+  holdsMore: boolean;
+}
+
+export class NewerFormat extends Failure {}
+
+/** The name is a hash because a namespace may hold any character, and differ from another only by case. */
+export function defaultPositionPath(dataDir: string, clusterId: string, namespace: string): string {
+  const name = createHash('sha256').update(`${clusterId}\0${namespace}`).digest('hex').slice(0, 32);
+  return join(dataDir, 'watch', `${name}.json`);
+}
+
+function headerOf(text: string): { teselaPosition?: number; namespace?: string } {
+  try {
+    return text.includes('"teselaPosition"') ? JSON.parse(text) : {};
+  } catch {
+    return {};
+  }
+}
+
+/** Undefined if the file is missing or blank. */
+export async function readPosition(path: string): Promise<SavedPosition | undefined> {
+  const text = await readTextFile(path);
+  if (!text?.trim()) return undefined;
+  const { teselaPosition: version, namespace } = headerOf(text);
+  if (version !== undefined && version !== FORMAT_VERSION) {
+    throw new NewerFormat(
+      'failed',
+      `${path} was saved by a newer Tesela, in format ${version}.`,
+      'Upgrade to read it.',
+    );
+  }
+  const token = findToken(text);
+  if (!token) throw new Failure('usage', `${path} holds no resume token.`, TOKEN_HINT);
+  if (version !== undefined) return { token, namespace, holdsMore: false };
+  return { token, holdsMore: !/^\W*(_data\W*)?\w+\W*$/.test(text) };
+}
+
+/** As `readPosition`, for a file that will be overwritten, and so must hold nothing else. */
+export async function readCheckpoint(path: string): Promise<SavedPosition | undefined> {
+  const refusal = new Failure(
+    'usage',
+    `${path} is not a checkpoint, and saving one would replace it.`,
+    'Name another file.',
+  );
+  if ((await stat(path).catch(() => undefined))?.isFile() === false) throw refusal;
+  const saved = await readPosition(path);
+  if (saved?.holdsMore) throw refusal;
+  return saved;
+}
+
+/** Keeps a file at the newest position that it is given. The disk is written behind the stream, never in its way. */
+export class PositionWriter {
+  #wanted: Token | undefined;
+  #saved: Token | undefined;
+  #saving: Promise<void> | undefined;
+  #failure: Failure | undefined;
+  readonly #closing = new AbortController();
+
+  constructor(
+    readonly path: string,
+    readonly namespace: string,
+  ) {}
+
+  /** Saves a first position, which proves that the file can be written. */
+  async open(token: Token): Promise<void> {
+    this.#wanted = token;
+    await this.#write(token);
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** Call it only once everything before the token has been written out. Throws if an earlier save failed. */
+  advance(token: Token): void {
+    if (this.#failure) throw this.#failure;
+    this.#wanted = token;
+    if (token !== this.#saved) this.#saving ??= this.#catchUp();
+  }
+
+  /** Resolves when the last position is on disk. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#saving;
+    if (this.#failure) throw this.#failure;
+  }
+
+  async #catchUp(): Promise<void> {
+    do {
+      await this.#write(this.#wanted as Token);
+      await sleep(SAVE_GAP_MS_MIN, undefined, { signal: this.#closing.signal }).catch(() => {});
+    } while (this.#wanted !== this.#saved && !this.#failure);
+    this.#saving = undefined;
+  }
+
+  async #write(token: Token): Promise<void> {
+    const position = { teselaPosition: FORMAT_VERSION, _data: token, namespace: this.namespace };
+    try {
+      await mkdir(dirname(this.path), { recursive: true });
+      // Renaming onto a link would replace it, and leave the file behind it stale.
+      const target = await realpath(this.path).catch(() => this.path);
+      const draft = `${target}.${process.pid}.tmp`;
+      await writeFile(draft, `${JSON.stringify(position)}\n`, { flush: true });
+      await rename(draft, target);
+      this.#saved = token;
+    } catch (error) {
+      const problem = `Cannot save the position in ${this.path}: ${(error as Error).message}`;
+      this.#failure = new Failure('failed', problem, 'Name a file that can be written with --checkpoint.');
+    }
+  }
+}

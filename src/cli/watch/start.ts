@@ -1,0 +1,80 @@
+import { Failure } from '../failure.js';
+import { describeScope, mongoshHint, namespaceOf, type Scope } from '../namespace.js';
+import { formatTime } from '../units.js';
+import type { WatchFlags } from './flags.js';
+import type { Moment } from './moment.js';
+import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './position-file.js';
+import { secondsOf, type Token } from './token.js';
+
+export type Start =
+  | { kind: 'now' }
+  | { kind: 'oldest' }
+  | { kind: 'since'; moment: Moment }
+  | { kind: 'resumeAfter' | 'startAfter'; token: Token; source?: string };
+
+/** The file is read even when the watch starts elsewhere, so that one in a newer format is left alone. */
+export async function readSaved(path: string, flags: WatchFlags): Promise<SavedPosition | undefined> {
+  if (flags.checkpoint) return readCheckpoint(path);
+  try {
+    return await readPosition(path);
+  } catch (error) {
+    const isNeeded = [flags['resume-after'], flags['start-after']].includes('saved');
+    if (isNeeded || error instanceof NewerFormat) throw error;
+    return undefined;
+  }
+}
+
+function nothingSaved(scope: Scope, { checkpoint }: WatchFlags): Failure {
+  const place = checkpoint ? `in ${checkpoint}` : 'on this cluster';
+  const remedy =
+    'Leave the flag out to start from now, or use --since 10m or --from-oldest. Every watch saves its position.';
+  return new Failure(
+    'failed',
+    `No position is saved for ${describeScope(scope)} ${place}, so there is nothing to resume.`,
+    [remedy, mongoshHint(scope)].join('\n').trim(),
+  );
+}
+
+/** A token that is given wins, then the checkpoint: the same command line both starts a job and restarts it. */
+export function chooseStart(scope: Scope, flags: WatchFlags, saved: SavedPosition | undefined): Start {
+  if (saved?.namespace !== undefined && saved.namespace !== namespaceOf(scope)) {
+    const problem = `${flags.checkpoint} holds the position of a watch of ${saved.namespace || 'the whole cluster'}.`;
+    throw new Failure('usage', problem, `Give ${describeScope(scope)} a --checkpoint file of its own.`);
+  }
+  const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
+  const resume = flags['start-after'] ?? flags['resume-after'];
+  if (resume && resume !== 'saved') return { kind, token: resume };
+  if (saved && flags.checkpoint) return { kind, token: saved.token, source: `the position in ${flags.checkpoint}` };
+  if (saved && resume) return { kind, token: saved.token, source: 'the saved position' };
+  if (resume) throw nothingSaved(scope, flags);
+  if (flags.since) return { kind: 'since', moment: flags.since };
+  return { kind: flags['from-oldest'] ? 'oldest' : 'now' };
+}
+
+/** An end before the start would print nothing, which looks like an answer. */
+export function checkEnd(start: Start, until: WatchFlags['until'], nowMs: number): void {
+  if (until === undefined || until === 'now') return;
+  const endSeconds = typeof until === 'string' ? secondsOf(until) : until.seconds;
+  const startSeconds =
+    start.kind === 'now' ? Math.floor(nowMs / 1000) : start.kind === 'since' ? start.moment.seconds : 0;
+  if (endSeconds >= startSeconds) return;
+  throw new Failure(
+    'usage',
+    `--until is ${formatTime(endSeconds)}, before the watch starts at ${formatTime(startSeconds)}.`,
+    'Start earlier with --since or --from-oldest, or write +5m for five minutes from now.',
+  );
+}
+
+export function describeStart(start: Start): string {
+  switch (start.kind) {
+    case 'now':
+      return 'from now';
+    case 'oldest':
+      return 'from the oldest change that is kept';
+    case 'since':
+      return `since ${formatTime(start.moment.seconds)}`;
+    case 'resumeAfter':
+    case 'startAfter':
+      return `after ${start.source ?? 'the token'} (${formatTime(secondsOf(start.token))})`;
+  }
+}

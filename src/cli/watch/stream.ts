@@ -1,0 +1,136 @@
+import { setImmediate } from 'node:timers/promises';
+import { MongoError, type Timestamp } from 'mongodb';
+import { unlessAborted, within } from '../deadline.js';
+import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
+import { formatDuration } from '../units.js';
+import { type Batch, Cursor } from './cursor.js';
+import { Reassembler, tokenOf } from './event.js';
+import { FIRST_CONTACT_RETRY_MS, GOODBYE_MS_MAX, type Hosts } from './hosts.js';
+import type { StreamRequest } from './request.js';
+import type { Start } from './start.js';
+import type { Token } from './token.js';
+
+/** Small enough that the node fills one batch while the last is printed, large enough that round trips are cheap. */
+const BATCH_EVENTS_MAX = 4096;
+/** A batch this large means that the stream is behind, so the next is asked for before it is needed. */
+const READ_AHEAD_EVENTS_MIN = 100;
+/** Silence that counts as a frozen node. It leaves a second of the two that a move to another node may take. */
+const SILENCE_MS_MAX = 1000;
+/** With nowhere else to go, leaving a node only helps against a dead connection. */
+const LONE_HOST_SILENCE_MS_MAX = 10_000;
+const OLDEST_ATTEMPTS_MAX = 5;
+
+export interface StreamSettings {
+  readonly hosts: Hosts;
+  readonly request: StreamRequest;
+  readonly retryForMs: number;
+  /** Called when the node in use is lost, and when the stream is open again. */
+  readonly onLost: (host: string, cause: string) => void;
+  readonly onResumed: (host: string) => void;
+}
+
+const isResumable = (error: unknown): boolean =>
+  isUnavailable(error) ||
+  serverCodeOf(error) === SERVER_CODE.CursorNotFound ||
+  (error instanceof MongoError && error.hasErrorLabel('ResumableChangeStreamError'));
+
+/** Whole events, each once and in order, from whichever node of the URI will serve them. */
+export class ResumingStream {
+  readonly #settings: StreamSettings;
+  #cursor: Cursor;
+  #reassembler = new Reassembler();
+  #readAhead: Promise<Batch> | undefined;
+  /** How long the last read took, or was given. Over a slow link no node would meet a fixed deadline. */
+  #lastWaitMs = 0;
+  /** After everything that `next` has returned, and never inside a split event. */
+  position: Token;
+  /** The cluster's time when the stream was first opened. */
+  readonly openedAt: Timestamp;
+
+  private constructor(settings: StreamSettings, cursor: Cursor, firstRead: Promise<Batch> | undefined) {
+    this.#settings = settings;
+    this.#cursor = cursor;
+    this.#readAhead = firstRead;
+    this.position = cursor.start;
+    this.openedAt = cursor.openedAt;
+  }
+
+  static open(settings: StreamSettings, start: Start): Promise<ResumingStream> {
+    return settings.hosts.first(FIRST_CONTACT_RETRY_MS, async (link) => {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          const cursor = await Cursor.open(link, settings.request, start);
+          // The oldest change is about to expire, so it is read at once, and the next oldest will do if it has.
+          const firstRead = start.kind === 'oldest' ? Promise.resolve(await cursor.read(BATCH_EVENTS_MAX)) : undefined;
+          return new ResumingStream(settings, cursor, firstRead);
+        } catch (error) {
+          const hasExpired = start.kind === 'oldest' && serverCodeOf(error) === SERVER_CODE.ChangeStreamHistoryLost;
+          if (!hasExpired || attempt === OLDEST_ATTEMPTS_MAX) throw error;
+        }
+      }
+    });
+  }
+
+  get host(): string {
+    return this.#cursor.host;
+  }
+
+  /** Up to `eventsMax` events, unless more were read ahead. An idle stream gives empty batches that still advance. */
+  async next(eventsMax: number): Promise<Batch> {
+    const { events: received, position, isLast } = await this.#read(Math.min(eventsMax, BATCH_EVENTS_MAX));
+    const remaining = eventsMax - received.length;
+    if (received.length >= READ_AHEAD_EVENTS_MIN && remaining > 0 && !isLast) {
+      this.#readAhead = this.#cursor.read(Math.min(remaining, BATCH_EVENTS_MAX));
+      this.#readAhead.catch(() => {});
+      // The request must be on its way before printing takes the thread.
+      await setImmediate();
+    }
+    const events = this.#reassembler.push(received);
+    const last = events.at(-1);
+    if (!this.#reassembler.isMidEvent) this.position = position;
+    else if (last) this.position = tokenOf(last);
+    return { events, position: this.position, isLast };
+  }
+
+  async close(): Promise<void> {
+    await within(GOODBYE_MS_MAX, this.#cursor.kill()).catch(() => {});
+  }
+
+  async #read(batchSize: number): Promise<Batch> {
+    const { hosts } = this.#settings;
+    for (;;) {
+      const reading = this.#readAhead ?? this.#cursor.read(batchSize);
+      this.#readAhead = undefined;
+      const patienceMs = Math.max(
+        hosts.hasAlternatives ? SILENCE_MS_MAX : LONE_HOST_SILENCE_MS_MAX,
+        2 * this.#lastWaitMs,
+      );
+      const began = performance.now();
+      const noteWait = () => {
+        this.#lastWaitMs = performance.now() - began;
+      };
+      try {
+        return await unlessAborted(within(patienceMs, reading), hosts.signal).finally(noteWait);
+      } catch (error) {
+        if (!isResumable(error)) throw error;
+        await this.#reopen(error as Error);
+      }
+    }
+  }
+
+  async #reopen(cause: Error): Promise<void> {
+    const { hosts, request, retryForMs, onLost, onResumed } = this.#settings;
+    onLost(this.host, cause.message);
+    hosts.abandon();
+    this.#reassembler = new Reassembler();
+    const start: Start = { kind: 'startAfter', token: this.position };
+    try {
+      this.#cursor = await hosts.first(retryForMs, (link) => Cursor.open(link, request, start));
+    } catch (error) {
+      if (!isUnavailable(error)) throw error;
+      const problem = `No node has answered for ${formatDuration(retryForMs)}: ${(error as Error).message}`;
+      throw new Failure('unreachable', problem, 'Run it again with --resume-after, or wait longer with --retry-for.');
+    }
+    onResumed(this.host);
+  }
+}

@@ -1,0 +1,52 @@
+import type { CollectionInfo, MongoClient } from 'mongodb';
+import { Admin } from '../admin/admin.js';
+import { describeScope, mongoshHint, type Scope } from '../namespace.js';
+
+/** Looking for what a user may have meant is a courtesy, so it stays short. */
+const SEARCHED_DATABASES_MAX = 20;
+
+/** What a watch needs to know before it opens its stream. */
+export interface Survey {
+  readonly clusterId: string;
+  readonly exists: boolean;
+  readonly keepsImages: boolean;
+}
+
+export async function survey(client: MongoClient, { database, collection }: Scope): Promise<Survey> {
+  const { clusterId } = await new Admin(client).status();
+  if (!database) return { clusterId, exists: true, keepsImages: false };
+  const [found] = await client
+    .db(database)
+    .listCollections<CollectionInfo>(collection ? { name: collection } : {})
+    .toArray();
+  return {
+    clusterId,
+    exists: found !== undefined,
+    keepsImages: collection !== undefined && found?.options?.changeStreamPreAndPostImages?.enabled === true,
+  };
+}
+
+/** The collections, in any database, with the name that was given or its last part. */
+async function namesakes(client: MongoClient, { database, collection }: Scope): Promise<string[]> {
+  const wanted = [collection ?? database, `${database}.${collection}`].map((name) => name?.toLowerCase());
+  const { databases } = await client.db('admin').admin().listDatabases({ nameOnly: true });
+  const found = databases.slice(0, SEARCHED_DATABASES_MAX).map(async ({ name: databaseName }) => {
+    const collections = await client.db(databaseName).listCollections({}, { nameOnly: true }).toArray();
+    return collections
+      .filter(({ name }) => wanted.includes(name.toLowerCase()))
+      .map(({ name }) => `${databaseName}.${name}`);
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** Says that nothing has this name yet, and what the user may have meant. */
+export async function describeAbsence(client: MongoClient, scope: Scope): Promise<string> {
+  const others = await namesakes(client, scope);
+  return [
+    `${describeScope(scope)} does not exist yet. Its changes will show once it does.`,
+    others.length > 0 ? `Did you mean ${others.join(' or ')}?` : undefined,
+    mongoshHint(scope),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

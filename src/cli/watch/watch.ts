@@ -1,0 +1,157 @@
+import { unlessAborted, within } from '../deadline.js';
+import { Failure } from '../failure.js';
+import { describeScope, namespaceOf, type Scope } from '../namespace.js';
+import { formatDuration } from '../units.js';
+import { Bounds, toEnd } from './bounds.js';
+import { explain, invalidated, resumeCommand } from './explain.js';
+import type { WatchFlags } from './flags.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from './hosts.js';
+import { type Output, plainOutput } from './output.js';
+import { defaultPositionPath, PositionWriter } from './position-file.js';
+import { planRequest } from './request.js';
+import { checkEnd, chooseStart, describeStart, readSaved, type Start } from './start.js';
+import { ResumingStream } from './stream.js';
+import { describeAbsence, survey } from './survey.js';
+import type { Token } from './token.js';
+
+/** How long an interrupted watch waits for a slow reader to take the batch that is being written. */
+const DRAIN_MS_MAX = 2000;
+
+export interface WatchSettings {
+  readonly scope: Scope;
+  readonly flags: WatchFlags;
+  /** Under which positions are saved when `--checkpoint` names no file. */
+  readonly dataDir: string;
+  /** Whether a person reads the events, rather than a program. */
+  readonly isForReading: boolean;
+  readonly interruption: AbortSignal;
+  note(message: string): void;
+  warn(message: string): void;
+}
+
+/** One run of `tesela watch`. Its saved position never passes an event that has not been written out. */
+export class Watch {
+  readonly #settings: WatchSettings;
+  readonly #hosts: Hosts;
+  #output: Output;
+  #stream: ResumingStream | undefined;
+  #positions: PositionWriter | undefined;
+  /** After the last event that was written. */
+  #written: Token | undefined;
+
+  constructor(settings: WatchSettings) {
+    this.#settings = settings;
+    this.#hosts = new Hosts(settings.flags.uri, settings.interruption);
+    this.#output = plainOutput(settings.note);
+  }
+
+  /** Resolves at the end that the flags set, or when the reader leaves. Any other end is a failure. */
+  async run(): Promise<void> {
+    const { scope, flags, interruption } = this.#settings;
+    try {
+      const { stream, start } = await this.#open();
+      const since = start.kind === 'since' ? start.moment : undefined;
+      const end = flags.until === undefined ? undefined : toEnd(flags.until, stream.openedAt);
+      await this.#follow(stream, new Bounds({ since, end, limit: flags.limit }));
+    } catch (error) {
+      throw interruption.aborted ? this.#interrupted() : explain(error as Error, scope, flags);
+    } finally {
+      this.#output.close();
+      await Promise.all([this.#positions?.close(), this.#stream?.close().then(() => this.#hosts.close())]);
+    }
+  }
+
+  async #open(): Promise<{ stream: ResumingStream; start: Start }> {
+    const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
+    const hosts = this.#hosts;
+    const { clusterId, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
+      survey(link.client, scope),
+    );
+    const path = flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, namespaceOf(scope));
+    const start = chooseStart(scope, flags, await readSaved(path, flags));
+    checkEnd(start, flags.until, performance.timeOrigin);
+
+    const request = planRequest(scope, flags, { keepsImages, showsDiffs: isForReading });
+    const absence = exists
+      ? undefined
+      : await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => describeAbsence(link.client, scope));
+    const stream = await ResumingStream.open(
+      {
+        hosts,
+        request,
+        retryForMs: flags['retry-for'],
+        onLost: (host, cause) => this.#showHost(undefined, `Lost ${host} (${cause}). Reconnecting.`),
+        onResumed: (host) => this.#showHost(host, `Resumed on ${host}, with nothing missed.`),
+      },
+      start,
+    );
+    this.#stream = stream;
+    this.#written = stream.position;
+    await this.#startSaving(path, stream.position);
+
+    note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start)}.`);
+    for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
+    if (isForReading) this.#output = await this.#openTerminal(stream.host);
+    return { stream, start };
+  }
+
+  /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */
+  async #startSaving(path: string, position: Token): Promise<void> {
+    const { scope, flags, warn } = this.#settings;
+    const positions = new PositionWriter(path, namespaceOf(scope));
+    try {
+      await positions.open(position);
+      this.#positions = positions;
+    } catch (error) {
+      if (flags.checkpoint) throw error;
+      warn(`${(error as Error).message}\n--resume-after will need a token.`);
+    }
+  }
+
+  async #openTerminal(host: string): Promise<Output> {
+    const { scope, note } = this.#settings;
+    if (process.env.TERM !== 'dumb') return (await import('./view.js')).openView(describeScope(scope), host);
+    const { createDescriber } = await import('./describe.js');
+    return plainOutput(note, createDescriber(process.stdout));
+  }
+
+  async #follow(stream: ResumingStream, bounds: Bounds): Promise<void> {
+    for (;;) {
+      const before = stream.position;
+      const { events, position, ending } = bounds.cut(await stream.next(bounds.remaining), before);
+      if (events.length > 0 && !(await this.#write(events))) return;
+      this.#written = position;
+      this.#positions?.advance(position);
+      if (ending === 'invalidated') throw invalidated(this.#settings.scope, this.#settings.flags);
+      if (ending === 'complete') return;
+    }
+  }
+
+  /** Waits for a slow reader without limit, until the watch is interrupted. */
+  async #write(events: Buffer[]): Promise<boolean> {
+    const { interruption } = this.#settings;
+    interruption.throwIfAborted();
+    const writing = this.#output.write(events);
+    return unlessAborted(writing, interruption).catch((error) => {
+      if (!interruption.aborted) throw error;
+      this.#output.note(`Waiting up to ${formatDuration(DRAIN_MS_MAX)} for the reader to take the last events.`);
+      return within(DRAIN_MS_MAX, writing);
+    });
+  }
+
+  #showHost(host: string | undefined, message: string): void {
+    this.#output.note(message);
+    this.#output.showHost(host);
+  }
+
+  #interrupted(): Failure {
+    const { scope, flags } = this.#settings;
+    if (!this.#written) return new Failure('interrupted', 'Interrupted.');
+    const command = resumeCommand(scope, flags, this.#positions ? '--resume-after' : '--resume-after TOKEN');
+    return new Failure(
+      'interrupted',
+      `Interrupted. The last resume token is ${this.#written}`,
+      `Continue with ${command}.`,
+    );
+  }
+}

@@ -1,0 +1,63 @@
+import { Args, Flags } from '@oclif/core';
+import { previewLoss } from '../../cli/admin/retention.js';
+import {
+  amountOf,
+  formatAmount,
+  SETTINGS,
+  type SettingResult,
+  settingArg,
+  toResult,
+} from '../../cli/admin/settings.js';
+import { ClientCommand } from '../../cli/base-command.js';
+
+export default class ConfigSet extends ClientCommand {
+  static override summary = 'Change a setting of the cluster, at once and durably.';
+  static override description = [
+    ...SETTINGS.map(
+      (setting) => `${setting.key} (default ${formatAmount(setting, setting.default)}): ${setting.summary}`,
+    ),
+    'Lowering a retention says how much will be deleted, and asks first if that reaches back more than an hour.',
+  ].join('\n\n');
+  static override usage = 'config set KEY VALUE [--dry-run] [--yes] [--json] [--uri URI]';
+  static override examples = [
+    '<%= config.bin %> config set history-retention 48h',
+    '<%= config.bin %> config set history-retention 1h30m --dry-run',
+    '<%= config.bin %> config set image-retention off',
+    '<%= config.bin %> config set range-size 128MiB',
+  ];
+  static override args = {
+    key: settingArg({ required: true }),
+    // Several words, so that `90 min` needs no quotes.
+    value: Args.string({
+      description: 'A duration or a size, with its unit.',
+      required: true,
+      multiple: true,
+      ignoreStdin: true,
+    }),
+  };
+  static override flags = {
+    'dry-run': Flags.boolean({ summary: 'Say what would be deleted, and change nothing.' }),
+    yes: Flags.boolean({ char: 'y', summary: 'Do not ask before deleting.' }),
+  };
+
+  async run(): Promise<SettingResult & { previous: string; deletedBytes: number }> {
+    const { args, flags } = await this.parse(ConfigSet);
+    const setting = args.key;
+    const amount = setting.parse(args.value.join(' '));
+    const admin = await this.admin(flags.uri);
+    const before = amountOf(setting, await admin.parameters());
+
+    const isLower = amount !== null && (before === null || amount < before);
+    const loss = setting.retains && isLower ? await previewLoss(admin, setting.retains, amount) : undefined;
+    if (loss) this.note(loss.description);
+    if (!flags['dry-run']) {
+      if (loss?.needsConfirming && !flags.yes) await this.confirm('Delete it?');
+      await admin.setParameter(setting.parameter, setting.toParameter(amount));
+    }
+
+    const result = toResult(setting, amount);
+    const previous = formatAmount(setting, before);
+    this.log(`${setting.key} ${flags['dry-run'] ? 'would be' : 'is now'} ${result.value} (was ${previous}).`);
+    return { ...result, previous, deletedBytes: loss?.bytes ?? 0 };
+  }
+}

@@ -1,0 +1,25 @@
+import { Flags } from '@oclif/core';
+import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
+import type { RangeInfo } from '../../cli/admin/ranges.js';
+
+export default class RangeTransfer extends RangeCommand {
+  static override summary = 'Move the leadership of a range to another node.';
+  static override description = 'No data moves, and writes and streams carry on. Naming the present leader succeeds.';
+  static override examples = [
+    '<%= config.bin %> range transfer shop.orders',
+    '<%= config.bin %> range transfer shop.orders --at 5000 --to n2',
+  ];
+  static override flags = {
+    at: keyFlag({ summary: "An _id in the range, in Extended JSON. Without it, the collection's first range." }),
+    to: Flags.string({
+      summary: 'Id or address of the new leader. Without it, the other replica that leads the fewest ranges.',
+      helpValue: 'NODE',
+    }),
+  };
+
+  async run(): Promise<{ ranges: RangeInfo[] }> {
+    const { args, flags } = await this.parse(RangeTransfer);
+    const ranges = await this.rangesOf(flags.uri, args.namespace);
+    return this.report(await ranges.transfer(flags.at, flags.to));
+  }
+}

@@ -1,0 +1,60 @@
+import { ClientCommand } from '../cli/base-command.js';
+import { EXIT } from '../cli/failure.js';
+import { scopeArg } from '../cli/namespace.js';
+import { flush } from '../cli/terminal.js';
+import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
+
+export default class WatchCommand extends ClientCommand {
+  static override summary = 'Follow the changes of a collection, a database or the whole cluster.';
+  static override description =
+    `Events come in commit order. A terminal shows each as a diff. A pipe, or --json, gets one event a line, in Extended JSON that loses no type or digit.
+
+The position is saved as events are written, so --resume-after continues where the last watch of the same namespace stopped. If its node restarts or fails, the watch carries on there or on another host of the URI.`;
+  static override usage = 'watch [NAMESPACE] [FLAGS]';
+  static override examples = [
+    { description: 'Follow a collection from now:', command: '<%= config.bin %> watch shop.orders' },
+    { description: 'Continue where that stopped:', command: '<%= config.bin %> watch shop.orders --resume-after' },
+    {
+      description: 'Print the last hour, and stop:',
+      command: '<%= config.bin %> watch shop.orders --since 1h --until now',
+    },
+    {
+      description: 'Only large orders:',
+      command: `<%= config.bin %> watch shop.orders --match '{"total": {"$gt": 100}}'`,
+    },
+    {
+      description: 'Feed a program, with a command line that is safe to run again:',
+      command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json | ./indexer',
+    },
+  ];
+  static override args = {
+    namespace: scopeArg({ description: 'A database, or database.collection. Without it, the whole cluster.' }),
+  };
+  static override flags = WATCH_FLAGS;
+
+  async run(): Promise<void> {
+    const { args, flags } = await this.parse(WatchCommand, fillBareFlags(this.argv));
+    const interruption = interruptionBySignal();
+    const { Watch } = await import('../cli/watch/watch.js');
+    await new Watch({
+      scope: args.namespace ?? {},
+      flags,
+      dataDir: this.config.dataDir,
+      isForReading: process.stdout.isTTY && !this.jsonEnabled(),
+      interruption,
+      note: (message) => this.note(message),
+      warn: (message) => this.warn(message),
+    }).run();
+    await flush(process.stderr);
+    // A connection to a frozen node would keep the process alive.
+    this.exit(0);
+  }
+}
+
+/** Aborts at the first SIGINT or SIGTERM. The second ends the process at once. */
+function interruptionBySignal(): AbortSignal {
+  const controller = new AbortController();
+  const interrupt = () => (controller.signal.aborted ? process.exit(EXIT.interrupted) : controller.abort());
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  return controller.signal;
+}

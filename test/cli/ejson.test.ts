@@ -1,0 +1,123 @@
+import fc from 'fast-check';
+import { BSON } from 'mongodb';
+import { expect, test } from 'vitest';
+import { parseJson } from '../../src/cli/ejson/parse.js';
+import { toJsonLines } from '../../src/cli/ejson/write.js';
+
+const bytesOf = (value) => Buffer.from(BSON.serialize(new Map([['v', value]])));
+const lineOf = (bytes) => toJsonLines([bytes]).toString();
+
+const text = fc.string({ unit: 'binary' });
+const scalar = fc.oneof(
+  text,
+  fc.boolean(),
+  fc.constantFrom(
+    null,
+    new BSON.MinKey(),
+    new BSON.MaxKey(),
+    new BSON.BSONRegExp('a"\\d/', 'im'),
+    new BSON.Code('f()'),
+  ),
+  fc.integer().map((n) => new BSON.Int32(n)),
+  fc.oneof(fc.double(), fc.integer()).map((n) => new BSON.Double(n)),
+  fc.oneof(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), fc.bigInt(-9n, 9n)).map((n) => BSON.Long.fromBigInt(n)),
+  fc
+    .tuple(fc.bigInt(-(10n ** 33n), 10n ** 33n), fc.integer({ min: -40, max: 40 }))
+    .map(([digits, power]) => BSON.Decimal128.fromString(`${digits}E${power}`)),
+  fc.date({ noInvalidDate: true }),
+  fc.uint8Array({ minLength: 12, maxLength: 12 }).map((bytes) => new BSON.ObjectId(bytes)),
+  fc.tuple(fc.uint8Array(), fc.constantFrom(0, 2, 128)).map(([bytes, subtype]) => new BSON.Binary(bytes, subtype)),
+  fc.tuple(fc.nat(2 ** 32 - 1), fc.nat(2 ** 32 - 1)).map(([t, i]) => new BSON.Timestamp({ t, i })),
+);
+
+const valuesNamed = (name) =>
+  fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      scalar,
+      fc.array(tie('value'), { maxLength: 5 }),
+      fc.array(fc.tuple(name, tie('value')), { maxLength: 5 }).map((fields) => new Map(fields)),
+    ),
+  })).value;
+
+test("a printed line gives the same bytes back through the driver's own parser", () => {
+  fc.assert(
+    fc.property(valuesNamed(fc.stringMatching(/^[a-z]{1,3}$/)), (value) => {
+      const bytes = bytesOf(value);
+      expect(Buffer.from(BSON.serialize(BSON.EJSON.parse(lineOf(bytes), { relaxed: false })))).toEqual(bytes);
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+test('a printed line keeps the order of any field names, and holds nothing that a terminal obeys', () => {
+  const name = fc.oneof(
+    fc.nat(20).map(String),
+    text.filter((name) => !/^\$|\0/.test(name)),
+  );
+  fc.assert(
+    fc.property(valuesNamed(name), (value) => {
+      const bytes = bytesOf(value);
+      const line = lineOf(bytes);
+      expect(line).toMatch(/^[^\p{Cc}\p{Bidi_Control}]*\n$/u);
+      expect(Buffer.from(BSON.serialize(parseJson(line)))).toEqual(bytes);
+    }),
+    { seed: 2, numRuns: 500 },
+  );
+});
+
+test.each([
+  [new BSON.Int32(5), '5'],
+  [new BSON.Double(0.1), '0.1'],
+  [new BSON.Double(5), '{"$numberDouble":"5.0"}'],
+  [new BSON.Double(-0), '{"$numberDouble":"-0.0"}'],
+  [BSON.Long.fromInt(5), '{"$numberLong":"5"}'],
+  [new Date(1), '{"$date":"1970-01-01T00:00:00.001Z"}'],
+  [new Date(-1), '{"$date":{"$numberLong":"-1"}}'],
+  [new BSON.BSONSymbol('s'), '{"$symbol":"s"}'],
+  [new BSON.Code('f', { a: 1 }), '{"$code":"f","$scope":{"a":1}}'],
+  ['año\x1b\x7f\x9b\u202e', '"año\\u001b\\u007f\\u009b\\u202e"'],
+])('%o is printed as %s', (value, json) => {
+  expect(lineOf(bytesOf(value))).toBe(`{"v":${json}}\n`);
+});
+
+test('output many times larger than its BSON is whole', () => {
+  const value = [Array(5000).fill(new BSON.MinKey()), '\x01'.repeat(50_000)];
+  expect(JSON.parse(lineOf(bytesOf(value))).v).toEqual([Array(5000).fill({ $minKey: 1 }), value[1]]);
+});
+
+test.each([
+  ['9007199254740993', '{"$numberLong":"9007199254740993"}'],
+  ['5.0', '{"$numberDouble":"5.0"}'],
+  [
+    `\ufeff// paid\r\n{estado: 'it\\'s "ok"', /* big */ a.b: {$gt: 1,},};`,
+    '{"estado":"it\'s \\"ok\\"","a.b":{"$gt":1}}',
+  ],
+  ['{año: "", "": /^a[/]\\/$/i}', '{"año":"","":{"$regularExpression":{"pattern":"^a[/]\\\\/$","options":"i"}}}'],
+  ["ObjectId('65f1c0de0000000000000000')", '{"$oid":"65f1c0de0000000000000000"}'],
+  [
+    '[new Date("2026-03-01"), NumberLong(9007199254740993), MinKey]',
+    '[{"$date":"2026-03-01T00:00:00.000Z"},{"$numberLong":"9007199254740993"},{"$minKey":1}]',
+  ],
+  [
+    '[Timestamp(4294967295, 2), Timestamp({t: 1, i: 2})]',
+    '[{"$timestamp":{"t":4294967295,"i":2}},{"$timestamp":{"t":1,"i":2}}]',
+  ],
+  ['{$regex: "a", $options: "i"}', '{"$regex":"a","$options":"i"}'],
+])('%s is read as typed', (typed, json) => {
+  expect(lineOf(bytesOf(parseJson(typed)))).toBe(`{"v":${json}}\n`);
+});
+
+test.each([
+  ['{a: 1,\n a: 2}', /"a" is given twice, at line 2/],
+  ['{a: “x”}', /straight quotes/],
+  ['{a: 1} {b: 2}', /Expected the end/],
+  ['{a: 1', /found the end/],
+  ['{"$numberInt": "x"}', /Bad \$numberInt/],
+  ['{"$numberLong": "9223372036854775808"}', /Bad \$numberLong/],
+  ['{"$date": "soon"}', /Bad \$date/],
+  ['{"$oid": "12"}', /Bad \$oid/],
+  ['['.repeat(100_000), /nesting/],
+])('bad JSON is refused with its cause (%#)', (typed, message) => {
+  expect(() => parseJson(typed)).toThrow(message);
+});
