@@ -1,7 +1,22 @@
 #!/usr/bin/env node
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { execute, settings } from '@oclif/core';
+
+const root = join(import.meta.dirname, '..');
+const pjson = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+
+const typed = process.argv.slice(2);
+const args = typed[0] === 'help' ? [...typed.slice(1), '--help'] : typed;
+
+// oclif imports every command that it can find before it runs one, so it is shown only the one that was named.
+const [name = ''] = args;
+const target = pjson.oclif.commands;
+if (/^[a-z]+$/.test(name) && [name, `${name}.js`].some((entry) => existsSync(join(root, target, entry)))) {
+  pjson.oclif.commands = { strategy: 'pattern', target, globPatterns: [`${name}.js`, `${name}/*.js`] };
+}
 
 // Commands always come from dist/, so oclif need not look for a TypeScript compiler.
 settings.enableAutoTranspile = false;
 
-await execute({ dir: import.meta.url });
+await execute({ args, loadOptions: { root, pjson } });

@@ -9,7 +9,7 @@ import { flush, paint, printableLines } from './terminal.js';
 /**
  * Owns printing and exit codes. To fail, throw a `Failure`; any other error is given its exit code by `toFailure`.
  *
- * oclif imports every command to run one, so a command imports what is heavy (the driver, ink, the daemon) in `run`.
+ * Help imports every command, so a command imports what is heavy (the driver, ink, the daemon) only in `run`.
  */
 export abstract class BaseCommand extends Command {
   protected override async init(): Promise<void> {

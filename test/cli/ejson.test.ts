@@ -7,7 +7,8 @@ import { toJsonLines } from '../../src/cli/ejson/write.js';
 const bytesOf = (value) => Buffer.from(BSON.serialize(new Map([['v', value]])));
 const lineOf = (bytes) => toJsonLines([bytes]).toString();
 
-const text = fc.string({ unit: 'binary' });
+const twoByteCharacter = fc.nat(0x7ff).map((point) => String.fromCodePoint(point));
+const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: twoByteCharacter }));
 const scalar = fc.oneof(
   text,
   fc.boolean(),
@@ -25,6 +26,7 @@ const scalar = fc.oneof(
     .tuple(fc.bigInt(-(10n ** 33n), 10n ** 33n), fc.integer({ min: -40, max: 40 }))
     .map(([digits, power]) => BSON.Decimal128.fromString(`${digits}E${power}`)),
   fc.date({ noInvalidDate: true }),
+  fc.date({ noInvalidDate: true, min: new Date(0), max: new Date('9999-12-31T23:59:59.999Z') }),
   fc.uint8Array({ minLength: 12, maxLength: 12 }).map((bytes) => new BSON.ObjectId(bytes)),
   fc.tuple(fc.uint8Array(), fc.constantFrom(0, 2, 128)).map(([bytes, subtype]) => new BSON.Binary(bytes, subtype)),
   fc.tuple(fc.nat(2 ** 32 - 1), fc.nat(2 ** 32 - 1)).map(([t, i]) => new BSON.Timestamp({ t, i })),
@@ -79,6 +81,18 @@ test.each([
   ['año\x1b\x7f\x9b\u202e', '"año\\u001b\\u007f\\u009b\\u202e"'],
 ])('%o is printed as %s', (value, json) => {
   expect(lineOf(bytesOf(value))).toBe(`{"v":${json}}\n`);
+});
+
+test('every character is escaped, or not, alike at each place in a long string', () => {
+  for (let point = 0; point < 0x200; point++) {
+    const character = String.fromCodePoint(point);
+    const alone = lineOf(bytesOf(character)).slice('{"v":"'.length, -'"}\n'.length);
+    for (const before of ['a', 'ab', 'abc', 'abcd']) {
+      expect(lineOf(bytesOf(`${before}${character}${'z'.repeat(20)}`))).toBe(
+        `{"v":"${before}${alone}${'z'.repeat(20)}"}\n`,
+      );
+    }
+  }
 });
 
 test('output many times larger than its BSON is whole', () => {

@@ -6,12 +6,29 @@ const code = (character: string): number => character.charCodeAt(0);
 const QUOTE = code('"');
 const COMMA = code(',');
 const COLON = code(':');
-const NEWLINE = code('\n');
+const ZERO = code('0');
 const HEX_DIGITS = Buffer.from('0123456789abcdef');
 
 /** 1 for the bytes that stand for themselves inside a JSON string. */
 const IS_PLAIN = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[ !#-[\]-~]/.test(String.fromCharCode(byte))));
 
+/** From À to the end of Hebrew, where there is nothing to escape. */
+const isTwoByteLetter = (lead: number, next: number): boolean => lead >= 0xc3 && lead <= 0xd7 && (next & 0xc0) === 0x80;
+
+const WORDWISE_BYTES_MIN = 16;
+/** `IS_PLAIN` for four bytes: one that is not ASCII, a control, DEL, `"` or `\\` sets a top bit in one of these terms. */
+const isPlainWord = (word: number): boolean =>
+  ((word |
+    (word - 0x20202020) |
+    (word + 0x01010101) |
+    ((word ^ 0x22222222) - 0x01010101) |
+    ((word ^ 0x5c5c5c5c) - 0x01010101)) &
+    0x80808080) ===
+  0;
+
+const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+const DAY_MS = 86_400_000;
 /** Extended JSON writes a date as text from 1970 to the end of 9999. */
 const TEXT_DATE_MS_MAX = Date.UTC(10_000, 0) - 1;
 
@@ -26,25 +43,29 @@ const SCALAR_BYTES_MAX = 128;
  */
 class JsonWriter {
   #out: Buffer;
+  #target: DataView;
+  #source: DataView = viewOf(Buffer.alloc(0));
   #length = 0;
-  /** Neighbouring events mostly share their time, and formatting it costs as much as the rest of a small event. */
-  #lastDate = { ms: Number.NaN, json: '' };
+  /** The text of each day seen so far. `toISOString` alone would cost as much as the rest of an event. */
+  readonly #days = new Map<number, string>();
 
   constructor(expectedBytes: number) {
     this.#out = Buffer.allocUnsafe(expectedBytes + SCALAR_BYTES_MAX);
+    this.#target = viewOf(this.#out);
   }
 
   get written(): Buffer {
     return this.#out.subarray(0, this.#length);
   }
 
-  line(document: Buffer): void {
-    this.#fields(document, 0, true);
-    this.#out[this.#length++] = NEWLINE;
+  write(type: number, bytes: Buffer, ending = ''): void {
+    this.#source = viewOf(bytes);
+    this.#value(bytes, type, 0);
+    this.#ascii(ending);
   }
 
   /** Returns the offset past the value. */
-  value(bytes: Buffer, type: number, at: number): number {
+  #value(bytes: Buffer, type: number, at: number): number {
     switch (type) {
       case TYPE.string:
         return this.#sizedString(bytes, at);
@@ -146,7 +167,7 @@ class JsonWriter {
         this.#string(bytes, at + 1, valueAt - 1);
         this.#out[this.#length++] = COLON;
       }
-      at = this.value(bytes, type, valueAt);
+      at = this.#value(bytes, type, valueAt);
       this.#reserve(0);
     }
     this.#ascii(isNamed ? '}' : ']');
@@ -164,16 +185,33 @@ class JsonWriter {
     const out = this.#out;
     let length = this.#length;
     out[length++] = QUOTE;
-    for (let at = start; at < end; at++) {
+    const copied = end - start < WORDWISE_BYTES_MIN ? 0 : this.#copyPlainWords(start, end, length);
+    length += copied;
+    for (let at = start + copied; at < end; at++) {
       const byte = bytes[at] as number;
-      if (IS_PLAIN[byte] === 0) {
+      out[length++] = byte;
+      if (IS_PLAIN[byte] === 1) continue;
+      if (!isTwoByteLetter(byte, bytes[at + 1] as number)) {
         this.#text(printable(JSON.stringify(bytes.toString('utf8', start, end))));
         return;
       }
-      out[length++] = byte;
+      out[length++] = bytes[++at] as number;
     }
     out[length++] = QUOTE;
     this.#length = length;
+  }
+
+  /** Copies four bytes at a time for as long as none needs a closer look. Returns how many it copied. */
+  #copyPlainWords(start: number, end: number, to: number): number {
+    const source = this.#source;
+    const target = this.#target;
+    let copied = 0;
+    for (; start + copied + 4 <= end; copied += 4) {
+      const word = source.getInt32(start + copied, true);
+      if (!isPlainWord(word)) break;
+      target.setInt32(to + copied, word, true);
+    }
+    return copied;
   }
 
   #double(value: number): void {
@@ -187,8 +225,26 @@ class JsonWriter {
       this.#ascii(`{"$date":{"$numberLong":"${bytes.readBigInt64LE(at)}"}}`);
       return;
     }
-    if (ms !== this.#lastDate.ms) this.#lastDate = { ms, json: new Date(ms).toISOString() };
-    this.#wrapped('{"$date":"', this.#lastDate.json);
+    const day = Math.floor(ms / DAY_MS);
+    let opening = this.#days.get(day);
+    if (!opening) {
+      opening = `{"$date":"${new Date(ms).toISOString().slice(0, 11)}`;
+      this.#days.set(day, opening);
+    }
+    const time = (ms - day * DAY_MS) | 0;
+    this.#ascii(opening);
+    this.#digits(time / 3_600_000, 2, ':');
+    this.#digits(((time / 60_000) | 0) % 60, 2, ':');
+    this.#digits(((time / 1000) | 0) % 60, 2, '.');
+    this.#digits(time % 1000, 3, 'Z"}');
+  }
+
+  #digits(amount: number, width: number, suffix: string): void {
+    for (let rest = amount | 0, place = width - 1; place >= 0; place--, rest = (rest / 10) | 0) {
+      this.#out[this.#length + place] = ZERO + (rest % 10);
+    }
+    this.#length += width;
+    this.#ascii(suffix);
   }
 
   #objectId(bytes: Buffer, start: number): number {
@@ -228,18 +284,19 @@ class JsonWriter {
     const larger = Buffer.allocUnsafe(2 * needed);
     this.#out.copy(larger, 0, 0, this.#length);
     this.#out = larger;
+    this.#target = viewOf(larger);
   }
 }
 
 /** One line of Extended JSON for each document. */
 export function toJsonLines(documents: readonly Buffer[]): Buffer {
   const writer = new JsonWriter(2 * documents.reduce((bytes, document) => bytes + document.length, 0));
-  for (const document of documents) writer.line(document);
+  for (const document of documents) writer.write(TYPE.document, document, '\n');
   return writer.written;
 }
 
 export function toJson({ type, bytes }: RawValue): string {
   const writer = new JsonWriter(2 * bytes.length);
-  writer.value(bytes, type, 0);
+  writer.write(type, bytes);
   return writer.written.toString();
 }
