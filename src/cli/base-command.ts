@@ -1,6 +1,6 @@
 import { Command, Errors, Flags } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
-import type { Admin } from './admin/admin.js';
+import { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI } from './connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
 import { type Columns, formatResult, formatTable } from './result.js';
@@ -77,7 +77,6 @@ export abstract class ClientCommand extends BaseCommand {
 
   /** The administrative commands of the cluster at this URI. */
   protected async admin(uri: string): Promise<Admin> {
-    const { Admin } = await import('./admin/admin.js');
     return new Admin(await this.connect(uri));
   }
 

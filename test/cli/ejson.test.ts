@@ -102,6 +102,7 @@ test('output many times larger than its BSON is whole', () => {
 
 test.each([
   ['9007199254740993', '{"$numberLong":"9007199254740993"}'],
+  ['[NaN, -Infinity]', '[{"$numberDouble":"NaN"},{"$numberDouble":"-Infinity"}]'],
   ['5.0', '{"$numberDouble":"5.0"}'],
   [
     `\ufeff// paid\r\n{estado: 'it\\'s "ok"', /* big */ a.b: {$gt: 1,},};`,

@@ -18,6 +18,8 @@ test.each([
   JSON.stringify(JSON.stringify({ _data: TOKEN })),
   JSON.stringify(event(TOKEN)),
   JSON.stringify(event(TOKEN), null, 2),
+  JSON.stringify([event(OTHER), event(TOKEN)], null, 2),
+  JSON.stringify({ resumeToken: { _data: TOKEN } }),
   JSON.stringify({ reshaped: event(OTHER), ...event(TOKEN) }),
   `${JSON.stringify(event(OTHER))}\r\n${JSON.stringify(event(TOKEN))}\r\n\r\n`,
   `${OTHER}\n${TOKEN}\n`,

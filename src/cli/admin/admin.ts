@@ -74,16 +74,16 @@ export class Admin {
     return this.run({ teselaInvite: 1, expiresInSeconds }, { ignoreUndefined: true });
   }
 
-  /** The node with this id or address. */
-  async node(name: string): Promise<NodeInfo> {
-    const { nodes } = await this.status();
-    const node = nodes.find(({ id, address }) => [id, address].includes(name.trim().toLowerCase()));
-    if (node) return node;
-    const known = nodes.map(({ id, address }) => `${id} (${address})`).join(', ');
-    throw new Failure('failed', `The cluster has no node "${name}".`, `Its nodes are ${known}.`);
-  }
-
   async removeNode(id: string): Promise<void> {
     await this.run({ teselaRemoveNode: id }, { timeoutMS: DRAIN_TIMEOUT_MS });
   }
+}
+
+/** The node with this id or address. */
+export function findNode(nodes: readonly NodeInfo[], name: string): NodeInfo {
+  const wanted = name.trim().toLowerCase();
+  const node = nodes.find(({ id, address }) => wanted === id.toLowerCase() || wanted === address.toLowerCase());
+  if (node) return node;
+  const known = nodes.map(({ id, address }) => `${id} (${address})`).join(', ');
+  throw new Failure('failed', `The cluster has no node "${name}".`, `Its nodes are ${known}.`);
 }

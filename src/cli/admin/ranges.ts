@@ -5,7 +5,7 @@ import { toJson } from '../ejson/write.js';
 import { Failure, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { mongoshHint, parseScope } from '../namespace.js';
 import { JsonText } from '../result.js';
-import type { Admin } from './admin.js';
+import { type Admin, findNode, type NodeInfo } from './admin.js';
 import { describeKey } from './columns.js';
 import { isSameKey, type Key, keyToJson } from './key.js';
 
@@ -106,7 +106,8 @@ export class CollectionRanges {
 
   async transfer(key: Key | undefined, nodeName: string | undefined): Promise<RangeChange> {
     const range = key ? await this.#holding(key) : (this.ranges[0] as RangeInfo);
-    const to = nodeName === undefined ? await this.#nextLeader(range) : (await this.admin.node(nodeName)).id;
+    const { nodes } = await this.admin.status();
+    const to = nodeName === undefined ? this.#nextLeader(range, nodes) : findNode(nodes, nodeName).id;
     const subject = `range ${range.id} of ${this.namespace}`;
     if (to === range.leader)
       return { summary: `${to} leads ${subject} already.`, ranges: this.ranges, changed: [range] };
@@ -115,8 +116,7 @@ export class CollectionRanges {
   }
 
   /** The other live replica that leads the fewest ranges. */
-  async #nextLeader({ id, leader, replicas }: RangeInfo): Promise<string> {
-    const { nodes } = await this.admin.status();
+  #nextLeader({ id, leader, replicas }: RangeInfo, nodes: NodeInfo[]): string {
     const others = nodes.filter((node) => node.state === 'live' && node.id !== leader && replicas.includes(node.id));
     const next = leastBy(others, (node) => node.leads);
     if (next) return next.id;

@@ -25,10 +25,11 @@ function isCutOff(record: string): boolean {
   return structure.split('{').length > structure.split('}').length;
 }
 
-/** An event's own token, where it is JSON: a document inside it may have a `_data` too. */
-function eventToken(record: string): string | undefined {
+/** Text that is JSON is read exactly, since a document inside an event may have a `_data` too. */
+function tokenInJson(record: string): string | undefined {
   try {
-    return JSON.parse(record)._id._data.toString();
+    const last = [JSON.parse(record)].flat().at(-1);
+    return String(last._id?._data ?? last._data ?? last);
   } catch {
     return undefined;
   }
@@ -44,9 +45,11 @@ export function findToken(text: string): Token | undefined {
   if (isCutOff(record)) {
     throw new Failure('usage', 'The last event is cut off.', 'Resume from the last one that is whole.');
   }
-  const hex =
-    eventToken(record) ??
-    DATA_FIELD.exec(record)?.[1] ??
-    unquote(record.slice(record.lastIndexOf('\n') + 1).replace(/[,;]$/, ''));
-  return TOKEN.test(hex) ? hex.toUpperCase() : undefined;
+  const candidates = [
+    tokenInJson(lines) ?? tokenInJson(record),
+    // In a list that is not JSON there is no telling which `_data` is the last event's.
+    lines.startsWith('[') ? undefined : DATA_FIELD.exec(record)?.[1],
+    unquote(record.slice(record.lastIndexOf('\n') + 1).replace(/[,;]$/, '')),
+  ];
+  return candidates.find((hex) => hex && TOKEN.test(hex))?.toUpperCase();
 }

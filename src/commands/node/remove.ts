@@ -1,7 +1,7 @@
 import { Args } from '@oclif/core';
-import type { NodeInfo } from '../../cli/admin/admin.js';
-import { NODE_COLUMNS } from '../../cli/admin/columns.js';
+import { findNode } from '../../cli/admin/admin.js';
 import { ClientCommand } from '../../cli/base-command.js';
+import { printable } from '../../cli/terminal.js';
 
 export default class NodeRemove extends ClientCommand {
   static override summary = 'Take a node out of the cluster for good.';
@@ -12,16 +12,16 @@ export default class NodeRemove extends ClientCommand {
     node: Args.string({ description: 'Its id or address, from `node list`.', required: true, ignoreStdin: true }),
   };
 
-  async run(): Promise<{ removed: string; nodes: NodeInfo[] }> {
+  async run(): Promise<{ removed: string; remaining: string[] }> {
     const { args, flags } = await this.parse(NodeRemove);
     const admin = await this.admin(flags.uri);
-    const { id, address } = await admin.node(args.node);
-    const { nodes: before } = await admin.status();
+    // Asked beforehand, because the node that answers may be the one to go.
+    const { nodes } = await admin.status();
+    const { id, address } = findNode(nodes, args.node);
     this.note(`Draining ${id} (${address}).`);
     await admin.removeNode(id);
-    this.note(`Removed ${id}.`);
-    const nodes = before.filter((node) => node.id !== id);
-    this.table(nodes, NODE_COLUMNS);
-    return { removed: id, nodes };
+    const remaining = nodes.map((node) => node.id).filter((other) => other !== id);
+    this.log(printable(`Removed ${id}. The cluster is now ${remaining.join(', ')}.`));
+    return { removed: id, remaining };
   }
 }
