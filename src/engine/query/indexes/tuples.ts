@@ -1,0 +1,81 @@
+import { Doc } from '../../bson/document.js';
+import { isArray, UNDEFINED, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import { type Path, positionOf } from '../match/condition.js';
+
+/** One value for each path, `undefined` where it is missing. */
+export type Tuple = readonly (Value | undefined)[];
+
+export interface Tuples {
+  readonly tuples: readonly Tuple[];
+  /** Whether any path met an array. */
+  readonly multikey: boolean;
+}
+
+/** How far a path has been followed. It stops at its end, at a missing field or at an array. */
+interface Cursor {
+  readonly path: Path;
+  readonly depth: number;
+  readonly value: Value | undefined;
+  /** Whether the value is an array that is yet to be expanded. */
+  readonly open: boolean;
+}
+
+/**
+ * The values under which a document is indexed or sorted: one tuple for each element of an array on the paths.
+ * Paths through one array advance together. An empty array counts as BSON's `undefined`, which is below null.
+ *
+ * @param parallel The error for two paths that lead into different arrays, whose product could be huge.
+ */
+export function tuplesOf(doc: Doc, paths: readonly Path[], parallel: (a: string, b: string) => Error): Tuples {
+  const tuples: Tuple[] = [];
+
+  function expand(cursors: readonly Cursor[]): void {
+    const first = cursors.find((cursor) => cursor.open);
+    if (!first) {
+      tuples.push(cursors.map((cursor) => cursor.value));
+      return;
+    }
+    const other = cursors.find((cursor) => cursor.open && cursor !== first && arrayPath(cursor) !== arrayPath(first));
+    if (other) throw parallel(arrayPath(first), arrayPath(other));
+    const array = first.value as readonly Value[];
+    // Paths that all name a position reach the same values from every element, so one turn is enough.
+    const fansOut = cursors.some((cursor) => cursor.open && namedPosition(cursor, array) < 0);
+    for (const [at, element] of (array.length > 0 ? array : [UNDEFINED]).entries()) {
+      const entered = cursors.map((cursor) => (cursor.open ? enter(cursor, array, element) : cursor));
+      if (fansOut || at === 0) expand(entered);
+    }
+  }
+
+  const cursors = paths.map((path) => follow(doc, path, 0));
+  expand(cursors);
+  return { tuples, multikey: cursors.some((cursor) => cursor.open) };
+}
+
+const arrayPath = ({ path, depth }: Cursor): string => path.slice(0, depth).join('.');
+
+function follow(start: Value | undefined, path: Path, from: number): Cursor {
+  let value = start;
+  let depth = from;
+  while (depth < path.length && value instanceof Doc) value = value.get(path[depth++] as string);
+  const open = isArray(value);
+  return { path, depth, value: open || depth === path.length ? value : undefined, open };
+}
+
+function namedPosition({ path, depth }: Cursor, array: readonly Value[]): number {
+  const position = positionOf(path[depth] ?? '');
+  return position < array.length ? position : -1;
+}
+
+function enter(cursor: Cursor, array: readonly Value[], element: Value): Cursor {
+  const { path, depth } = cursor;
+  const part = path[depth];
+  if (part === undefined) return { path, depth, value: element, open: false };
+  const position = namedPosition(cursor, array);
+  if (position < 0) return follow(element instanceof Doc ? element : undefined, path, depth);
+  if (element instanceof Doc && element.get(part) !== undefined) {
+    throw new CommandError(16746, `Ambiguous field name found in array: '${part}' is both a position and a field`);
+  }
+  const named = array[position];
+  return depth + 1 === path.length ? { path, depth, value: named, open: false } : follow(named, path, depth + 1);
+}

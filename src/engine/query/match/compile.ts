@@ -1,0 +1,94 @@
+import { Doc } from '../../bson/document.js';
+import { isArray, type Value } from '../../bson/value.js';
+import type { Environment } from '../environment.js';
+import { compileExpression, isTruthy } from '../expression/compile.js';
+import { type Condition, conjunctsOf, type Leaf } from './condition.js';
+import { compileJsonSchema } from './json-schema.js';
+import { leafTest } from './leaves.js';
+import { parseFilter } from './parse.js';
+import { anyAtPath, type Found, foundAt, type Test } from './traverse.js';
+
+export type Predicate = (doc: Doc) => boolean;
+
+export function compileFilter(filter: Doc, env: Environment): Predicate {
+  const test = compileCondition(parseFilter(filter), env);
+  // Callers hand predicates to `filter`, whose second argument must not be taken for a `Found`.
+  return (doc) => test(doc);
+}
+
+/**
+ * The position of the array element through which a document matches, which is what `$` stands for in an update
+ * or a projection. `undefined` if it does not match, or if no array took part.
+ */
+export function matchedPosition(filter: Doc, env: Environment): (doc: Doc) => number | undefined {
+  const clauses = conjunctsOf(parseFilter(filter)).toSorted(inMongoOrder);
+  const test = compileCondition({ op: '$and', clauses }, env);
+  return (doc) => {
+    const found: Found = { position: undefined };
+    return test(doc, found) ? found.position : undefined;
+  };
+}
+
+const EVALUATION_ORDER = [
+  '$elemMatch',
+  '$size',
+  '$eq',
+  '$lte',
+  '$lt',
+  '$gt',
+  '$gte',
+  '$regex',
+  '$mod',
+  '$exists',
+  '$in',
+];
+
+/** Where several arrays match, the last gives the position, so clauses run in the order that MongoDB runs them. */
+function inMongoOrder(a: Condition, b: Condition): number {
+  const turn = ({ op }: Condition) => EVALUATION_ORDER.indexOf(op) + 1 || EVALUATION_ORDER.length + 1;
+  const path = (clause: Condition) => ('path' in clause ? clause.path.join('.') : '');
+  return turn(a) - turn(b) || Number(path(a) > path(b)) - Number(path(a) < path(b));
+}
+
+export function compileCondition(condition: Condition, env: Environment): Test {
+  switch (condition.op) {
+    case '$and': {
+      const tests = condition.clauses.map((clause) => compileCondition(clause, env));
+      return (subject, found) => {
+        for (const test of tests) if (!test(subject, found)) return false;
+        return true;
+      };
+    }
+    case '$or':
+    case '$nor': {
+      const tests = condition.clauses.map((clause) => compileCondition(clause, env));
+      const onMatch = condition.op === '$or';
+      return (subject) => {
+        for (const test of tests) if (test(subject)) return onMatch;
+        return !onMatch;
+      };
+    }
+    case '$jsonSchema':
+      return compileJsonSchema(condition.spec);
+    case '$expr': {
+      const evaluate = compileExpression(condition.spec, env);
+      return (subject) => isTruthy(evaluate(subject as Doc));
+    }
+    case '$elemMatch':
+      return anyAtPath(condition.path, false, elementTest(condition, env));
+    default:
+      return anyAtPath(condition.path, condition.op !== '$size', leafTest(condition, env.collation));
+  }
+}
+
+function elementTest({ condition, onFields }: Extract<Leaf, { op: '$elemMatch' }>, env: Environment): Test {
+  const test = compileCondition(condition, env);
+  const matches = (element: Value): boolean => {
+    if (!onFields || element instanceof Doc) return test(element);
+    return isArray(element) && test(Doc.of(element.map((item, at) => [String(at), item])));
+  };
+  return (value, found) => {
+    const position = isArray(value) ? value.findIndex(matches) : -1;
+    return position >= 0 && foundAt(found, position);
+  };
+}

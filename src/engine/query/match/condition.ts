@@ -1,0 +1,51 @@
+import type { Regex, Type, Value } from '../../bson/value.js';
+
+/** A parsed filter. Matching, planning and upserts all read this form, so they cannot disagree. */
+export type Condition =
+  | Logical
+  | Leaf
+  | { readonly op: '$expr'; readonly spec: Value }
+  | { readonly op: '$jsonSchema'; readonly spec: Value };
+
+/** Every negation is a `$nor`. An empty `$and` is true and an empty `$or` is false. */
+export interface Logical {
+  readonly op: '$and' | '$or' | '$nor';
+  readonly clauses: readonly Condition[];
+}
+
+export type Comparison = '$eq' | '$lt' | '$lte' | '$gt' | '$gte';
+export type BitTest = '$bitsAllSet' | '$bitsAllClear' | '$bitsAnySet' | '$bitsAnyClear';
+
+/** The parts of a dotted path. With none, it names the array element that is being tested. */
+export type Path = readonly string[];
+
+export type Leaf = { readonly path: Path } & (
+  | { readonly op: Comparison; readonly value: Value }
+  | { readonly op: '$in'; readonly values: readonly Value[]; readonly regexes: readonly Regex[] }
+  | { readonly op: '$regex'; readonly regex: Regex }
+  | { readonly op: '$exists' }
+  | { readonly op: '$type'; readonly types: ReadonlySet<Type> }
+  | { readonly op: '$mod'; readonly divisor: bigint; readonly remainder: bigint }
+  | { readonly op: '$size'; readonly size: number }
+  | { readonly op: BitTest; readonly positions: readonly number[] }
+  /** `onFields` tells a filter on elements that are documents from operators on the elements themselves. */
+  | { readonly op: '$elemMatch'; readonly onFields: boolean; readonly condition: Condition }
+);
+
+/** The conditions that must all hold. */
+export const conjunctsOf = (condition: Condition): readonly Condition[] =>
+  condition.op === '$and' ? condition.clauses : [condition];
+
+export const allOf = (clauses: readonly Condition[]): Condition =>
+  clauses.length === 1 ? (clauses[0] as Condition) : { op: '$and', clauses: clauses.flatMap(conjunctsOf) };
+
+export const not = (condition: Condition): Condition => ({ op: '$nor', clauses: [condition] });
+
+export const NEVER: Condition = { op: '$or', clauses: [] };
+
+export const splitPath = (dotted: string): Path => (dotted.includes('.') ? dotted.split('.') : [dotted]);
+
+/** The array position that a part of a path names, or -1. */
+export function positionOf(part: string): number {
+  return part.charCodeAt(0) <= 0x39 && /^(0|[1-9]\d*)$/.test(part) ? Number(part) : -1;
+}

@@ -1,0 +1,84 @@
+import { compareValues } from '../bson/compare.js';
+import { Doc } from '../bson/document.js';
+import { formatValue } from '../bson/format.js';
+import { isNumeric, toNumber } from '../bson/numbers.js';
+import type { Value } from '../bson/value.js';
+import { CommandError, unsupported } from '../errors.js';
+import { KEY_FIELDS_MAX } from '../limits.js';
+import type { Environment } from './environment.js';
+import { tuplesOf } from './indexes/tuples.js';
+import { type Path, splitPath } from './match/condition.js';
+
+export interface Sort {
+  /** An array sorts by whichever of its elements comes first. */
+  keyOf(doc: Doc): readonly Value[];
+  compare(a: readonly Value[], b: readonly Value[]): number;
+}
+
+/** One field of a sort or of an index. */
+export interface KeyField {
+  readonly name: string;
+  readonly path: Path;
+  readonly descending: boolean;
+}
+
+/** `$natural` is an order of scanning, which a plan provides. Here it leaves every document tied. */
+export function compileSort(spec: Doc, { collation }: Environment): Sort {
+  const fields = naturalDirection(spec) ? [] : parseSort(spec);
+  const paths = fields.map((field) => field.path);
+  const signs = fields.map((field) => (field.descending ? -1 : 1));
+
+  function compare(a: readonly Value[], b: readonly Value[]): number {
+    for (let at = 0; at < signs.length; at++) {
+      const order = compareValues(a[at], b[at], collation);
+      if (order !== 0) return order * (signs[at] as number);
+    }
+    return 0;
+  }
+
+  const keyOf = (doc: Doc) =>
+    tuplesOf(doc, paths, parallelArrays)
+      .tuples.map((tuple) => tuple.map((value) => value ?? null))
+      .reduce((first, key) => (compare(key, first) < 0 ? key : first));
+
+  return { keyOf, compare };
+}
+
+const parallelArrays = (a: string, b: string) =>
+  new CommandError('BadValue', `cannot sort with keys that are parallel arrays: '${a}' and '${b}'`);
+
+/** 1 or -1 for `{$natural: 1}` or `{$natural: -1}`, as a sort or a hint. */
+export function naturalDirection(spec: Doc): 1 | -1 | undefined {
+  const direction = spec.get('$natural');
+  if (direction === undefined) return undefined;
+  const sign = isNumeric(direction) && spec.fields.length === 1 ? toNumber(direction) : 0;
+  if (sign === 1 || sign === -1) return sign;
+  throw new CommandError('BadValue', '$natural must be 1 or -1, and the only field');
+}
+
+export function parseSort(spec: Doc): readonly KeyField[] {
+  if (spec.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
+  return spec.fields.map(([name, direction]) => {
+    if (direction instanceof Doc && direction.get('$meta') !== undefined) throw unsupported('sorting by $meta');
+    if (!isNumeric(direction)) {
+      const code = direction instanceof Doc ? 17312 : 15974;
+      throw new CommandError(code, `Illegal key in $sort specification: ${name}: ${formatValue(direction)}`);
+    }
+    const sign = Math.trunc(toNumber(direction));
+    if (sign !== 1 && sign !== -1) {
+      throw new CommandError(15975, '$sort key ordering must be 1 (for ascending) or -1 (for descending)');
+    }
+    return { name, path: sortPath(name), descending: sign < 0 };
+  });
+}
+
+function sortPath(name: string): Path {
+  const path = splitPath(name);
+  if (name === '') throw new CommandError(40352, 'a sort path cannot be empty');
+  if (name.endsWith('.')) throw new CommandError(40353, `the sort path '${name}' must not end with a '.'`);
+  if (path.includes('')) throw new CommandError(15998, `the sort path '${name}' has an empty field name`);
+  if (path.some((part) => /^\$(?!(id|ref|db)$)/.test(part))) {
+    throw new CommandError(16410, `the sort path '${name}' has a field name that starts with '$'`);
+  }
+  return path;
+}
