@@ -1,4 +1,5 @@
-import type { Regex, Type, Value } from '../../bson/value.js';
+import { Doc } from '../../bson/document.js';
+import { isArray, type Regex, type Type, type Value } from '../../bson/value.js';
 
 /** A parsed filter. Matching, planning and upserts all read this form, so they cannot disagree. */
 export type Condition =
@@ -49,3 +50,11 @@ export const splitPath = (dotted: string): Path => (dotted.includes('.') ? dotte
 export function positionOf(part: string): number {
   return part.charCodeAt(0) <= 0x39 && /^(0|[1-9]\d*)$/.test(part) ? Number(part) : -1;
 }
+
+/** One step along a path, without fanning out over an array. */
+export const childOf = (value: Value | undefined, part: string): Value | undefined =>
+  value instanceof Doc ? value.get(part) : isArray(value) ? value[positionOf(part)] : undefined;
+
+/** The operators under any `$and`, `$or` and `$nor`. */
+export const operatorsIn = (condition: Condition): Exclude<Condition, Logical>[] =>
+  'clauses' in condition ? condition.clauses.flatMap(operatorsIn) : [condition];

@@ -3,7 +3,7 @@ import { formatValue } from '../../bson/format.js';
 import { isNumeric, isZero, toNumber, wholeNumber } from '../../bson/numbers.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
 import { CommandError, unsupported } from '../../errors.js';
-import { allOf, type Condition, type Logical, NEVER, not, type Path, splitPath } from './condition.js';
+import { allOf, type Condition, type Logical, NEVER, not, operatorsIn, type Path, splitPath } from './condition.js';
 import { badValue, bitPositions, countOperand, modOperands, typesNamed } from './operands.js';
 
 const DBREF_FIELDS = new Set(['$ref', '$id', '$db']);
@@ -197,4 +197,11 @@ function parseAll(path: Path, operand: Value): Condition {
       return item instanceof Regex ? parseField(path, item) : { op: '$eq', path, value: comparable(item) };
     }),
   );
+}
+
+/** Refuses `$expr` and `$jsonSchema`, in the places where MongoDB does. */
+export function withoutExpr(condition: Condition, place: string): Condition {
+  const pathless = operatorsIn(condition).find((operator) => !('path' in operator));
+  if (pathless) throw new CommandError('QueryFeatureNotAllowed', `${pathless.op} is not allowed in ${place}`);
+  return condition;
 }

@@ -1,0 +1,131 @@
+import type { Collation } from '../../bson/collation.js';
+import { encodeKey, invertKey, KEY_END, type Key, type Span, stringKeyPrefix } from '../../bson/key.js';
+import { Rank, rankOf } from '../../bson/order.js';
+import { isArray, type Regex, UNDEFINED, type Value } from '../../bson/value.js';
+import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
+import { compileRegex } from '../regex.js';
+import type { KeyField } from '../sort.js';
+
+/** A span of one field's keys. `exact` if it holds a single value, so that the next field can narrow it. */
+export interface Interval extends Span {
+  readonly exact: boolean;
+}
+
+/** Ascending and disjoint. `undefined` leaves the field unbounded. */
+export type Bounds = readonly Interval[] | undefined;
+
+export interface BoundedField extends KeyField {
+  readonly multikey: boolean;
+  /** The query's. Keys are binary, so under a collation they say nothing about strings. */
+  readonly collation: Collation | undefined;
+}
+
+/** Intervals that hold at least one of the field's keys for every document that meets the condition. */
+export function boundsOf(condition: Condition, field: BoundedField, depth = 0): Bounds {
+  switch (condition.op) {
+    case '$and': {
+      const known = condition.clauses.map((clause) => boundsOf(clause, field, depth)).filter((each) => !!each);
+      if (known.length === 0) return undefined;
+      // Different elements of an array may meet different clauses, unless the clauses are on one element.
+      if (!field.multikey || depth === field.path.length) return known.reduce(intersect);
+      return known.find((bounds) => bounds.every((interval) => interval.exact)) ?? known[0];
+    }
+    case '$or':
+      return unionOfAll(condition.clauses.map((clause) => boundsOf(clause, field, depth)));
+    case '$nor':
+    case '$expr':
+    case '$jsonSchema':
+      return undefined;
+    default: {
+      if (condition.path.some((part, at) => part !== field.path[depth + at])) return undefined;
+      const reached = depth + condition.path.length;
+      // A numeric part may be read as a position or as a name, and keys are made under one reading only.
+      if (field.multikey && field.path.some((part) => positionOf(part) >= 0)) return undefined;
+      if (condition.op !== '$elemMatch')
+        return reached === field.path.length ? leafBounds(condition, field) : undefined;
+      const onElement = reached === field.path.length;
+      const isNested = depth > 0 && condition.path.length === 0;
+      return condition.onFields === onElement || isNested ? undefined : boundsOf(condition.condition, field, reached);
+    }
+  }
+}
+
+function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
+  switch (leaf.op) {
+    case '$eq':
+      return equalTo(leaf.value, field);
+    case '$in':
+      return unionOfAll([
+        ...leaf.values.map((value) => equalTo(value, field)),
+        ...leaf.regexes.map((regex) => matching(regex, field)),
+      ]);
+    case '$regex':
+      return matching(leaf.regex, field);
+    case '$lt':
+    case '$lte':
+    case '$gt':
+    case '$gte':
+      return comparedTo(leaf.op, leaf.value, field);
+    default:
+      return undefined;
+  }
+}
+
+export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.string && rankOf(value) <= Rank.array;
+
+const beginningWith = (prefix: Key, exact: boolean): Interval => ({ from: prefix, to: prefix + KEY_END, exact });
+
+function equalTo(value: Value, { descending, collation, multikey }: BoundedField): Bounds {
+  if (collation && mayHoldStrings(value)) return undefined;
+  const point = (each: Value) => beginningWith(encodeKey(each, descending), true);
+  if (!isArray(value) || !multikey) return [point(value)];
+  // An equal array is indexed by its elements, and one that holds it as an element by the array itself.
+  return union([point(value), point(value.length > 0 ? (value[0] as Value) : UNDEFINED)]);
+}
+
+function matching(regex: Regex, { descending }: BoundedField): Bounds {
+  const prefix = stringKeyPrefix(compileRegex(regex.pattern, regex.flags).prefix);
+  const strings = beginningWith(descending ? invertKey(prefix) : prefix, false);
+  return union([strings, beginningWith(encodeKey(regex, descending), true)]);
+}
+
+function comparedTo(op: Comparison, value: Value, { descending, collation }: BoundedField): Bounds {
+  const rank = rankOf(value);
+  if (rank === Rank.minKey || rank === Rank.maxKey || rank === Rank.array) return undefined;
+  if (collation && mayHoldStrings(value)) return undefined;
+  const lastRank = rank === Rank.number ? Rank.string - 1 : rank;
+  const [first, last] = descending ? [0x100 - lastRank, 0x100 - rank] : [rank, lastRank];
+  const key = encodeKey(value, descending);
+  const inclusive = op.endsWith('e');
+  const interval =
+    op.startsWith('$gt') === descending
+      ? { from: String.fromCharCode(first), to: inclusive ? key + KEY_END : key, exact: false }
+      : { from: inclusive ? key : key + KEY_END, to: String.fromCharCode(last + 1), exact: false };
+  return interval.from < interval.to ? [interval] : [];
+}
+
+function unionOfAll(alternatives: readonly Bounds[]): Bounds {
+  return alternatives.includes(undefined) ? undefined : union(alternatives.flatMap((bounds) => bounds ?? []));
+}
+
+export function union(intervals: readonly Interval[]): Interval[] {
+  const merged: Interval[] = [];
+  for (const next of intervals.toSorted((a, b) => Number(a.from > b.from) - Number(a.from < b.from))) {
+    const last = merged.at(-1);
+    if (!last || last.to <= next.from) merged.push(next);
+    else if (last.to < next.to) merged[merged.length - 1] = { from: last.from, to: next.to, exact: false };
+  }
+  return merged;
+}
+
+function intersect(a: readonly Interval[], b: readonly Interval[]): Interval[] {
+  const common: Interval[] = [];
+  for (let i = 0, j = 0, x = a[0], y = b[0]; x && y; x = a[i], y = b[j]) {
+    const from = x.from > y.from ? x.from : y.from;
+    const to = x.to < y.to ? x.to : y.to;
+    if (from < to) common.push({ from, to, exact: x.exact || y.exact });
+    if (x.to < y.to) i++;
+    else j++;
+  }
+  return common;
+}

@@ -1,0 +1,110 @@
+import { type Collation, parseCollation } from '../../bson/collation.js';
+import { compareValues } from '../../bson/compare.js';
+import { Doc } from '../../bson/document.js';
+import { formatValue } from '../../bson/format.js';
+import { encodeKey, type Key } from '../../bson/key.js';
+import { CommandError } from '../../errors.js';
+import { compileCondition } from '../match/compile.js';
+import type { Condition } from '../match/condition.js';
+import { parseFilter } from '../match/parse.js';
+import type { Test } from '../match/traverse.js';
+import type { KeyField } from '../sort.js';
+import { isIdPattern, normalizeSpec, parseKeyPattern } from './spec.js';
+import { type Tuple, tuplesOf } from './tuples.js';
+
+export interface IndexKeys {
+  /** Distinct. There are none if a sparse or partial index leaves the document out. */
+  readonly keys: readonly Key[];
+  readonly multikey: boolean;
+}
+
+/** Keys are always binary. An index's collation bears only on its partial filter and on its identity. */
+export class IndexDefinition {
+  readonly name: string;
+  readonly keyPattern: Doc;
+  readonly fields: readonly KeyField[];
+  readonly unique: boolean;
+  readonly sparse: boolean;
+  readonly hidden: boolean;
+  readonly expireAfterSeconds: number | undefined;
+  readonly collation: Collation | undefined;
+  readonly partial: Condition | undefined;
+  readonly #covers: Test | undefined;
+
+  /** @param spec As `listIndexes` shows it. */
+  constructor(readonly spec: Doc) {
+    this.name = spec.get('name') as string;
+    this.keyPattern = spec.get('key') as Doc;
+    this.fields = parseKeyPattern(this.keyPattern);
+    this.unique = spec.get('unique') === true || isIdPattern(this.keyPattern);
+    this.sparse = spec.get('sparse') === true;
+    this.hidden = spec.get('hidden') === true;
+    this.expireAfterSeconds = spec.get('expireAfterSeconds') as number | undefined;
+    this.collation = parseCollation(spec.get('collation'));
+    const filter = spec.get('partialFilterExpression') as Doc | undefined;
+    this.partial = filter && parseFilter(filter);
+    this.#covers = this.partial && compileCondition(this.partial, { collation: this.collation, variables: new Map() });
+  }
+
+  /** Throws `CannotIndexParallelArrays` for a document with two of its fields in different arrays. */
+  keysOf(doc: Doc): IndexKeys {
+    if (this.#covers && !this.#covers(doc)) return { keys: [], multikey: false };
+    const { tuples, multikey } = this.#tuplesOf(doc);
+    const present = this.sparse ? tuples.filter((tuple) => tuple.some((value) => value !== undefined)) : tuples;
+    const keys = present.map((tuple) => this.#encode(tuple));
+    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, multikey };
+  }
+
+  /** The values from which one of the document's keys was made, for a duplicate key error. */
+  keyValue(doc: Doc, key: Key): Doc {
+    const tuple = this.#tuplesOf(doc).tuples.find((candidate) => this.#encode(candidate) === key);
+    return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
+  }
+
+  #tuplesOf(doc: Doc) {
+    const paths = this.fields.map((field) => field.path);
+    return tuplesOf(doc, paths, parallelArrays);
+  }
+
+  #encode(tuple: Tuple): Key {
+    return this.fields.reduce((key, field, at) => key + encodeKey(tuple[at] ?? null, field.descending), '');
+  }
+}
+
+const parallelArrays = (a: string, b: string) =>
+  new CommandError('CannotIndexParallelArrays', `cannot index parallel arrays [${b}] [${a}]`);
+
+export const ID_INDEX = new IndexDefinition(Doc.from({ v: 2, key: Doc.from({ _id: 1 }), name: '_id_' }));
+
+/** Takes what `createIndexes` is given, or the `spec` of an earlier result. */
+export const parseIndexSpec = (spec: Doc, collectionCollation: Collation | undefined): IndexDefinition =>
+  new IndexDefinition(normalizeSpec(spec, collectionCollation).detach());
+
+/** What tells indexes apart. Two may share a key pattern if they differ in any of the rest. */
+const identityOf = ({ keyPattern, unique, sparse, collation, spec }: IndexDefinition) => [
+  keyPattern,
+  unique,
+  sparse,
+  collation?.spec ?? null,
+  spec.get('partialFilterExpression') ?? null,
+];
+
+/** False if the index is there already. Throws if it clashes with one that is. */
+export function isNewIndex(candidate: IndexDefinition, existing: readonly IndexDefinition[]): boolean {
+  if (isIdPattern(candidate.keyPattern)) return false;
+  const isTwin = (index: IndexDefinition) => compareValues(identityOf(index), identityOf(candidate)) === 0;
+  const rival = existing.find((index) => index.name === candidate.name) ?? existing.find(isTwin);
+  if (!rival) return true;
+  const both = `Requested index: ${formatValue(candidate.spec)}, existing index: ${formatValue(rival.spec)}`;
+  if (!isTwin(rival)) {
+    throw new CommandError(
+      'IndexKeySpecsConflict',
+      `An existing index has the same name as the requested index. ${both}`,
+    );
+  }
+  if (rival.name !== candidate.name) {
+    throw new CommandError('IndexOptionsConflict', `Index already exists with a different name: ${rival.name}`);
+  }
+  if (rival.expireAfterSeconds === candidate.expireAfterSeconds && rival.hidden === candidate.hidden) return false;
+  throw new CommandError('IndexOptionsConflict', `An equivalent index already exists with different options. ${both}`);
+}

@@ -1,0 +1,124 @@
+import { type Collation, parseCollation } from '../../bson/collation.js';
+import { Doc } from '../../bson/document.js';
+import { formatValue } from '../../bson/format.js';
+import { isNumeric, toNumber, wholeNumber } from '../../bson/numbers.js';
+import { typeName, type Value } from '../../bson/value.js';
+import { CommandError, unsupported } from '../../errors.js';
+import { KEY_FIELDS_MAX } from '../../limits.js';
+import { type Condition, splitPath } from '../match/condition.js';
+import { isTrue, parseFilter, withoutExpr } from '../match/parse.js';
+import type { KeyField } from '../sort.js';
+
+const cannotCreate = (problem: string) => new CommandError('CannotCreateIndex', problem);
+const invalidOption = (problem: string) => new CommandError('InvalidIndexSpecificationOption', problem);
+
+const OPTIONS = new Set(
+  'v key name unique sparse hidden partialFilterExpression expireAfterSeconds collation background'.split(' '),
+);
+/** MongoDB has stopped reading these, and old tools still send them. */
+const OBSOLETE_OPTIONS = new Set(['ns', 'dropDups']);
+const UNSUPPORTED_OPTIONS =
+  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|storageEngine|clustered|prepareUnique)$/;
+
+const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
+const TTL_SECONDS_MAX = 2 ** 31 - 1;
+
+/** Checks a specification as `createIndexes` does, and returns it as `listIndexes` shows it. */
+export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefined): Doc {
+  const key = typed(spec, 'key', 'object') as Doc | undefined;
+  const name = typed(spec, 'name', 'string') as string | undefined;
+  if (!key) throw new CommandError('FailedToParse', "The 'key' field is a required property of an index specification");
+  const fields = parseKeyPattern(key);
+  for (const [option] of spec.fields) {
+    if (UNSUPPORTED_OPTIONS.test(option)) throw unsupported(`the index option '${option}'`);
+    if (!OPTIONS.has(option) && !OBSOLETE_OPTIONS.has(option)) {
+      throw invalidOption(`The field '${option}' is not valid for an index specification`);
+    }
+  }
+  if (name === undefined) {
+    throw new CommandError('FailedToParse', "The 'name' field is a required property of an index specification");
+  }
+  if (name === '' || name.includes('\0')) throw cannotCreate('an index name cannot be empty or hold a null byte');
+  if (name === '*') throw new CommandError('BadValue', "The index name '*' is not valid");
+  const version = spec.get('v') ?? 2;
+  if (!isNumeric(version)) throw new CommandError('TypeMismatch', "The field 'v' must be a number");
+  if (![1, 2].includes(wholeNumber(version) ?? 0))
+    throw cannotCreate(`there is no index version ${formatValue(version)}`);
+
+  const given = typed(spec, 'collation', 'object') as Doc | undefined;
+  if (given?.isEmpty) throw new CommandError('BadValue', "The field 'collation' cannot be an empty object");
+  const collation = given ? parseCollation(given) : collectionCollation;
+  const options = {
+    background: flag(spec, 'background'),
+    unique: flag(spec, 'unique'),
+    sparse: flag(spec, 'sparse'),
+    hidden: flag(spec, 'hidden') || undefined,
+    partialFilterExpression: typed(spec, 'partialFilterExpression', 'object'),
+    expireAfterSeconds: timeToLive(spec.get('expireAfterSeconds'), fields),
+    // Left unsaid, a simple collation would be read back as the collection's.
+    collation: collation?.spec ?? (collectionCollation && SIMPLE_COLLATION),
+  };
+  if (isIdPattern(key)) {
+    const option = spec.fields.find(([option]) => !/^(v|key|name|ns|collation|background)$/.test(option));
+    if (option) throw invalidOption(`The field '${option[0]}' is not valid for an _id index specification`);
+    if (fields[0]?.descending) throw new CommandError('BadValue', "The field 'key' for an _id index must be {_id: 1}");
+  } else if (name === '_id_') {
+    throw new CommandError('BadValue', "The index name '_id_' is reserved for the _id index");
+  }
+  if (options.unique && collation) throw unsupported('a unique index with a collation');
+  if (options.partialFilterExpression) {
+    if (options.sparse) throw cannotCreate('cannot mix "partialFilterExpression" and "sparse" options');
+    checkPartial(withoutExpr(parseFilter(options.partialFilterExpression as Doc), 'a partial index'));
+  }
+  return Doc.from({ v: 2, key, name, ...options });
+}
+
+export const isIdPattern = (key: Doc): boolean => key.fields.length === 1 && key.get('_id') !== undefined;
+
+export function parseKeyPattern(key: Doc): readonly KeyField[] {
+  if (key.isEmpty) throw cannotCreate('Index keys cannot be empty');
+  if (key.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
+  return key.fields.map(([name, direction]) => {
+    if (typeof direction === 'string' && /^(text|2d|2dsphere|geoHaystack|hashed|columnstore)$/.test(direction)) {
+      throw unsupported(`${direction} indexes`);
+    }
+    const path = splitPath(name);
+    if (path.at(-1) === '$**') throw unsupported('wildcard indexes');
+    const sign = isNumeric(direction) ? toNumber(direction) : 0;
+    if (!sign)
+      throw cannotCreate(`The direction of '${name}' must be a number other than 0, not ${formatValue(direction)}`);
+    if (path.some((part, at) => part === '' || (at === 0 ? /^\$/ : /^\$(?!(id|ref|db)$)/).test(part))) {
+      throw cannotCreate(`The index key '${name}' has a field name that is empty or starts with '$'`);
+    }
+    return { name, path, descending: sign < 0 };
+  });
+}
+
+function typed(spec: Doc, name: string, type: string): Value | undefined {
+  const value = spec.get(name);
+  if (value === undefined || typeName(value) === type) return value;
+  throw new CommandError('TypeMismatch', `The field '${name}' must be of type ${type}, not ${typeName(value)}`);
+}
+
+function flag(spec: Doc, name: string): boolean | undefined {
+  const value = spec.get(name);
+  return isNumeric(value) ? isTrue(value) : (typed(spec, name, 'bool') as boolean | undefined);
+}
+
+function timeToLive(value: Value | undefined, fields: readonly KeyField[]): number | undefined {
+  if (value === undefined) return undefined;
+  const seconds = isNumeric(value) ? Math.trunc(toNumber(value)) : Number.NaN;
+  if (!(seconds >= 0 && seconds <= TTL_SECONDS_MAX)) {
+    throw cannotCreate(`'expireAfterSeconds' must be from 0 to ${TTL_SECONDS_MAX}, not ${formatValue(value)}`);
+  }
+  if (fields.length > 1)
+    throw cannotCreate('TTL indexes are single-field indexes, compound indexes do not support TTL');
+  return seconds | 0;
+}
+
+function checkPartial(condition: Condition): void {
+  if (condition.op === '$and' || condition.op === '$or') condition.clauses.forEach(checkPartial);
+  else if (!/^\$(eq|lte?|gte?|in|exists|type)$/.test(condition.op)) {
+    throw cannotCreate(`Expression not supported in partial index: ${condition.op === '$nor' ? '$not' : condition.op}`);
+  }
+}

@@ -1,0 +1,170 @@
+import { compareValues, identical } from '../../bson/compare.js';
+import { Doc } from '../../bson/document.js';
+import { formatValue } from '../../bson/format.js';
+import { isArray, Timestamp, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import type { Environment } from '../environment.js';
+import { matchedPosition } from '../match/compile.js';
+import { badValue } from '../match/operands.js';
+import { compileTransform } from '../pipeline/transform.js';
+import { Application } from './apply.js';
+import { type ArrayFilters, compileArrayFilters } from './array-filters.js';
+import { ARRAY_OPERATORS } from './array-operators.js';
+import { described, replaced, type Updated } from './description.js';
+import { diff } from './diff.js';
+import { FIELD_OPERATORS, rename } from './field-operators.js';
+import type { Modifier } from './modifier.js';
+import { seedOf } from './seed.js';
+import { Branch, conflictAt, isElementSelector, POSITIONAL, parseUpdatePath } from './tree.js';
+
+export type { Updated };
+
+/** The caller checks the size and the depth of what comes out. */
+export interface Update {
+  readonly isReplacement: boolean;
+  /**
+   * `undefined` if no byte changed. As in MongoDB, a replacement without an `_id` always counts as a change.
+   * `before` must match the filter.
+   */
+  apply(before: Doc): Updated | undefined;
+  /** The document to insert when nothing matches, with `_id` first if it has one. */
+  upsert(): Doc;
+}
+
+export interface UpdateOptions {
+  readonly filter: Doc;
+  readonly arrayFilters?: readonly Value[] | undefined;
+}
+
+export function compileUpdate(update: Doc | readonly Value[], options: UpdateOptions, env: Environment): Update {
+  const { filter, arrayFilters = [] } = options;
+  if (isArray(update)) {
+    if (arrayFilters.length > 0) {
+      throw new CommandError('FailedToParse', 'arrayFilters may not be specified for pipeline-style updates');
+    }
+    return byPipeline(compileTransform(update, env), filter);
+  }
+  const tests = arrayFilters.length > 0 ? compileArrayFilters(arrayFilters, env) : undefined;
+  return update.fields[0]?.[0].startsWith('$')
+    ? byOperators(update, filter, tests, env)
+    : byReplacement(update, filter, env);
+}
+
+function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
+  return {
+    isReplacement: false,
+    apply(before) {
+      const after = withIdOf(before, transform(before));
+      return identical(before, after) ? undefined : diff(before, after);
+    },
+    upsert() {
+      const seed = seedOf(filter, false);
+      return withIdOf(seed, transform(seed));
+    },
+  };
+}
+
+function byReplacement(replacement: Doc, filter: Doc, env: Environment): Update {
+  const isUnset = (value: Value) => value instanceof Timestamp && value.seconds === 0 && value.increment === 0;
+  // An empty timestamp at the top level asks for the time of the write.
+  const stamped = replacement.fields.some(([, value]) => isUnset(value))
+    ? Doc.of(
+        replacement.fields.map(([name, value]) => [
+          name,
+          name !== '_id' && isUnset(value) ? (env.variables.get('CLUSTER_TIME') ?? value) : value,
+        ]),
+      )
+    : replacement;
+  const replace = (before: Doc) => {
+    for (const [name] of replacement.fields) checkTopLevelName(name);
+    return withIdOf(before, stamped);
+  };
+  return {
+    isReplacement: true,
+    apply(before) {
+      const after = replace(before);
+      return replacement.get('_id') !== undefined && identical(before, after) ? undefined : replaced(after);
+    },
+    upsert: () => replace(seedOf(filter, true)),
+  };
+}
+
+const OPERATORS = new Map(Object.entries({ ...FIELD_OPERATORS, ...ARRAY_OPERATORS }));
+
+function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | undefined, env: Environment): Update {
+  const root = new Branch();
+  const unusedFilters = arrayFilters && new Set(arrayFilters.keys());
+  let positionIn: ((doc: Doc) => number | undefined) | undefined;
+
+  function add(dotted: string, modifier: Modifier): void {
+    const path = parseUpdatePath(dotted);
+    for (const part of path) {
+      if (part === POSITIONAL) positionIn ??= matchedPosition(filter, env);
+      if (!isElementSelector(part) || part === '$[]') continue;
+      if (!arrayFilters?.has(part)) throw badValue(`No array filter found for ${part} in path '${dotted}'`);
+      unusedFilters?.delete(part);
+    }
+    if (!root.add(path, modifier)) throw conflictAt(dotted);
+  }
+
+  for (const [name, operands] of update.fields) {
+    const operator = OPERATORS.get(name);
+    if (!operator && name !== '$rename') {
+      const expected = 'Expected a valid update modifier or pipeline-style update specified as an array';
+      throw new CommandError('FailedToParse', `Unknown modifier: ${name}. ${expected}`);
+    }
+    if (!(operands instanceof Doc)) {
+      throw new CommandError('FailedToParse', `Modifiers operate on fields, but ${name} has ${formatValue(operands)}`);
+    }
+    for (const [path, operand] of operands.fields) {
+      if (operator) add(path, operator(operand, path, env));
+      else for (const half of rename(path, operand)) add(...half);
+    }
+  }
+  const [unused] = unusedFilters ?? [];
+  if (unused) throw new CommandError('FailedToParse', `The array filter for ${unused} was not used in the update`);
+
+  return {
+    isReplacement: false,
+    apply(before) {
+      const application = new Application(before, false, positionIn?.(before), arrayFilters);
+      const after = application.run(root);
+      if (after === before) return undefined;
+      if (root.children.has('_id')) checkSameId(before.get('_id'), after.get('_id'));
+      for (const change of application.changes) {
+        if (change.kind === 'updated' && !change.place.parent) checkTopLevelName(String(change.place.part));
+      }
+      return described(after, application.changes);
+    },
+    upsert() {
+      const seed = seedOf(filter, false);
+      const doc = new Application(seed, true, undefined, arrayFilters).run(root);
+      checkSameId(seed.get('_id'), doc.get('_id'));
+      return withIdOf(seed, doc);
+    },
+  };
+}
+
+/** Elsewhere such a name would be taken for an operator. The fields of a DBRef are the exception. */
+function checkTopLevelName(name: string): void {
+  if (!name.startsWith('$') || /^\$(ref|id|db)$/.test(name)) return;
+  const advice = 'use an aggregation pipeline with $replaceWith instead';
+  throw new CommandError('DollarPrefixedFieldName', `An update cannot set the $-prefixed field '${name}': ${advice}`);
+}
+
+function checkSameId(before: Value | undefined, after: Value | undefined): void {
+  if (before === undefined || (after !== undefined && compareValues(before, after) === 0)) return;
+  throw new CommandError(
+    'ImmutableField',
+    "Performing an update on the path '_id' would modify the immutable field '_id'",
+  );
+}
+
+/** `after` with `_id` first, which it inherits if it has none. */
+function withIdOf(before: Doc, after: Doc): Doc {
+  const [inherited, own] = [before.get('_id'), after.get('_id')];
+  const id = own === undefined ? inherited : own;
+  checkSameId(inherited, id);
+  if (id === undefined || after.fields[0]?.[0] === '_id') return after;
+  return Doc.of([['_id', id], ...after.with('_id', undefined).fields]);
+}

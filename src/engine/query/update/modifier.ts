@@ -1,0 +1,23 @@
+import type { Doc } from '../../bson/document.js';
+import type { Value } from '../../bson/value.js';
+import type { Environment } from '../environment.js';
+import type { Place } from './description.js';
+
+/** What one update operator does to the value at one path. */
+export interface Modifier {
+  /** The new value. `undefined` is a missing field, both as the argument and as the result. */
+  apply(current: Value | undefined, place: Place, target: Target): Value | undefined;
+  /** Whether a path through a value that cannot have that field is an error even though nothing is created. */
+  readonly needsViablePath?: boolean;
+  /** Whether a result that only adds to the end of an array is described by its new positions. */
+  readonly appends?: boolean;
+}
+
+export interface Target {
+  /** The document as it was before any operator. */
+  readonly before: Doc;
+  readonly inserting: boolean;
+}
+
+/** Checks an operand, throwing what MongoDB throws for a bad one. */
+export type Operator = (operand: Value, path: string, env: Environment) => Modifier;

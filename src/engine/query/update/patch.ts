@@ -1,0 +1,34 @@
+import { Doc, readText } from '../../bson/document.js';
+import { terminatorAt, valueLength } from '../../bson/layout.js';
+import type { Value } from '../../bson/value.js';
+import { BsonWriter } from '../../bson/writer.js';
+
+/** Room for a few small new fields before the buffer has to grow. */
+const SPARE_BYTES = 64;
+
+/**
+ * A copy of `doc` with fields replaced in place, removed (`undefined`) or appended in the order of `edits`, which
+ * it uses up. The bytes between edits are copied without being decoded.
+ */
+export function patch(doc: Doc, edits: Map<string, Value | undefined>): Doc {
+  const bytes = doc.toBytes();
+  const writer = new BsonWriter(bytes.length + SPARE_BYTES);
+  const start = writer.begin();
+  let copied = 4;
+  for (let at = 4; bytes[at] !== 0 && edits.size > 0; ) {
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const end = valueAt + valueLength(bytes, bytes[at] as number, valueAt);
+    const name = readText(bytes, at + 1, valueAt - 1);
+    const value = edits.get(name);
+    if (edits.delete(name)) {
+      writer.raw(bytes, copied, at);
+      if (value !== undefined) writer.element(name, value);
+      copied = end;
+    }
+    at = end;
+  }
+  writer.raw(bytes, copied, bytes.length - 1);
+  for (const [name, value] of edits) if (value !== undefined) writer.element(name, value);
+  writer.end(start);
+  return Doc.read(writer.finish());
+}
