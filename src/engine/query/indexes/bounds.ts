@@ -121,8 +121,8 @@ export function union(intervals: readonly Interval[]): Interval[] {
 function intersect(a: readonly Interval[], b: readonly Interval[]): Interval[] {
   const common: Interval[] = [];
   for (let i = 0, j = 0, x = a[0], y = b[0]; x && y; x = a[i], y = b[j]) {
-    const from = x.from > y.from ? x.from : y.from;
-    const to = x.to < y.to ? x.to : y.to;
+    const { from } = x.from > y.from ? x : y;
+    const { to } = x.to < y.to ? x : y;
     if (from < to) common.push({ from, to, exact: x.exact || y.exact });
     if (x.to < y.to) i++;
     else j++;
