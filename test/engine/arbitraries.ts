@@ -48,7 +48,10 @@ export const anyNumber = fc.oneof(
     .map(([power, offset, sign]) => sign * (2n ** power + offset))
     .chain((n) => fc.constantFrom(BigInt.asIntN(64, n), double(Number(n)), decimal(`${n}`), decimal(`${n}.5`))),
   fc
-    .tuple(fc.bigInt(-(10n ** 34n) + 1n, 10n ** 34n - 1n), fc.oneof(fc.integer({ min: -40, max: 5 }), fc.integer({ min: -6176, max: 6111 })))
+    .tuple(
+      fc.bigInt(-(10n ** 34n) + 1n, 10n ** 34n - 1n),
+      fc.oneof(fc.integer({ min: -40, max: 5 }), fc.integer({ min: -6176, max: 6111 })),
+    )
     .map(([coefficient, exponent]) => decimal(`${coefficient}E${exponent}`)),
   fc.constantFrom(0.1, ...['0.1', '0.1000000000000000055511151231257827', 'NaN', '-0', '-Infinity'].map(decimal)),
 );
@@ -63,10 +66,14 @@ export const { anyValue, anyDocument } = fc.letrec((tie) => ({
     text,
     fc.date({ noInvalidDate: true }),
     bytes({ minLength: 12, maxLength: 12 }).map((id) => new BSON.ObjectId(id)),
-    fc.tuple(bytes({ maxLength: 5 }), fc.constantFrom(0, 5, 128)).map(([data, subtype]) => new BSON.Binary(data, subtype)),
+    fc
+      .tuple(bytes({ maxLength: 5 }), fc.constantFrom(0, 5, 128))
+      .map(([data, subtype]) => new BSON.Binary(data, subtype)),
     fc.bigInt(0n, 2n ** 64n - 1n).map((time) => new BSON.Timestamp(time)),
     fc.tuple(name, fc.constantFrom('', 'i')).map(([pattern, flags]) => new BSON.BSONRegExp(pattern, flags)),
-    text.chain((code) => fc.constantFrom(new BSON.Code(code), new BSON.Code(code, { a: 1 }), new BSON.BSONSymbol(code))),
+    text.chain((code) =>
+      fc.constantFrom(new BSON.Code(code), new BSON.Code(code, { a: 1 }), new BSON.BSONSymbol(code)),
+    ),
     fc.array(tie('anyValue'), { maxLength: 4 }),
     tie('anyDocument'),
   ),
@@ -84,7 +91,12 @@ export const smallScalar = fc.constantFrom(null, 0, 1, 2, 3, double(1), 2n, 2.5,
 export const smallValues = (names = smallName) =>
   fc.letrec((tie) => ({
     document: fc.array(fc.tuple(names, tie('value')), { maxLength: 4 }).map((fields) => new Map(fields)),
-    value: fc.oneof({ maxDepth: 3, depthSize: 'medium' }, smallScalar, fc.array(tie('value'), { maxLength: 4 }), tie('document')),
+    value: fc.oneof(
+      { maxDepth: 3, depthSize: 'medium' },
+      smallScalar,
+      fc.array(tie('value'), { maxLength: 4 }),
+      tie('document'),
+    ),
   }));
 
 export const { value: smallValue, document: smallDocument } = smallValues();
@@ -99,7 +111,10 @@ export const { smallFilter, smallOperators } = fc.letrec((tie) => ({
     fc.oneof(
       { maxDepth: 2 },
       { weight: 4, arbitrary: keyed(fc.constantFrom('$eq', '$lt', '$lte', '$gt', '$gte', '$ne'), operand) },
-      keyed(fc.constantFrom('$in', '$in', '$nin', '$all'), fc.array(fc.oneof(operand, operand, regex), { maxLength: 3 })),
+      keyed(
+        fc.constantFrom('$in', '$in', '$nin', '$all'),
+        fc.array(fc.oneof(operand, operand, regex), { maxLength: 3 }),
+      ),
       fc.constantFrom({ $exists: true }, { $exists: false }, { $size: 1 }, { $type: 'int' }, { $type: 'array' }),
       keyed(fc.constant('$elemMatch'), fc.oneof(tie('smallOperators'), tie('smallFilter'))),
       keyed(fc.constant('$not'), tie('smallOperators')),
@@ -110,7 +125,10 @@ export const { smallFilter, smallOperators } = fc.letrec((tie) => ({
       { maxDepth: 2 },
       { weight: 2, arbitrary: keyed(smallPath, fc.oneof(operand, operand, regex)) },
       { weight: 4, arbitrary: keyed(smallPath, tie('smallOperators')) },
-      keyed(fc.constantFrom('$or', '$or', '$and', '$nor'), fc.array(tie('smallFilter'), { minLength: 1, maxLength: 3 })),
+      keyed(
+        fc.constantFrom('$or', '$or', '$and', '$nor'),
+        fc.array(tie('smallFilter'), { minLength: 1, maxLength: 3 }),
+      ),
     ),
   ),
 }));

@@ -27,7 +27,11 @@ test('what the bson package writes is valid, and is written back byte for byte',
 });
 
 test('damaged bytes are either refused or safe for every reader', () => {
-  const damage = fc.tuple(fc.nat(), fc.oneof(fc.nat(20), fc.nat(255), fc.constantFrom(0x7f, 0x80, 0xfb, 0xff)), fc.boolean());
+  const damage = fc.tuple(
+    fc.nat(),
+    fc.oneof(fc.nat(20), fc.nat(255), fc.constantFrom(0x7f, 0x80, 0xfb, 0xff)),
+    fc.boolean(),
+  );
   const outcomes = new Set();
   const property = fc.property(anyDocument, fc.array(damage, { minLength: 1, maxLength: 3 }), (fields, damages) => {
     const bytes = doc(fields).toBytes();

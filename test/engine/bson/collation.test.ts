@@ -23,9 +23,19 @@ test.each([
 
 test('the normalized form names every option, and reads back as itself', () => {
   const { spec } = parseCollation(doc({ locale: 'fr_CA', strength: 2 }));
-  expect(shown(spec)).toMatchObject({ locale: 'fr_CA', strength: 2, caseLevel: false, backwards: true, version: '57.1' });
+  expect(shown(spec)).toMatchObject({
+    locale: 'fr_CA',
+    strength: 2,
+    caseLevel: false,
+    backwards: true,
+    version: '57.1',
+  });
   expect(shown(parseCollation(spec).spec)).toEqual(shown(spec));
-  expect([undefined, doc({}), doc({ locale: 'simple' })].map(parseCollation)).toEqual([undefined, undefined, undefined]);
+  expect([undefined, doc({}), doc({ locale: 'simple' })].map(parseCollation)).toEqual([
+    undefined,
+    undefined,
+    undefined,
+  ]);
 });
 
 test.each([

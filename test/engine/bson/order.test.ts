@@ -1,5 +1,5 @@
-import { BSON } from 'bson';
 import Database from 'better-sqlite3';
+import { BSON } from 'bson';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { compareValues, identical } from '../../../src/engine/bson/compare.js';
@@ -69,10 +69,37 @@ test('SQLite orders keys as JavaScript does', () => {
 test('the stored form of keys does not change', () => {
   const id = new BSON.ObjectId('0123456789abcdef01234567');
   const values = [null, 1, -1, 100_000, 2.5, decimal('0.1'), 2n ** 62n, 'añ\0', id, new Date(1), { a: [true] }];
-  expect(values.map((each) => encodeKey(value(each)))).toMatchInlineSnapshot();
+  expect(values.map((each) => encodeKey(value(each)))).toMatchInlineSnapshot(`
+    [
+      "",
+      "12",
+      "/N",
+      "3\`e0",
+      "153oP00000000=",
+      "113niVIVIVIVJ<1oo1!",
+      ";80000000000",
+      "@aÃ±",
+      "H0B=5IhV[cNl18dEW",
+      "L12",
+      "BDaDJ1",
+    ]
+  `);
 });
 
 test('identical asks for the same type and bytes', () => {
-  const distinct = [1, 1n, double(1), decimal('1'), decimal('1.0'), double(0), -0, Number.NaN, [1], [1n], { a: 1 }, { a: 1n }];
+  const distinct = [
+    1,
+    1n,
+    double(1),
+    decimal('1'),
+    decimal('1.0'),
+    double(0),
+    -0,
+    Number.NaN,
+    [1],
+    [1n],
+    { a: 1 },
+    { a: 1n },
+  ];
   for (const a of distinct) expect(distinct.filter((b) => identical(value(a), value(b)))).toEqual([a]);
 });

@@ -40,7 +40,11 @@ test('the prefix is only what every match must begin with', () => {
 });
 
 test.each([
-  ...['(', ')', '[a', '*a', 'a**', '\\', '\\y', '[b-a]', 'a{2,1}', '\\1', '\\p{Nothing}'].map((bad) => [bad, '', 51091]),
+  ...['(', ')', '[a', '*a', 'a**', '\\', '\\y', '[b-a]', 'a{2,1}', '\\1', '\\p{Nothing}'].map((bad) => [
+    bad,
+    '',
+    51091,
+  ]),
   ['('.repeat(300) + ')'.repeat(300), '', 51091],
   ['a', 'g', 51108],
   ['a\0', '', 2],
@@ -60,7 +64,11 @@ test('a pattern that would backtrack for ever is answered, or else stopped', () 
 
 test('both engines give one answer', () => {
   const { pattern } = fc.letrec((tie) => ({
-    atom: fc.oneof({ maxDepth: 2 }, fc.constantFrom('a', 'B', '.', '[^a]', '\\w', '😀'), tie('pattern').map((inner) => `(${inner})`)),
+    atom: fc.oneof(
+      { maxDepth: 2 },
+      fc.constantFrom('a', 'B', '.', '[^a]', '\\w', '😀'),
+      tie('pattern').map((inner) => `(${inner})`),
+    ),
     term: fc.oneof(
       fc.tuple(tie('atom'), fc.constantFrom('', '', '*', '+?', '?', '{2}')).map((parts) => parts.join('')),
       fc.constantFrom('^', '$', '\\b', '|'),

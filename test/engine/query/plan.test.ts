@@ -1,0 +1,160 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parseCollation } from '../../../src/engine/bson/collation.js';
+import { encodeKey } from '../../../src/engine/bson/key.js';
+import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
+import { planQuery, pointKey } from '../../../src/engine/query/indexes/plan.js';
+import { compileFilter } from '../../../src/engine/query/match/compile.js';
+import { compileSort } from '../../../src/engine/query/sort.js';
+import {
+  codeOf,
+  doc,
+  env,
+  smallDocument,
+  smallFilter,
+  smallOperators,
+  smallPath,
+  smallScalar,
+  smallValue,
+} from '../arbitraries.js';
+
+const caseless = { ...env, collation: parseCollation(doc({ locale: 'en', strength: 2 })) };
+
+/** A collection in memory with one index. Documents that the index refuses are not inserted. */
+function collectionOf(objects, spec) {
+  const definition = parseIndexSpec(doc({ name: 'i', ...spec }), undefined);
+  const docs = objects
+    .map((object, _id) => doc(object).with('_id', _id))
+    .filter((each) => codeOf(() => definition.keysOf(each)) === 'no error');
+  const indexes = [{ definition, multikey: docs.some((each) => definition.keysOf(each).multikey) }];
+  const scan = (plan) => {
+    const entries = docs
+      .flatMap((each) => (plan.index?.keysOf(each).keys ?? ['']).map((key) => [key + encodeKey(each.get('_id')), each]))
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+    const read = plan.spans.flatMap(({ from, to }) => entries.filter(([key]) => key >= from && key < to));
+    return [...new Set((plan.reverse ? read.toReversed() : read).map(([, each]) => each))];
+  };
+  return { docs, indexes, scan };
+}
+
+const pattern = (paths) =>
+  fc.array(fc.tuple(paths, fc.constantFrom(1, -1)), { minLength: 1, maxLength: 3 }).map((fields) => new Map(fields));
+const keyPath = fc.oneof(fc.constantFrom('a', 'a', 'b', 'a.b', 'a.a'), smallPath);
+const partialFilters = [
+  { a: { $gt: 1 } },
+  { a: { $lte: 'b' } },
+  { b: { $exists: true } },
+  { a: { $type: 'int' } },
+  { a: null },
+];
+const indexSpec = fc
+  .tuple(
+    pattern(keyPath),
+    fc.oneof(
+      fc.constantFrom({}, {}, { sparse: true }),
+      fc
+        .constantFrom(...partialFilters, { $or: [{ a: { $in: [1, 'a'] } }, { b: 2 }] })
+        .map((filter) => ({ partialFilterExpression: filter })),
+    ),
+  )
+  .map(([key, options]) => ({ key, ...options }));
+
+const few = { requiredKeys: [] };
+const flat = fc.record({ a: smallScalar, b: smallScalar }, few);
+const nested = fc.oneof(
+  smallDocument,
+  fc.record({ a: fc.oneof(smallValue, fc.array(flat, { maxLength: 3 })), b: smallScalar }, few),
+);
+const collections = fc.oneof(...[flat, nested].map((each) => fc.array(each, { minLength: 25, maxLength: 25 })));
+const filters = fc.oneof(smallFilter, flat, fc.record({ a: smallOperators, b: smallScalar, _id: smallOperators }, few));
+
+test('a plan changes neither an answer nor an order', () => {
+  const seen = { narrowed: 0, sorted: 0, subset: 0 };
+  const sorts = fc.option(pattern(fc.constantFrom('a', 'b', '_id')), { nil: new Map() });
+  const queries = fc.array(fc.tuple(filters, sorts, fc.constantFrom(env, env, caseless)), {
+    minLength: 10,
+    maxLength: 10,
+  });
+  const property = fc.property(collections, indexSpec, queries, (objects, spec, batch) => {
+    const { docs, indexes, scan } = collectionOf(objects, spec);
+    const isSubset = Object.keys(spec).length > 1;
+    for (const [filter, sort, environment] of batch) {
+      const query = { filter: doc(filter), sort: doc(sort) };
+      if (codeOf(() => compileFilter(query.filter, environment)) !== 'no error') continue;
+      const matches = compileFilter(query.filter, environment);
+      const plan = planQuery({ ...query, hint: isSubset ? undefined : 'i' }, indexes, environment);
+      const ends = plan.spans.flatMap(({ from, to }) => [from, to]);
+      expect(ends).toEqual(ends.toSorted());
+      const read = scan(plan);
+      const found = read.filter(matches);
+      const ids = (list) => list.map((each) => each.get('_id')).sort();
+      expect(ids(found)).toEqual(ids(docs.filter(matches)));
+      if (found.length < 2) continue;
+      if (read.length < docs.length) seen[isSubset ? 'subset' : 'narrowed']++;
+      if (!plan.sorted || sort.size === 0) continue;
+      seen.sorted++;
+      const { keyOf, compare } = compileSort(query.sort, environment);
+      expect(found.slice(1).every((each, at) => compare(keyOf(found[at]), keyOf(each)) <= 0)).toBe(true);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+  expect(Math.min(...Object.values(seen))).toBeGreaterThan(30);
+});
+
+const grid = Array.from({ length: 100 }, (_, n) => ({ a: n % 10, b: Math.floor(n / 10), s: `k${n}`, items: [{ n }] }));
+
+// A row is an index, a filter and how many documents the plan reads.
+test.each([
+  [{ a: 1, b: -1 }, { a: 3, b: { $gt: 6, $lte: 8 } }, 2],
+  [{ a: 1, b: -1 }, { a: { $in: [1, 2] }, b: { $in: [3, 4] } }, 4],
+  [
+    { a: 1, b: -1 },
+    {
+      $or: [
+        { a: 1, b: 2 },
+        { a: 3, b: 4 },
+      ],
+    },
+    2,
+  ],
+  [{ a: 1 }, { _id: 5, a: 5 }, 1],
+  [{ a: 1 }, { _id: { $gte: 98 } }, 2],
+  [{ a: 1 }, { a: { $gt: 5, $lt: 2 } }, 0],
+  [{ s: -1 }, { s: /^k9/ }, 11],
+  [{ 'items.n': 1 }, { items: { $elemMatch: { n: { $gt: 4, $lt: 8 } } } }, 3],
+])('with %j, %j reads %i', (key, filter, count) => {
+  const { indexes, scan } = collectionOf(grid, { key });
+  expect(scan(planQuery({ filter: doc(filter) }, indexes, env))).toHaveLength(count);
+});
+
+test('an index gives an order in either direction, after its equalities', () => {
+  const { indexes } = collectionOf(grid, { key: { a: 1, b: -1 } });
+  const plan = (filter, sort) => planQuery({ filter: doc(filter), sort: doc(sort) }, indexes, env);
+  expect(plan({ a: 1 }, { b: 1 })).toMatchObject({ index: { name: 'i' }, sorted: true, reverse: true });
+  expect(plan({}, { a: 1, b: -1, _id: 1 })).toMatchObject({ index: { name: 'i' }, sorted: true, reverse: false });
+  expect(plan({}, { a: 1, b: 1 })).toMatchObject({ index: undefined, sorted: false });
+  expect(plan({ a: 1 }, { $natural: -1 })).toMatchObject({ index: undefined, sorted: true, reverse: true });
+});
+
+test('long $in lists are not multiplied', () => {
+  const $in = Array.from({ length: 1000 }, (_, n) => n);
+  const { indexes } = collectionOf(grid, { key: { a: 1, b: 1, s: 1 } });
+  expect(planQuery({ filter: doc({ a: { $in }, b: { $in }, s: { $in } }) }, indexes, env).spans).toHaveLength(1000);
+});
+
+test('a hidden index is never used, and a hint must name a visible one', () => {
+  const { indexes } = collectionOf(grid, { key: { a: 1 }, hidden: true });
+  const plan = (hint) => planQuery({ filter: doc({ a: 1 }), hint }, indexes, env);
+  expect([undefined, '_id_', doc({ _id: 1 })].map((hint) => plan(hint).index)).toEqual([
+    undefined,
+    undefined,
+    undefined,
+  ]);
+  expect(['i', doc({ b: 1 }), 5].map((hint) => codeOf(() => plan(hint)))).toEqual([2, 2, 9]);
+});
+
+test('a point key needs _id pinned to one value', () => {
+  for (const filter of [{ _id: 1n, a: 2 }, { _id: { $eq: 1 } }])
+    expect(pointKey(doc(filter), caseless)).toBe(encodeKey(1));
+  for (const _id of [{ $gt: 1 }, /a/, 'a']) expect(pointKey(doc({ _id }), caseless)).toBeUndefined();
+});
