@@ -77,5 +77,6 @@ function enter(cursor: Cursor, array: readonly Value[], element: Value): Cursor 
     throw new CommandError(16746, `Ambiguous field name found in array: '${part}' is both a position and a field`);
   }
   const named = array[position];
-  return depth + 1 === path.length ? { path, depth, value: named, open: false } : follow(named, path, depth + 1);
+  if (depth + 1 < path.length) return follow(named, path, depth + 1);
+  return { path, depth, value: isArray(named) && named.length === 0 ? UNDEFINED : named, open: false };
 }
