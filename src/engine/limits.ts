@@ -53,7 +53,7 @@ export const ARRAY_PADDING_MAX = 1_500_000;
 export const DESCRIPTION_PATH_BYTES_MAX = 1 * MiB;
 
 /** MongoDB's own bounds on the length of a regular expression and on the nesting of its groups. */
-export const REGEX_BYTES_MAX = 16 * KiB;
+export const REGEX_BYTES_MAX = 32 * KiB;
 export const REGEX_DEPTH_MAX = 250;
 /** A match that may take more steps than this, which is a few milliseconds, runs under a deadline. */
 export const REGEX_STEPS_MAX = 1_000_000;

@@ -50,6 +50,7 @@ test.each([
   ['a\0', '', 2],
   ['(a(?R)?)', '', 115],
   ['a\\Kb', '', 115],
+  ['(a)?b\\1', '', 115],
 ])('/%s/%s is refused with %i', (pattern, flags, code) => {
   expect(codeOf(() => compileRegex(pattern, flags))).toBe(code);
 });

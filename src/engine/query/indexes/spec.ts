@@ -50,7 +50,7 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   const collation = given ? parseCollation(given) : collectionCollation;
   const options = {
     background: flag(spec, 'background'),
-    unique: flag(spec, 'unique'),
+    unique: flag(spec, 'unique') || undefined,
     sparse: flag(spec, 'sparse'),
     hidden: flag(spec, 'hidden') || undefined,
     partialFilterExpression: typed(spec, 'partialFilterExpression', 'object'),

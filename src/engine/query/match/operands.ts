@@ -59,7 +59,7 @@ function maskBytes(operator: string, operand: Value): Buffer {
     throw badValue(`${operator} takes an array, a number or binary data, not ${typeName(operand)}`);
   const mask = wholeInt64(operand);
   if (mask === undefined || mask < 0n) {
-    throw badValue(`${operator} expects a non-negative integer, not ${formatValue(operand)}`);
+    throw new CommandError('FailedToParse', `${operator} expects a non-negative integer, not ${formatValue(operand)}`);
   }
   const bytes = Buffer.alloc(8);
   bytes.writeBigInt64LE(mask);

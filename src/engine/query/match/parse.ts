@@ -121,7 +121,7 @@ function parseOperator(path: Path, op: string, operand: Value, siblings: Doc): C
       return { op, path, types };
     }
     case '$regex':
-      return { op, path, regex: regexOperand(operand, siblings.get('$options')) };
+      return { op, path, regex: regexOperand(operand, siblings) };
     case '$options':
       if (siblings.get('$regex') === undefined) throw badValue('$options needs a $regex');
       return allOf([]);
@@ -165,11 +165,15 @@ function parseIn(path: Path, operator: string, operand: Value): Condition {
   return operand.length === 1 ? parseField(path, operand[0] as Value) : { op: '$in', path, values, regexes };
 }
 
-function regexOperand(pattern: Value, options: Value | undefined): Regex {
+function regexOperand(pattern: Value, siblings: Doc): Regex {
+  const options = siblings.get('$options');
   if (options !== undefined && typeof options !== 'string') throw badValue('$options has to be a string');
   if (typeof pattern === 'string') return new Regex(pattern, options ?? '');
   if (!(pattern instanceof Regex)) throw badValue(`$regex has to be a string, not ${formatValue(pattern)}`);
-  if (options && pattern.flags) throw new CommandError(51075, 'options set in both $regex and $options');
+  if (options && pattern.flags) {
+    const code = siblings.fields[0]?.[0] === '$options' ? 51074 : 51075;
+    throw new CommandError(code, 'options set in both $regex and $options');
+  }
   return new Regex(pattern.pattern, options || pattern.flags);
 }
 

@@ -35,7 +35,7 @@ export function anyAtPath(path: Path, expands: boolean, test: Test): Test {
       if (element instanceof Doc && visit(element, depth, undefined)) return foundAt(found, at);
       if (at !== named) continue;
       if (depth + 1 === path.length) {
-        if (test(element)) return foundAt(found, at);
+        if (test(element)) return true;
       } else if ((element instanceof Doc || isArray(element)) && visit(element, depth + 1, found)) return true;
     }
     return false;

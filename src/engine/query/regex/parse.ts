@@ -27,7 +27,24 @@ const LINE_BREAK = groupOf('>', [setOf([[13, 13]]), setOf(NEWLINE)], [setOf(VERT
 /** Reads PCRE syntax. Throws a `SyntaxError` for a pattern that PCRE refuses too. */
 export function parsePattern(pattern: string, flags: string): { root: Group; groupCount: number } {
   const parser = new Parser(pattern, flags);
-  return { root: parser.root(), groupCount: parser.groupCount };
+  const root = parser.root();
+  checkReferences(root, new Set());
+  return { root, groupCount: parser.groupCount };
+}
+
+/** A reference to a group that took no part fails in PCRE but matches in JavaScript, so it must not be possible. */
+function checkReferences(term: Term, captured: Set<number>): void {
+  if (term.kind === 'reference' && !captured.has(term.group)) {
+    throw unsupported('a back reference to an optional group in a regular expression');
+  }
+  if (term.kind === 'repeat') checkReferences(term.body, term.min === 0 ? new Set(captured) : captured);
+  if (term.kind !== 'group') return;
+  const isCertain = term.branches.length === 1 && term.role !== '!' && term.role !== '<!';
+  for (const branch of term.branches) {
+    const inBranch = isCertain ? captured : new Set(captured);
+    for (const inner of branch) checkReferences(inner, inBranch);
+  }
+  if (typeof term.role === 'number') captured.add(term.role);
 }
 
 class Parser {
@@ -239,7 +256,7 @@ class Parser {
 
   #classMember(): number | CharacterSet {
     this.#skipQuotes();
-    const posix = this.#quoting ? null : this.#take(/\[:(\^?)([a-z]+):\]/y);
+    const posix = this.#quoting ? null : this.#take(/\[:(\^?)([a-z<>]+):\]/y);
     if (posix) {
       const name = posix[2] as string;
       const ranges = POSIX_CLASSES.get(this.#flags.includes('i') ? name.replace(/lower|upper/, 'alpha') : name);

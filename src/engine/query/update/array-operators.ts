@@ -104,7 +104,7 @@ const addToSet: Operator = (operand, _path, { collation }) => {
     });
     return [...array, ...added];
   };
-  return growing('$addToSet', edit, false);
+  return growing('$addToSet', edit, true);
 };
 
 const pop: Operator = (operand) => {

@@ -10,7 +10,7 @@ import { compileTransform } from '../pipeline/transform.js';
 import { Application } from './apply.js';
 import { type ArrayFilters, compileArrayFilters } from './array-filters.js';
 import { ARRAY_OPERATORS } from './array-operators.js';
-import { described, replaced, type Updated } from './description.js';
+import { described, replaced, topOf, type Updated } from './description.js';
 import { diff } from './diff.js';
 import { FIELD_OPERATORS, rename } from './field-operators.js';
 import type { Modifier } from './modifier.js';
@@ -75,17 +75,14 @@ function byReplacement(replacement: Doc, filter: Doc, env: Environment): Update 
         ]),
       )
     : replacement;
-  const replace = (before: Doc) => {
-    for (const [name] of replacement.fields) checkTopLevelName(name);
-    return withIdOf(before, stamped);
-  };
   return {
     isReplacement: true,
     apply(before) {
-      const after = replace(before);
+      for (const [name] of replacement.fields) checkTopLevelName(name);
+      const after = withIdOf(before, stamped);
       return replacement.get('_id') !== undefined && identical(before, after) ? undefined : replaced(after);
     },
-    upsert: () => replace(seedOf(filter, true)),
+    upsert: () => withIdOf(seedOf(filter, true), stamped),
   };
 }
 
@@ -130,8 +127,8 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
       const application = new Application(before, false, positionIn?.(before), arrayFilters);
       const after = application.run(root);
       if (after === before) return undefined;
-      if (root.children.has('_id')) checkSameId(before.get('_id'), after.get('_id'));
       for (const change of application.changes) {
+        if (topOf(change.place).part === '_id') throw immutableId();
         if (change.kind === 'updated' && !change.place.parent) checkTopLevelName(String(change.place.part));
       }
       return described(after, application.changes);
@@ -139,7 +136,7 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
     upsert() {
       const seed = seedOf(filter, false);
       const doc = new Application(seed, true, undefined, arrayFilters).run(root);
-      checkSameId(seed.get('_id'), doc.get('_id'));
+      if (seed.get('_id') !== undefined && doc.get('_id') === undefined) throw immutableId();
       return withIdOf(seed, doc);
     },
   };
@@ -152,19 +149,14 @@ function checkTopLevelName(name: string): void {
   throw new CommandError('DollarPrefixedFieldName', `An update cannot set the $-prefixed field '${name}': ${advice}`);
 }
 
-function checkSameId(before: Value | undefined, after: Value | undefined): void {
-  if (before === undefined || (after !== undefined && compareValues(before, after) === 0)) return;
-  throw new CommandError(
-    'ImmutableField',
-    "Performing an update on the path '_id' would modify the immutable field '_id'",
-  );
-}
+const immutableId = () =>
+  new CommandError('ImmutableField', "Performing an update on the path '_id' would modify the immutable field '_id'");
 
 /** `after` with `_id` first, which it inherits if it has none. */
 function withIdOf(before: Doc, after: Doc): Doc {
   const [inherited, own] = [before.get('_id'), after.get('_id')];
   const id = own === undefined ? inherited : own;
-  checkSameId(inherited, id);
+  if (inherited !== undefined && compareValues(inherited, id) !== 0) throw immutableId();
   if (id === undefined || after.fields[0]?.[0] === '_id') return after;
   return Doc.of([['_id', id], ...after.with('_id', undefined).fields]);
 }

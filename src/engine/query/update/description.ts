@@ -33,7 +33,9 @@ export const changeOf = (place: Place, value: Value | undefined): Change =>
 
 export const dotted = ({ parent, part }: Place): string => (parent ? `${dotted(parent)}.${part}` : String(part));
 
-export const partsOf = ({ parent, part }: Place): (string | number)[] => (parent ? [...partsOf(parent), part] : [part]);
+export const topOf = (place: Place): Place => (place.parent ? topOf(place.parent) : place);
+
+const partsOf = ({ parent, part }: Place): (string | number)[] => (parent ? [...partsOf(parent), part] : [part]);
 
 const isAmbiguous = ({ parent, part }: Place): boolean =>
   (typeof part === 'string' && (part.includes('.') || (parent !== undefined && positionOf(part) >= 0))) ||
@@ -64,7 +66,6 @@ export function described(after: Doc, changes: readonly Change[]): Updated {
 
 /** Every path repeats the names of its parents, so a list of them can be far larger than the document. */
 function byTopLevelField(after: Doc, changes: readonly Change[]): Change[] {
-  const topOf = (place: Place): Place => (place.parent ? topOf(place.parent) : place);
   const values = new Map(after.fields.toReversed());
   const names = new Set(changes.map((change) => String(topOf(change.place).part)));
   return [...names].map((part) => changeOf({ parent: undefined, part }, values.get(part)));

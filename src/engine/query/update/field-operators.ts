@@ -2,11 +2,11 @@ import { compareValues } from '../../bson/compare.js';
 import { Doc } from '../../bson/document.js';
 import { formatValue } from '../../bson/format.js';
 import { add, isInteger, isNumeric, multiply, type Numeric, overflowed } from '../../bson/numbers.js';
-import { isArray, typeName, type Value } from '../../bson/value.js';
+import { isArray, typeName, typeOf, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
 import { badValue } from '../match/operands.js';
-import { dotted, partsOf } from './description.js';
+import { dotted } from './description.js';
 import type { Modifier, Operator } from './modifier.js';
 
 export const setTo = (value: Value): Modifier => ({ apply: () => value });
@@ -30,6 +30,8 @@ const arithmetic =
           throw new CommandError('TypeMismatch', `Cannot ${name} ${field}`);
         }
         const result = operate(current, operand);
+        // As in MongoDB, 1.0 plus 0.00 stays 1.0.
+        if (typeOf(result) === typeOf(current) && compareValues(result, current) === 0) return current;
         if (!overflowed(current, operand, result)) return result;
         throw badValue(`Failed to ${name} the field '${dotted(place)}': ${formatValue(current)} would overflow`);
       },
@@ -98,12 +100,12 @@ export function rename(from: string, to: Value): [path: string, modifier: Modifi
   }
   const dynamic = [from, to].find((path) => /(^|\.)\$(\[[^.]*\])?(\.|$)/.test(path));
   if (dynamic) throw badValue(`A field of $rename may not be dynamic: ${dynamic}`);
-  const source = splitPath(from);
   const destination: Modifier = {
-    apply(current, place, { before }) {
-      const moved = renamedValue(before, source);
+    apply(current, _place, { before }) {
+      const { value: moved, inArray } = lookUp(before, splitPath(from));
       if (moved === undefined) return current;
-      if (partsOf(place).every((part) => typeof part === 'string')) return moved;
+      if (inArray) throw badValue(`The source field of $rename cannot be an array element: ${from}`);
+      if (!lookUp(before, splitPath(to)).inArray) return moved;
       throw badValue(`The destination field of $rename cannot be an array element: ${to}`);
     },
   };
@@ -113,15 +115,12 @@ export function rename(from: string, to: Value): [path: string, modifier: Modifi
   ];
 }
 
-function renamedValue(doc: Doc, path: Path): Value | undefined {
+function lookUp(doc: Doc, path: Path): { value: Value | undefined; inArray: boolean } {
   let value: Value | undefined = doc;
   let inArray = false;
   for (const part of path) {
     inArray ||= isArray(value);
     value = childOf(value, part);
   }
-  if (value !== undefined && inArray) {
-    throw badValue(`The source field of $rename cannot be an array element: ${path.join('.')}`);
-  }
-  return value;
+  return { value, inArray };
 }
