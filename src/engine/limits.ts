@@ -45,6 +45,10 @@ export const SEGMENT_BYTES_MAX = 32 * MiB;
 export const INDEXES_PER_COLLECTION_MAX = 64;
 /** MongoDB's own bound on a compound index or a sort. */
 export const KEY_FIELDS_MAX = 32;
+/** The keys of one document in one index. Every element of an array repeats the other fields of a compound key. */
+export const INDEX_KEY_BYTES_MAX = 64 * MiB;
+/** The binary mask of a bit test, which is spelled out as a list of positions. */
+export const BIT_MASK_BYTES_MAX = 64 * KiB;
 /** A plan stops multiplying `$in` lists at this many spans, and leaves the other fields to the filter. */
 export const PLAN_SPANS_MAX = 10_000;
 /** MongoDB's own bound on the nulls that setting an element past an array's end may add. */

@@ -29,6 +29,11 @@ test('a document has one key for each distinct element, and fields of one elemen
   expect(codeOf(() => entries(index({ a: 1, b: 1 }), { a: [1], b: [2] }))).toBe(171);
 });
 
+test('an array cannot multiply a long value without bound', () => {
+  const object = { a: 'x'.repeat(2 ** 20), b: Array.from({ length: 100_000 }, (_, n) => n) };
+  expect(codeOf(() => entries(index({ a: 1, b: 1 }), object))).toBe(17280);
+});
+
 test('sparse and partial indexes leave documents out', () => {
   const objects = [{}, { a: null }, { a: 1, live: true }];
   const counts = (options) => objects.map((object) => entries(index({ a: 1 }, options), object).length);

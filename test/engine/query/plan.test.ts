@@ -101,7 +101,13 @@ test('a plan changes neither an answer nor an order', () => {
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(30);
 });
 
-const grid = Array.from({ length: 100 }, (_, n) => ({ a: n % 10, b: Math.floor(n / 10), s: `k${n}`, items: [{ n }] }));
+const grid = Array.from({ length: 100 }, (_, n) => ({
+  a: n % 10,
+  b: Math.floor(n / 10),
+  s: `k${n}`,
+  items: [{ n }],
+  list: [n],
+}));
 
 // A row is an index, a filter and how many documents the plan reads.
 test.each([
@@ -121,7 +127,8 @@ test.each([
   [{ a: 1 }, { _id: { $gte: 98 } }, 2],
   [{ a: 1 }, { a: { $gt: 5, $lt: 2 } }, 0],
   [{ s: -1 }, { s: /^k9/ }, 11],
-  [{ 'items.n': 1 }, { items: { $elemMatch: { n: { $gt: 4, $lt: 8 } } } }, 3],
+  [{ 'items.n': 1 }, { items: { $elemMatch: { n: { $gte: 97 } } } }, 3],
+  [{ list: 1 }, { list: { $elemMatch: { $gt: 4, $lt: 8 } } }, 3],
 ])('with %j, %j reads %i', (key, filter, count) => {
   const { indexes, scan } = collectionOf(grid, { key });
   expect(scan(planQuery({ filter: doc(filter) }, indexes, env))).toHaveLength(count);

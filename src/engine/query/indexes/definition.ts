@@ -4,6 +4,7 @@ import { Doc } from '../../bson/document.js';
 import { formatValue } from '../../bson/format.js';
 import { encodeKey, type Key } from '../../bson/key.js';
 import { CommandError } from '../../errors.js';
+import { INDEX_KEY_BYTES_MAX } from '../../limits.js';
 import { compileCondition } from '../match/compile.js';
 import type { Condition } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -51,7 +52,13 @@ export class IndexDefinition {
     if (this.#covers && !this.#covers(doc)) return { keys: [], multikey: false };
     const { tuples, multikey } = this.#tuplesOf(doc);
     const present = this.sparse ? tuples.filter((tuple) => tuple.some((value) => value !== undefined)) : tuples;
-    const keys = present.map((tuple) => this.#encode(tuple));
+    let length = 0;
+    const keys = present.map((tuple) => {
+      const key = this.#encode(tuple);
+      length += key.length;
+      if (length <= INDEX_KEY_BYTES_MAX) return key;
+      throw new CommandError(17280, `a document's keys in the index ${this.name} exceed ${INDEX_KEY_BYTES_MAX} bytes`);
+    });
     return { keys: keys.length > 1 ? [...new Set(keys)] : keys, multikey };
   }
 

@@ -4,7 +4,7 @@ import { formatValue } from '../../bson/format.js';
 import { EVERYTHING, encodeKey, type Key, type Span } from '../../bson/key.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
-import { PLAN_SPANS_MAX } from '../../limits.js';
+import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../limits.js';
 import type { Environment } from '../environment.js';
 import type { Condition } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -135,6 +135,8 @@ function bestScan(index: AvailableIndex, condition: Condition, env: Environment)
   return { spans: union(branches.flatMap((branch) => branch.spans)), share, fixedCount: 0 };
 }
 
+const lengthOf = (spans: readonly Span[]): number => spans.reduce((sum, span) => sum + span.from.length, 0);
+
 function scanOf(index: AvailableIndex, condition: Condition, env: Environment, spansMax = PLAN_SPANS_MAX): Scan {
   const { definition, multikey } = index;
   let spans: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
@@ -145,6 +147,7 @@ function scanOf(index: AvailableIndex, condition: Condition, env: Environment, s
     if (multikey && definition.fields.slice(0, at).some(({ path }) => path[0] === field.path[0])) break;
     const bounds = boundsOf(condition, { ...field, multikey, collation: env.collation });
     if (!bounds || (spans.length > 1 && spans.length * bounds.length > spansMax)) break;
+    if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
     spans = spans.flatMap(({ from: prefix }) =>
       bounds.map(({ from, to, exact }) => ({ from: prefix + from, to: prefix + to, exact })),
     );

@@ -2,6 +2,7 @@ import { formatValue } from '../../bson/format.js';
 import { fitsInt64, isNumeric, truncated, wholeInt64, wholeNumber } from '../../bson/numbers.js';
 import { Binary, isArray, Type, typeName, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
+import { BIT_MASK_BYTES_MAX } from '../../limits.js';
 
 // The operands of query operators, checked as MongoDB checks them.
 
@@ -47,6 +48,8 @@ export function countOperand(operator: string, operand: Value): number {
 export function bitPositions(operator: string, operand: Value): readonly number[] {
   if (isArray(operand)) return operand.map((position) => countOperand(operator, position));
   const mask = operand instanceof Binary ? operand.bytes : maskBytes(operator, operand);
+  if (mask.length > BIT_MASK_BYTES_MAX)
+    throw badValue(`${operator} takes a mask of ${BIT_MASK_BYTES_MAX} bytes at most`);
   const positions = [];
   for (let bit = 0; bit < 8 * mask.length; bit++) if (isBitSet(mask, bit)) positions.push(bit);
   return positions;
