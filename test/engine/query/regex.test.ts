@@ -45,7 +45,6 @@ test.each([
     '',
     51091,
   ]),
-  ['('.repeat(300) + ')'.repeat(300), '', 51091],
   ['a', 'g', 51108],
   ['a\0', '', 2],
   ['(a(?R)?)', '', 115],
@@ -53,6 +52,12 @@ test.each([
   ['(a)?b\\1', '', 115],
 ])('/%s/%s is refused with %i', (pattern, flags, code) => {
   expect(codeOf(() => compileRegex(pattern, flags))).toBe(code);
+});
+
+test('a pattern too large to compile quickly is refused', () => {
+  for (const pattern of ['('.repeat(300) + ')'.repeat(300), '(a)'.repeat(10_000), '\\p{L}'.repeat(6000)]) {
+    expect(codeOf(() => compileRegex(pattern, ''))).toBe(51091);
+  }
 });
 
 test('a pattern that would backtrack for ever is answered, or else stopped', () => {

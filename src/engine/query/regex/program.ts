@@ -24,6 +24,14 @@ const LINEAR_SIZE_MAX = 5000;
 /** A step of the linear engine takes about this many of a backtracking one. */
 const LINEAR_STEP_COST = 2;
 
+/** V8 cannot be interrupted while it compiles, and overflows its stack on thousands of groups. */
+const WEIGHT_MAX = 64_000;
+
+function compiledWeight(term: Term): number {
+  if (term.kind === 'set') return term.ranges.length + 250 * term.properties.length;
+  return 32;
+}
+
 /** A compiled pattern, which knows for each text the engine that is sure to be quick. */
 export class Program {
   /** What every matching text begins with. */
@@ -40,6 +48,8 @@ export class Program {
   constructor(pattern: string, flags: string) {
     const { root, groupCount } = parsePattern(pattern, flags);
     const terms = [...termsIn(root)];
+    if (terms.reduce((sum, term) => sum + compiledWeight(term), 0) > WEIGHT_MAX)
+      throw new SyntaxError('it is too large');
     this.#root = root;
     this.#groups = Array.from({ length: groupCount }, (_, at) => at + 1);
     this.#hasLineAnchors = terms.some((term) => term.kind === 'anchor' && /^(lastLineEnd|lineStart)$/.test(term.at));
