@@ -2,11 +2,10 @@ import { compareValues, identical } from '../../bson/compare.js';
 import { Doc } from '../../bson/document.js';
 import { formatValue } from '../../bson/format.js';
 import { isArray, Timestamp, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { CommandError, unsupported } from '../../errors.js';
 import type { Environment } from '../environment.js';
 import { matchedPosition } from '../match/compile.js';
 import { badValue } from '../match/operands.js';
-import { compileTransform } from '../pipeline/transform.js';
 import { Application } from './apply.js';
 import { type ArrayFilters, compileArrayFilters } from './array-filters.js';
 import { ARRAY_OPERATORS } from './array-operators.js';
@@ -42,7 +41,7 @@ export function compileUpdate(update: Doc | readonly Value[], options: UpdateOpt
     if (arrayFilters.length > 0) {
       throw new CommandError('FailedToParse', 'arrayFilters may not be specified for pipeline-style updates');
     }
-    return byPipeline(compileTransform(update, env), filter);
+    throw unsupported('pipeline updates');
   }
   const tests = arrayFilters.length > 0 ? compileArrayFilters(arrayFilters, env) : undefined;
   return update.fields[0]?.[0].startsWith('$')
@@ -50,7 +49,7 @@ export function compileUpdate(update: Doc | readonly Value[], options: UpdateOpt
     : byReplacement(update, filter, env);
 }
 
-function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
+export function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
   return {
     isReplacement: false,
     apply(before) {
