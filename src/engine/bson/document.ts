@@ -161,7 +161,7 @@ const SHORT_TEXT_BYTES_MAX = 24;
 const RECENT_TEXTS: string[] = new Array(4096).fill('');
 
 /** Field names and short values recur, and finding one again is several times cheaper than decoding it. */
-export function readText(bytes: Buffer, start: number, end: number): string {
+function readText(bytes: Buffer, start: number, end: number): string {
   if (end - start > SHORT_TEXT_BYTES_MAX) return bytes.toString('utf8', start, end);
   let hash = 0;
   for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;

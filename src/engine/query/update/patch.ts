@@ -1,4 +1,4 @@
-import { Doc, readText } from '../../bson/document.js';
+import { Doc } from '../../bson/document.js';
 import { terminatorAt, valueLength } from '../../bson/layout.js';
 import type { Value } from '../../bson/value.js';
 import { BsonWriter } from '../../bson/writer.js';
@@ -15,12 +15,16 @@ export function patch(doc: Doc, edits: Map<string, Value | undefined>): Doc {
   const writer = new BsonWriter(bytes.length + SPARE_BYTES);
   const start = writer.begin();
   let copied = 4;
+  // One bit for each length of name, modulo 32, rules most fields out before their names are decoded.
+  let lengths = 0;
+  for (const name of edits.keys()) lengths |= 1 << Buffer.byteLength(name);
   for (let at = 4; bytes[at] !== 0 && edits.size > 0; ) {
     const valueAt = terminatorAt(bytes, at + 1) + 1;
     const end = valueAt + valueLength(bytes, bytes[at] as number, valueAt);
-    const name = readText(bytes, at + 1, valueAt - 1);
-    const value = edits.get(name);
-    if (edits.delete(name)) {
+    const name = lengths & (1 << (valueAt - at - 2)) ? bytes.toString('utf8', at + 1, valueAt - 1) : undefined;
+    if (name !== undefined && edits.has(name)) {
+      const value = edits.get(name);
+      edits.delete(name);
       writer.raw(bytes, copied, at);
       if (value !== undefined) writer.element(name, value);
       copied = end;
