@@ -14,7 +14,7 @@ export interface Interval extends Span {
 /** Ascending and disjoint. `undefined` leaves the field unbounded. */
 export type Bounds = readonly Interval[] | undefined;
 
-export interface BoundedField extends KeyField {
+export interface BoundedField extends Omit<KeyField, 'name'> {
   readonly multikey: boolean;
   /** The query's. Keys are binary, so under a collation they say nothing about strings. */
   readonly collation: Collation | undefined;

@@ -102,6 +102,8 @@ const LOOKUP_COST = 1.5;
 /** A sort must read every match before it gives the first. */
 const SORT_COST = 4;
 
+const UNBOUNDED: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
+
 interface Scan {
   readonly spans: readonly Interval[];
   readonly share: number;
@@ -137,20 +139,26 @@ function bestScan(index: AvailableIndex, condition: Condition, env: Environment)
 
 const lengthOf = (spans: readonly Span[]): number => spans.reduce((sum, span) => sum + span.from.length, 0);
 
+function extend(prefixes: readonly Interval[], bounds: readonly Interval[]): Interval[] {
+  const spans = [];
+  for (const { from: prefix } of prefixes) {
+    for (const { from, to, exact } of bounds) spans.push({ from: prefix + from, to: prefix + to, exact });
+  }
+  return spans;
+}
+
 function scanOf(index: AvailableIndex, condition: Condition, env: Environment, spansMax = PLAN_SPANS_MAX): Scan {
   const { definition, multikey } = index;
-  let spans: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
+  let spans: readonly Interval[] = UNBOUNDED;
   let share = 1;
   let fixedCount = 0;
-  for (const [at, field] of definition.fields.entries()) {
+  for (const [at, { path, descending }] of definition.fields.entries()) {
     // Fields under one name may lie in one array, and then be matched by different elements of it.
-    if (multikey && definition.fields.slice(0, at).some(({ path }) => path[0] === field.path[0])) break;
-    const bounds = boundsOf(condition, { ...field, multikey, collation: env.collation });
+    if (multikey && definition.fields.slice(0, at).some((earlier) => earlier.path[0] === path[0])) break;
+    const bounds = boundsOf(condition, { path, descending, multikey, collation: env.collation });
     if (!bounds || (spans.length > 1 && spans.length * bounds.length > spansMax)) break;
     if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
-    spans = spans.flatMap(({ from: prefix }) =>
-      bounds.map(({ from, to, exact }) => ({ from: prefix + from, to: prefix + to, exact })),
-    );
+    spans = extend(spans, bounds);
     if (!bounds.every((interval) => interval.exact)) return { spans, share: share * RANGE_SHARE, fixedCount };
     if (spans.length === 1) fixedCount++;
     const isLookup = definition.unique && at === definition.fields.length - 1;

@@ -37,8 +37,10 @@ export type Leaf = { readonly path: Path } & (
 export const conjunctsOf = (condition: Condition): readonly Condition[] =>
   condition.op === '$and' ? condition.clauses : [condition];
 
-export const allOf = (clauses: readonly Condition[]): Condition =>
-  clauses.length === 1 ? (clauses[0] as Condition) : { op: '$and', clauses: clauses.flatMap(conjunctsOf) };
+export function allOf(clauses: readonly Condition[]): Condition {
+  if (clauses.length === 1) return clauses[0] as Condition;
+  return { op: '$and', clauses: clauses.some(({ op }) => op === '$and') ? clauses.flatMap(conjunctsOf) : clauses };
+}
 
 export const not = (condition: Condition): Condition => ({ op: '$nor', clauses: [condition] });
 

@@ -13,6 +13,8 @@ import {
 import { type Anchor, type CharacterSet, type Group, groupOf, setOf, type Term } from './syntax.js';
 
 const REPEAT_COUNT_MAX = 65_535;
+/** Each is a pass over all the letters that have cases. */
+const CASELESS_RANGES_MAX = 1000;
 
 const ESCAPED_ANCHORS: Record<string, Anchor['at']> = {
   A: 'start',
@@ -53,6 +55,7 @@ class Parser {
   readonly #names = new Map<string, number>();
   #flags: string;
   #at = 0;
+  #caselessRanges = 0;
   /** Between `\Q` and `\E`. */
   #quoting = false;
 
@@ -151,7 +154,9 @@ class Parser {
   }
 
   #range(from: number, to: number): Ranges {
-    return this.#flags.includes('i') ? inAnyCase(from, to) : [[from, to]];
+    if (!this.#flags.includes('i')) return [[from, to]];
+    if (from < to && ++this.#caselessRanges > CASELESS_RANGES_MAX) throw new SyntaxError('it is too large');
+    return inAnyCase(from, to);
   }
 
   #literal(code: number): CharacterSet {
