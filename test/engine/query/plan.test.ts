@@ -91,9 +91,10 @@ test('a plan changes neither an answer nor an order', () => {
       expect(ids(found)).toEqual(ids(docs.filter(matches)));
       if (found.length < 2) continue;
       if (read.length < docs.length) seen[isSubset ? 'subset' : 'narrowed']++;
-      if (!plan.sorted || sort.size === 0) continue;
-      seen.sorted++;
       const { keyOf, compare } = compileSort(query.sort, environment);
+      // Parallel arrays have no order to compare with.
+      if (!plan.sorted || sort.size === 0 || codeOf(() => found.map(keyOf)) === 2) continue;
+      seen.sorted++;
       expect(found.slice(1).every((each, at) => compare(keyOf(found[at]), keyOf(each)) <= 0)).toBe(true);
     }
   });
