@@ -86,6 +86,18 @@ export class Doc {
     return Doc.of(at < 0 ? [...this.fields, [name, value]] : this.fields.with(at, [name, value]));
   }
 
+  /** A copy with further fields at its end, made without decoding the present ones. */
+  append(fields: readonly Field[]): Doc {
+    const kept = this.byteLength - 1;
+    const writer = new BsonWriter(
+      kept + fields.reduce((bytes, [name, value]) => bytes + name.length + estimate(value), 1),
+    );
+    writer.raw(this.#encoded(), this.#start, this.#start + kept);
+    for (const [name, value] of fields) writer.element(name, value);
+    writer.end(0);
+    return Doc.read(writer.finish());
+  }
+
   /** Its BSON form, which may share memory with a larger buffer. */
   toBytes(): Buffer {
     const bytes = this.#encoded();
@@ -117,6 +129,9 @@ export class Doc {
     return this.#bytes;
   }
 }
+
+/** Room for an element's type, terminator and value. Too little only costs the writer a copy. */
+const estimate = (value: Value): number => 2 + (value instanceof Doc ? value.byteLength : 24);
 
 function readFields(bytes: Buffer, start: number): Field[] {
   const fields: Field[] = [];

@@ -1,0 +1,98 @@
+import { Doc } from '../bson/document.js';
+import type { NodeId } from '../cluster/peers.js';
+import type { ClusterTime } from '../cluster-time.js';
+import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
+import type { StoredEvent } from '../history/event.js';
+import type { Commit, Define, Effect, Rename } from '../journal/record.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Collection, Index } from '../state/collection.js';
+import type { Store } from '../store/store.js';
+import { DocumentApplier } from './documents.js';
+
+/** Carries out commits that have passed their guards. Nothing here can refuse: the writer validated it all. */
+export class CommitApplier {
+  readonly #documents: DocumentApplier;
+
+  constructor(
+    store: Store,
+    private readonly state: ClusterState,
+    private readonly emit: (event: StoredEvent) => void,
+  ) {
+    this.#documents = new DocumentApplier(store, state);
+  }
+
+  apply({ keys, effects, step }: Commit, writer: NodeId, time: ClusterTime): void {
+    const { head, recentWrites, sessions } = this.state;
+    const events = new EventEncoder(
+      head.clusterId,
+      time,
+      head.wallMs,
+      step?.outcome === 'committed' ? step : undefined,
+    );
+    for (const effect of effects) this.#applyEffect(effect, events, writer, time);
+    recentWrites.record(keys, time);
+    if (step) sessions.record(step, time, head.elapsedMs);
+  }
+
+  #applyEffect(effect: Effect, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
+    const { namespace } = effect;
+    const collection = this.state.catalog.get(namespace) as Collection;
+    switch (effect.kind) {
+      case 'insert':
+      case 'update':
+      case 'replace':
+      case 'delete':
+        this.#documents.write(collection, effect, time);
+        this.emit(events.write(collection, effect));
+        break;
+      case 'define':
+        this.#define(effect, events, writer, time);
+        break;
+      case 'drop':
+        this.#drop(collection, time);
+        this.emit(events.schema(collection.view ? 'dropView' : 'drop', namespace, identityOf(collection)));
+        break;
+      case 'rename':
+        this.#rename(collection, effect, events, time);
+        break;
+      case 'dropDatabase':
+        this.emit(events.schema('dropDatabase', namespace, Doc.EMPTY));
+        break;
+      case 'backfill':
+        this.#documents.backfill(collection, collection.index(effect.index) as Index, effect.span, time);
+    }
+  }
+
+  #define({ namespace, definition, event }: Define, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
+    const { catalog, ranges } = this.state;
+    const isNew = !catalog.get(namespace);
+    const collection = catalog.define(namespace, definition, time);
+    if (isNew && !collection.view) ranges.create(collection.space, writer);
+    if (!event) return;
+    this.emit(
+      events.schema(event.operation, namespace, Doc.of([...identityOf(collection).fields, ...event.fields.fields])),
+    );
+  }
+
+  #drop(collection: Collection, time: ClusterTime): void {
+    this.state.catalog.drop(collection, time);
+    this.state.ranges.drop(collection.space);
+  }
+
+  #rename(collection: Collection, { namespace, to }: Rename, events: EventEncoder, time: ClusterTime): void {
+    const displaced = this.state.catalog.get(to);
+    if (displaced) this.#drop(displaced, time);
+    this.state.catalog.rename(collection, to, time);
+    const description = Doc.from({ to: namespaceDocument(to), dropTarget: uuidValue(displaced?.uuid) });
+    const event = events.schema(
+      'rename',
+      namespace,
+      identityOf(collection).with('operationDescription', description),
+      to,
+    );
+    this.emit(event);
+    this.emit({ ...event, namespace: to });
+  }
+}
+
+const identityOf = ({ uuid }: Collection): Doc => Doc.from({ collectionUUID: uuidValue(uuid) });

@@ -1,0 +1,162 @@
+import assert from 'node:assert';
+import { type ClusterTime, nextTime } from '../cluster-time.js';
+import { decode } from '../codec.js';
+import type { StoredEvent } from '../history/event.js';
+import { History } from '../history/history.js';
+import type { JournalEntry } from '../journal/journal.js';
+import {
+  type Commit,
+  decodeRecord,
+  type Item,
+  type JournalRecord,
+  type SizedMark,
+  type Step,
+  type Verdict,
+} from '../journal/record.js';
+import { UNSAVED_BYTES_MAX } from '../limits.js';
+import { databaseOf, isInternalDatabase } from '../namespace.js';
+import { ClusterState } from '../state/cluster-state.js';
+import { Store } from '../store/store.js';
+import { CommitApplier } from './commits.js';
+import { applyControl } from './controls.js';
+import { isNextRecord, judge } from './guards.js';
+import { Watermark } from './watermark.js';
+
+/** Is told what apply did, and cannot affect it. */
+export interface ApplyObserver {
+  event(event: StoredEvent): void;
+  step(step: Step): void;
+  record(record: JournalRecord, verdicts: readonly Verdict[] | undefined): void;
+}
+
+/** This node's copy of the cluster: the journal's records, applied in order. */
+export class Replica {
+  readonly store: Store;
+  readonly state: ClusterState;
+  readonly history: History;
+  readonly appliedTime: Watermark;
+  readonly appliedPosition: Watermark;
+  /** How far the journal would not be needed again after a crash. */
+  saved: SizedMark;
+  readonly #commits: CommitApplier;
+  readonly #openedAt: ClusterTime;
+  #hasUnsavedWork = false;
+
+  constructor(
+    directory: string,
+    newClusterId: string | undefined,
+    private readonly observer: ApplyObserver,
+  ) {
+    this.store = new Store(directory);
+    this.state = new ClusterState(this.store, newClusterId);
+    const { head } = this.state;
+    this.history = new History(this.store, head);
+    this.appliedTime = new Watermark(head.time);
+    this.appliedPosition = new Watermark(head.applied.position);
+    this.saved = head.applied;
+    this.#openedAt = head.time;
+    this.#commits = new CommitApplier(this.store, this.state, (event) => {
+      if (isInternalDatabase(databaseOf(event.namespace))) return;
+      this.history.tail.add(event);
+      observer.event(event);
+    });
+    // A new cluster's id must be on disk before a token carries it.
+    this.checkpoint();
+  }
+
+  get time(): ClusterTime {
+    return this.state.head.time;
+  }
+
+  /** The oldest snapshot that can be read. Superseded versions do not outlive the process. */
+  get snapshotFloor(): ClusterTime {
+    return Math.max(this.state.head.snapshotFloor, this.#openedAt);
+  }
+
+  get unsavedBytes(): number {
+    return this.state.head.applied.bytes - this.saved.bytes;
+  }
+
+  /** Whether a checkpoint would save more than ticks. */
+  get hasUnsavedWork(): boolean {
+    return this.#hasUnsavedWork;
+  }
+
+  /** An exception leaves the replica half changed: it must be closed without a checkpoint. */
+  apply({ position, revision, record: bytes }: JournalEntry): void {
+    const { head } = this.state;
+    assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
+    const record = decodeRecord(bytes);
+    const verdicts = isNextRecord(this.state, record) ? this.#applyRecord(record) : undefined;
+    head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
+    this.appliedTime.raise(head.time);
+    this.appliedPosition.raise(position);
+    this.observer.record(record, verdicts);
+    if (this.unsavedBytes >= UNSAVED_BYTES_MAX) this.checkpoint();
+  }
+
+  /** History is synced first, so the store never names an event that a crash could take away. */
+  checkpoint(): void {
+    this.history.save();
+    this.state.save();
+    this.store.commit();
+    this.saved = this.state.head.applied;
+    this.#hasUnsavedWork = false;
+    if (!this.store.isFrozen) this.history.archive.segments.deleteExpiredFiles();
+  }
+
+  /** Deletes a bounded part of what has expired. Returns whether there may be more. */
+  tidy(): boolean {
+    const { store, state, snapshotFloor } = this;
+    const { archive } = this.history;
+    const { catalog, head } = state;
+    archive.segments.expire(head.historyFloor, head.imageFloor);
+    catalog.forgetThrough(snapshotFloor);
+    const [space] = [...catalog.abandoned.entries()].find(([, since]) => since <= snapshotFloor) ?? [];
+    if (space !== undefined && !store.documents.purgeSome(space) && !store.entries.purgeSome(space)) {
+      catalog.abandoned.delete(space);
+      catalog.multikey.delete(space);
+    }
+    const deletions = [
+      space !== undefined,
+      archive.forgetSome(head.historyFloor),
+      store.documents.forgetSome(snapshotFloor),
+      store.entries.forgetSome(snapshotFloor),
+    ];
+    this.#hasUnsavedWork ||= archive.segments.hasExpiredFiles || deletions.includes(true);
+    return deletions.includes(true);
+  }
+
+  #applyRecord(record: JournalRecord): Verdict[] {
+    const { head, members, parts } = this.state;
+    members.hear(record);
+    head.wallMs = members.trustedWallMs(record.wallMs);
+    const verdicts: Verdict[] = [];
+    for (const item of record.items) {
+      const time = nextTime(head.time, head.wallMs);
+      const objection = this.#applyItem(item, record, verdicts, time);
+      if (!objection) head.time = time;
+      head.foundedAt ||= head.time;
+      verdicts.push(objection ?? time);
+      this.#hasUnsavedWork ||= item.kind !== 'tick';
+    }
+    if (!record.keepsParts) parts.discard(record.writer);
+    if (record.part) parts.add(record.writer, record.part);
+    return verdicts;
+  }
+
+  #applyItem(
+    item: Item,
+    { writer }: JournalRecord,
+    earlier: readonly Verdict[],
+    time: ClusterTime,
+  ): string | undefined {
+    if (item.kind !== 'commit') return applyControl(this.state, item, writer, time);
+    const commit = decode<Commit>(item.body ?? this.state.parts.join(writer));
+    const objection = judge(this.state, item, commit, earlier);
+    if (objection) return objection;
+    this.#commits.apply(commit, writer, time);
+    if (commit.step) this.observer.step(commit.step);
+    return undefined;
+  }
+}

@@ -1,0 +1,165 @@
+import type { ClusterTime } from '../cluster-time.js';
+import type { Namespace } from '../namespace.js';
+import type { Statement } from '../store/database.js';
+import type { SavedMap } from '../store/saved-map.js';
+import type { Store } from '../store/store.js';
+import { type Operations, readBlock, type StoredEvent } from './event.js';
+import { Segments } from './segments.js';
+import { type Page, type Selection, selects } from './selection.js';
+import type { Chunk } from './tail.js';
+import { comparePositions, endOf, type Position } from './token.js';
+
+/** One namespace's events between two checkpoints, lying together in a segment. */
+interface Block {
+  readonly namespace: Namespace;
+  readonly through: ClusterTime;
+  readonly operations: Operations;
+  readonly segment: number;
+  readonly start: number;
+  readonly bytes: number;
+  readonly imageStart: number;
+  readonly imageBytes: number;
+}
+
+/** A page ends at the first checkpoint past either bound. */
+const PAGE_BYTES = 2 * 1024 * 1024;
+const PAGE_CHECKPOINTS_MAX = 256;
+/** Up to here each watched namespace is looked up by itself; beyond, one pass in time order is cheaper. */
+const NAMESPACE_LOOKUPS_MAX = 128;
+const FORGET_BLOCKS_MAX = 2000;
+
+/** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
+export class Archive {
+  readonly segments: Segments;
+  /** Each namespace that has blocks, with all their operations and the last one's time. */
+  readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
+  readonly #sql;
+
+  constructor({ directory, maps, database }: Store) {
+    this.segments = new Segments(directory, maps);
+    this.#namespaces = maps.open('archived');
+    const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
+    const finders = (table: string, condition: string) => ({
+      checkpoints: prepare<ClusterTime>(
+        `SELECT through FROM ${table} WHERE through > @after AND through <= @through ${condition}
+         ORDER BY through LIMIT 1 OFFSET ${PAGE_CHECKPOINTS_MAX}`,
+      ).pluck(),
+      blocks: prepare<Block>(
+        `SELECT * FROM ${table} WHERE through > @after AND through <= @through ${condition} ORDER BY through`,
+      ),
+    });
+    this.#sql = {
+      insert: prepare(
+        'INSERT INTO blocks VALUES (@namespace, @through, @operations, @segment, @start, @bytes, @imageStart, @imageBytes)',
+      ),
+      byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
+      byTime: finders('blocks', ''),
+      measure: prepare<{ bytes: number; imageBytes: number }>(
+        `SELECT total(iif(through > @historyFloor, bytes, 0)) AS bytes,
+                total(iif(through > @imageFloor, imageBytes, 0)) AS imageBytes
+         FROM blocks WHERE through <= @through`,
+      ),
+      forget: prepare(`DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`),
+    };
+  }
+
+  write(chunk: Chunk, through: ClusterTime): void {
+    const segment = this.segments.openFor(through);
+    const groups = [...chunk.byNamespace].map(([namespace, events]) => ({
+      namespace,
+      operations: events.reduce((all, event) => all | event.operation, 0),
+      bodies: events.map(({ bytes }) => bytes),
+      images: imagesOf(events),
+    }));
+    let start = this.segments.append(segment, 'events', Buffer.concat(groups.flatMap(({ bodies }) => bodies)));
+    let imageStart = this.segments.append(segment, 'images', Buffer.concat(groups.flatMap(({ images }) => images)));
+    for (const { namespace, operations, bodies, images } of groups) {
+      const [bytes, imageBytes] = [totalLength(bodies), totalLength(images)];
+      this.#sql.insert.run({
+        namespace,
+        through,
+        operations,
+        segment: segment.id,
+        start,
+        bytes,
+        imageStart,
+        imageBytes,
+      });
+      this.#namespaces.set(namespace, {
+        operations: operations | (this.#namespaces.get(namespace)?.operations ?? 0),
+        through,
+      });
+      start += bytes;
+      imageStart += imageBytes;
+    }
+  }
+
+  /** Reads on from the position, no further than `limit`, which is the time of a checkpoint. */
+  read(position: Position, selection: Selection, limit: ClusterTime): Page {
+    const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
+    const watched = this.#watched(selection, after);
+    const finder = watched.length <= NAMESPACE_LOOKUPS_MAX ? this.#sql.byNamespace : this.#sql.byTime;
+    const bounds = { after, through: limit, namespaces: JSON.stringify(watched) };
+    bounds.through = finder.checkpoints.get(bounds) ?? limit;
+
+    const blocks: Block[] = [];
+    let bytes = 0;
+    for (const block of finder.blocks.iterate(bounds)) {
+      const previous = blocks.at(-1);
+      if (previous && previous.through < block.through && bytes >= PAGE_BYTES) {
+        bounds.through = previous.through;
+        break;
+      }
+      if ((selection.operationsOf(block.namespace) & block.operations) === 0) continue;
+      blocks.push(block);
+      bytes += block.bytes + (selection.wantsImages ? block.imageBytes : 0);
+    }
+
+    const events: StoredEvent[] = [];
+    for (const block of blocks) {
+      for (const event of this.#load(block, selection.wantsImages)) {
+        if (selects(selection, event) && comparePositions(event, position) > 0) events.push(event);
+      }
+    }
+    return { events: watched.length > 1 ? events.sort(comparePositions) : events, through: endOf(bounds.through) };
+  }
+
+  /** What lies above the floors and at or below `through`. */
+  measure(bounds: { historyFloor: ClusterTime; imageFloor: ClusterTime; through: ClusterTime }) {
+    return this.#sql.measure.get(bounds) as { bytes: number; imageBytes: number };
+  }
+
+  /** Deletes some index rows of expired blocks. Returns whether it found any. */
+  forgetSome(floor: ClusterTime): boolean {
+    if (this.#sql.forget.run(floor).changes === 0) return false;
+    for (const [namespace, { through }] of this.#namespaces.entries()) {
+      if (through <= floor) this.#namespaces.delete(namespace);
+    }
+    return true;
+  }
+
+  #watched(selection: Selection, after: ClusterTime): Namespace[] {
+    if (selection.namespace) return [selection.namespace];
+    return [...this.#namespaces.entries()]
+      .filter(
+        ([namespace, { operations, through }]) => through > after && selection.operationsOf(namespace) & operations,
+      )
+      .map(([namespace]) => namespace);
+  }
+
+  #load({ namespace, segment, start, bytes, imageStart, imageBytes }: Block, wantsImages: boolean): StoredEvent[] {
+    const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
+    return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images);
+  }
+}
+
+const totalLength = (buffers: readonly Buffer[]) => buffers.reduce((total, { length }) => total + length, 0);
+
+function imagesOf(events: readonly StoredEvent[]): Buffer[] {
+  const images: Buffer[] = [];
+  for (const { before, after } of events) {
+    if (before) images.push(before.toBytes());
+    if (after) images.push(after.toBytes());
+  }
+  return images;
+}

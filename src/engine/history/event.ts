@@ -1,0 +1,77 @@
+import { Doc } from '../bson/document.js';
+import { int32At } from '../bson/layout.js';
+import type { Namespace } from '../namespace.js';
+import type { Position } from './token.js';
+
+/** One bit for each `operationType`, so that a set of them is a number. The bits are stored. */
+export const OPERATION_BITS = {
+  insert: 1,
+  update: 2,
+  replace: 4,
+  delete: 8,
+  drop: 16,
+  rename: 32,
+  dropDatabase: 64,
+  create: 128,
+  createIndexes: 256,
+  dropIndexes: 512,
+  modify: 1024,
+  /** Shown as `drop`, but only under `showExpandedEvents`. */
+  dropView: 2048,
+} as const;
+
+export type OperationName = keyof typeof OPERATION_BITS;
+export type Operations = number;
+
+export const operationTypeOf = (name: OperationName): string => (name === 'dropView' ? 'drop' : name);
+
+/**
+ * An event as the tail and the segments hold it, encoded once for all streams:
+ *
+ *     time:f64 | index:u32 | operation:u32 | pre-image bytes:u32 | post-image bytes:u32 | event | expansion
+ *
+ * The event is what a plain stream delivers. The expansion holds the fields that `showExpandedEvents` adds.
+ */
+export interface StoredEvent extends Position {
+  readonly operation: Operations;
+  /** The name that it is filed under. A rename is filed under both. */
+  readonly namespace: Namespace;
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly before: Doc | undefined;
+  readonly after: Doc | undefined;
+}
+
+export const EVENT_HEADER_BYTES = 24;
+
+const expansionStart = (bytes: Buffer, start: number) =>
+  start + EVENT_HEADER_BYTES + int32At(bytes, start + EVENT_HEADER_BYTES);
+
+export const bodyOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, start + EVENT_HEADER_BYTES);
+
+export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, expansionStart(bytes, start));
+
+/** Finds the events of a block without decoding them. `images` is the block's images, if they are wanted. */
+export function readBlock(namespace: Namespace, bytes: Buffer, images: Buffer | undefined): StoredEvent[] {
+  const events: StoredEvent[] = [];
+  let imageAt = 0;
+  const nextImage = (length: number) => {
+    imageAt += length;
+    return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
+  };
+  for (let start = 0; start < bytes.length; ) {
+    events.push({
+      time: bytes.readDoubleLE(start),
+      index: int32At(bytes, start + 8),
+      operation: int32At(bytes, start + 12),
+      namespace,
+      bytes,
+      start,
+      before: nextImage(int32At(bytes, start + 16)),
+      after: nextImage(int32At(bytes, start + 20)),
+    });
+    const expansionAt = expansionStart(bytes, start);
+    start = expansionAt + int32At(bytes, expansionAt);
+  }
+  return events;
+}

@@ -1,0 +1,205 @@
+import type { Doc } from '../bson/document.js';
+import type { Key, Span } from '../bson/key.js';
+import type { NodeId } from '../cluster/peers.js';
+import type { ClusterTime } from '../cluster-time.js';
+import { decode, encode } from '../codec.js';
+import { checkFormat } from '../format.js';
+import type { Namespace } from '../namespace.js';
+import type { Mark } from './journal.js';
+
+// The journal's stored format: every name and shape in this file is written to disk.
+const RECORD_FORMAT = 1;
+
+/** What one node appends at once. */
+export interface JournalRecord {
+  readonly writer: NodeId;
+  /** Drawn anew each time the writer starts. */
+  readonly incarnation: number;
+  /** Counts the incarnation's records from 1. */
+  readonly sequence: number;
+  /** On a first record, the incarnation that it succeeds. */
+  readonly replaces: number | undefined;
+  readonly wallMs: number;
+  readonly items: readonly Item[];
+  /** A piece of a commit too big for one record, taken after the items. */
+  readonly part: Buffer | undefined;
+  /** Whether the parts sent so far are still wanted. */
+  readonly keepsParts: boolean;
+}
+
+export type Item = CommitItem | Control;
+
+export interface CommitItem {
+  readonly kind: 'commit';
+  /** An encoded `Commit`, or none if it is in the writer's parts. */
+  readonly body: Buffer | undefined;
+  /** The snapshot at which the commit's keys were read or last checked. */
+  readonly checkedAt: ClusterTime;
+  readonly builtOn: readonly Basis[] | undefined;
+}
+
+/** A commit of the same writer whose result this one read before it was applied. */
+export type Basis = { readonly keys: readonly KeyHash[] } & (
+  | { readonly appliedAt: ClusterTime }
+  | { readonly item: number }
+);
+
+/** Stands for a document's `_id` or a unique index key, within its collection. */
+export type KeyHash = number;
+
+/** Changes that happen together at one cluster time, or not at all. */
+export interface Commit {
+  /** The version of each collection as the writer saw it, 0 if it did not exist. */
+  readonly versions: readonly (readonly [Namespace, ClusterTime])[];
+  readonly keys: readonly KeyHash[];
+  readonly effects: readonly Effect[];
+  readonly step: Step | undefined;
+}
+
+/** Names a write across retries, whichever node they reach. */
+export interface WriteId {
+  /** The session's UUID in hex. */
+  readonly session: string;
+  readonly txnNumber: number;
+}
+
+/** Which of its write's commits this is, and what it adds to the reply. */
+export interface Step extends WriteId {
+  readonly number: number;
+  readonly outcome: Progress | 'committed' | 'aborted';
+}
+
+export interface Progress {
+  /** The first statement that is not finished. */
+  next: number;
+  /** The last key that this statement has handled, if it writes many documents and has begun. */
+  after?: Key | undefined;
+  matched: number;
+  modified: number;
+  upserted?: Doc[];
+  errors?: Doc[];
+  /** The document that `findAndModify` returns. */
+  value?: Doc;
+}
+
+export type Effect = Write | Define | Drop | Rename | DropDatabase | Backfill;
+
+export interface Write {
+  readonly kind: 'insert' | 'update' | 'replace' | 'delete';
+  readonly namespace: Namespace;
+  readonly key: Key;
+  /** The finished document, `_id` first. For a delete, only its `_id`. */
+  readonly document: Doc;
+  readonly grownBytes: number;
+  readonly description: Doc | undefined;
+  readonly disambiguatedPaths: Doc | undefined;
+  /** The pre-image, if the collection keeps images. */
+  readonly before: Doc | undefined;
+}
+
+export interface IndexSpec {
+  readonly spec: Doc;
+  /** Who is filling it with the documents older than it. Until that ends it is maintained but not read. */
+  readonly builder?: { readonly node: NodeId; readonly incarnation: number } | undefined;
+}
+
+export interface Definition {
+  /** A view has none. */
+  readonly uuid: Buffer | undefined;
+  readonly options: Doc;
+  readonly indexes: readonly IndexSpec[];
+}
+
+/** Creates a collection or a view, or replaces its definition. */
+export interface Define {
+  readonly kind: 'define';
+  readonly namespace: Namespace;
+  readonly definition: Definition;
+  readonly event?: { readonly operation: 'create' | 'modify' | 'createIndexes' | 'dropIndexes'; readonly fields: Doc };
+}
+
+export interface Drop {
+  readonly kind: 'drop';
+  readonly namespace: Namespace;
+}
+
+export interface Rename {
+  readonly kind: 'rename';
+  readonly namespace: Namespace;
+  readonly to: Namespace;
+}
+
+/** Follows the drops of a database's collections. */
+export interface DropDatabase {
+  readonly kind: 'dropDatabase';
+  readonly namespace: Namespace;
+}
+
+/** Has each replica add the documents of a span to an index that is being built. */
+export interface Backfill {
+  readonly kind: 'backfill';
+  readonly namespace: Namespace;
+  readonly index: string;
+  readonly span: Span;
+}
+
+/** A change to the cluster itself. None gives an event. */
+export type Control = Tick | Announce | Remove | Configure | RangeChange;
+
+/** A mark, and how many bytes the journal had taken in all by then. */
+export interface SizedMark extends Mark {
+  readonly bytes: number;
+}
+
+export interface Tick {
+  readonly kind: 'tick';
+  /** `elapsedMs` was measured from when the writer applied the tick of this number. */
+  readonly since: number;
+  readonly elapsedMs: number;
+  /** How far the writer no longer needs the journal. */
+  readonly saved: SizedMark;
+}
+
+export interface Announce {
+  readonly kind: 'announce';
+  readonly standing: 'joining' | 'live' | 'leaving';
+  readonly address: string;
+  readonly peerAddress: string;
+  readonly saved: SizedMark;
+}
+
+export interface Remove {
+  readonly kind: 'remove';
+  readonly node: NodeId;
+}
+
+export interface Settings {
+  readonly historyRetentionSeconds: number;
+  /** Null keeps images as long as their events. */
+  readonly imageRetentionSeconds: number | null;
+  readonly rangeBytesMax: number;
+}
+
+export interface Configure {
+  readonly kind: 'configure';
+  readonly settings: Partial<Settings>;
+}
+
+export type RangeChange = { readonly space: number } & (
+  | { readonly kind: 'split'; readonly at: Key; readonly bound: Doc }
+  | { readonly kind: 'merge'; readonly span: Span }
+  | { readonly kind: 'lead'; readonly range: number; readonly leader: NodeId; readonly replacesEpoch: number }
+);
+
+/** A commit's time if it was applied, or why it is void. */
+export type Verdict = ClusterTime | string;
+
+export const isApplied = (verdict: Verdict | undefined): verdict is ClusterTime => typeof verdict === 'number';
+
+export const encodeRecord = (record: JournalRecord): Buffer => encode([RECORD_FORMAT, record]);
+
+export function decodeRecord(bytes: Buffer): JournalRecord {
+  const [format, record] = decode<[number, JournalRecord]>(bytes);
+  checkFormat('A journal record', format, RECORD_FORMAT);
+  return record;
+}

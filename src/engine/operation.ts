@@ -1,0 +1,48 @@
+import type { Clock } from './clock.js';
+import { CommandError } from './errors.js';
+
+/** How long one operation may hold the event loop before it lets streams and other clients run. */
+const SLICE_MS = 8;
+
+const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
+
+/** The time that a client's request has left, and its share of the event loop. */
+export class Operation {
+  readonly #clock: Clock;
+  #deadlineMs = Number.POSITIVE_INFINITY;
+  #sliceStartMs: number;
+
+  constructor(clock: Clock, timeoutMs?: number) {
+    this.#clock = clock;
+    this.#sliceStartMs = clock.monotonicMs();
+    this.renew(timeoutMs);
+  }
+
+  get remainingMs(): number | undefined {
+    return Number.isFinite(this.#deadlineMs) ? Math.max(1, this.#deadlineMs - this.#clock.monotonicMs()) : undefined;
+  }
+
+  /** Starts the limit afresh, as each `getMore` of a cursor does. None, or 0, is no limit. */
+  renew(timeoutMs: number | undefined): void {
+    this.#deadlineMs = timeoutMs ? this.#clock.monotonicMs() + timeoutMs : Number.POSITIVE_INFINITY;
+  }
+
+  /** To be awaited between pieces of long work. */
+  async pause(): Promise<void> {
+    const nowMs = this.#clock.monotonicMs();
+    if (nowMs > this.#deadlineMs) throw timedOut();
+    if (nowMs - this.#sliceStartMs < SLICE_MS) return;
+    await this.#clock.turn();
+    this.#sliceStartMs = this.#clock.monotonicMs();
+  }
+
+  /** Waits for the promise, but not past the deadline. */
+  wait<T>(promise: Promise<T>): Promise<T> {
+    const { remainingMs } = this;
+    if (remainingMs === undefined) return promise;
+    return new Promise((resolve, reject) => {
+      const cancel = this.#clock.after(remainingMs, () => reject(timedOut()));
+      promise.then(resolve, reject).finally(cancel);
+    });
+  }
+}

@@ -1,0 +1,105 @@
+import type { ClusterTime } from '../cluster-time.js';
+import { detach } from '../codec.js';
+import type { Definition } from '../journal/record.js';
+import { databaseOf, type Namespace } from '../namespace.js';
+import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { Space } from '../store/versioned-table.js';
+import { Collection, type StoredCollection } from './collection.js';
+
+interface PastVersion {
+  readonly until: ClusterTime;
+  readonly collection: Collection | undefined;
+}
+
+/** The collections and views, now and throughout the snapshot window. */
+export class Catalog {
+  readonly #stored: SavedMap<Namespace, StoredCollection>;
+  readonly #present = new Map<Namespace, Collection>();
+  readonly #past = new Map<Namespace, PastVersion[]>();
+  /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
+  readonly abandoned: SavedMap<Space, ClusterTime>;
+  /** Indexes that have ever held an array. */
+  readonly multikey: SavedMap<Space, true>;
+
+  constructor(
+    maps: SavedMaps,
+    private readonly newSpace: () => Space,
+  ) {
+    this.#stored = maps.open('collections');
+    this.abandoned = maps.open('abandoned');
+    this.multikey = maps.open('multikey');
+    for (const [namespace, stored] of this.#stored.entries()) {
+      this.#present.set(namespace, new Collection(namespace, stored));
+    }
+  }
+
+  get(namespace: Namespace): Collection | undefined {
+    return this.#present.get(namespace);
+  }
+
+  at(namespace: Namespace, time: ClusterTime): Collection | undefined {
+    const past = this.#past.get(namespace)?.find(({ until }) => until > time);
+    return past ? past.collection : this.get(namespace);
+  }
+
+  /** In order of name. */
+  list(database?: string): Collection[] {
+    return [...this.#present.values()]
+      .filter(({ namespace }) => database === undefined || databaseOf(namespace) === database)
+      .sort((a, b) => (a.namespace < b.namespace ? -1 : 1));
+  }
+
+  /** Those that hold a collection or a view, in order of name. */
+  databases(): string[] {
+    return [...new Set([...this.#present.keys()].map(databaseOf))].sort();
+  }
+
+  define(namespace: Namespace, definition: Definition, time: ClusterTime): Collection {
+    const previous = this.get(namespace);
+    const space = previous?.space ?? this.newSpace();
+    const indexes = definition.indexes.map(({ spec, builder }) => ({
+      spec,
+      builder,
+      space: previous?.index(spec.get('name') as string)?.space ?? this.newSpace(),
+    }));
+    for (const old of previous?.indexes ?? []) {
+      if (!indexes.some((index) => index.space === old.space)) this.abandoned.set(old.space, time);
+    }
+    const { uuid, options } = definition;
+    return this.#put(namespace, detach({ uuid, options, space, indexes, version: time }), time);
+  }
+
+  drop(collection: Collection, time: ClusterTime): void {
+    for (const { space } of [collection, ...collection.indexes]) this.abandoned.set(space, time);
+    this.#remove(collection.namespace, time);
+  }
+
+  rename(collection: Collection, to: Namespace, time: ClusterTime): void {
+    this.#remove(collection.namespace, time);
+    this.#put(to, { ...collection.stored, version: time }, time);
+  }
+
+  forgetThrough(floor: ClusterTime): void {
+    for (const [namespace, versions] of this.#past) {
+      const kept = versions.filter(({ until }) => until > floor);
+      if (kept.length > 0) this.#past.set(namespace, kept);
+      else this.#past.delete(namespace);
+    }
+  }
+
+  #put(namespace: Namespace, stored: StoredCollection, time: ClusterTime): Collection {
+    this.#remove(namespace, time);
+    const collection = new Collection(namespace, stored);
+    this.#stored.set(namespace, stored);
+    this.#present.set(namespace, collection);
+    return collection;
+  }
+
+  #remove(namespace: Namespace, time: ClusterTime): void {
+    const versions = this.#past.get(namespace) ?? [];
+    versions.push({ until: time, collection: this.get(namespace) });
+    this.#past.set(namespace, versions);
+    this.#stored.delete(namespace);
+    this.#present.delete(namespace);
+  }
+}

@@ -1,0 +1,64 @@
+import { type Collation, parseCollation } from '../bson/collation.js';
+import { Doc } from '../bson/document.js';
+import type { Value } from '../bson/value.js';
+import type { ClusterTime } from '../cluster-time.js';
+import type { Definition, IndexSpec } from '../journal/record.js';
+import { databaseOf, type Namespace, toNamespace } from '../namespace.js';
+import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { type IndexDefinition, parseIndexSpec } from '../query/indexes/definition.js';
+import { compileFilter, type Predicate } from '../query/match/compile.js';
+import type { Space } from '../store/versioned-table.js';
+
+export interface StoredCollection extends Definition {
+  readonly space: Space;
+  /** The time of its last change of definition. */
+  readonly version: ClusterTime;
+  readonly indexes: readonly (IndexSpec & { readonly space: Space })[];
+}
+
+export interface Index extends IndexSpec {
+  readonly space: Space;
+  readonly definition: IndexDefinition;
+}
+
+/** One version of a collection or a view, with its options compiled. */
+export class Collection {
+  readonly space: Space;
+  readonly version: ClusterTime;
+  readonly uuid: Buffer | undefined;
+  readonly options: Doc;
+  /** All but the one on `_id`, which is the order of the documents themselves. */
+  readonly indexes: readonly Index[];
+  readonly collation: Collation | undefined;
+  readonly keepsImages: boolean;
+  readonly validator: Predicate | undefined;
+  readonly view: { readonly source: Namespace; readonly pipeline: readonly Value[] } | undefined;
+
+  constructor(
+    readonly namespace: Namespace,
+    readonly stored: StoredCollection,
+  ) {
+    const { options } = stored;
+    this.space = stored.space;
+    this.version = stored.version;
+    this.uuid = stored.uuid;
+    this.options = options;
+    this.collation = parseCollation(options.get('collation'));
+    this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
+    // A stored spec already names any collation that it inherited.
+    this.indexes = stored.indexes.map((index) => ({ ...index, definition: parseIndexSpec(index.spec, undefined) }));
+
+    const validator = options.get('validator');
+    const environment = { ...PLAIN_ENVIRONMENT, collation: this.collation };
+    this.validator = validator instanceof Doc ? compileFilter(validator, environment) : undefined;
+
+    const viewOn = options.get('viewOn');
+    const pipeline = options.get('pipeline') as readonly Value[];
+    this.view =
+      typeof viewOn === 'string' ? { source: toNamespace(databaseOf(namespace), viewOn), pipeline } : undefined;
+  }
+
+  index(name: string): Index | undefined {
+    return this.indexes.find(({ definition }) => definition.name === name);
+  }
+}

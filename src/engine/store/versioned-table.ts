@@ -1,0 +1,160 @@
+import type { Key, Span } from '../bson/key.js';
+import type { ClusterTime } from '../cluster-time.js';
+import { byKey } from '../sorted.js';
+import type { Database, Statement } from './database.js';
+
+/** One collection's documents, or one index's entries. A number is never used twice. */
+export type Space = number;
+
+export interface Row<V> {
+  readonly key: Key;
+  readonly value: V;
+}
+
+export interface Scan {
+  readonly span: Span;
+  readonly reverse: boolean;
+  readonly rowsMax: number;
+}
+
+/** The next rows of a span. It may be empty and still have a rest. */
+export interface Scanned<T> {
+  readonly rows: readonly T[];
+  readonly rest: Span | undefined;
+}
+
+/** SQLite blocks the event loop, so a scan stops after about this much. */
+const SCAN_BYTES_MAX = 1024 * 1024;
+const DELETE_ROWS_MAX = 1000;
+
+type Version<V> = [key: Key, value: V, time: ClusterTime];
+
+/**
+ * Keys and values that can be read as of any time in the snapshot window. Present values are in one table and
+ * superseded ones in another, so that reading the present never steps over dead versions.
+ */
+export class VersionedTable<V extends Buffer | string> {
+  /** The last time that a value of each space was superseded: later snapshots need only the present table. */
+  readonly #supersededAt = new Map<Space, ClusterTime>();
+  readonly #sql;
+
+  constructor(database: Database, table: 'documents' | 'entries') {
+    const past = `past.old_${table}`;
+    database.exec(`
+      CREATE TABLE ${past} (space INTEGER, key TEXT, time INTEGER, until INTEGER, value ANY) STRICT;
+      CREATE INDEX ${past}_by_key ON old_${table} (space, key, until, time);
+    `);
+    const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
+    const scans = (from: string, condition = '') =>
+      ['ASC', 'DESC'].map((order) =>
+        prepare<Version<V>>(
+          `SELECT key, value, time FROM ${from} WHERE space = ? AND key >= ? AND key < ? ${condition} ORDER BY key ${order}`,
+        ).raw(),
+      ) as [Statement<Version<V>>, Statement<Version<V>>];
+    const atKey = 'WHERE space = ? AND key = ?';
+    const inSpan = 'WHERE space = ? AND key >= ? AND key < ?';
+    this.#sql = {
+      get: prepare<V>(`SELECT value FROM ${table} ${atKey} AND time <= ?`).pluck(),
+      getPast: prepare<V | null>(
+        `SELECT iif(time <= ?, value, NULL) FROM ${past} ${atKey} AND until > ? ORDER BY until LIMIT 1`,
+      ).pluck(),
+      wasWritten: prepare(`SELECT 1 FROM ${table} ${inSpan} AND time > ?`),
+      wasSuperseded: prepare(`SELECT 1 FROM ${past} ${inSpan} AND until > ?`),
+      scan: scans(table),
+      scanPast: scans(past, 'AND time <= ? AND until > ?'),
+      insert: prepare(`INSERT OR IGNORE INTO ${table} VALUES (?, ?, ?, ?)`),
+      update: prepare(`UPDATE ${table} SET time = ?, value = ? ${atKey}`),
+      delete: prepare(`DELETE FROM ${table} ${atKey}`),
+      supersede: prepare(`INSERT INTO ${past} SELECT space, key, time, ?, value FROM ${table} ${atKey} AND time < ?`),
+      measure: prepare<{ rows: number; bytes: number }>(
+        `SELECT count(*) AS rows, total(length(value)) AS bytes FROM ${table} ${inSpan}`,
+      ),
+      keyAt: prepare<Key>(`SELECT key FROM ${table} ${inSpan} ORDER BY key LIMIT 1 OFFSET ?`).pluck(),
+      forget: prepare(
+        `DELETE FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ?`,
+      ),
+      purge: prepare(`DELETE FROM ${table} WHERE space = ? LIMIT ${DELETE_ROWS_MAX}`),
+    };
+  }
+
+  get(space: Space, key: Key, at: ClusterTime): V | undefined {
+    const present = this.#sql.get.get(space, key, at);
+    if (present !== undefined || !this.#hasPast(space, at)) return present;
+    return this.#sql.getPast.get(at, space, key, at) ?? undefined;
+  }
+
+  scan(space: Space, { span, reverse, rowsMax }: Scan, at: ClusterTime): Scanned<Row<V>> {
+    const rows: Row<V>[] = [];
+    let rest: Span | undefined;
+    let covered = span;
+    /** Reads within what is covered so far, and narrows that to where it had to stop. */
+    const read = (statement: Statement<Version<V>>, ...parameters: unknown[]) => {
+      let seen = 0;
+      let bytes = 0;
+      for (const [key, value, time] of statement.iterate(space, covered.from, covered.to, ...parameters)) {
+        if (time <= at) rows.push({ key, value });
+        bytes += value.length;
+        if (++seen < rowsMax && bytes < SCAN_BYTES_MAX) continue;
+        const cut = reverse ? key : keyAfter(key);
+        covered = reverse ? { from: cut, to: span.to } : { from: span.from, to: cut };
+        rest = reverse ? { from: span.from, to: cut } : { from: cut, to: span.to };
+        break;
+      }
+    };
+    read(this.#sql.scan[reverse ? 1 : 0]);
+    if (!this.#hasPast(space, at)) return { rows, rest };
+    read(this.#sql.scanPast[reverse ? 1 : 0], at, at);
+    const merged = rows.filter(({ key }) => key >= covered.from && key < covered.to).sort(byKey);
+    return { rows: reverse ? merged.reverse() : merged, rest };
+  }
+
+  wasWrittenAfter(space: Space, { from, to }: Span, time: ClusterTime): boolean {
+    return [this.#sql.wasWritten, this.#sql.wasSuperseded].some((query) => query.get(space, from, to, time));
+  }
+
+  /** Does nothing if the key is there. */
+  insert(space: Space, key: Key, value: V, time: ClusterTime): void {
+    this.#sql.insert.run(space, key, time, value);
+  }
+
+  update(space: Space, key: Key, value: V, time: ClusterTime): void {
+    this.#supersede(space, key, time);
+    this.#sql.update.run(time, value, space, key);
+  }
+
+  delete(space: Space, key: Key, time: ClusterTime): void {
+    this.#supersede(space, key, time);
+    this.#sql.delete.run(space, key);
+  }
+
+  measure(space: Space, { from, to }: Span): { rows: number; bytes: number } {
+    return this.#sql.measure.get(space, from, to) as { rows: number; bytes: number };
+  }
+
+  keyAt(space: Space, { from, to }: Span, offset: number): Key | undefined {
+    return this.#sql.keyAt.get(space, from, to, offset);
+  }
+
+  /** Deletes some of the versions that no snapshot from `floor` on can see. Returns whether it found any. */
+  forgetSome(floor: ClusterTime): boolean {
+    return this.#sql.forget.run(floor).changes > 0;
+  }
+
+  /** Deletes some rows of a space that is no longer used. Returns whether it found any. */
+  purgeSome(space: Space): boolean {
+    this.#supersededAt.delete(space);
+    return this.#sql.purge.run(space).changes > 0;
+  }
+
+  #supersede(space: Space, key: Key, time: ClusterTime): void {
+    this.#supersededAt.set(space, time);
+    this.#sql.supersede.run(time, space, key, time);
+  }
+
+  #hasPast(space: Space, at: ClusterTime): boolean {
+    return (this.#supersededAt.get(space) ?? 0) > at;
+  }
+}
+
+/** The least string above a key. */
+export const keyAfter = (key: Key): Key => `${key}\x01`;
