@@ -1,0 +1,134 @@
+import type { Value } from './bson/value.js';
+import { Membership } from './cluster/membership.js';
+import { Ranges } from './cluster/ranges.js';
+import { SnapshotDonor } from './cluster/snapshots.js';
+import { TICK_MS, Ticker } from './cluster/ticker.js';
+import type { Core } from './core.js';
+import { Deferred } from './deferred.js';
+import { CommandError } from './errors.js';
+import { Jobs } from './jobs.js';
+import type { Namespace } from './namespace.js';
+import { BEAT_MS, type Ending, Node, type NodeOptions } from './node.js';
+import type { EvaluationOptions } from './reads/environment.js';
+import { Indexes } from './schema/indexes.js';
+import type { ChangeStream } from './streams/stream.js';
+import { openStream } from './streams/streams.js';
+import { Waiters } from './streams/waiters.js';
+import { Transactions } from './transactions/transactions.js';
+import { Admission } from './writes/admission.js';
+import { deleteExpired } from './writes/expiry.js';
+import { Locks, ownerOf } from './writes/locks.js';
+import { WriteRouter } from './writes/router.js';
+import { PendingSlots } from './writes/slot.js';
+
+export interface EngineOptions extends NodeOptions {
+  /** Where clients, and other nodes, reach this one. */
+  readonly address: string;
+  readonly peerAddress: string;
+  /** Told when the node stops serving, with the error that its work fails with, and when it serves again. */
+  readonly onServing?: (outage: CommandError | undefined) => void;
+}
+
+const CHORE_MS = 1000;
+/** An idle node has only ticks to save, and saves them so that the journal can be trimmed. */
+const IDLE_CHECKPOINT_MS = 10_000;
+
+/** One node's database: its services, and the background work that keeps them. */
+export class Engine {
+  readonly writes: WriteRouter;
+  readonly transactions: Transactions;
+  readonly indexes: Indexes;
+  readonly ranges: Ranges;
+  readonly membership: Membership;
+  readonly #ended = new Deferred<Ending>();
+  readonly #node: Node;
+  readonly #waiters = new Waiters();
+  readonly #locks: Locks;
+  readonly #admission: Admission;
+  readonly #donor: SnapshotDonor;
+  readonly #ticker: Ticker;
+  readonly #jobs: Jobs;
+
+  /** Opens the state directory. Nothing runs until `start`. */
+  constructor(options: EngineOptions) {
+    const { address, peerAddress, journal, clock, log, onServing } = options;
+    const core = new Node(options, {
+      event: (event) => this.#waiters.notify(event),
+      step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
+      applied: () => this.#ticker.observe(),
+      serving: (outage) => {
+        if (outage) this.#locks.releaseAll();
+        onServing?.(outage);
+      },
+      ended: (ending) => {
+        this.#jobs.stop();
+        this.#ended.resolve(ending);
+      },
+    });
+    const pending = new PendingSlots();
+    this.#node = core;
+    this.#locks = new Locks(core, pending);
+    this.#admission = new Admission(core);
+    this.#donor = new SnapshotDonor(core);
+    this.#ticker = new Ticker(core, journal, () => this.#donor.neededFrom);
+    this.#jobs = new Jobs(clock, (job, error) => {
+      if (!(error instanceof CommandError) || !core.outage) log.warn({ job, err: error }, 'a background job failed');
+    });
+    const services = { core, pending, locks: this.#locks, admission: this.#admission };
+    this.writes = new WriteRouter(services);
+    this.transactions = new Transactions(services);
+    this.indexes = new Indexes(core);
+    this.ranges = new Ranges(core);
+    this.membership = new Membership(core, { address, peerAddress }, () => this.#donor.neededFrom);
+  }
+
+  get core(): Core {
+    return this.#node;
+  }
+
+  /** Resolves if the engine closes itself. A stranded node installs a snapshot and opens a new engine. */
+  get ended(): Promise<Ending> {
+    return this.#ended.promise;
+  }
+
+  /** Resolves once the node has caught up and is live, however long the journal is away. Rejects if it closes first. */
+  async start(): Promise<void> {
+    this.#node.follow();
+    await this.membership.announce('joining');
+    await this.membership.announce('live');
+    this.#startJobs();
+  }
+
+  openStream(target: Namespace, stages: readonly Value[], options: EvaluationOptions): Promise<ChangeStream> {
+    return openStream(this.#node, this.#waiters, target, stages, options);
+  }
+
+  /** Without a checkpoint first, this is a crash. */
+  close(): void {
+    this.#jobs.stop();
+    this.#node.close();
+  }
+
+  #startJobs(): void {
+    const node = this.#node;
+    const jobs = this.#jobs;
+    jobs.every(BEAT_MS, 'beat', () => node.beat());
+    jobs.every(TICK_MS, 'tick', () => this.#ticker.tick());
+    jobs.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
+    jobs.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
+    jobs.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
+    jobs.every(CHORE_MS, 'checkpoint', () => node.replica.hasUnsavedWork && node.checkpoint());
+    jobs.every(IDLE_CHECKPOINT_MS, 'idle checkpoint', () => node.checkpoint());
+    jobs.every(TICK_MS, 'tidy', async () => {
+      while (node.guard(() => node.replica.tidy())) await node.clock.turn();
+    });
+    jobs.every(CHORE_MS, 'expire', () => {
+      this.transactions.expire();
+      this.#admission.expire();
+      this.#donor.endIfIdleFor();
+    });
+    jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
+    jobs.every(CHORE_MS, 'split large ranges', () => this.ranges.splitLarge());
+    jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
+  }
+}

@@ -1,0 +1,29 @@
+import { parseCollation } from '../bson/collation.js';
+import type { Doc } from '../bson/document.js';
+import { DateTime, type Value } from '../bson/value.js';
+import { toTimestamp } from '../cluster-time.js';
+import type { Core } from '../core.js';
+import type { Environment } from '../query/environment.js';
+import { bindVariables } from '../query/expression/compile.js';
+import type { Collection } from '../state/collection.js';
+
+export interface EvaluationOptions {
+  /** Overrides the collection's. */
+  readonly collation?: Doc | undefined;
+  /** The command's `let`. */
+  readonly variables?: Doc | undefined;
+}
+
+export function environmentFor(
+  { clock, replica }: Core,
+  collection: Collection | undefined,
+  { collation, variables }: EvaluationOptions,
+): Environment {
+  const environment = {
+    collation: collation && !collation.isEmpty ? parseCollation(collation) : collection?.collation,
+    variables: new Map<string, Value>()
+      .set('NOW', new DateTime(BigInt(clock.wallMs())))
+      .set('CLUSTER_TIME', toTimestamp(replica.time + 1)),
+  };
+  return variables ? bindVariables(variables, environment) : environment;
+}

@@ -1,0 +1,146 @@
+import { compareValues } from '../bson/compare.js';
+import { Doc } from '../bson/document.js';
+import { encodeKey } from '../bson/key.js';
+import { isArray, type Value } from '../bson/value.js';
+import type { Core } from '../core.js';
+import { CommandError } from '../errors.js';
+import { DOCUMENT_BYTES_MAX } from '../limits.js';
+import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
+import type { Operation } from '../operation.js';
+import type { Environment } from '../query/environment.js';
+import { sliceBatches, sortBatches } from '../query/pipeline/order.js';
+import { type Batches, runPipeline } from '../query/pipeline/run.js';
+import { compileFindProjection } from '../query/projection/compile.js';
+import { type EvaluationOptions, environmentFor } from './environment.js';
+import type { Reader } from './reader.js';
+import { type Query, Selector } from './select.js';
+
+export interface FindRequest extends Query, EvaluationOptions {
+  readonly projection?: Doc | undefined;
+  readonly skip?: number | undefined;
+  readonly limit?: number | undefined;
+}
+
+export interface AggregateRequest extends EvaluationOptions {
+  readonly pipeline: readonly Value[];
+  readonly hint?: Value | undefined;
+}
+
+const VIEW_DEPTH_MAX = 20;
+
+/** The reads of one command, on one reader. */
+export class Queries {
+  constructor(
+    private readonly core: Core,
+    private readonly reader: Reader,
+    private readonly operation: Operation,
+  ) {}
+
+  find(namespace: Namespace, request: FindRequest): Batches {
+    const { filter, projection, skip = 0, limit } = request;
+    const environment = environmentFor(this.core, this.reader.collection(namespace), request);
+    const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);
+    let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
+    if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
+    return project ? mapBatches(batches, project) : batches;
+  }
+
+  /** A namespace without a collection name is `aggregate: 1`. */
+  aggregate(namespace: Namespace, request: AggregateRequest): Batches {
+    const environment = environmentFor(this.core, this.reader.collection(namespace), request);
+    return this.#run(namespace, request.pipeline, request.hint, environment, 0);
+  }
+
+  async count(namespace: Namespace, request: FindRequest): Promise<number> {
+    const collection = this.reader.collection(namespace);
+    if (collection && !collection.view && request.filter.isEmpty && request.hint === undefined) {
+      const { documents } = this.core.state.ranges.totals(collection.space);
+      return Math.min(Math.max(0, documents - (request.skip ?? 0)), request.limit || documents);
+    }
+    let count = 0;
+    for await (const batch of this.find(namespace, request)) count += batch.length;
+    return count;
+  }
+
+  /** In ascending order. */
+  async distinct(namespace: Namespace, path: string, request: FindRequest): Promise<Value[]> {
+    const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
+    const steps = path.split('.');
+    const values = new Map<string, Value>();
+    let bytes = 0;
+    for await (const batch of this.find(namespace, request)) {
+      for (const value of batch.flatMap((document) => valuesAt(document, steps))) {
+        const key = encodeKey(value);
+        if (values.has(key)) continue;
+        const holder = Doc.from({ value }).detach();
+        values.set(key, holder.get('value') as Value);
+        bytes += holder.byteLength;
+        if (bytes > DOCUMENT_BYTES_MAX) throw new CommandError(17217, 'distinct too big, 16mb cap');
+      }
+    }
+    const sorted = [...values.values()].sort((a, b) => compareValues(a, b, collation));
+    return sorted.filter((value, at) => at === 0 || compareValues(sorted[at - 1], value, collation) !== 0);
+  }
+
+  #run(
+    namespace: Namespace,
+    stages: readonly Value[],
+    hint: Value | undefined,
+    environment: Environment,
+    depth: number,
+  ): Batches {
+    return runPipeline(collectionOf(namespace) || undefined, stages, environment, {
+      read: (name, query, inner) => {
+        const source = toNamespace(databaseOf(namespace), name);
+        return this.#read(
+          source,
+          { ...query, hint: source === namespace ? hint : undefined },
+          query.limit,
+          inner,
+          depth,
+        );
+      },
+      pause: () => this.operation.pause(),
+    });
+  }
+
+  /** The matching documents in order. No more than `wanted` of them will be read. */
+  #read(
+    namespace: Namespace,
+    query: Query,
+    wanted: number | undefined,
+    environment: Environment,
+    depth: number,
+  ): Batches {
+    const collection = this.reader.collection(namespace);
+    if (collection?.view) {
+      if (depth >= VIEW_DEPTH_MAX)
+        throw new CommandError('ViewDepthLimitExceeded', `Views nest too deeply at ${namespace}`);
+      const { source, pipeline } = collection.view;
+      const stages = [
+        ...pipeline,
+        Doc.from({ $match: query.filter }),
+        ...(query.sort ? [Doc.from({ $sort: query.sort })] : []),
+      ];
+      return this.#run(source, stages, query.hint, environment, depth + 1);
+    }
+    const selector = new Selector(this.reader, collection, query, environment);
+    const batches = mapBatches(selector.batches(this.operation), ({ document }) => document);
+    return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
+  }
+}
+
+async function* mapBatches<T>(batches: AsyncIterable<readonly T[]>, convert: (item: T) => Doc): Batches {
+  for await (const batch of batches) yield batch.map((item) => convert(item));
+}
+
+/** What `distinct` sees at a path: an array at its end counts as its elements. */
+function valuesAt(value: Value | undefined, steps: readonly string[]): readonly Value[] {
+  const [step, ...rest] = steps;
+  if (value === undefined) return [];
+  if (step === undefined) return isArray(value) ? value : [value];
+  if (value instanceof Doc) return valuesAt(value.get(step), rest);
+  if (!isArray(value)) return [];
+  if (/^\d+$/.test(step)) return valuesAt(value[Number(step)], rest);
+  return value.flatMap((element) => (element instanceof Doc ? valuesAt(element, steps) : []));
+}

@@ -1,0 +1,46 @@
+import { OPERATION_BITS, type Operations } from '../history/event.js';
+import type { Selection } from '../history/selection.js';
+import type { Namespace } from '../namespace.js';
+import type { StreamOptions } from './options.js';
+import type { StreamPipeline } from './pipeline.js';
+import type { Scope } from './scope.js';
+
+const { insert, update, replace, rename, create, createIndexes, dropIndexes, modify, dropView } = OPERATION_BITS;
+const EXPANDED_ONLY = create | createIndexes | dropIndexes | modify | dropView;
+export const DOCUMENT_OPERATIONS = insert | update | replace | OPERATION_BITS.delete;
+
+/** A cluster-wide stream meets ever more namespaces as collections come and go. */
+const NAMESPACES_REMEMBERED_MAX = 50_000;
+
+/** Joins a stream's scope, options and filter into what history is asked for. */
+export class StreamSelection implements Selection {
+  readonly namespace: Namespace | undefined;
+  readonly wantsImages: boolean;
+  readonly #operations = new Map<Namespace, Operations>();
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly options: StreamOptions,
+    private readonly pipeline: StreamPipeline,
+  ) {
+    this.namespace = scope.namespace;
+    this.wantsImages =
+      options.fullDocumentBeforeChange !== 'off' || /whenAvailable|required/.test(options.fullDocument);
+  }
+
+  operationsOf(namespace: Namespace): Operations {
+    let operations = this.#operations.get(namespace);
+    if (operations === undefined) {
+      if (this.#operations.size >= NAMESPACES_REMEMBERED_MAX) this.#operations.clear();
+      operations = this.scope.contains(namespace) ? this.#wanted(namespace) : 0;
+      this.#operations.set(namespace, operations);
+    }
+    return operations;
+  }
+
+  /** An event that ends the stream does so even if it is filtered out, and a rename's `ns` may be another. */
+  #wanted(namespace: Namespace): Operations {
+    const hidden = this.options.isExpanded ? 0 : EXPANDED_ONLY;
+    return (this.pipeline.operationsPassing(namespace) & ~hidden) | this.scope.endedBy | rename;
+  }
+}

@@ -1,0 +1,167 @@
+import { KEY_END } from '../bson/key.js';
+import type { ClusterTime } from '../cluster-time.js';
+import { CommandError } from '../errors.js';
+import { isApplied, type WriteId } from '../journal/record.js';
+import { TRANSACTION_BYTES_MAX } from '../limits.js';
+import type { Namespace } from '../namespace.js';
+import type { Operation } from '../operation.js';
+import { creationOf } from '../schema/collections.js';
+import { Draft } from '../writes/draft.js';
+import { ownerOf } from '../writes/locks.js';
+import type { WriteServices } from '../writes/plain-write.js';
+import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.js';
+import type { Slot } from '../writes/slot.js';
+import { StatementRunner } from '../writes/statements.js';
+
+const writeConflict = () =>
+  new CommandError(
+    'WriteConflict',
+    'Write conflict: another operation is using a document or collection that this transaction writes, or has ' +
+      'changed it since the snapshot. Please retry the transaction.',
+  );
+
+export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
+  new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
+
+/**
+ * Reads one snapshot, keeps its changes on this node, and becomes one commit in the journal. Until then the
+ * journal knows nothing of it, so it shows and delays nothing, and there is no half-committed state to recover.
+ */
+export class Transaction {
+  /** `committing` lasts for as long as the fate of the commit is unknown. */
+  state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
+  #draft: Draft | undefined;
+  #unlocked: Slot[] = [];
+  #wasProposed = false;
+  #committing: Promise<ClusterTime> | undefined;
+
+  constructor(
+    private readonly services: WriteServices,
+    readonly id: WriteId,
+    snapshot: ClusterTime,
+    readonly startedMs: number,
+  ) {
+    this.#draft = new Draft(services.core, snapshot);
+    this.#draft.onSlot = (slot) => this.#unlocked.push(slot);
+  }
+
+  /** What its reads go through. Throws unless it is open. */
+  get draft(): Draft {
+    this.checkOpen();
+    return this.#draft as Draft;
+  }
+
+  checkOpen(): void {
+    if (this.state === 'open') return;
+    if (this.state === 'aborted') throw noSuchTransaction(this.id, 'has been aborted');
+    throw new CommandError(
+      'TransactionCommitted',
+      `Transaction with { txnNumber: ${this.id.txnNumber} } has been committed`,
+    );
+  }
+
+  /** After an exception or a write error the caller aborts. */
+  async write(request: WriteRequest, operation: Operation): Promise<WriteResult> {
+    const { core, locks } = this.services;
+    const { draft } = this;
+    const policy = {
+      commitsInChunks: false,
+      isFull: refuseIfTooLarge,
+      requireFreshness: () => {},
+      createCollection: () => draft.define(creationOf(core, request.namespace, undefined)),
+    };
+    const progress = await new StatementRunner(core, { ...request, ordered: true }, policy, operation).fill(
+      draft,
+      undefined,
+    );
+    refuseIfTooLarge(draft);
+    const slots = this.#unlocked.splice(0);
+    if (slots.length > 0 && !progress.errors) {
+      const isLocked =
+        this.state === 'open' && (await operation.wait(locks.acquire(ownerOf(this.id), slots, draft.time)));
+      this.#checkUnchanged(this.draft, slots, [request.namespace]);
+      if (!isLocked) throw writeConflict();
+    }
+    return totalOf([progress], draft.time);
+  }
+
+  /** May be called again, also after a failure that left the outcome unknown. */
+  commit(): Promise<ClusterTime> {
+    if (this.state === 'aborted') return Promise.reject(noSuchTransaction(this.id, 'has been aborted'));
+    if (this.state === 'open') this.state = 'committing';
+    this.#committing ??= this.#commit(this.#draft as Draft).catch((error) => {
+      this.#committing = undefined;
+      throw error;
+    });
+    return this.#committing;
+  }
+
+  async abort(): Promise<void> {
+    if (this.state === 'committed' || this.state === 'aborted') return;
+    this.state = 'aborted';
+    this.#draft = undefined;
+    await this.services.locks.abandon(ownerOf(this.id));
+  }
+
+  async #commit(draft: Draft): Promise<ClusterTime> {
+    const { core, admission } = this.services;
+    const commit = draft.toCommit({ ...this.id, number: 0, outcome: 'committed' });
+    const recheck = () => {
+      this.#checkUnchanged(
+        draft,
+        draft.slots.values(),
+        commit.versions.map(([namespace]) => namespace),
+      );
+      return core.replica.time;
+    };
+    // An earlier attempt may still be in flight. What makes this one give up makes that one void.
+    while (commit.effects.length > 0) {
+      core.checkServing();
+      const record = core.state.sessions.find(this.id);
+      if (record?.outcomes[0] === 'committed') return this.#finish(record.time);
+      let checkedAt: ClusterTime;
+      try {
+        if (record) throw noSuchTransaction(this.id, 'has been aborted');
+        checkedAt = recheck();
+        if (!this.#wasProposed) admission.admit(draft.bytes, false);
+      } catch (error) {
+        await this.abort();
+        throw error;
+      }
+      this.#wasProposed = true;
+      const verdict = await core.writer.commit(commit, checkedAt, undefined, async () => recheck()).promise;
+      if (isApplied(verdict)) return this.#finish(verdict);
+    }
+    return this.#finish(core.replica.time);
+  }
+
+  #finish(time: ClusterTime): ClusterTime {
+    this.state = 'committed';
+    this.#draft = undefined;
+    return time;
+  }
+
+  /** First committer wins: throws if anything that it writes has changed since its snapshot. */
+  #checkUnchanged({ time }: Draft, slots: Iterable<Slot>, namespaces: readonly Namespace[]): void {
+    const { state, replica } = this.services.core;
+    const { catalog, recentWrites } = state;
+    if (time < replica.snapshotFloor) throw writeConflict();
+    if (namespaces.some((namespace) => catalog.get(namespace) !== catalog.at(namespace, time))) throw writeConflict();
+    for (const { hash, collection, index, key } of slots) {
+      const table = index ? replica.store.entries : replica.store.documents;
+      const wasWritten =
+        time >= recentWrites.horizon
+          ? recentWrites.lastWrite(hash) > time
+          : table.wasWrittenAfter((index ?? collection).space, { from: key, to: key + KEY_END }, time);
+      if (wasWritten) throw writeConflict();
+    }
+  }
+}
+
+function refuseIfTooLarge({ bytes }: Draft): false {
+  if (bytes <= TRANSACTION_BYTES_MAX) return false;
+  throw new CommandError(
+    'TransactionTooLarge',
+    `The transaction was aborted: its documents, update descriptions and images exceed ${TRANSACTION_BYTES_MAX} bytes`,
+  );
+}

@@ -1,0 +1,269 @@
+import { Doc } from '../bson/document.js';
+import { encodeKey, KEY_END, type Key, type Span } from '../bson/key.js';
+import type { Value } from '../bson/value.js';
+import type { ClusterTime } from '../cluster-time.js';
+import type { Core } from '../core.js';
+import { CommandError } from '../errors.js';
+import type { Commit, Define, Effect, KeyHash, Step, Write } from '../journal/record.js';
+import type { Proposal } from '../journal/writer.js';
+import type { Namespace } from '../namespace.js';
+import { ID_INDEX } from '../query/indexes/definition.js';
+import type { Updated } from '../query/update/compile.js';
+import type { Found, Reader } from '../reads/reader.js';
+import { Snapshot } from '../reads/snapshot.js';
+import { byKey } from '../sorted.js';
+import { Collection, type Index } from '../state/collection.js';
+import type { Scan, Scanned } from '../store/versioned-table.js';
+import { hashSlot, type PendingSlot, type PendingSlots, Redo, type Slot, slotName } from './slot.js';
+import { checkId, duplicateKey } from './storable.js';
+
+/** What a change costs in a record and an event, besides its documents. */
+const CHANGE_OVERHEAD_BYTES = 128;
+/** No collection in the store has this space or version. */
+const UNSTORED = 0;
+
+interface OwnDocument {
+  readonly document: Doc | undefined;
+  /** For each index of its collection, in order. */
+  readonly indexKeys: readonly (readonly Key[])[];
+}
+
+/**
+ * A commit in the making: a snapshot, with changes on top that later reads see. A chunk of a plain write is
+ * one, and so is a transaction. A change that is refused leaves the draft as it was.
+ */
+export class Draft implements Reader {
+  readonly effects: Effect[] = [];
+  readonly slots = new Map<string, Slot>();
+  bytes = 0;
+  #snapshot: Snapshot;
+  readonly #versions = new Map<Namespace, ClusterTime>();
+  readonly #documents = new Map<Namespace, Map<Key, OwnDocument>>();
+  #defined: Map<Namespace, Collection> | undefined;
+  #multikey: Set<Index> | undefined;
+  /** Kept, because once applied a pending slot is neither pending nor in the snapshot. */
+  #borrowed: Map<string, PendingSlot> | undefined;
+  /** Told of each slot when it is first written. */
+  onSlot: ((slot: Slot) => void) | undefined;
+
+  /** @param pending Given, the draft builds on this node's unapplied commits. */
+  constructor(
+    private readonly core: Core,
+    time: ClusterTime,
+    private readonly pending?: PendingSlots,
+  ) {
+    this.#snapshot = new Snapshot(core, time);
+  }
+
+  get time(): ClusterTime {
+    return this.#snapshot.time;
+  }
+
+  /** The unapplied commits that it has read from, each with the keys read. */
+  get bases(): Map<Proposal, KeyHash[]> | undefined {
+    if (!this.#borrowed) return undefined;
+    const bases = new Map<Proposal, KeyHash[]>();
+    for (const { proposal, slot } of this.#borrowed.values()) {
+      if (!bases.get(proposal)?.push(slot.hash)) bases.set(proposal, [slot.hash]);
+    }
+    return bases;
+  }
+
+  /** Whether another draft of this node has proposed one of its slots since it read them. */
+  get isOvertaken(): boolean {
+    for (const { name, hash } of this.slots.values()) {
+      const pending = this.pending?.get(hash);
+      if (pending?.slot.name === name && pending !== this.#borrowed?.get(name)) return true;
+    }
+    return false;
+  }
+
+  toCommit(step: Step | undefined): Commit {
+    const keys: KeyHash[] = [];
+    for (const { hash } of this.slots.values()) keys.push(hash);
+    return { versions: [...this.#versions], keys, effects: this.effects, step };
+  }
+
+  /** After a long search, moves a plain write's draft that holds nothing yet up to the present. */
+  catchUp(collection: Collection): boolean {
+    const { replica, state } = this.core;
+    if (!this.pending || this.effects.length > 0 || this.#borrowed || this.time === replica.time) return false;
+    if (state.catalog.get(collection.namespace) !== collection) throw new Redo(Promise.resolve());
+    this.#snapshot = new Snapshot(this.core, replica.time);
+    return true;
+  }
+
+  collection(namespace: Namespace): Collection | undefined {
+    return this.#defined?.get(namespace) ?? this.#snapshot.collection(namespace);
+  }
+
+  isMultikey(index: Index): boolean {
+    return this.#multikey?.has(index) || this.#snapshot.isMultikey(index);
+  }
+
+  async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
+    const own = this.#documents.get(collection.namespace);
+    const stored = await this.#snapshot.fetch(collection, ids);
+    return stored.map((document, at) => (own?.get(ids[at] as Key) ?? { document }).document);
+  }
+
+  async scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>> {
+    const { rows, rest } = await this.#snapshot.scan(collection, index, scan);
+    const own = this.#documents.get(collection.namespace);
+    if (!own) return { rows, rest };
+    const from = scan.reverse && rest ? rest.to : scan.span.from;
+    const to = !scan.reverse && rest ? rest.from : scan.span.to;
+    const place = index ? collection.indexes.indexOf(index) : -1;
+    const merged = rows.filter(({ id }) => !own.has(id));
+    for (const [id, { document, indexKeys }] of own) {
+      for (const prefix of indexKeys[place] ?? NO_PREFIX) {
+        const key = prefix + id;
+        if (document && key >= from && key < to) merged.push({ key, id, document });
+      }
+    }
+    merged.sort(byKey);
+    return { rows: scan.reverse ? merged.reverse() : merged, rest };
+  }
+
+  /** The version of a document that a change must start from. `stored` saves reading it again. */
+  async latest(collection: Collection, id: Key, stored?: Doc): Promise<Doc | undefined> {
+    const slot = this.#lookUp(slotName(collection, undefined, id));
+    if (slot) return slot.value as Doc | undefined;
+    return stored ?? (await this.#snapshot.fetch(collection, [id]))[0];
+  }
+
+  /** For a transaction: creates a collection, or adds indexes to one that it created and has not written. */
+  define(effect: Define): Collection {
+    const { namespace, definition } = effect;
+    if (this.#documents.has(namespace) || this.#snapshot.collection(namespace)) {
+      throw new CommandError(
+        'OperationNotSupportedInTransaction',
+        `A transaction can only define a collection that it has created and not yet written, unlike ${namespace}`,
+      );
+    }
+    const indexes = definition.indexes.map((index) => ({ ...index, space: UNSTORED }));
+    const collection = new Collection(namespace, { ...definition, indexes, space: UNSTORED, version: UNSTORED });
+    this.#defined ??= new Map();
+    this.#defined.set(namespace, collection);
+    this.#versions.set(namespace, UNSTORED);
+    this.effects.push(effect);
+    return collection;
+  }
+
+  async insert(collection: Collection, document: Doc): Promise<void> {
+    const id = document.get('_id') as Value;
+    checkId(id, collection);
+    const key = encodeKey(id);
+    if (await this.latest(collection, key)) {
+      throw this.#duplicate(
+        slotName(collection, undefined, key),
+        duplicateKey(collection, ID_INDEX, Doc.from({ _id: id })),
+      );
+    }
+    this.#change(collection, 'insert', key, undefined, document);
+  }
+
+  update(collection: Collection, id: Key, before: Doc, updated: Updated): void {
+    this.#change(collection, updated.description ? 'update' : 'replace', id, before, updated.after, updated);
+  }
+
+  delete(collection: Collection, id: Key, before: Doc): void {
+    this.#change(collection, 'delete', id, before, undefined);
+  }
+
+  #change(collection: Collection, kind: Write['kind'], id: Key, before?: Doc, after?: Doc, updated?: Updated): void {
+    const { namespace, indexes } = collection;
+    const indexKeys = indexes.map((index) => this.#keysOf(index, after));
+    const uniqueChanges = indexes.flatMap((index, place) =>
+      index.definition.unique ? this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[]) : [],
+    );
+    this.#put(collection, undefined, id, after);
+    for (const { index, key, holder } of uniqueChanges) this.#put(collection, index, key, holder);
+
+    const own = this.#documents.get(namespace) ?? new Map<Key, OwnDocument>();
+    this.#documents.set(namespace, own.set(id, { document: after, indexKeys }));
+    this.#versions.set(namespace, collection.version);
+    const write: Write = {
+      kind,
+      namespace,
+      key: id,
+      document: after ?? Doc.from({ _id: before?.get('_id') }),
+      grownBytes: (after?.byteLength ?? 0) - (before?.byteLength ?? 0),
+      description: updated?.description,
+      disambiguatedPaths: updated?.disambiguatedPaths,
+      before: collection.keepsImages ? before : undefined,
+    };
+    this.effects.push(write);
+    this.bytes += CHANGE_OVERHEAD_BYTES + id.length + write.document.byteLength;
+    this.bytes += (write.description?.byteLength ?? 0) + (write.before?.byteLength ?? 0);
+  }
+
+  #keysOf(index: Index, document: Doc | undefined): readonly Key[] {
+    if (!document) return [];
+    const { keys, multikey } = index.definition.keysOf(document);
+    if (multikey) this.#multikey = (this.#multikey ?? new Set<Index>()).add(index);
+    return keys;
+  }
+
+  /** The keys of a unique index that a document takes and frees. Throws if another document holds one. */
+  #claimKeys(
+    collection: Collection,
+    index: Index,
+    id: Key,
+    before: Doc | undefined,
+    after: Doc | undefined,
+    keys: readonly Key[],
+  ) {
+    const freed = new Set(this.#keysOf(index, before));
+    const taken = keys.filter((key) => !freed.delete(key));
+    for (const key of taken) {
+      const name = slotName(collection, index, key);
+      const slot = this.#lookUp(name);
+      if (slot ? slot.value !== undefined : this.#isStored(collection, index, key)) {
+        throw this.#duplicate(
+          name,
+          duplicateKey(collection, index.definition, index.definition.keyValue(after as Doc, key)),
+        );
+      }
+    }
+    // Looked up too, or a pending commit that took the key would seem to have overtaken this draft.
+    for (const key of freed) this.#lookUp(slotName(collection, index, key));
+    return [
+      ...taken.map((key) => ({ index, key, holder: id })),
+      ...[...freed].map((key) => ({ index, key, holder: undefined })),
+    ];
+  }
+
+  #isStored(collection: Collection, index: Index, key: Key): boolean {
+    for (let span: Span | undefined = { from: key, to: key + KEY_END }; span; ) {
+      const { rows, rest } = this.#snapshot.scanEntries(collection, index, { span, reverse: false, rowsMax: 2 });
+      if (rows.length > 0) return true;
+      span = rest;
+    }
+    return false;
+  }
+
+  /** A duplicate of an unapplied commit is not one yet. Once it is, an upsert finds the document instead. */
+  #duplicate(name: string, error: CommandError): CommandError | Redo {
+    const borrowed = this.slots.has(name) ? undefined : this.#borrowed?.get(name);
+    return borrowed ? new Redo(borrowed.proposal.promise) : error;
+  }
+
+  #lookUp(name: string): Slot | undefined {
+    const known = this.slots.get(name) ?? this.#borrowed?.get(name)?.slot;
+    if (known || !this.pending) return known;
+    const pending = this.pending.get(hashSlot(name));
+    if (pending?.slot.name !== name) return undefined;
+    this.#borrowed = (this.#borrowed ?? new Map<string, PendingSlot>()).set(name, pending);
+    return pending.slot;
+  }
+
+  #put(collection: Collection, index: Index | undefined, key: Key, value: Slot['value']): void {
+    const name = slotName(collection, index, key);
+    const slot = { name, hash: hashSlot(name), collection, index, key, value };
+    if (!this.slots.has(name)) this.onSlot?.(slot);
+    this.slots.set(name, slot);
+  }
+}
+
+const NO_PREFIX: readonly Key[] = [''];

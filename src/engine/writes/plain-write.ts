@@ -1,0 +1,121 @@
+import type { Core } from '../core.js';
+import { isApplied, type Progress } from '../journal/record.js';
+import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../limits.js';
+import type { Operation } from '../operation.js';
+import { createCollection } from '../schema/collections.js';
+import { transactionTooOld } from '../state/sessions.js';
+import type { Admission } from './admission.js';
+import { Draft } from './draft.js';
+import type { Locks } from './locks.js';
+import { totalOf, type WriteRequest, type WriteResult } from './request.js';
+import { type PendingSlots, Redo } from './slot.js';
+import { StatementRunner, type WritePolicy } from './statements.js';
+
+/** What this node's writes and transactions share. */
+export interface WriteServices {
+  readonly core: Core;
+  readonly pending: PendingSlots;
+  readonly locks: Locks;
+  readonly admission: Admission;
+}
+
+/**
+ * A write command outside a transaction, evaluated on this node. It commits in chunks that carry its progress,
+ * and a chunk that turns out void is evaluated again, unseen by the client.
+ */
+export class PlainWrite implements WritePolicy {
+  readonly commitsInChunks = true;
+  readonly #runner: StatementRunner;
+  #steps: readonly Progress[] = [];
+  #time = 0;
+  #changesMax = CHUNK_CHANGES_MAX;
+  #isFresh = false;
+
+  /** @param hasTwin Another node may yet run it, so even a step that changes nothing must be recorded. */
+  constructor(
+    private readonly services: WriteServices,
+    private readonly request: WriteRequest,
+    private readonly operation: Operation,
+    private readonly hasTwin = false,
+  ) {
+    this.#runner = new StatementRunner(services.core, request, this, operation);
+  }
+
+  async run(): Promise<WriteResult> {
+    const { core } = this.services;
+    for (this.#recall(); (this.#steps.at(-1)?.next ?? 0) < this.request.statements.length; this.#recall()) {
+      try {
+        await this.#step();
+      } catch (signal) {
+        if (!(signal instanceof Redo)) throw signal;
+        await this.operation.wait(signal.after);
+        // Writes that wake together go on one at a time, so that each builds on the one before.
+        await core.clock.turn();
+        await this.operation.pause();
+      }
+    }
+    return totalOf(this.#steps, this.#time);
+  }
+
+  isFull({ effects, bytes }: Draft): boolean {
+    return effects.length >= this.#changesMax || bytes >= CHUNK_BYTES_MAX;
+  }
+
+  requireFreshness(): void {
+    if (this.#isFresh) return;
+    this.#isFresh = true;
+    throw new Redo(this.services.core.barrier());
+  }
+
+  createCollection(): never {
+    throw new Redo(createCollection(this.services.core, this.request.namespace, undefined));
+  }
+
+  /** Takes up what any attempt of this write, on any node, has committed. */
+  #recall(): void {
+    const { id } = this.request;
+    const record = id && this.services.core.state.sessions.find(id);
+    if (!record || record.outcomes.length < this.#steps.length) return;
+    if (typeof record.outcomes[0] === 'string') throw transactionTooOld(id.txnNumber, id.txnNumber);
+    this.#steps = record.outcomes.slice() as Progress[];
+    this.#time = record.time;
+  }
+
+  async #step(): Promise<void> {
+    const { core, pending, locks, admission } = this.services;
+    const { id } = this.request;
+    const draft = new Draft(core, core.replica.time, pending);
+    const outcome = await this.#runner.fill(draft, this.#steps.at(-1));
+    const { bases } = draft;
+
+    if (draft.effects.length === 0 && !this.hasTwin) {
+      // The answer stands only if what it was read from does.
+      const verdicts =
+        bases && (await this.operation.wait(Promise.all([...bases.keys()].map(({ promise }) => promise))));
+      if (verdicts && !verdicts.every(isApplied)) throw new Redo(Promise.resolve());
+      this.#accept(outcome, core.replica.time);
+      return;
+    }
+
+    const slots = [...draft.slots.values()];
+    const admitted = locks.admit(slots);
+    if ((admitted && (await this.operation.wait(admitted))) || draft.isOvertaken) throw new Redo(Promise.resolve());
+    admission.admit(draft.bytes, draft.effects[0]?.kind === 'delete');
+    const step = id && { session: id.session, txnNumber: id.txnNumber, number: this.#steps.length, outcome };
+    const proposal = core.writer.commit(draft.toCommit(step), draft.time, bases);
+    pending.add(slots, proposal);
+    const verdict = await this.operation.wait(proposal.promise);
+    if (!isApplied(verdict)) {
+      // A smaller chunk is less likely to lose its race again.
+      this.#changesMax = Math.max(1, draft.effects.length >> 1);
+      throw new Redo(Promise.resolve());
+    }
+    this.#changesMax = Math.min(2 * this.#changesMax, CHUNK_CHANGES_MAX);
+    this.#accept(outcome, verdict);
+  }
+
+  #accept(outcome: Progress, time: number): void {
+    this.#steps = [...this.#steps, outcome];
+    this.#time = time;
+  }
+}

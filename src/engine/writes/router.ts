@@ -1,0 +1,58 @@
+import { randomBytes } from 'node:crypto';
+import { encodeKey, type Key } from '../bson/key.js';
+import type { NodeId } from '../cluster/peers.js';
+import { Method } from '../cluster/rpc.js';
+import type { WriteId } from '../journal/record.js';
+import { Operation } from '../operation.js';
+import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { pointKey } from '../query/indexes/plan.js';
+import { PlainWrite, type WriteServices } from './plain-write.js';
+import type { Statement, WriteRequest, WriteResult } from './request.js';
+
+const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, WriteResult>('write');
+
+/**
+ * Sends each write to the leader of its first statement's range, so that writes to one document meet on one node
+ * and build on each other. If the leader does not answer, this node runs the write under the same id.
+ */
+export class WriteRouter {
+  /** Ids for writes that came without one. Reusing their sessions keeps the replicated table small. */
+  readonly #idleIds: WriteId[] = [];
+
+  constructor(private readonly services: WriteServices) {
+    const { links, clock } = services.core;
+    links.service.on(WRITE, async ({ request, timeoutMs }) => {
+      await clock.turn();
+      return new PlainWrite(services, request, new Operation(clock, timeoutMs)).run();
+    });
+  }
+
+  write(request: WriteRequest, operation: Operation): Promise<WriteResult> {
+    const leader = this.#remoteLeaderOf(request);
+    return leader ? this.#forward(leader, request, operation) : new PlainWrite(this.services, request, operation).run();
+  }
+
+  #remoteLeaderOf({ namespace, statements: [first] }: WriteRequest): NodeId | undefined {
+    const { state, nodeId, links } = this.services.core;
+    const collection = state.members.isAlone ? undefined : state.catalog.get(namespace);
+    const leader = collection && first && state.ranges.holding(collection.space, keyOf(first) ?? '')?.leader;
+    return leader && leader !== nodeId && links.isUp(leader) ? leader : undefined;
+  }
+
+  async #forward(leader: NodeId, given: WriteRequest, operation: Operation): Promise<WriteResult> {
+    const id = given.id ?? this.#idleIds.pop() ?? { session: randomBytes(16).toString('hex'), txnNumber: 1 };
+    const request = { ...given, id };
+    try {
+      const asked = this.services.core.links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
+      return (await operation.wait(asked)) ?? (await new PlainWrite(this.services, request, operation, true).run());
+    } finally {
+      if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
+    }
+  }
+}
+
+function keyOf(statement: Statement): Key | undefined {
+  if (statement.kind !== 'insert') return pointKey(statement.filter, PLAIN_ENVIRONMENT);
+  const id = statement.document.get('_id');
+  return id === undefined ? undefined : encodeKey(id);
+}
