@@ -1,0 +1,100 @@
+import { Doc, type Fields } from '../../../engine/bson/document.js';
+import { formatValue } from '../../../engine/bson/format.js';
+import { wholeNumber } from '../../../engine/bson/numbers.js';
+import { integer, isArray, type Value } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { Settings } from '../../../engine/journal/record.js';
+import type { WireCommand } from '../../requests/request.js';
+
+const RANGE_BYTES_MIN = 64 * 1024;
+/** A century, which keeps milliseconds exact. */
+const RETENTION_SECONDS_MAX = 100 * 365 * 24 * 60 * 60;
+
+interface Parameter {
+  show(settings: Settings): Fields;
+  parse(value: Value | undefined): Partial<Settings>;
+}
+
+const PARAMETERS = new Map<string, Parameter>([
+  [
+    'changeStreamOptions',
+    {
+      show: ({ imageRetentionSeconds: seconds }) => ({
+        preAndPostImages: Doc.from({ expireAfterSeconds: seconds === null ? 'off' : integer(seconds) }),
+      }),
+      parse(value) {
+        const expiry = onlyField(onlyField(value, 'preAndPostImages'), 'expireAfterSeconds');
+        return {
+          imageRetentionSeconds:
+            expiry === 'off' ? null : bounded(expiry, 'expireAfterSeconds', 1, RETENTION_SECONDS_MAX),
+        };
+      },
+    },
+  ],
+  [
+    'teselaHistoryRetention',
+    {
+      show: (settings) => ({ seconds: integer(settings.historyRetentionSeconds) }),
+      parse: (value) => ({
+        historyRetentionSeconds: bounded(onlyField(value, 'seconds'), 'seconds', 1, RETENTION_SECONDS_MAX),
+      }),
+    },
+  ],
+  [
+    'teselaRangeSize',
+    {
+      show: (settings) => ({ bytes: integer(settings.rangeBytesMax) }),
+      parse: (value) => ({
+        rangeBytesMax: bounded(onlyField(value, 'bytes'), 'bytes', RANGE_BYTES_MIN, Number.MAX_SAFE_INTEGER),
+      }),
+    },
+  ],
+]);
+
+export const getClusterParameter: WireCommand = {
+  adminOnly: true,
+  async run({ fields, argument, core, operation }) {
+    fields.finish();
+    const names = argument === '*' ? [...PARAMETERS.keys()] : isArray(argument) ? argument : [argument];
+    await operation.wait(core.barrier());
+    return {
+      clusterParameters: names.map((name) =>
+        Doc.from({ _id: name, ...parameterNamed(name).show(core.state.head.settings) }),
+      ),
+    };
+  },
+};
+
+export const setClusterParameter: WireCommand = {
+  adminOnly: true,
+  async run({ fields, argument, core, operation }) {
+    fields.finish();
+    const [field, extra] = argument instanceof Doc ? argument.fields : [];
+    if (!field || extra)
+      throw new CommandError('InvalidOptions', 'setClusterParameter takes a document with exactly one parameter');
+    await operation.wait(
+      core.writer.control({ kind: 'configure', settings: parameterNamed(field[0]).parse(field[1]) }),
+    );
+    return {};
+  },
+};
+
+function parameterNamed(name: Value | undefined): Parameter {
+  const parameter = typeof name === 'string' && PARAMETERS.get(name);
+  if (parameter) return parameter;
+  throw new CommandError(
+    'NoSuchKey',
+    `Unknown cluster parameter ${formatValue(name)}. There are: ${[...PARAMETERS.keys()].join(', ')}`,
+  );
+}
+
+function onlyField(value: Value | undefined, name: string): Value | undefined {
+  if (value instanceof Doc && value.fields.length === 1 && value.get(name) !== undefined) return value.get(name);
+  throw new CommandError('BadValue', `Expected a document with just the field ${name}, not ${formatValue(value)}`);
+}
+
+function bounded(value: Value | undefined, name: string, min: number, max: number): number {
+  const whole = wholeNumber(value);
+  if (whole !== undefined && whole >= min && whole <= max) return whole;
+  throw new CommandError('BadValue', `${name} must be a whole number from ${min} to ${max}, not ${formatValue(value)}`);
+}

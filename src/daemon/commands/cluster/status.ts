@@ -1,0 +1,61 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { integer } from '../../../engine/bson/value.js';
+import { toTimestamp } from '../../../engine/cluster-time.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const teselaStatus: WireCommand = {
+  adminOnly: true,
+  async run({ fields, gateway, engine, core, operation }) {
+    fields.finish();
+    await operation.wait(core.barrier());
+    const { version, backbone, directory } = gateway.options;
+    const { head, catalog, ranges } = core.state;
+    const { store, history } = core.replica;
+    const { historyRetentionSeconds, imageRetentionSeconds } = head.settings;
+    // So that the sizes include the latest events.
+    if (core.replica.hasUnsavedWork) core.checkpoint();
+    return {
+      version,
+      clusterId: head.clusterId,
+      node: core.nodeId,
+      mode: backbone.mode,
+      nodes: engine.membership.list().map((node) => Doc.from({ ...node })),
+      history: Doc.from({
+        retentionSeconds: integer(historyRetentionSeconds),
+        imageRetentionSeconds: imageRetentionSeconds && integer(imageRetentionSeconds),
+        oldestTime: toTimestamp(history.oldestTime),
+        newestTime: toTimestamp(head.time),
+        bytes: integer(history.archive.segments.bytes('events')),
+        imageBytes: integer(history.archive.segments.bytes('images')),
+      }),
+      disk: Doc.from({
+        documentBytes: integer(store.bytes),
+        journalBytes: integer(directory.journalBytes),
+        freeBytes: integer(store.disk.freeBytes),
+      }),
+      collections: catalog.list().length,
+      ranges: ranges.all().length,
+      streams: gateway.cursors.streamCount,
+    };
+  },
+};
+
+/** What lowering a retention to `seconds` would delete. */
+export const teselaRetentionPreview: WireCommand = {
+  adminOnly: true,
+  async run({ fields, core, operation }) {
+    const seconds = fields.count('seconds') ?? fields.missing('seconds');
+    fields.finish();
+    await operation.wait(core.barrier());
+    core.checkpoint();
+    const { history } = core.replica;
+    const { historyFloor, imageFloor } = core.state.head;
+    const through = core.state.timeline.timeAgo(seconds * 1000);
+    const { bytes, imageBytes } = history.archive.measure({ historyFloor, imageFloor, through });
+    return {
+      bytes: integer(bytes),
+      imageBytes: integer(imageBytes),
+      oldestTime: toTimestamp(Math.max(history.oldestTime, through + 1)),
+    };
+  },
+};

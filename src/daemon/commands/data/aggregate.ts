@@ -1,0 +1,56 @@
+import type { Value } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { Namespace } from '../../../engine/namespace.js';
+import { parseStage } from '../../../engine/query/pipeline/stages.js';
+import { QueryCursor } from '../../../engine/reads/cursor.js';
+import type { AggregateRequest } from '../../../engine/reads/queries.js';
+import type { ChangeStream } from '../../../engine/streams/stream.js';
+import { isStreamPipeline } from '../../../engine/streams/streams.js';
+import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
+import type { Request, WireCommand } from '../../requests/request.js';
+
+const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
+
+export const aggregate: WireCommand = {
+  role: 'statement',
+  async run(request) {
+    const { fields, database, operation } = request;
+    const isOnCollection = typeof request.argument === 'string';
+    const target = isOnCollection ? request.namespace : `${database}.`;
+    const query = {
+      pipeline: fields.array('pipeline') ?? fields.missing('pipeline'),
+      hint: readHint(fields),
+      collation: fields.document('collation'),
+      variables: fields.document('let'),
+    };
+    const cursor = fields.document('cursor');
+    fields.accept('allowDiskUse', 'bypassDocumentValidation');
+    fields.refuse('explain');
+    fields.finish();
+    if (!cursor) throw new CommandError('FailedToParse', "The 'cursor' option is required");
+    const batchSize = readBatchSize(cursor);
+    if (request.transaction) checkFitsTransaction(query.pipeline);
+
+    const source = isStreamPipeline(query.pipeline)
+      ? await openStream(request, target, query)
+      : new QueryCursor((await openQueries(request)).aggregate(target, query), operation);
+    return openCursor(request, isOnCollection ? target : `${database}.$cmd.aggregate`, source, { batchSize });
+  },
+};
+
+function checkFitsTransaction(pipeline: readonly Value[]): void {
+  for (const { name } of pipeline.map(parseStage)) {
+    if (NOT_IN_TRANSACTIONS.has(name))
+      throw new CommandError('OperationNotSupportedInTransaction', `${name} cannot be used in a transaction`);
+  }
+}
+
+async function openStream(request: Request, target: Namespace, query: AggregateRequest): Promise<ChangeStream> {
+  request.activity = 'stream';
+  if ((request.readConcern?.level ?? 'majority') !== 'majority') {
+    throw new CommandError('InvalidOptions', "$changeStream supports only the read concern level 'majority'");
+  }
+  const stream = await request.operation.wait(request.engine.openStream(target, query.pipeline, query));
+  request.gateway.checkWelcoming();
+  return stream;
+}

@@ -1,0 +1,21 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { integer } from '../../../engine/bson/value.js';
+import { openQueries, readHint } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const count: WireCommand = {
+  async run(request) {
+    const { fields, namespace } = request;
+    const query = {
+      filter: fields.document('query') ?? Doc.EMPTY,
+      skip: fields.count('skip'),
+      limit: fields.count('limit'),
+      hint: readHint(fields),
+      collation: fields.document('collation'),
+    };
+    // Old drivers send a projection, which cannot change a count.
+    fields.accept('fields');
+    fields.finish();
+    return { n: integer(await (await openQueries(request)).count(namespace, query)) };
+  },
+};

@@ -1,0 +1,19 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { openQueries, readHint, snapshotTimeOf } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const distinct: WireCommand = {
+  role: 'statement',
+  async run(request) {
+    const { fields, namespace } = request;
+    const path = fields.string('key') ?? fields.missing('key');
+    const query = {
+      filter: fields.document('query') ?? Doc.EMPTY,
+      hint: readHint(fields),
+      collation: fields.document('collation'),
+    };
+    fields.finish();
+    const values = await (await openQueries(request)).distinct(namespace, path, query);
+    return { values, atClusterTime: snapshotTimeOf(request) };
+  },
+};

@@ -1,0 +1,41 @@
+import { Doc } from '../../../engine/bson/document.js';
+import type { FieldReader } from '../../../engine/bson/fields.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { Statement } from '../../../engine/writes/request.js';
+import { readHint, readSort } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+import { readUpdate, write } from '../../requests/writing.js';
+
+export const findAndModify: WireCommand = {
+  role: 'write',
+  async run(request) {
+    const statement = readStatement(request.fields);
+    const { matched, upserted, errors, value = null } = await write(request, [statement]);
+    if (errors[0]) {
+      const { index: _, code, errmsg, ...details } = Object.fromEntries(errors[0].fields);
+      throw new CommandError(code as number, errmsg as string, details);
+    }
+    const updatedExisting = statement.kind === 'update' ? matched > upserted.length : undefined;
+    return { lastErrorObject: Doc.from({ n: matched, updatedExisting, upserted: upserted[0]?.get('_id') }), value };
+  },
+};
+
+function readStatement(fields: FieldReader): Statement {
+  const update = readUpdate(fields, 'update');
+  const [removes = false, wantsNew, upsert = false] = ['remove', 'new', 'upsert'].map((name) => fields.flag(name));
+  const arrayFilters = fields.documents('arrayFilters');
+  if (removes === (update !== undefined))
+    throw new CommandError('FailedToParse', 'Either an update or remove=true must be specified, and not both');
+  if (removes && (wantsNew || upsert || arrayFilters)) {
+    throw new CommandError('FailedToParse', 'Cannot specify new, upsert or arrayFilters with remove=true');
+  }
+  const target = {
+    filter: fields.document('query') ?? Doc.EMPTY,
+    multi: false,
+    sort: readSort(fields),
+    collation: fields.document('collation'),
+    hint: readHint(fields),
+    returns: { image: wantsNew ? 'after' : 'before', projection: fields.document('fields') },
+  } as const;
+  return update ? { kind: 'update', ...target, update, arrayFilters, upsert } : { kind: 'delete', ...target };
+}

@@ -1,0 +1,52 @@
+import { CommandError } from '../../../engine/errors.js';
+import { ChangeStream } from '../../../engine/streams/stream.js';
+import type { Cursor } from '../../requests/cursors.js';
+import { inflict } from '../../requests/fail-points.js';
+import { cursorIdOf, cursorReply, nextBatch } from '../../requests/reading.js';
+import type { Request, WireCommand } from '../../requests/request.js';
+
+const STREAM_WAIT_MS = 1000;
+
+export const getMore: WireCommand = {
+  role: 'statement',
+  async run(request) {
+    const { fields, gateway, connection } = request;
+    const id = cursorIdOf(request.argument);
+    const namespace = `${request.database}.${fields.string('collection') ?? fields.missing('collection')}`;
+    const batchSize = fields.count('batchSize') || Number.POSITIVE_INFINITY;
+    fields.finish();
+    const cursor = checkOut(request, id, namespace);
+    if (cursor.source instanceof ChangeStream) {
+      request.activity = 'stream';
+      // Nobody would receive the batch, and the driver resumes with a new cursor.
+      connection.onClose = () => gateway.cursors.kill(id);
+    } else cursor.source.operation.renew(request.maxTimeMs);
+
+    try {
+      const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);
+      if (fault) await inflict(fault, connection);
+      const batch = await nextBatch(cursor, batchSize, request.maxTimeMs || STREAM_WAIT_MS);
+      if (batch.isLast) gateway.cursors.kill(id);
+      return cursorReply(request, 'nextBatch', batch, batch.isLast ? 0n : id, cursor);
+    } catch (error) {
+      gateway.cursors.kill(id);
+      throw error;
+    } finally {
+      connection.onClose = undefined;
+      cursor.idleSinceMs = performance.now();
+    }
+  },
+};
+
+function checkOut({ gateway, session, transaction }: Request, id: bigint, namespace: string): Cursor {
+  const cursor = gateway.cursors.get(id);
+  if (!cursor) throw new CommandError('CursorNotFound', `cursor id ${id} not found`);
+  if (cursor.namespace !== namespace)
+    throw new CommandError('Unauthorized', `cursor id ${id} belongs to another namespace`);
+  if (cursor.session !== session) throw new CommandError(50738, `cursor id ${id} was created in another session`);
+  if (cursor.transaction !== transaction)
+    throw new CommandError(50741, `cursor id ${id} was not created in this transaction`);
+  if (cursor.idleSinceMs === undefined) throw new CommandError(292, `cursor id ${id} is already in use`);
+  cursor.idleSinceMs = undefined;
+  return cursor;
+}

@@ -1,0 +1,34 @@
+import { integer } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
+import { readHint, readSort } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+import { readStatements, readUpdate, write, writeReply } from '../../requests/writing.js';
+
+export const update: WireCommand = {
+  role: 'write',
+  async run(request) {
+    const statements = readStatements(request, 'updates', (fields) => {
+      const [multi, sort] = [fields.flag('multi') ?? false, readSort(fields)];
+      if (multi && sort) throw new CommandError('FailedToParse', 'Cannot specify sort with multi=true');
+      fields.refuse('c');
+      return {
+        kind: 'update',
+        filter: fields.document('q') ?? fields.missing('q'),
+        update: readUpdate(fields, 'u') ?? fields.missing('u'),
+        arrayFilters: fields.documents('arrayFilters'),
+        upsert: fields.flag('upsert') ?? false,
+        multi,
+        sort,
+        collation: fields.document('collation'),
+        hint: readHint(fields),
+      };
+    });
+    const result = await write(request, statements);
+    const { modified, upserted } = result;
+    return {
+      ...writeReply(result),
+      upserted: upserted.length > 0 ? upserted : undefined,
+      nModified: integer(modified),
+    };
+  },
+};

@@ -1,0 +1,37 @@
+import type { Doc } from '../../../engine/bson/document.js';
+import type { Core } from '../../../engine/core.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { Namespace } from '../../../engine/namespace.js';
+import { creationOf } from '../../../engine/schema/collections.js';
+import { newIndexes, withIndexes } from '../../../engine/schema/index-specs.js';
+import type { IndexCounts } from '../../../engine/schema/indexes.js';
+import type { Draft } from '../../../engine/writes/draft.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const createIndexes: WireCommand = {
+  role: 'statement',
+  async run({ fields, namespace, engine, core, transaction, operation }) {
+    const specs = fields.documents('indexes') ?? fields.missing('indexes');
+    // Every replica builds at the same records, which meets any quorum.
+    fields.accept('commitQuorum');
+    fields.finish();
+    if (specs.length === 0) throw new CommandError('BadValue', 'Must specify at least one index to create');
+    const { before, after } = transaction
+      ? createInDraft(core, transaction.draft, namespace, specs)
+      : await operation.wait(engine.indexes.create(namespace, specs, operation));
+    return {
+      numIndexesBefore: before,
+      numIndexesAfter: after,
+      note: before === after ? 'all indexes already exist' : undefined,
+    };
+  },
+};
+
+function createInDraft(core: Core, draft: Draft, namespace: Namespace, specs: readonly Doc[]): IndexCounts {
+  let collection = draft.collection(namespace) ?? draft.define(creationOf(core, namespace));
+  const before = collection.indexes.length + 1;
+  for (const { spec } of newIndexes(collection, specs)) {
+    collection = draft.define(withIndexes(collection, [...collection.indexes, { spec }], 'createIndexes', [{ spec }]));
+  }
+  return { before, after: collection.indexes.length + 1 };
+}

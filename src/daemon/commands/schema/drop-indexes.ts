@@ -1,0 +1,16 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { isArray } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const dropIndexes: WireCommand = {
+  async run({ fields, namespace, engine, operation }) {
+    const index = fields.value('index') ?? fields.missing('index');
+    fields.finish();
+    const references = isArray(index) ? index : [index];
+    if (!references.every((reference) => typeof reference === 'string' || reference instanceof Doc)) {
+      throw new CommandError('TypeMismatch', "BSON field 'dropIndexes.index' must be a name, a key or a list of names");
+    }
+    return { nIndexesWas: await operation.wait(engine.indexes.drop(namespace, index === '*' ? index : references)) };
+  },
+};

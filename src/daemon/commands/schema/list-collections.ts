@@ -1,0 +1,36 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { uuidValue } from '../../../engine/history/encoder.js';
+import { collectionOf } from '../../../engine/namespace.js';
+import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
+import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
+import { compileFilter } from '../../../engine/query/match/compile.js';
+import type { Collection } from '../../../engine/state/collection.js';
+import { listCursor, readBatchSize } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const listCollections: WireCommand = {
+  async run(request) {
+    const { fields, database, core, operation } = request;
+    const matches = compileFilter(fields.document('filter') ?? Doc.EMPTY, PLAIN_ENVIRONMENT);
+    const nameOnly = fields.flag('nameOnly');
+    const batchSize = readBatchSize(fields.document('cursor'));
+    fields.accept('authorizedCollections');
+    fields.finish();
+    await operation.wait(core.barrier());
+    const entries = core.state.catalog
+      .list(database)
+      .map(describe)
+      .filter((entry) => matches(entry));
+    const shown = nameOnly ? entries.map((entry) => Doc.of(entry.fields.slice(0, 2))) : entries;
+    return listCursor(request, `${database}.$cmd.listCollections`, shown, batchSize);
+  },
+};
+
+const describe = ({ namespace, view, options, uuid }: Collection): Doc =>
+  Doc.from({
+    name: collectionOf(namespace),
+    type: view ? 'view' : 'collection',
+    options,
+    info: Doc.from({ readOnly: view !== undefined, uuid: uuidValue(uuid) }),
+    idIndex: view ? undefined : ID_INDEX.spec,
+  });

@@ -1,0 +1,20 @@
+import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
+import { existing, notAView } from '../../../engine/schema/change.js';
+import { listCursor, readBatchSize } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const listIndexes: WireCommand = {
+  async run(request) {
+    const { fields, namespace, core, operation } = request;
+    const batchSize = readBatchSize(fields.document('cursor'));
+    fields.finish();
+    await operation.wait(core.barrier());
+    const ready = notAView(existing(core, namespace)).indexes.filter(({ builder }) => !builder);
+    return listCursor(
+      request,
+      namespace,
+      [ID_INDEX, ...ready].map(({ spec }) => spec),
+      batchSize,
+    );
+  },
+};

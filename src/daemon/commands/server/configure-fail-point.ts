@@ -1,0 +1,19 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const configureFailPoint: WireCommand = {
+  adminOnly: true,
+  run({ fields, argument, gateway: { failPoints } }) {
+    if (!failPoints) {
+      throw new CommandError(
+        'CommandNotFound',
+        "no such command: 'configureFailPoint'; it needs `tesela start --test-commands`",
+      );
+    }
+    const [mode, data] = [fields.value('mode'), fields.document('data') ?? Doc.EMPTY];
+    fields.finish();
+    failPoints.configure(String(argument), mode, data);
+    return {};
+  },
+};

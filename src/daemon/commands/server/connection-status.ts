@@ -1,0 +1,10 @@
+import { Doc } from '../../../engine/bson/document.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const connectionStatus: WireCommand = {
+  run({ fields }) {
+    const authenticatedUserPrivileges = fields.flag('showPrivileges') ? [] : undefined;
+    fields.finish();
+    return { authInfo: Doc.from({ authenticatedUsers: [], authenticatedUserRoles: [], authenticatedUserPrivileges }) };
+  },
+};

@@ -1,0 +1,67 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { wholeNumber } from '../../../engine/bson/numbers.js';
+import { DateTime, ObjectId } from '../../../engine/bson/value.js';
+import {
+  DOCUMENT_BYTES_MAX,
+  MESSAGE_BYTES_MAX,
+  SESSION_LIFETIME_MS,
+  WRITE_BATCH_STATEMENTS_MAX,
+} from '../../../engine/limits.js';
+import type { Request, WireCommand } from '../../requests/request.js';
+
+/** MongoDB 8.0's. */
+const WIRE_VERSION = 25;
+
+/** Every node presents itself as a router. Drivers add fields to the handshake freely, so unknown ones pass here. */
+export const hello: WireCommand = {
+  role: 'monitoring',
+  async run(request) {
+    const { fields, gateway, connection, name, command } = request;
+    const application = fields.document('client')?.get('application');
+    const appName = application instanceof Doc ? application.get('name') : undefined;
+    if (typeof appName === 'string') connection.appName = appName;
+
+    const known = fields.document('topologyVersion');
+    const waitMs = fields.count('maxAwaitTimeMS');
+    gateway.checkWelcoming();
+    if (known && waitMs !== undefined && isCurrent(known, request)) await awaitChange(request, waitMs);
+    gateway.checkWelcoming();
+
+    const topologyVersion = Doc.from({ processId: gateway.processId, counter: gateway.topologyCounter });
+    if (known && waitMs) request.sequel = command.with('topologyVersion', topologyVersion);
+    return {
+      helloOk: fields.flag('helloOk') || undefined,
+      [name === 'hello' ? 'isWritablePrimary' : 'ismaster']: true,
+      msg: 'isdbgrid',
+      topologyVersion,
+      maxBsonObjectSize: DOCUMENT_BYTES_MAX,
+      maxMessageSizeBytes: MESSAGE_BYTES_MAX,
+      maxWriteBatchSize: WRITE_BATCH_STATEMENTS_MAX,
+      localTime: new DateTime(BigInt(Date.now())),
+      logicalSessionTimeoutMinutes: SESSION_LIFETIME_MS / 60_000,
+      connectionId: connection.id,
+      minWireVersion: 0,
+      maxWireVersion: WIRE_VERSION,
+    };
+  },
+};
+
+function isCurrent(version: Doc, { gateway }: Request): boolean {
+  const processId = version.get('processId');
+  const isThisProcess = processId instanceof ObjectId && processId.bytes.equals(gateway.processId.bytes);
+  return isThisProcess && wholeNumber(version.get('counter')) === Number(gateway.topologyCounter);
+}
+
+function awaitChange({ gateway, connection, core }: Request, waitMs: number): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      cancelTimer();
+      gateway.topologyWatchers.delete(wake);
+      connection.onClose = undefined;
+      resolve();
+    };
+    const cancelTimer = core.clock.after(waitMs, wake);
+    gateway.topologyWatchers.add(wake);
+    connection.onClose = wake;
+  });
+}

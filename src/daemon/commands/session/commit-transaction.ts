@@ -1,0 +1,12 @@
+import type { WriteId } from '../../../engine/journal/record.js';
+import type { WireCommand } from '../../requests/request.js';
+
+export const commitTransaction: WireCommand = {
+  role: 'transactionEnd',
+  adminOnly: true,
+  async run(request) {
+    request.fields.finish();
+    request.operationTime = await request.operation.wait(request.engine.transactions.commit(request.id as WriteId));
+    return {};
+  },
+};

@@ -1,0 +1,30 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { isArray } from '../../../engine/bson/value.js';
+import { CommandError, unsupported } from '../../../engine/errors.js';
+import type { WireCommand } from '../../requests/request.js';
+import { type Request, sessionOf } from '../../requests/request.js';
+
+/** Aborts the transactions and closes the cursors that these sessions, or all, have on this node. */
+async function end({ fields, engine, gateway }: Request, sessions: ReadonlySet<string> | undefined) {
+  fields.finish();
+  gateway.cursors.killSessions(sessions);
+  await engine.transactions.endSessions(sessions);
+  return {};
+}
+
+export const endSessions: WireCommand = {
+  run(request) {
+    const { argument, name } = request;
+    if (!isArray(argument) || !argument.every((lsid) => lsid instanceof Doc)) {
+      throw new CommandError('TypeMismatch', `${name} takes a list of session ids`);
+    }
+    return end(request, new Set(argument.map(sessionOf)));
+  },
+};
+
+export const killAllSessions: WireCommand = {
+  run(request) {
+    if (!isArray(request.argument) || request.argument.length > 0) throw unsupported('killAllSessions for given users');
+    return end(request, undefined);
+  },
+};

@@ -1,0 +1,55 @@
+import { crc32 } from 'node:zlib';
+import { checkFormat } from '../../engine/format.js';
+import type { JournalEntry } from '../../engine/journal/journal.js';
+
+// A journal file is its header, then frames:  position:f64 | length:u32 | crc32 of the record:u32 | record
+
+const JOURNAL_FORMAT = 1;
+export const FILE_HEADER = Buffer.from(`TESELA-JOURNAL-${JOURNAL_FORMAT}`);
+const FRAME_HEADER_BYTES = 16;
+
+export function frame(position: number, record: Buffer): Buffer {
+  const bytes = Buffer.allocUnsafe(FRAME_HEADER_BYTES + record.length);
+  bytes.writeDoubleLE(position, 0);
+  bytes.writeUInt32LE(record.length, 8);
+  bytes.writeUInt32LE(crc32(record), 12);
+  bytes.set(record, FRAME_HEADER_BYTES);
+  return bytes;
+}
+
+function recordAt(bytes: Buffer, at: number, position: number): Buffer | undefined {
+  if (at + FRAME_HEADER_BYTES > bytes.length || bytes.readDoubleLE(at) !== position) return undefined;
+  const length = bytes.readUInt32LE(at + 8);
+  const record = bytes.subarray(at + FRAME_HEADER_BYTES, at + FRAME_HEADER_BYTES + length);
+  return length > 0 && record.length === length && crc32(record) === bytes.readUInt32LE(at + 12) ? record : undefined;
+}
+
+/**
+ * The whole records of a file, and where they end. Only the last can be torn, since each is synced before the
+ * next is written; a bad one with a good one after it was acknowledged, and must not be dropped in silence.
+ */
+export function readFrames(
+  path: string,
+  bytes: Buffer,
+  first: number,
+): { entries: JournalEntry[]; soundBytes: number } {
+  const [, format] = /^TESELA-JOURNAL-(\d)/.exec(bytes.toString('latin1', 0, FILE_HEADER.length)) ?? [];
+  checkFormat(path, Number(format ?? JOURNAL_FORMAT), JOURNAL_FORMAT);
+  const entries: JournalEntry[] = [];
+  let at = Math.min(FILE_HEADER.length, bytes.length);
+  for (let record = recordAt(bytes, at, first); record; record = recordAt(bytes, at, first + entries.length)) {
+    entries.push({ position: first + entries.length, revision: 0, record });
+    at += FRAME_HEADER_BYTES + record.length;
+  }
+
+  const later = first + entries.length + 1;
+  const marker = frame(later, Buffer.alloc(0)).subarray(0, 8);
+  for (let found = bytes.indexOf(marker, at); found >= 0; found = bytes.indexOf(marker, found + 1)) {
+    if (recordAt(bytes, found, later)) {
+      throw new Error(
+        `${path} is damaged at byte ${at}, before its end. Nothing was changed. Restore the directory from a copy.`,
+      );
+    }
+  }
+  return { entries, soundBytes: at };
+}

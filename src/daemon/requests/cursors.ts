@@ -1,0 +1,81 @@
+import { randomBytes } from 'node:crypto';
+import type { Timestamp } from '../../engine/bson/value.js';
+import { CommandError } from '../../engine/errors.js';
+import type { QueryCursor } from '../../engine/reads/cursor.js';
+import { ChangeStream } from '../../engine/streams/stream.js';
+import type { Transaction } from '../../engine/transactions/transaction.js';
+
+export interface Cursor {
+  readonly source: QueryCursor | ChangeStream;
+  readonly namespace: string;
+  /** A `getMore` must come from the same session and transaction. */
+  readonly session: string | undefined;
+  readonly transaction: Transaction | undefined;
+  /** Of a snapshot read, repeated in every batch. */
+  readonly atClusterTime: Timestamp | undefined;
+  readonly idleMsMax: number;
+  /** Undefined while a `getMore` has it. */
+  idleSinceMs: number | undefined;
+}
+
+const CURSORS_MAX = 100_000;
+const SWEEP_MS = 10_000;
+
+const killed = () => new CommandError('CursorKilled', 'the cursor was killed');
+
+/** This node's open cursors. */
+export class Cursors {
+  readonly #open = new Map<bigint, Cursor>();
+  readonly #sweeper = setInterval(() => this.#closeIdle(), SWEEP_MS);
+
+  get streamCount(): number {
+    return [...this.#open.values()].filter(({ source }) => source instanceof ChangeStream).length;
+  }
+
+  add(cursor: Cursor): bigint {
+    if (this.#open.size >= CURSORS_MAX) {
+      throw new CommandError(
+        'OperationFailed',
+        `This node has ${CURSORS_MAX} open cursors, which is the limit. Close some.`,
+      );
+    }
+    // Above 2^62, so that no driver mistakes it for a small number and sends it back as another type.
+    const id = (randomBytes(8).readBigUInt64LE() >> 2n) | (1n << 62n);
+    this.#open.set(id, cursor);
+    return id;
+  }
+
+  get(id: bigint): Cursor | undefined {
+    return this.#open.get(id);
+  }
+
+  /** Returns whether it was open. */
+  kill(id: bigint, reason?: CommandError): boolean {
+    const source = this.#open.get(id)?.source;
+    if (source instanceof ChangeStream) source.close(reason ?? killed());
+    return this.#open.delete(id);
+  }
+
+  /** Those of the sessions, or all. */
+  killSessions(sessions: ReadonlySet<string | undefined> | undefined): void {
+    for (const [id, { session }] of this.#open) if (!sessions || sessions.has(session)) this.kill(id);
+  }
+
+  /** A waiting `getMore` fails with the reason, and a later one finds no cursor. Drivers resume on both. */
+  failStreams(reason: CommandError): void {
+    for (const [id, { source }] of this.#open) if (source instanceof ChangeStream) this.kill(id, reason);
+  }
+
+  close(): void {
+    clearInterval(this.#sweeper);
+    this.killSessions(undefined);
+  }
+
+  #closeIdle(): void {
+    const nowMs = performance.now();
+    for (const [id, { idleSinceMs = nowMs, idleMsMax, transaction }] of this.#open) {
+      const hasOutlivedTransaction = transaction && transaction.state !== 'open';
+      if (hasOutlivedTransaction || nowMs - idleSinceMs > idleMsMax) this.kill(id);
+    }
+  }
+}

@@ -1,0 +1,175 @@
+import { Doc, type Fields } from '../../engine/bson/document.js';
+import { wholeNumber } from '../../engine/bson/numbers.js';
+import { Binary, Double, type Value } from '../../engine/bson/value.js';
+import { type ClusterTime, toTimestamp } from '../../engine/cluster-time.js';
+import { CommandError, codeOf } from '../../engine/errors.js';
+import type { WriteId } from '../../engine/journal/record.js';
+import { Operation } from '../../engine/operation.js';
+import type { Transaction } from '../../engine/transactions/transaction.js';
+import { COMMANDS } from '../commands/table.js';
+import type { Answer, Connection, Responder } from '../wire/connection.js';
+import { awaitReadTime } from './concerns.js';
+import { type Fault, inflict } from './fail-points.js';
+import type { Gateway } from './gateway.js';
+import { type Activity, labelsFor } from './labels.js';
+import { Request, type WireCommand } from './request.js';
+
+/** A double, because some connectors read it as one. */
+const [OK, NOT_OK] = [new Double(1), new Double(0)];
+/** Drivers pass cluster times around signed. Tesela trusts none that it is sent, so there is nothing to sign. */
+const NO_SIGNATURE = Doc.from({ hash: new Binary(0, Buffer.alloc(20)), keyId: 0n }).detach();
+const PLAIN_REPLY_BYTES = 256;
+/** A message may quote a client's input, and must leave the reply within its limit. */
+const MESSAGE_LENGTH_MAX = 16_384;
+
+const WRITE_TIMED_OUT = Doc.from({
+  code: codeOf('WriteConcernFailed'),
+  codeName: 'WriteConcernFailed',
+  errmsg: 'waiting for replication timed out; the write may or may not be applied',
+  errInfo: Doc.from({ wtimeout: true }),
+});
+
+/** Runs commands: finds each in the table, places it in its session, and shapes its reply or its error. */
+export class Dispatcher implements Responder {
+  constructor(private readonly gateway: Gateway) {}
+
+  async answer(document: Doc, connection: Connection): Promise<Answer> {
+    const { gateway } = this;
+    const name = document.fields[0]?.[0] ?? '';
+    const command = COMMANDS.get(name);
+    const weight = Number(command?.role !== 'monitoring');
+    gateway.runningCount += weight;
+    gateway.startedCount += weight;
+    let request: Request | undefined;
+    let fault: Fault | undefined;
+    try {
+      if (!command) throw new CommandError('CommandNotFound', `no such command: '${name}'`);
+      request = new Request(name, document, gateway, connection);
+      request.activity = activityOf(request, command);
+      fault = gateway.failPoints?.take(
+        'failCommand',
+        name,
+        `${request.database}.${document.fields[0]?.[1]}`,
+        connection,
+      );
+      if (fault) await inflict(fault, connection);
+      checkPlacement(request, command);
+      if (request.activity === 'statement') request.transaction = await enterTransaction(request);
+      const reply = await (request.writeTimeoutMs
+        ? runWithin(request.writeTimeoutMs, request, command)
+        : command.run(request));
+      if (reply.writeErrors) await request.transaction?.abort();
+      return this.#answer(
+        fault?.writeConcernError ? withConcernError(reply, fault, request.activity) : reply,
+        OK,
+        request,
+      );
+    } catch (error) {
+      await request?.transaction?.abort();
+      return this.#answer(this.#describe(error, request, fault), NOT_OK, request);
+    } finally {
+      gateway.runningCount -= weight;
+    }
+  }
+
+  refuse(error: unknown): Answer {
+    return this.#answer(this.#describe(error, undefined, undefined), NOT_OK, undefined);
+  }
+
+  #describe(error: unknown, request: Request | undefined, fault: Fault | undefined): Fields {
+    if (!(error instanceof CommandError)) {
+      this.gateway.options.log.error({ err: error, command: request?.name }, 'a command failed unexpectedly');
+      return this.#describe(new CommandError('InternalError', String(error)), request, fault);
+    }
+    const { message, code, codeName, details } = error;
+    const errorLabels = fault?.errorLabels ?? labelsFor(code, request?.activity ?? 'other');
+    return { errmsg: message.slice(0, MESSAGE_LENGTH_MAX), code, codeName, ...details, errorLabels };
+  }
+
+  #answer(reply: Fields, ok: Double, request: Request | undefined): Answer {
+    const applied: ClusterTime = this.gateway.options.engine.core.replica.time;
+    const time = request?.operationTime ?? applied;
+    const gossip = Doc.of([
+      ['clusterTime', toTimestamp(Math.max(time, applied))],
+      ['signature', NO_SIGNATURE],
+    ]);
+    const fields = [
+      ...Doc.from(reply).fields,
+      ['ok', ok],
+      ['$clusterTime', gossip],
+      ['operationTime', toTimestamp(time)],
+    ] as const;
+    return {
+      document: Doc.of(fields),
+      bytes: PLAIN_REPLY_BYTES + (request?.replyBytes ?? 0),
+      sequel: ok === OK ? request?.sequel : undefined,
+    };
+  }
+}
+
+function activityOf({ isInTransaction, id }: Request, { role }: WireCommand): Activity {
+  if (role === 'transactionEnd') return role;
+  if (isInTransaction) return 'statement';
+  return id ? 'retryableWrite' : 'other';
+}
+
+function checkPlacement(request: Request, { adminOnly, role }: WireCommand): void {
+  const { name, activity } = request;
+  if (adminOnly && request.database !== 'admin') {
+    throw new CommandError('Unauthorized', `${name} may only be run against the admin database.`);
+  }
+  if (activity === 'statement' && role !== 'write' && role !== 'statement') {
+    throw new CommandError(
+      'OperationNotSupportedInTransaction',
+      `Cannot run '${name}' in a multi-document transaction.`,
+    );
+  }
+  if (activity === 'retryableWrite' && role !== 'write') {
+    throw new CommandError(
+      50768,
+      `txnNumber may only be provided for transactions and retryable writes, and ${name} is neither`,
+    );
+  }
+  if (activity === 'transactionEnd' && !request.isInTransaction) {
+    throw new CommandError('InvalidOptions', `${name} must be run within a transaction`);
+  }
+  // A stream's cursor is gone in an outage, and it is on that error that drivers resume.
+  if (role !== 'monitoring' && name !== 'getMore') request.core.checkServing();
+}
+
+async function enterTransaction(request: Request): Promise<Transaction> {
+  const { engine, core, readConcern, startsTransaction, operation } = request;
+  if (request.hasWriteConcern) {
+    throw new CommandError('InvalidOptions', 'writeConcern is not allowed within a multi-statement transaction');
+  }
+  if (readConcern && !startsTransaction) {
+    throw new CommandError('InvalidOptions', 'Only the first command in a transaction may specify a readConcern');
+  }
+  if (readConcern?.level === 'available' || readConcern?.level === 'linearizable') {
+    throw new CommandError(
+      'InvalidOptions',
+      "The readConcern level must be 'local', 'majority' or 'snapshot' in a transaction",
+    );
+  }
+  const id = request.id as WriteId;
+  if (!startsTransaction) return engine.transactions.get(id);
+  return engine.transactions.begin(id, await operation.wait(awaitReadTime(core, readConcern, false)));
+}
+
+/** Past `wtimeout` the write goes on, as in MongoDB, and the client hears that its outcome is unknown. */
+async function runWithin(timeoutMs: number, request: Request, command: WireCommand): Promise<Fields> {
+  const running = Promise.resolve(command.run(request));
+  const settled = running.then(
+    () => true,
+    () => true,
+  );
+  const isInTime = await new Operation(request.core.clock, timeoutMs).wait(settled).catch(() => false);
+  return isInTime ? running : { n: 0, writeConcernError: WRITE_TIMED_OUT };
+}
+
+function withConcernError(reply: Fields, { writeConcernError, errorLabels }: Fault, activity: Activity): Fields {
+  const code = wholeNumber(writeConcernError?.get('code')) ?? 0;
+  const labels: readonly Value[] | undefined =
+    errorLabels ?? labelsFor(code, activity)?.filter((label) => label === 'RetryableWriteError');
+  return { ...reply, writeConcernError, errorLabels: labels?.length ? labels : undefined };
+}

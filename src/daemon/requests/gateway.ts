@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { ObjectId } from '../../engine/bson/value.js';
+import type { Engine } from '../../engine/engine.js';
+import { CommandError } from '../../engine/errors.js';
+import type { Backbone } from '../backbone.js';
+import type { DataDirectory } from '../data-directory.js';
+import { Cursors } from './cursors.js';
+import { FailPoints } from './fail-points.js';
+
+export interface GatewayOptions {
+  readonly engine: Engine;
+  readonly backbone: Backbone;
+  readonly directory: DataDirectory;
+  readonly version: string;
+  readonly testCommands: boolean;
+  readonly log: Logger;
+}
+
+/** How long a stopping node waits for commands and transactions to end. */
+const DRAIN_MS_MAX = 5000;
+/** How long no work must arrive before the drivers count as having moved to other nodes. */
+const DRAIN_QUIET_MS = 250;
+const DRAIN_POLL_MS = 10;
+
+/** What a node's clients share: its engine, its cursors, and whether it is taking work. */
+export class Gateway {
+  readonly cursors = new Cursors();
+  readonly failPoints: FailPoints | undefined;
+  readonly processId = new ObjectId(randomBytes(12));
+  /** Rises whenever the answer to `hello` changes. */
+  topologyCounter = 0n;
+  readonly topologyWatchers = new Set<() => void>();
+  /** Commands in progress, and begun in all, not counting drivers' monitoring. */
+  runningCount = 0;
+  startedCount = 0;
+  #outage: CommandError | undefined;
+  #draining: CommandError | undefined;
+
+  constructor(readonly options: GatewayOptions) {
+    this.failPoints = options.testCommands ? new FailPoints() : undefined;
+  }
+
+  /** Throws what turns a driver away from this node. While it drains, other commands still run. */
+  checkWelcoming(): void {
+    const refusal = this.#outage ?? this.#draining;
+    if (refusal) throw refusal;
+  }
+
+  setOutage(outage: CommandError | undefined): void {
+    this.#outage = outage;
+    this.#announce(outage);
+  }
+
+  /** Sends drivers elsewhere, and waits for the work in hand. */
+  async drain(hasOtherNodes: boolean): Promise<void> {
+    this.#draining = new CommandError('ShutdownInProgress', 'This node is shutting down');
+    this.#announce(this.#draining);
+    const startedMs = performance.now();
+    for (let quietSinceMs = startedMs, seen = this.startedCount; performance.now() - startedMs < DRAIN_MS_MAX; ) {
+      await sleep(DRAIN_POLL_MS);
+      if (seen !== this.startedCount) [seen, quietSinceMs] = [this.startedCount, performance.now()];
+      const isIdle = this.runningCount === 0 && this.options.engine.transactions.openCount === 0;
+      if (isIdle && (!hasOtherNodes || performance.now() - quietSinceMs > DRAIN_QUIET_MS)) return;
+    }
+  }
+
+  close(): void {
+    this.cursors.close();
+  }
+
+  #announce(refusal: CommandError | undefined): void {
+    this.topologyCounter++;
+    for (const wake of this.topologyWatchers) wake();
+    if (refusal) this.cursors.failStreams(refusal);
+  }
+}

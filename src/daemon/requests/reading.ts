@@ -1,0 +1,125 @@
+import { Doc, type Fields } from '../../engine/bson/document.js';
+import { FieldReader } from '../../engine/bson/fields.js';
+import type { Timestamp, Value } from '../../engine/bson/value.js';
+import { toTimestamp } from '../../engine/cluster-time.js';
+import { CommandError } from '../../engine/errors.js';
+import { CURSOR_IDLE_MS_MAX } from '../../engine/limits.js';
+import { QueryCursor } from '../../engine/reads/cursor.js';
+import { Queries } from '../../engine/reads/queries.js';
+import { Snapshot } from '../../engine/reads/snapshot.js';
+import { ChangeStream } from '../../engine/streams/stream.js';
+import { awaitReadTime } from './concerns.js';
+import type { Cursor } from './cursors.js';
+import type { Request } from './request.js';
+
+// What the commands that read have in common.
+
+const FIRST_BATCH_DOCUMENTS = 101;
+/** For a cursor's id, namespace and token. */
+const CURSOR_FIELDS_BYTES = 512;
+
+/** Reads through the request's transaction, or at the time that its read concern calls for. */
+export async function openQueries(request: Request): Promise<Queries> {
+  const { core, transaction, readConcern, operation } = request;
+  if (transaction) return new Queries(core, transaction.draft, operation);
+  const time = await operation.wait(awaitReadTime(core, readConcern, request.mayLag));
+  const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);
+  request.operationTime = snapshot.time;
+  return new Queries(core, snapshot, operation);
+}
+
+/** What a snapshot read tells its client, for later reads to name. */
+export const snapshotTimeOf = ({ readConcern, transaction, operationTime }: Request): Timestamp | undefined =>
+  readConcern?.level === 'snapshot' && !transaction ? toTimestamp(operationTime as number) : undefined;
+
+export function readHint(fields: FieldReader): Doc | string | undefined {
+  const hint = fields.value('hint');
+  if (hint instanceof Doc) return hint.isEmpty ? undefined : hint;
+  if (hint === undefined || typeof hint === 'string') return hint;
+  throw new CommandError('FailedToParse', 'hint must be the name or the key of an index');
+}
+
+export function readSort(fields: FieldReader): Doc | undefined {
+  const sort = fields.document('sort');
+  return sort?.isEmpty ? undefined : sort;
+}
+
+/** Reads a `cursor: {batchSize}` option. */
+export function readBatchSize(cursor: Doc | undefined): number | undefined {
+  const fields = new FieldReader(cursor ?? Doc.EMPTY, 'cursor');
+  const batchSize = fields.count('batchSize');
+  fields.finish();
+  return batchSize;
+}
+
+export interface Batch {
+  readonly documents: readonly Doc[];
+  readonly isLast: boolean;
+  readonly resumeToken?: Doc;
+}
+
+export async function nextBatch({ source }: Pick<Cursor, 'source'>, countMax: number, waitMs: number): Promise<Batch> {
+  if (!(source instanceof ChangeStream)) return source.next(countMax);
+  const { events, ...rest } = await source.next(countMax, waitMs);
+  return { documents: events, ...rest };
+}
+
+export function cursorReply(
+  request: Request,
+  name: 'firstBatch' | 'nextBatch',
+  batch: Batch,
+  id: bigint,
+  cursor: Cursor,
+): Fields {
+  request.replyBytes = batch.documents.reduce(
+    (bytes, document) => bytes + document.byteLength + 10,
+    CURSOR_FIELDS_BYTES,
+  );
+  const { namespace: ns, atClusterTime } = cursor;
+  return {
+    cursor: Doc.from({ [name]: batch.documents, postBatchResumeToken: batch.resumeToken, atClusterTime, id, ns }),
+  };
+}
+
+interface CursorOptions {
+  readonly batchSize: number | undefined;
+  readonly singleBatch?: boolean | undefined;
+  readonly idleMsMax?: number | undefined;
+}
+
+/** Answers with the first batch, and keeps the cursor if there may be more. */
+export async function openCursor(
+  request: Request,
+  namespace: string,
+  source: Cursor['source'],
+  options: CursorOptions,
+): Promise<Fields> {
+  const { session, transaction } = request;
+  const { batchSize = FIRST_BATCH_DOCUMENTS, singleBatch, idleMsMax = CURSOR_IDLE_MS_MAX } = options;
+  const batch = await nextBatch({ source }, batchSize, 0);
+  const atClusterTime = snapshotTimeOf(request);
+  const cursor = { source, namespace, session, transaction, atClusterTime, idleMsMax, idleSinceMs: performance.now() };
+  return cursorReply(
+    request,
+    'firstBatch',
+    batch,
+    batch.isLast || singleBatch ? 0n : request.gateway.cursors.add(cursor),
+    cursor,
+  );
+}
+
+/** For the list commands. Some clients read only the first batch, so by default it holds all that fits. */
+export const listCursor = (
+  request: Request,
+  namespace: string,
+  documents: readonly Doc[],
+  batchSize: number | undefined,
+) =>
+  openCursor(request, namespace, new QueryCursor(documents, request.operation), {
+    batchSize: batchSize ?? Number.POSITIVE_INFINITY,
+  });
+
+export function cursorIdOf(value: Value | undefined): bigint {
+  if (typeof value === 'bigint') return value;
+  throw new CommandError('TypeMismatch', 'A cursor id must be a 64-bit integer');
+}

@@ -1,0 +1,119 @@
+import type { Doc, Fields } from '../../engine/bson/document.js';
+import { FieldReader } from '../../engine/bson/fields.js';
+import { Binary, type Value } from '../../engine/bson/value.js';
+import type { ClusterTime } from '../../engine/cluster-time.js';
+import type { Core } from '../../engine/core.js';
+import type { Engine } from '../../engine/engine.js';
+import { CommandError } from '../../engine/errors.js';
+import type { WriteId } from '../../engine/journal/record.js';
+import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '../../engine/namespace.js';
+import { Operation } from '../../engine/operation.js';
+import type { Transaction } from '../../engine/transactions/transaction.js';
+import type { Connection } from '../wire/connection.js';
+import { parseReadConcern, parseWriteConcern, type ReadConcern } from './concerns.js';
+import type { Gateway } from './gateway.js';
+import type { Activity } from './labels.js';
+
+export interface WireCommand {
+  /** Reads its own fields, calls `request.fields.finish()` and only then acts. Returns the reply without `ok`. */
+  run(request: Request): Fields | Promise<Fields>;
+  readonly adminOnly?: true;
+  /** What it may be besides a command of its own: a retryable write, part of a transaction, or the end of one. */
+  readonly role?: 'write' | 'statement' | 'transactionEnd' | 'monitoring';
+}
+
+/** A session's UUID in hex. */
+export function sessionOf(lsid: Doc): string {
+  const id = lsid.get('id');
+  if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex');
+  throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
+}
+
+/** One command, with the fields that all commands share already read. */
+export class Request {
+  readonly fields: FieldReader;
+  /** The value of the first field, which names the command. */
+  readonly argument: Value | undefined;
+  readonly database: string;
+  readonly engine: Engine;
+  readonly core: Core;
+  readonly session: string | undefined;
+  /** Of a retryable write or a transaction. */
+  readonly id: WriteId | undefined;
+  readonly isInTransaction: boolean;
+  readonly startsTransaction: boolean;
+  readonly readConcern: ReadConcern | undefined;
+  readonly hasWriteConcern: boolean;
+  readonly writeTimeoutMs: number | undefined;
+  readonly maxTimeMs: number | undefined;
+  /** Its read preference allows an answer that misses the latest writes. */
+  readonly mayLag: boolean;
+  readonly operation: Operation;
+
+  transaction: Transaction | undefined;
+  activity: Activity = 'other';
+  /** Set by a command whose effect has a time of its own. */
+  operationTime: ClusterTime | undefined;
+  replyBytes = 0;
+  sequel: Doc | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly command: Doc,
+    readonly gateway: Gateway,
+    readonly connection: Connection,
+  ) {
+    const fields = new FieldReader(command, name);
+    this.fields = fields;
+    this.engine = gateway.options.engine;
+    this.core = this.engine.core;
+    this.argument = fields.value(name);
+    this.database = fields.string('$db') ?? fields.missing('$db');
+    if (this.database !== '$external') checkDatabaseName(this.database);
+
+    const lsid = fields.document('lsid');
+    const txnNumber = fields.count('txnNumber');
+    const autocommit = fields.flag('autocommit');
+    this.session = lsid && sessionOf(lsid);
+    this.id = this.session && txnNumber !== undefined ? { session: this.session, txnNumber } : undefined;
+    this.isInTransaction = autocommit === false;
+    this.startsTransaction = fields.flag('startTransaction') ?? false;
+    if (
+      autocommit ||
+      (this.startsTransaction && !this.isInTransaction) ||
+      (!this.id && (this.isInTransaction || txnNumber !== undefined))
+    ) {
+      throw new CommandError(
+        'InvalidOptions',
+        'startTransaction needs autocommit: false, which needs txnNumber, which needs lsid',
+      );
+    }
+
+    const [readConcern, writeConcern] = [fields.document('readConcern'), fields.document('writeConcern')];
+    this.readConcern = readConcern && parseReadConcern(readConcern);
+    this.hasWriteConcern = writeConcern !== undefined;
+    this.writeTimeoutMs = writeConcern && parseWriteConcern(writeConcern, this.core);
+    this.maxTimeMs = fields.count('maxTimeMS');
+    this.operation = new Operation(this.core.clock, this.maxTimeMs);
+    const mode = fields.document('$readPreference')?.get('mode');
+    this.mayLag = mode === 'secondary' || mode === 'nearest';
+    if ((fields.string('apiVersion') ?? '1') !== '1')
+      throw new CommandError('APIVersionError', 'API version must be "1"');
+    fields.accept('$clusterTime', 'comment', 'recoveryToken', 'apiStrict', 'apiDeprecationErrors');
+  }
+
+  /** The collection that the command's first field names. */
+  get namespace(): Namespace {
+    return toNamespace(this.database, this.#name);
+  }
+
+  /** For the commands on `admin` whose first field is `database.collection`. */
+  get fullNamespace(): Namespace {
+    return parseNamespace(this.#name);
+  }
+
+  get #name(): string {
+    if (typeof this.argument === 'string') return this.argument;
+    throw new CommandError('InvalidNamespace', `The collection name given to ${this.name} must be a string`);
+  }
+}

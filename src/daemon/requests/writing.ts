@@ -1,0 +1,61 @@
+import { Doc, type Fields } from '../../engine/bson/document.js';
+import { FieldReader } from '../../engine/bson/fields.js';
+import { integer, isArray } from '../../engine/bson/value.js';
+import { CommandError } from '../../engine/errors.js';
+import { WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
+import type { Statement, UpdateStatement, WriteResult } from '../../engine/writes/request.js';
+import type { Request } from './request.js';
+
+// What the commands that write documents have in common.
+
+/** Past this, further errors keep only their index and code, so that the reply stays within its limit. */
+const ERROR_BYTES_MAX = 4 * 1024 * 1024;
+
+export function readBatch({ fields }: Request, name: string): readonly Doc[] {
+  const batch = fields.documents(name) ?? fields.missing(name);
+  if (batch.length > 0 && batch.length <= WRITE_BATCH_STATEMENTS_MAX) return batch;
+  throw new CommandError(
+    'InvalidLength',
+    `Write batch sizes must be between 1 and ${WRITE_BATCH_STATEMENTS_MAX}. Got ${batch.length} operations.`,
+  );
+}
+
+/** Reads each entry of a batch with a reader of its own. */
+export const readStatements = (request: Request, name: string, read: (fields: FieldReader) => Statement): Statement[] =>
+  readBatch(request, name).map((entry) => {
+    const fields = new FieldReader(entry, `${request.name}.${name}`);
+    const statement = read(fields);
+    fields.finish();
+    return statement;
+  });
+
+export function readUpdate(fields: FieldReader, name: string): UpdateStatement['update'] | undefined {
+  const update = fields.value(name);
+  if (update === undefined || update instanceof Doc) return update;
+  if (isArray(update) && update.every((stage) => stage instanceof Doc)) return update;
+  throw new CommandError('FailedToParse', 'An update must be an object or an array of stages');
+}
+
+export async function write(request: Request, statements: readonly Statement[]): Promise<WriteResult> {
+  const { fields, transaction, engine, operation, namespace } = request;
+  const id = transaction ? undefined : request.id;
+  const ordered = fields.flag('ordered') ?? true;
+  const bypassValidation = fields.flag('bypassDocumentValidation');
+  const job = { namespace, statements, ordered, bypassValidation, variables: fields.document('let'), id };
+  fields.finish();
+  if (id) engine.transactions.yieldTo(id);
+  const result = await (transaction ? transaction.write(job, operation) : engine.writes.write(job, operation));
+  request.operationTime = result.time;
+  return result;
+}
+
+export function writeReply({ matched, errors }: WriteResult): Fields {
+  let bytes = 0;
+  const shorten = (error: Doc) => {
+    bytes += error.byteLength;
+    return bytes <= ERROR_BYTES_MAX
+      ? error
+      : Doc.from({ index: error.get('index'), code: error.get('code'), errmsg: '' });
+  };
+  return { n: integer(matched), writeErrors: errors.length > 0 ? errors.map(shorten) : undefined };
+}

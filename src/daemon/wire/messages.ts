@@ -1,0 +1,105 @@
+import { Doc, type Field } from '../../engine/bson/document.js';
+import { int32At, terminatorAt } from '../../engine/bson/layout.js';
+import { validateDocument } from '../../engine/bson/validate.js';
+import { BsonWriter } from '../../engine/bson/writer.js';
+import { CommandError } from '../../engine/errors.js';
+import { COMMAND_DEPTH_MAX } from '../../engine/limits.js';
+
+export const HEADER_BYTES = 16;
+
+const OP_REPLY = 1;
+const OP_QUERY = 2004;
+const OP_MSG = 2013;
+
+const CHECKSUM_PRESENT = 1;
+const MORE_TO_COME = 2;
+const EXHAUST_ALLOWED = 1 << 16;
+/** A receiver must understand every one of the low sixteen flags. */
+const UNKNOWN_REQUIRED_FLAGS = 0xfffc;
+
+export interface Header {
+  readonly requestId: number;
+  /** OP_QUERY, with which every driver opens a connection. */
+  readonly isLegacy: boolean;
+  readonly wantsReply: boolean;
+  readonly allowsExhaust: boolean;
+}
+
+/** Undefined if it is no message that could be answered. */
+export function readHeader(message: Buffer): Header | undefined {
+  const opCode = int32At(message, 12);
+  const flags = opCode === OP_MSG ? int32At(message, HEADER_BYTES) : 0;
+  if ((opCode !== OP_MSG && opCode !== OP_QUERY) || flags & UNKNOWN_REQUIRED_FLAGS) return undefined;
+  return {
+    requestId: int32At(message, 4),
+    isLegacy: opCode === OP_QUERY,
+    wantsReply: !(flags & MORE_TO_COME),
+    allowsExhaust: (flags & EXHAUST_ALLOWED) !== 0,
+  };
+}
+
+const malformed = (problem: string) => new CommandError('ProtocolError', `malformed message: ${problem}`);
+
+/** The validated command, with its document sequences as array fields. */
+export function readCommand(message: Buffer, { isLegacy }: Header): Doc {
+  if (isLegacy) return readLegacyCommand(message);
+  const end = message.length - (int32At(message, HEADER_BYTES) & CHECKSUM_PRESENT ? 4 : 0);
+  let body: Doc | undefined;
+  const sequences: Field[] = [];
+  for (let at = HEADER_BYTES + 4; at < end; ) {
+    const kind = message[at++];
+    if (kind === 0 && !body) {
+      body = Doc.read(message, at);
+      at = validateDocument(message, at, end, COMMAND_DEPTH_MAX);
+    } else if (kind === 1) {
+      const sequenceEnd = at + int32At(message, at);
+      const nameEnd = terminatorAt(message, at + 4);
+      if (sequenceEnd > end || nameEnd >= sequenceEnd) throw malformed('a document sequence has the wrong length');
+      const documents: Doc[] = [];
+      sequences.push([message.toString('utf8', at + 4, nameEnd), documents]);
+      for (at = nameEnd + 1; at < sequenceEnd; at = validateDocument(message, at, sequenceEnd, COMMAND_DEPTH_MAX)) {
+        documents.push(Doc.read(message, at));
+      }
+    } else throw malformed('it has a second body, or a section of an unknown kind');
+  }
+  if (!body) throw malformed('it has no body');
+  return sequences.length > 0 ? Doc.of([...body.fields, ...sequences]) : body;
+}
+
+function readLegacyCommand(message: Buffer): Doc {
+  const nameEnd = terminatorAt(message, HEADER_BYTES + 4);
+  const [database, collection] = message.toString('utf8', HEADER_BYTES + 4, nameEnd).split('.');
+  const queryAt = nameEnd + 9;
+  validateDocument(message, queryAt, message.length, COMMAND_DEPTH_MAX);
+  const query = Doc.read(message, queryAt);
+  const wrapped = query.get('$query');
+  const command = wrapped instanceof Doc ? wrapped : query;
+  if (collection !== '$cmd' || !/^(hello|ismaster)$/i.test(command.fields[0]?.[0] ?? '')) {
+    throw new CommandError(
+      'UnsupportedOpQueryCommand',
+      'OP_QUERY is only for the handshake. The driver may need an upgrade.',
+    );
+  }
+  return command.with('$db', database);
+}
+
+export interface Reply {
+  readonly document: Doc;
+  /** About how long it is, which saves growing its buffer. */
+  readonly bytes: number;
+}
+
+export function writeReply(to: Header, requestId: number, { document, bytes }: Reply, moreToCome: boolean): Buffer {
+  const writer = new BsonWriter(bytes);
+  writer.begin();
+  writer.int32(requestId);
+  writer.int32(to.requestId);
+  writer.int32(to.isLegacy ? OP_REPLY : OP_MSG);
+  writer.int32(moreToCome ? MORE_TO_COME : 0);
+  // No cursor, from the start, one document.
+  if (to.isLegacy) for (const word of [0, 0, 0, 1]) writer.int32(word);
+  else writer.byte(0);
+  document.writeTo(writer);
+  writer.setInt32(0, writer.length);
+  return writer.finish();
+}
