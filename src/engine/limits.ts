@@ -17,6 +17,10 @@ export const DOCUMENT_DEPTH_MAX = 180;
 export const COMMAND_DEPTH_MAX = 200;
 /** What a pipeline may build between stages, so that an expression cannot fill the heap. */
 export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
+/** Turns of an expression's loops on one document. Nothing can interrupt them, so this bounds the stall. */
+export const EXPRESSION_STEPS_MAX = 10_000_000;
+/** As in MongoDB. */
+export const PIPELINE_STAGES_MAX = 1000;
 /** What a sort or a grouping may hold. Nothing spills to disk. */
 export const BLOCKING_STAGE_BYTES_MAX = 256 * MiB;
 

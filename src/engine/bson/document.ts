@@ -176,7 +176,7 @@ const SHORT_TEXT_BYTES_MAX = 24;
 const RECENT_TEXTS: string[] = new Array(4096).fill('');
 
 /** Field names and short values recur, and finding one again is several times cheaper than decoding it. */
-function readText(bytes: Buffer, start: number, end: number): string {
+export function readText(bytes: Buffer, start: number, end: number): string {
   if (end - start > SHORT_TEXT_BYTES_MAX) return bytes.toString('utf8', start, end);
   let hash = 0;
   for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;
@@ -185,7 +185,7 @@ function readText(bytes: Buffer, start: number, end: number): string {
   return RECENT_TEXTS[slot] as string;
 }
 
-function readValue(bytes: Buffer, type: Type, at: number): Value {
+export function readValue(bytes: Buffer, type: Type, at: number): Value {
   switch (type) {
     case Type.string:
       return readText(bytes, at + 4, at + 3 + int32At(bytes, at));

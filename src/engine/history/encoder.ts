@@ -109,13 +109,13 @@ export class EventEncoder {
     const tokenStart = writer.begin();
     writer.element('_data', formatToken({ time, index, kind: TokenKind.event, fragment: 0, clusterId, origin }));
     writer.end(tokenStart);
-    writer.element('operationType', operationTypeOf(name));
-    writer.element('clusterTime', toTimestamp(time));
-    writer.element('wallTime', new DateTime(BigInt(this.wallMs)));
     if (this.#session) {
       writer.element('lsid', this.#session[0]);
       writer.element('txnNumber', this.#session[1]);
     }
+    writer.element('operationType', operationTypeOf(name));
+    writer.element('clusterTime', toTimestamp(time));
+    writer.element('wallTime', new DateTime(BigInt(this.wallMs)));
     writeBody(writer);
     writer.end(start);
     expansion.writeTo(writer);

@@ -8,6 +8,7 @@ import { DOCUMENT_BYTES_MAX } from '../limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
+import { mapBatches } from '../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../query/pipeline/run.js';
 import { compileFindProjection } from '../query/projection/compile.js';
@@ -128,10 +129,6 @@ export class Queries {
     const batches = mapBatches(selector.batches(this.operation), ({ document }) => document);
     return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
   }
-}
-
-async function* mapBatches<T>(batches: AsyncIterable<readonly T[]>, convert: (item: T) => Doc): Batches {
-  for await (const batch of batches) yield batch.map((item) => convert(item));
 }
 
 /** What `distinct` sees at a path: an array at its end counts as its elements. */

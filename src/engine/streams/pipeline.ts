@@ -8,20 +8,24 @@ import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } 
 import type { Namespace } from '../namespace.js';
 import type { Environment } from '../query/environment.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
-import { compileDocumentStage, isKnownStage, parseStage } from '../query/pipeline/stages.js';
+import {
+  compileDocumentStage,
+  type DocumentStage,
+  isKnownStage,
+  parseStage,
+  unknownStage,
+} from '../query/pipeline/stages.js';
 import { type Equality, equalityOf, isOnlyOnLabels, labelFilter } from './pushdown.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
-
-type Stage = (event: Doc) => Doc | undefined;
 
 /** The stages that follow `$changeStream`. */
 export class StreamPipeline {
   readonly splits: boolean = false;
   readonly equality: Equality | undefined;
-  readonly #stages: Stage[] = [];
+  readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
-  readonly #residual: Stage[] = [];
+  readonly #residual: DocumentStage[] = [];
   readonly #labelsPass: Predicate;
 
   constructor(specs: readonly Value[], environment: Environment) {
@@ -83,10 +87,7 @@ function checkSplitStage(argument: Value, isLast: boolean): void {
 }
 
 function refuseStage(name: string): never {
-  if (name === '$changeStream')
-    throw new CommandError(40602, '$changeStream is only valid as the first stage in a pipeline');
   if (name === '$tesela') throw unsupported('the $tesela stage');
-  if (isKnownStage(name))
-    throw new CommandError('IllegalOperation', `${name} is not permitted in a $changeStream pipeline`);
-  throw new CommandError(40324, `Unrecognized pipeline stage name: '${name}'`);
+  if (name === '$changeStream' || !isKnownStage(name)) throw unknownStage(name);
+  throw new CommandError('IllegalOperation', `${name} is not permitted in a $changeStream pipeline`);
 }

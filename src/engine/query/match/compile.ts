@@ -1,7 +1,7 @@
 import { Doc } from '../../bson/document.js';
 import { isArray, type Value } from '../../bson/value.js';
-import { unsupported } from '../../errors.js';
 import type { Environment } from '../environment.js';
+import { compileExpression, isTruthy } from '../expression/compile.js';
 import { type Condition, conjunctsOf, type Leaf } from './condition.js';
 import { compileJsonSchema } from './json-schema.js';
 import { leafTest } from './leaves.js';
@@ -70,8 +70,10 @@ export function compileCondition(condition: Condition, env: Environment): Test {
     }
     case '$jsonSchema':
       return compileJsonSchema(condition.spec);
-    case '$expr':
-      throw unsupported('the query operator $expr');
+    case '$expr': {
+      const evaluate = compileExpression(condition.spec, env);
+      return (subject) => isTruthy(evaluate(subject as Doc));
+    }
     case '$elemMatch':
       return anyAtPath(condition.path, false, elementTest(condition, env));
     default:

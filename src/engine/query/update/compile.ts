@@ -2,10 +2,11 @@ import { compareValues, identical } from '../../bson/compare.js';
 import { Doc } from '../../bson/document.js';
 import { formatValue } from '../../bson/format.js';
 import { isArray, Timestamp, type Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
+import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
 import { matchedPosition } from '../match/compile.js';
 import { badValue } from '../match/operands.js';
+import { compileTransform } from '../pipeline/transform.js';
 import { Application } from './apply.js';
 import { type ArrayFilters, compileArrayFilters } from './array-filters.js';
 import { ARRAY_OPERATORS } from './array-operators.js';
@@ -41,7 +42,7 @@ export function compileUpdate(update: Doc | readonly Value[], options: UpdateOpt
     if (arrayFilters.length > 0) {
       throw new CommandError('FailedToParse', 'arrayFilters may not be specified for pipeline-style updates');
     }
-    throw unsupported('pipeline updates');
+    return byPipeline(compileTransform(update, env), filter);
   }
   const tests = arrayFilters.length > 0 ? compileArrayFilters(arrayFilters, env) : undefined;
   return update.fields[0]?.[0].startsWith('$')
@@ -49,7 +50,7 @@ export function compileUpdate(update: Doc | readonly Value[], options: UpdateOpt
     : byReplacement(update, filter, env);
 }
 
-export function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
+function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
   return {
     isReplacement: false,
     apply(before) {

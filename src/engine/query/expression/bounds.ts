@@ -1,0 +1,62 @@
+import { Doc } from '../../bson/document.js';
+import { isArray, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import { COMMAND_DEPTH_MAX, EXPRESSION_STEPS_MAX, INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+
+/** About what an element's type, name and a fixed-size value take. */
+export const ELEMENT_BYTES = 16;
+
+/** Handling this many bytes takes about as long as one turn of a loop. */
+const BYTES_PER_STEP = 2048;
+
+/** Counts the turns of an expression's loops on one document, as nothing can interrupt them. */
+export class Budget {
+  #steps = 0;
+
+  reset(): void {
+    this.#steps = 0;
+  }
+
+  spend(steps: number, bytes = 0): void {
+    this.#steps += steps + bytes / BYTES_PER_STEP;
+    if (this.#steps > EXPRESSION_STEPS_MAX) {
+      throw new CommandError(
+        'ExceededMemoryLimit',
+        `an expression may not take more than ${EXPRESSION_STEPS_MAX} steps on one document`,
+      );
+    }
+  }
+}
+
+export function checkBytes(bytes: number, operator: string): number {
+  if (bytes > INTERMEDIATE_BYTES_MAX) {
+    throw new CommandError('ExceededMemoryLimit', `${operator} would build more than ${INTERMEDIATE_BYTES_MAX} bytes`);
+  }
+  return bytes;
+}
+
+const tooDeep = () => new CommandError('Overflow', `a value may not nest more than ${COMMAND_DEPTH_MAX} levels deep`);
+
+/**
+ * Roughly the bytes of a value once it is written out. Values share their parts, so one that is small in memory
+ * can be vast; the count stops soon after it passes what any value may have.
+ */
+export function sizeOf(value: Value | undefined, depth = 0): number {
+  if (typeof value === 'string') return ELEMENT_BYTES + value.length;
+  if (typeof value !== 'object' || value === null) return ELEMENT_BYTES;
+  if (value instanceof Doc) return ELEMENT_BYTES + value.byteLength;
+  if (!isArray(value)) return ELEMENT_BYTES + ('bytes' in value ? value.bytes.length : 0);
+  if (depth > COMMAND_DEPTH_MAX) throw tooDeep();
+  let bytes = ELEMENT_BYTES;
+  for (const element of value) {
+    bytes += sizeOf(element, depth + 1);
+    if (bytes > INTERMEDIATE_BYTES_MAX) break;
+  }
+  return bytes;
+}
+
+export function checkDepth(value: Value | undefined, depth = 0): void {
+  if (depth > COMMAND_DEPTH_MAX) throw tooDeep();
+  if (value instanceof Doc) for (const field of value.fields) checkDepth(field[1], depth + 1);
+  else if (isArray(value)) for (const element of value) checkDepth(element, depth + 1);
+}

@@ -1,0 +1,133 @@
+import { Doc, type Field } from '../../bson/document.js';
+import { isArray, type Value } from '../../bson/value.js';
+import { CommandError, unsupported } from '../../errors.js';
+import type { Environment } from '../environment.js';
+import { Budget } from './bounds.js';
+import { checkFieldName, followPath, parseFieldPath } from './field-path.js';
+import { operatorNamed } from './operators/table.js';
+import { type Cell, checkVariableName, type Evaluate, type Result, type Scope } from './scope.js';
+
+export { isTruthy } from './coerce.js';
+
+const UNSUPPORTED_VARIABLES = new Set(['USER_ROLES', 'SEARCH_META', 'JS_SCOPE', 'IS_MR']);
+
+/** @param cells Variables that the caller sets before each evaluation, such as `$redact`'s `CURRENT`. */
+export function compileExpression(
+  spec: Value,
+  env: Environment,
+  cells: ReadonlyMap<string, Cell> = new Map(),
+): Evaluate {
+  const budget = new Budget();
+  const evaluate = new Compiler(env, budget, cells, { count: 0 }).compile(spec);
+  return (root) => {
+    budget.reset();
+    return evaluate(root);
+  };
+}
+
+/** Evaluates a command's `let`. Each binding sees those before it, and no document. */
+export function bindVariables(bindings: Doc, env: Environment): Environment {
+  const variables = new Map(env.variables);
+  const bound = { ...env, variables };
+  for (const [name, spec] of bindings.fields) {
+    variables.set(checkVariableName(name), evaluateAlone(spec, bound, 4890500));
+  }
+  return bound;
+}
+
+/** The value of an expression that stands where there is no document. `code` is for one that reads a field. */
+export function evaluateAlone(spec: Value, env: Environment, code: number): Result {
+  const refusal = () => new CommandError(code, 'this expression runs before any document is read, so it has no fields');
+  return new Compiler(env, new Budget(), new Map(), { count: 0 }, refusal).compile(spec)(Doc.EMPTY);
+}
+
+const constants = new WeakSet<Evaluate>();
+
+class Compiler implements Scope {
+  constructor(
+    readonly env: Environment,
+    readonly budget: Budget,
+    private readonly cells: ReadonlyMap<string, Cell>,
+    /** Counts, across all scopes of one expression, the parts whose value can change. */
+    private readonly varying: { count: number },
+    private readonly refuseRoot?: () => CommandError,
+  ) {}
+
+  bind(name: string, cell: Cell): Scope {
+    return new Compiler(this.env, this.budget, new Map(this.cells).set(name, cell), this.varying, this.refuseRoot);
+  }
+
+  isConstant(operand: Evaluate): boolean {
+    return constants.has(operand);
+  }
+
+  markVarying(): void {
+    this.varying.count++;
+  }
+
+  /** What cannot change is worked out now, so that its errors come before the first document, as in MongoDB. */
+  compile(spec: Value): Evaluate {
+    const before = this.varying.count;
+    const evaluate = this.#compile(spec);
+    if (this.varying.count > before) return evaluate;
+    const constant = evaluate(Doc.EMPTY);
+    const folded = () => constant;
+    constants.add(folded);
+    return folded;
+  }
+
+  #compile(spec: Value): Evaluate {
+    if (typeof spec === 'string' && spec.startsWith('$')) return this.#reference(spec);
+    if (isArray(spec)) {
+      const elements = spec.map((element) => this.compile(element));
+      return (root) => elements.map((element) => element(root) ?? null);
+    }
+    if (!(spec instanceof Doc)) return () => spec;
+    const [first, second] = spec.fields;
+    if (!first?.[0].startsWith('$')) return this.#object(spec);
+    if (second) {
+      throw new CommandError(15983, `An object representing an expression must have exactly one field: ${first[0]}`);
+    }
+    return operatorNamed(first[0])(first[1], this, first[0]);
+  }
+
+  #object(spec: Doc): Evaluate {
+    const names = new Set<string>();
+    const members = spec.fields.map(([name, member]) => {
+      if (names.has(name)) throw new CommandError(16406, `duplicate field name specified in object literal: ${name}`);
+      names.add(checkFieldName(name));
+      return { name, evaluate: this.compile(member) };
+    });
+    return (root) => {
+      const fields: Field[] = [];
+      for (const { name, evaluate } of members) {
+        const value = evaluate(root);
+        if (value !== undefined) fields.push([name, value]);
+      }
+      return Doc.of(fields);
+    };
+  }
+
+  #reference(text: string): Evaluate {
+    if (text === '$') throw new CommandError(16872, "'$' by itself is not a valid FieldPath");
+    this.markVarying();
+    const dotted = text.startsWith('$$') ? text.slice(2) : `CURRENT.${text.slice(1)}`;
+    const start = this.#variable(dotted.split('.', 1)[0] as string);
+    const path = parseFieldPath(dotted).slice(1);
+    return path.length === 0 ? start : (root) => followPath(start(root), path);
+  }
+
+  #variable(name: string): Evaluate {
+    const cell = this.cells.get(name);
+    if (cell) return () => cell.value;
+    if (name === 'ROOT' || name === 'CURRENT') {
+      if (this.refuseRoot) throw this.refuseRoot();
+      return (root) => root;
+    }
+    const { variables } = this.env;
+    if (name === 'REMOVE' || variables.has(name)) return () => variables.get(name);
+    if (UNSUPPORTED_VARIABLES.has(name)) throw unsupported(`the variable $$${name}`);
+    checkVariableName(name.toLowerCase());
+    throw new CommandError(17276, `Use of undefined variable: ${name}`);
+  }
+}

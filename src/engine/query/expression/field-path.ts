@@ -1,0 +1,59 @@
+import { Doc } from '../../bson/document.js';
+import { isArray, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import { COMMAND_DEPTH_MAX } from '../../limits.js';
+import type { Result } from './scope.js';
+
+const DBREF_FIELDS = new Set(['$ref', '$id', '$db']);
+
+export function checkFieldName(name: string): string {
+  if (name === '') throw new CommandError(15998, 'FieldPath field names may not be empty strings.');
+  if (name.startsWith('$') && !DBREF_FIELDS.has(name)) {
+    throw new CommandError(16410, `FieldPath field names may not start with '$', as '${name}' does. Use $getField.`);
+  }
+  if (name.includes('\0')) throw new CommandError(16411, 'FieldPath field names may not contain a null byte.');
+  if (name.includes('.'))
+    throw new CommandError(16412, `FieldPath field names may not contain '.', as '${name}' does.`);
+  return name;
+}
+
+/** The names along a dotted path. In aggregation a number is a name like any other, never an array index. */
+export function parseFieldPath(path: string): string[] {
+  if (path === '') throw new CommandError(40352, 'FieldPath cannot be constructed with empty string');
+  if (path.endsWith('.')) throw new CommandError(40353, "FieldPath must not end with a '.'.");
+  const names = path.split('.', COMMAND_DEPTH_MAX + 1);
+  if (names.length > COMMAND_DEPTH_MAX) throw new CommandError('Overflow', 'FieldPath is too long');
+  return names.map(checkFieldName);
+}
+
+/** What `$a.b` means: an array on the way gives an array of what its documents hold. */
+export function followPath(start: Result, path: readonly string[], from = 0): Result {
+  let value = start;
+  for (let depth = from; depth < path.length; depth++) {
+    if (value instanceof Doc) value = value.get(path[depth] as string);
+    else return isArray(value) ? followThroughArray(value, path, depth) : undefined;
+  }
+  return value;
+}
+
+function followThroughArray(array: readonly Value[], path: readonly string[], depth: number): Value[] {
+  const found: Value[] = [];
+  for (const element of array) {
+    const value = element instanceof Doc ? followPath(element, path, depth) : undefined;
+    if (value !== undefined) found.push(value);
+  }
+  return found;
+}
+
+/** Passes through documents only. */
+export function getNested(doc: Doc, path: readonly string[]): Result {
+  return path.reduce<Result>((value, name) => (value instanceof Doc ? value.get(name) : undefined), doc);
+}
+
+/** Whatever lies on the way and is no document is replaced by one. */
+export function withNested(doc: Doc, path: readonly string[], value: Result, depth = 0): Doc {
+  const name = path[depth] as string;
+  if (depth === path.length - 1) return doc.with(name, value);
+  const inner = doc.get(name);
+  return doc.with(name, withNested(inner instanceof Doc ? inner : Doc.EMPTY, path, value, depth + 1));
+}

@@ -1,0 +1,46 @@
+import { CommandError, unsupported } from '../../../errors.js';
+import type { Operator } from '../scope.js';
+import { ARITHMETIC } from './arithmetic.js';
+import { ARRAYS } from './arrays.js';
+import { CONVERSION } from './conversion.js';
+import { DATE_ARITHMETIC } from './date-arithmetic.js';
+import { DATES } from './dates.js';
+import { LOGIC } from './logic.js';
+import { LOOPS } from './loops.js';
+import { MATHEMATICS } from './mathematics.js';
+import { OBJECTS } from './objects.js';
+import { REGEXES } from './regexes.js';
+import { ROUNDING } from './rounding.js';
+import { SETS } from './sets.js';
+import { STRINGS } from './strings.js';
+import { SUMMARIES_OF_ARRAYS } from './summaries.js';
+import { VALUES } from './values.js';
+
+const OPERATORS = new Map(
+  [
+    ARITHMETIC,
+    ARRAYS,
+    CONVERSION,
+    DATE_ARITHMETIC,
+    DATES,
+    LOGIC,
+    LOOPS,
+    MATHEMATICS,
+    OBJECTS,
+    REGEXES,
+    ROUNDING,
+    SETS,
+    STRINGS,
+    SUMMARIES_OF_ARRAYS,
+    VALUES,
+  ].flatMap((family) => Object.entries(family)),
+);
+
+const UNSUPPORTED = new Set(['$function', '$median', '$meta', '$percentile', '$toHashedIndexKey']);
+
+export function operatorNamed(name: string): Operator {
+  const operator = OPERATORS.get(name);
+  if (operator) return operator;
+  if (UNSUPPORTED.has(name)) throw unsupported(`the expression ${name}`);
+  throw new CommandError('InvalidPipelineOperator', `Unrecognized expression '${name}'`);
+}
