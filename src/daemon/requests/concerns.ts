@@ -1,9 +1,11 @@
-import type { Doc } from '../../engine/bson/document.js';
+import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
 import { wholeNumber } from '../../engine/bson/numbers.js';
 import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/cluster-time.js';
 import type { Core } from '../../engine/core.js';
-import { CommandError } from '../../engine/errors.js';
+import type { Engine } from '../../engine/engine.js';
+import { type CodeName, CommandError, codeOf } from '../../engine/errors.js';
+import { Operation } from '../../engine/operation.js';
 
 /** Only durable, applied writes are ever read, so every level but `snapshot` means the same. */
 export interface ReadConcern {
@@ -44,22 +46,50 @@ export async function awaitReadTime(
   return concern?.at ?? core.replica.time;
 }
 
-/** Every write waits for a durable majority whatever is asked, so this yields only the time limit. */
-export function parseWriteConcern(document: Doc, core: Core): number | undefined {
+/** Every write waits for a durable majority, whatever is asked. */
+export interface WriteConcern {
+  /** How many nodes must have applied it. */
+  readonly nodes: number;
+  readonly timeoutMs: number | undefined;
+}
+
+export function parseWriteConcern(document: Doc): WriteConcern {
   const fields = new FieldReader(document, 'writeConcern');
   const w = fields.value('w') ?? 'majority';
   const timeoutMs = fields.count('wtimeout');
   fields.accept('j', 'fsync', 'provenance');
   fields.finish();
-  if (w === 'majority') return timeoutMs;
-  const count = wholeNumber(w);
-  if (count === undefined || count < 0)
-    throw new CommandError('UnknownReplWriteConcern', 'w must be a number of nodes or "majority"');
-  if (count > 1 && count > (core.state.members.list().length >> 1) + 1) {
-    throw new CommandError(
-      'UnsatisfiableWriteConcern',
-      `w: ${count} asks for more than a majority of the nodes, which is what a write waits for`,
-    );
-  }
-  return timeoutMs;
+  const nodes = w === 'majority' ? 1 : wholeNumber(w);
+  if (nodes !== undefined && nodes >= 0) return { nodes, timeoutMs };
+  throw new CommandError('UnknownReplWriteConcern', 'w must be a number of nodes or "majority"');
+}
+
+const concernError = (codeName: CodeName, errmsg: string, errInfo?: Doc) =>
+  Doc.from({ code: codeOf(codeName), codeName, errmsg, errInfo });
+
+const TIMED_OUT = concernError(
+  'WriteConcernFailed',
+  'waiting for replication timed out; the write may or may not be applied',
+  Doc.from({ wtimeout: true }),
+);
+const TOO_FEW_NODES = concernError(
+  'UnsatisfiableWriteConcern',
+  'Not enough data-bearing nodes; the write was applied on those there are',
+);
+
+/** As in MongoDB, a write goes on whether or not its concern is met, and the reply says if it was not. */
+export async function meetWriteConcern(
+  { nodes, timeoutMs }: WriteConcern,
+  { core, membership }: Engine,
+  operation: Operation,
+  writing: Fields | Promise<Fields>,
+): Promise<Fields> {
+  if (nodes <= 1 && !timeoutMs) return writing;
+  const limit = new Operation(core.clock, timeoutMs);
+  const isInTime = await limit.wait(Promise.allSettled([writing])).catch(() => false);
+  if (!isInTime) return { n: 0, writeConcernError: TIMED_OUT };
+  const reply = await writing;
+  if (nodes > core.state.members.list().length) return { ...reply, writeConcernError: TOO_FEW_NODES };
+  const isMet = nodes <= 1 || (await operation.wait(membership.awaitApplied(nodes, limit.remainingMs)));
+  return isMet ? reply : { ...reply, writeConcernError: TIMED_OUT };
 }

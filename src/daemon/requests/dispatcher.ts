@@ -1,14 +1,13 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
+import { Doc, type Field, type Fields } from '../../engine/bson/document.js';
 import { wholeNumber } from '../../engine/bson/numbers.js';
 import { Binary, Double, type Value } from '../../engine/bson/value.js';
 import { type ClusterTime, toTimestamp } from '../../engine/cluster-time.js';
-import { CommandError, codeOf } from '../../engine/errors.js';
+import { CommandError } from '../../engine/errors.js';
 import type { WriteId } from '../../engine/journal/record.js';
-import { Operation } from '../../engine/operation.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
 import { COMMANDS } from '../commands/table.js';
 import type { Answer, Connection, Responder } from '../wire/connection.js';
-import { awaitReadTime } from './concerns.js';
+import { awaitReadTime, meetWriteConcern } from './concerns.js';
 import { type Fault, inflict } from './fail-points.js';
 import type { Gateway } from './gateway.js';
 import { type Activity, labelsFor } from './labels.js';
@@ -18,16 +17,11 @@ import { Request, type WireCommand } from './request.js';
 const [OK, NOT_OK] = [new Double(1), new Double(0)];
 /** Drivers pass cluster times around signed. Tesela trusts none that it is sent, so there is nothing to sign. */
 const NO_SIGNATURE = Doc.from({ hash: new Binary(0, Buffer.alloc(20)), keyId: 0n }).detach();
+/** Drivers expect one of a router. Any node can tell a transaction's fate from its id, so it holds nothing. */
+const RECOVERY_TOKEN = Doc.EMPTY;
 const PLAIN_REPLY_BYTES = 256;
 /** A message may quote a client's input, and must leave the reply within its limit. */
 const MESSAGE_LENGTH_MAX = 16_384;
-
-const WRITE_TIMED_OUT = Doc.from({
-  code: codeOf('WriteConcernFailed'),
-  codeName: 'WriteConcernFailed',
-  errmsg: 'waiting for replication timed out; the write may or may not be applied',
-  errInfo: Doc.from({ wtimeout: true }),
-});
 
 /** Runs commands: finds each in the table, places it in its session, and shapes its reply or its error. */
 export class Dispatcher implements Responder {
@@ -55,9 +49,9 @@ export class Dispatcher implements Responder {
       if (fault) await inflict(fault, connection);
       checkPlacement(request, command);
       if (request.activity === 'statement') request.transaction = await enterTransaction(request);
-      const reply = await (request.writeTimeoutMs
-        ? runWithin(request.writeTimeoutMs, request, command)
-        : command.run(request));
+      const { writeConcern, engine, operation } = request;
+      const running = command.run(request);
+      const reply = await (writeConcern ? meetWriteConcern(writeConcern, engine, operation, running) : running);
       if (reply.writeErrors) await request.transaction?.abort();
       return this.#answer(
         fault?.writeConcernError ? withConcernError(reply, fault, request.activity) : reply,
@@ -93,12 +87,9 @@ export class Dispatcher implements Responder {
       ['clusterTime', toTimestamp(Math.max(time, applied))],
       ['signature', NO_SIGNATURE],
     ]);
-    const fields = [
-      ...Doc.from(reply).fields,
-      ['ok', ok],
-      ['$clusterTime', gossip],
-      ['operationTime', toTimestamp(time)],
-    ] as const;
+    const fields = Doc.from(reply).fields as Field[];
+    if (request?.isInTransaction) fields.push(['recoveryToken', RECOVERY_TOKEN]);
+    fields.push(['ok', ok], ['$clusterTime', gossip], ['operationTime', toTimestamp(time)]);
     return {
       document: Doc.of(fields),
       bytes: PLAIN_REPLY_BYTES + (request?.replyBytes ?? 0),
@@ -113,7 +104,7 @@ function activityOf({ isInTransaction, id }: Request, { role }: WireCommand): Ac
   return id ? 'retryableWrite' : 'other';
 }
 
-function checkPlacement(request: Request, { adminOnly, role }: WireCommand): void {
+function checkPlacement(request: Request, { adminOnly, role, readsSnapshots }: WireCommand): void {
   const { name, activity } = request;
   if (adminOnly && request.database !== 'admin') {
     throw new CommandError('Unauthorized', `${name} may only be run against the admin database.`);
@@ -130,6 +121,9 @@ function checkPlacement(request: Request, { adminOnly, role }: WireCommand): voi
       `txnNumber may only be provided for transactions and retryable writes, and ${name} is neither`,
     );
   }
+  if (request.readConcern?.level === 'snapshot' && !request.isInTransaction && !readsSnapshots) {
+    throw new CommandError('InvalidOptions', `${name} does not support the read concern level 'snapshot'`);
+  }
   if (activity === 'transactionEnd' && !request.isInTransaction) {
     throw new CommandError('InvalidOptions', `${name} must be run within a transaction`);
   }
@@ -139,7 +133,7 @@ function checkPlacement(request: Request, { adminOnly, role }: WireCommand): voi
 
 async function enterTransaction(request: Request): Promise<Transaction> {
   const { engine, core, readConcern, startsTransaction, operation } = request;
-  if (request.hasWriteConcern) {
+  if (request.writeConcern) {
     throw new CommandError('InvalidOptions', 'writeConcern is not allowed within a multi-statement transaction');
   }
   if (readConcern && !startsTransaction) {
@@ -154,17 +148,6 @@ async function enterTransaction(request: Request): Promise<Transaction> {
   const id = request.id as WriteId;
   if (!startsTransaction) return engine.transactions.get(id);
   return engine.transactions.begin(id, await operation.wait(awaitReadTime(core, readConcern, false)));
-}
-
-/** Past `wtimeout` the write goes on, as in MongoDB, and the client hears that its outcome is unknown. */
-async function runWithin(timeoutMs: number, request: Request, command: WireCommand): Promise<Fields> {
-  const running = Promise.resolve(command.run(request));
-  const settled = running.then(
-    () => true,
-    () => true,
-  );
-  const isInTime = await new Operation(request.core.clock, timeoutMs).wait(settled).catch(() => false);
-  return isInTime ? running : { n: 0, writeConcernError: WRITE_TIMED_OUT };
 }
 
 function withConcernError(reply: Fields, { writeConcernError, errorLabels }: Fault, activity: Activity): Fields {

@@ -10,7 +10,7 @@ import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '
 import { Operation } from '../../engine/operation.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
 import type { Connection } from '../wire/connection.js';
-import { parseReadConcern, parseWriteConcern, type ReadConcern } from './concerns.js';
+import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcern } from './concerns.js';
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
 
@@ -18,6 +18,8 @@ export interface WireCommand {
   /** Reads its own fields, calls `request.fields.finish()` and only then acts. Returns the reply without `ok`. */
   run(request: Request): Fields | Promise<Fields>;
   readonly adminOnly?: true;
+  /** Whether it can read at a named time, outside a transaction. */
+  readonly readsSnapshots?: true;
   /** What it may be besides a command of its own: a retryable write, part of a transaction, or the end of one. */
   readonly role?: 'write' | 'statement' | 'transactionEnd' | 'monitoring';
 }
@@ -43,8 +45,7 @@ export class Request {
   readonly isInTransaction: boolean;
   readonly startsTransaction: boolean;
   readonly readConcern: ReadConcern | undefined;
-  readonly hasWriteConcern: boolean;
-  readonly writeTimeoutMs: number | undefined;
+  readonly writeConcern: WriteConcern | undefined;
   readonly maxTimeMs: number | undefined;
   /** Its read preference allows an answer that misses the latest writes. */
   readonly mayLag: boolean;
@@ -91,8 +92,7 @@ export class Request {
 
     const [readConcern, writeConcern] = [fields.document('readConcern'), fields.document('writeConcern')];
     this.readConcern = readConcern && parseReadConcern(readConcern);
-    this.hasWriteConcern = writeConcern !== undefined;
-    this.writeTimeoutMs = writeConcern && parseWriteConcern(writeConcern, this.core);
+    this.writeConcern = writeConcern && parseWriteConcern(writeConcern);
     this.maxTimeMs = fields.count('maxTimeMS');
     this.operation = new Operation(this.core.clock, this.maxTimeMs);
     const mode = fields.document('$readPreference')?.get('mode');

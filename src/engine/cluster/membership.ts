@@ -1,9 +1,12 @@
+import { sleep } from '../clock.js';
+import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Announce, SizedMark } from '../journal/record.js';
 import type { Member } from '../state/members.js';
 import type { Range } from '../state/ranges.js';
 import type { NodeId } from './peers.js';
+import { Method } from './rpc.js';
 
 export interface NodeInfo {
   readonly id: NodeId;
@@ -11,6 +14,10 @@ export interface NodeInfo {
   readonly state: 'live' | 'joining' | 'leaving' | 'down';
   readonly leads: number;
 }
+
+const APPLIED = new Method<ClusterTime, boolean>('applied');
+const APPLIED_WAIT_MS_MAX = 60_000;
+const APPLIED_RETRY_MS = 50;
 
 /** A leader that does not answer is replaced once the journal, too, has not heard from it for this long. */
 const SILENT_LEADER_MS = 1000;
@@ -21,7 +28,9 @@ export class Membership {
     private readonly core: Core,
     private readonly addresses: Pick<Announce, 'address' | 'peerAddress'>,
     private readonly neededFrom: () => SizedMark,
-  ) {}
+  ) {
+    core.links.service.on(APPLIED, (time) => core.replica.appliedTime.reached(time).then(() => true));
+  }
 
   list(): NodeInfo[] {
     const { state, links } = this.core;
@@ -46,6 +55,19 @@ export class Membership {
   async leave(): Promise<void> {
     await this.announce('leaving');
     await this.#reassign(({ leader }) => leader === this.core.nodeId);
+  }
+
+  /** Whether that many nodes apply, within the time, everything that has been acknowledged so far. */
+  async awaitApplied(nodeCount: number, timeoutMs = APPLIED_WAIT_MS_MAX): Promise<boolean> {
+    const { state, links, nodeId, replica, clock } = this.core;
+    await this.core.barrier();
+    const { time } = replica;
+    const applied = new Set([nodeId]);
+    for (const deadlineMs = clock.monotonicMs() + timeoutMs; ; await sleep(clock, APPLIED_RETRY_MS)) {
+      const waiting = state.members.list().filter(({ id }) => !applied.has(id));
+      await Promise.all(waiting.map(async ({ id }) => (await links.ask(id, APPLIED, time)) && applied.add(id)));
+      if (applied.size >= nodeCount || clock.monotonicMs() > deadlineMs) return applied.size >= nodeCount;
+    }
   }
 
   checkMember(node: NodeId): void {

@@ -88,7 +88,7 @@ export function modifyCollection(
     const { uuid, view } = collection;
     const options = modifiedOptions(collection.options, given);
     const index = change && modifyIndex(notAView(collection), change);
-    if (given.isEmpty && !index) return [];
+    if (given.isEmpty && change && !index) return [];
     const stateBeforeChange = Doc.from({
       collectionOptions: collection.options.with('uuid', uuidValue(uuid)),
       indexOptions: index?.before,

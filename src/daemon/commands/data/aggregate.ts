@@ -13,6 +13,7 @@ const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 
 export const aggregate: WireCommand = {
   role: 'statement',
+  readsSnapshots: true,
   async run(request) {
     const { fields, database, operation } = request;
     const isOnCollection = typeof request.argument === 'string';

@@ -4,6 +4,7 @@ import type { WireCommand } from '../../requests/request.js';
 
 export const distinct: WireCommand = {
   role: 'statement',
+  readsSnapshots: true,
   async run(request) {
     const { fields, namespace } = request;
     const path = fields.string('key') ?? fields.missing('key');

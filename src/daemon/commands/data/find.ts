@@ -33,6 +33,7 @@ export function readFind(fields: FieldReader) {
 
 export const find: WireCommand = {
   role: 'statement',
+  readsSnapshots: true,
   async run(request) {
     const { namespace, operation } = request;
     const { query, cursor } = readFind(request.fields);
