@@ -32,10 +32,9 @@ export abstract class BaseCommand extends Command {
   /** Asks on a terminal. A script cannot be asked, so it must have passed `--yes`. */
   protected async confirm(question: string): Promise<void> {
     if (!process.stdin.isTTY) throw new Failure('usage', 'Nothing was changed.', 'Add --yes to go ahead.');
-    const { createInterface } = await import('node:readline/promises');
-    const prompt = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-    const answer = await prompt.question(`${question} [y/N] `);
-    prompt.close();
+    process.stderr.write(`${question} [y/N] `);
+    const { value: answer = '' } = await process.stdin.setEncoding('utf8').iterator().next();
+    process.stdin.destroy();
     if (!/^y(es)?$/i.test(answer.trim())) throw new Failure('failed', 'Nothing was changed.');
   }
 

@@ -99,9 +99,8 @@ export class User {
 
   /** Runs on a pseudo-terminal, whose screen is the run's stdout. */
   inTerminal(...args) {
-    const command = [process.execPath, EXECUTABLE, ...args].map(quoted).join(' ');
-    const script =
-      process.platform === 'darwin' ? ['/dev/null', 'sh', '-c', command] : ['-ec', `exec ${command}`, '/dev/null'];
+    const command = `stty rows 24 cols 100; exec ${[process.execPath, EXECUTABLE, ...args].map(quoted).join(' ')}`;
+    const script = process.platform === 'darwin' ? ['/dev/null', 'sh', '-c', command] : ['-ec', command, '/dev/null'];
     return new Run('script', ['-q', ...script], { cwd: this.home, env: this.env });
   }
 }

@@ -205,7 +205,7 @@ describe('on a terminal', () => {
     const { code, stdout } = await user.inTerminal('watch', 'shop.seen', '--from-oldest', '--limit', '2').ended;
     const screen = stdout.replaceAll('\r', '');
     expect(code).toBe(0);
-    expect(screen).toContain('● watching shop.seen');
+    expect(screen).toMatch(/● watching shop\.seen/);
     expect(screen).toContain('update   shop.seen  _id: 1\n');
     expect(screen).toContain('  - status: "new"\n  + status: "paid"\n');
     expect(screen).toContain('  - items.1: 2\n  + items.1: 3\n');

@@ -1,6 +1,5 @@
 import { Flags } from '@oclif/core';
 import { ClientCommand } from '../base-command.js';
-import { collectionArg } from '../namespace.js';
 import { RANGE_COLUMNS } from './columns.js';
 import type { Key } from './key.js';
 import type { CollectionRanges, RangeChange, RangeInfo } from './ranges.js';
@@ -12,8 +11,6 @@ export const keyFlag = Flags.custom<Key>({
 
 /** A command that changes the ranges of one collection and reports their new state. */
 export abstract class RangeCommand extends ClientCommand {
-  static override args = { namespace: collectionArg({ required: true }) };
-
   protected async rangesOf(uri: string, namespace: string): Promise<CollectionRanges> {
     const { CollectionRanges } = await import('./ranges.js');
     return CollectionRanges.read(await this.admin(uri), namespace);

@@ -1,4 +1,3 @@
-import type { Timestamp } from 'mongodb';
 import type { Batch } from './cursor.js';
 import { operationOf, tokenOf, wallMsOf } from './event.js';
 import type { Moment } from './moment.js';
@@ -10,8 +9,8 @@ interface End {
   readonly wallMs?: number;
 }
 
-export function toEnd(until: Moment | Token | 'now', now: Timestamp): End {
-  if (typeof until === 'string') return { prefix: until === 'now' ? tokenPrefix(now.t, now.i) : until };
+function toEnd(until: Moment | Token): End {
+  if (typeof until === 'string') return { prefix: until };
   const { seconds, increment, wallMs } = until;
   return { prefix: increment === undefined ? tokenPrefix(seconds) : tokenPrefix(seconds, increment), wallMs };
 }
@@ -31,10 +30,10 @@ export class Bounds {
   #since: Moment | undefined;
   readonly #end: End | undefined;
 
-  constructor({ since, end, limit }: { since?: Moment; end?: End; limit?: number }) {
+  constructor({ since, until, limit }: { since?: Moment; until?: Moment | Token; limit?: number }) {
     this.remaining = limit ?? Number.POSITIVE_INFINITY;
     this.#since = since;
-    this.#end = end;
+    this.#end = until === undefined ? undefined : toEnd(until);
   }
 
   /** @param before The position in front of this batch. */
@@ -51,7 +50,7 @@ export class Bounds {
       return { events, position: last ? tokenOf(last) : before, ending };
     }
     const { position, isLast } = batch;
-    if (this.#isPast(position)) return { events, position, ending: 'complete' };
+    if (this.#isReached(position)) return { events, position, ending: 'complete' };
     return { events, position, ending: isLast ? 'invalidated' : undefined };
   }
 
@@ -66,8 +65,11 @@ export class Bounds {
     return events.slice(first);
   }
 
-  #isPast(token: Token): boolean {
-    return this.#end !== undefined && token.slice(0, this.#end.prefix.length) > this.#end.prefix;
+  /** While a position is still inside the end's second or transaction, more of it may follow. */
+  #isReached(position: Token): boolean {
+    if (!this.#end) return false;
+    const { prefix } = this.#end;
+    return position === prefix || position.slice(0, prefix.length) > prefix;
   }
 
   #isBeyond(event: Buffer): boolean {

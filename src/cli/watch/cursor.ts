@@ -18,7 +18,6 @@ export interface Batch {
 
 interface Reply {
   cursor: { id: Long; nextBatch: Buffer[]; postBatchResumeToken: { _data: Token } };
-  operationTime: Timestamp;
 }
 
 const REPLY_OPTIONS = { fieldsAsRaw: { nextBatch: true }, promoteLongs: false, ignoreUndefined: true };
@@ -46,21 +45,19 @@ export class Cursor {
   readonly #id: Long;
   /** Where the stream stands before its first event. */
   readonly start: Token;
-  readonly openedAt: Timestamp;
 
   private constructor(
     readonly host: string,
     database: Db,
     session: ClientSession,
     collection: string,
-    { cursor, operationTime }: Reply,
+    { cursor }: Reply,
   ) {
     this.#database = database;
     this.#session = session;
     this.#collection = collection;
     this.#id = cursor.id;
     this.start = cursor.postBatchResumeToken._data;
-    this.openedAt = operationTime;
   }
 
   static async open(link: Link, { scope, options, stages }: StreamRequest, start: Start): Promise<Cursor> {
@@ -76,6 +73,13 @@ export class Cursor {
     };
     const reply = await database.command(command, { ...REPLY_OPTIONS, session });
     return new Cursor(host, database, session, scope.collection ?? '$cmd.aggregate', reply as Reply);
+  }
+
+  /** The token after every write that has been acknowledged so far. */
+  static async present(link: Link, request: StreamRequest): Promise<Token> {
+    const cursor = await Cursor.open(link, request, { kind: 'now' });
+    await cursor.kill();
+    return cursor.start;
   }
 
   async read(batchSize: number): Promise<Batch> {

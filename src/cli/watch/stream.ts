@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { MongoError, type Timestamp } from 'mongodb';
+import { MongoError } from 'mongodb';
 import { unlessAborted, within } from '../deadline.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { formatDuration } from '../units.js';
@@ -44,15 +44,12 @@ export class ResumingStream {
   #lastWaitMs = 0;
   /** After everything that `next` has returned, and never inside a split event. */
   position: Token;
-  /** The cluster's time when the stream was first opened. */
-  readonly openedAt: Timestamp;
 
   private constructor(settings: StreamSettings, cursor: Cursor, firstRead: Promise<Batch> | undefined) {
     this.#settings = settings;
     this.#cursor = cursor;
     this.#readAhead = firstRead;
     this.position = cursor.start;
-    this.openedAt = cursor.openedAt;
   }
 
   static open(settings: StreamSettings, start: Start): Promise<ResumingStream> {

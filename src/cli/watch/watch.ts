@@ -2,14 +2,15 @@ import { unlessAborted, within } from '../deadline.js';
 import { Failure } from '../failure.js';
 import { describeScope, namespaceOf, type Scope } from '../namespace.js';
 import { formatDuration } from '../units.js';
-import { Bounds, toEnd } from './bounds.js';
+import { Bounds } from './bounds.js';
+import { Cursor } from './cursor.js';
 import { explain, invalidated, resumeCommand } from './explain.js';
 import type { WatchFlags } from './flags.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from './hosts.js';
 import { type Output, plainOutput } from './output.js';
 import { defaultPositionPath, PositionWriter } from './position-file.js';
 import { planRequest } from './request.js';
-import { checkEnd, chooseStart, describeStart, readSaved, type Start } from './start.js';
+import { checkEnd, chooseStart, describeStart, readSaved } from './start.js';
 import { ResumingStream } from './stream.js';
 import { describeAbsence, survey } from './survey.js';
 import type { Token } from './token.js';
@@ -49,10 +50,8 @@ export class Watch {
   async run(): Promise<void> {
     const { scope, flags, interruption } = this.#settings;
     try {
-      const { stream, start } = await this.#open();
-      const since = start.kind === 'since' ? start.moment : undefined;
-      const end = flags.until === undefined ? undefined : toEnd(flags.until, stream.openedAt);
-      await this.#follow(stream, new Bounds({ since, end, limit: flags.limit }));
+      const { stream, bounds } = await this.#open();
+      await this.#follow(stream, bounds);
     } catch (error) {
       throw interruption.aborted ? this.#interrupted() : explain(error as Error, scope, flags);
     } finally {
@@ -61,7 +60,7 @@ export class Watch {
     }
   }
 
-  async #open(): Promise<{ stream: ResumingStream; start: Start }> {
+  async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
     const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
     const hosts = this.#hosts;
     const { clusterId, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
@@ -75,6 +74,11 @@ export class Watch {
     const absence = exists
       ? undefined
       : await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => describeAbsence(link.client, scope));
+    const until =
+      flags.until === 'now'
+        ? await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => Cursor.present(link, request))
+        : flags.until;
+    const bounds = new Bounds({ since: start.kind === 'since' ? start.moment : undefined, until, limit: flags.limit });
     const stream = await ResumingStream.open(
       {
         hosts,
@@ -92,7 +96,7 @@ export class Watch {
     note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start)}.`);
     for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
     if (isForReading) this.#output = await this.#openTerminal(stream.host);
-    return { stream, start };
+    return { stream, bounds };
   }
 
   /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */
@@ -110,7 +114,9 @@ export class Watch {
 
   async #openTerminal(host: string): Promise<Output> {
     const { scope, note } = this.#settings;
-    if (process.env.TERM !== 'dumb') return (await import('./view.js')).openView(describeScope(scope), host);
+    // Ink clears the screen at each update of a terminal that reports no size.
+    const canRedraw = process.env.TERM !== 'dumb' && process.stdout.rows > 1;
+    if (canRedraw) return (await import('./view.js')).openView(describeScope(scope), host);
     const { createDescriber } = await import('./describe.js');
     return plainOutput(note, createDescriber(process.stdout));
   }

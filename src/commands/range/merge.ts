@@ -1,6 +1,7 @@
 import { Flags } from '@oclif/core';
 import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
+import { collectionArg } from '../../cli/namespace.js';
 
 export default class RangeMerge extends RangeCommand {
   static override summary = 'Join neighbouring ranges.';
@@ -11,6 +12,7 @@ export default class RangeMerge extends RangeCommand {
     '<%= config.bin %> range merge shop.orders --at 5000',
     '<%= config.bin %> range merge shop.orders --all',
   ];
+  static override args = { namespace: collectionArg({ required: true }) };
   static override flags = {
     at: keyFlag({ summary: 'The boundary to remove: an _id in Extended JSON.' }),
     all: Flags.boolean({ summary: 'Leave one range.', exclusive: ['at'] }),

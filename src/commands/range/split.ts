@@ -1,5 +1,6 @@
 import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
+import { collectionArg } from '../../cli/namespace.js';
 
 export default class RangeSplit extends RangeCommand {
   static override summary = 'Split a range in two.';
@@ -10,6 +11,7 @@ export default class RangeSplit extends RangeCommand {
     '<%= config.bin %> range split shop.orders --at 5000',
     `<%= config.bin %> range split shop.orders --at '{"$oid": "65f1c0de0000000000000000"}'`,
   ];
+  static override args = { namespace: collectionArg({ required: true }) };
   static override flags = { at: keyFlag({ summary: 'The _id at which the second range begins, in Extended JSON.' }) };
 
   async run(): Promise<{ ranges: RangeInfo[] }> {

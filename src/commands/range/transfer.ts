@@ -1,6 +1,7 @@
 import { Flags } from '@oclif/core';
 import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
+import { collectionArg } from '../../cli/namespace.js';
 
 export default class RangeTransfer extends RangeCommand {
   static override summary = 'Move the leadership of a range to another node.';
@@ -9,6 +10,7 @@ export default class RangeTransfer extends RangeCommand {
     '<%= config.bin %> range transfer shop.orders',
     '<%= config.bin %> range transfer shop.orders --at 5000 --to n2',
   ];
+  static override args = { namespace: collectionArg({ required: true }) };
   static override flags = {
     at: keyFlag({ summary: "An _id in the range, in Extended JSON. Without it, the collection's first range." }),
     to: Flags.string({
