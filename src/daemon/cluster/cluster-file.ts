@@ -1,0 +1,47 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { NodeId } from '../../engine/cluster/peers.js';
+import { checkFormat } from '../../engine/format.js';
+import type { JournalOrigin } from '../etcd/journal.js';
+import { replaceFile } from '../replace-file.js';
+import type { Addresses } from './addresses.js';
+import type { ExternalEtcd } from './external-etcd.js';
+import type { RosterNode } from './roster.js';
+
+const FORMAT = 1;
+
+/** All that a node needs to start again without flags, and without waiting for the other nodes. */
+export interface ClusterFile {
+  readonly nodeId: NodeId;
+  /** `admitted` lasts from the use of an invitation until the node's etcd member has first run. */
+  readonly stage: 'admitted' | 'member' | 'removed';
+  readonly addresses: Addresses;
+  readonly origin: JournalOrigin;
+  /** Absent when the nodes run etcd themselves. */
+  readonly externalEtcd?: ExternalEtcd | undefined;
+  /** The roster as last seen. */
+  readonly nodes: readonly RosterNode[];
+}
+
+export const clusterDirectory = (dataDir: string): string => join(dataDir, 'cluster');
+export const etcdDirectory = (dataDir: string): string => join(dataDir, 'etcd');
+
+const pathIn = (dataDir: string) => join(clusterDirectory(dataDir), 'cluster.json');
+
+/** A directory belongs to a cluster from the moment that this file exists. */
+export function readClusterFile(dataDir: string): ClusterFile | undefined {
+  const path = pathIn(dataDir);
+  if (!existsSync(path)) return undefined;
+  let stored: ClusterFile & { format: number };
+  try {
+    stored = JSON.parse(readFileSync(path, 'utf8'));
+  } catch (error) {
+    throw new Error(`Cannot read ${path}: ${(error as Error).message}. Remove this node, and join it again.`);
+  }
+  checkFormat(path, stored.format, FORMAT);
+  return stored;
+}
+
+export function writeClusterFile(dataDir: string, file: ClusterFile): void {
+  replaceFile(pathIn(dataDir), `${JSON.stringify({ format: FORMAT, ...file }, null, 2)}\n`);
+}

@@ -1,0 +1,32 @@
+import { createHash, randomBytes } from 'node:crypto';
+
+/** What a join token says. */
+export interface Invitation {
+  /** The peer address of the node that made it. */
+  readonly sponsor: string;
+  /** Whether nodes of this cluster run etcd, so that one which cannot learns it before the invitation is spent. */
+  readonly runsEtcd: boolean;
+  /** The fingerprint of the cluster's certificate authority. */
+  readonly authority: string;
+  readonly secret: string;
+}
+
+/** The parts of fixed length come last, so that a token which was cut short is seen to be. */
+const TOKEN = /^tesela1([mx])\.([\w-]{1,400})\.([\w-]{43})\.([\w-]{22})$/;
+
+export const createSecret = (): string => randomBytes(16).toString('base64url');
+
+/** etcd holds only this, so that its files give away no invitation. */
+export const hashOf = (secret: string): string => createHash('sha256').update(secret).digest('base64url');
+
+export const formatToken = ({ sponsor, runsEtcd, authority, secret }: Invitation): string =>
+  [`tesela1${runsEtcd ? 'm' : 'x'}`, Buffer.from(sponsor).toString('base64url'), authority, secret].join('.');
+
+/** Takes a token as people paste it: quoted, or wrapped over lines. */
+export function parseToken(token: string): Invitation {
+  const [, kind, sponsor, authority, secret] = TOKEN.exec(token.replace(/[\s'"`“”‘’]/g, '')) ?? [];
+  if (!sponsor || !authority || !secret) {
+    throw new Error('--join needs the whole token that `tesela node invite` printed. It begins with "tesela1".');
+  }
+  return { sponsor: Buffer.from(sponsor, 'base64url').toString(), runsEtcd: kind === 'm', authority, secret };
+}

@@ -1,0 +1,163 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { syncDirectory } from '../../engine/files.js';
+import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
+import { hasMemberData } from '../etcd/supervisor.js';
+import { replaceFile } from '../replace-file.js';
+import { createAuthority } from '../tls/certificates.js';
+import { fingerprintOf, loadAuthority, saveAuthority } from '../tls/identity.js';
+import { type Addresses, type AddressFlags, chooseAddresses, requireFreePorts } from './addresses.js';
+import { applyToJoin } from './admission.js';
+import { ClusterBackbone, removedError } from './cluster-backbone.js';
+import {
+  type ClusterFile,
+  clusterDirectory,
+  etcdDirectory,
+  readClusterFile,
+  writeClusterFile,
+} from './cluster-file.js';
+import { chooseExternalEtcd, type ExternalEtcdFlags } from './external-etcd.js';
+import { beginJournal } from './founding.js';
+import { type Invitation, parseToken } from './invitation.js';
+import { Links } from './links.js';
+import { endpointsOf, FOUNDER, Roster } from './roster.js';
+
+export interface ClusterOptions extends AddressFlags {
+  readonly dataDir: string;
+  /** The port for clients. */
+  readonly port: number;
+  readonly joinToken?: string | undefined;
+  readonly etcd: ExternalEtcdFlags;
+  /** The position at which this directory's own journal ends, should it now found a cluster. */
+  readonly base: number;
+  readonly log: Logger;
+}
+
+/** Opens the cluster that the directory belongs to. If there is none, joins the token's, or else founds one. */
+export async function openCluster(options: ClusterOptions): Promise<ClusterBackbone> {
+  const invitation = options.joinToken === undefined ? undefined : parseToken(options.joinToken);
+  const last = readClusterFile(options.dataDir);
+  if (last) checkRestart(options, last, invitation);
+
+  const runsEtcd = last ? !last.externalEtcd : (invitation?.runsEtcd ?? !options.etcd.urls);
+  if (runsEtcd && Object.values(options.etcd).some(Boolean)) {
+    throw new Error('The nodes of this cluster run etcd themselves, so --etcd and its TLS flags do not apply.');
+  }
+  const executable = runsEtcd ? await findEtcd() : undefined;
+  const addresses = await chooseAddresses(options, options.port, last?.addresses);
+  await requireFreePorts(addresses, runsEtcd);
+
+  if (last) return resume(options, last, addresses, executable);
+  if (invitation) return resume(options, await enter(options, invitation, addresses), addresses, executable);
+  return found(options, addresses, executable);
+}
+
+function checkRestart({ dataDir }: ClusterOptions, last: ClusterFile, invitation: Invitation | undefined): void {
+  if (last.stage === 'removed') throw removedError(last.nodeId, dataDir);
+  if (invitation && invitation.authority !== fingerprintOf(loadAuthority(clusterDirectory(dataDir)).cert)) {
+    throw new Error(`${dataDir} belongs to another cluster than the token's. Join with an empty --data-dir.`);
+  }
+  if (last.stage === 'member' && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
+    throw new Error(
+      `${etcdDirectory(dataDir)} has lost its data, and a member that forgot its votes cannot safely return. ` +
+        `Run \`tesela node remove ${last.nodeId}\`, and join again with an empty --data-dir.`,
+    );
+  }
+}
+
+/** Until the last line the directory is still a single node's, and whatever an earlier try left is discarded. */
+async function found(options: ClusterOptions, addresses: Addresses, executable?: EtcdExecutable) {
+  const { dataDir, base, log } = options;
+  const externalEtcd = executable ? undefined : chooseExternalEtcd(options.etcd);
+  const applicant = nameDirectory(dataDir);
+  rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
+  saveAuthority(clusterDirectory(dataDir), await createAuthority());
+
+  const founder = { id: FOUNDER, ...endpointsOf(addresses, !externalEtcd) };
+  const known = { nodeId: FOUNDER, addresses, externalEtcd, nodes: [founder] };
+  const links = await Links.open({ ...known, dataDir, log });
+  return links.guard(async () => {
+    if (executable) links.startMember(executable);
+    await (executable ? links.memberAnswers() : links.checkExternalVersions());
+    const file: ClusterFile = {
+      ...known,
+      stage: 'member',
+      origin: await beginJournal(links.etcd, founder, base, applicant),
+    };
+    syncDirectory(dataDir);
+    writeClusterFile(dataDir, file);
+    return new ClusterBackbone(dataDir, file, links, log);
+  });
+}
+
+/** Spends the invitation, and remembers what it bought. */
+async function enter(options: ClusterOptions, invitation: Invitation, addresses: Addresses): Promise<ClusterFile> {
+  const { dataDir } = options;
+  const { authority, externalEtcdUrls, ...admitted } = await applyToJoin(invitation, {
+    secret: invitation.secret,
+    applicant: nameDirectory(dataDir),
+    endpoints: endpointsOf(addresses, invitation.runsEtcd),
+  });
+  rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
+  saveAuthority(clusterDirectory(dataDir), authority);
+  const externalEtcd = externalEtcdUrls && { urls: externalEtcdUrls };
+  const file: ClusterFile = { ...admitted, stage: 'admitted', addresses, externalEtcd };
+  writeClusterFile(dataDir, file);
+  return file;
+}
+
+/** Starts a node that the cluster knows, first finishing its join or its change of address. */
+async function resume(options: ClusterOptions, last: ClusterFile, addresses: Addresses, executable?: EtcdExecutable) {
+  const { dataDir, log } = options;
+  const { nodeId } = last;
+  const endpoints = endpointsOf(addresses, executable !== undefined);
+  const hasMoved = !isDeepStrictEqual(endpoints, endpointsOf(last.addresses, executable !== undefined));
+  if (hasMoved && last.nodes.length > 1) {
+    const { advertisedHost, peerPort, etcdPort, etcdPeerPort } = last.addresses;
+    throw new Error(
+      `The other nodes know ${nodeId} at ${advertisedHost}, on ports ${peerPort}, ${etcdPort} and ${etcdPeerPort}. ` +
+        'Start it there. To move a node, join a new one and remove this one.',
+    );
+  }
+  const externalEtcd = last.externalEtcd && chooseExternalEtcd(options.etcd, last.externalEtcd);
+  let file: ClusterFile = { ...last, addresses, externalEtcd };
+
+  const links = await Links.open({ ...file, dataDir, log });
+  return links.guard(async () => {
+    const roster = new Roster(links.etcd, file.origin.identity, file.nodeId);
+    const peerUrl = endpoints.etcd?.peerUrl;
+    if (last.stage === 'admitted') {
+      file = { ...file, stage: 'member', nodes: await roster.nodes() };
+      if (!file.nodes.some(({ id }) => id === nodeId)) throw removedError(nodeId, dataDir);
+      links.learn(file.nodes);
+    }
+    if (!executable || !peerUrl) {
+      await links.checkExternalVersions();
+    } else if (last.stage === 'admitted') {
+      links.startMember(executable, await links.membership.enlist(peerUrl));
+      await links.memberAnswers();
+      await links.membership.settle(peerUrl);
+      syncDirectory(dataDir);
+    } else {
+      links.startMember(executable);
+      if (hasMoved) await links.membership.relocate(peerUrl);
+    }
+    if (hasMoved) file = { ...file, nodes: await roster.relocate(nodeId, endpoints) };
+    writeClusterFile(dataDir, file);
+    return new ClusterBackbone(dataDir, file, links, log);
+  });
+}
+
+/** A lasting random name, by which an interrupted join or founding is known when it is run again. */
+function nameDirectory(dataDir: string): string {
+  const path = join(clusterDirectory(dataDir), 'name');
+  if (!existsSync(path)) {
+    mkdirSync(clusterDirectory(dataDir), { recursive: true, mode: 0o700 });
+    syncDirectory(dataDir);
+    replaceFile(path, randomUUID());
+  }
+  return readFileSync(path, 'utf8');
+}

@@ -1,0 +1,100 @@
+import { randomBytes, X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { expect, onTestFinished, test } from 'vitest';
+import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
+import { Links } from '../../src/daemon/cluster/links.js';
+import { findEtcd } from '../../src/daemon/etcd/executable.js';
+import { Caller } from '../../src/daemon/peers/calls.js';
+import { MESSAGE_BYTES_MAX } from '../../src/daemon/peers/channel.js';
+import { dial, PROTOCOLS } from '../../src/daemon/peers/dial.js';
+import { PeerNetwork } from '../../src/daemon/peers/network.js';
+import { log, testBackbone, testIdentity } from '../support/backbone.js';
+
+async function listening(identity) {
+  const { peerPort } = await chooseAddresses({}, 0);
+  const network = new PeerNetwork(identity);
+  await network.listen('127.0.0.1', peerPort);
+  onTestFinished(() => network.close());
+  return Object.assign(network, { address: `127.0.0.1:${peerPort}` });
+}
+
+async function pair() {
+  const identity = await testIdentity();
+  return {
+    identity,
+    server: await listening(identity),
+    client: await listening(await testIdentity(identity.authority)),
+  };
+}
+
+const HELLO = Buffer.from('hello');
+
+test('calls of every size share a link, and a slow one holds up no other', async () => {
+  const { server, client } = await pair();
+  server.serve((request) => (request.equals(HELLO) ? new Promise(() => {}) : Promise.resolve(request)));
+  const slow = client.call(server.address, HELLO).catch((error) => error.message);
+
+  const requests = [0, 1, 9, 16_375, 16_384, 70_000, MESSAGE_BYTES_MAX, 3].map((size) => randomBytes(size));
+  const replies = await Promise.all(requests.map((request) => client.call(server.address, request)));
+
+  expect(replies.map((reply, index) => reply.equals(requests[index]))).not.toContain(false);
+  client.disconnect(server.address);
+  expect(await slow).toMatch(/cannot reach/);
+  expect(await client.call(server.address, Buffer.from('again'))).toEqual(Buffer.from('again'));
+});
+
+test('a call fails with its reason', async () => {
+  const { server, client } = await pair();
+  await expect(client.call(server.address, HELLO)).rejects.toThrow('not serving');
+  server.serve(() => Promise.reject(new Error('no such range')));
+  await expect(client.call(server.address, HELLO)).rejects.toThrow('no such range');
+  server.serve(async () => Buffer.alloc(MESSAGE_BYTES_MAX + 1));
+  await expect(client.call(server.address, HELLO)).rejects.toThrow(/at most/);
+  await expect(client.call(server.address, Buffer.alloc(MESSAGE_BYTES_MAX + 1))).rejects.toThrow(/at most/);
+  server.close();
+  await expect(client.call(server.address, HELLO)).rejects.toThrow(/cannot reach/);
+});
+
+test("only nodes with a certificate of the cluster's authority hear each other", async () => {
+  const { identity, server, client } = await pair();
+  const foreigner = await testIdentity();
+  const foreign = await listening(foreigner);
+  const heard = [];
+  for (const network of [server, foreign]) network.serve(async (request) => heard.push(request) && request);
+  const callWith = (protocol, tls) => new Caller(dial(server.address, protocol, tls), server.address).call(HELLO);
+  const ca = identity.authority.cert;
+
+  await expect(callWith(PROTOCOLS.peer, { ca })).rejects.toThrow(/cannot reach/);
+  await expect(callWith(PROTOCOLS.peer, { ...foreigner.tls, ca })).rejects.toThrow(/cannot reach/);
+  await expect(callWith(PROTOCOLS.join, { ca })).rejects.toThrow('not serving');
+  await expect(client.call(foreign.address, HELLO)).rejects.toThrow(/certificate/);
+  expect(heard).toEqual([]);
+});
+
+test('a renewed certificate is served by the node and by its etcd, and open links carry on', async () => {
+  const founder = await testBackbone();
+  await founder.close();
+  const addresses = await chooseAddresses({}, 0);
+  const links = await Links.open({ dataDir: founder.dataDir, nodeId: 'n1', addresses, nodes: [], log });
+  onTestFinished(() => links.close());
+  links.startMember(await findEtcd());
+  await links.memberAnswers();
+  const peerAddress = `127.0.0.1:${addresses.peerPort}`;
+  const serialAt = async (port, protocol) => {
+    const socket = dial(`127.0.0.1:${port}`, protocol, links.identity.tls);
+    await once(socket, 'secureConnect');
+    const { serialNumber } = socket.getPeerX509Certificate();
+    socket.destroy();
+    return serialNumber;
+  };
+  const old = await serialAt(addresses.peerPort, PROTOCOLS.peer);
+
+  links.peers.serve((request) => links.identity.renew().then(() => request));
+  expect(await links.peers.call(peerAddress, HELLO)).toEqual(HELLO);
+
+  const renewed = new X509Certificate(links.identity.tls.cert).serialNumber;
+  expect(renewed).not.toBe(old);
+  expect(await serialAt(addresses.peerPort, PROTOCOLS.peer)).toBe(renewed);
+  expect(await serialAt(addresses.etcdPort, 'h2')).toBe(renewed);
+  expect(await serialAt(addresses.etcdPeerPort, 'http/1.1')).toBe(renewed);
+});
