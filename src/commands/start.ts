@@ -1,23 +1,36 @@
-import { BlockList, isIPv6 } from 'node:net';
+import { isIP } from 'node:net';
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { EXIT, Failure } from '../cli/failure.js';
+import { DEFAULT_HOST, DEFAULT_PORT, isLoopback } from '../daemon/hosts.js';
 
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
+const inCluster = (summary: string, helpValue: string, env: string) => ({
+  summary,
+  helpValue,
+  env,
+  helpGroup: 'CLUSTER',
+});
+const clusterPort = (summary: string, env: string) =>
+  Flags.integer({ ...inCluster(summary, 'PORT', env), min: 0, max: 65535 });
 
-const isLoopback = (host: string) =>
-  host.toLowerCase() === 'localhost' || LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+/** An IPv6 address is often typed in the brackets that it wears in a URI. */
+async function parseHost(text: string): Promise<string> {
+  const host = text.trim().replace(/^\[(.*)\]$/, '$1');
+  if (/^[\w.:-]+$/.test(host) && (isIP(host) || !host.includes(':'))) return host;
+  throw new Failure('usage', `${JSON.stringify(text)} is not an IP address or a host name.`);
+}
 
 export default class Start extends BaseCommand {
   static override summary = 'Run a node in the foreground.';
   static override description =
     'Prints its URI on stdout once it accepts clients, and logs to stderr. The first SIGINT or SIGTERM lets the ' +
-    'work in hand finish; a second exits at once, which loses nothing that was acknowledged.';
+    'work in hand finish; a second exits at once, which loses nothing that was acknowledged.\n\n' +
+    'A directory remembers its cluster, with its host and ports, so a node of a cluster restarts without flags.';
   static override examples = [
     '<%= config.bin %> start',
     '<%= config.bin %> start --data-dir /var/lib/tesela --port 27018',
+    '<%= config.bin %> start --cluster --host 10.0.0.1 --insecure',
+    '<%= config.bin %> start --join TOKEN --host 10.0.0.2 --insecure',
   ];
   static override flags = {
     'data-dir': Flags.string({
@@ -26,16 +39,15 @@ export default class Start extends BaseCommand {
       env: 'TESELA_DATA_DIR',
     }),
     host: Flags.string({
-      summary: 'Address to listen on.',
+      summary: `Address to listen on. The default is ${DEFAULT_HOST}.`,
       helpValue: 'HOST',
       env: 'TESELA_HOST',
-      default: '127.0.0.1',
+      parse: parseHost,
     }),
     port: Flags.integer({
-      summary: 'Port for clients; 0 picks a free one.',
+      summary: `Port for clients; 0 picks a free one. The default is ${DEFAULT_PORT}.`,
       helpValue: 'PORT',
       env: 'TESELA_PORT',
-      default: 27017,
       min: 0,
       max: 65535,
     }),
@@ -47,15 +59,36 @@ export default class Start extends BaseCommand {
       default: 'info',
     }),
     'test-commands': Flags.boolean({ summary: 'Accept configureFailPoint, for testing clients.' }),
+    cluster: Flags.boolean({
+      summary: "Found a cluster, or turn this directory's single node into one.",
+      description: 'The node runs its own etcd member: the one that TESELA_ETCD names, or else `etcd` on PATH.',
+      helpGroup: 'CLUSTER',
+      exclusive: ['join'],
+    }),
+    join: Flags.string(inCluster('Join the cluster that made this token with `node invite`.', 'TOKEN', 'TESELA_JOIN')),
+    advertise: Flags.string({
+      ...inCluster('Address at which other nodes reach this one. The default is --host.', 'HOST', 'TESELA_ADVERTISE'),
+      parse: parseHost,
+    }),
+    'peer-port': clusterPort('Port for other nodes. The default is --port plus 1000.', 'TESELA_PEER_PORT'),
+    'etcd-port': clusterPort("Port for etcd's clients. The default is --port plus 2000.", 'TESELA_ETCD_PORT'),
+    'etcd-peer-port': clusterPort("Port for etcd's members. The default is --port plus 3000.", 'TESELA_ETCD_PEER_PORT'),
+    etcd: Flags.string(
+      inCluster('Use this existing, dedicated etcd: every member, separated by commas.', 'URLS', 'TESELA_ETCD_URLS'),
+    ),
+    'etcd-ca': Flags.string(inCluster("The authority that signed that etcd's certificates.", 'FILE', 'TESELA_ETCD_CA')),
+    'etcd-cert': Flags.string(inCluster('A client certificate for that etcd.', 'FILE', 'TESELA_ETCD_CERT')),
+    'etcd-key': Flags.string(inCluster("That certificate's private key.", 'FILE', 'TESELA_ETCD_KEY')),
   };
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Start);
-    if (!isLoopback(flags.host) && !flags.insecure) {
+    if (flags.host !== undefined && !isLoopback(flags.host) && !flags.insecure) {
       throw new Failure(
         'usage',
         `Tesela has no authentication yet, so on ${flags.host} anyone who can reach the port could read and change all data.`,
-        'Listen on a loopback address, or add --insecure on a network that you trust.',
+        'Listen on a loopback address, or add --insecure on a network that you trust. ' +
+          'With --advertise in place of --host, a node of a cluster keeps its clients on loopback.',
       );
     }
     const stop = new AbortController();
@@ -74,6 +107,18 @@ export default class Start extends BaseCommand {
       dataDir: flags['data-dir'] ?? this.config.dataDir,
       host: flags.host,
       port: flags.port,
+      found: flags.cluster ?? false,
+      joinToken: flags.join,
+      advertise: flags.advertise,
+      peerPort: flags['peer-port'],
+      etcdPort: flags['etcd-port'],
+      etcdPeerPort: flags['etcd-peer-port'],
+      etcd: {
+        urls: flags.etcd?.split(/[\s,]+/).filter(Boolean),
+        ca: flags['etcd-ca'],
+        cert: flags['etcd-cert'],
+        key: flags['etcd-key'],
+      },
       testCommands: flags['test-commands'] ?? false,
       version: this.config.version,
       log,

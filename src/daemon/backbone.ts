@@ -1,7 +1,13 @@
+import { randomBytes } from 'node:crypto';
 import type { NodeId, Peers } from '../engine/cluster/peers.js';
 import { CommandError } from '../engine/errors.js';
 import type { Journal } from '../engine/journal/journal.js';
 import { EmbeddedJournal } from './journal/embedded.js';
+
+/** A single node, and the founder of a cluster. */
+export const FIRST_NODE: NodeId = 'n1';
+
+export const newClusterId = (): string => randomBytes(8).toString('hex').toUpperCase();
 
 /** What carries a node's records and messages: local files, or etcd and links to other machines. */
 export interface Backbone {
@@ -9,7 +15,13 @@ export interface Backbone {
   readonly nodeId: NodeId;
   readonly journal: Journal;
   readonly peers: Peers;
+  /** The host by which other machines know this node. */
+  readonly advertisedHost?: string;
   readonly peerAddress: string;
+  /** Every node that was admitted and not yet taken out, whether or not the journal has heard from it. */
+  readonly nodeIds: readonly NodeId[];
+  /** Resolves if this node is taken out. The journal may never tell it so, since it loses its etcd member. */
+  readonly removed: Promise<void>;
   /** Peer addresses to fetch a snapshot from, for a node that has no state or is stranded. */
   donors(): Promise<string[]>;
   invite(expiresInSeconds: number): Promise<{ token: string; expiresAt: Date }>;
@@ -28,10 +40,12 @@ export function openSingle(journalDirectory: string): Backbone {
     );
   return {
     mode: 'single',
-    nodeId: 'n1',
+    nodeId: FIRST_NODE,
     journal,
     peers: { call: refuse, disconnect() {}, serve() {} },
     peerAddress: '',
+    nodeIds: [FIRST_NODE],
+    removed: new Promise(() => {}),
     donors: async () => [],
     invite: refuse,
     checkRemoval: refuse,

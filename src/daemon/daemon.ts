@@ -1,20 +1,21 @@
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import type { NodeId } from '../engine/cluster/peers.js';
 import { hasState, installSnapshot } from '../engine/cluster/snapshots.js';
 import { Engine } from '../engine/engine.js';
 import type { Ending } from '../engine/node.js';
-import { type Backbone, openSingle } from './backbone.js';
+import { type Backbone, newClusterId } from './backbone.js';
+import { type ClusterFlags, checkWasAlone, chooseBackbone } from './choose-backbone.js';
+import { readClusterFile, removedError } from './cluster/cluster-file.js';
 import { DataDirectory } from './data-directory.js';
+import { DEFAULT_HOST, DEFAULT_PORT, formatAddress, isLoopback, isWildcard } from './hosts.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
 import { systemClock } from './system-clock.js';
-import { formatAddress, Listener } from './wire/listener.js';
+import { Listener } from './wire/listener.js';
 
-export interface DaemonOptions {
+export interface DaemonOptions extends ClusterFlags {
   readonly dataDir: string;
-  readonly host: string;
-  readonly port: number;
   readonly testCommands: boolean;
   readonly version: string;
   readonly log: Logger;
@@ -26,6 +27,8 @@ export interface DaemonOptions {
 
 const HAND_OVER_MS_MAX = 2000;
 const SNAPSHOT_RETRY_MS = 500;
+const WAITING_NOTICE_MS = 5000;
+const REMOVAL_CHECK_MS = 5000;
 
 /** Runs a node until it is told to stop or is removed from its cluster. Rejects if it cannot start or go on. */
 export async function runDaemon(options: DaemonOptions): Promise<void> {
@@ -35,9 +38,14 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   let listener: Listener | undefined;
   let backbone: Backbone | undefined;
   try {
-    listener = await Listener.open(options.host, options.port);
-    backbone = openSingle(directory.journalPath);
-    await new Daemon(options, directory, listener, backbone).run();
+    const membership = readClusterFile(directory.path);
+    const host = options.host ?? membership?.clients.host ?? DEFAULT_HOST;
+    listener = await Listener.open(host, options.port ?? membership?.clients.port ?? DEFAULT_PORT);
+    if (!isLoopback(host)) options.log.warn({ host }, 'anyone who can reach this host can read and change all data');
+    const { port } = listener;
+    backbone = await chooseBackbone(directory, membership !== undefined, { host, port }, options, options.log);
+    const address = formatAddress(isWildcard(host) ? (backbone.advertisedHost ?? host) : host, port);
+    await new Daemon(options, directory, listener, backbone, address).run();
   } finally {
     listener?.close();
     await backbone?.close();
@@ -46,34 +54,46 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
 }
 
 class Daemon {
-  readonly #address: string;
-  readonly #stopRequested: Promise<undefined>;
+  /** Resolves when a stop is requested, or with the node's removal. */
+  readonly #interrupted: Promise<Ending | undefined>;
   #hasServed = false;
+  #isRemoved = false;
 
   constructor(
     private readonly options: DaemonOptions,
     private readonly directory: DataDirectory,
     private readonly listener: Listener,
     private readonly backbone: Backbone,
+    private readonly address: string,
   ) {
-    this.#address = formatAddress(options.host, listener.port);
-    this.#stopRequested = new Promise((resolve) => options.signal.addEventListener('abort', () => resolve(undefined)));
+    this.#interrupted = new Promise((resolve) => {
+      options.signal.addEventListener('abort', () => resolve(undefined));
+      void backbone.removed.then(() => {
+        this.#isRemoved = true;
+        resolve({ kind: 'removed' });
+      });
+    });
   }
 
   async run(): Promise<void> {
-    const { signal, log } = this.options;
     if (this.backbone.mode === 'cluster' && !hasState(this.directory.statePath)) await this.#fetchSnapshot(0);
-    while (!signal.aborted) {
+    while (this.#goesOn) {
       const ending = await this.#runEngine();
       if (ending?.kind === 'failed') throw ending.error;
-      if (ending?.kind === 'removed') return log.info('this node has been removed from its cluster');
       if (ending?.kind === 'stranded') await this.#fetchSnapshot(ending.position);
     }
+    if (!this.#isRemoved) return;
+    if (!this.#hasServed) throw removedError(this.backbone.nodeId, this.directory.path);
+    this.options.log.info('this node has been removed from its cluster');
+  }
+
+  get #goesOn(): boolean {
+    return !this.options.signal.aborted && !this.#isRemoved;
   }
 
   /** Serves until a stop is requested, or until the engine ends by itself, which it returns. */
   async #runEngine(): Promise<Ending | undefined> {
-    const { backbone, directory, listener } = this;
+    const { backbone, directory, listener, address } = this;
     const { log, version, testCommands, onReady } = this.options;
     const { nodeId, journal, peers, peerAddress } = backbone;
     const engine = new Engine({
@@ -82,29 +102,37 @@ class Daemon {
       peers,
       peerAddress,
       log,
-      address: this.#address,
+      address,
       directory: directory.statePath,
-      newClusterId: backbone.mode === 'single' ? randomBytes(8).toString('hex').toUpperCase() : undefined,
+      newClusterId: backbone.mode === 'single' ? newClusterId() : undefined,
       clock: systemClock,
       onServing: (outage) => gateway.setOutage(outage),
     });
     const gateway: Gateway = new Gateway({ engine, backbone, directory, version, testCommands, log });
-    const over = Promise.race([engine.ended, this.#stopRequested]);
+    const over = Promise.race([engine.ended, this.#interrupted]);
+    const waitingNotices = setInterval(() => log.warn('waiting to catch up with the journal'), WAITING_NOTICE_MS);
+    const removalChecks = setInterval(() => this.#finishRemovals(engine), REMOVAL_CHECK_MS);
     try {
+      if (backbone.mode === 'single') checkWasAlone(engine.core.replica.saved, directory);
       const started = engine.start().then(
         () => 'started' as const,
         () => over,
       );
-      if ((await Promise.race([started, over])) !== 'started') return await over;
-      listener.serve(new Dispatcher(gateway));
-      log.info({ node: nodeId, address: this.#address, dataDir: directory.path }, 'accepting clients');
-      if (!this.#hasServed) onReady(`mongodb://${this.#address}`);
-      this.#hasServed = true;
+      const isServing = (await Promise.race([started, over])) === 'started';
+      clearInterval(waitingNotices);
+      if (isServing) {
+        listener.serve(new Dispatcher(gateway));
+        log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
+        if (!this.#hasServed) onReady(`mongodb://${address}`);
+        this.#hasServed = true;
+      }
       const ending = await over;
-      if (ending) return ending;
-      await this.#drain(engine, gateway);
-      return undefined;
+      if (ending?.kind === 'removed') await this.#depart(engine, gateway);
+      else if (!ending && isServing) await this.#drain(engine, gateway);
+      return ending;
     } finally {
+      clearInterval(waitingNotices);
+      clearInterval(removalChecks);
       engine.close();
       // The errors of the commands that were cut short still reach their clients.
       await systemClock.turn();
@@ -125,14 +153,36 @@ class Daemon {
     engine.core.checkpoint();
   }
 
+  /** Its etcd member counts towards the majority until it is taken out, so the node does not stop before that. */
+  async #depart(engine: Engine, gateway: Gateway): Promise<void> {
+    engine.close();
+    if (!this.#isRemoved) await this.#takeOut(this.backbone.nodeId);
+    this.#isRemoved = true;
+    // The command that removed this node may be one of its own.
+    await gateway.drain(false);
+  }
+
+  /** Completes a removal that the journal has recorded, in case the node that was making it died halfway. */
+  #finishRemovals({ core }: Engine): void {
+    for (const node of this.backbone.nodeIds) {
+      if (core.state.members.get(node)?.standing === 'removed') void this.#takeOut(node);
+    }
+  }
+
+  #takeOut(node: NodeId): Promise<void> {
+    const warn = (error: Error) => this.options.log.warn({ node, reason: error.message }, 'could not finish a removal');
+    return this.backbone.remove(node).catch(warn);
+  }
+
   async #fetchSnapshot(after: number): Promise<void> {
-    const { signal, log } = this.options;
+    const { log } = this.options;
     log.info('catching up from a snapshot of another node');
-    while (!signal.aborted) {
+    while (this.#goesOn) {
       for (const donor of await this.backbone.donors().catch(() => [])) {
         try {
           const installed = installSnapshot(this.directory.statePath, after, donor, this.backbone.peers, systemClock);
-          return await Promise.race([installed, this.#stopRequested]);
+          await Promise.race([installed, this.#interrupted]);
+          return;
         } catch (error) {
           log.warn({ donor, reason: (error as Error).message }, 'could not fetch a snapshot');
           this.backbone.peers.disconnect(donor);

@@ -27,7 +27,8 @@ export async function testIdentity(authority = undefined) {
 
 export async function testBackbone(options = {}) {
   const dataDir = options.dataDir ?? testDirectory();
-  const backbone = await openCluster({ port: 0, etcd: {}, base: 0, log, ...options, dataDir });
+  const clients = { host: '127.0.0.1', port: 0 };
+  const backbone = await openCluster({ clients, picksFreePorts: true, etcd: {}, base: 0, log, ...options, dataDir });
   onTestFinished(() => backbone.close());
   return Object.assign(backbone, { dataDir });
 }

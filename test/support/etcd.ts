@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { vi } from 'vitest';
 import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
 import { Connection } from '../../src/daemon/etcd/connection.js';
 import { ETCD_ENVIRONMENT } from '../../src/daemon/etcd/executable.js';
@@ -44,7 +44,7 @@ export class TestEtcd {
 
   async start() {
     this.#process = spawn(process.env.TESELA_ETCD, this.#args, { stdio: 'ignore', env: ETCD_ENVIRONMENT });
-    await expect.poll(() => this.connection.probe()).toBeDefined();
+    await vi.waitUntil(() => this.connection.probe(), 30_000);
     return this;
   }
 

@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { BlockList, createServer, isIP, isIPv6 } from 'node:net';
+import { createServer } from 'node:net';
+import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../hosts.js';
 
 /** Where a node of a cluster listens, and where the others find it. */
 export interface Addresses {
@@ -19,8 +20,6 @@ export type AddressFlags = { readonly host?: string | undefined; readonly advert
   readonly [Name in PortName]?: number | undefined;
 };
 
-export const DEFAULT_HOST = '127.0.0.1';
-
 const PORTS = {
   peerPort: { offset: 1000, flag: '--peer-port' },
   etcdPort: { offset: 2000, flag: '--etcd-port' },
@@ -29,17 +28,6 @@ const PORTS = {
 
 /** Below the ports that systems lend to outgoing connections, so that they are still free at the next start. */
 const SPARE_PORTS = { from: 10_000, to: 27_000 };
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-export const isLoopback = (host: string): boolean =>
-  isIP(host) ? LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4') : host.toLowerCase() === 'localhost';
-
-export const isWildcard = (host: string): boolean => isIP(host) !== 0 && /^[0.:]+$/.test(host);
-
-export const formatAddress = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
 export const etcdUrl = (host: string, port: number): string => `https://${formatAddress(host, port)}`;
 

@@ -3,9 +3,10 @@ import type { Logger } from 'pino';
 import type { NodeId, Peers } from '../../engine/cluster/peers.js';
 import { Deferred } from '../../engine/deferred.js';
 import { CommandError } from '../../engine/errors.js';
+import type { Backbone } from '../backbone.js';
 import { EtcdJournal } from '../etcd/journal.js';
+import { formatAddress } from '../hosts.js';
 import { fingerprintOf } from '../tls/identity.js';
-import { formatAddress } from './addresses.js';
 import { type Admission, readApplication } from './admission.js';
 import { type ClusterFile, writeClusterFile } from './cluster-file.js';
 import { createSecret, formatToken, hashOf } from './invitation.js';
@@ -14,13 +15,11 @@ import { Roster, type RosterNode } from './roster.js';
 
 const ROSTER_CHECK_INTERVAL_MS = 1000;
 
-export const removedError = (nodeId: NodeId, dataDir: string): Error =>
-  new Error(`${nodeId} was removed from its cluster. To return, delete ${dataDir} and join with a new invitation.`);
-
 /** What the engine of a cluster's node stands on: the journal in etcd, the links to its peers, and who they are. */
-export class ClusterBackbone {
+export class ClusterBackbone implements Backbone {
   readonly mode = 'cluster';
   readonly nodeId: NodeId;
+  readonly advertisedHost: string;
   readonly peerAddress: string;
   readonly journal: EtcdJournal;
   readonly peers: Peers;
@@ -40,15 +39,19 @@ export class ClusterBackbone {
     this.#log = log;
     this.#roster = new Roster(links.etcd, file.origin.identity, file.nodeId);
     this.nodeId = file.nodeId;
-    this.peerAddress = formatAddress(file.addresses.advertisedHost, file.addresses.peerPort);
+    this.advertisedHost = file.addresses.advertisedHost;
+    this.peerAddress = formatAddress(this.advertisedHost, file.addresses.peerPort);
     this.journal = new EtcdJournal(links.etcd, file.origin, log);
     this.peers = links.peers;
     links.peers.serveJoins((request) => this.#admit(request));
   }
 
-  /** Resolves when this node learns that it is no longer one of the cluster's. */
   get removed(): Promise<void> {
     return this.#removal.promise;
+  }
+
+  get nodeIds(): NodeId[] {
+    return this.#file.nodes.map(({ id }) => id);
   }
 
   async donors(): Promise<string[]> {

@@ -15,6 +15,8 @@ export interface ClusterFile {
   readonly nodeId: NodeId;
   /** `admitted` lasts from the use of an invitation until the node's etcd member has first run. */
   readonly stage: 'admitted' | 'member' | 'removed';
+  /** Where it last served clients. */
+  readonly clients: { readonly host: string; readonly port: number };
   readonly addresses: Addresses;
   readonly origin: JournalOrigin;
   /** Absent when the nodes run etcd themselves. */
@@ -25,6 +27,9 @@ export interface ClusterFile {
 
 export const clusterDirectory = (dataDir: string): string => join(dataDir, 'cluster');
 export const etcdDirectory = (dataDir: string): string => join(dataDir, 'etcd');
+
+export const removedError = (nodeId: NodeId, dataDir: string): Error =>
+  new Error(`${nodeId} was removed from its cluster. To return, delete ${dataDir} and join with a new invitation.`);
 
 const pathIn = (dataDir: string) => join(clusterDirectory(dataDir), 'cluster.json');
 

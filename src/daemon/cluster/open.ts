@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { syncDirectory } from '../../engine/files.js';
+import { FIRST_NODE } from '../backbone.js';
 import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
 import { hasMemberData } from '../etcd/supervisor.js';
 import { replaceFile } from '../replace-file.js';
@@ -11,24 +12,26 @@ import { createAuthority } from '../tls/certificates.js';
 import { fingerprintOf, loadAuthority, saveAuthority } from '../tls/identity.js';
 import { type Addresses, type AddressFlags, chooseAddresses, requireFreePorts } from './addresses.js';
 import { applyToJoin } from './admission.js';
-import { ClusterBackbone, removedError } from './cluster-backbone.js';
+import { ClusterBackbone } from './cluster-backbone.js';
 import {
   type ClusterFile,
   clusterDirectory,
   etcdDirectory,
   readClusterFile,
+  removedError,
   writeClusterFile,
 } from './cluster-file.js';
 import { chooseExternalEtcd, type ExternalEtcdFlags } from './external-etcd.js';
 import { beginJournal } from './founding.js';
 import { type Invitation, parseToken } from './invitation.js';
 import { Links } from './links.js';
-import { endpointsOf, FOUNDER, Roster } from './roster.js';
+import { endpointsOf, Roster } from './roster.js';
 
 export interface ClusterOptions extends AddressFlags {
   readonly dataDir: string;
-  /** The port for clients. */
-  readonly port: number;
+  readonly clients: ClusterFile['clients'];
+  /** Whether the system chose the clients' port, in which case it chooses the others too. */
+  readonly picksFreePorts: boolean;
   readonly joinToken?: string | undefined;
   readonly etcd: ExternalEtcdFlags;
   /** The position at which this directory's own journal ends, should it now found a cluster. */
@@ -47,7 +50,7 @@ export async function openCluster(options: ClusterOptions): Promise<ClusterBackb
     throw new Error('The nodes of this cluster run etcd themselves, so --etcd and its TLS flags do not apply.');
   }
   const executable = runsEtcd ? await findEtcd() : undefined;
-  const addresses = await chooseAddresses(options, options.port, last?.addresses);
+  const addresses = await chooseAddresses(options, options.picksFreePorts ? 0 : options.clients.port, last?.addresses);
   await requireFreePorts(addresses, runsEtcd);
 
   if (last) return resume(options, last, addresses, executable);
@@ -70,14 +73,14 @@ function checkRestart({ dataDir }: ClusterOptions, last: ClusterFile, invitation
 
 /** Until the last line the directory is still a single node's, and whatever an earlier try left is discarded. */
 async function found(options: ClusterOptions, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, base, log } = options;
+  const { dataDir, clients, base, log } = options;
   const externalEtcd = executable ? undefined : chooseExternalEtcd(options.etcd);
   const applicant = nameDirectory(dataDir);
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
   saveAuthority(clusterDirectory(dataDir), await createAuthority());
 
-  const founder = { id: FOUNDER, ...endpointsOf(addresses, !externalEtcd) };
-  const known = { nodeId: FOUNDER, addresses, externalEtcd, nodes: [founder] };
+  const founder = { id: FIRST_NODE, ...endpointsOf(addresses, !externalEtcd) };
+  const known = { nodeId: FIRST_NODE, clients, addresses, externalEtcd, nodes: [founder] };
   const links = await Links.open({ ...known, dataDir, log });
   return links.guard(async () => {
     if (executable) links.startMember(executable);
@@ -95,7 +98,7 @@ async function found(options: ClusterOptions, addresses: Addresses, executable?:
 
 /** Spends the invitation, and remembers what it bought. */
 async function enter(options: ClusterOptions, invitation: Invitation, addresses: Addresses): Promise<ClusterFile> {
-  const { dataDir } = options;
+  const { dataDir, clients } = options;
   const { authority, externalEtcdUrls, ...admitted } = await applyToJoin(invitation, {
     secret: invitation.secret,
     applicant: nameDirectory(dataDir),
@@ -104,14 +107,14 @@ async function enter(options: ClusterOptions, invitation: Invitation, addresses:
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
   saveAuthority(clusterDirectory(dataDir), authority);
   const externalEtcd = externalEtcdUrls && { urls: externalEtcdUrls };
-  const file: ClusterFile = { ...admitted, stage: 'admitted', addresses, externalEtcd };
+  const file: ClusterFile = { ...admitted, stage: 'admitted', clients, addresses, externalEtcd };
   writeClusterFile(dataDir, file);
   return file;
 }
 
 /** Starts a node that the cluster knows, first finishing its join or its change of address. */
 async function resume(options: ClusterOptions, last: ClusterFile, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, log } = options;
+  const { dataDir, clients, log } = options;
   const { nodeId } = last;
   const endpoints = endpointsOf(addresses, executable !== undefined);
   const hasMoved = !isDeepStrictEqual(endpoints, endpointsOf(last.addresses, executable !== undefined));
@@ -123,7 +126,7 @@ async function resume(options: ClusterOptions, last: ClusterFile, addresses: Add
     );
   }
   const externalEtcd = last.externalEtcd && chooseExternalEtcd(options.etcd, last.externalEtcd);
-  let file: ClusterFile = { ...last, addresses, externalEtcd };
+  let file: ClusterFile = { ...last, clients, addresses, externalEtcd };
 
   const links = await Links.open({ ...file, dataDir, log });
   return links.guard(async () => {

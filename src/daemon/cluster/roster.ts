@@ -3,12 +3,11 @@ import { CommandError } from '../../engine/errors.js';
 import { checkFormat } from '../../engine/format.js';
 import type { EtcdClient } from '../etcd/client.js';
 import { KEYS } from '../etcd/keys.js';
-import { type Addresses, etcdUrl, formatAddress } from './addresses.js';
+import { formatAddress } from '../hosts.js';
+import { type Addresses, etcdUrl } from './addresses.js';
 
 const FORMAT = 1;
 const OPEN_INVITATIONS_MAX = 1000;
-
-export const FOUNDER: NodeId = 'n1';
 
 /** How to reach a node and, if it runs one, its etcd member. */
 export interface Endpoints {

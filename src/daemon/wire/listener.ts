@@ -1,8 +1,7 @@
 import { once } from 'node:events';
-import { type AddressInfo, createServer, isIPv6, type Server } from 'node:net';
+import { type AddressInfo, createServer, type Server } from 'node:net';
+import { formatAddress } from '../hosts.js';
 import { Connection, type Responder } from './connection.js';
-
-export const formatAddress = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 
 const ADVICE = new Map([
   ['EADDRINUSE', 'it is in use. Stop the program that has it, or choose another port with --port.'],

@@ -3,12 +3,16 @@ import { CommandError } from '../../../engine/errors.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const INVITATION_SECONDS = 60 * 60;
+const INVITATION_SECONDS_MAX = 30 * 24 * 60 * 60;
 
 export const teselaInvite: WireCommand = {
   adminOnly: true,
   async run({ fields, gateway, operation }) {
     const seconds = fields.count('expiresInSeconds') ?? INVITATION_SECONDS;
     fields.finish();
+    if (seconds < 1 || seconds > INVITATION_SECONDS_MAX) {
+      throw new CommandError('BadValue', `An invitation lasts from 1 second to 30 days, not ${seconds} seconds`);
+    }
     const { token, expiresAt } = await operation.wait(gateway.options.backbone.invite(seconds));
     return { token, expiresAt: new DateTime(BigInt(expiresAt.getTime())) };
   },
@@ -21,7 +25,9 @@ export const teselaRemoveNode: WireCommand = {
     if (typeof node !== 'string') throw new CommandError('TypeMismatch', 'teselaRemoveNode takes the id of a node');
     const { backbone } = gateway.options;
     await core.barrier();
-    engine.membership.checkMember(node);
+    // A node whose join was cut short is known to etcd alone.
+    const hasJoined = core.state.members.get(node) !== undefined;
+    if (hasJoined || !backbone.nodeIds.includes(node)) engine.membership.checkMember(node);
     await backbone.checkRemoval(node);
     await engine.membership.remove(node);
     await backbone.remove(node);

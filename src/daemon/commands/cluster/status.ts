@@ -14,12 +14,15 @@ export const teselaStatus: WireCommand = {
     const { historyRetentionSeconds, imageRetentionSeconds } = head.settings;
     // So that the sizes include the latest events.
     if (core.replica.hasUnsavedWork) core.checkpoint();
+    const unheardOf = backbone.nodeIds
+      .filter((id) => !core.state.members.get(id))
+      .map((id) => ({ id, address: '', state: 'joining', leads: 0 }));
     return {
       version,
       clusterId: head.clusterId,
       node: core.nodeId,
       mode: backbone.mode,
-      nodes: engine.membership.list().map((node) => Doc.from({ ...node })),
+      nodes: [...engine.membership.list(), ...unheardOf].map((node) => Doc.from({ ...node })),
       history: Doc.from({
         retentionSeconds: integer(historyRetentionSeconds),
         imageRetentionSeconds: imageRetentionSeconds && integer(imageRetentionSeconds),
