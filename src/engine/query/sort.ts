@@ -6,8 +6,8 @@ import type { Value } from '../bson/value.js';
 import { CommandError, unsupported } from '../errors.js';
 import { KEY_FIELDS_MAX } from '../limits.js';
 import type { Environment } from './environment.js';
-import { tuplesOf } from './indexes/tuples.js';
 import { type Path, splitPath } from './match/condition.js';
+import { tuplesOf } from './tuples.js';
 
 export interface Sort {
   /** An array sorts by whichever of its elements comes first. */

@@ -39,6 +39,12 @@ test.each([
   [{ $expr: { $gt: ['$a', 1] } }, [2, 'text', [0]], [1, MISSING]],
 ])('filter %j', (filter, hits, misses) => expectSplit(filter, hits, misses));
 
+test('a long $all needs each of its values once', () => {
+  const numbers = Array.from({ length: 50 }, (_, n) => n);
+  const hits = [numbers.toReversed(), ['x', ...numbers.map(BigInt)]];
+  expectSplit({ a: { $all: [...numbers, 1n], $ne: 'y' } }, hits, [numbers.with(7, 8), [...numbers, 'y'], 1, MISSING]);
+});
+
 test('a collation decides equality and ranges, but not regular expressions', () => {
   const caseless = { ...env, collation: parseCollation(doc({ locale: 'en', strength: 2 })) };
   expectSplit({ a: { $in: ['x', 'y'] } }, ['X'], ['z'], caseless);

@@ -10,8 +10,8 @@ import type { Condition } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import type { Test } from '../match/traverse.js';
 import type { KeyField } from '../sort.js';
+import { type Tuple, tuplesOf } from '../tuples.js';
 import { isIdPattern, normalizeSpec, parseKeyPattern } from './spec.js';
-import { type Tuple, tuplesOf } from './tuples.js';
 
 export interface IndexKeys {
   /** Distinct. There are none if a sparse or partial index leaves the document out. */

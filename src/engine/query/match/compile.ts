@@ -2,11 +2,12 @@ import { Doc } from '../../bson/document.js';
 import { isArray, type Value } from '../../bson/value.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, isTruthy } from '../expression/compile.js';
-import { type Condition, conjunctsOf, type Leaf } from './condition.js';
+import { type Condition, conjunctsOf, type Leaf, type Path, splitPath } from './condition.js';
 import { compileJsonSchema } from './json-schema.js';
 import { leafTest } from './leaves.js';
 import { parseFilter } from './parse.js';
 import { anyAtPath, type Found, foundAt, type Test } from './traverse.js';
+import { ValueSet } from './value-set.js';
 
 export type Predicate = (doc: Doc) => boolean;
 
@@ -53,7 +54,7 @@ function inMongoOrder(a: Condition, b: Condition): number {
 export function compileCondition(condition: Condition, env: Environment): Test {
   switch (condition.op) {
     case '$and': {
-      const tests = condition.clauses.map((clause) => compileCondition(clause, env));
+      const tests = conjunctTests(condition.clauses, env);
       return (subject, found) => {
         for (const test of tests) if (!test(subject, found)) return false;
         return true;
@@ -79,6 +80,38 @@ export function compileCondition(condition: Condition, env: Environment): Test {
     default:
       return anyAtPath(condition.path, condition.op !== '$size', leafTest(condition, env.collation));
   }
+}
+
+/** Up to this many clauses are tested one by one. */
+const SEPARATE_CLAUSES_MAX = 16;
+
+/** A long `$all` is many equalities on one path. Tested together, they take one pass over an array and not one each. */
+function conjunctTests(clauses: readonly Condition[], env: Environment): Test[] {
+  if (clauses.length <= SEPARATE_CLAUSES_MAX) return clauses.map((clause) => compileCondition(clause, env));
+  const tests: Test[] = [];
+  const valuesByPath = new Map<string, Value[]>();
+  for (const clause of clauses) {
+    if (clause.op === '$eq' && clause.path.length > 0) {
+      const path = clause.path.join('.');
+      const values = valuesByPath.get(path) ?? [];
+      values.push(clause.value);
+      valuesByPath.set(path, values);
+    } else tests.push(compileCondition(clause, env));
+  }
+  return [...tests, ...[...valuesByPath].map(([path, values]) => holdsAll(splitPath(path), values, env))];
+}
+
+function holdsAll(path: Path, values: readonly Value[], { collation }: Environment): Test {
+  const wanted = new ValueSet(values, collation);
+  const { size } = new Set(values.map((value) => wanted.idOf(value)));
+  return (subject, found) => {
+    const met = new Set<number>();
+    const isLast: Test = (value) => {
+      const id = wanted.idOf(value ?? null);
+      return id >= 0 && met.add(id).size === size;
+    };
+    return anyAtPath(path, true, isLast)(subject, found);
+  };
 }
 
 function elementTest({ condition, onFields }: Extract<Leaf, { op: '$elemMatch' }>, env: Environment): Test {

@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, UNDEFINED, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { type Path, positionOf } from '../match/condition.js';
+import { Doc } from '../bson/document.js';
+import { isArray, UNDEFINED, type Value } from '../bson/value.js';
+import { CommandError } from '../errors.js';
+import { type Path, positionOf } from './match/condition.js';
 
 /** One value for each path, `undefined` where it is missing. */
 export type Tuple = readonly (Value | undefined)[];
