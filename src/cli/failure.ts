@@ -15,16 +15,20 @@ export type ExitReason = keyof typeof EXIT;
 
 /** The node's error codes that commands act on. */
 export const SERVER_CODE = {
+  BadValue: 2,
   FailedToParse: 9,
   Unauthorized: 13,
   AuthenticationFailed: 18,
+  IllegalOperation: 20,
   NamespaceNotFound: 26,
   CursorNotFound: 43,
   NoMatchingDocument: 47,
   CommandNotFound: 59,
+  InvalidNamespace: 73,
+  InvalidPipelineOperator: 168,
   InvalidResumeToken: 260,
-  ChangeStreamFatalError: 280,
   ChangeStreamHistoryLost: 286,
+  UnknownPipelineStage: 40324,
 } as const;
 
 /** The codes on which drivers retry: the node is stopping, or has lost its cluster. */

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Db, Long } from 'mongodb';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { TestNode } from '../support/node.js';
@@ -45,14 +44,31 @@ describe('config', () => {
   test('says how much history a lower retention deletes, and a dry run keeps it', async () => {
     await shop.collection('old').insertOne({ text: 'x'.repeat(100_000) });
     const preview = () => tesela('config', 'set', 'history-retention', '1s', '--dry-run');
-    await sleep(1000);
     await expect.poll(async () => (await preview()).stderr).toMatch(/KiB of history older than 1s will be deleted/);
     expect((await parameter('teselaHistoryRetention')).seconds).toBeGreaterThan(1);
+  });
+
+  test('a script needs --yes to delete history that reaches back over an hour', async () => {
+    // No test can wait that long, so the node is asked what is older than a second.
+    const user = new User(node.uri);
+    const admin = new URL('../../dist/cli/admin/admin.js', import.meta.url);
+    const hurry = `import { Admin } from '${admin}';
+      const preview = Admin.prototype.previewRetention;
+      Admin.prototype.previewRetention = function () { return preview.call(this, 1); };`;
+    user.env.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(hurry)}`;
+    await shop.collection('old').insertOne({});
+    await expect.poll(async () => (await user.json('config', 'set', 'history-retention', '48m', '--dry-run')).deletedBytes).toBeGreaterThan(0);
+
+    expect(await user.run('config', 'set', 'history-retention', '48m')).toEqual(failure(2, /will be deleted.*--yes/s));
+    expect((await parameter('teselaHistoryRetention')).seconds).not.toBe(2880);
+    await user.json('config', 'set', 'history-retention', '48m', '--yes');
+    expect((await parameter('teselaHistoryRetention')).seconds).toBe(2880);
   });
 
   test.each([
     [['set', 'history-retention', '48'], /has no unit/],
     [['set', 'history-retention', '0s'], /at least 1s/],
+    [['set', 'range-size', '64KB'], /at least 64KiB/],
     [['set', 'replicas', '3'], /replicas is not supported/],
     [['get', 'retention'], /no setting "retention".*\n.*history-retention/],
   ])('refuses %j', async (args, message) => {

@@ -22,6 +22,14 @@ export interface Setting {
 
 const parseSeconds = (text: string): number => wholeSeconds(parseDuration(text));
 
+const RANGE_BYTES_MIN = 64 * 1024;
+
+function parseRangeSize(text: string): number {
+  const bytes = parseSize(text);
+  if (bytes >= RANGE_BYTES_MIN) return bytes;
+  throw new Failure('usage', `${text} is too small: a range is at least ${formatExactSize(RANGE_BYTES_MIN)}.`);
+}
+
 export const SETTINGS: readonly Setting[] = [
   {
     key: 'history-retention',
@@ -52,7 +60,7 @@ export const SETTINGS: readonly Setting[] = [
     unit: 'bytes',
     default: 64 * 1024 * 1024,
     parameter: 'teselaRangeSize',
-    parse: parseSize,
+    parse: parseRangeSize,
     fromParameter: (value) => value.bytes,
     toParameter: (bytes) => ({ bytes }),
   },

@@ -20,7 +20,6 @@ export const invalidated = (scope: Scope, flags: WatchFlags): Failure =>
 export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
   if (error instanceof Failure) return error;
   if (isUnavailable(error)) return unreachable(flags.uri, error);
-  const isResuming = flags['resume-after'] || flags['start-after'] || flags.checkpoint;
   switch (serverCodeOf(error)) {
     case SERVER_CODE.ChangeStreamHistoryLost:
       return new Failure(
@@ -30,8 +29,14 @@ export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
       );
     case SERVER_CODE.InvalidResumeToken:
       return new Failure('invalidated', error.message, 'Use --start-after to continue past the drop or rename.');
+    // Only the node can judge a token, a filter or a pipeline in full.
+    case SERVER_CODE.BadValue:
     case SERVER_CODE.FailedToParse:
-      return new Failure('usage', error.message, isResuming && /token/i.test(error.message) ? TOKEN_HINT : undefined);
+    case SERVER_CODE.IllegalOperation:
+    case SERVER_CODE.InvalidNamespace:
+    case SERVER_CODE.InvalidPipelineOperator:
+    case SERVER_CODE.UnknownPipelineStage:
+      return new Failure('usage', error.message, /resume token/i.test(error.message) ? TOKEN_HINT : undefined);
     case SERVER_CODE.NoMatchingDocument:
       return new Failure(
         'failed',
