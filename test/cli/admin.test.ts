@@ -57,7 +57,9 @@ describe('config', () => {
       Admin.prototype.previewRetention = function () { return preview.call(this, 1); };`;
     user.env.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(hurry)}`;
     await shop.collection('old').insertOne({});
-    await expect.poll(async () => (await user.json('config', 'set', 'history-retention', '48m', '--dry-run')).deletedBytes).toBeGreaterThan(0);
+    await expect
+      .poll(async () => (await user.json('config', 'set', 'history-retention', '48m', '--dry-run')).deletedBytes)
+      .toBeGreaterThan(0);
 
     expect(await user.run('config', 'set', 'history-retention', '48m')).toEqual(failure(2, /will be deleted.*--yes/s));
     expect((await parameter('teselaHistoryRetention')).seconds).not.toBe(2880);

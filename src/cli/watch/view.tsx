@@ -25,7 +25,9 @@ function Footer({ subject, host, events, onMount }: FooterProps) {
   const isColoured = hasColour(process.stdout);
   return (
     <Text wrap="truncate">
-      <Text color={isColoured ? (host ? 'green' : 'yellow') : undefined}>{host ? '● watching' : '○ reconnecting to'}</Text>
+      <Text color={isColoured ? (host ? 'green' : 'yellow') : undefined}>
+        {host ? '● watching' : '○ reconnecting to'}
+      </Text>
       <Text dimColor={isColoured}>
         {printable(` ${subject}${host ? ` on ${host}` : ''} · ${formatCount(events, 'event')} · Ctrl-C stops`)}
       </Text>
