@@ -66,6 +66,11 @@ export default class Start extends BaseCommand {
       exclusive: ['join'],
     }),
     join: Flags.string(inCluster('Join the cluster that made this token with `node invite`.', 'TOKEN', 'TESELA_JOIN')),
+    'avoid-leading': Flags.boolean({
+      summary: 'Lead a range only when it is transferred here, or when no other node can.',
+      description: 'For a node that is far from the others, or is meant for reads and streams. Give it at each start.',
+      helpGroup: 'CLUSTER',
+    }),
     advertise: Flags.string({
       ...inCluster('Address at which other nodes reach this one. The default is --host.', 'HOST', 'TESELA_ADVERTISE'),
       parse: parseHost,
@@ -120,6 +125,7 @@ export default class Start extends BaseCommand {
         key: flags['etcd-key'],
       },
       testCommands: flags['test-commands'] ?? false,
+      avoidsLeading: flags['avoid-leading'] ?? false,
       version: this.config.version,
       log,
       signal: stop.signal,

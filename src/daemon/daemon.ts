@@ -17,6 +17,7 @@ import { Listener } from './wire/listener.js';
 export interface DaemonOptions extends ClusterFlags {
   readonly dataDir: string;
   readonly testCommands: boolean;
+  readonly avoidsLeading: boolean;
   readonly version: string;
   readonly log: Logger;
   /** Aborting it drains the node. */
@@ -94,7 +95,7 @@ class Daemon {
   /** Serves until a stop is requested, or until the engine ends by itself, which it returns. */
   async #runEngine(): Promise<Ending | undefined> {
     const { backbone, directory, listener, address } = this;
-    const { log, version, testCommands, onReady } = this.options;
+    const { log, version, testCommands, avoidsLeading, onReady } = this.options;
     const { nodeId, journal, peers, peerAddress } = backbone;
     const engine = new Engine({
       nodeId,
@@ -103,6 +104,7 @@ class Daemon {
       peerAddress,
       log,
       address,
+      avoidsLeading,
       directory: directory.statePath,
       newClusterId: backbone.mode === 'single' ? newClusterId() : undefined,
       clock: systemClock,

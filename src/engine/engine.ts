@@ -25,6 +25,7 @@ export interface EngineOptions extends NodeOptions {
   /** Where clients, and other nodes, reach this one. */
   readonly address: string;
   readonly peerAddress: string;
+  readonly avoidsLeading?: boolean;
   /** Told when the node stops serving, with the error that its work fails with, and when it serves again. */
   readonly onServing?: (outage: CommandError | undefined) => void;
 }
@@ -51,7 +52,7 @@ export class Engine {
 
   /** Opens the state directory. Nothing runs until `start`. */
   constructor(options: EngineOptions) {
-    const { address, peerAddress, journal, clock, log, onServing } = options;
+    const { address, peerAddress, avoidsLeading = false, journal, clock, log, onServing } = options;
     const core = new Node(options, {
       event: (event) => this.#waiters.notify(event),
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
@@ -79,7 +80,7 @@ export class Engine {
     this.transactions = new Transactions(services);
     this.indexes = new Indexes(core);
     this.ranges = new Ranges(core);
-    this.membership = new Membership(core, { address, peerAddress }, () => this.#donor.neededFrom);
+    this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.#donor.neededFrom);
   }
 
   get core(): Core {

@@ -138,7 +138,7 @@ export class Node implements Core {
 
   #deliver(entries: readonly JournalEntry[]): void {
     this.guard(() => {
-      for (const entry of entries) this.replica.apply(entry);
+      for (const entry of entries) this.replica.apply(entry, this.writer.recognize(entry.record));
     });
     if (this.state.members.get(this.nodeId)?.standing === 'removed') this.#end({ kind: 'removed' });
   }

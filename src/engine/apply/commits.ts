@@ -64,10 +64,10 @@ export class CommitApplier {
   }
 
   #define({ namespace, definition, event }: Define, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
-    const { catalog, ranges } = this.state;
+    const { catalog, ranges, members } = this.state;
     const isNew = !catalog.get(namespace);
     const collection = catalog.define(namespace, definition, time);
-    if (isNew && !collection.view) ranges.create(collection.space, writer);
+    if (isNew && !collection.view) ranges.create(collection.space, members.firstLeaderFor(writer));
     if (!event) return;
     this.emit(
       events.schema(event.operation, namespace, Doc.of([...identityOf(collection).fields, ...event.fields.fields])),

@@ -19,8 +19,8 @@ export function applyControl(
     case 'tick':
       return tick(state, control, writer, time);
     case 'announce': {
-      const { standing, address, peerAddress, saved } = control;
-      members.update(writer, { standing, address, peerAddress, saved });
+      const { standing, address, peerAddress, avoidsLeading, saved } = control;
+      members.update(writer, { standing, address, peerAddress, avoidsLeading, saved });
       return undefined;
     }
     case 'remove':

@@ -1,18 +1,10 @@
 import assert from 'node:assert';
 import { type ClusterTime, nextTime } from '../cluster-time.js';
-import { decode } from '../codec.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
+import { decodeCommit, decodeRecord } from '../journal/encoding.js';
 import type { JournalEntry } from '../journal/journal.js';
-import {
-  type Commit,
-  decodeRecord,
-  type Item,
-  type JournalRecord,
-  type SizedMark,
-  type Step,
-  type Verdict,
-} from '../journal/record.js';
+import type { Item, JournalRecord, SizedMark, Step, Verdict } from '../journal/record.js';
 import { UNSAVED_BYTES_MAX } from '../limits.js';
 import { databaseOf, isInternalDatabase } from '../namespace.js';
 import { ClusterState } from '../state/cluster-state.js';
@@ -83,10 +75,9 @@ export class Replica {
   }
 
   /** An exception leaves the replica half changed: it must be closed without a checkpoint. */
-  apply({ position, revision, record: bytes }: JournalEntry): void {
+  apply({ position, revision, record: bytes }: JournalEntry, record = decodeRecord(bytes)): void {
     const { head } = this.state;
     assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
-    const record = decodeRecord(bytes);
     const verdicts = isNextRecord(this.state, record) ? this.#applyRecord(record) : undefined;
     head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
     this.appliedTime.raise(head.time);
@@ -152,7 +143,7 @@ export class Replica {
     time: ClusterTime,
   ): string | undefined {
     if (item.kind !== 'commit') return applyControl(this.state, item, writer, time);
-    const commit = decode<Commit>(item.body ?? this.state.parts.join(writer));
+    const commit = item.decoded ?? decodeCommit(item.body ?? this.state.parts.join(writer));
     const objection = judge(this.state, item, commit, earlier);
     if (objection) return objection;
     this.#commits.apply(commit, writer, time);

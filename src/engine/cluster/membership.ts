@@ -26,7 +26,7 @@ const SILENT_LEADER_MS = 1000;
 export class Membership {
   constructor(
     private readonly core: Core,
-    private readonly addresses: Pick<Announce, 'address' | 'peerAddress'>,
+    private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading'>,
     private readonly neededFrom: () => SizedMark,
   ) {
     core.links.service.on(APPLIED, (time) => core.replica.appliedTime.reached(time).then(() => true));
@@ -48,7 +48,7 @@ export class Membership {
 
   /** Resolves once this node has applied its own announcement, and so everything before it. */
   async announce(standing: Announce['standing']): Promise<void> {
-    await this.core.writer.control({ kind: 'announce', standing, ...this.addresses, saved: this.neededFrom() });
+    await this.core.writer.control({ kind: 'announce', standing, ...this.profile, saved: this.neededFrom() });
   }
 
   /** Hands this node's ranges to the others before it stops. */
@@ -102,7 +102,9 @@ export class Membership {
   /** Every node deals the ranges out alike, so survivors seldom claim the same one. */
   async #reassign(isMoved: (range: Range) => boolean, excluded?: NodeId, onlyTo?: NodeId): Promise<void> {
     const { state, writer } = this.core;
-    const heirs = state.members.list().filter((member) => member.id !== excluded && this.#canLead(member));
+    const able = state.members.list().filter((member) => member.id !== excluded && this.#canLead(member));
+    const willing = able.filter(({ avoidsLeading }) => !avoidsLeading);
+    const heirs = willing.length > 0 ? willing : able;
     const moves = state.ranges.all().flatMap(({ space, range }) => {
       const leader = heirs[range.id % heirs.length]?.id;
       if (!leader || leader !== (onlyTo ?? leader) || !isMoved(range)) return [];

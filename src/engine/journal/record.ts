@@ -2,13 +2,10 @@ import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import type { ClusterTime } from '../cluster-time.js';
-import { decode, encode } from '../codec.js';
-import { checkFormat } from '../format.js';
 import type { Namespace } from '../namespace.js';
 import type { Mark } from './journal.js';
 
-// The journal's stored format: every name and shape in this file is written to disk.
-const RECORD_FORMAT = 1;
+// What the journal holds. These names and shapes are a stored format; `encoding.ts` has its number.
 
 /** What one node appends at once. */
 export interface JournalRecord {
@@ -33,6 +30,8 @@ export interface CommitItem {
   readonly kind: 'commit';
   /** An encoded `Commit`, or none if it is in the writer's parts. */
   readonly body: Buffer | undefined;
+  /** Not stored: the writer has it still, and need not decode its own body. */
+  readonly decoded: Commit | undefined;
   /** The snapshot at which the commit's keys were read or last checked. */
   readonly checkedAt: ClusterTime;
   readonly builtOn: readonly Basis[] | undefined;
@@ -165,6 +164,8 @@ export interface Announce {
   readonly standing: 'joining' | 'live' | 'leaving';
   readonly address: string;
   readonly peerAddress: string;
+  /** It is given ranges only when no other node can take them, or by name. */
+  readonly avoidsLeading: boolean;
   readonly saved: SizedMark;
 }
 
@@ -195,11 +196,3 @@ export type RangeChange = { readonly space: number } & (
 export type Verdict = ClusterTime | string;
 
 export const isApplied = (verdict: Verdict | undefined): verdict is ClusterTime => typeof verdict === 'number';
-
-export const encodeRecord = (record: JournalRecord): Buffer => encode([RECORD_FORMAT, record]);
-
-export function decodeRecord(bytes: Buffer): JournalRecord {
-  const [format, record] = decode<[number, JournalRecord]>(bytes);
-  checkFormat('A journal record', format, RECORD_FORMAT);
-  return record;
-}

@@ -4,12 +4,12 @@ import type { NodeId } from '../cluster/peers.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { encode } from '../codec.js';
 import { Deferred } from '../deferred.js';
+import { encodeCommit, encodeRecord } from './encoding.js';
 import type { Journal } from './journal.js';
 import {
   type Basis,
   type Commit,
   type Control,
-  encodeRecord,
   type Item,
   isApplied,
   type JournalRecord,
@@ -29,6 +29,8 @@ export type Bases = ReadonlyMap<Proposal, readonly KeyHash[]>;
 /** A commit or a control on its way through the journal. A rejection means that its fate is unknown. */
 export class Proposal extends Deferred<Verdict> {
   verdict: Verdict | undefined;
+  /** What `content` encodes, if it is a commit. */
+  commit: Commit | undefined;
   /** Its place in the record in flight. */
   item: number | undefined;
   /** How much of a body too big for one record has been sent ahead. */
@@ -64,7 +66,8 @@ export class Proposal extends Deferred<Verdict> {
 }
 
 interface Flight {
-  record: JournalRecord;
+  readonly record: JournalRecord;
+  readonly bytes: Buffer;
   readonly proposals: readonly Proposal[];
 }
 
@@ -94,7 +97,8 @@ export class JournalWriter {
 
   /** @param recheck For a commit sent in parts: checks its keys again once they are in, and gives the time. */
   commit(commit: Commit, checkedAt: ClusterTime, bases?: Bases, recheck?: () => Promise<ClusterTime>): Proposal {
-    const proposal = new Proposal(encode(commit), checkedAt, bases, recheck);
+    const proposal = new Proposal(encodeCommit(commit), checkedAt, bases, recheck);
+    proposal.commit = commit;
     // Its bases must fit the closing record. The caller runs void work again, in smaller pieces.
     if (proposal.overheadBytes > this.#roomBytes / 2) proposal.settle('it builds on too many unapplied commits');
     else if (this.#refusal) proposal.fail(this.#refusal);
@@ -110,6 +114,12 @@ export class JournalWriter {
     return proposal.promise;
   }
 
+  /** The record that these bytes encode, if it is the one in flight. */
+  recognize(bytes: Buffer): JournalRecord | undefined {
+    const flight = this.#flight;
+    return flight && (flight.bytes === bytes || flight.bytes.equals(bytes)) ? flight.record : undefined;
+  }
+
   /** Told of every record as it is applied. `verdicts` is undefined if the record as a whole was void. */
   observe(record: JournalRecord, verdicts: readonly Verdict[] | undefined): void {
     const flight = this.#flight;
@@ -120,8 +130,7 @@ export class JournalWriter {
       this.#schedule();
     } else if (record.sequence === 1 && record.replaces === flight.record.replaces) {
       // This node had not yet applied the records of its last life.
-      flight.record = { ...flight.record, replaces: this.incarnationOnRecord() };
-      void this.#send(flight.record);
+      void this.#send({ ...flight.record, replaces: this.incarnationOnRecord() }, flight.proposals);
     }
   }
 
@@ -172,11 +181,11 @@ export class JournalWriter {
       if (builtOn === 'void') proposal.settle('a commit that it built on is void');
       else if (builtOn === 'later' || proposal.bytes > roomBytes) return false;
       else {
-        const { content, checkedAt, stagedBytes } = proposal;
+        const { content, checkedAt, stagedBytes, commit: decoded } = proposal;
         roomBytes -= proposal.bytes;
         proposal.item = proposals.push(proposal) - 1;
         if (!Buffer.isBuffer(content)) items.push(content);
-        else items.push({ kind: 'commit', body: stagedBytes > 0 ? undefined : content, checkedAt, builtOn });
+        else items.push({ kind: 'commit', body: stagedBytes > 0 ? undefined : content, decoded, checkedAt, builtOn });
       }
       return true;
     };
@@ -197,8 +206,7 @@ export class JournalWriter {
     const replaces = sequence === 1 ? this.incarnationOnRecord() : undefined;
     const { node: writer, incarnation } = this;
     const record = { writer, incarnation, sequence, replaces, wallMs: this.clock.wallMs(), items, part, keepsParts };
-    this.#flight = { record, proposals };
-    void this.#send(record);
+    void this.#send(record, proposals);
   }
 
   #resolveBases({ bases }: Proposal): Basis[] | 'void' | 'later' | undefined {
@@ -244,8 +252,9 @@ export class JournalWriter {
     return true;
   }
 
-  async #send(record: JournalRecord): Promise<void> {
+  async #send(record: JournalRecord, proposals: readonly Proposal[]): Promise<void> {
     const bytes = encodeRecord(record);
+    this.#flight = { record, bytes, proposals };
     while (this.#flight?.record === record) {
       try {
         return await this.journal.append(bytes);

@@ -7,6 +7,7 @@ export interface Member {
   standing: Announce['standing'] | 'removed';
   address: string;
   peerAddress: string;
+  avoidsLeading: boolean;
   incarnation: number;
   sequence: number;
   /** Its clock, and the cluster's elapsed time, at its last record. */
@@ -56,6 +57,12 @@ export class Members {
     return member?.standing === 'live' && !this.isDown(member);
   }
 
+  /** Who leads a collection that this node creates: itself, where the writes are coming in, unless it would rather not. */
+  firstLeaderFor(creator: NodeId): NodeId {
+    if (!this.get(creator)?.avoidsLeading) return creator;
+    return this.list().find((member) => this.isLive(member) && !member.avoidsLeading)?.id ?? creator;
+  }
+
   hear({ writer, incarnation, sequence, wallMs }: JournalRecord): void {
     this.update(writer, { incarnation, sequence, wallMs, heardMs: this.elapsedMs() });
   }
@@ -79,6 +86,7 @@ const newcomer = (id: NodeId): Member => ({
   standing: 'joining',
   address: '',
   peerAddress: '',
+  avoidsLeading: false,
   incarnation: 0,
   sequence: 0,
   wallMs: 0,

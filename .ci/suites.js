@@ -1,0 +1,68 @@
+// Runs the outside suites that Tesela passes, against one node and through a node of three that leads no range.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { obtainEtcd } from '../scripts/etcd.js';
+
+const SUITES = '../shared';
+
+/** Each suite, less what needs a feature that Tesela refuses by name. */
+const NOT_BUILT = {
+  conformance: [/\$out and \$merge/, /a case-insensitive unique index/, /a collection has a default collation/],
+  spec: [
+    /shardCollection/,
+    /client-?bulkWrite|client bulk/,
+    /\$out|\$merge|aggregate-out|to collection with let/,
+    /\$listLocalSessions|db-aggregate/,
+    /clustered-indexes|timeseries-collection|prepareUnique/,
+    /validation errInfo/,
+  ],
+};
+
+const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
+const nodes = [];
+
+async function start(...flags) {
+  const args = [
+    'start',
+    '--data-dir',
+    join(scratch, `${nodes.length}`),
+    '--port',
+    '0',
+    '--test-commands',
+    '--log-level',
+    'error',
+  ];
+  const env = { ...process.env, TESELA_ETCD: obtainEtcd() };
+  const node = spawn('bin/tesela.js', [...args, ...flags], { stdio: ['ignore', 'pipe', 'inherit'], env });
+  nodes.push({ node, exited: once(node, 'exit') });
+  for await (const uri of createInterface(node.stdout)) return uri;
+  throw new Error('a node did not start');
+}
+
+function run(suite, uri) {
+  const only = `^(?!.*(${NOT_BUILT[suite].map(({ source }) => source).join('|')}))`;
+  execFileSync(process.execPath, [join(SUITES, suite, 'run.mjs'), '--uri', uri, '--only', only], { stdio: 'inherit' });
+}
+
+try {
+  if (!existsSync(SUITES)) console.log(`There is no ${SUITES}, so the outside suites were not run.`);
+  else {
+    const single = await start();
+    run('conformance', single);
+    run('spec', single);
+
+    const founder = await start('--cluster');
+    const invite = () =>
+      execFileSync('bin/tesela.js', ['node', 'invite', '--uri', founder], { encoding: 'utf8' }).trim();
+    await start('--join', invite());
+    run('conformance', await start('--join', invite(), '--avoid-leading'));
+  }
+} finally {
+  for (const { node } of nodes) node.kill('SIGKILL');
+  await Promise.all(nodes.map(({ exited }) => exited));
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+}
