@@ -1,9 +1,10 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { ROWS } from './rows/all.js';
+import { CLUSTER_ROWS, ROWS } from './rows/all.js';
 import type { Row } from './rows/row.js';
+import { SOAK, soak } from './rows/soak.js';
 
-const TARGET_NAMES = ['tesela', 'uri', 'postgres', 'mongodb'] as const;
+const TARGET_NAMES = ['tesela', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];
 
 export interface Options {
@@ -11,6 +12,7 @@ export interface Options {
   targets: TargetName[];
   /** A peer that was asked for by name must run; one that is merely a default may be missing. */
   targetsWereNamed: boolean;
+  clustered: boolean;
   rows: Row[];
   seconds: number;
   scale: number;
@@ -19,17 +21,23 @@ export interface Options {
   json: boolean;
 }
 
+const namesOf = (rows: readonly Row[]) => rows.map(({ name }) => name);
+
 export const USAGE = `Usage: npm run bench -- [flags]
 
   --only ROWS      Rows to run, separated by commas
-  --targets NAMES  From ${TARGET_NAMES.join(', ')}; ratios are for the first (default: tesela,postgres,mongodb)
+  --targets NAMES  From ${TARGET_NAMES.join(', ')}; ratios are for the first
+                   (default: tesela,postgres,mongodb, or tesela,etcd with three nodes)
   --uri URI        Measure a running server, in a scratch database; alone, unless --targets names others too
   --seconds N      Measured time of each row, after a warm-up of half as long (default: 2)
   --scale N        Multiplies the size of the history, of the tables and of the crowds of streams (default: 1)
+  --nodes 1|3      With 3, Tesela is a cluster on this machine, and the cluster rows run too (default: 1)
+  --soak DURATION  With three nodes, also sample etcd's memory and disk under full load, as in --soak 10m
   --profile DIR    Write a CPU profile of Tesela under the one row that --only names
   --json           Print one JSON document instead of the table
 
-Rows: ${ROWS.map(({ name }) => name).join(', ')}
+Rows: ${namesOf(ROWS).join(', ')}
+Cluster rows: ${[...namesOf(CLUSTER_ROWS), SOAK].join(', ')}
 The method is in docs/benchmarks.md.`;
 
 const FLAGS = {
@@ -38,6 +46,8 @@ const FLAGS = {
   uri: { type: 'string' },
   seconds: { type: 'string', default: '2' },
   scale: { type: 'string', default: '1' },
+  nodes: { type: 'string', default: '1' },
+  soak: { type: 'string' },
   profile: { type: 'string' },
   json: { type: 'boolean', default: false },
   help: { type: 'boolean', short: 'h' },
@@ -48,13 +58,19 @@ export function parseOptions(args: string[]): Options | undefined {
   const { values: flags } = parseArgs({ args, options: FLAGS });
   if (flags.help) return undefined;
 
+  if (!['1', '3'].includes(flags.nodes)) throw new Error(`--nodes takes 1 or 3, not ${JSON.stringify(flags.nodes)}`);
+  const clustered = flags.nodes === '3';
+  if (flags.soak !== undefined && !clustered) throw new Error('--soak needs --nodes 3');
+
   const named = flags.targets === undefined ? undefined : choose('--targets', flags.targets, TARGET_NAMES);
-  const targets = named ?? defaultTargets(flags);
+  const targets = named ?? defaultTargets(flags, clustered);
   if (flags.uri !== undefined && !targets.includes('uri')) targets.unshift('uri');
   if (flags.uri === undefined && targets.includes('uri')) throw new Error('the target uri needs --uri');
 
-  const rowNames = ROWS.map(({ name }) => name);
-  const wanted = flags.only === undefined ? rowNames : choose('--only', flags.only, rowNames);
+  const offered = clustered ? [...ROWS, ...CLUSTER_ROWS] : [...ROWS];
+  if (flags.soak !== undefined) offered.push(soak(durationMs('--soak', flags.soak)));
+  const wanted = flags.only === undefined ? namesOf(offered) : choose('--only', flags.only, namesOf(offered));
+  if (flags.soak !== undefined && !wanted.includes(SOAK)) wanted.push(SOAK);
   if (flags.profile !== undefined && (wanted.length !== 1 || !targets.includes('tesela'))) {
     throw new Error('--profile needs the target tesela and one row, as in --only insert');
   }
@@ -62,7 +78,8 @@ export function parseOptions(args: string[]): Options | undefined {
   return {
     targets,
     targetsWereNamed: named !== undefined,
-    rows: ROWS.filter(({ name }) => wanted.includes(name)),
+    clustered,
+    rows: offered.filter(({ name }) => wanted.includes(name)),
     seconds: positive('--seconds', flags.seconds),
     scale: positive('--scale', flags.scale),
     uri: flags.uri,
@@ -72,9 +89,10 @@ export function parseOptions(args: string[]): Options | undefined {
   };
 }
 
-function defaultTargets({ uri, profile }: { uri?: string; profile?: string }): TargetName[] {
+function defaultTargets({ uri, profile }: { uri?: string; profile?: string }, clustered: boolean): TargetName[] {
   if (uri !== undefined) return ['uri'];
-  return profile === undefined ? ['tesela', 'postgres', 'mongodb'] : ['tesela'];
+  if (profile !== undefined) return ['tesela'];
+  return clustered ? ['tesela', 'etcd'] : ['tesela', 'postgres', 'mongodb'];
 }
 
 function choose<Name extends string>(flag: string, list: string, known: readonly Name[]): Name[] {
@@ -90,4 +108,11 @@ function positive(flag: string, typed: string): number {
   const value = Number(typed);
   if (value > 0 && Number.isFinite(value)) return value;
   throw new Error(`${flag} takes a number above 0, not ${JSON.stringify(typed)}`);
+}
+
+function durationMs(flag: string, typed: string): number {
+  const [, amount, unit = ''] = /^(\d+) ?([smh])$/i.exec(typed.trim()) ?? [];
+  const milliseconds = Number(amount) * 1000 * 60 ** 'smh'.indexOf(unit.toLowerCase());
+  if (milliseconds > 0) return milliseconds;
+  throw new Error(`${flag} takes a duration such as 90s, 10m or 1h, not ${JSON.stringify(typed)}`);
 }

@@ -6,10 +6,12 @@ import { messageOf, type Scope } from './harness/scope.js';
 import { withDeadline } from './harness/waiting.js';
 import type { Options, TargetName } from './options.js';
 import { NoEquivalent, type Row } from './rows/row.js';
+import { startEtcd } from './servers/etcd.js';
 import { attachToUri, startMongodb } from './servers/mongodb.js';
 import { startPostgres } from './servers/postgres.js';
 import { MissingPeer, type Target } from './servers/target.js';
 import { startTesela } from './servers/tesela.js';
+import { startTeselaCluster } from './servers/tesela-cluster.js';
 import { formatValue } from './table.js';
 
 export type Outcome =
@@ -49,20 +51,22 @@ export async function runTarget(root: Scope, name: TargetName, options: Options)
 function start(scope: Scope, name: TargetName, options: Options, profiles?: string): Promise<Target> {
   switch (name) {
     case 'tesela':
-      return startTesela(scope, profiles);
+      return options.clustered ? startTeselaCluster(scope, profiles) : startTesela(scope, profiles);
     case 'uri':
       return attachToUri(scope, options.uri ?? '');
     case 'postgres':
       return startPostgres(scope);
     case 'mongodb':
       return startMongodb(scope);
+    case 'etcd':
+      return startEtcd(scope);
   }
 }
 
 async function runRow(targetScope: Scope, target: Target, row: Row, { seconds, scale }: Options): Promise<Outcome> {
-  const meter = new Meter(seconds * 1000);
+  const meter = new Meter(row.durationMs ?? seconds * 1000);
   const scaled = (count: number) => Math.ceil(count * scale);
-  const limitMs = meter.warmUpMs + meter.durationMs + ROW_SLACK_MS * Math.max(1, scale);
+  const limitMs = row.figures.length * (meter.warmUpMs + meter.durationMs) + ROW_SLACK_MS * Math.max(1, scale);
   try {
     const values = await targetScope.within((scope) =>
       withDeadline(row.measure({ target, meter, scope, targetScope, scaled }), limitMs, 'the row'),

@@ -5,18 +5,21 @@ import { type AddressInfo, createServer } from 'node:net';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import type { Scope } from './scope.js';
 
-/** This file runs from `.cache/bench/harness`. */
-export const PROJECT_ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+/** This file runs from `.cache/build/bench/harness`. */
+export const PROJECT_ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
 export const TESELA_EXECUTABLE = join(PROJECT_ROOT, 'bin/tesela.js');
 export const LOOPBACK = '127.0.0.1';
 
 const TMPFS_MAGIC = 0x01021994;
 const LOG_CHARACTERS_KEPT = 2000;
 const STOP_GRACE_MS = 30_000;
+
+export const importFromProject = <Module>(path: string): Promise<Module> =>
+  import(pathToFileURL(join(PROJECT_ROOT, path)).href);
 
 /** Not under /tmp by default: that is often in memory, where an fsync costs nothing. */
 export function scratchDirectory(scope: Scope): string {
@@ -29,8 +32,9 @@ export function scratchDirectory(scope: Scope): string {
   return directory;
 }
 
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, LOOPBACK);
+/** Any free port or, if it is free, the one that is wanted. */
+export async function freePort(wanted = 0): Promise<number> {
+  const server = createServer().listen(wanted, LOOPBACK);
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;
   await once(server.close(), 'close');
@@ -43,13 +47,20 @@ export async function outputOf(command: string, args: string[], options: SpawnOp
   return stdout.trim();
 }
 
-/** A child process that its scope stops. */
+/** Starts a program that the scope stops, with `killSignal` if the options have one. */
+export function launch(scope: Scope, command: string, args: string[], options: SpawnOptions = {}): Program {
+  const program = new Program(command, args, options);
+  scope.defer(() => program.stop(options.killSignal));
+  return program;
+}
+
+/** A child process, and the end of its log. */
 export class Program {
   readonly #child: ChildProcessByStdio<null, Readable, Readable>;
   /** Resolves when the process has ended, with an error that says how. */
   readonly ended: Promise<Error>;
 
-  constructor(scope: Scope, command: string, args: string[], options: SpawnOptions = {}) {
+  constructor(command: string, args: string[], options: SpawnOptions) {
     this.#child = spawn(command, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
     let log = '';
     this.#child.stderr.setEncoding('utf8').on('data', (text) => {
@@ -60,7 +71,6 @@ export class Program {
         resolve(new Error(`${basename(command)} ended with ${signal ?? code}: ${log.trim()}`));
       });
     });
-    scope.defer(() => this.stop(options.killSignal));
   }
 
   get pid(): number | undefined {

@@ -1,3 +1,4 @@
+import { failover, idleRanges } from './cluster.js';
 import { filteredStreams, idleStreams } from './fan-out.js';
 import { latency } from './latency.js';
 import { driverReplay, pipeReplay, quietResume, replay, replayFiltered, replayProjected } from './replay.js';
@@ -33,3 +34,5 @@ export const ROWS: readonly Row[] = [
   driverReplay,
   pipeReplay,
 ];
+
+export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];

@@ -26,6 +26,10 @@ export class Load {
     private readonly delivery?: Delivery,
   ) {}
 
+  get operations(): number {
+    return this.#operations;
+  }
+
   /** Operations a second. The clock runs until the last event is in, so a server gains nothing by lagging. */
   async rate(meter: Meter): Promise<number> {
     await this.run(meter.warmUpMs);

@@ -1,6 +1,6 @@
 import { EventCounter } from '../harness/event-counter.js';
 import { median, perSecond } from '../harness/meter.js';
-import { Program } from '../harness/programs.js';
+import { launch } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { RARE_STATUS_PERIOD } from '../stores/orders.js';
 import type { Replay, Store, Stream, Table, Tail } from '../stores/store.js';
@@ -119,7 +119,7 @@ export const quietResume: Row = {
 function streamOfLines(scope: Scope, { command, args, env, eventPrefix }: Tail): Stream {
   const events = new EventCounter();
   const start = async () => {
-    const program = new Program(scope, command, args, { env: { ...process.env, ...env }, killSignal: 'SIGKILL' });
+    const program = launch(scope, command, args, { env: { ...process.env, ...env }, killSignal: 'SIGKILL' });
     let unfinished = '';
     program.stdout.setEncoding('latin1').on('data', (text: string) => {
       const lines = (unfinished + text).split('\n');

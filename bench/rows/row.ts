@@ -1,6 +1,7 @@
 import type { Meter } from '../harness/meter.js';
 import type { Scope } from '../harness/scope.js';
 import type { Target } from '../servers/target.js';
+import type { TeselaCluster } from '../servers/tesela-cluster.js';
 import type { Store } from '../stores/store.js';
 
 export interface Figure {
@@ -14,8 +15,10 @@ export interface Row {
   /** What `--only` takes. */
   name: string;
   figures: Figure[];
+  /** Replaces `--seconds`. */
+  durationMs?: number;
   /** Gives one value for each figure. */
-  measure(trial: Setting): Promise<number[]>;
+  measure(setting: Setting): Promise<number[]>;
 }
 
 /** One row's turn on one target. */
@@ -34,5 +37,11 @@ export interface Setting {
 export class NoEquivalent extends Error {}
 
 export function storeOf({ target }: Setting): Store {
+  if (!target.store) throw new NoEquivalent('it stores no documents');
   return target.store;
+}
+
+export function clusterOf({ target }: Setting): TeselaCluster {
+  if (!target.cluster) throw new NoEquivalent('it is no Tesela cluster');
+  return target.cluster;
 }

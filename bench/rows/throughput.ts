@@ -70,17 +70,19 @@ async function filledTable(setting: Setting, images = false) {
   return { table, size, owners };
 }
 
+export async function updateLoad(setting: Setting, view: View): Promise<Load> {
+  const { table, owners } = await filledTable(setting, view.kind === 'images');
+  const workers = owners.map(({ client, nextId }) => {
+    return (sequence: number) => client.update(nextId(), sequence + 1);
+  });
+  return new Load(workers, await watched(setting.scope, table, 1, view));
+}
+
 function updateRow(name: string, label: string, view: View): Row {
   return {
     name,
     figures: [{ label, unit: 'updates/s' }],
-    async measure(setting) {
-      const { table, owners } = await filledTable(setting, view.kind === 'images');
-      const workers = owners.map(({ client, nextId }) => {
-        return (sequence: number) => client.update(nextId(), sequence + 1);
-      });
-      return [await new Load(workers, await watched(setting.scope, table, 1, view)).rate(setting.meter)];
-    },
+    measure: async (setting) => [await (await updateLoad(setting, view)).rate(setting.meter)],
   };
 }
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, LOOPBACK, outputOf, PROJECT_ROOT, Program, scratchDirectory } from '../harness/programs.js';
+import { freePort, LOOPBACK, launch, outputOf, PROJECT_ROOT, scratchDirectory } from '../harness/programs.js';
 import { messageOf, type Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
 import { MongoConnection } from '../protocols/mongo-connection.js';
@@ -15,7 +15,7 @@ export async function startMongodb(scope: Scope): Promise<Target> {
   await install();
   const port = await freePort();
   const directory = scratchDirectory(scope);
-  const mongod = new Program(scope, MONGOD, [
+  const mongod = launch(scope, MONGOD, [
     '--replSet=bench',
     `--dbpath=${directory}`,
     `--logpath=${join(directory, 'log')}`,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { chownSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, LOOPBACK, outputOf, Program, scratchDirectory } from '../harness/programs.js';
+import { freePort, LOOPBACK, launch, outputOf, scratchDirectory } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
 import { createPool, PostgresStore } from '../stores/postgres-store.js';
@@ -50,7 +50,7 @@ export async function startPostgres(scope: Scope): Promise<Target> {
 
   const settings = Object.entries({ ...SETTINGS, port: endpoint.port }).map(([name, value]) => `--${name}=${value}`);
   // SIGQUIT skips the last checkpoint, which nobody will read.
-  const server = new Program(scope, join(programs, 'postgres'), ['-D', 'data', ...settings], {
+  const server = launch(scope, join(programs, 'postgres'), ['-D', 'data', ...settings], {
     ...options,
     killSignal: 'SIGQUIT',
   });

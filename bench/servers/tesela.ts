@@ -4,31 +4,43 @@ import { MongoStore } from '../stores/mongo-store.js';
 import { describeServer } from './mongodb.js';
 import type { Target } from './target.js';
 
+interface NodeOptions {
+  port: number;
+  env?: Record<string, string>;
+  profileDirectory?: string;
+}
+
 /** A node of the built executable, with its own data directory. */
 export class TeselaNode {
-  readonly dataDir: string;
+  readonly #dataDir: string;
   uri = '';
   program: Program | undefined;
 
   constructor(
     private readonly scope: Scope,
-    readonly port: number,
-    private readonly profileDirectory?: string,
+    private readonly options: NodeOptions,
   ) {
-    this.dataDir = scratchDirectory(scope);
+    this.#dataDir = scratchDirectory(scope);
+    // Here and not at each start, so that a restarted node outlives the clean-up that needs it.
     scope.defer(() => this.program?.stop());
   }
 
+  get address(): string {
+    return new URL(this.uri).host;
+  }
+
   async start(flags: string[] = []): Promise<void> {
-    const profiling = this.profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${this.profileDirectory}`] : [];
-    const args = [...profiling, TESELA_EXECUTABLE, 'start', `--data-dir=${this.dataDir}`, `--port=${this.port}`];
-    this.program = new Program(this.scope, process.execPath, [...args, ...flags]);
+    if (!this.scope.isOpen) throw new Error('the run was stopped');
+    const { port, env, profileDirectory } = this.options;
+    const profiling = profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${profileDirectory}`] : [];
+    const args = [...profiling, TESELA_EXECUTABLE, 'start', `--data-dir=${this.#dataDir}`, `--port=${port}`, ...flags];
+    this.program = new Program(process.execPath, args, { env: { ...process.env, ...env } });
     this.uri = await this.program.firstLine();
   }
 }
 
 export async function startTesela(scope: Scope, profileDirectory?: string): Promise<Target> {
-  const node = new TeselaNode(scope, 0, profileDirectory);
+  const node = new TeselaNode(scope, { port: 0, profileDirectory });
   await node.start();
   const store = await MongoStore.open(scope, node.uri);
   return { description: `${await describeServer(store)}, one node`, store };

@@ -58,8 +58,9 @@ export class MongoTable implements Table {
   }
 
   /** The same collection, with every bare connection going to one node. */
-  through(endpoint: MongoEndpoint): MongoTable {
-    return new MongoTable(this.store, this.namespace, [endpoint]);
+  through(address: string): MongoTable {
+    const endpoints = this.endpoints.filter(({ host, port }) => `${host}:${port}` === address);
+    return new MongoTable(this.store, this.namespace, endpoints);
   }
 
   async connect(scope: Scope): Promise<Client> {

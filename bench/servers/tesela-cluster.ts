@@ -1,0 +1,109 @@
+import { randomInt } from 'node:crypto';
+import { freePort, outputOf, TESELA_EXECUTABLE } from '../harness/programs.js';
+import type { Scope } from '../harness/scope.js';
+import { eventually } from '../harness/waiting.js';
+import { MongoStore } from '../stores/mongo-store.js';
+import { obtainEtcd } from './etcd.js';
+import { describeServer } from './mongodb.js';
+import type { Target } from './target.js';
+import { TeselaNode } from './tesela.js';
+
+export const CLUSTER_NODES = 3;
+
+/** A node listens for clients, for peers, and twice for its etcd member. */
+const PORT_OFFSETS = [0, 1000, 2000, 3000];
+/** Below the ports that Linux lends to outgoing connections, one of which could take a restarting node's. */
+const PORTS = { min: 20_000, max: 26_000 };
+
+interface ListedNode {
+  id: string;
+  address: string;
+  state: string;
+}
+
+/** A cluster that is formed and operated only through the commands that an operator types. */
+export class TeselaCluster {
+  constructor(
+    readonly nodes: TeselaNode[],
+    readonly store: MongoStore,
+  ) {}
+
+  async run(...args: string[]): Promise<string> {
+    return runCommand(this.store.uri, ...args);
+  }
+
+  async idOf({ address }: TeselaNode): Promise<string> {
+    const listed = (await listNodes(this.store.uri)).find((node) => node.address === address);
+    if (!listed) throw new Error(`the cluster lists no node at ${address}`);
+    return listed.id;
+  }
+
+  /** The id of each range's leader, in key order. */
+  async leadersOf(namespace: string): Promise<string[]> {
+    const { ranges } = JSON.parse(await this.run('range', 'list', namespace, '--json'));
+    return ranges.map(({ leader }: { leader: string }) => leader);
+  }
+
+  /** Gives a node the lead of the range that starts at `min`. */
+  async moveRange(namespace: string, min: unknown, nodeId: string): Promise<void> {
+    await this.store.command({ moveRange: namespace, min: { _id: min }, toShard: nodeId }, 'admin');
+  }
+
+  async restart(node: TeselaNode): Promise<void> {
+    await node.start();
+    await allLive(node.uri, this.nodes.length);
+  }
+
+  /** The largest memory and disk use among the nodes' etcd members. */
+  async etcdFootprint(): Promise<{ memoryMiB: number; diskMiB: number }> {
+    const parents = this.nodes.map(({ program }) => program?.pid).join();
+    const children = await outputOf('ps', ['-ww', '-o', 'rss=,args=', '--ppid', parents]);
+    const members = [...children.matchAll(/^ *(?<memoryKiB>\d+) .* --data-dir=(?<directory>.+?) --/gm)];
+    if (members.length !== this.nodes.length) throw new Error(`only ${members.length} etcd members are running`);
+    const sizes = await outputOf('du', ['-sk', ...members.map(({ groups }) => groups?.directory ?? '')]);
+    return {
+      memoryMiB: Math.max(...members.map(({ groups }) => Number(groups?.memoryKiB))) / 1024,
+      diskMiB: Math.max(...sizes.split('\n').map((line) => Number.parseInt(line, 10))) / 1024,
+    };
+  }
+}
+
+export async function startTeselaCluster(scope: Scope, profileDirectory?: string): Promise<Target> {
+  const env = { TESELA_ETCD: await obtainEtcd() };
+  const nodes: TeselaNode[] = [];
+  while (nodes.length < CLUSTER_NODES) {
+    const [founder] = nodes;
+    const node = new TeselaNode(scope, { port: await eventually(freeNodePort), env, profileDirectory });
+    await node.start(founder ? [`--join=${await runCommand(founder.uri, 'node', 'invite')}`] : ['--cluster']);
+    nodes.push(node);
+  }
+  const uri = `mongodb://${nodes.map(({ address }) => address).join()}`;
+  await allLive(uri, nodes.length);
+  const store = await MongoStore.open(scope, uri);
+  if (store.endpoints.length !== nodes.length) throw new Error(`only ${store.endpoints.length} nodes take writes`);
+  return {
+    description: `${await describeServer(store)}, three nodes on this machine`,
+    store,
+    cluster: new TeselaCluster(nodes, store),
+  };
+}
+
+const runCommand = (uri: string, ...args: string[]) =>
+  outputOf(process.execPath, [TESELA_EXECUTABLE, ...args, `--uri=${uri}`]);
+
+async function listNodes(uri: string): Promise<ListedNode[]> {
+  return JSON.parse(await runCommand(uri, 'node', 'list', '--json')).nodes;
+}
+
+function allLive(uri: string, count: number): Promise<void> {
+  return eventually(async () => {
+    const live = (await listNodes(uri)).filter(({ state }) => state === 'live');
+    if (live.length < count) throw new Error(`only ${live.length} of ${count} nodes are live`);
+  });
+}
+
+async function freeNodePort(): Promise<number> {
+  const port = randomInt(PORTS.min, PORTS.max);
+  await Promise.all(PORT_OFFSETS.map((offset) => freePort(port + offset)));
+  return port;
+}
