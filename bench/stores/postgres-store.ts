@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { EventCounter } from '../harness/event-counter.js';
 import type { Scope } from '../harness/scope.js';
-import { eventually } from '../harness/waiting.js';
 import { PostgresConnection, type PostgresEndpoint } from '../protocols/postgres-connection.js';
 import { query } from '../protocols/postgres-messages.js';
 import { cycle, ORDERS, RARE_STATUS } from './orders.js';
 import { COLUMNS, createPostgresClient, insertSql } from './postgres-client.js';
 import type { Client, Replay, Store, Stream, StreamOptions, Table, Tail, View } from './store.js';
+
+const SENDER_STOP_MS = 10_000;
 
 const WAL_DATA = 'w'.charCodeAt(0);
 /** Past the kind of message, two log positions and a time. */
@@ -47,8 +48,12 @@ export class PostgresStore implements Store {
     await (original
       ? this.admin.query('SELECT pg_copy_logical_replication_slot($1, $2, false, $3)', [original, slot, plugin])
       : this.admin.query('SELECT pg_create_logical_replication_slot($1, $2)', [slot, plugin]));
-    // The slot stays in use until its sender notices that the reader has gone.
-    scope.defer(() => eventually(() => this.admin.query('SELECT pg_drop_replication_slot($1)', [slot]), 10_000));
+    scope.defer(async () => {
+      // The slot stays in use until its sender has gone, which may be after its reader.
+      const stopSender = 'SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots WHERE slot_name = $1';
+      await this.admin.query(stopSender, [slot, SENDER_STOP_MS]);
+      await this.admin.query('SELECT pg_drop_replication_slot($1)', [slot]);
+    });
     return slot;
   }
 }
