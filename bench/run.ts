@@ -5,13 +5,14 @@ import { hottestFunctions, trimProfile } from './harness/profile.js';
 import { messageOf, type Scope } from './harness/scope.js';
 import { withDeadline } from './harness/waiting.js';
 import type { Options, TargetName } from './options.js';
-import { NoEquivalent, type Row } from './rows/row.js';
+import type { Row } from './rows/row.js';
 import { startEtcd } from './servers/etcd.js';
 import { attachToUri, startMongodb } from './servers/mongodb.js';
 import { startPostgres } from './servers/postgres.js';
 import { MissingPeer, type Target } from './servers/target.js';
 import { startTesela } from './servers/tesela.js';
 import { startTeselaCluster } from './servers/tesela-cluster.js';
+import { NoEquivalent } from './stores/store.js';
 import { formatValue } from './table.js';
 
 export type Outcome =

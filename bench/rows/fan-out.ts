@@ -1,7 +1,7 @@
 import { CUSTOMERS } from '../stores/orders.js';
-import type { Stream, Table, View } from '../stores/store.js';
+import { NoEquivalent, type Stream, type Table, type View } from '../stores/store.js';
 import { Load, watch, watched } from './load.js';
-import { NoEquivalent, type Row, type Setting, storeOf } from './row.js';
+import { type Row, type Setting, storeOf } from './row.js';
 import { inserters } from './throughput.js';
 
 async function watchMany(setting: Setting, table: Table, viewFor: (index: number) => View): Promise<Stream[]> {

@@ -5,7 +5,7 @@ import type { Scope } from '../harness/scope.js';
 import { RARE_STATUS_PERIOD } from '../stores/orders.js';
 import type { Replay, Store, Stream, Table, Tail } from '../stores/store.js';
 import { fill } from './load.js';
-import { NoEquivalent, type Row, type Setting, storeOf } from './row.js';
+import { type Row, type Setting, storeOf } from './row.js';
 
 const HISTORY_EVENTS = 200_000;
 const HISTORY_COMMIT_EVENTS = 100;
@@ -96,10 +96,9 @@ export const replayFiltered = replayRow(
 
 export const replayProjected = replayRow('replay-projected', 'Replay, projected', bareStream('projected'));
 
-export const driverReplay = replayRow('driver-replay', 'Replay through the driver', (scope, { table, replay }) => {
-  if (!table.prepareDriverStream) throw new NoEquivalent('its driver does not decode changes');
-  return table.prepareDriverStream(scope, replay);
-});
+export const driverReplay = replayRow('driver-replay', 'Replay through the driver', (scope, { table, replay }) =>
+  table.prepareDriverStream(scope, replay),
+);
 
 export const pipeReplay = replayRow('pipe-replay', 'Replay as lines in a pipe', async (scope, { table, replay }) =>
   streamOfLines(scope, await table.prepareTail(scope, replay)),

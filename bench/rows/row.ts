@@ -2,7 +2,7 @@ import type { Meter } from '../harness/meter.js';
 import type { Scope } from '../harness/scope.js';
 import type { Target } from '../servers/target.js';
 import type { TeselaCluster } from '../servers/tesela-cluster.js';
-import type { Store } from '../stores/store.js';
+import { NoEquivalent, type Store } from '../stores/store.js';
 
 export interface Figure {
   label: string;
@@ -32,9 +32,6 @@ export interface Setting {
   /** A count at this run's `--scale`, and at least 1. */
   scaled(count: number): number;
 }
-
-/** The target has no fair equivalent of the row. The report gives the reason. */
-export class NoEquivalent extends Error {}
 
 export function storeOf({ target }: Setting): Store {
   if (!target.store) throw new NoEquivalent('it stores no documents');

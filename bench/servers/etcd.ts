@@ -16,6 +16,8 @@ type Connection = InstanceType<ConnectionModule['Connection']>;
 const MEMBERS = 3;
 const CALL_DEADLINE_MS = 5000;
 const SERVER_NAME = 'etcd.invalid';
+/** Tesela's members join one at a time. The last of two like flags wins. */
+const FOUND_TOGETHER = '--initial-cluster-state=new';
 
 /** Three etcd members with nothing on top: the least that a commit and its event can cost a cluster. */
 export class BareEtcd {
@@ -71,12 +73,8 @@ export async function startEtcd(scope: Scope): Promise<Target> {
   const connections = members.map(async (member) => {
     const others = members.filter((other) => other !== member).map(({ name, peerUrl }) => `${name}=${peerUrl}`);
     const listen = { listenPeerUrl: member.peerUrl, listenClientUrl: member.clientUrl };
-    const flags = memberFlags(
-      { ...member, ...listen, files, others, founds: true },
-      join(directory, member.name),
-      version,
-    );
-    const program = launch(scope, executable, flags, { env, killSignal: 'SIGKILL' });
+    const flags = memberFlags({ ...member, ...listen, files, others }, join(directory, member.name), version);
+    const program = launch(scope, executable, [...flags, FOUND_TOGETHER], { env, killSignal: 'SIGKILL' });
     const connection = new Connection(member.clientUrl, () => ({ ca: cert, cert, key, servername: SERVER_NAME }));
     scope.defer(() => connection.hangUp());
     await program.during(eventually(() => connection.call('Range', { key: 'ready' }, CALL_DEADLINE_MS)));

@@ -27,19 +27,14 @@ export async function startMongodb(scope: Scope): Promise<Target> {
   ]);
   await mongod.during(scope.within((brief) => initiate(brief, port)));
   const store = await MongoStore.open(scope, `mongodb://${LOOPBACK}:${port}/?replicaSet=bench`);
-  return { description: `${await describeServer(store)}, a one-member replica set`, store };
+  return { description: `${await store.describe()}, a one-member replica set`, store };
 }
 
 /** A server that is already running. The URI may hold a password, so only the addresses are reported. */
 export async function attachToUri(scope: Scope, uri: string): Promise<Target> {
   const store = await MongoStore.open(scope, uri);
   const addresses = store.endpoints.map(({ host, port }) => `${host}:${port}`);
-  return { description: `${await describeServer(store)} at ${addresses.join(', ')}`, store };
-}
-
-export async function describeServer(store: MongoStore): Promise<string> {
-  const { tesela, version } = await store.command({ buildInfo: 1 }, 'admin');
-  return tesela ? `Tesela ${tesela.version ?? tesela}` : `MongoDB ${version}`;
+  return { description: `${await store.describe()} at ${addresses.join(', ')}`, store };
 }
 
 async function install(): Promise<void> {

@@ -4,7 +4,6 @@ import type { Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
 import { MongoStore } from '../stores/mongo-store.js';
 import { obtainEtcd } from './etcd.js';
-import { describeServer } from './mongodb.js';
 import type { Target } from './target.js';
 import { TeselaNode } from './tesela.js';
 
@@ -82,7 +81,7 @@ export async function startTeselaCluster(scope: Scope, profileDirectory?: string
   const store = await MongoStore.open(scope, uri);
   if (store.endpoints.length !== nodes.length) throw new Error(`only ${store.endpoints.length} nodes take writes`);
   return {
-    description: `${await describeServer(store)}, three nodes on this machine`,
+    description: `${await store.describe()}, three nodes on this machine`,
     store,
     cluster: new TeselaCluster(nodes, store),
   };

@@ -1,7 +1,6 @@
 import { Program, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { MongoStore } from '../stores/mongo-store.js';
-import { describeServer } from './mongodb.js';
 import type { Target } from './target.js';
 
 interface NodeOptions {
@@ -43,5 +42,5 @@ export async function startTesela(scope: Scope, profileDirectory?: string): Prom
   const node = new TeselaNode(scope, { port: 0, profileDirectory });
   await node.start();
   const store = await MongoStore.open(scope, node.uri);
-  return { description: `${await describeServer(store)}, one node`, store };
+  return { description: `${await store.describe()}, one node`, store };
 }

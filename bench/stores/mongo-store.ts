@@ -8,7 +8,16 @@ import { createMongoClient, DURABLE, type Namespace } from './mongo-client.js';
 import { discoverEndpoints } from './mongo-discovery.js';
 import { MongoStream } from './mongo-stream.js';
 import { cycle, ORDERS } from './orders.js';
-import type { Client, Replay, Store, Stream, StreamOptions, Table, Tail } from './store.js';
+import {
+  type Client,
+  NoEquivalent,
+  type Replay,
+  type Store,
+  type Stream,
+  type StreamOptions,
+  type Table,
+  type Tail,
+} from './store.js';
 
 /** Tesela, MongoDB or anything else behind a MongoDB URI. All its tables are in one scratch database. */
 export class MongoStore implements Store {
@@ -33,6 +42,12 @@ export class MongoStore implements Store {
       const connection = await MongoConnection.open(scope, cycle(this.endpoints, 0));
       return connection.command({ ...body, $db: db });
     });
+  }
+
+  /** The server's name and version. */
+  async describe(): Promise<string> {
+    const { tesela, version } = await this.command({ buildInfo: 1 }, 'admin');
+    return tesela ? `Tesela ${tesela.version}` : `MongoDB ${version}`;
   }
 
   async createTable(scope: Scope, options?: { images: boolean }): Promise<MongoTable> {
@@ -103,6 +118,7 @@ export class MongoTable implements Table {
   }
 
   async prepareTail(scope: Scope, { after, count }: Replay): Promise<Tail> {
+    if (!(await this.store.describe()).startsWith('Tesela')) throw new NoEquivalent('`tesela watch` reads only Tesela');
     return {
       command: process.execPath,
       args: [TESELA_EXECUTABLE, 'watch', this.name, `--resume-after=${after}`, `--limit=${count}`],

@@ -6,7 +6,17 @@ import { PostgresConnection, type PostgresEndpoint } from '../protocols/postgres
 import { query } from '../protocols/postgres-messages.js';
 import { cycle, ORDERS, RARE_STATUS } from './orders.js';
 import { COLUMNS, createPostgresClient, insertSql } from './postgres-client.js';
-import type { Client, Replay, Store, Stream, StreamOptions, Table, Tail, View } from './store.js';
+import {
+  type Client,
+  NoEquivalent,
+  type Replay,
+  type Store,
+  type Stream,
+  type StreamOptions,
+  type Table,
+  type Tail,
+  type View,
+} from './store.js';
 
 const SENDER_STOP_MS = 10_000;
 
@@ -105,6 +115,10 @@ class PostgresTable implements Table {
     const options = `proto_version '1', binary 'true', publication_names '${this.name}_${publicationFor(view)}'`;
     const request = query(`START_REPLICATION SLOT ${slot} LOGICAL 0/0 (${options})`);
     return { events, start: async () => void (await connection.send(request)) };
+  }
+
+  async prepareDriverStream(): Promise<Stream> {
+    throw new NoEquivalent('its driver does not decode changes');
   }
 
   /** pgoutput is binary, so lines of text come from test_decoding, the other plugin that ships with PostgreSQL. */

@@ -1,6 +1,9 @@
 import type { EventCounter } from '../harness/event-counter.js';
 import type { Scope } from '../harness/scope.js';
 
+/** The target has no fair equivalent of the row. The report gives the reason. */
+export class NoEquivalent extends Error {}
+
 /** What the rows need of a database. Each row is written once, against this. */
 export interface Store {
   /** False where each stream costs a server process that decodes the whole log, so nobody opens a thousand. */
@@ -18,7 +21,7 @@ export interface Table {
   /** Connects, but asks for nothing until `start`. */
   prepareStream(scope: Scope, options: StreamOptions): Promise<Stream>;
   /** The same through the usual Node.js driver, which decodes every event. */
-  prepareDriverStream?(scope: Scope, replay: Replay): Promise<Stream>;
+  prepareDriverStream(scope: Scope, replay: Replay): Promise<Stream>;
   /** The database's own program for printing changes, one a line. */
   prepareTail(scope: Scope, replay: Replay): Promise<Tail>;
 }
