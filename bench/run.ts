@@ -6,6 +6,7 @@ import { messageOf, type Scope } from './harness/scope.js';
 import { withDeadline } from './harness/waiting.js';
 import type { Options, TargetName } from './options.js';
 import type { Row } from './rows/row.js';
+import { insert } from './rows/throughput.js';
 import { startEtcd } from './servers/etcd.js';
 import { attachToUri, startMongodb } from './servers/mongodb.js';
 import { startPostgres } from './servers/postgres.js';
@@ -34,6 +35,8 @@ export async function runTarget(root: Scope, name: TargetName, options: Options)
     const profiles = name === 'tesela' ? createProfileDirectory(options) : undefined;
     const description = await root.within(async (scope) => {
       const target = await start(scope, name, options, profiles);
+      // Thrown away, so that the first row finds the server as warm as the later ones do.
+      await runRow(scope, target, insert, options);
       for (const row of options.rows) {
         const outcome = await runRow(scope, target, row, options);
         if (!scope.isOpen) break;

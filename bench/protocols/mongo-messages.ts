@@ -5,6 +5,8 @@ const OPCODE_OFFSET = 12;
 /** Past the header, the flags and the body section's kind. */
 export const BODY_OFFSET = 21;
 const SEQUENCE_KIND = 1;
+/** Past an array's size, and the type and index of its first element. */
+const FIRST_ELEMENT_OFFSET = 7;
 
 /** An OP_MSG that holds only a body. */
 export function encodeCommand(body: Document): Buffer {
@@ -56,10 +58,6 @@ export class Fields {
     this.#elements = [...onDemand.parseToElements(bytes, start)];
   }
 
-  get size(): number {
-    return this.#elements.length;
-  }
-
   has(name: string): boolean {
     return this.#find(name) !== undefined;
   }
@@ -72,11 +70,25 @@ export class Fields {
     return type === BSONType.double ? this.#bytes.readDoubleLE(offset) : undefined;
   }
 
-  /** An embedded document or array. */
+  /** An embedded document. */
   child(name: string): Fields {
-    const [, , , offset] = this.#find(name) ?? [];
-    if (offset === undefined) throw this.unexpected();
-    return new Fields(this.#bytes, offset);
+    return new Fields(this.#bytes, this.#offsetOf(name));
+  }
+
+  /** The length of an array of documents, found by hopping from one to the next. */
+  countDocuments(name: string): number {
+    const bytes = this.#bytes;
+    let count = 0;
+    for (let at = this.#offsetOf(name) + 4; bytes[at] === BSONType.object; count++) {
+      // Past the type and the index, which ends in a zero.
+      while (bytes[at++]);
+      at += bytes.readInt32LE(at);
+    }
+    return count;
+  }
+
+  firstDocument(name: string): Document {
+    return new Fields(this.#bytes, this.#offsetOf(name) + FIRST_ELEMENT_OFFSET).decode();
   }
 
   long(name: string): bigint {
@@ -93,6 +105,12 @@ export class Fields {
     const reply = this.decode();
     const { errmsg } = reply.writeErrors?.[0] ?? reply.writeConcernError ?? reply;
     return new Error(errmsg ?? `unexpected reply ${JSON.stringify(reply).slice(0, 300)}`);
+  }
+
+  #offsetOf(name: string): number {
+    const [, , , offset] = this.#find(name) ?? [];
+    if (offset === undefined) throw this.unexpected();
+    return offset;
   }
 
   #find(name: string) {

@@ -50,7 +50,7 @@ export function createMongoClient(connection: MongoConnection, { db, collection 
     async read(id) {
       setFindId(id);
       const reply = await connection.send(find);
-      if (reply.child('cursor').child('firstBatch').size !== 1) throw reply.unexpected();
+      if (reply.child('cursor').countDocuments('firstBatch') !== 1) throw reply.unexpected();
     },
   };
 }

@@ -71,7 +71,7 @@ export class MongoStream implements Stream {
     );
     const cursor = reply.child('cursor');
     this.#cursorId = cursor.long('id');
-    this.#count(cursor.child('firstBatch'));
+    this.#count(cursor, 'firstBatch');
     this.#follow().catch((error) => this.events.fail(error));
   }
 
@@ -87,14 +87,15 @@ export class MongoStream implements Stream {
     const unlimited = encodeCommand(getMore);
     while (!replay || this.events.count < replay.count) {
       const message = replay ? encodeCommand({ ...getMore, batchSize: replay.count - this.events.count }) : unlimited;
-      this.#count((await this.connection.send(message)).child('cursor').child('nextBatch'));
+      this.#count((await this.connection.send(message)).child('cursor'), 'nextBatch');
     }
   }
 
-  #count(batch: Fields): void {
-    if (this.events.count === 0 && batch.size > 0 && !this.#request.isHonoured(batch.child('0').decode())) {
+  #count(cursor: Fields, batch: string): void {
+    const count = cursor.countDocuments(batch);
+    if (this.events.count === 0 && count > 0 && !this.#request.isHonoured(cursor.firstDocument(batch))) {
       throw new Error(`the first event is not what a ${this.options.view.kind} stream asks for`);
     }
-    this.events.add(batch.size);
+    this.events.add(count);
   }
 }
