@@ -7,6 +7,7 @@ import { aggregate } from './data/aggregate.js';
 import { count } from './data/count.js';
 import { deleteCommand } from './data/delete.js';
 import { distinct } from './data/distinct.js';
+import { explain } from './data/explain.js';
 import { find } from './data/find.js';
 import { findAndModify } from './data/find-and-modify.js';
 import { getMore } from './data/get-more.js';
@@ -56,6 +57,7 @@ export const COMMANDS = new Map<string, WireCommand>(
     dropDatabase,
     dropIndexes,
     endSessions,
+    explain,
     find,
     findAndModify,
     findandmodify: findAndModify,

@@ -31,6 +31,9 @@ const VIEW_DEPTH_MAX = 20;
 
 /** The reads of one command, on one reader. */
 export class Queries {
+  /** How the latest of its reads was planned. */
+  selector: Selector | undefined;
+
   constructor(
     private readonly core: Core,
     private readonly reader: Reader,
@@ -126,6 +129,7 @@ export class Queries {
       return this.#run(source, stages, query.hint, environment, depth + 1);
     }
     const selector = new Selector(this.reader, collection, query, environment);
+    this.selector = selector;
     const batches = mapBatches(selector.batches(this.operation), ({ document }) => document);
     return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
   }

@@ -1,5 +1,5 @@
 import type { Doc } from '../bson/document.js';
-import type { Key, Span } from '../bson/key.js';
+import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
@@ -25,7 +25,10 @@ export class Selector {
   readonly point: Key | undefined;
   /** Whether `batches` already come in the order of the sort. */
   readonly isSorted: boolean = true;
-  readonly #index: Index | undefined;
+  /** Undefined if it reads documents by `_id`. */
+  readonly index: Index | undefined;
+  /** Documents read so far, matching or not. */
+  examinedCount = 0;
   readonly #spans: readonly Span[] = [];
   readonly #reverse: boolean = false;
 
@@ -41,10 +44,15 @@ export class Selector {
     const ready = collection.indexes.filter(({ builder }) => !builder);
     const candidates = ready.map((index) => ({ definition: index.definition, multikey: reader.isMultikey(index) }));
     const { index, spans, reverse, sorted } = planQuery(query, candidates, environment);
-    this.#index = ready.find(({ definition }) => definition === index);
+    this.index = ready.find(({ definition }) => definition === index);
     this.#spans = reverse ? spans.toReversed() : spans;
     this.#reverse = reverse;
     this.isSorted = sorted || !query.sort;
+  }
+
+  /** Whether it must read the whole collection. */
+  get isFullScan(): boolean {
+    return !this.index && this.#spans[0]?.from === EVERYTHING.from && this.#spans[0].to === EVERYTHING.to;
   }
 
   /** The documents that match, each once. No batch is empty. */
@@ -53,10 +61,11 @@ export class Selector {
     if (!collection) return;
     if (point !== undefined) {
       const [document] = await reader.fetch(collection, [point]);
+      if (document) this.examinedCount++;
       if (document && matches(document)) yield [{ key: point, id: point, document }];
       return;
     }
-    const index = this.#index;
+    const index = this.index;
     const met = new Set<Key>();
     const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
     let rowsMax = SCAN_ROWS_FIRST;
@@ -64,6 +73,7 @@ export class Selector {
       for (let span: Span | undefined = whole; span; rowsMax = Math.min(2 * rowsMax, SCAN_ROWS_MAX)) {
         await operation.pause();
         const { rows, rest } = await reader.scan(collection, index, { span, reverse: this.#reverse, rowsMax });
+        this.examinedCount += rows.length;
         const found = rows.filter(({ document }) => matches(document));
         const fresh = index && reader.isMultikey(index) ? found.filter(isFirstMeeting) : found;
         if (fresh.length > 0) yield fresh;

@@ -9,6 +9,7 @@ const STREAM_WAIT_MS = 1000;
 
 export const getMore: WireCommand = {
   role: 'statement',
+  readsSnapshots: true,
   async run(request) {
     const { fields, gateway, connection } = request;
     const id = cursorIdOf(request.argument);

@@ -3,6 +3,7 @@ import type { WireCommand } from '../../requests/request.js';
 
 export const killCursors: WireCommand = {
   role: 'statement',
+  readsSnapshots: true,
   run({ fields, gateway }) {
     const ids = (fields.array('cursors') ?? fields.missing('cursors')).map(cursorIdOf);
     fields.finish();
