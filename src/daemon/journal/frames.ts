@@ -42,14 +42,21 @@ export function readFrames(
     at += FRAME_HEADER_BYTES + record.length;
   }
 
-  const later = first + entries.length + 1;
-  const marker = frame(later, Buffer.alloc(0)).subarray(0, 8);
-  for (let found = bytes.indexOf(marker, at); found >= 0; found = bytes.indexOf(marker, found + 1)) {
-    if (recordAt(bytes, found, later)) {
-      throw new Error(
-        `${path} is damaged at byte ${at}, before its end. Nothing was changed. Restore the directory from a copy.`,
-      );
-    }
+  if (holdsLaterRecord(bytes, at, first + entries.length)) {
+    throw new Error(
+      `${path} is damaged at byte ${at}, before its end. Nothing was changed. Restore the directory from a copy.`,
+    );
   }
   return { entries, soundBytes: at };
+}
+
+/** Damage may cover any number of frames, so every offset is tried with every position that could have reached it. */
+function holdsLaterRecord(bytes: Buffer, badAt: number, badPosition: number): boolean {
+  for (let at = badAt; at + FRAME_HEADER_BYTES < bytes.length; at++) {
+    const position = bytes.readDoubleLE(at);
+    const skipped = position - badPosition;
+    const isPossible = Number.isInteger(position) && skipped > 0 && skipped * FRAME_HEADER_BYTES <= at - badAt;
+    if (isPossible && recordAt(bytes, at, position)) return true;
+  }
+  return false;
 }
