@@ -7,6 +7,7 @@ import {
   readdirSync,
   readSync,
   rmSync,
+  statSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -52,6 +53,7 @@ export class Segments {
     mkdirSync(this.#directory, { recursive: true });
 
     const lengths = this.files();
+    for (const [name, length] of lengths) checkWhole(join(this.#directory, name), length);
     for (const name of readdirSync(this.#directory)) if (!lengths.has(name)) rmSync(join(this.#directory, name));
     if (this.#last) for (const [name, length] of filesOf(this.#last)) truncateSync(join(this.#directory, name), length);
   }
@@ -133,6 +135,12 @@ export class Segments {
   deleteExpiredFiles(): void {
     for (const name of this.#expired.splice(0)) rmSync(join(this.#directory, name), { force: true });
   }
+}
+
+/** Cutting a short file back to its saved length would pad it, and streams would skip its events in silence. */
+function checkWhole(path: string, savedBytes: number): void {
+  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) >= savedBytes) return;
+  throw new Error(`${path} is missing or cut short. Nothing was changed. Restore the directory from a copy.`);
 }
 
 const filesOf = (segment: Segment): [string, number][] =>
