@@ -38,12 +38,14 @@ const SEARCH_MS_MIN = 250;
 const SLICE_MS = 8;
 const EVENTS_PER_CLOCK_READING = 64;
 
-/** One open change stream. It holds a position and no events, so a slow reader costs nothing. */
+/** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
 export class ChangeStream {
   /** Everything up to here has been dealt with. It moves only across a page that was read from it. */
   #position: Position;
   /** Where the client is within the event after `#position`: past some fragments, or past all but its invalidate. */
   #partial: Token | undefined;
+  /** The rest of a split event. Made again, it could differ: its lookup is of the present, and its images expire. */
+  #fragments: Doc[] = [];
   /** The token that the client has, from its last batch or from opening the stream. */
   #token: Doc | undefined;
   /** What is left of a page, for as long as memory is not needed. */
@@ -146,10 +148,10 @@ export class ChangeStream {
   /** Adds what the event gives to the batch. Returns false if some of that must wait for the next one. */
   #offer(event: StoredEvent, presenter: Presenter, batch: BatchBuilder): boolean {
     const partial = this.#partial && comparePositions(this.#partial, event) === 0 ? this.#partial : undefined;
-    if (partial?.fragment !== 0) {
+    if (partial?.fragment !== 0 && this.#fragments.length === 0) {
       const document = this.pipeline.run(presenter.present(event), (event.operation & DOCUMENT_OPERATIONS) !== 0);
       if (document && document.byteLength > EVENT_BYTES_MAX) {
-        if (!this.#offerFragments(document, partial?.fragment ?? 0, batch)) return false;
+        this.#fragments = this.#split(document, partial?.fragment ?? 0);
       } else if (partial) {
         throw new CommandError(
           'ChangeStreamFatalError',
@@ -157,19 +159,25 @@ export class ChangeStream {
         );
       } else if (document && !batch.add(document)) return false;
     }
+    if (!this.#offerFragments(batch)) return false;
     if (event.operation & this.scope.endedBy && !this.#offerInvalidate(event, batch)) return false;
     this.#partial = undefined;
     return true;
   }
 
-  #offerFragments(document: Doc, deliveredCount: number, batch: BatchBuilder): boolean {
+  #split(document: Doc, deliveredCount: number): Doc[] {
     if (!this.pipeline.splits) throw tooLarge(document);
     const fragments = splitEvent(document);
     if (deliveredCount > fragments.length) {
       throw new CommandError('ChangeStreamFatalError', 'Cannot resume from a fragment: its event now has fewer');
     }
-    for (const fragment of fragments.slice(deliveredCount)) {
+    return fragments.slice(deliveredCount);
+  }
+
+  #offerFragments(batch: BatchBuilder): boolean {
+    for (let fragment = this.#fragments[0]; fragment; fragment = this.#fragments[0]) {
       if (!batch.add(fragment)) return false;
+      this.#fragments.shift();
       this.#partial = parseToken(fragment.get('_id') as Doc);
     }
     return true;
