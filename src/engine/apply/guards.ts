@@ -40,7 +40,7 @@ const isFirstAttempt = ({ sessions }: ClusterState, { step }: Commit): boolean =
 
 /** Stops a write from racing a drop, a rename, a new index or a switch of images. */
 function sawPresentCatalog({ catalog }: ClusterState, { versions, effects: [first] }: Commit): boolean {
-  if (first?.kind === 'dropDatabase') return catalog.list(databaseOf(first.namespace)).length === 0;
+  if (first?.kind === 'dropDatabase') return !catalog.hasDatabase(databaseOf(first.namespace));
   return versions.every(([namespace, version]) => (catalog.get(namespace)?.version ?? 0) === version);
 }
 

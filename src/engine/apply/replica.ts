@@ -14,6 +14,8 @@ import { applyControl } from './controls.js';
 import { isNextRecord, judge } from './guards.js';
 import { Watermark } from './watermark.js';
 
+const PURGE_SPACES_MAX = 256;
+
 /** Is told what apply did, and cannot affect it. */
 export interface ApplyObserver {
   event(event: StoredEvent): void;
@@ -103,19 +105,29 @@ export class Replica {
     const { catalog, head } = state;
     archive.segments.expire(head.historyFloor, head.imageFloor);
     catalog.forgetThrough(snapshotFloor);
-    const [space] = [...catalog.abandoned.entries()].find(([, since]) => since <= snapshotFloor) ?? [];
-    if (space !== undefined && !store.documents.purgeSome(space) && !store.entries.purgeSome(space)) {
-      catalog.abandoned.delete(space);
-      catalog.multikey.delete(space);
-    }
+    const isPurging = this.#purgeSome(snapshotFloor);
     const deletions = [
-      space !== undefined,
+      isPurging,
       archive.forgetSome(head.historyFloor),
       store.documents.forgetSome(snapshotFloor),
       store.entries.forgetSome(snapshotFloor),
     ];
     this.#hasUnsavedWork ||= archive.segments.hasExpiredFiles || deletions.includes(true);
     return deletions.includes(true);
+  }
+
+  /** Deletes some rows of dropped collections and indexes. Returns whether it found any such. */
+  #purgeSome(floor: ClusterTime): boolean {
+    const { documents, entries } = this.store;
+    const { abandoned, multikey } = this.state.catalog;
+    let count = 0;
+    for (const [space, since] of abandoned.entries()) {
+      if (since > floor) continue;
+      if (++count > PURGE_SPACES_MAX || documents.purgeSome(space) || entries.purgeSome(space)) break;
+      abandoned.delete(space);
+      multikey.delete(space);
+    }
+    return count > 0;
   }
 
   #applyRecord(record: JournalRecord): Verdict[] {

@@ -106,9 +106,8 @@ export function modifyCollection(
 function checkNewName({ state }: Core, namespace: Namespace): void {
   checkCreatable(namespace);
   const database = databaseOf(namespace);
-  const twin = state.catalog
-    .databases()
-    .find((name) => name !== database && name.toLowerCase() === database.toLowerCase());
+  if (state.catalog.hasDatabase(database)) return;
+  const twin = state.catalog.databases().find((name) => name.toLowerCase() === database.toLowerCase());
   if (twin)
     throw new CommandError('DatabaseDifferCase', `db already exists with different case: [${twin}], not [${database}]`);
 }

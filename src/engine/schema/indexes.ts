@@ -64,7 +64,7 @@ export class Indexes {
       if (builder.node === nodeId) return builder.incarnation !== writer.incarnation || !this.#builds.has(namespace);
       return !state.members.isLive(state.members.get(builder.node));
     };
-    for (const { namespace, indexes } of state.catalog.list()) {
+    for (const { namespace, indexes } of state.catalog.indexed()) {
       if (indexes.some((index) => isAbandoned(namespace, index)))
         await this.#discard(namespace, (index) => isAbandoned(namespace, index));
     }

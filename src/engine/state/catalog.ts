@@ -15,6 +15,7 @@ interface PastVersion {
 export class Catalog {
   readonly #stored: SavedMap<Namespace, StoredCollection>;
   readonly #present = new Map<Namespace, Collection>();
+  readonly #byDatabase = new Map<string, Set<Collection>>();
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
   readonly abandoned: SavedMap<Space, ClusterTime>;
@@ -28,9 +29,7 @@ export class Catalog {
     this.#stored = maps.open('collections');
     this.abandoned = maps.open('abandoned');
     this.multikey = maps.open('multikey');
-    for (const [namespace, stored] of this.#stored.entries()) {
-      this.#present.set(namespace, new Collection(namespace, stored));
-    }
+    for (const [namespace, stored] of this.#stored.entries()) this.#add(new Collection(namespace, stored));
   }
 
   get(namespace: Namespace): Collection | undefined {
@@ -44,14 +43,22 @@ export class Catalog {
 
   /** In order of name. */
   list(database?: string): Collection[] {
-    return [...this.#present.values()]
-      .filter(({ namespace }) => database === undefined || databaseOf(namespace) === database)
-      .sort((a, b) => (a.namespace < b.namespace ? -1 : 1));
+    const collections = database === undefined ? this.#present.values() : (this.#byDatabase.get(database) ?? []);
+    return [...collections].sort((a, b) => (a.namespace < b.namespace ? -1 : 1));
+  }
+
+  /** Those with an index besides the one on `_id`, in no order. */
+  indexed(): Collection[] {
+    return [...this.#present.values()].filter(({ indexes }) => indexes.length > 0);
+  }
+
+  hasDatabase(database: string): boolean {
+    return this.#byDatabase.has(database);
   }
 
   /** Those that hold a collection or a view, in order of name. */
   databases(): string[] {
-    return [...new Set([...this.#present.keys()].map(databaseOf))].sort();
+    return [...this.#byDatabase.keys()].sort();
   }
 
   define(namespace: Namespace, definition: Definition, time: ClusterTime): Collection {
@@ -89,17 +96,26 @@ export class Catalog {
 
   #put(namespace: Namespace, stored: StoredCollection, time: ClusterTime): Collection {
     this.#remove(namespace, time);
-    const collection = new Collection(namespace, stored);
     this.#stored.set(namespace, stored);
-    this.#present.set(namespace, collection);
+    return this.#add(new Collection(namespace, stored));
+  }
+
+  #add(collection: Collection): Collection {
+    const database = databaseOf(collection.namespace);
+    this.#present.set(collection.namespace, collection);
+    this.#byDatabase.set(database, (this.#byDatabase.get(database) ?? new Set<Collection>()).add(collection));
     return collection;
   }
 
   #remove(namespace: Namespace, time: ClusterTime): void {
     const versions = this.#past.get(namespace) ?? [];
-    versions.push({ until: time, collection: this.get(namespace) });
+    const collection = this.get(namespace);
+    versions.push({ until: time, collection });
     this.#past.set(namespace, versions);
     this.#stored.delete(namespace);
     this.#present.delete(namespace);
+    const siblings = this.#byDatabase.get(databaseOf(namespace));
+    if (collection && siblings?.delete(collection) && siblings.size === 0)
+      this.#byDatabase.delete(databaseOf(namespace));
   }
 }

@@ -9,7 +9,7 @@ import type { WriteRouter } from './router.js';
  * both think they lead still give one event a document, because the second delete is void.
  */
 export async function deleteExpired({ state, nodeId, clock }: Core, router: WriteRouter): Promise<void> {
-  for (const { namespace, space, indexes } of state.catalog.list()) {
+  for (const { namespace, space, indexes } of state.catalog.indexed()) {
     for (const { definition, builder, spec } of indexes) {
       if (definition.expireAfterSeconds === undefined || builder) continue;
       if (state.ranges.of(space)[0]?.leader !== nodeId) break;
