@@ -11,9 +11,9 @@ import { ID_INDEX } from '../query/indexes/definition.js';
 import type { Updated } from '../query/update/compile.js';
 import type { Found, Reader } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
-import { byKey } from '../sorted.js';
 import { Collection, type Index } from '../state/collection.js';
 import type { Scan, Scanned } from '../store/versioned-table.js';
+import { OwnWrites } from './own-writes.js';
 import { hashSlot, type PendingSlot, type PendingSlots, Redo, type Slot, slotName } from './slot.js';
 import { checkId, duplicateKey } from './storable.js';
 
@@ -21,12 +21,6 @@ import { checkId, duplicateKey } from './storable.js';
 const CHANGE_OVERHEAD_BYTES = 128;
 /** No collection in the store has this space or version. */
 const UNSTORED = 0;
-
-interface OwnDocument {
-  readonly document: Doc | undefined;
-  /** For each index of its collection, in order. */
-  readonly indexKeys: readonly (readonly Key[])[];
-}
 
 /**
  * A commit in the making: a snapshot, with changes on top that later reads see. A chunk of a plain write is
@@ -38,7 +32,7 @@ export class Draft implements Reader {
   bytes = 0;
   #snapshot: Snapshot;
   readonly #versions = new Map<Namespace, ClusterTime>();
-  readonly #documents = new Map<Namespace, Map<Key, OwnDocument>>();
+  readonly #documents = new Map<Namespace, OwnWrites>();
   #defined: Map<Namespace, Collection> | undefined;
   #multikey: Set<Index> | undefined;
   /** Kept, because once applied a pending slot is neither pending nor in the snapshot. */
@@ -108,21 +102,9 @@ export class Draft implements Reader {
   }
 
   async scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>> {
-    const { rows, rest } = await this.#snapshot.scan(collection, index, scan);
+    const stored = await this.#snapshot.scan(collection, index, scan);
     const own = this.#documents.get(collection.namespace);
-    if (!own) return { rows, rest };
-    const from = scan.reverse && rest ? rest.to : scan.span.from;
-    const to = !scan.reverse && rest ? rest.from : scan.span.to;
-    const place = index ? collection.indexes.indexOf(index) : -1;
-    const merged = rows.filter(({ id }) => !own.has(id));
-    for (const [id, { document, indexKeys }] of own) {
-      for (const prefix of indexKeys[place] ?? NO_PREFIX) {
-        const key = prefix + id;
-        if (document && key >= from && key < to) merged.push({ key, id, document });
-      }
-    }
-    merged.sort(byKey);
-    return { rows: scan.reverse ? merged.reverse() : merged, rest };
+    return own ? own.overlay(index ? collection.indexes.indexOf(index) : -1, scan, stored) : stored;
   }
 
   /** The version of a document that a change must start from. `stored` saves reading it again. */
@@ -180,8 +162,9 @@ export class Draft implements Reader {
     this.#put(collection, undefined, id, after);
     for (const { index, key, holder } of uniqueChanges) this.#put(collection, index, key, holder);
 
-    const own = this.#documents.get(namespace) ?? new Map<Key, OwnDocument>();
-    this.#documents.set(namespace, own.set(id, { document: after, indexKeys }));
+    const own = this.#documents.get(namespace) ?? new OwnWrites();
+    own.set(id, { document: after, indexKeys });
+    this.#documents.set(namespace, own);
     this.#versions.set(namespace, collection.version);
     const write: Write = {
       kind,
@@ -265,5 +248,3 @@ export class Draft implements Reader {
     this.slots.set(name, slot);
   }
 }
-
-const NO_PREFIX: readonly Key[] = [''];
