@@ -7,6 +7,10 @@ const MiB = 1024 * KiB;
 export const DOCUMENT_BYTES_MAX = 16 * MiB;
 /** Room for the fields that a reply or an event wraps around a full-size document. */
 export const ENVELOPE_BYTES_MAX = 16 * KiB;
+/** Drivers may refuse a longer reply. */
+export const REPLY_BYTES_MAX = DOCUMENT_BYTES_MAX + ENVELOPE_BYTES_MAX;
+/** What a write's reply keeps for each statement, which may fail and need its index and code. */
+export const BARE_ERROR_BYTES = 48;
 /** Advertised in `hello`. A longer message closes its connection. */
 export const MESSAGE_BYTES_MAX = 48_000_000;
 /** Advertised in `hello`: statements in one write command. */

@@ -2,14 +2,11 @@ import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
 import { integer, isArray } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
-import { WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
+import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
 import type { Statement, UpdateStatement, WriteResult } from '../../engine/writes/request.js';
 import type { Request } from './request.js';
 
 // What the commands that write documents have in common.
-
-/** Past this, further errors keep only their index and code, so that the reply stays within its limit. */
-const ERROR_BYTES_MAX = 4 * 1024 * 1024;
 
 export function readBatch({ fields }: Request, name: string): readonly Doc[] {
   const batch = fields.documents(name) ?? fields.missing(name);
@@ -49,13 +46,16 @@ export async function write(request: Request, statements: readonly Statement[]):
   return result;
 }
 
-export function writeReply({ matched, errors }: WriteResult): Fields {
-  let bytes = 0;
-  const shorten = (error: Doc) => {
-    bytes += error.byteLength;
-    return bytes <= ERROR_BYTES_MAX
-      ? error
-      : Doc.from({ index: error.get('index'), code: error.get('code'), errmsg: '' });
+/** Errors share the room that upserted ids leave. One that does not fit keeps only its index and code. */
+export function writeReply({ matched, errors, upserted }: WriteResult): Fields {
+  if (errors.length === 0) return { n: integer(matched) };
+  let roomBytes = DOCUMENT_BYTES_MAX - BARE_ERROR_BYTES * (errors.length + upserted.length);
+  for (const entry of upserted) roomBytes -= entry.byteLength;
+  const fit = (error: Doc) => {
+    if (error.byteLength > roomBytes)
+      return Doc.from({ index: error.get('index'), code: error.get('code'), errmsg: '' });
+    roomBytes -= error.byteLength;
+    return error;
   };
-  return { n: integer(matched), writeErrors: errors.length > 0 ? errors.map(shorten) : undefined };
+  return { n: integer(matched), writeErrors: errors.map(fit) };
 }

@@ -64,7 +64,7 @@ export class Connection {
       for (let to = header; header.wantsReply && !this.isClosed; to = { ...header, requestId: this.#lastRequestId }) {
         const sequel = header.allowsExhaust ? answer.sequel : undefined;
         this.#lastRequestId = (this.#lastRequestId + 1) | 0;
-        const hasRoom = this.socket.write(writeReply(to, this.#lastRequestId, answer, sequel !== undefined));
+        const hasRoom = this.socket.write(this.#encode(to, answer, sequel !== undefined));
         if (!hasRoom && (sequel || this.#bufferedBytes > 0)) await once(this.socket, 'drain');
         if (!sequel) break;
         answer = await this.responder.answer(sequel, this);
@@ -79,6 +79,14 @@ export class Connection {
       return this.responder.answer(readCommand(message, header), this);
     } catch (error) {
       return this.responder.refuse(error);
+    }
+  }
+
+  #encode(to: Header, answer: Answer, moreToCome: boolean): Buffer {
+    try {
+      return writeReply(to, this.#lastRequestId, answer, moreToCome);
+    } catch (error) {
+      return writeReply(to, this.#lastRequestId, this.responder.refuse(error), moreToCome);
     }
   }
 

@@ -3,7 +3,7 @@ import { int32At, terminatorAt } from '../../engine/bson/layout.js';
 import { validateDocument } from '../../engine/bson/validate.js';
 import { BsonWriter } from '../../engine/bson/writer.js';
 import { CommandError } from '../../engine/errors.js';
-import { COMMAND_DEPTH_MAX } from '../../engine/limits.js';
+import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX } from '../../engine/limits.js';
 
 export const HEADER_BYTES = 16;
 
@@ -89,6 +89,7 @@ export interface Reply {
   readonly bytes: number;
 }
 
+/** Throws if it is longer than drivers accept. */
 export function writeReply(to: Header, requestId: number, { document, bytes }: Reply, moreToCome: boolean): Buffer {
   const writer = new BsonWriter(bytes);
   writer.begin();
@@ -99,7 +100,14 @@ export function writeReply(to: Header, requestId: number, { document, bytes }: R
   // No cursor, from the start, one document.
   if (to.isLegacy) for (const word of [0, 0, 0, 1]) writer.int32(word);
   else writer.byte(0);
+  const start = writer.length;
   document.writeTo(writer);
+  if (writer.length - start > REPLY_BYTES_MAX) {
+    throw new CommandError(
+      'BSONObjectTooLarge',
+      `A reply of ${writer.length - start} bytes exceeds the limit of ${REPLY_BYTES_MAX}`,
+    );
+  }
   writer.setInt32(0, writer.length);
   return writer.finish();
 }

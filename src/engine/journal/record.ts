@@ -76,6 +76,8 @@ export interface Progress {
   matched: number;
   modified: number;
   upserted?: Doc[];
+  /** Of this step's `upserted` and those of all before it, which must fit one reply. */
+  upsertedBytes?: number;
   errors?: Doc[];
   /** The document that `findAndModify` returns. */
   value?: Doc;

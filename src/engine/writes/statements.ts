@@ -5,6 +5,7 @@ import { toTimestamp } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Progress } from '../journal/record.js';
+import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX } from '../limits.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { compileFindProjection } from '../query/projection/compile.js';
@@ -65,6 +66,7 @@ export class StatementRunner {
       throw new CommandError('CommandNotSupportedOnView', `Namespace ${namespace} is a view, not a collection`);
     }
     const progress: Progress = { next: last?.next ?? 0, after: last?.after, matched: 0, modified: 0 };
+    if (last?.upsertedBytes) progress.upsertedBytes = last.upsertedBytes;
     for (let statement = statements[progress.next]; statement; statement = statements[progress.next]) {
       const changes = draft.effects.length;
       const needsOwnDraft = this.policy.commitsInChunks && statement.kind !== 'insert' && statement.multi;
@@ -207,9 +209,13 @@ export class StatementRunner {
   async #upsert(draft: Draft, target: Target, progress: Progress): Promise<void> {
     const document = storable((target.update as Update).upsert());
     const value = returned(target, undefined, document);
+    const entry = Doc.from({ index: progress.next, _id: document.get('_id') });
+    const upsertedBytes = (progress.upsertedBytes ?? 0) + entry.byteLength;
+    checkFitsReply(upsertedBytes + (value?.byteLength ?? 0) + BARE_ERROR_BYTES * this.request.statements.length);
     await this.#insert(draft, document, progress);
     progress.upserted ??= [];
-    progress.upserted.push(Doc.from({ index: progress.next, _id: document.get('_id') }));
+    progress.upserted.push(entry);
+    progress.upsertedBytes = upsertedBytes;
     if (value) progress.value = value;
   }
 
@@ -229,5 +235,17 @@ export class StatementRunner {
 function returned({ statement, project }: Target, before: Doc | undefined, after: Doc): Doc | undefined {
   if (!statement.returns) return undefined;
   const image = statement.returns.image === 'before' ? before : after;
-  return image && project ? project(image) : image;
+  if (!image || !project) return image;
+  const projected = project(image);
+  checkFitsReply(projected.byteLength);
+  return projected;
+}
+
+/** A write that could not be reported is not made. */
+function checkFitsReply(bytes: number): void {
+  if (bytes <= DOCUMENT_BYTES_MAX) return;
+  throw new CommandError(
+    'BSONObjectTooLarge',
+    `Nothing was written for this statement: the reply, with its document or upserted ids, would exceed ${DOCUMENT_BYTES_MAX} bytes`,
+  );
 }

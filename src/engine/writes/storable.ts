@@ -10,6 +10,8 @@ import type { Collection } from '../state/collection.js';
 
 /** A level of nesting takes at least a type, a terminator, a length and another terminator. */
 const LEVEL_BYTES_MIN = 7;
+/** A longer duplicate key is only quoted in the message, so that the error fits a reply and a session's record. */
+const REPORTED_KEY_BYTES_MAX = 1024 * 1024;
 const ID_NAME = Buffer.from('_id\0').readInt32LE();
 
 /** A new or changed document as it will be stored: `_id` first, generated if missing, and within the limits. */
@@ -76,5 +78,8 @@ export function duplicateKey(
   keyValue: Doc,
 ): CommandError {
   const message = `E11000 duplicate key error collection: ${namespace} index: ${index.name} dup key: ${formatValue(keyValue)}`;
-  return new CommandError('DuplicateKey', message, { keyPattern: index.keyPattern, keyValue });
+  return new CommandError('DuplicateKey', message, {
+    keyPattern: index.keyPattern,
+    keyValue: keyValue.byteLength <= REPORTED_KEY_BYTES_MAX ? keyValue : undefined,
+  });
 }
