@@ -42,6 +42,8 @@ export const CURSOR_IDLE_MS_MAX = 10 * 60_000;
 /** A write to many documents commits at these bounds, so that it never holds the event loop for long. */
 export const CHUNK_CHANGES_MAX = 1000;
 export const CHUNK_BYTES_MAX = 1 * MiB;
+/** Slow statements end a chunk too, well before the guards forget the snapshot that it read. */
+export const CHUNK_MS_MAX = 1000;
 
 /** Events kept in memory for all streams together. A stream that is further behind reads history. */
 export const TAIL_BYTES_MAX = 32 * MiB;

@@ -1,6 +1,6 @@
 import type { Core } from '../core.js';
 import { isApplied, type Progress } from '../journal/record.js';
-import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../limits.js';
+import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../limits.js';
 import type { Operation } from '../operation.js';
 import { createCollection } from '../schema/collections.js';
 import { transactionTooOld } from '../state/sessions.js';
@@ -30,6 +30,8 @@ export class PlainWrite implements WritePolicy {
   #time = 0;
   #changesMax = CHUNK_CHANGES_MAX;
   #isFresh = false;
+  /** When the present draft was first found to hold a change. */
+  #filledSinceMs: number | undefined;
 
   /** @param hasTwin Another node may yet run it, so even a step that changes nothing must be recorded. */
   constructor(
@@ -58,7 +60,9 @@ export class PlainWrite implements WritePolicy {
   }
 
   isFull({ effects, bytes }: Draft): boolean {
-    return effects.length >= this.#changesMax || bytes >= CHUNK_BYTES_MAX;
+    const nowMs = this.services.core.clock.monotonicMs();
+    this.#filledSinceMs ??= nowMs;
+    return effects.length >= this.#changesMax || bytes >= CHUNK_BYTES_MAX || nowMs - this.#filledSinceMs > CHUNK_MS_MAX;
   }
 
   requireFreshness(): void {
@@ -84,6 +88,7 @@ export class PlainWrite implements WritePolicy {
   async #step(): Promise<void> {
     const { core, pending, locks, admission } = this.services;
     const { id } = this.request;
+    this.#filledSinceMs = undefined;
     const draft = new Draft(core, core.replica.time, pending);
     const outcome = await this.#runner.fill(draft, this.#steps.at(-1));
     const { bases } = draft;

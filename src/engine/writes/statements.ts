@@ -103,6 +103,7 @@ export class StatementRunner {
   /** Returns whether the statement is finished. */
   async #modify(draft: Draft, statement: UpdateStatement | DeleteStatement, progress: Progress): Promise<boolean> {
     const collection = draft.collection(this.request.namespace);
+    if (collection) draft.catchUp(collection);
     const target = this.#compile(draft, collection, statement);
     const { point } = target.selector;
     if (point === undefined) this.policy.requireFreshness();
