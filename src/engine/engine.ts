@@ -78,7 +78,7 @@ export class Engine {
     const services = { core, pending, locks: this.#locks, admission: this.#admission };
     this.writes = new WriteRouter(services);
     this.transactions = new Transactions(services);
-    this.indexes = new Indexes(core);
+    this.indexes = new Indexes(core, this.#admission);
     this.ranges = new Ranges(core);
     this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.#donor.neededFrom);
   }

@@ -9,6 +9,7 @@ import type { Operation } from '../operation.js';
 import { Snapshot } from '../reads/snapshot.js';
 import type { Collection, Index } from '../state/collection.js';
 import { keyAfter } from '../store/versioned-table.js';
+import type { Admission } from '../writes/admission.js';
 import { duplicateKey } from '../writes/storable.js';
 import { changeSchema, existing, notAView } from './change.js';
 import { createCollection } from './collections.js';
@@ -27,7 +28,10 @@ export class Indexes {
   /** Builds of one collection take turns on this node. */
   readonly #builds = new Map<Namespace, Promise<unknown>>();
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly core: Core,
+    private readonly admission: Admission,
+  ) {}
 
   create(namespace: Namespace, specs: readonly Doc[], operation: Operation): Promise<IndexCounts> {
     const start = () => this.#create(namespace, specs, operation);
@@ -90,7 +94,7 @@ export class Indexes {
     const names = new Set(specs.map((spec) => spec.get('name')));
     const unfinished = collection.indexes.filter((index) => index.builder && names.has(index.definition.name));
     try {
-      if (unfinished.length > 0) await new IndexBuild(core, collection, unfinished, operation).run();
+      if (unfinished.length > 0) await new IndexBuild(core, this.admission, collection, unfinished, operation).run();
     } catch (error) {
       await this.#discard(namespace, ({ space }) => unfinished.some((index) => index.space === space));
       throw error;
@@ -112,6 +116,7 @@ const readyCount = ({ indexes }: Collection) => 1 + indexes.filter(({ builder })
 class IndexBuild {
   constructor(
     private readonly core: Core,
+    private readonly admission: Admission,
     private readonly collection: Collection,
     private readonly indexes: readonly Index[],
     private readonly operation: Operation,
@@ -123,7 +128,9 @@ class IndexBuild {
     if (unique.length > 0 && !wasEmpty) {
       // A new version voids the writes that were checked against the index while it still had gaps.
       await this.#commit((present) => [withIndexes(present, present.indexes)]);
-      for (const index of unique) await this.#checkUnique(index);
+      // Later writes trust the indexes, so all are checked as of this moment.
+      const snapshot = new Snapshot(this.core);
+      for (const index of unique) await this.#checkUnique(snapshot, index);
     }
     await this.#commit((present) => {
       const finished = present.indexes.filter((index) => index.builder && this.#isMine(index));
@@ -146,7 +153,13 @@ class IndexBuild {
       const scan = { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX };
       const { rows, rest } = await new Snapshot(core).scan(collection, undefined, scan);
       // Apply cannot refuse a document, so one that does not fit an index must be found here.
-      for (const { document } of rows) for (const { definition } of indexes) definition.keysOf(document);
+      let entryBytes = 0;
+      for (const { id, document } of rows) {
+        for (const { definition } of indexes) {
+          for (const key of definition.keysOf(document).keys) entryBytes += key.length + 2 * id.length;
+        }
+      }
+      this.admission.admit(entryBytes, false);
       const covered = { from: span.from, to: rest?.from ?? span.to };
       await this.#commit(() =>
         indexes.map(({ definition }) => ({ kind: 'backfill', namespace, index: definition.name, span: covered })),
@@ -156,8 +169,7 @@ class IndexBuild {
     return last !== undefined;
   }
 
-  async #checkUnique(index: Index): Promise<void> {
-    const snapshot = new Snapshot(this.core);
+  async #checkUnique(snapshot: Snapshot, index: Index): Promise<void> {
     let previous: Key | undefined;
     for (let span: Span | undefined = EVERYTHING; span; ) {
       await this.operation.pause();
