@@ -50,6 +50,7 @@ const CODES = {
   DocumentValidationFailure: 121,
   FailedToSatisfyReadPreference: 133,
   ReadConcernMajorityNotAvailableYet: 134,
+  CursorInUse: 143,
   ExceededMemoryLimit: 146,
   StaleEpoch: 150,
   ViewDepthLimitExceeded: 165,

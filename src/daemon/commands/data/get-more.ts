@@ -47,7 +47,7 @@ function checkOut({ gateway, session, transaction }: Request, id: bigint, namesp
   if (cursor.session !== session) throw new CommandError(50738, `cursor id ${id} was created in another session`);
   if (cursor.transaction !== transaction)
     throw new CommandError(50741, `cursor id ${id} was not created in this transaction`);
-  if (cursor.idleSinceMs === undefined) throw new CommandError(292, `cursor id ${id} is already in use`);
+  if (cursor.idleSinceMs === undefined) throw new CommandError('CursorInUse', `cursor id ${id} is already in use`);
   cursor.idleSinceMs = undefined;
   return cursor;
 }
