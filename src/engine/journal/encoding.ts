@@ -96,7 +96,7 @@ export function decodeCommit(bytes: Buffer): Commit {
 
 function packStep({ session, txnNumber, number, outcome }: Step): StoredStep {
   const isPlain =
-    typeof outcome === 'object' && !(outcome.after ?? outcome.value ?? outcome.upserted ?? outcome.errors);
+    typeof outcome === 'object' && !(outcome.after ?? outcome.value ?? outcome.upsertedBytes ?? outcome.errors);
   return [session, txnNumber, number, isPlain ? [outcome.next, outcome.matched, outcome.modified] : outcome];
 }
 
