@@ -9,10 +9,12 @@ import { type Page, type Selection, selects } from './selection.js';
 import type { Chunk } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
-/** One namespace's events between two checkpoints, lying together in a segment. */
+/** One namespace's events from one slice of a checkpoint, lying together in a segment. */
 interface Block {
   readonly namespace: Namespace;
+  /** The position at which its slice ends. */
   readonly through: ClusterTime;
+  readonly throughIndex: number;
   readonly operations: Operations;
   readonly segment: number;
   readonly start: number;
@@ -21,9 +23,9 @@ interface Block {
   readonly imageBytes: number;
 }
 
-/** A page ends at the first checkpoint past either bound. */
+/** A checkpoint is cut into slices of this size, and a page ends at the first slice past either bound. */
 const PAGE_BYTES = 2 * 1024 * 1024;
-const PAGE_CHECKPOINTS_MAX = 256;
+const PAGE_BLOCKS_MAX = 256;
 /** Up to here each watched namespace is looked up by itself; beyond, one pass in time order is cheaper. */
 const NAMESPACE_LOOKUPS_MAX = 128;
 const FORGET_BLOCKS_MAX = 2000;
@@ -39,18 +41,16 @@ export class Archive {
     this.segments = new Segments(directory, maps);
     this.#namespaces = maps.open('archived');
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
+    const inBounds = '(through, throughIndex) > (@time, @index) AND through <= @through';
     const finders = (table: string, condition: string) => ({
-      checkpoints: prepare<ClusterTime>(
-        `SELECT through FROM ${table} WHERE through > @after AND through <= @through ${condition}
-         ORDER BY through LIMIT 1 OFFSET ${PAGE_CHECKPOINTS_MAX}`,
+      pageEnd: prepare<ClusterTime>(
+        `SELECT through FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through LIMIT 1 OFFSET ${PAGE_BLOCKS_MAX}`,
       ).pluck(),
-      blocks: prepare<Block>(
-        `SELECT * FROM ${table} WHERE through > @after AND through <= @through ${condition} ORDER BY through`,
-      ),
+      blocks: prepare<Block>(`SELECT * FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through, throughIndex`),
     });
     this.#sql = {
       insert: prepare(
-        'INSERT INTO blocks VALUES (@namespace, @through, @operations, @segment, @start, @bytes, @imageStart, @imageBytes)',
+        'INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment, @start, @bytes, @imageStart, @imageBytes)',
       ),
       byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
       byTime: finders('blocks', ''),
@@ -65,19 +65,23 @@ export class Archive {
 
   write(chunk: Chunk, through: ClusterTime): void {
     const segment = this.segments.openFor(through);
-    const groups = [...chunk.byNamespace].map(([namespace, events]) => ({
-      namespace,
-      operations: events.reduce((all, event) => all | event.operation, 0),
-      bodies: events.map(({ bytes }) => bytes),
-      images: imagesOf(events),
-    }));
+    const groups = slicesOf(chunk, through).flatMap(({ end, byNamespace }) =>
+      [...byNamespace].map(([namespace, events]) => ({
+        namespace,
+        end,
+        operations: events.reduce((all, event) => all | event.operation, 0),
+        bodies: events.map(({ bytes }) => bytes),
+        images: imagesOf(events),
+      })),
+    );
     let start = this.segments.append(segment, 'events', Buffer.concat(groups.flatMap(({ bodies }) => bodies)));
     let imageStart = this.segments.append(segment, 'images', Buffer.concat(groups.flatMap(({ images }) => images)));
-    for (const { namespace, operations, bodies, images } of groups) {
+    for (const { namespace, end, operations, bodies, images } of groups) {
       const [bytes, imageBytes] = [totalLength(bodies), totalLength(images)];
       this.#sql.insert.run({
         namespace,
-        through,
+        through: end.time,
+        throughIndex: end.index,
         operations,
         segment: segment.id,
         start,
@@ -99,15 +103,16 @@ export class Archive {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
     const finder = watched.length <= NAMESPACE_LOOKUPS_MAX ? this.#sql.byNamespace : this.#sql.byTime;
-    const bounds = { after, through: limit, namespaces: JSON.stringify(watched) };
-    bounds.through = finder.checkpoints.get(bounds) ?? limit;
+    const bounds = { time: position.time, index: position.index, through: limit, namespaces: JSON.stringify(watched) };
+    bounds.through = finder.pageEnd.get(bounds) ?? limit;
 
     const blocks: Block[] = [];
+    let through = endOf(bounds.through);
     let bytes = 0;
     for (const block of finder.blocks.iterate(bounds)) {
       const previous = blocks.at(-1);
-      if (previous && previous.through < block.through && bytes >= PAGE_BYTES) {
-        bounds.through = previous.through;
+      if (previous && bytes >= PAGE_BYTES && comparePositions(endOfBlock(previous), endOfBlock(block)) < 0) {
+        through = endOfBlock(previous);
         break;
       }
       if ((selection.operationsOf(block.namespace) & block.operations) === 0) continue;
@@ -121,7 +126,7 @@ export class Archive {
         if (selects(selection, event) && comparePositions(event, position) > 0) events.push(event);
       }
     }
-    return { events: watched.length > 1 ? events.sort(comparePositions) : events, through: endOf(bounds.through) };
+    return { events: watched.length > 1 ? events.sort(comparePositions) : events, through };
   }
 
   /** What lies above the floors and at or below `through`. */
@@ -151,6 +156,28 @@ export class Archive {
     const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
     return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images);
   }
+}
+
+const endOfBlock = ({ through, throughIndex }: Block): Position => ({ time: through, index: throughIndex });
+
+/** Cuts even within a commit, so that no reader has to load the whole of a large transaction. */
+function slicesOf({ events }: Chunk, through: ClusterTime) {
+  const newSlice = () => ({ end: endOf(through), byNamespace: new Map<Namespace, StoredEvent[]>(), bytes: 0 });
+  let slice = newSlice();
+  const slices = [slice];
+  let previous: StoredEvent | undefined;
+  for (const event of events) {
+    // A rename is filed twice at one position, and a slice must not end between the two.
+    if (previous && slice.bytes >= PAGE_BYTES && comparePositions(previous, event) < 0) {
+      slice.end = previous;
+      slice = newSlice();
+      slices.push(slice);
+    }
+    if (!slice.byNamespace.get(event.namespace)?.push(event)) slice.byNamespace.set(event.namespace, [event]);
+    slice.bytes += event.bytes.length + (event.before?.byteLength ?? 0) + (event.after?.byteLength ?? 0);
+    previous = event;
+  }
+  return slices;
 }
 
 const totalLength = (buffers: readonly Buffer[]) => buffers.reduce((total, { length }) => total + length, 0);

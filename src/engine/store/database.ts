@@ -16,11 +16,11 @@ const SCHEMA = `
   CREATE TABLE entries (space INTEGER, key TEXT, time INTEGER, value TEXT, PRIMARY KEY (space, key))
     STRICT, WITHOUT ROWID;
   CREATE TABLE blocks (
-    namespace TEXT, through INTEGER, operations INTEGER, segment INTEGER,
+    namespace TEXT, through INTEGER, throughIndex INTEGER, operations INTEGER, segment INTEGER,
     start INTEGER, bytes INTEGER, imageStart INTEGER, imageBytes INTEGER,
-    PRIMARY KEY (namespace, through)
+    PRIMARY KEY (namespace, through, throughIndex)
   ) STRICT, WITHOUT ROWID;
-  CREATE INDEX blocks_by_time ON blocks (through, operations);
+  CREATE INDEX blocks_by_time ON blocks (through, throughIndex, operations);
   PRAGMA user_version = ${STORE_FORMAT};
 `;
 
