@@ -12,7 +12,6 @@ import { compileFindProjection } from '../query/projection/compile.js';
 import { compileSort } from '../query/sort.js';
 import { compileUpdate, type Update } from '../query/update/compile.js';
 import { environmentFor } from '../reads/environment.js';
-import type { Found } from '../reads/reader.js';
 import { Selector } from '../reads/select.js';
 import { countWhile } from '../sorted.js';
 import type { Collection } from '../state/collection.js';
@@ -37,6 +36,9 @@ const failsCommand = (error: CommandError): boolean =>
   error.is('MaxTimeMSExpired') ||
   error.is('SnapshotTooOld') ||
   error.is('TransactionTooLarge');
+
+/** The workers of a queue all find the same first match, and all but one of them need a later one. */
+const MATCHES_PER_PASS = 256;
 
 /** One statement that updates or deletes, compiled for one draft. */
 interface Target {
@@ -144,24 +146,28 @@ export class StatementRunner {
     }
   }
 
-  /** The matches in the order of the sort. Nearly always only the first is read, so each is found by a pass. */
-  async *#inOrder({ selector, statement, environment }: Target): AsyncGenerator<Found> {
+  /** The matches in the order of the sort. Without an index for it, each pass finds the next few. */
+  async *#inOrder({ selector, statement, environment }: Target): AsyncGenerator<{ id: Key; document?: Doc }> {
     if (selector.isSorted) {
       for await (const batch of selector.batches(this.operation)) yield* batch;
       return;
     }
     const { keyOf, compare } = compileSort(statement.sort as Doc, environment);
     for (const offered = new Set<Key>(); ; ) {
-      let best: { found: Found; key: ReturnType<typeof keyOf> } | undefined;
+      const best: { id: Key; key: ReturnType<typeof keyOf> }[] = [];
       for await (const batch of selector.batches(this.operation)) {
-        for (const found of batch) {
-          const key = keyOf(found.document);
-          if (!offered.has(found.id) && (!best || compare(key, best.key) < 0)) best = { found, key };
+        for (const { id, document } of batch) {
+          const key = keyOf(document);
+          const last = best[MATCHES_PER_PASS - 1];
+          if (offered.has(id) || (last && compare(key, last.key) >= 0)) continue;
+          const rank = countWhile(best, (other) => compare(other.key, key) <= 0);
+          best.splice(rank, 0, { id, key });
+          if (last) best.pop();
         }
       }
-      if (!best) return;
-      offered.add(best.found.id);
-      yield best.found;
+      for (const { id } of best) offered.add(id);
+      yield* best;
+      if (best.length < MATCHES_PER_PASS) return;
     }
   }
 
