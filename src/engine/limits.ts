@@ -25,6 +25,7 @@ export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
 export const EXPRESSION_STEPS_MAX = 10_000_000;
 /** As in MongoDB. */
 export const PIPELINE_STAGES_MAX = 1000;
+export const PIPELINE_DEPTH_MAX = 20;
 /** What a sort or a grouping may hold. Nothing spills to disk. */
 export const BLOCKING_STAGE_BYTES_MAX = 256 * MiB;
 

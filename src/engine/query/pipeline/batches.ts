@@ -1,34 +1,122 @@
 import type { Doc } from '../../bson/document.js';
+import type { Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
-import { BLOCKING_STAGE_BYTES_MAX } from '../../limits.js';
+import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../limits.js';
+import type { Environment } from '../environment.js';
 
 export type Batches = AsyncIterable<readonly Doc[]>;
 
-const BATCH_DOCUMENTS_MAX = 1024;
-
-export async function* mapBatches<T>(
-  input: AsyncIterable<readonly T[]>,
-  convert: (item: T) => Doc | undefined,
-): Batches {
-  for await (const batch of input)
-    yield batch.map((item) => convert(item)).filter((document) => document !== undefined);
+export interface Query {
+  filter: Doc;
+  sort?: Doc;
+  limit?: number;
 }
 
-/** Cuts a long list up, so that the stages after it can pause. */
-export function* inBatches(documents: Iterable<Doc>): Generator<Doc[]> {
-  let batch: Doc[] = [];
-  for (const document of documents) {
-    if (batch.push(document) < BATCH_DOCUMENTS_MAX) continue;
-    yield batch;
-    batch = [];
+export interface PipelineSources {
+  read(collection: string, query: Query, env: Environment): Batches;
+  /** Yields the event loop, and throws if the operation is out of time. Long work awaits it every few ms. */
+  pause(): Promise<void>;
+}
+
+/** A compiled stage. It keeps nothing between runs, so a `$lookup` can run it for every document. */
+export type Step = (input: Batches) => Batches;
+
+/** Runs a compiled pipeline. `narrowing` is a filter to apply before its first stage. */
+export type Run = (narrowing?: Doc) => Batches;
+
+/** What a stage is compiled with. */
+export interface StageContext {
+  readonly env: Environment;
+  readonly sources: PipelineSources;
+  readonly pacer: Pacer;
+  /** A pipeline within this one, over another collection. */
+  compilePipeline(collection: string | undefined, stages: readonly Value[], env: Environment): Run;
+  /** A pipeline within this one, over documents that the stage gives it. */
+  compileSteps(stages: readonly Value[]): Step;
+}
+
+export type StageCompiler = (argument: Value, context: StageContext) => Step;
+
+const SLICE_MS = 5;
+
+/** Tells a pipeline when it has held the event loop for long enough. */
+export class Pacer {
+  readonly #sources: PipelineSources;
+  #dueAt = performance.now() + SLICE_MS;
+
+  constructor(sources: PipelineSources) {
+    this.#sources = sources;
   }
-  yield batch;
+
+  get isDue(): boolean {
+    return performance.now() > this.#dueAt;
+  }
+
+  async pause(): Promise<void> {
+    await this.#sources.pause();
+    this.#dueAt = performance.now() + SLICE_MS;
+  }
 }
 
-export function checkHeld(bytes: number, stage: string): number {
-  if (bytes <= BLOCKING_STAGE_BYTES_MAX) return bytes;
-  throw new CommandError(
-    'QueryExceededMemoryLimitNoDiskUseAllowed',
-    `${stage} needs more than ${BLOCKING_STAGE_BYTES_MAX} bytes of memory, and Tesela does not spill to disk`,
-  );
+/** Counts what a stage holds back, as nothing spills to disk. */
+export class Holding {
+  readonly #stage: string;
+  #bytes = 0;
+
+  constructor(stage: string) {
+    this.#stage = stage;
+  }
+
+  add(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes > BLOCKING_STAGE_BYTES_MAX) {
+      throw new CommandError(
+        'QueryExceededMemoryLimitNoDiskUseAllowed',
+        `${this.#stage} exceeded its memory limit of ${BLOCKING_STAGE_BYTES_MAX} bytes; filter or project first`,
+      );
+    }
+  }
 }
+
+/** Gathers documents into batches that are quick to pass through a stage, and small enough to hold. */
+export class Batcher {
+  #docs: Doc[] = [];
+  #bytes = 0;
+
+  /** Returns whether the batch is now full. */
+  add(doc: Doc): boolean {
+    this.#bytes += doc.byteLength;
+    return this.#docs.push(doc) >= CHUNK_CHANGES_MAX || this.#bytes >= CHUNK_BYTES_MAX;
+  }
+
+  /** The batch so far, unless it is empty. */
+  take(): Doc[][] {
+    const docs = this.#docs;
+    this.#docs = [];
+    this.#bytes = 0;
+    return docs.length > 0 ? [docs] : [];
+  }
+}
+
+export async function* batchesOf(docs: Iterable<Doc>): Batches {
+  const batcher = new Batcher();
+  for (const doc of docs) if (batcher.add(doc)) yield* batcher.take();
+  yield* batcher.take();
+}
+
+/** The step of a stage that turns each document into any number of them. */
+export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, pacer: Pacer): Step =>
+  async function* (input) {
+    const batcher = new Batcher();
+    for await (const batch of input) {
+      for (const doc of batch) {
+        for (const result of expand(doc)) {
+          if (!batcher.add(result)) continue;
+          yield* batcher.take();
+          if (pacer.isDue) await pacer.pause();
+        }
+        if (pacer.isDue) await pacer.pause();
+      }
+      yield* batcher.take();
+    }
+  };

@@ -1,86 +1,125 @@
+import { compareValues } from '../../bson/compare.js';
 import { Doc, type Field } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
-import type { Environment } from '../environment.js';
-import {
-  type Accumulator,
-  addingToSet,
-  expectCount,
-  keeping,
-  merging,
-  pushing,
-  SELECTION_SIGNATURE,
-  SELECTIONS,
-  SUMMARIES,
-  Sum,
-} from '../expression/accumulators.js';
+import { formatValue } from '../../bson/format.js';
+import { rankOf } from '../../bson/order.js';
+import { integer, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import type { Accumulator } from '../expression/accumulators.js';
 import { sizeOf } from '../expression/bounds.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
-import { checkFieldName } from '../expression/field-path.js';
-import { expectDoc, readNamed } from '../expression/operands.js';
-import { ValueMap } from '../expression/value-map.js';
-import { type Batches, checkHeld, inBatches } from './batches.js';
+import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
+import type { Evaluate } from '../expression/scope.js';
+import { countLeading, ValueMap } from '../expression/value-map.js';
+import { batchesOf, Holding, type StageCompiler, type StageContext, type Step } from './batches.js';
+import { compileGroupField } from './group-fields.js';
+import { sortBatches } from './order.js';
 
-const ACCUMULATORS = new Map<string, (env: Environment) => Accumulator>(
-  Object.entries({
-    ...SUMMARIES,
-    $addToSet: addingToSet,
-    $first: () => keeping((_, kept) => kept === undefined),
-    $last: () => keeping(() => true),
-    $mergeObjects: merging,
-    $push: pushing,
-  }),
-);
-const UNSUPPORTED = new Set(['$accumulator', '$bottom', '$bottomN', '$median', '$percentile', '$top', '$topN']);
-const ACCUMULATOR_BYTES = 64;
+/** What a group takes for its key and for each accumulator, before they hold anything. */
+const SLOT_BYTES = 100;
 
-function compileAccumulator(field: string, spec: Value, env: Environment): { input: Value; create(): Accumulator } {
-  const [first, other] = expectDoc(spec, 40234, `the field '${field}' of $group`).fields;
-  if (!first || other) throw new CommandError(40238, `The field '${field}' must specify one accumulator`);
-  const [name, argument] = first;
-  if (name === '$count') return { input: 1, create: () => new Sum() };
-  const select = Object.hasOwn(SELECTIONS, name) && SELECTIONS[name];
-  if (select) {
-    const { n, input } = readNamed(argument, name, SELECTION_SIGNATURE);
-    const count = expectCount(evaluateAlone(n, env, 4544714));
-    return { input, create: () => select(count, env) };
-  }
-  const create = ACCUMULATORS.get(name);
-  if (!create)
-    throw UNSUPPORTED.has(name)
-      ? unsupported(`the accumulator ${name}`)
-      : new CommandError(15952, `unknown group operator '${name}'`);
-  if (isArray(argument)) throw new CommandError(40237, `The ${name} accumulator is a unary operator`);
-  return { input: argument, create: () => create(env) };
-}
+const COUNT: Field = ['count', Doc.from({ $sum: 1 })];
 
-export function compileGroup(argument: Value, env: Environment): (input: Batches) => Batches {
-  const spec = expectDoc(argument, 15947, 'the argument of $group');
-  const id = spec.get('_id');
-  if (id === undefined) throw new CommandError(15955, 'a group specification must include an _id');
-  const idOf = compileExpression(id, env);
-  const outputs = spec.with('_id', undefined).fields.map(([name, value]) => {
-    const { input, create } = compileAccumulator(checkFieldName(name), value, env);
-    return { name, evaluate: compileExpression(input, env), create };
-  });
-
+function grouping(keyOf: Evaluate, outputs: readonly Field[], { env, pacer }: StageContext): Step {
+  const fields = outputs.map(([name, spec]) => compileGroupField(name, spec, env));
   return async function* (input) {
-    const groups = new ValueMap<{ id: Value; accumulators: Accumulator[] }>(env.collation);
-    let bytes = 0;
+    const holding = new Holding('$group');
+    const groups = new ValueMap<{ key: Value; accumulators: Accumulator[] }>(env.collation);
+    const open = (key: Value) => {
+      holding.add(sizeOf(key) + SLOT_BYTES * (1 + fields.length));
+      return { key, accumulators: fields.map((field) => field.create(key)) };
+    };
     for await (const batch of input) {
-      for (const document of batch) {
-        const id = idOf(document) ?? null;
-        const { accumulators } = groups.ensure(id, () => {
-          bytes += sizeOf(id) + ACCUMULATOR_BYTES * (outputs.length + 1);
-          return { id, accumulators: outputs.map(({ create }) => create()) };
-        });
-        for (const [at, { evaluate }] of outputs.entries())
-          bytes += (accumulators[at] as Accumulator).add(evaluate(document));
-        checkHeld(bytes, '$group');
+      for (const doc of batch) {
+        const key = keyOf(doc) ?? null;
+        const { accumulators } = groups.ensure(key, () => open(key));
+        for (const [at, field] of fields.entries()) holding.add((accumulators[at] as Accumulator).add(field.read(doc)));
+        if (pacer.isDue) await pacer.pause();
       }
     }
-    const results = (accumulators: Accumulator[]) =>
-      outputs.map(({ name }, at): Field => [name, (accumulators[at] as Accumulator).result()]);
-    yield* inBatches(groups.items.map(({ id, accumulators }) => Doc.of([['_id', id], ...results(accumulators)])));
+    function* results() {
+      for (const { key, accumulators } of groups.items) {
+        yield Doc.of([
+          ['_id', key],
+          ...fields.map(({ name }, at): Field => [name, accumulators[at]?.result() ?? null]),
+        ]);
+      }
+    }
+    yield* batchesOf(results());
   };
 }
+
+export const compileGroup: StageCompiler = (argument, context) => {
+  const spec = expectDoc(argument, 15947, "a group's fields");
+  const key = spec.get('_id');
+  const step = grouping(compileExpression(key ?? null, context.env), spec.with('_id', undefined).fields, context);
+  if (key === undefined) throw new CommandError(15955, 'a group specification must include an _id');
+  return step;
+};
+
+const isPathOrOperator = (spec: Value): boolean =>
+  (spec instanceof Doc ? (spec.fields[0]?.[0] ?? '') : typeof spec === 'string' ? spec : '').startsWith('$');
+
+export const compileSortByCount: StageCompiler = (argument, context) => {
+  if (!isPathOrOperator(argument)) {
+    const code = argument instanceof Doc ? 40147 : typeof argument === 'string' ? 40148 : 40149;
+    throw new CommandError(code, '$sortByCount takes a $-prefixed path or an expression inside an object');
+  }
+  const group = grouping(compileExpression(argument, context.env), [COUNT], context);
+  return (input) => sortBatches(group(input), Doc.from({ count: -1 }), context.env);
+};
+
+export const compileCount: StageCompiler = (argument) => {
+  const name = expectString(argument, 40156, 'the field of $count');
+  const problem = (code: number, rule: string) => new CommandError(code, `the field of $count ${rule}`);
+  if (name === '') throw problem(40157, 'must not be empty');
+  if (name.startsWith('$')) throw problem(40158, 'cannot be a $-prefixed path');
+  if (name.includes('\0')) throw problem(40159, 'cannot contain a null byte');
+  if (name.includes('.')) throw problem(40160, "cannot contain '.'");
+  if (name === '_id') throw problem(15948, "cannot be '_id'");
+  return async function* (input) {
+    let count = 0;
+    for await (const batch of input) count += batch.length;
+    if (count > 0) yield [Doc.of([[name, integer(count)]])];
+  };
+};
+
+export const compileBucket: StageCompiler = (argument, context) => {
+  const { env } = context;
+  const compare = (left: Value | undefined, right: Value | undefined) => compareValues(left, right, env.collation);
+  const spec = readNamed(argument, '$bucket', {
+    notObject: 40201,
+    unknown: 40197,
+    required: { groupBy: 40198, boundaries: 40198 },
+    optional: ['default', 'output'],
+  });
+  if (!isPathOrOperator(spec.groupBy)) {
+    throw new CommandError(40202, "the 'groupBy' of $bucket must be a $-prefixed path or an expression");
+  }
+  const bounds = expectArray(spec.boundaries, 40200, "the 'boundaries' of $bucket").map((bound) =>
+    evaluateAlone(bound, env, 40191),
+  );
+  const problem = (code: number, rule: string) => new CommandError(code, `the 'boundaries' of $bucket must ${rule}`);
+  if (bounds.length < 2) throw problem(40192, 'be at least two');
+  for (const [at, upper] of bounds.slice(1).entries()) {
+    if (rankOf(bounds[at]) !== rankOf(upper)) throw problem(40193, 'all have the same type');
+    if (compare(bounds[at], upper) >= 0) throw problem(40194, 'be sorted in ascending order');
+  }
+  const bucketOf = (value: Value | undefined) => {
+    const reached = countLeading(bounds.length, (at) => compare(bounds[at], value) <= 0);
+    return reached < bounds.length ? bounds[reached - 1] : undefined;
+  };
+  const fallback = spec.default === undefined ? undefined : evaluateAlone(spec.default, env, 40195);
+  if (fallback !== undefined && bucketOf(fallback) !== undefined) throw problem(40199, "not span its 'default'");
+
+  const read = compileExpression(spec.groupBy, env);
+  const keyOf: Evaluate = (doc) => {
+    const value = read(doc);
+    const key = bucketOf(value) ?? fallback;
+    if (key === undefined)
+      throw new CommandError(7158303, `$bucket has no bucket or default for ${formatValue(value)}`);
+    return key;
+  };
+  const outputs = spec.output === undefined ? [COUNT] : expectDoc(spec.output, 40196, "the 'output' of $bucket").fields;
+  const group = grouping(keyOf, outputs, context);
+  return (input) => sortBatches(group(input), Doc.from({ _id: 1 }), env);
+};

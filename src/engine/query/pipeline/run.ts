@@ -1,114 +1,193 @@
 import { Doc } from '../../bson/document.js';
-import { wholeNumber } from '../../bson/numbers.js';
+import { formatValue } from '../../bson/format.js';
+import { toNumber, wholeNumber } from '../../bson/numbers.js';
 import type { Value } from '../../bson/value.js';
 import { CommandError, unsupported } from '../../errors.js';
-import { PIPELINE_STAGES_MAX } from '../../limits.js';
+import { PIPELINE_DEPTH_MAX, PIPELINE_STAGES_MAX } from '../../limits.js';
 import type { Environment } from '../environment.js';
-import { checkFieldName } from '../expression/field-path.js';
-import { expectDoc, expectString } from '../expression/operands.js';
-import { type Batches, mapBatches } from './batches.js';
-import { compileGroup } from './group.js';
-import { sliceBatches, sortBatches } from './order.js';
-import { compileDocumentStage, isKnownStage, parseStage, unknownStage } from './stages.js';
+import { compileExpression } from '../expression/compile.js';
+import { expectArray, expectDoc, expectNumeric, readNamed } from '../expression/operands.js';
+import { parseSort } from '../sort.js';
+import {
+  type Batches,
+  batchesOf,
+  flatMapping,
+  Pacer,
+  type PipelineSources,
+  type Query,
+  type Run,
+  type StageCompiler,
+  type StageContext,
+  type Step,
+} from './batches.js';
+import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
+import { sampleBatches, sliceBatches, sortBatches } from './order.js';
+import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
+import { compileFacet, compileLookup, compileUnionWith } from './subpipelines.js';
 import { compileUnwind } from './unwind.js';
 
-export type { Batches };
+export type { Batches, PipelineSources };
 
-export interface PipelineSources {
-  /** No more than `limit` of the documents will be read. */
-  read(collection: string, query: { filter: Doc; sort?: Doc; limit?: number }, env: Environment): Batches;
-  /** Yields the event loop now and then, and throws if the operation is out of time. */
-  pause(): Promise<void>;
-}
-
-/** Checks every stage before it returns. A leading `$match` and `$sort` go to the source, which may have an index. */
+/**
+ * Every stage is checked at the call, and nothing is read until the result is.
+ *
+ * @param collection `undefined` for a pipeline that has no collection, and so begins with `$documents`.
+ */
 export function runPipeline(
   collection: string | undefined,
-  specs: readonly Value[],
+  stages: readonly Value[],
   env: Environment,
   sources: PipelineSources,
 ): Batches {
-  if (specs.length > PIPELINE_STAGES_MAX)
-    throw new CommandError(7749501, `A pipeline may have at most ${PIPELINE_STAGES_MAX} stages`);
-  const stages = specs.map(parseStage);
-  if (collection === undefined) {
-    const name = stages[0]?.name ?? '';
-    if (/^\$(currentOp|documents|list)/.test(name)) throw unsupported(`the stage ${name}`);
-    throw new CommandError(
-      'InvalidNamespace',
-      '{aggregate: 1} is not valid for this pipeline; a collection is required',
-    );
-  }
-  const take = (name: string) => (stages[0]?.name === name ? stages.shift()?.argument : undefined);
-  const limitAhead = () => (stages[0]?.name === '$limit' ? limitOf(stages[0].argument) : undefined);
-  const [filter = Doc.EMPTY, sort] = [take('$match'), take('$sort')];
-  const query = {
-    filter: expectDoc(filter, 15959, 'the filter of $match'),
-    sort: sort === undefined ? sort : sortOf(sort),
-    limit: limitAhead(),
+  return compilePipeline(collection, stages, contextAt(0, env, sources, new Pacer(sources)))();
+}
+
+function contextAt(depth: number, env: Environment, sources: PipelineSources, pacer: Pacer): StageContext {
+  if (depth > PIPELINE_DEPTH_MAX) throw new CommandError(232, `pipelines may nest only ${PIPELINE_DEPTH_MAX} deep`);
+  const inner = (innerEnv: Environment) => contextAt(depth + 1, innerEnv, sources, pacer);
+  return {
+    env,
+    sources,
+    pacer,
+    compilePipeline: (collection, stages, innerEnv) => compilePipeline(collection, stages, inner(innerEnv)),
+    compileSteps: (stages) => chain(compileSteps(parseStages(stages), inner(env))),
   };
-  let batches = sources.read(collection, query, env);
-  for (let stage = stages.shift(); stage; stage = stages.shift()) {
-    batches = attach(pausing(batches, sources), stage.name, stage.argument, env, limitAhead());
+}
+
+function parseStages(stages: readonly Value[]): Stage[] {
+  if (stages.length > PIPELINE_STAGES_MAX) {
+    throw new CommandError(7749501, `a pipeline may have at most ${PIPELINE_STAGES_MAX} stages`);
   }
-  return batches;
+  return stages.map(parseStage);
 }
 
-function attach(input: Batches, name: string, argument: Value, env: Environment, limitAhead?: number): Batches {
-  const stage = compileDocumentStage(name, argument, env);
-  if (stage) return mapBatches(input, stage);
-  const sum = Doc.from({ $sum: 1 });
-  switch (name) {
-    case '$group':
-      return compileGroup(argument, env)(input);
-    case '$sort':
-      return sortBatches(input, sortOf(argument), env, limitAhead);
-    case '$limit':
-      return sliceBatches(input, 0, limitOf(argument));
-    case '$skip':
-      return sliceBatches(input, countOf(argument, 5107200, name));
-    case '$unwind':
-      return compileUnwind(argument)(input);
-    case '$count': {
-      const field = checkFieldName(expectString(argument, 40156, 'the argument of $count'));
-      const counted = compileGroup(Doc.from({ _id: null, count: sum }), env)(input);
-      return mapBatches(counted, (group) => Doc.of([[field, group.get('count') as Value]]));
-    }
-    case '$sortByCount':
-      return sortBatches(
-        compileGroup(Doc.from({ _id: argument, count: sum }), env)(input),
-        Doc.from({ count: -1 }),
-        env,
-        limitAhead,
-      );
-    case '$changeStreamSplitLargeEvent':
-      throw new CommandError('IllegalOperation', `${name} can only be used in a $changeStream pipeline`);
-    default:
-      throw isKnownStage(name) && name !== '$changeStream' ? unsupported(`the stage ${name}`) : unknownStage(name);
+const chain =
+  (steps: readonly Step[]): Step =>
+  (input) =>
+    steps.reduce((batches, step) => step(batches), input);
+
+const allOf = (filters: readonly Doc[]): Doc =>
+  filters.length > 1 ? Doc.from({ $and: filters }) : (filters[0] ?? Doc.EMPTY);
+
+function compilePipeline(collection: string | undefined, specs: readonly Value[], context: StageContext): Run {
+  const stages = parseStages(specs);
+  const [first, ...rest] = stages;
+  if (first?.name === '$documents') {
+    if (collection !== undefined) throw new CommandError('InvalidNamespace', '$documents takes no collection');
+    const documents = compileDocuments(first.argument, context.env);
+    const step = chain(compileSteps(rest, context));
+    const narrowed = (narrowing: Doc) => compileStep({ name: '$match', argument: narrowing }, context)(documents());
+    return (narrowing) => step(narrowing ? narrowed(narrowing) : documents());
   }
-}
-
-async function* pausing(input: Batches, sources: PipelineSources): Batches {
-  for await (const batch of input) {
-    await sources.pause();
-    yield batch;
+  const steps = compileSteps(stages, context);
+  if (collection === undefined) {
+    throw new CommandError('InvalidNamespace', 'a pipeline without a collection must begin with $documents');
   }
+  const { filters, order, absorbed } = leadingQuery(stages);
+  const step = chain(steps.slice(absorbed));
+  async function* read(name: string, narrowing: Doc | undefined): Batches {
+    const filter = allOf(narrowing ? [narrowing, ...filters] : filters);
+    yield* context.sources.read(name, { filter, ...order }, context.env);
+  }
+  return (narrowing) => step(read(collection, narrowing));
 }
 
-function sortOf(argument: Value): Doc {
-  const sort = expectDoc(argument, 15973, 'the argument of $sort');
-  if (sort.isEmpty) throw new CommandError(15976, '$sort stage must have at least one sort key');
-  return sort;
+/** What the leading stages ask of the collection, which an index may answer, and how many that makes needless. */
+function leadingQuery(stages: readonly Stage[]) {
+  const filters: Doc[] = [];
+  const order: Omit<Query, 'filter'> = {};
+  let absorbed = 0;
+  for (const { name, argument } of stages) {
+    if (name === '$match') filters.push(matchFilter(argument));
+    else if (name === '$sort' && !order.sort) order.sort = sortSpec(argument);
+    else break;
+    absorbed++;
+  }
+  const limit = neededBy(stages.slice(absorbed));
+  if (limit !== undefined) order.limit = limit;
+  return { filters, order, absorbed };
 }
 
-function countOf(argument: Value, code: number, stage: string): number {
-  const count = typeof argument === 'bigint' ? Number(argument) : wholeNumber(argument);
+/** How many documents these stages can use, if they begin with a `$limit`, or with `$skip`s and then one. */
+function neededBy(stages: readonly Stage[]): number | undefined {
+  let skipped = 0;
+  for (const { name, argument } of stages) {
+    if (name === '$limit') return skipped + limitOf(argument);
+    if (name !== '$skip') break;
+    skipped += skipOf(argument);
+  }
+  return undefined;
+}
+
+function countOf(argument: Value, stage: string, code: number): number {
+  const count = wholeNumber(argument);
   if (count !== undefined && count >= 0) return count;
-  throw new CommandError(code, `${stage} takes a whole number that is not negative`);
+  throw new CommandError(code, `${stage} takes a whole number that is not negative, not ${formatValue(argument)}`);
 }
+
+const skipOf = (argument: Value): number => countOf(argument, '$skip', 5107200);
 
 function limitOf(argument: Value): number {
-  const limit = countOf(argument, 5107201, '$limit');
+  const limit = countOf(argument, '$limit', 5107201);
   if (limit === 0) throw new CommandError(15958, 'the limit must be positive');
   return limit;
+}
+
+function sortSpec(argument: Value): Doc {
+  const spec = expectDoc(argument, 15973, 'the specification of $sort');
+  if (parseSort(spec).length === 0) throw new CommandError(15976, '$sort stage must have at least one sort key');
+  return spec;
+}
+
+const compileSample: StageCompiler = (argument) => {
+  const spec = readNamed(argument, '$sample', { notObject: 28745, unknown: 28748, required: { size: 28749 } });
+  const size = Math.trunc(toNumber(expectNumeric(spec.size, 28746, 'the size of $sample')));
+  if (!(size > 0)) throw new CommandError(28747, 'the size of $sample must be a positive integer');
+  return (input) => sampleBatches(input, size);
+};
+
+function compileDocuments(argument: Value, env: Environment): () => Batches {
+  const evaluate = compileExpression(argument, env);
+  return () => {
+    const docs = expectArray(evaluate(Doc.EMPTY), 5858203, 'the argument of $documents');
+    return batchesOf(docs.map((doc) => expectDoc(doc, 40228, 'each element of $documents')));
+  };
+}
+
+const STAGES = new Map<string, StageCompiler>([
+  ['$bucket', compileBucket],
+  ['$count', compileCount],
+  ['$facet', compileFacet],
+  ['$group', compileGroup],
+  ['$lookup', compileLookup],
+  ['$sample', compileSample],
+  ['$sortByCount', compileSortByCount],
+  ['$unionWith', compileUnionWith],
+  ['$unwind', compileUnwind],
+]);
+
+function compileSteps(stages: readonly Stage[], context: StageContext): Step[] {
+  return stages.map((stage, at) => {
+    if (stage.name !== '$sort') return compileStep(stage, context);
+    const [spec, limit] = [sortSpec(stage.argument), neededBy(stages.slice(at + 1))];
+    return (input) => sortBatches(input, spec, context.env, limit);
+  });
+}
+
+function compileStep({ name, argument }: Stage, context: StageContext): Step {
+  if (name === '$skip' || name === '$limit') {
+    const [skip, limit] = name === '$skip' ? [skipOf(argument)] : [0, limitOf(argument)];
+    return (input) => sliceBatches(input, skip, limit);
+  }
+  const apply = compileDocumentStage(name, argument, context.env);
+  if (apply) return flatMapping((doc) => [apply(doc)].filter((result) => result !== undefined), context.pacer);
+  const compile = STAGES.get(name);
+  if (compile) return compile(argument, context);
+  if (name === '$changeStream' || name === '$documents') {
+    throw new CommandError(40602, `${name} is only valid as the first stage in a pipeline`);
+  }
+  if (name === '$changeStreamSplitLargeEvent') {
+    throw new CommandError('IllegalOperation', `${name} can only be used in a $changeStream pipeline`);
+  }
+  throw isKnownStage(name) ? unsupported(`the stage ${name}`) : unknownStage(name);
 }

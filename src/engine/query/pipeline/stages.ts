@@ -1,87 +1,114 @@
 import { Doc, type Field } from '../../bson/document.js';
+import { formatValue } from '../../bson/format.js';
 import { isArray, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
+import { checkBytes } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectDoc, readNamed } from '../expression/operands.js';
+import type { Cell } from '../expression/scope.js';
 import { compileFilter } from '../match/compile.js';
-import { compileAddFields, compileProject, compileUnset } from '../projection/compile.js';
+import { compileAddFields, compileProject, compileUnset } from '../projection/stages.js';
 
-export function parseStage(stage: Value): { name: string; argument: Value } {
-  const [field, other] = expectDoc(stage, 'TypeMismatch', "Each element of the 'pipeline' array").fields;
-  if (!field || other)
+export interface Stage {
+  readonly name: string;
+  readonly argument: Value;
+}
+
+/** Gives `undefined` to drop the document, and the very same `Doc` if it changes nothing. */
+export type DocumentStage = (doc: Doc) => Doc | undefined;
+
+export function parseStage(stage: Value): Stage {
+  const [first, second] = expectDoc(stage, 'TypeMismatch', "each element of the 'pipeline' array").fields;
+  if (!first || second) {
     throw new CommandError(40323, 'A pipeline stage specification object must contain exactly one field.');
-  return { name: field[0], argument: field[1] };
+  }
+  return { name: first[0], argument: first[1] };
 }
 
 const KNOWN_STAGES = new Set(
-  `addFields bucket bucketAuto changeStream changeStreamSplitLargeEvent collStats count currentOp densify documents
-   facet fill geoNear graphLookup group indexStats limit listLocalSessions listSampledQueries listSearchIndexes
-   listSessions lookup match merge out planCacheStats project querySettings queryStats redact replaceRoot replaceWith
-   sample search searchMeta set setWindowFields shardedDataDistribution skip sort sortByCount unionWith unset unwind
-   vectorSearch`
-    .split(/\s+/)
-    .map((name) => `$${name}`),
+  `$addFields $bucket $bucketAuto $changeStream $changeStreamSplitLargeEvent $collStats $count $currentOp $densify
+  $documents $facet $fill $geoNear $graphLookup $group $indexStats $limit $listCatalog $listLocalSessions
+  $listSampledQueries $listSearchIndexes $listSessions $lookup $match $merge $operationMetrics $out $planCacheStats
+  $project $querySettings $queryStats $redact $replaceRoot $replaceWith $sample $search $searchMeta $set
+  $setWindowFields $shardedDataDistribution $skip $sort $sortByCount $unionWith $unset $unwind $vectorSearch`.split(
+    /\s+/,
+  ),
 );
 
-/** Whether MongoDB 8.0 has it. */
+/** Whether MongoDB 8.0 has a stage of that name. */
 export const isKnownStage = (name: string): boolean => KNOWN_STAGES.has(name);
 
 export const unknownStage = (name: string): CommandError =>
-  name === '$changeStream'
-    ? new CommandError(40602, '$changeStream is only valid as the first stage in a pipeline')
-    : new CommandError(40324, `Unrecognized pipeline stage name: '${name}'`);
+  new CommandError(40324, `Unrecognized pipeline stage name: '${name}'`);
 
-/** Gives the document that it makes of one, or undefined to drop it. */
-export type DocumentStage = (document: Doc) => Doc | undefined;
+export const matchFilter = (argument: Value): Doc => expectDoc(argument, 15959, 'the filter of $match');
 
-/** The stages that take one document at a time, which are those that a stream may have. Undefined for any other. */
-export function compileDocumentStage(name: string, argument: Value, env: Environment): DocumentStage | undefined {
-  switch (name) {
-    case '$match': {
-      const matches = compileFilter(expectDoc(argument, 15959, 'the filter of $match'), env);
-      return (document) => (matches(document) ? document : undefined);
-    }
-    case '$project':
-      return compileProject(expectDoc(argument, 15969, 'the argument of $project'), env);
-    case '$addFields':
-    case '$set':
-      return compileAddFields(expectDoc(argument, 40272, `the argument of ${name}`), env);
-    case '$unset':
-      return compileUnset(argument);
-    case '$replaceRoot':
-      return replacing(
-        readNamed(argument, name, { notObject: 40229, unknown: 40415, required: { newRoot: 40414 } }).newRoot,
-        env,
-      );
-    case '$replaceWith':
-      return replacing(argument, env);
-    case '$redact':
-      return redacting(argument, env);
-    default:
-      return undefined;
-  }
+function compileMatch(argument: Value, env: Environment): DocumentStage {
+  const matches = compileFilter(matchFilter(argument), env);
+  return (doc) => (matches(doc) ? doc : undefined);
 }
 
-function replacing(spec: Value, env: Environment): DocumentStage {
-  const evaluate = compileExpression(spec, env);
-  return (document) => expectDoc(evaluate(document), 40228, 'the new root');
-}
-
-function redacting(spec: Value, env: Environment): DocumentStage {
-  const current = { value: undefined as Value | undefined };
-  const variables = new Map(env.variables).set('KEEP', 'keep').set('PRUNE', 'prune').set('DESCEND', 'descend');
-  const decide = compileExpression(spec, { ...env, variables }, new Map([['CURRENT', current]]));
-  const redact = (value: Value, root: Doc): Value | undefined => {
-    if (isArray(value)) return value.map((element) => redact(element, root)).filter((element) => element !== undefined);
-    if (!(value instanceof Doc)) return value;
-    current.value = value;
-    const verdict = decide(root);
-    if (verdict === 'keep') return value;
-    if (verdict === 'prune') return undefined;
-    if (verdict !== 'descend') throw new CommandError(17053, '$redact must give $$KEEP, $$DESCEND or $$PRUNE');
-    const fields = value.fields.map(([name, inner]) => [name, redact(inner, root)] as const);
-    return Doc.of(fields.filter((field): field is Field => field[1] !== undefined));
+function compileReplaceWith(argument: Value, env: Environment): DocumentStage {
+  const evaluate = compileExpression(argument, env);
+  return (doc) => {
+    const root = expectDoc(evaluate(doc), 40228, 'the new root of a document');
+    // Stages that each repeat `$$ROOT` would otherwise build, from shared parts, a document of any size.
+    checkBytes(root.byteLength, '$replaceRoot');
+    return root;
   };
-  return (document) => redact(document, document) as Doc | undefined;
 }
+
+const REPLACE_ROOT = {
+  notObject: 10065,
+  unknown: 'IDLUnknownField',
+  required: { newRoot: 'IDLFailedToParse' },
+} as const;
+
+function compileRedact(argument: Value, env: Environment): DocumentStage {
+  const current: Cell = { value: undefined };
+  const verdicts = ['keep', 'prune', 'descend'].map((value) => [value.toUpperCase(), { value }] as const);
+  const judge = compileExpression(argument, env, new Map<string, Cell>([['CURRENT', current], ...verdicts]));
+
+  function redactDocument(doc: Doc, root: Doc): Doc | undefined {
+    current.value = doc;
+    const verdict = judge(root);
+    if (verdict === 'keep') return doc;
+    if (verdict === 'prune') return undefined;
+    if (verdict !== 'descend') {
+      throw new CommandError(17053, `$redact must give $$KEEP, $$DESCEND or $$PRUNE, not ${formatValue(verdict)}`);
+    }
+    const fields = doc.fields.map(([name, value]) => [name, redactValue(value, root)] as const);
+    if (fields.every((field, at) => field[1] === doc.fields[at]?.[1])) return doc;
+    return Doc.of(fields.filter((field): field is Field => field[1] !== undefined));
+  }
+
+  function redactValue(value: Value, root: Doc): Value | undefined {
+    if (value instanceof Doc) return redactDocument(value, root);
+    if (!isArray(value)) return value;
+    const elements = value.map((element) => redactValue(element, root));
+    return elements.every((element, at) => element === value[at])
+      ? value
+      : elements.filter((kept) => kept !== undefined);
+  }
+
+  return (doc) => redactDocument(doc, doc);
+}
+
+const DOCUMENT_STAGES = new Map<string, (argument: Value, env: Environment) => DocumentStage>([
+  ['$addFields', compileAddFields],
+  ['$match', compileMatch],
+  ['$project', compileProject],
+  ['$redact', compileRedact],
+  [
+    '$replaceRoot',
+    (argument, env) => compileReplaceWith(readNamed(argument, '$replaceRoot', REPLACE_ROOT).newRoot, env),
+  ],
+  ['$replaceWith', compileReplaceWith],
+  ['$set', compileAddFields],
+  ['$unset', compileUnset],
+]);
+
+/** `undefined` unless the stage is one that takes each document by itself, as a change stream's must. */
+export const compileDocumentStage = (name: string, argument: Value, env: Environment): DocumentStage | undefined =>
+  DOCUMENT_STAGES.get(name)?.(argument, env);

@@ -4,14 +4,15 @@ import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
 import { compileDocumentStage, isKnownStage, parseStage, unknownStage } from './stages.js';
 
-/** The pipeline of an update, whose stages may reshape a document but never drop it. */
-export function compileTransform(stages: readonly Value[], env: Environment): (document: Doc) => Doc {
+const DROPPING_STAGES = new Set(['$match', '$redact']);
+
+/** The pipeline of an update, which turns each document into exactly one. */
+export function compileTransform(stages: readonly Value[], env: Environment): (doc: Doc) => Doc {
   const steps = stages.map(parseStage).map(({ name, argument }) => {
-    const step = name === '$match' || name === '$redact' ? undefined : compileDocumentStage(name, argument, env);
-    if (step) return step;
-    throw isKnownStage(name)
-      ? new CommandError('InvalidOptions', `${name} is not allowed to be used within an update`)
-      : unknownStage(name);
+    if (!isKnownStage(name)) throw unknownStage(name);
+    const step = DROPPING_STAGES.has(name) ? undefined : compileDocumentStage(name, argument, env);
+    if (!step) throw new CommandError('InvalidOptions', `${name} is not allowed to be used within an update`);
+    return step;
   });
-  return (document) => steps.reduce((result, step) => step(result) as Doc, document);
+  return (doc) => steps.reduce((current, step) => step(current) as Doc, doc);
 }

@@ -1,39 +1,39 @@
 import { Doc } from '../../bson/document.js';
-import { FieldReader } from '../../bson/fields.js';
 import { isArray, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { isNullish } from '../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../expression/field-path.js';
-import { expectDoc } from '../expression/operands.js';
-import { type Batches, inBatches } from './batches.js';
+import { expectString, mistyped, readNamed } from '../expression/operands.js';
+import { flatMapping, type StageCompiler } from './batches.js';
 
-export function compileUnwind(argument: Value): (input: Batches) => Batches {
-  const spec =
-    typeof argument === 'string' ? Doc.from({ path: argument }) : expectDoc(argument, 15981, 'the argument of $unwind');
-  const fields = new FieldReader(spec, '$unwind');
-  const reference = fields.string('path') ?? fields.missing('path');
-  const indexName = fields.string('includeArrayIndex');
-  const keepsEmpty = fields.flag('preserveNullAndEmptyArrays');
-  fields.finish();
-  if (!reference.startsWith('$'))
-    throw new CommandError(28818, `The path of $unwind must begin with '$', unlike ${reference}`);
-  const path = parseFieldPath(reference.slice(1));
-  const indexPath = indexName === undefined ? undefined : parseFieldPath(indexName);
-  const numbered = (document: Doc, index: bigint | null) =>
-    indexPath ? withNested(document, indexPath, index) : document;
-
-  function* unwind(batch: readonly Doc[]): Generator<Doc> {
-    for (const document of batch) {
-      const value = getNested(document, path);
-      if (!isArray(value)) {
-        if (keepsEmpty || !isNullish(value)) yield numbered(document, null);
-      } else if (value.length > 0) {
-        for (const [index, element] of value.entries())
-          yield numbered(withNested(document, path, element), BigInt(index));
-      } else if (keepsEmpty) yield numbered(withNested(document, path, undefined), null);
-    }
+function parseUnwind(argument: Value) {
+  const spec = readNamed(typeof argument === 'string' ? Doc.from({ path: argument }) : argument, '$unwind', {
+    notObject: 15981,
+    unknown: 28811,
+    required: { path: 28812 },
+    optional: ['includeArrayIndex', 'preserveNullAndEmptyArrays'],
+  });
+  const path = expectString(spec.path, 28808, 'the path of $unwind');
+  if (!path.startsWith('$')) {
+    throw new CommandError(path === '' ? 28812 : 28818, `the path of $unwind must be prefixed with a '$': ${path}`);
   }
-  return async function* (input) {
-    for await (const batch of input) yield* inBatches(unwind(batch));
-  };
+  const { includeArrayIndex: index, preserveNullAndEmptyArrays: preserves = false } = spec;
+  if (typeof preserves !== 'boolean') throw mistyped(28809, 'preserveNullAndEmptyArrays', 'a bool', preserves);
+  if (index !== undefined && (typeof index !== 'string' || index === '')) {
+    throw mistyped(28810, 'includeArrayIndex', 'a non-empty string', index);
+  }
+  if (index?.startsWith('$')) throw new CommandError(28822, "includeArrayIndex must not be prefixed with a '$'");
+  return { path: parseFieldPath(path.slice(1)), indexPath: index && parseFieldPath(index), preserves };
 }
+
+export const compileUnwind: StageCompiler = (argument, { pacer }) => {
+  const { path, indexPath, preserves } = parseUnwind(argument);
+  const indexed = (doc: Doc, index: bigint | null) => (indexPath ? withNested(doc, indexPath, index) : doc);
+  return flatMapping(function* (doc) {
+    const value = getNested(doc, path);
+    if (isArray(value)) {
+      for (const [at, element] of value.entries()) yield indexed(withNested(doc, path, element), BigInt(at));
+      if (value.length === 0 && preserves) yield indexed(withNested(doc, path, undefined), null);
+    } else if (preserves || !isNullish(value)) yield indexed(doc, null);
+  }, pacer);
+};

@@ -1,104 +1,111 @@
 import { Doc } from '../../bson/document.js';
-import { isNumeric } from '../../bson/numbers.js';
+import { isNumeric, toNumber } from '../../bson/numbers.js';
 import { isArray, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
-import { compileExpression, isTruthy } from '../expression/compile.js';
-import { parseFieldPath } from '../expression/field-path.js';
-import { elemMatchRule, positionalTrim, sliceRule } from './find-operators.js';
-import { Branch, type Rule, Shape } from './shape.js';
+import { getNested, parseFieldPath, withNested } from '../expression/field-path.js';
+import { expectDoc } from '../expression/operands.js';
+import { sliceEnd, sliceFrom } from '../expression/operators/arrays.js';
+import { compileFilter, matchedPosition } from '../match/compile.js';
+import { ProjectionBuilder } from './builder.js';
+import { flagOf, KEEP, leavesOf, type Rule } from './tree.js';
 
-export type Projection = (document: Doc) => Doc;
+/** Cuts an array down after the fields have been chosen. */
+type Trim = (projected: Doc, original: Doc) => Doc;
 
-const isOperator = (value: Doc) => /^\$(?!(ref|id|db)$)/.test(value.fields[0]?.[0] ?? '');
+type Slice = (array: readonly Value[]) => Value;
 
-/** The dotted paths of a spec, whether it writes them with dots or by nesting. */
-function leavesOf(spec: Doc, prefix = ''): [path: string, value: Value][] {
-  return spec.fields.flatMap(([name, value]): [string, Value][] => {
-    const isNested = value instanceof Doc && !value.isEmpty && !isOperator(value);
-    return isNested ? leavesOf(value, `${prefix}${name}.`) : [[prefix + name, value]];
-  });
-}
-
-export function compileAddFields(spec: Doc, env: Environment): Projection {
-  const top = new Branch();
-  for (const [path, value] of leavesOf(spec)) {
-    top.add(parseFieldPath(path), { kind: 'compute', evaluate: compileExpression(value, env) }, 40176);
-  }
-  return spec.isEmpty ? (document) => document : new Shape(top, true).apply;
-}
-
-export function compileUnset(argument: Value): Projection {
-  const paths = isArray(argument) ? argument : [argument];
-  if (paths.length === 0) throw new CommandError(31119, '$unset must be given at least one field');
-  const top = new Branch();
-  for (const path of paths) {
-    if (typeof path !== 'string')
-      throw new CommandError(isArray(argument) ? 31120 : 31002, '$unset takes a string or an array of strings');
-    top.add(parseFieldPath(path), { kind: 'omit' }, 31250);
-  }
-  return new Shape(top, true).apply;
-}
-
-export function compileProject(spec: Doc, env: Environment): Projection {
-  if (spec.isEmpty) throw new CommandError(51272, 'A projection must have at least one field');
-  return build(leavesOf(spec), env, () => undefined);
-}
-
-export function compileFindProjection(spec: Doc, filter: Doc, env: Environment): Projection {
-  const leaves = leavesOf(spec);
-  const [positional, second] = leaves.filter(([path]) => path.endsWith('.$'));
-  if (second) throw new CommandError(31276, 'Cannot specify more than one positional projection per query');
-  if (positional) {
-    if (!isFlag(positional[1]) || !isTruthy(positional[1]))
-      throw new CommandError(31395, 'A positional projection must include its field');
-    positional[0] = positional[0].slice(0, -2);
-  }
-  const project = build(leaves, env, (path, value) => {
-    const [name, argument] = (value instanceof Doc && value.fields[0]) || [];
-    if (name === '$elemMatch') return elemMatchRule(path, argument as Value, env);
-    return name === '$slice' ? sliceRule(argument as Value) : undefined;
-  });
-  if (!positional) return project;
-  const trim = positionalTrim(parseFieldPath(positional[0]), filter, env);
-  return (document) => project(trim(document));
-}
-
-const isFlag = (value: Value) => typeof value === 'boolean' || isNumeric(value);
-
-function build(
-  leaves: readonly [string, Value][],
-  env: Environment,
-  special: (path: string[], value: Value) => Rule | undefined,
-): Projection {
-  const top = new Branch();
-  let includes: boolean | undefined;
-  let hasElemMatch = false;
-  for (const [dotted, value] of leaves) {
-    if (value instanceof Doc && value.isEmpty)
-      throw new CommandError(51270, `An empty sub-projection is not valid, at ${dotted}`);
-    const path = parseFieldPath(dotted);
-    const found = special(path, value);
-    const rule =
-      found ??
-      (isFlag(value)
-        ? { kind: isTruthy(value) ? 'keep' : 'omit' }
-        : { kind: 'compute', evaluate: compileExpression(value, env) });
-    top.add(path, rule, 31250);
-    hasElemMatch ||= found?.kind === 'compute';
-    // These go with either kind of projection.
-    if (found || (dotted === '_id' && rule.kind !== 'compute')) continue;
-    includes ??= rule.kind !== 'omit';
-    if (includes && rule.kind === 'omit')
-      throw new CommandError(31254, `Cannot do exclusion on field ${dotted} in inclusion projection`);
-    if (!includes && rule.kind !== 'omit') {
-      throw new CommandError(
-        rule.kind === 'keep' ? 31253 : 31252,
-        `Cannot include or compute field ${dotted} in exclusion projection`,
-      );
+/** A query's projection: that of `$project`, with three ways to pick from an array. */
+export function compileFindProjection(spec: Doc, filter: Doc, env: Environment): (doc: Doc) => Doc {
+  if (spec.isEmpty) return (doc) => doc;
+  const builder = new ProjectionBuilder(env);
+  const trims: Trim[] = [];
+  let [hasPositional, hasElemMatch] = [false, false];
+  for (const [path, leaf] of leavesOf(spec, parsePath)) {
+    const [operator, operand] = (leaf instanceof Doc && leaf.fields.length === 1 && leaf.fields[0]) || [];
+    const slice = operator === '$slice' ? parseSlice(operand) : undefined;
+    if (path.at(-1) === '$') {
+      if (hasPositional) throw new CommandError(31276, 'Cannot specify more than one positional projection per query.');
+      hasPositional = true;
+      path.pop();
+      builder.add(path, checkPositionalFlag(leaf));
+      trims.push(positional(path, filter, env));
+    } else if (operator === '$elemMatch') {
+      hasElemMatch = true;
+      builder.addRule(path, firstMatch(path, operand, env));
+    } else if (slice) {
+      builder.addRule(path, KEEP);
+      trims.push((doc) => sliceAt(doc, path, 0, slice) as Doc);
+    } else builder.add(path, leaf);
+    if (hasPositional && hasElemMatch) {
+      throw new CommandError(operator ? 31255 : 31256, 'Cannot specify positional operator and $elemMatch.');
     }
   }
-  includes ??= hasElemMatch || top.rules.get('_id')?.kind === 'keep';
-  if (!top.rules.has('_id')) top.rules.set('_id', { kind: 'keep' });
-  return new Shape(top, !includes).apply;
+  const reshape = builder.build(hasElemMatch);
+  return (doc) => trims.reduce((projected, trim) => trim(projected, doc), reshape(doc));
+}
+
+function parsePath(name: string): string[] {
+  if (name.includes('.$.')) throw new CommandError(31394, 'Positional projection may only be used at the end');
+  return name.endsWith('.$') ? [...parseFieldPath(name.slice(0, -2)), '$'] : parseFieldPath(name);
+}
+
+function checkPositionalFlag(leaf: Value): true {
+  const flag = flagOf(leaf);
+  if (flag) return true;
+  const code = flag === false ? 31395 : leaf instanceof Doc ? 31271 : 31308;
+  throw new CommandError(code, 'A positional projection can only be included');
+}
+
+/** Keeps, of the first array on the path, the element through which the filter matched. */
+function positional(path: readonly string[], filter: Doc, env: Environment): Trim {
+  const positionIn = matchedPosition(filter, env);
+  const prefixes = path.map((_, depth) => path.slice(0, depth + 1));
+  return (projected, original) => {
+    const prefix = prefixes.find((candidate) => isArray(getNested(projected, candidate)));
+    if (!prefix) return projected;
+    const position = positionIn(original);
+    if (position === undefined) {
+      throw new CommandError(51246, "positional operator '.$' couldn't find a matching element in the array");
+    }
+    const element = (getNested(projected, prefix) as readonly Value[])[position];
+    if (element === undefined) throw new CommandError(51247, "positional operator '.$' element mismatch");
+    return withNested(projected, prefix, [element]);
+  };
+}
+
+function firstMatch(path: readonly string[], operand: Value | undefined, env: Environment): Rule {
+  if (path.length > 1) throw new CommandError(31275, 'Cannot use $elemMatch projection on a nested field.');
+  const $elemMatch = expectDoc(operand, 31274, 'the argument of $elemMatch');
+  const matches = compileFilter(Doc.from({ array: Doc.from({ $elemMatch }) }), env);
+  return {
+    kind: 'compute',
+    evaluate(root) {
+      const array = getNested(root, path);
+      const first = isArray(array) ? array.find((element) => matches(Doc.of([['array', [element]]]))) : undefined;
+      return first === undefined ? undefined : [first];
+    },
+  };
+}
+
+/** `undefined` for any other operand, which may yet be that of the expression `$slice`. */
+function parseSlice(operand: Value | undefined): Slice | undefined {
+  const numbers = (isArray(operand) ? operand : [operand]).map((value) =>
+    isNumeric(value) ? Math.trunc(toNumber(value)) || 0 : undefined,
+  );
+  const [first, count] = numbers;
+  if (first === undefined) return undefined;
+  if (!isArray(operand)) return (array) => sliceEnd(array, first);
+  return numbers.length === 2 && count !== undefined && count > 0
+    ? (array) => sliceFrom(array, first, count)
+    : undefined;
+}
+
+function sliceAt(value: Value, path: readonly string[], depth: number, slice: Slice): Value {
+  const name = path[depth];
+  if (name === undefined) return isArray(value) ? slice(value) : value;
+  if (isArray(value))
+    return value.map((element) => (isArray(element) ? element : sliceAt(element, path, depth, slice)));
+  const inner = value instanceof Doc ? value.get(name) : undefined;
+  return inner === undefined ? value : (value as Doc).with(name, sliceAt(inner, path, depth + 1, slice));
 }

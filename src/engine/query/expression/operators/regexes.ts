@@ -5,67 +5,75 @@ import { compileRegex, type Pattern, type RegexMatch } from '../../regex.js';
 import { checkBytes, sizeOf } from '../bounds.js';
 import { isNullish } from '../coerce.js';
 import { expectString, mistyped, named } from '../operands.js';
-import type { Operators, Result, Scope } from '../scope.js';
+import type { Operator, Operators, Result } from '../scope.js';
+import { countCodePoints } from './strings.js';
 
-const SIGNATURE = {
-  notObject: 51103,
-  unknown: 31024,
-  required: { input: 31022, regex: 31023 },
-  optional: ['options'],
-} as const;
-
-/** `withoutInput` is the result when the input or the pattern is null. */
-const searching = (withoutInput: Value, search: (pattern: Pattern, text: string, scope: Scope) => Value) =>
-  named(SIGNATURE, ({ input, regex, options }, name, scope) => {
-    let last: { source: string; flags: string; pattern: Pattern } | undefined;
-    return (root) => {
-      const text = input(root);
-      const given = readPattern(regex(root), options?.(root), name);
-      if (!isNullish(text)) expectString(text, 51104, `the input of ${name}`);
-      if (!given) return withoutInput;
-      if (last?.source !== given.source || last.flags !== given.flags) {
-        last = { ...given, pattern: compileRegex(given.source, given.flags, 51111) };
-      }
-      return typeof text === 'string' ? search(last.pattern, text, scope) : withoutInput;
-    };
-  });
-
-function readPattern(regex: Result, options: Result, name: string): { source: string; flags: string } | undefined {
-  const flags = isNullish(options) ? '' : expectString(options, 51106, `the options of ${name}`);
-  if (isNullish(regex)) return undefined;
-  if (typeof regex === 'string') return { source: regex, flags };
-  if (!(regex instanceof Regex)) throw mistyped(51105, `the regex of ${name}`, 'a string or a regex', regex);
-  if (regex.flags && !isNullish(options))
-    throw new CommandError(51107, `${name} has options both in its regex and beside it`);
-  return { source: regex.pattern, flags: regex.flags || flags };
+function sourceOf(regex: Result, options: Result, name: string): Regex | undefined {
+  if (!isNullish(regex) && typeof regex !== 'string' && !(regex instanceof Regex)) {
+    throw mistyped(51105, `the 'regex' of ${name}`, 'a string or a regex', regex);
+  }
+  const flags = isNullish(options) ? undefined : expectString(options, 51106, `the 'options' of ${name}`);
+  if (regex instanceof Regex) {
+    if (flags === undefined) return regex;
+    if (regex.flags) throw new CommandError(51107, `${name} has options in both 'regex' and 'options'`);
+  }
+  const pattern = regex instanceof Regex ? regex.pattern : regex;
+  if (typeof pattern !== 'string') return undefined;
+  if (pattern.includes('\0')) throw new CommandError(51109, `the 'regex' of ${name} cannot contain a null byte`);
+  if (flags?.includes('\0')) throw new CommandError(51110, `the 'options' of ${name} cannot contain a null byte`);
+  return new Regex(pattern, flags ?? '');
 }
 
-/** Each match in turn, with its place counted in code points. */
-function* matchesOf(pattern: Pattern, text: string): Generator<Doc> {
-  let [counted, idx] = [0, 0];
-  const widthAt = (at: number) => ((text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1);
-  let found: RegexMatch | undefined = pattern.find(text);
-  while (found) {
-    const { index: start, captures } = found;
-    const end = start + found.text.length;
-    for (; counted < start; idx++) counted += widthAt(counted);
-    yield Doc.from({ match: found.text, idx, captures: captures.map((capture) => capture ?? null) });
-    const next = end > start ? end : end + widthAt(end);
-    found = next < text.length ? pattern.find(text, next) : undefined;
-  }
+const searching = (ifNull: Value, search: (pattern: Pattern, text: string) => Value): Operator =>
+  named(
+    { notObject: 51103, unknown: 31024, required: { input: 31022, regex: 31023 }, optional: ['options'] },
+    ({ input, regex, options }, name, scope) => {
+      let last: { regex: Result; options: Result; pattern: Pattern | undefined } | undefined;
+      const patternFor = (root: Doc) => {
+        const [givenRegex, givenOptions] = [regex(root), options?.(root)];
+        if (!last || last.regex !== givenRegex || last.options !== givenOptions) {
+          const source = sourceOf(givenRegex, givenOptions, name);
+          const pattern = source && compileRegex(source.pattern, source.flags, 51111);
+          last = { regex: givenRegex, options: givenOptions, pattern };
+        }
+        return last.pattern;
+      };
+      // A pattern that is wrong is refused now, not at the first document.
+      if (scope.isConstant(regex) && (!options || scope.isConstant(options))) patternFor(Doc.EMPTY);
+      return (root) => {
+        const [text, pattern] = [input(root), patternFor(root)];
+        if (isNullish(text)) return ifNull;
+        const subject = expectString(text, 51104, `the input of ${name}`);
+        return pattern ? search(pattern, subject) : ifNull;
+      };
+    },
+  );
+
+const describeMatch = ({ text, captures }: RegexMatch, idx: number): Doc =>
+  Doc.from({ match: text, idx, captures: captures.map((capture) => capture ?? null) });
+
+function findFirst(pattern: Pattern, text: string): Value {
+  const match = pattern.find(text);
+  return match ? describeMatch(match, countCodePoints(text.slice(0, match.index))) : null;
+}
+
+function findAll(pattern: Pattern, text: string): Value {
+  const found: Doc[] = [];
+  let [from, counted, codePoints, bytes] = [0, 0, 0, 0];
+  do {
+    const match = pattern.find(text, from);
+    if (!match) break;
+    codePoints += countCodePoints(text.slice(counted, match.index));
+    counted = match.index;
+    found.push(describeMatch(match, codePoints));
+    bytes = checkBytes(bytes + sizeOf(found.at(-1)), '$regexFindAll');
+    from = match.index + (match.text.length || ((text.codePointAt(match.index) ?? 0) > 0xffff ? 2 : 1));
+  } while (from < text.length);
+  return found;
 }
 
 export const REGEXES: Operators = {
+  $regexFind: searching(null, findFirst),
+  $regexFindAll: searching([], findAll),
   $regexMatch: searching(false, (pattern, text) => pattern.test(text)),
-  $regexFind: searching(null, (pattern, text) => matchesOf(pattern, text).next().value ?? null),
-  $regexFindAll: searching([], (pattern, text, { budget }) => {
-    const matches: Doc[] = [];
-    let bytes = 0;
-    for (const match of matchesOf(pattern, text)) {
-      budget.spend(1);
-      bytes = checkBytes(bytes + sizeOf(match), '$regexFindAll');
-      matches.push(match);
-    }
-    return matches;
-  }),
 };

@@ -1,0 +1,146 @@
+import { Doc, type Field } from '../../bson/document.js';
+import { isArray, Regex, type Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import { INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { compileExpression } from '../expression/compile.js';
+import { checkFieldName, parseFieldPath, withNested } from '../expression/field-path.js';
+import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
+import { checkVariableName } from '../expression/scope.js';
+import { Batcher, type Batches, batchesOf, Holding, type StageCompiler } from './batches.js';
+import { parseStage } from './stages.js';
+
+// The stages that run pipelines of their own.
+
+/** Documents that are to become one field's array. */
+async function collect(batches: Batches, stage: string, tooLargeCode: number): Promise<Doc[]> {
+  const docs: Doc[] = [];
+  let bytes = 0;
+  for await (const batch of batches) {
+    for (const doc of batch) {
+      bytes += doc.byteLength;
+      docs.push(doc);
+    }
+    if (bytes > INTERMEDIATE_BYTES_MAX) {
+      throw new CommandError(tooLargeCode, `${stage} may not gather more than ${INTERMEDIATE_BYTES_MAX} bytes`);
+    }
+  }
+  return docs;
+}
+
+/** Every value at a path, where an array stands for its elements and a number may be an index. */
+function valuesAt(value: Value | undefined, path: readonly string[], depth = 0): readonly Value[] {
+  const name = path[depth];
+  if (value === undefined) return [];
+  if (name === undefined) return isArray(value) ? value : [value];
+  if (value instanceof Doc) return valuesAt(value.get(name), path, depth + 1);
+  if (!isArray(value)) return [];
+  if (/^(0|[1-9]\d*)$/.test(name)) return valuesAt(value[Number(name)], path, depth + 1);
+  return value.flatMap((element) => (element instanceof Doc ? valuesAt(element, path, depth) : []));
+}
+
+/** The filter that finds a document's partners. No local value at all joins with null. */
+function compileJoin(localField: Value | undefined, foreignField: Value | undefined): (doc: Doc) => Doc {
+  const local = parseFieldPath(expectString(localField, 'FailedToParse', "the 'localField' of $lookup"));
+  const foreign = parseFieldPath(expectString(foreignField, 'FailedToParse', "the 'foreignField' of $lookup")).join(
+    '.',
+  );
+  const equals = ($eq: Value) => Doc.of([[foreign, Doc.from({ $eq })]]);
+  return (doc) => {
+    const values = valuesAt(doc, local);
+    if (values.length <= 1) return equals(values[0] ?? null);
+    // `$in` would match by a regular expression, where a join compares it.
+    if (values.some((value) => value instanceof Regex)) return Doc.from({ $or: values.map(equals) });
+    return Doc.of([[foreign, Doc.from({ $in: values })]]);
+  };
+}
+
+const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'TypeMismatch', subject: string) => {
+  if (name === '') throw new CommandError('InvalidNamespace', `${subject} must not be empty`);
+  return name === undefined ? undefined : expectString(name, code, subject);
+};
+
+export const compileLookup: StageCompiler = (argument, { env, pacer, compilePipeline }) => {
+  const spec = readNamed(argument, '$lookup', {
+    notObject: 'FailedToParse',
+    unknown: 'FailedToParse',
+    required: { as: 'FailedToParse' },
+    optional: ['from', 'localField', 'foreignField', 'let', 'pipeline'],
+  });
+  const as = parseFieldPath(expectString(spec.as, 'FailedToParse', "the 'as' of $lookup"));
+  const joins = spec.pipeline === undefined || (spec.localField ?? spec.foreignField) !== undefined;
+  const partnersOf = joins ? compileJoin(spec.localField, spec.foreignField) : undefined;
+  if (spec.pipeline === undefined && (spec.let !== undefined || spec.from === undefined)) {
+    throw new CommandError('FailedToParse', "$lookup without a 'pipeline' needs 'from', and takes no 'let'");
+  }
+  const bindings = expectDoc(spec.let ?? Doc.EMPTY, 'FailedToParse', "the 'let' of $lookup").fields.map(
+    ([name, value]) => ({ name: checkVariableName(name), evaluate: compileExpression(value, env) }),
+  );
+  // Expressions read a variable when they run, so the pipeline is compiled once and this map is rewritten.
+  const variables = new Map([...env.variables, ...bindings.map(({ name }) => [name, undefined] as const)]);
+  const run = compilePipeline(
+    optionalCollection(spec.from, 'FailedToParse', "the 'from' of $lookup"),
+    expectArray(spec.pipeline ?? [], 'TypeMismatch', "the 'pipeline' of $lookup"),
+    { ...env, variables },
+  );
+  return async function* (input) {
+    const batcher = new Batcher();
+    for (const [name, value] of env.variables) variables.set(name, value);
+    for await (const batch of input) {
+      for (const doc of batch) {
+        for (const { name, evaluate } of bindings) variables.set(name, evaluate(doc));
+        const partners = await collect(run(partnersOf?.(doc)), '$lookup', 4568);
+        if (batcher.add(withNested(doc, as, partners))) yield* batcher.take();
+        if (pacer.isDue) await pacer.pause();
+      }
+      yield* batcher.take();
+    }
+  };
+};
+
+export const compileUnionWith: StageCompiler = (argument, { env, compilePipeline }) => {
+  const spec = readNamed(typeof argument === 'string' ? Doc.from({ coll: argument }) : argument, '$unionWith', {
+    notObject: 'FailedToParse',
+    unknown: 'IDLUnknownField',
+    required: {},
+    optional: ['coll', 'pipeline'],
+  });
+  const run = compilePipeline(
+    optionalCollection(spec.coll, 'TypeMismatch', "the 'coll' of $unionWith"),
+    expectArray(spec.pipeline ?? [], 'TypeMismatch', "the 'pipeline' of $unionWith"),
+    env,
+  );
+  return async function* (input) {
+    yield* input;
+    yield* run();
+  };
+};
+
+const NOT_IN_FACET = new Set(['$changeStream', '$collStats', '$documents', '$facet', '$indexStats', '$merge', '$out']);
+
+export const compileFacet: StageCompiler = (argument, { compileSteps }) => {
+  const spec = expectDoc(argument, 40169, 'the specification of $facet');
+  if (spec.isEmpty) throw new CommandError(40169, 'the specification of $facet must not be empty');
+  const facets = spec.fields.map(([name, pipeline]) => {
+    const stages = expectArray(pipeline, 40170, `the facet '${checkFieldName(name)}'`);
+    if (stages.length === 0) throw new CommandError('BadValue', 'sub-pipeline in $facet stage cannot be empty');
+    for (const stage of stages) {
+      const { name } = parseStage(expectDoc(stage, 40171, 'each stage of a facet'));
+      if (NOT_IN_FACET.has(name))
+        throw new CommandError(40600, `${name} is not allowed to be used within a $facet stage`);
+    }
+    return { name, step: compileSteps(stages) };
+  });
+  return async function* (input) {
+    const holding = new Holding('$facet');
+    const docs: Doc[] = [];
+    for await (const batch of input) {
+      for (const doc of batch) {
+        holding.add(doc.byteLength);
+        docs.push(doc);
+      }
+    }
+    const fields: Field[] = [];
+    for (const { name, step } of facets) fields.push([name, await collect(step(batchesOf(docs)), '$facet', 4031700)]);
+    yield [Doc.of(fields)];
+  };
+};

@@ -1,0 +1,58 @@
+import { Doc } from '../../bson/document.js';
+import type { Value } from '../../bson/value.js';
+import { CommandError } from '../../errors.js';
+import type { Environment } from '../environment.js';
+import { compileExpression } from '../expression/compile.js';
+import { compileReshape, type Reshape } from './reshape.js';
+import { addRule, DROP, flagOf, KEEP, type Rule, type Rules } from './tree.js';
+
+const COLLISIONS = { onPath: 31250, onPrefix: 31249 };
+
+/** Gathers the fields of a `$project` or of a query's projection, and learns whether it includes or excludes. */
+export class ProjectionBuilder {
+  readonly #env: Environment;
+  readonly #rules: Rules = new Map();
+  #includes: boolean | undefined;
+
+  constructor(env: Environment) {
+    this.#env = env;
+  }
+
+  /** A yes, a no or an expression. */
+  add(path: readonly string[], spec: Value): void {
+    const dotted = path.join('.');
+    const flag = flagOf(spec);
+    if (flag === undefined) {
+      if (spec instanceof Doc && spec.isEmpty) {
+        throw new CommandError(51270, `An empty sub-projection is not a valid value. Found one at ${dotted}`);
+      }
+      this.#settle(true, spec instanceof Doc ? 31252 : 31310, `Cannot compute the field ${dotted}`);
+      this.addRule(path, { kind: 'compute', evaluate: compileExpression(spec, this.#env) });
+      return;
+    }
+    this.addRule(path, flag ? KEEP : DROP);
+    // `_id` may go against the rest.
+    if (dotted === '_id') return;
+    this.#settle(flag, flag ? 31253 : 31254, `Cannot do ${flag ? 'inclusion' : 'exclusion'} on field ${dotted}`);
+  }
+
+  /** A rule that suits either kind of projection. */
+  addRule(path: readonly string[], rule: Rule): void {
+    addRule(this.#rules, path, rule, COLLISIONS);
+  }
+
+  /** @param includesByDefault Decides when no field has. */
+  build(includesByDefault = false): Reshape {
+    const id = this.#rules.get('_id');
+    const includes = this.#includes ?? (includesByDefault || id === KEEP);
+    if (includes && !id) this.#rules.set('_id', KEEP);
+    return compileReshape(this.#rules, !includes);
+  }
+
+  #settle(includes: boolean, code: number, complaint: string): void {
+    this.#includes ??= includes;
+    if (this.#includes !== includes) {
+      throw new CommandError(code, `${complaint} in ${includes ? 'exclusion' : 'inclusion'} projection`);
+    }
+  }
+}

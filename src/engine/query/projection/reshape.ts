@@ -1,0 +1,148 @@
+import { Doc } from '../../bson/document.js';
+import { int32At, terminatorAt, valueLength } from '../../bson/layout.js';
+import { Type } from '../../bson/value.js';
+import { BsonWriter } from '../../bson/writer.js';
+import type { Evaluate } from '../expression/scope.js';
+import type { Rules } from './tree.js';
+
+export type Reshape = (doc: Doc) => Doc;
+
+/** Room for computed fields, so that the writer seldom has to grow. */
+const COMPUTED_BYTES = 128;
+/** An inclusion may keep little of a large document, and its result must not pin a buffer of that size. */
+const INCLUSION_BYTES = 256;
+
+const EMPTY_BYTES = Doc.EMPTY.toBytes();
+
+/**
+ * Applies rules from bytes to bytes: only what an expression reads is decoded, and adjoining fields that stay are
+ * copied in one piece. A document that comes out the same is returned itself.
+ *
+ * @param keepsOthers What becomes of the fields that have no rule.
+ */
+export function compileReshape(rules: Rules, keepsOthers: boolean): Reshape {
+  const level = new Level(rules, keepsOthers);
+  return (doc) => {
+    const bytes = doc.toBytes();
+    const writer = new BsonWriter(keepsOthers ? bytes.length + COMPUTED_BYTES : INCLUSION_BYTES);
+    level.writeDocument(writer, bytes, 0, doc);
+    const reshaped = writer.finish();
+    return reshaped.length === bytes.length && reshaped.equals(bytes) ? doc : Doc.read(reshaped);
+  };
+}
+
+interface Member {
+  readonly name: string;
+  readonly nameBytes: Buffer;
+  readonly keeps: boolean;
+  readonly evaluate: Evaluate | undefined;
+  readonly inner: Level | undefined;
+  /** The last of its level's visits that met this field. */
+  metAt: number;
+}
+
+/** The rules for the fields of one document or subdocument. */
+class Level {
+  readonly #keepsOthers: boolean;
+  /** Indexed by the length of the name, which rules most fields out without a look at their bytes. */
+  readonly #membersByLength: Member[][] = [];
+  /** The members that make a field where there is none. */
+  readonly #creators: Member[] = [];
+  #visits = 0;
+
+  constructor(rules: Rules, keepsOthers: boolean) {
+    this.#keepsOthers = keepsOthers;
+    for (const [name, rule] of rules) {
+      const member: Member = {
+        name,
+        nameBytes: Buffer.from(name),
+        keeps: rule.kind === 'keep',
+        evaluate: rule.kind === 'compute' ? rule.evaluate : undefined,
+        inner: rule.kind === 'descend' ? new Level(rule.rules, keepsOthers) : undefined,
+        metAt: 0,
+      };
+      if (member.evaluate || member.inner?.creates) this.#creators.push(member);
+      // An inclusion puts its computed fields last, wherever a field of that name stood.
+      if (member.evaluate && !keepsOthers) continue;
+      const { length } = member.nameBytes;
+      this.#membersByLength[length] ??= [];
+      this.#membersByLength[length].push(member);
+    }
+  }
+
+  get creates(): boolean {
+    return this.#creators.length > 0;
+  }
+
+  writeDocument(writer: BsonWriter, bytes: Buffer, start: number, root: Doc): void {
+    const visit = ++this.#visits;
+    const opened = writer.begin();
+    let at = start + 4;
+    let keptFrom = at;
+    for (let type = bytes[at]; type; type = bytes[at]) {
+      const valueAt = terminatorAt(bytes, at + 1) + 1;
+      const next = valueAt + valueLength(bytes, type, valueAt);
+      const member = this.#memberNamed(bytes, at + 1, valueAt - 1);
+      if (!(member ? member.keeps : this.#keepsOthers)) {
+        if (keptFrom < at) writer.raw(bytes, keptFrom, at);
+        keptFrom = next;
+        if (member) member.metAt = visit;
+        if (member?.inner) member.inner.#writeElement(writer, member.name, bytes, type, valueAt, root);
+        else if (member) writeComputed(writer, member, root);
+      }
+      at = next;
+    }
+    if (keptFrom < at) writer.raw(bytes, keptFrom, at);
+    for (const member of this.#creators) {
+      if (member.metAt === visit) continue;
+      if (member.inner) member.inner.#writeElement(writer, member.name, EMPTY_BYTES, Type.object, 0, root);
+      else writeComputed(writer, member, root);
+    }
+    writer.end(opened);
+  }
+
+  /** Rules reach into every element of an array, and turn a scalar into a document if they create a field in it. */
+  #writeElement(writer: BsonWriter, name: string, bytes: Buffer, type: number, at: number, root: Doc): void {
+    if (type === Type.object) {
+      writer.header(Type.object, name);
+      this.writeDocument(writer, bytes, at, root);
+    } else if (type === Type.array) {
+      writer.header(Type.array, name);
+      this.#writeArray(writer, bytes, at, root);
+    } else if (this.creates) this.#writeElement(writer, name, EMPTY_BYTES, Type.object, 0, root);
+    else if (this.#keepsOthers) {
+      writer.header(type as Type, name);
+      writer.raw(bytes, at, at + valueLength(bytes, type, at));
+    }
+  }
+
+  #writeArray(writer: BsonWriter, bytes: Buffer, start: number, root: Doc): void {
+    const opened = writer.begin();
+    const end = start + int32At(bytes, start) - 1;
+    for (let at = start + 4, count = 0; at < end; ) {
+      const type = bytes[at] as number;
+      const valueAt = terminatorAt(bytes, at + 1) + 1;
+      const before = writer.length;
+      this.#writeElement(writer, String(count), bytes, type, valueAt, root);
+      if (writer.length > before) count++;
+      at = valueAt + valueLength(bytes, type, valueAt);
+    }
+    writer.end(opened);
+  }
+
+  #memberNamed(bytes: Buffer, start: number, end: number): Member | undefined {
+    const candidates = this.#membersByLength[end - start];
+    if (!candidates) return undefined;
+    for (const member of candidates) {
+      let at = start;
+      while (at < end && bytes[at] === member.nameBytes[at - start]) at++;
+      if (at === end) return member;
+    }
+    return undefined;
+  }
+}
+
+function writeComputed(writer: BsonWriter, { name, evaluate }: Member, root: Doc): void {
+  const value = evaluate?.(root);
+  if (value !== undefined) writer.element(name, value);
+}
