@@ -103,7 +103,7 @@ export function decimalFromDouble(value: number): Decimal {
   return decimalOf(carried ? quantize(rounded, rounded.exponent + 1, 'halfEven') : rounded);
 }
 
-/** Rounds to 34 digits. `undefined` for text that is no number. */
+/** Drops any digits past the 34th, as MongoDB does. `undefined` for text that is no number. */
 export function parseDecimal(text: string): Decimal | undefined {
   if (/^[+-]?nan$/i.test(text)) return decimalFromDouble(NaN);
   if (/^[+-]?inf(inity)?$/i.test(text)) return decimalFromDouble(text.startsWith('-') ? -Infinity : Infinity);
@@ -111,13 +111,10 @@ export function parseDecimal(text: string): Decimal | undefined {
   if (!match) return undefined;
   const [, sign, whole, fraction = '', power = '0'] = match;
   const digits = (whole + fraction).replace(/^0+/, '');
-  // Past the digit that decides the rounding, all that matters is whether any is set.
-  const excess = digits.slice(DIGITS_MAX + 1);
-  const sticky = excess && (/[1-9]/.test(excess) ? '1' : '0');
   return decimalOf({
     negative: sign === '-',
-    coefficient: BigInt(digits.slice(0, DIGITS_MAX + 1) + sticky),
-    exponent: Number(power) - fraction.length + excess.length - sticky.length,
+    coefficient: BigInt(digits.slice(0, DIGITS_MAX)),
+    exponent: Number(power) - fraction.length + Math.max(0, digits.length - DIGITS_MAX),
   });
 }
 

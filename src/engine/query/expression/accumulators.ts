@@ -212,4 +212,8 @@ export const SELECTIONS: Readonly<Record<string, (count: number, env: Environmen
   $minN: extremes(-1),
 };
 
-export const SELECTION_SIGNATURE = { notObject: 5787801, unknown: 5787901, required: { n: 5787906, input: 5787907 } };
+export const selectionSignature = (operator: string) => ({
+  notObject: operator.startsWith('$m') ? 5787900 : 5787801,
+  unknown: 5787901,
+  required: { n: 5787906, input: 5787907 },
+});

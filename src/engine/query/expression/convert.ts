@@ -40,6 +40,8 @@ function asNumeric(value: Value): Numeric | undefined {
 
 function toInteger(value: Value, bits: number): bigint | undefined {
   const numeric = typeof value === 'string' ? parseInteger(value) : asNumeric(value);
+  if (numeric instanceof Double && bits === 32 && (numeric.value > 2 ** 31 - 1 || numeric.value < -(2 ** 31)))
+    return undefined;
   const whole = numeric === undefined ? undefined : truncated(numeric);
   return whole !== undefined && BigInt.asIntN(bits, whole) === whole ? whole : undefined;
 }

@@ -26,6 +26,8 @@ export type Run = (narrowing?: Doc) => Batches;
 
 /** What a stage is compiled with. */
 export interface StageContext {
+  /** How many pipelines enclose this one. */
+  readonly depth: number;
   readonly env: Environment;
   readonly sources: PipelineSources;
   readonly pacer: Pacer;
@@ -120,3 +122,11 @@ export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, pacer: Pacer): 
       yield* batcher.take();
     }
   };
+
+/** Leaves out the items that give no document. */
+export async function* mapBatches<T>(input: AsyncIterable<readonly T[]>, map: (item: T) => Doc | undefined): Batches {
+  for await (const batch of input) {
+    const docs = batch.map((item) => map(item)).filter((doc) => doc !== undefined);
+    if (docs.length > 0) yield docs;
+  }
+}

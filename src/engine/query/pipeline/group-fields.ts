@@ -9,11 +9,11 @@ import {
   keeping,
   merging,
   pushing,
-  SELECTION_SIGNATURE,
   SELECTIONS,
   SUMMARIES,
   Sum,
   selecting,
+  selectionSignature,
 } from '../expression/accumulators.js';
 import { sizeOf } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';
@@ -42,7 +42,7 @@ function compileCount(spec: Value, env: Environment): (groupKey: Value) => numbe
 const selection =
   (create: (count: number, env: Environment) => Accumulator): Compiler =>
   (argument, env, operator) => {
-    const { input, n } = readNamed(argument, operator, SELECTION_SIGNATURE);
+    const { input, n } = readNamed(argument, operator, selectionSignature(operator));
     const countFor = compileCount(n, env);
     return { read: compileExpression(input, env), create: (key) => create(countFor(key), env) };
   };

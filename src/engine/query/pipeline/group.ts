@@ -4,12 +4,14 @@ import { formatValue } from '../../bson/format.js';
 import { rankOf } from '../../bson/order.js';
 import { integer, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
+import type { Environment } from '../environment.js';
 import type { Accumulator } from '../expression/accumulators.js';
 import { sizeOf } from '../expression/bounds.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import type { Evaluate } from '../expression/scope.js';
 import { countLeading, ValueMap } from '../expression/value-map.js';
+import { flagOf, isNested } from '../projection/tree.js';
 import { batchesOf, Holding, type StageCompiler, type StageContext, type Step } from './batches.js';
 import { compileGroupField } from './group-fields.js';
 import { sortBatches } from './order.js';
@@ -48,10 +50,25 @@ function grouping(keyOf: Evaluate, outputs: readonly Field[], { env, pacer }: St
   };
 }
 
+/** A key of one field groups the missing with the null. One of several fields tells them apart. */
+function compileKey(spec: Value, env: Environment): Evaluate {
+  const evaluate = compileExpression(spec, env);
+  if (!isNested(spec)) return evaluate;
+  if (spec.fields.some((field) => flagOf(field[1]) !== undefined)) {
+    throw new CommandError(17390, '$group does not support inclusion-style expressions');
+  }
+  if (spec.fields.length > 1) return evaluate;
+  const nullKey = Doc.of(spec.fields.map(([name]) => [name, null]));
+  return (doc) => {
+    const key = evaluate(doc) as Doc;
+    return key.isEmpty ? nullKey : key;
+  };
+}
+
 export const compileGroup: StageCompiler = (argument, context) => {
   const spec = expectDoc(argument, 15947, "a group's fields");
   const key = spec.get('_id');
-  const step = grouping(compileExpression(key ?? null, context.env), spec.with('_id', undefined).fields, context);
+  const step = grouping(compileKey(key ?? null, context.env), spec.with('_id', undefined).fields, context);
   if (key === undefined) throw new CommandError(15955, 'a group specification must include an _id');
   return step;
 };

@@ -20,6 +20,7 @@ import {
   type StageContext,
   type Step,
 } from './batches.js';
+import { compileImpliedEqualities } from './equalities.js';
 import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
 import { sampleBatches, sliceBatches, sortBatches } from './order.js';
 import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
@@ -46,6 +47,7 @@ function contextAt(depth: number, env: Environment, sources: PipelineSources, pa
   if (depth > PIPELINE_DEPTH_MAX) throw new CommandError(232, `pipelines may nest only ${PIPELINE_DEPTH_MAX} deep`);
   const inner = (innerEnv: Environment) => contextAt(depth + 1, innerEnv, sources, pacer);
   return {
+    depth,
     env,
     sources,
     pacer,
@@ -81,12 +83,16 @@ function compilePipeline(collection: string | undefined, specs: readonly Value[]
   }
   const steps = compileSteps(stages, context);
   if (collection === undefined) {
-    throw new CommandError('InvalidNamespace', 'a pipeline without a collection must begin with $documents');
+    throw new CommandError(
+      context.depth === 0 ? 'InvalidNamespace' : 'FailedToParse',
+      'a pipeline without a collection must begin with $documents',
+    );
   }
   const { filters, order, absorbed } = leadingQuery(stages);
   const step = chain(steps.slice(absorbed));
+  const implied = compileImpliedEqualities(allOf(filters), context.env);
   async function* read(name: string, narrowing: Doc | undefined): Batches {
-    const filter = allOf(narrowing ? [narrowing, ...filters] : filters);
+    const filter = allOf([...(narrowing ? [narrowing] : []), ...implied(), ...filters]);
     yield* context.sources.read(name, { filter, ...order }, context.env);
   }
   return (narrowing) => step(read(collection, narrowing));
@@ -142,7 +148,7 @@ function sortSpec(argument: Value): Doc {
 const compileSample: StageCompiler = (argument) => {
   const spec = readNamed(argument, '$sample', { notObject: 28745, unknown: 28748, required: { size: 28749 } });
   const size = Math.trunc(toNumber(expectNumeric(spec.size, 28746, 'the size of $sample')));
-  if (!(size > 0)) throw new CommandError(28747, 'the size of $sample must be a positive integer');
+  if (!(size >= 0)) throw new CommandError(28747, 'the size of $sample must not be negative');
   return (input) => sampleBatches(input, size);
 };
 

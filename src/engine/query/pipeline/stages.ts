@@ -60,7 +60,7 @@ function compileReplaceWith(argument: Value, env: Environment): DocumentStage {
 }
 
 const REPLACE_ROOT = {
-  notObject: 10065,
+  notObject: 40229,
   unknown: 'IDLUnknownField',
   required: { newRoot: 'IDLFailedToParse' },
 } as const;

@@ -6,7 +6,8 @@ import { compileExpression } from '../expression/compile.js';
 import { checkFieldName, parseFieldPath, withNested } from '../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { checkVariableName } from '../expression/scope.js';
-import { Batcher, type Batches, batchesOf, Holding, type StageCompiler } from './batches.js';
+import { Batcher, type Batches, type StageCompiler } from './batches.js';
+import { FanOut } from './fan-out.js';
 import { parseStage } from './stages.js';
 
 // The stages that run pipelines of their own.
@@ -122,7 +123,6 @@ export const compileFacet: StageCompiler = (argument, { compileSteps }) => {
   if (spec.isEmpty) throw new CommandError(40169, 'the specification of $facet must not be empty');
   const facets = spec.fields.map(([name, pipeline]) => {
     const stages = expectArray(pipeline, 40170, `the facet '${checkFieldName(name)}'`);
-    if (stages.length === 0) throw new CommandError('BadValue', 'sub-pipeline in $facet stage cannot be empty');
     for (const stage of stages) {
       const { name } = parseStage(expectDoc(stage, 40171, 'each stage of a facet'));
       if (NOT_IN_FACET.has(name))
@@ -131,16 +131,15 @@ export const compileFacet: StageCompiler = (argument, { compileSteps }) => {
     return { name, step: compileSteps(stages) };
   });
   return async function* (input) {
-    const holding = new Holding('$facet');
-    const docs: Doc[] = [];
-    for await (const batch of input) {
-      for (const doc of batch) {
-        holding.add(doc.byteLength);
-        docs.push(doc);
-      }
+    const fanOut = new FanOut(input, facets.length);
+    const outcomes = facets.map(
+      async ({ name, step }): Promise<Field> => [name, await collect(step(fanOut.branch()), '$facet', 4031700)],
+    );
+    try {
+      yield [Doc.of(await Promise.all(outcomes))];
+    } finally {
+      await fanOut.close();
+      await Promise.allSettled(outcomes);
     }
-    const fields: Field[] = [];
-    for (const { name, step } of facets) fields.push([name, await collect(step(batchesOf(docs)), '$facet', 4031700)]);
-    yield [Doc.of(fields)];
   };
 };

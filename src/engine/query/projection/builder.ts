@@ -3,10 +3,19 @@ import type { Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
 import { compileExpression } from '../expression/compile.js';
+import { checkFieldName } from '../expression/field-path.js';
+import { isKnownOperator } from '../expression/operators/table.js';
 import { compileReshape, type Reshape } from './reshape.js';
 import { addRule, DROP, flagOf, KEEP, type Rule, type Rules } from './tree.js';
 
 const COLLISIONS = { onPath: 31250, onPrefix: 31249 };
+
+/** A projection has codes of its own for what is no expression. */
+function checkOperator({ fields }: Doc): void {
+  const name = fields[0]?.[0] as string;
+  if (fields.length > 1) for (const field of fields) checkFieldName(field[0]);
+  if (!isKnownOperator(name) && name !== '$elemMatch') throw new CommandError(31325, `Unknown expression ${name}`);
+}
 
 /** Gathers the fields of a `$project` or of a query's projection, and learns whether it includes or excludes. */
 export class ProjectionBuilder {
@@ -26,6 +35,7 @@ export class ProjectionBuilder {
       if (spec instanceof Doc && spec.isEmpty) {
         throw new CommandError(51270, `An empty sub-projection is not a valid value. Found one at ${dotted}`);
       }
+      if (spec instanceof Doc) checkOperator(spec);
       this.#settle(true, spec instanceof Doc ? 31252 : 31310, `Cannot compute the field ${dotted}`);
       this.addRule(path, { kind: 'compute', evaluate: compileExpression(spec, this.#env) });
       return;

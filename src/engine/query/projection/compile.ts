@@ -41,7 +41,7 @@ export function compileFindProjection(spec: Doc, filter: Doc, env: Environment):
       throw new CommandError(operator ? 31255 : 31256, 'Cannot specify positional operator and $elemMatch.');
     }
   }
-  const reshape = builder.build(hasElemMatch);
+  const reshape = builder.build(hasElemMatch && trims.length === 0);
   return (doc) => trims.reduce((projected, trim) => trim(projected, doc), reshape(doc));
 }
 

@@ -43,6 +43,9 @@ function parseAddedPath(name: string, depth: number): string[] {
 export function compileAddFields(argument: Value, env: Environment): Reshape {
   const rules: Rules = new Map();
   for (const [path, spec] of leavesOf(expectDoc(argument, 40272, 'the specification of $addFields'), parseAddedPath)) {
+    if (spec instanceof Doc && spec.fields.length > 1) {
+      throw new CommandError(40181, `the expression for '${path.join('.')}' must have exactly one field`);
+    }
     addRule(rules, path, { kind: 'compute', evaluate: compileExpression(spec, env) }, COLLISIONS);
   }
   return compileReshape(rules, true);

@@ -42,7 +42,7 @@ export function addRule(root: Rules, path: readonly string[], rule: Rule, codes:
 
 /** A document of further fields, as opposed to an operator or a plain value. */
 export const isNested = (spec: Value): spec is Doc =>
-  spec instanceof Doc && !spec.isEmpty && !/^\$(?!(ref|id|db)$)/.test(spec.fields[0]?.[0] as string);
+  spec instanceof Doc && !spec.isEmpty && !spec.fields.some(([name]) => /^\$(?!(ref|id|db)$)/.test(name));
 
 /** `{ a: { b: 1 } }` and `{ 'a.b': 1 }` both give the path `a`, `b`. */
 export function* leavesOf(

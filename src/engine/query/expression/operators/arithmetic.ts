@@ -32,6 +32,12 @@ function nearestMillis(amount: Numeric): bigint {
   return BigInt(Math.sign(amount.value) * Math.round(Math.abs(amount.value)));
 }
 
+/** Int32 operands give an int32 if the result fits one, even if a partial result did not. */
+function narrowed(total: Numeric, operands: Result[]): Numeric {
+  const fits = typeof total === 'bigint' && BigInt.asIntN(32, total) === total;
+  return fits && operands.every((operand) => typeof operand === 'number') ? Number(total) : total;
+}
+
 function sum(values: Result[]): Result {
   let total: Numeric = 0;
   let date: DateTime | undefined;
@@ -45,7 +51,7 @@ function sum(values: Result[]): Result {
     } else if (isNullish(value)) return null;
     else throw new CommandError('TypeMismatch', `$add only supports numeric or date types, not ${typeName(value)}`);
   }
-  return date ?? total;
+  return date ?? narrowed(total, values);
 }
 
 function difference(left: Result, right: Result): Result {
@@ -62,15 +68,23 @@ function product(values: Result[]): Result {
     if (isNullish(value)) return null;
     total = multiply(total, expectNumeric(value, 'TypeMismatch', 'each operand of $multiply'));
   }
-  return total;
+  return narrowed(total, values);
 }
 
-const dividing = (apply: typeof divide, notNumeric: CodeName | number, byZero: CodeName | number): Operator =>
+const dividing = (
+  apply: typeof divide,
+  notNumeric: CodeName | number,
+  byZero: (decimal: boolean) => CodeName | number,
+): Operator =>
   binary((left, right, name) => {
     if (isNullish(left) || isNullish(right)) return null;
     const dividend = expectNumeric(left, notNumeric, `the dividend of ${name}`);
     const divisor = expectNumeric(right, notNumeric, `the divisor of ${name}`);
-    if (isZero(divisor)) throw new CommandError(byZero, `can't ${name} by zero`);
+    if (isZero(divisor))
+      throw new CommandError(
+        byZero(dividend instanceof Decimal || divisor instanceof Decimal),
+        `can't ${name} by zero`,
+      );
     return apply(dividend, divisor);
   });
 
@@ -109,8 +123,8 @@ export const ARITHMETIC: Operators = {
   }),
   $bitOr: bitwise(0, (left, right) => left | right),
   $bitXor: bitwise(0, (left, right) => left ^ right),
-  $divide: dividing(divide, 'TypeMismatch', 'BadValue'),
-  $mod: dividing(mod, 16611, 16610),
+  $divide: dividing(divide, 'TypeMismatch', () => 'BadValue'),
+  $mod: dividing(mod, 16611, (decimal) => (decimal ? 5733415 : 16610)),
   $multiply: variadic(product),
   $subtract: binary(difference),
 };

@@ -6,7 +6,7 @@ import { CommandError } from '../../../errors.js';
 import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish } from '../coerce.js';
-import { followPath, parseFieldPath } from '../field-path.js';
+import { parseFieldPath } from '../field-path.js';
 import { binary, expectArray, expectIndex, expectInt32, mistyped, readNamed, unary, variadic } from '../operands.js';
 import type { Operator, Operators, Result, Scope } from '../scope.js';
 
@@ -72,22 +72,24 @@ function slice(values: Result[]): Result {
   return sliceFrom(array, second, count);
 }
 
-function direction(value: Value): number {
+function direction(value: Value, code: number): number {
   const sign = wholeNumber(value);
   if (sign === 1 || sign === -1) return sign;
-  throw new CommandError(2942506, 'the order of $sortArray must be 1 or -1');
+  throw new CommandError(code, 'the order of $sortArray must be 1 or -1');
 }
 
 /** Unlike a sort of documents, this compares an array whole. */
 function compileElementOrder(sortBy: Value, env: Environment): (left: Value, right: Value) => number {
   if (isNumeric(sortBy)) {
-    const sign = direction(sortBy);
+    const sign = direction(sortBy, 2942506);
     return (left, right) => sign * compareValues(left, right, env.collation);
   }
   if (!(sortBy instanceof Doc)) throw mistyped(2942507, "the 'sortBy' of $sortArray", '1, -1 or an object', sortBy);
   if (sortBy.isEmpty) throw new CommandError(2942505, "the 'sortBy' of $sortArray must name a field");
-  const parts = sortBy.fields.map(([path, order]) => ({ path: parseFieldPath(path), sign: direction(order) }));
-  const keyOf = (value: Value, path: string[]) => (value instanceof Doc ? followPath(value, path) : null) ?? null;
+  const parts = sortBy.fields.map(([path, order]) => ({ path: parseFieldPath(path), sign: direction(order, 2942505) }));
+  const step = (value: Result, name: string) =>
+    value instanceof Doc ? value.get(name) : isArray(value) ? value[Number(name)] : undefined;
+  const keyOf = (value: Value, path: string[]) => (value instanceof Doc ? path.reduce(step, value) : null) ?? null;
   return (left, right) => {
     for (const { path, sign } of parts) {
       const order = compareValues(keyOf(left, path), keyOf(right, path), env.collation);

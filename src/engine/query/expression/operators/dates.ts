@@ -18,22 +18,22 @@ export function expectInstant(value: Result, code = 16006): number {
 }
 
 /** UTC if there is no such operand, and `undefined` if it is null, which makes the operator's result null. */
-export function zoneFrom(timezone: Evaluate | undefined, root: Doc): Zone | undefined {
+export function zoneFrom(timezone: Evaluate | undefined, root: Doc, notString = 40517): Zone | undefined {
   if (!timezone) return UTC;
   const name = timezone(root);
-  return isNullish(name) ? undefined : zoneNamed(expectString(name, 40517, 'a timezone'));
+  return isNullish(name) ? undefined : zoneNamed(expectString(name, notString, 'a timezone'));
 }
 
 export const dateOf = (instant: number): DateTime => new DateTime(BigInt(instant));
 
 /** Takes a date, bare or in brackets, or `{ date, timezone }`. */
-function datePart(part: (wall: Date) => number): Operator {
+function datePart(part: (wall: Date) => Value): Operator {
   const withZone = named(
     { notObject: 40535, unknown: 40535, required: { date: 40539 }, optional: ['timezone'] },
     ({ date, timezone }) =>
       (root) => {
         const value = date(root);
-        const zone = isNullish(value) ? undefined : zoneFrom(timezone, root);
+        const zone = isNullish(value) ? undefined : zoneFrom(timezone, root, 40533);
         return zone ? part(wallClock(expectInstant(value), zone)) : null;
       },
   );
@@ -165,4 +165,5 @@ export const DATES: Operators = {
   $dateFromString: dateFromString,
   $dateToParts: dateToParts,
   $dateToString: dateToString,
+  $isoWeekYear: datePart((wall) => BigInt(PARTS.isoWeekYear(wall))),
 };

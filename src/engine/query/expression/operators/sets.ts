@@ -35,7 +35,7 @@ const setEquals: Operator = (argument, scope, name) => {
   return (root) => {
     let first: Values | undefined;
     return operands.every((operand) => {
-      const array = expectArray(operand(root), first ? 5887502 : 17044, 'each operand of $setEquals');
+      const array = expectArray(operand(root), 17044, 'each operand of $setEquals');
       first ??= array;
       return first === array || (array.every(membership(first, env)) && first.every(membership(array, env)));
     });

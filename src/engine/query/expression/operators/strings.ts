@@ -75,7 +75,7 @@ const searchBytes: Search = (text, sought, start, end) => {
 };
 
 const searchCodePoints: Search = (text, sought, start, end) => {
-  if (start > countCodePoints(text)) return -1;
+  if (start >= Math.min(end, countCodePoints(text) || 1)) return -1;
   const at = text.slice(0, advance(text, 0, end)).indexOf(sought, advance(text, 0, start));
   return at < 0 ? -1 : countCodePoints(text.slice(0, at));
 };

@@ -1,5 +1,5 @@
 import { isArray } from '../../../bson/value.js';
-import { type Accumulator, expectCount, SELECTION_SIGNATURE, SELECTIONS, SUMMARIES } from '../accumulators.js';
+import { type Accumulator, expectCount, SELECTIONS, SUMMARIES, selectionSignature } from '../accumulators.js';
 import { expectArray, named, variadic } from '../operands.js';
 import type { Operators, Result } from '../scope.js';
 
@@ -19,7 +19,7 @@ const summaries = Object.entries(SUMMARIES).map(([name, create]) => [
 
 const selections = Object.entries(SELECTIONS).map(([name, create]) => [
   name,
-  named(SELECTION_SIGNATURE, ({ input, n }, _name, { env }) => (root) => {
+  named(selectionSignature(name), ({ input, n }, _name, { env }) => (root) => {
     const accumulator = create(expectCount(n(root)), env);
     return accumulate(accumulator, expectArray(input(root), 5788200, `the input of ${name}`));
   }),

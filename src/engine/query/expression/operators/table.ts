@@ -38,6 +38,8 @@ const OPERATORS = new Map(
 
 const UNSUPPORTED = new Set(['$function', '$median', '$meta', '$percentile', '$toHashedIndexKey']);
 
+export const isKnownOperator = (name: string): boolean => OPERATORS.has(name) || UNSUPPORTED.has(name);
+
 export function operatorNamed(name: string): Operator {
   const operator = OPERATORS.get(name);
   if (operator) return operator;

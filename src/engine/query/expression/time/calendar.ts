@@ -72,9 +72,12 @@ export const UNITS = new Map<string, Unit>([
 export function addUnits(instant: number, { counts, size }: Unit, amount: number, zone: Zone): number {
   if (counts === 'milliseconds' || amount === 0) return instant + amount * size;
   const wall = wallClock(instant, zone);
-  if (counts === 'days') return instantAt(wall.getTime() + amount * size * DAY_MS, zone);
-  const [year, month] = [PARTS.year(wall), PARTS.month(wall) + amount * size];
-  return instantAt(wall.setUTCFullYear(year, month - 1, Math.min(wall.getUTCDate(), daysInMonth(year, month))), zone);
+  if (counts === 'days') wall.setUTCDate(wall.getUTCDate() + amount * size);
+  else {
+    const [year, month] = [PARTS.year(wall), PARTS.month(wall) + amount * size];
+    wall.setUTCFullYear(year, month - 1, Math.min(wall.getUTCDate(), daysInMonth(year, month)));
+  }
+  return instantAt(wall.getTime(), zone, zone(instant));
 }
 
 /** MongoDB counts bins from the start of the year 2000, a Saturday, or for weeks from the first to begin in it. */

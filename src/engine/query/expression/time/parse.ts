@@ -24,7 +24,7 @@ const SPECIFIERS = new Map<string, readonly [part: string, pattern: string]>([
   ['S', ['second', String.raw`\d\d`]],
   ['u', ['isoDay', '[1-7]']],
   ['V', ['isoWeek', String.raw`\d\d?`]],
-  ['Y', ['year', String.raw`\d{4}`]],
+  ['Y', ['year', String.raw`\d{1,4}`]],
   ['z', ['zone', ZONE]],
   ['Z', ['offsetMinutes', String.raw`[+-]\d{1,4}`]],
 ]);
@@ -58,7 +58,7 @@ function findByFormat(text: string, format: string): Found | undefined {
 const WEEKDAY = '(?:(?:sun|mon|tue|wed|thu|fri|sat)[a-z]*,? )?';
 const DAY = String.raw`(?<day>\d\d?)(?:st|nd|rd|th)?`;
 const YEAR = String.raw`(?<year>\d{4})`;
-const TIME = String.raw`(?:(?:T|,? )(?<hour>\d\d?)(?::?(?<minute>\d\d)(?::?(?<second>\d\d)(?:\.(?<fraction>\d+))?)?|(?= ?[ap]m))(?: ?(?<half>[ap])m)?)?`;
+const TIME = String.raw`(?:(?:T|,? )(?<hour>\d\d?)(?::?(?<minute>\d\d)(?::?(?<second>\d\d)(?:\.(?<fraction>\d+))?)?|(?= ?[ap]m)|(?<=T\d\d))(?: ?(?<half>[ap])m)?)?`;
 
 /** The ways of writing a date that are read without a format. */
 const FREE_FORMS = [

@@ -22,12 +22,11 @@ export const UTC: Zone = () => 0;
 /** A date whose UTC fields are what the zone's clocks show at that instant. */
 export const wallClock = (instant: number, zone: Zone): Date => new Date(instant + zone(checkInCalendar(instant)));
 
-/** A time that clocks show twice is taken at its first showing; one that they skip moves on by the gap. */
-export function instantAt(wall: number, zone: Zone): number {
+/** A time that clocks skip moves on by the gap. One that they show twice is the later, unless `offset` fits it. */
+export function instantAt(wall: number, zone: Zone, offset?: number): number {
   checkInCalendar(wall);
-  const [before, after] = [zone(wall - DAY_MS), zone(wall + DAY_MS)];
-  const isPastChange = before !== after && zone(wall - before) !== before && zone(wall - after) === after;
-  return wall - (isPastChange ? after : before);
+  const fitting = [offset, zone(wall + DAY_MS)].find((each) => each !== undefined && zone(wall - each) === each);
+  return wall - (fitting ?? zone(wall - DAY_MS));
 }
 
 function parseOffset(text: string): number | undefined {
@@ -63,7 +62,7 @@ function olsonZone(timeZone: string): Zone {
 /** From an Olson name such as `Europe/Madrid`, or an offset such as `+05:30`, `+0530` or `+05`. */
 export function findZone(name: string): Zone | undefined {
   const offset = parseOffset(name);
-  if (offset !== undefined) return () => offset;
+  if (offset !== undefined) return offset === 0 ? UTC : () => offset;
   const key = name.toLowerCase();
   try {
     if (!zones.has(key)) zones.set(key, olsonZone(name));
