@@ -1,6 +1,5 @@
 import {
   closeSync,
-  fdatasync,
   fdatasyncSync,
   ftruncateSync,
   mkdirSync,
@@ -8,13 +7,11 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
-  writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { syncDirectory } from '../../engine/files.js';
 import type { Follower, Journal, Mark } from '../../engine/journal/journal.js';
-import { FILE_HEADER, frame, readFrames } from './frames.js';
+import { JournalFile, Syncer } from './file.js';
+import { frame, readFrames } from './frames.js';
 
 const MiB = 1024 * 1024;
 /** The journal is trimmed a file at a time. */
@@ -22,13 +19,12 @@ const FILE_BYTES_MAX = 16 * MiB;
 /** A trim also ends the open file once it is this long, so that an idle node keeps little. */
 const FILE_BYTES_IDLE_MAX = 64 * 1024;
 
-const sync = promisify(fdatasync);
-
 /** A single node's journal: local files, each named by its first position. One fsync covers a record's whole batch. */
 export class EmbeddedJournal implements Journal {
   readonly recordBytesMax = 64 * MiB;
   readonly #firstPositions: number[];
-  #open: { readonly descriptor: number; bytes: number } | undefined;
+  readonly #syncer = new Syncer();
+  #open: JournalFile | undefined;
   #position = 0;
   #follower: Follower | undefined;
   #appending: Promise<void> | undefined;
@@ -79,7 +75,7 @@ export class EmbeddedJournal implements Journal {
   async close(): Promise<void> {
     this.#follower = undefined;
     await this.#appending;
-    if (this.#open) closeSync(this.#open.descriptor);
+    this.#open?.close();
     this.#open = undefined;
   }
 
@@ -87,10 +83,7 @@ export class EmbeddedJournal implements Journal {
     const position = this.#position + 1;
     try {
       const file = this.#open && this.#open.bytes < FILE_BYTES_MAX ? this.#open : this.#startFile();
-      const bytes = frame(position, record);
-      writeFileSync(file.descriptor, bytes);
-      file.bytes += bytes.length;
-      await sync(file.descriptor);
+      await file.append(frame(position, record));
     } catch (error) {
       // After a failed fsync the kernel may have dropped the pages, so trying again could report a false success.
       return this.#follower?.failed(error as Error);
@@ -122,12 +115,10 @@ export class EmbeddedJournal implements Journal {
     closeSync(descriptor);
   }
 
-  #startFile() {
+  #startFile(): JournalFile {
     const first = this.#position + 1;
-    if (this.#open) closeSync(this.#open.descriptor);
-    this.#open = { descriptor: openSync(this.#pathOf(first), 'w'), bytes: FILE_HEADER.length };
-    writeFileSync(this.#open.descriptor, FILE_HEADER);
-    syncDirectory(this.directory);
+    this.#open?.close();
+    this.#open = new JournalFile(this.#pathOf(first), this.#syncer);
     if (this.#firstPositions.at(-1) !== first) this.#firstPositions.push(first);
     return this.#open;
   }
