@@ -33,12 +33,10 @@ export class PlainWrite implements WritePolicy {
   /** When the present draft was first found to hold a change. */
   #filledSinceMs: number | undefined;
 
-  /** @param hasTwin Another node may yet run it, so even a step that changes nothing must be recorded. */
   constructor(
     private readonly services: WriteServices,
     private readonly request: WriteRequest,
     private readonly operation: Operation,
-    private readonly hasTwin = false,
   ) {
     this.#runner = new StatementRunner(services.core, request, this, operation);
   }
@@ -93,7 +91,9 @@ export class PlainWrite implements WritePolicy {
     const outcome = await this.#runner.fill(draft, this.#steps.at(-1));
     const { bases } = draft;
 
-    if (draft.effects.length === 0 && !this.hasTwin) {
+    // A write with an id may have another attempt on its way, which must not act once this one has answered. So
+    // its steps are recorded even if they change nothing.
+    if (draft.effects.length === 0 && !id) {
       // The answer stands only if what it was read from does.
       const verdicts =
         bases && (await this.operation.wait(Promise.all([...bases.keys()].map(({ promise }) => promise))));

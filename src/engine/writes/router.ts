@@ -44,7 +44,7 @@ export class WriteRouter {
     const request = { ...given, id };
     try {
       const asked = this.services.core.links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
-      return (await operation.wait(asked)) ?? (await new PlainWrite(this.services, request, operation, true).run());
+      return (await operation.wait(asked)) ?? (await new PlainWrite(this.services, request, operation).run());
     } finally {
       if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
     }
