@@ -1,0 +1,113 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MongoBulkWriteError, type MongoClient, type MongoClientOptions, MongoError } from 'mongodb';
+import { createClient } from '../connection.js';
+import { isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
+
+/** How long an outage may last at a step that cannot be left out. */
+export const PATIENCE_MS = 60_000;
+const RETRY_DELAY_MS = 100;
+
+/** A frozen node is given up on soon, so that its writes are retried elsewhere while it still holds them. */
+const CLIENT_OPTIONS: MongoClientOptions = {
+  appName: 'tesela verify',
+  connectTimeoutMS: 2000,
+  socketTimeoutMS: 2500,
+  serverSelectionTimeoutMS: 2000,
+  heartbeatFrequencyMS: 500,
+  // Every node takes writes, however far away it is.
+  localThresholdMS: 2000,
+  // What is checked is the default guarantee, whatever the URI prefers.
+  readPreference: 'primary',
+  writeConcern: { w: 'majority' },
+};
+
+const RETRY_LABELS = [
+  'TransientTransactionError',
+  'RetryableWriteError',
+  'ResumableChangeStreamError',
+  'UnknownTransactionCommitResult',
+];
+
+/** Whether faults or contention explain the error. Any other ends the run. */
+export const isTransient = (error: unknown): boolean =>
+  isUnavailable(error) ||
+  // `insertMany` wraps whatever went wrong.
+  (error instanceof MongoBulkWriteError && isTransient(error.errorResponse)) ||
+  serverCodeOf(error) === SERVER_CODE.CursorNotFound ||
+  (error instanceof MongoError && RETRY_LABELS.some((label) => error.hasErrorLabel(label)));
+
+/** Runs the step once. After a transient error it waits a moment and gives undefined. */
+export async function attempt<T>(step: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await step();
+  } catch (error) {
+    if (!isTransient(error)) throw error;
+    return sleep(RETRY_DELAY_MS, undefined);
+  }
+}
+
+/** Runs the step until it succeeds, patience ends or the signal is given. */
+export async function insist<T>(step: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  for (const deadlineMs = performance.now() + PATIENCE_MS; ; await sleep(RETRY_DELAY_MS)) {
+    try {
+      return await step();
+    } catch (error) {
+      if (!isTransient(error) || performance.now() > deadlineMs) throw error;
+      signal?.throwIfAborted();
+    }
+  }
+}
+
+interface Member {
+  readonly id: string;
+  readonly address: string;
+  readonly state: string;
+}
+
+export interface Node {
+  readonly id: string;
+  /** Talks to this node alone. */
+  readonly client: MongoClient;
+}
+
+const membersOf = async (client: MongoClient): Promise<Member[]> =>
+  (await client.db('admin').command({ teselaStatus: 1 })).nodes;
+
+/** The URI with its credentials and options, and other hosts. */
+const withHosts = (uri: string, addresses: readonly string[]): string =>
+  uri.replace(/^[^:]+:\/\/([^/]*@)?[^/?]*/, (_, credentials = '') => `mongodb://${credentials}${addresses.join(',')}`);
+
+/** Clients for the nodes that a cluster has now. */
+export class Cluster {
+  private constructor(
+    /** Spreads over all the nodes, and retries through another as an application's would. */
+    readonly client: MongoClient,
+    readonly nodes: readonly Node[],
+  ) {}
+
+  static async discover(uri: string): Promise<Cluster> {
+    const seed = await createClient(uri, CLIENT_OPTIONS);
+    const members = await insist(() => membersOf(seed)).finally(() => seed.close());
+    // A lone node may be behind a tunnel, where only the given URI reaches it.
+    const reach = (some: readonly Member[]) =>
+      members.length === 1
+        ? createClient(uri, CLIENT_OPTIONS)
+        : createClient(
+            withHosts(
+              uri,
+              some.map(({ address }) => address),
+            ),
+            { ...CLIENT_OPTIONS, directConnection: some.length === 1 },
+          );
+    const nodes = await Promise.all(members.map(async (member) => ({ id: member.id, client: await reach([member]) })));
+    return new Cluster(await reach(members), nodes);
+  }
+
+  async liveNodeIds(): Promise<string[]> {
+    return (await membersOf(this.client)).filter(({ state }) => state === 'live').map(({ id }) => id);
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([this, ...this.nodes].map(({ client }) => client.close()));
+  }
+}

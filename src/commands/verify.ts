@@ -1,0 +1,84 @@
+import { randomInt } from 'node:crypto';
+import { Flags } from '@oclif/core';
+import { ClientCommand } from '../cli/base-command.js';
+import { Failure } from '../cli/failure.js';
+import { durationFlag } from '../cli/flags.js';
+import { printable } from '../cli/terminal.js';
+import { formatCount, formatDuration } from '../cli/units.js';
+import { showProgress } from '../cli/verify/progress.js';
+import type { Report } from '../cli/verify/report.js';
+
+const DURATION_MS_MIN = 1000;
+const SEED_MAX = 2 ** 32 - 1;
+
+export default class Verify extends ClientCommand {
+  static override summary = 'Load a cluster while reshaping it, then check the stream guarantees.';
+  static override description =
+    'Runs transfers and numbered writes in a scratch database while it splits, merges and moves its ranges, with streams on every node resuming from random tokens. Then checks order, atomicity, loss and repeats, and that replaying the stream rebuilds the data. A breach is printed with its events, and the exit code is 1.\n\nNodes may be killed, frozen or cut off meanwhile. Ctrl-C ends the load early, and what has run is still checked. The scratch database is dropped at the end, and no other is touched.';
+  static override examples = [
+    '<%= config.bin %> verify',
+    '<%= config.bin %> verify --uri mongodb://db1:27017,db2:27017 --duration 10m --json',
+  ];
+  static override flags = {
+    duration: durationFlag({
+      summary: 'How long to keep up the load.',
+      default: 30_000,
+      defaultHelp: async () => '30s',
+    }),
+    seed: Flags.integer({
+      summary: "Repeats an earlier run's choices, though not its timing.",
+      helpValue: 'N',
+      min: 0,
+      max: SEED_MAX,
+    }),
+  };
+
+  async run(): Promise<Report> {
+    const { flags } = await this.parse(Verify);
+    const { uri, duration: durationMs, seed = randomInt(SEED_MAX) } = flags;
+    if (durationMs < DURATION_MS_MIN) {
+      throw new Failure(
+        'usage',
+        `--duration ${formatDuration(durationMs)} is too short to prove anything.`,
+        'Give at least 1s.',
+      );
+    }
+    // Outages are ridden out from here on, but a wrong URI should fail at once.
+    await (await this.connect(uri)).close();
+    this.note(`Verifying for ${formatDuration(durationMs)} with seed ${seed}.`);
+
+    const { describeReport } = await import('../cli/verify/report.js');
+    const report = await this.#verify(uri, durationMs, seed);
+    for (const { id, stream } of report.nodes) {
+      if (stream === 'away') this.warn(`${id} is not live, so only part of its stream was checked.`);
+    }
+    for (const line of describeReport(report)) this.log(printable(line));
+    if (report.passed && !report.interrupted) return report;
+    if (this.jsonEnabled()) this.logJson(report);
+    if (report.interrupted && report.violations.every(({ guarantee }) => guarantee === 'inconclusive')) {
+      throw new Failure('interrupted', `Interrupted before ${formatDuration(durationMs)} had passed.`);
+    }
+    throw new Failure('failed', `Verification failed with ${formatCount(report.violationCount, 'finding')}.`);
+  }
+
+  async #verify(uri: string, durationMs: number, seed: number): Promise<Report> {
+    const { Verification } = await import('../cli/verify/verification.js');
+    const { toReport } = await import('../cli/verify/report.js');
+    const interruption = new AbortController();
+    const stopListening = () => process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+    const interrupt = () => {
+      stopListening();
+      this.note('Checking what has run. A second signal exits at once, and leaves the scratch database.');
+      interruption.abort();
+    };
+    process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+    const verification = new Verification(uri, interruption.signal, (message) => this.warn(message));
+    const hideProgress = showProgress(durationMs, () => String(verification.tally));
+    try {
+      return toReport(await verification.run(durationMs, seed), seed, interruption.signal.aborted);
+    } finally {
+      hideProgress();
+      stopListening();
+    }
+  }
+}

@@ -1,0 +1,39 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { expect } from 'vitest';
+import { EXECUTABLE } from './node.js';
+
+/** `tesela verify`, running in the background. */
+export class VerifyRun {
+  process;
+  result;
+
+  /** @param wrapper A command that runs the executable, such as one that enters a network namespace. */
+  constructor(uri, flags, wrapper = []) {
+    const [program, ...args] = [...wrapper, process.execPath, EXECUTABLE, 'verify', '--uri', uri, ...flags];
+    this.process = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'] });
+    this.result = Promise.all([once(this.process, 'close'), text(this.process.stdout), text(this.process.stderr)]).then(
+      ([[code], stdout, stderr]) => ({ code, stdout, stderr }),
+    );
+  }
+
+  /** Resolves with the scratch database once a write of the load has gone through after this call. */
+  async underLoad(client) {
+    const stream = client.watch([{ $match: { 'ns.db': /^tesela_verify_/, 'ns.coll': 'counters' } }]);
+    const ended = this.result.then(({ stdout, stderr }) => new Error(`verify ended first:\n${stdout}${stderr}`));
+    const event = await Promise.race([stream.next(), ended]).finally(() => stream.close());
+    if (event instanceof Error) throw event;
+    return client.db(event.ns.db);
+  }
+
+  /** Ends the load of a run under `--json`, expects it to pass with these nodes read to the end, and gives its report. */
+  async finish(nodeIds) {
+    this.process.kill('SIGINT');
+    const { code, stdout, stderr } = await this.result;
+    expect(code, `${stdout}${stderr}`).toBe(130);
+    const report = JSON.parse(stdout);
+    expect(report).toMatchObject({ passed: true, nodes: nodeIds.map((id) => ({ id, stream: 'complete' })) });
+    return report;
+  }
+}
