@@ -1,0 +1,66 @@
+import assert from 'node:assert/strict';
+import type { Document } from 'bson';
+import type { Evidence } from '../../src/cli/verify/checker/evidence.js';
+import { groupChanges, replay } from '../../src/cli/verify/checker/replay.js';
+import { mergeStreams } from '../../src/cli/verify/checker/streams.js';
+import { toTimestamp } from '../../src/engine/cluster-time.js';
+import { decode, encode } from '../../src/engine/codec.js';
+import type { Engine } from '../../src/engine/engine.js';
+import type { World } from './world/world.js';
+
+// What the simulation can check beyond the stream guarantees, which the product's own checker covers.
+
+/** Every change obeys the definition that its collection has at that point of the stream. */
+export function checkDefinitions(evidence: Evidence): void {
+  const events = mergeStreams(evidence);
+  const changesOf = groupChanges(replay(events), ({ event }) => event);
+  const keepsImages = new Set<string>();
+  const tags = new Map<string, number>();
+  let isUnique = false;
+  for (const event of events) {
+    const { operationType, ns, operationDescription, fullDocumentBeforeChange } = event as Document;
+    const at = JSON.stringify(event);
+    if (operationDescription?.changeStreamPreAndPostImages?.enabled) keepsImages.add(ns.coll);
+    else if (operationType === 'modify' || operationType === 'drop') keepsImages.delete(ns.coll);
+    if (['createIndexes', 'dropIndexes', 'drop'].includes(operationType)) isUnique = operationType === 'createIndexes';
+
+    for (const { target, before, after } of changesOf.get(event) ?? []) {
+      if (before && event.documentKey) {
+        assert.deepEqual(fullDocumentBeforeChange, keepsImages.has(ns.coll) ? before : null, `wrong pre-image: ${at}`);
+      }
+      if (after && 'tag' in after) tags.set(target, after.tag as number);
+      else tags.delete(target);
+    }
+    if (isUnique) assert.equal(new Set(tags.values()).size, tags.size, `a unique index holds a key twice after ${at}`);
+  }
+}
+
+/** To be called when all have applied the same records. */
+export function checkReplicas({ hosts }: World): void {
+  const [first, ...others] = hosts.map(({ engine }) => dump(engine as Engine));
+  for (const other of others) assert.deepEqual(other, first);
+}
+
+/** All that is replicated. Each node cuts its own history files and purges dropped data in its own time. */
+function dump({ core: { replica, state } }: Engine) {
+  const { head, catalog, members, ranges } = state;
+  const rows = (sql: string, ...values: unknown[]) => replica.store.database.prepare(sql).all(...values);
+  const collections = catalog.list().map(({ namespace, stored, space, indexes }) => {
+    const documents = rows('SELECT * FROM documents WHERE space = ? ORDER BY key', space);
+    assert.equal(ranges.totals(space).documents, documents.length, `the ranges of ${namespace} miscount it`);
+    const entries = indexes.map((index) => rows('SELECT * FROM entries WHERE space = ? ORDER BY key', index.space));
+    return { namespace, stored, ranges: ranges.of(space), documents, entries };
+  });
+  replica.checkpoint();
+  const sessions = rows("SELECT key, value FROM state WHERE kind = 'sessions' ORDER BY key").map((row) => ({
+    ...(row as object),
+    value: decode((row as Document).value),
+  }));
+  return decode(Buffer.from(encode({ head, members: members.list(), collections, sessions })));
+}
+
+/** One machine's clock may have been a year ahead. */
+export function checkClusterTime({ hosts: [{ engine, machine }] }: World): void {
+  const leadMs = toTimestamp((engine as Engine).core.replica.time).seconds * 1000 - (machine.process?.wallMs() ?? 0);
+  assert(leadMs < 60_000, `cluster time has been dragged ${leadMs} ms ahead`);
+}

@@ -1,0 +1,120 @@
+import type { Random } from '../../src/cli/verify/random.js';
+import { TICK_MS } from '../../src/engine/cluster/ticker.js';
+import type { Host } from './world/host.js';
+import type { World } from './world/world.js';
+
+const YEAR_MS = 365 * 24 * 3600 * 1000;
+
+/** Each fault lasts until `ended` resolves, and then mends what it broke. */
+type Fault = (host: Host, ended: Promise<void>) => Promise<void>;
+
+/** Inflicts faults, several at a time. Each seed draws its own few kinds, so that none is always drowned out. */
+export class Nemesis {
+  /** Those that are paused or stopped on purpose. */
+  readonly #halted = new Set<Host>();
+
+  constructor(
+    private readonly world: World,
+    private readonly random: Random,
+  ) {}
+
+  async run(untilMs: number): Promise<void> {
+    const { world, random } = this;
+    const { scheduler, hosts, weather } = world;
+    const kinds = new Set(Object.keys(this.#faults).filter(() => random.chance(0.5)));
+    // What a majority of three or more has saved survives the loss of one copy, and no more is promised.
+    if (hosts.length < 3) kinds.delete('lost disk');
+    const lullMsMax = random.pick([600, 1500, 3000]);
+    const running: Promise<void>[] = [];
+    weather.isCalm = false;
+    while (scheduler.nowMs < untilMs) {
+      await scheduler.sleep(random.between(1, lullMsMax));
+      const name = random.pick([...kinds]);
+      const host = random.pick(hosts.filter((host) => !this.#halted.has(host)));
+      if (!name || !host) continue;
+      if (name === 'lost disk') kinds.delete(name);
+      const lengthMs = random.between(1, random.pick([50, 300, 300, 1500, 1500, 6000]));
+      world.note(name, `${host.id} for ${lengthMs} ms`);
+      running.push(this.#inflict(name, host, scheduler.sleep(lengthMs)).catch(world.fail));
+    }
+    await Promise.all(running);
+    weather.isCalm = true;
+  }
+
+  readonly #faults: Record<string, Fault> = {
+    crash: (host, ended) => this.#restart(host, ended, () => host.crash()),
+    stop: (host, ended) => this.#restart(host, ended, () => host.stop()),
+    'power cut': async () => {
+      const ended = this.world.scheduler.sleep(this.random.between(1, 200));
+      await Promise.all(this.world.hosts.map((host) => this.#restart(host, ended, () => host.crash())));
+    },
+    'lost disk': (host, ended) => this.#restart(host, ended, () => host.loseDisk()),
+    pause: (host, ended) =>
+      this.#alone(host, async () => {
+        host.machine.process?.pause();
+        await ended;
+        host.machine.process?.resume();
+      }),
+    'cut from the journal': async ({ machine }, ended) => {
+      machine.isCutFromJournal = true;
+      await ended;
+      machine.isCutFromJournal = false;
+    },
+    'cut from peers': async ({ machine }, ended) => {
+      const links = this.world.hosts
+        .flatMap((other) => [[machine, other.machine] as const, [other.machine, machine] as const])
+        .filter(() => this.random.chance(0.8));
+      for (const [from, to] of links) from.unreached.add(to);
+      await ended;
+      for (const [from, to] of links) from.unreached.delete(to);
+    },
+    isolation: async (host, ended) => {
+      await Promise.all(['cut from the journal', 'cut from peers'].map((name) => this.#inflict(name, host, ended)));
+    },
+    'clock jump': async (_, ended) => {
+      // Always the same machine, and never half of the cluster: a majority's clocks are the truth.
+      const { machine } = this.world.hosts.at(-1) as Host;
+      const jumpsMs = this.world.hosts.length < 3 ? [-YEAR_MS, -3000, 3000] : [-YEAR_MS, -3000, 3000, YEAR_MS];
+      machine.clockErrorMs = this.random.pick(jumpsMs) ?? 0;
+      await ended;
+      machine.clockErrorMs = 0;
+    },
+    checkpoint: async ({ engine }) => engine?.core.checkpoint(),
+    // The engine holds megabytes of journal for a node that lags, more than a run writes. This is that bound giving way.
+    'early trim': (host, ended) =>
+      this.#inflict(
+        'cut from the journal',
+        host,
+        ended.then(() => this.#trimToMajority()),
+      ),
+  };
+
+  #inflict(name: string, host: Host, ended: Promise<void>): Promise<void> {
+    return (this.#faults[name] as Fault)(host, ended);
+  }
+
+  async #trimToMajority(): Promise<void> {
+    for (const { engine } of this.world.hosts) engine?.core.checkpoint();
+    // Each node tells how far it has saved in its next tick.
+    await this.world.scheduler.sleep(1.5 * TICK_MS);
+    const members = this.random.pick(this.world.hosts).engine?.core.state.members.list() ?? [];
+    const marks = members.map(({ saved }) => saved).sort((a, b) => b.position - a.position);
+    const mark = marks[marks.length >> 1];
+    if (mark) this.world.journal.trim(mark);
+  }
+
+  #restart(host: Host, ended: Promise<void>, halt: () => unknown): Promise<void> {
+    return this.#alone(host, async () => {
+      await halt();
+      await ended;
+      host.start();
+    });
+  }
+
+  async #alone(host: Host, fault: () => Promise<void>): Promise<void> {
+    if (this.#halted.has(host)) return;
+    this.#halted.add(host);
+    await fault();
+    this.#halted.delete(host);
+  }
+}

@@ -1,0 +1,133 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setImmediate as settle } from 'node:timers/promises';
+import { check } from '../../src/cli/verify/checker/check.js';
+import { Evidence } from '../../src/cli/verify/checker/evidence.js';
+import { decodeRecord } from '../../src/engine/journal/encoding.js';
+import { findOrigin, Observer } from './clients/observer.js';
+import { Operator } from './clients/operator.js';
+import { Session } from './clients/session.js';
+import { COLLECTIONS, Workload } from './clients/workload.js';
+import { checkClusterTime, checkDefinitions, checkReplicas } from './invariants.js';
+import { Nemesis } from './nemesis.js';
+import { seedChance } from './world/chance.js';
+import { World } from './world/world.js';
+
+/** A simulated crash never reaches the disk's own cache, so syncing a real disk would only be slow. */
+const SCRATCH = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
+const WRITERS = 6;
+/** Simulated time in which a run must end, faults and convergence together. */
+const DEADLINE_MS = 120_000;
+
+export interface Summary {
+  /** A hash of every byte of the journal, and of all that clients saw. */
+  readonly fingerprint: string;
+  readonly counts: Record<string, number>;
+}
+
+/** Runs the cluster of one seed through faults and then calm, and throws unless every guarantee held. */
+export async function simulate(seed: number, trace?: (line: string) => void): Promise<Summary> {
+  const world = new World(seed, mkdtempSync(join(SCRATCH, 'tesela-simulation-')), trace);
+  const restoreChance = seedChance(world.random.fork());
+  // It would end a real node.
+  process.on('unhandledRejection', world.fail);
+  try {
+    world.scheduler.after(DEADLINE_MS, () => world.fail(new Error('the cluster did not converge')));
+    const evidence = await world.scheduler.run(Promise.race([play(world), world.failure]));
+    const [breach, ...others] = check(evidence);
+    if (breach) {
+      const events = breach.events.map((event) => `\n${JSON.stringify(event)}`).join('');
+      throw new Error(`${breach.guarantee}: ${breach.message} (and ${others.length} more)${events}`);
+    }
+    checkDefinitions(evidence);
+    checkReplicas(world);
+    checkClusterTime(world);
+    return summarize(world, evidence);
+  } finally {
+    for (const host of world.hosts) host.crash();
+    await settle();
+    process.off('unhandledRejection', world.fail);
+    restoreChance();
+    rmSync(world.directory, { recursive: true });
+  }
+}
+
+async function play(world: World): Promise<Evidence> {
+  const { hosts, random, journal } = world;
+  const isServing = () => hosts.every(({ dispatcher }) => dispatcher);
+  for (const [at, host] of hosts.entries()) host.start(at === 0);
+  await world.until(isServing);
+
+  const evidence = new Evidence(await findOrigin(world));
+  const workload = new Workload();
+  const session = new Session(world, evidence, random.fork());
+  const observers = hosts.map((host) => new Observer(world, host, evidence, random.fork()));
+  const followed = Promise.all(observers.map((observer) => observer.follow())).catch(world.fail);
+  await workload.openAccounts(session);
+  await endure(world, evidence, workload, observers);
+
+  await world.until(isServing);
+  for (const observer of observers) for (const name of COLLECTIONS) while (!(await observer.audit(name)));
+  while (!evidence.last) {
+    const write = await workload.insert(session, 'entries', [{}]);
+    if (write.outcome.is === 'acknowledged') evidence.last = write;
+  }
+  await followed;
+  await world.until(
+    () => hosts.every(({ engine }) => engine?.core.state.head.applied.position === journal.entries.length),
+    7,
+  );
+  return evidence;
+}
+
+/** Clients work while faults strike. They come in bursts, so that few operations still meet often. */
+async function endure(world: World, evidence: Evidence, workload: Workload, observers: Observer[]): Promise<void> {
+  const { scheduler, random } = world;
+  // A long run outlasts the window of recent keys that the guards keep.
+  const [lengthMs, burstEveryMs] = random.chance(0.15) ? [24_000, 2000] : [6000, 400];
+  const untilMs = scheduler.nowMs + lengthMs;
+  const repeat = async (stamina: number, step: () => Promise<unknown>) => {
+    while (scheduler.nowMs < untilMs) {
+      await step();
+      if (!random.chance(stamina))
+        await scheduler.sleep(burstEveryMs - (scheduler.nowMs % burstEveryMs) + random.between(0, 20));
+    }
+  };
+  const steps = Object.values(workload.steps).flatMap((step) => Array(random.between(1, 4)).fill(step));
+  const operator = new Operator(world, workload, random.fork());
+  await Promise.all([
+    new Nemesis(world, random.fork()).run(untilMs),
+    ...Array.from({ length: WRITERS }, () => {
+      const session = new Session(world, evidence, random.fork());
+      return repeat(0.7, () => random.pick(steps)(session, random));
+    }),
+    repeat(0.5, () => operator.redefine()),
+    repeat(0.2, () => operator.redefine()),
+    repeat(0.5, () => operator.reshape()),
+    ...observers.map((observer) =>
+      repeat(0.2, () => (random.chance(0.6) ? observer.resume() : observer.audit(random.pick(COLLECTIONS)))),
+    ),
+  ]);
+}
+
+function summarize({ journal, counts }: World, { writes, events, reads, readings }: Evidence): Summary {
+  const hash = createHash('sha256').update(
+    JSON.stringify([writes, events, reads, readings.map(({ through }) => through)]),
+  );
+  for (const { record } of journal.entries) hash.update(record);
+  const records = journal.entries.map(({ record }) => decodeRecord(record));
+  const distinct = new Set(records.map(({ incarnation, sequence }) => `${incarnation}/${sequence}`));
+  return {
+    fingerprint: hash.digest('hex').slice(0, 16),
+    counts: {
+      ...counts,
+      event: events.length,
+      'acknowledged write': writes.filter(({ outcome }) => outcome.is === 'acknowledged').length,
+      'unknown write': writes.filter(({ outcome }) => outcome.is === 'unknown').length,
+      'staged part': records.filter(({ part }) => part).length,
+      'resent record': records.length - distinct.size,
+    },
+  };
+}

@@ -1,0 +1,126 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Dispatcher } from '../../../src/daemon/requests/dispatcher.js';
+import { Gateway, type GatewayOptions } from '../../../src/daemon/requests/gateway.js';
+import { sleep } from '../../../src/engine/clock.js';
+import type { Peers } from '../../../src/engine/cluster/peers.js';
+import { hasState, installSnapshot } from '../../../src/engine/cluster/snapshots.js';
+import { Engine } from '../../../src/engine/engine.js';
+import { JournalTimeout } from './journal.js';
+import { type Machine, Process } from './process.js';
+import type { World } from './world.js';
+
+const CLUSTER_ID = '00000000000000A1';
+const HAND_OVER_MS = 2000;
+
+/** Stands in for the daemon: runs a real engine and the real wire commands on one simulated machine. */
+export class Host {
+  engine: Engine | undefined;
+  /** Set while the node takes clients. */
+  dispatcher: Dispatcher | undefined;
+  #gateway: Gateway | undefined;
+  readonly #directory: string;
+
+  constructor(
+    private readonly world: World,
+    readonly machine: Machine,
+  ) {
+    this.#directory = join(world.directory, machine.name);
+  }
+
+  get id(): string {
+    return this.machine.name;
+  }
+
+  start(founds = false): void {
+    const { scheduler, random, fail } = this.world;
+    this.#live(new Process(this.machine, scheduler, random.fork()), founds).catch(fail);
+  }
+
+  /** Loses all that came after the last checkpoint. */
+  crash(): void {
+    this.machine.process?.kill();
+    this.#close();
+  }
+
+  /** As on SIGTERM. */
+  async stop(): Promise<void> {
+    const { engine } = this;
+    if (engine && this.dispatcher) {
+      await Promise.race([engine.membership.leave().catch(() => {}), this.world.scheduler.sleep(HAND_OVER_MS)]);
+      engine.core.checkpoint();
+    }
+    this.crash();
+  }
+
+  loseDisk(): void {
+    this.crash();
+    rmSync(this.#directory, { recursive: true, force: true });
+  }
+
+  async #live(process: Process, founds: boolean): Promise<void> {
+    const peers = this.world.network.connect(process);
+    if (!founds && !hasState(this.#directory)) await this.#fetchSnapshot(process, peers, 0);
+    while (!process.isDead) {
+      const ending = await this.#open(process, peers, founds).ended;
+      if (ending.kind !== 'stranded') throw new Error(`${this.id} halted`, { cause: ending });
+      this.#close();
+      this.world.note('stranded', this.id);
+      await this.#fetchSnapshot(process, peers, ending.position);
+    }
+  }
+
+  #open(process: Process, peers: Peers, founds: boolean): Engine {
+    const { id, world } = this;
+    const complain = (facts: { err?: unknown }, message: string) => {
+      world.trace?.(`${world.scheduler.nowMs} ms: ${id} logs: ${message}`);
+      if (facts.err && !(facts.err instanceof JournalTimeout) && !process.isDead) {
+        world.fail(new Error(`${id}: ${message}`, { cause: facts }));
+      }
+    };
+    const log = { info: complain, warn: complain, error: complain };
+    const engine = new Engine({
+      nodeId: id,
+      address: id,
+      peerAddress: id,
+      directory: this.#directory,
+      newClusterId: founds ? CLUSTER_ID : undefined,
+      journal: world.journal.connect(process),
+      peers,
+      clock: process,
+      log,
+      onServing: (outage) => gateway.setOutage(outage),
+    });
+    // Only status and membership commands, which no simulated client sends, need the other options.
+    const gateway: Gateway = new Gateway({ engine, log } as unknown as GatewayOptions);
+    this.engine = engine;
+    this.#gateway = gateway;
+    engine.start().then(
+      () => {
+        if (this.engine === engine) this.dispatcher = new Dispatcher(gateway);
+      },
+      // It was closed first.
+      () => {},
+    );
+    return engine;
+  }
+
+  #close(): void {
+    this.engine?.close();
+    this.#gateway?.close();
+    this.engine = this.dispatcher = this.#gateway = undefined;
+  }
+
+  async #fetchSnapshot(process: Process, peers: Peers, after: number): Promise<void> {
+    for (; ; await sleep(process, 200)) {
+      for (const { id } of this.world.hosts.filter((host) => host !== this)) {
+        try {
+          await installSnapshot(this.#directory, after, id, peers, process);
+          return this.world.note('snapshot installed', this.id);
+        } catch {
+          peers.disconnect(id);
+        }
+      }
+    }
+  }
+}

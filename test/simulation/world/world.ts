@@ -1,0 +1,52 @@
+import { Random } from '../../../src/cli/verify/random.js';
+import { Host } from './host.js';
+import { MemoryJournal } from './journal.js';
+import { Network } from './network.js';
+import { Machine } from './process.js';
+import { Scheduler } from './scheduler.js';
+import { Weather } from './weather.js';
+
+/** A cluster and its surroundings, all drawn from one seed. */
+export class World {
+  readonly scheduler = new Scheduler();
+  readonly random: Random;
+  readonly weather: Weather;
+  readonly journal: MemoryJournal;
+  readonly network: Network;
+  readonly hosts: readonly [Host, ...Host[]];
+  /** How often each notable thing happened. */
+  readonly counts: Record<string, number> = {};
+  /** Rejects with the first thing that must never happen. */
+  readonly failure: Promise<never>;
+  fail!: (error: unknown) => void;
+
+  constructor(
+    seed: number,
+    readonly directory: string,
+    readonly trace: ((line: string) => void) | undefined,
+  ) {
+    const random = new Random(seed);
+    this.random = random;
+    this.weather = new Weather(random.fork());
+    // Small records make commits travel in staged parts.
+    this.journal = new MemoryJournal(this.scheduler, this.weather, random.pick([1500, 4000, 64_000]));
+    const machines = Array.from(
+      { length: random.pick([1, 2, 3, 3, 3, 3, 3, 5]) },
+      (_, at) => new Machine(`n${at + 1}`),
+    );
+    this.network = new Network(machines, this.weather);
+    this.hosts = machines.map((machine) => new Host(this, machine)) as [Host, ...Host[]];
+    this.failure = new Promise((_, reject) => {
+      this.fail = reject;
+    });
+  }
+
+  note(what: string, detail = ''): void {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+    this.trace?.(`${this.scheduler.nowMs} ms: ${what} ${detail}`);
+  }
+
+  async until(condition: () => boolean, pollMs = 50): Promise<void> {
+    while (!condition()) await this.scheduler.sleep(pollMs);
+  }
+}
