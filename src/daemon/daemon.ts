@@ -36,6 +36,8 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   const directory = new DataDirectory(options.dataDir);
   // SQLite keeps superseded versions in a temporary file, which belongs on the data's disk and not in memory.
   process.env.SQLITE_TMPDIR = directory.path;
+  // Each refill of the pool is a native allocation that the collector must track, and 8 KiB lasts three writes.
+  Buffer.poolSize = 128 * 1024;
   let listener: Listener | undefined;
   let backbone: Backbone | undefined;
   try {

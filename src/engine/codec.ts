@@ -1,5 +1,6 @@
 import { addExtension, Packr } from 'msgpackr';
 import { Doc } from './bson/document.js';
+import { copyOf } from './bson/layout.js';
 
 // Journal records, saved state and peer messages are MessagePack, with documents inside as their BSON bytes.
 
@@ -18,4 +19,4 @@ export const encode = (value: unknown): Buffer => packr.pack(value);
 export const decode = <T>(bytes: Buffer): T => packr.unpack(bytes);
 
 /** A deep copy that keeps no larger buffer alive. */
-export const detach = <T>(value: T): T => decode(Buffer.from(encode(value)));
+export const detach = <T>(value: T): T => decode(copyOf(encode(value)));

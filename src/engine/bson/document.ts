@@ -1,4 +1,4 @@
-import { int32At, terminatorAt, valueLength } from './layout.js';
+import { copyOf, int32At, terminatorAt, valueLength } from './layout.js';
 import {
   Binary,
   DateTime,
@@ -107,7 +107,7 @@ export class Doc {
 
   /** A copy that keeps no larger buffer alive. */
   detach(): Doc {
-    return Doc.read(Buffer.from(this.toBytes()));
+    return Doc.read(copyOf(this.toBytes()));
   }
 
   writeTo(writer: BsonWriter): void {

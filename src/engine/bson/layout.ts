@@ -55,3 +55,10 @@ export function valueLength(bytes: Buffer, type: number, at: number): number {
       return -1;
   }
 }
+
+/** In memory of its own. `Buffer.from` would put a short copy in the shared pool, and keep all of that alive. */
+export function copyOf(bytes: Buffer): Buffer {
+  const copy = Buffer.allocUnsafeSlow(bytes.length);
+  copy.set(bytes);
+  return copy;
+}

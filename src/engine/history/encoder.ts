@@ -1,18 +1,18 @@
 import { createHash } from 'node:crypto';
-import { Doc } from '../bson/document.js';
-import { Binary, DateTime, Type, UUID_SUBTYPE, type Value } from '../bson/value.js';
+import { Doc, type Fields } from '../bson/document.js';
+import { Binary, Type, UUID_SUBTYPE, type Value } from '../bson/value.js';
 import { BsonWriter } from '../bson/writer.js';
 import { type ClusterTime, toTimestamp } from '../cluster-time.js';
 import type { Write, WriteId } from '../journal/record.js';
 import { collectionOf, databaseOf, type Namespace } from '../namespace.js';
 import type { Collection } from '../state/collection.js';
-import { OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
-import { formatToken, originOf, TokenKind } from './token.js';
+import { EVENT_HEADER_BYTES, OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
+import { movePosition, originOf, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
 const ANONYMOUS_UID = new Binary(0, createHash('sha256').digest());
 
-/** Covers the token, the times, the session and the names of the fields. */
+/** Covers the header, the token, the times, a short `_id` and the expansion. */
 const FRAME_BYTES = 320;
 
 export const uuidValue = (uuid: Buffer | undefined): Binary | undefined => uuid && new Binary(UUID_SUBTYPE, uuid);
@@ -20,30 +20,41 @@ export const uuidValue = (uuid: Buffer | undefined): Binary | undefined => uuid 
 export const namespaceDocument = (namespace: Namespace): Doc =>
   Doc.from({ db: databaseOf(namespace), coll: collectionOf(namespace) || undefined });
 
-/** What all events about one subject share. */
+/** The elements that all events about one subject share, encoded. */
 interface Subject {
   readonly namespace: Namespace;
-  readonly origin: string;
-  readonly ns: Doc;
+  /** `_id`, with a token whose position is yet to be set. */
+  readonly token: Buffer;
+  /** `ns`, and a rename's `to`. */
+  readonly names: Buffer;
+  readonly expansion: Doc;
 }
 
-const SUBJECTS = new WeakMap<Collection, Subject & { readonly expansion: Doc }>();
+const elementsOf = (fields: Fields): Buffer => Doc.from(fields).detach().toBytes().subarray(4, -1);
 
-function subjectOf(collection: Collection) {
-  let subject = SUBJECTS.get(collection);
-  if (!subject) {
-    const { namespace, uuid } = collection;
-    const expansion = Doc.from({ collectionUUID: uuidValue(uuid) }).detach();
-    subject = { namespace, origin: originOf(namespace), ns: namespaceDocument(namespace).detach(), expansion };
-    SUBJECTS.set(collection, subject);
-  }
-  return subject;
+function subjectOf(clusterId: string, namespace: Namespace, expansion: Doc, to?: Namespace): Subject {
+  const origin = originOf(namespace, to);
+  const token = tokenDocument({ time: 0, index: 0, kind: TokenKind.event, fragment: 0, clusterId, origin });
+  const names = elementsOf({ ns: namespaceDocument(namespace), to: to && namespaceDocument(to) });
+  return { namespace, token: elementsOf({ _id: token }), names, expansion: expansion.detach() };
 }
+
+const SUBJECTS = new WeakMap<Collection, Subject>();
+
+/** Where the token's text lies in an event: after the headers of the event, of `_id` and of `_data`. */
+const TOKEN_TEXT_AT = EVENT_HEADER_BYTES + 4 + 9 + 11;
+
+const TYPE_ELEMENTS = Object.fromEntries(
+  Object.keys(OPERATION_BITS).map((name) => [
+    name,
+    elementsOf({ operationType: operationTypeOf(name as OperationName) }),
+  ]),
+) as Record<OperationName, Buffer>;
 
 /** Encodes the events of one commit, in order. */
 export class EventEncoder {
   #index = 0;
-  readonly #session: readonly [lsid: Doc, txnNumber: bigint] | undefined;
+  readonly #session: Buffer | undefined;
 
   constructor(
     private readonly clusterId: string,
@@ -53,72 +64,86 @@ export class EventEncoder {
   ) {
     if (!transaction) return;
     const lsid = Doc.from({ id: uuidValue(Buffer.from(transaction.session, 'hex')), uid: ANONYMOUS_UID });
-    this.#session = [lsid.detach(), BigInt(transaction.txnNumber)];
+    this.#session = Doc.from({ lsid, txnNumber: BigInt(transaction.txnNumber) })
+      .toBytes()
+      .subarray(4, -1);
   }
 
-  write(collection: Collection, write: Write): StoredEvent {
-    const { kind, document, description, disambiguatedPaths, before } = write;
-    const subject = subjectOf(collection);
+  write(collection: Collection, { kind, document, description, disambiguatedPaths, before }: Write): StoredEvent {
+    const subject = SUBJECTS.get(collection) ?? this.#remember(collection);
     const fullDocument = kind === 'insert' || kind === 'replace' ? document : undefined;
     const after = kind === 'update' && before ? document : undefined;
-    const bodyBytes = ((fullDocument ?? description)?.byteLength ?? 0) + subject.ns.byteLength;
-    const expansion =
-      disambiguatedPaths?.isEmpty === false
-        ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths)
-        : subject.expansion;
-    return this.#encode(kind, subject, expansion, bodyBytes, before, after, (writer) => {
-      if (fullDocument) writer.element('fullDocument', fullDocument);
-      writer.element('ns', subject.ns);
-      writer.header(Type.object, 'documentKey');
-      const start = writer.begin();
-      writer.element('_id', document.get('_id') as Value);
-      writer.end(start);
-      if (description) writer.element('updateDescription', description);
-    });
+    const writer = this.#begin(kind, subject, (fullDocument ?? description)?.byteLength ?? 0, before, after);
+    if (fullDocument) writer.element('fullDocument', fullDocument);
+    writer.raw(subject.names);
+    writer.header(Type.object, 'documentKey');
+    const start = writer.begin();
+    writer.element('_id', document.get('_id') as Value);
+    writer.end(start);
+    if (description) writer.element('updateDescription', description);
+    const hasPaths = disambiguatedPaths?.isEmpty === false;
+    const expansion = hasPaths ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths) : subject.expansion;
+    return this.#end(writer, kind, subject, expansion, before, after);
   }
 
   schema(operation: OperationName, namespace: Namespace, expansion: Doc, to?: Namespace): StoredEvent {
-    const subject = { namespace, origin: originOf(namespace, to), ns: namespaceDocument(namespace) };
-    return this.#encode(operation, subject, expansion, 0, undefined, undefined, (writer) => {
-      writer.element('ns', subject.ns);
-      if (to) writer.element('to', namespaceDocument(to));
-    });
+    const subject = subjectOf(this.clusterId, namespace, expansion, to);
+    const writer = this.#begin(operation, subject, 0);
+    writer.raw(subject.names);
+    return this.#end(writer, operation, subject, expansion);
   }
 
-  #encode(
-    name: OperationName,
-    { namespace, origin }: Subject,
-    expansion: Doc,
-    bodyBytes: number,
-    before: Doc | undefined,
-    after: Doc | undefined,
-    writeBody: (writer: BsonWriter) => void,
-  ): StoredEvent {
-    const { time, clusterId } = this;
-    const index = this.#index++;
-    const operation = OPERATION_BITS[name];
-    const writer = new BsonWriter(FRAME_BYTES + bodyBytes + (this.#session ? FRAME_BYTES / 2 : 0));
-    writer.float64(time);
-    writer.int32(index);
-    writer.int32(operation);
+  #remember(collection: Collection): Subject {
+    const subject = subjectOf(
+      this.clusterId,
+      collection.namespace,
+      Doc.from({ collectionUUID: uuidValue(collection.uuid) }),
+    );
+    SUBJECTS.set(collection, subject);
+    return subject;
+  }
+
+  /** Writes the header, and the fields that every event has. */
+  #begin(name: OperationName, subject: Subject, bodyBytes: number, before?: Doc, after?: Doc): BsonWriter {
+    const writer = new BsonWriter(FRAME_BYTES + subject.names.length + bodyBytes + (this.#session?.length ?? 0));
+    writer.float64(this.time);
+    writer.int32(this.#index);
+    writer.int32(OPERATION_BITS[name]);
     writer.int32(before?.byteLength ?? 0);
     writer.int32(after?.byteLength ?? 0);
+    writer.begin();
+    writer.raw(subject.token);
+    if (this.#session) writer.raw(this.#session);
+    writer.raw(TYPE_ELEMENTS[name]);
+    writer.element('clusterTime', toTimestamp(this.time));
+    writer.header(Type.date, 'wallTime');
+    writer.int32(this.wallMs % 2 ** 32);
+    writer.int32(Math.floor(this.wallMs / 2 ** 32));
+    return writer;
+  }
 
-    const start = writer.begin();
-    writer.header(Type.object, '_id');
-    const tokenStart = writer.begin();
-    writer.element('_data', formatToken({ time, index, kind: TokenKind.event, fragment: 0, clusterId, origin }));
-    writer.end(tokenStart);
-    if (this.#session) {
-      writer.element('lsid', this.#session[0]);
-      writer.element('txnNumber', this.#session[1]);
-    }
-    writer.element('operationType', operationTypeOf(name));
-    writer.element('clusterTime', toTimestamp(time));
-    writer.element('wallTime', new DateTime(BigInt(this.wallMs)));
-    writeBody(writer);
-    writer.end(start);
+  #end(
+    writer: BsonWriter,
+    name: OperationName,
+    { namespace }: Subject,
+    expansion: Doc,
+    before?: Doc,
+    after?: Doc,
+  ): StoredEvent {
+    writer.end(EVENT_HEADER_BYTES);
     expansion.writeTo(writer);
-    return { time, index, operation, namespace, bytes: writer.finish(), start: 0, before, after };
+    const bytes = writer.finish();
+    const event = {
+      time: this.time,
+      index: this.#index++,
+      operation: OPERATION_BITS[name],
+      namespace,
+      bytes,
+      start: 0,
+      before,
+      after,
+    };
+    movePosition(bytes, TOKEN_TEXT_AT, event);
+    return event;
   }
 }

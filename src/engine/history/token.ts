@@ -58,6 +58,19 @@ export function formatToken({ time, index, kind, fragment, clusterId, origin }: 
   return `82${place}${hex8(TOKEN_FORMAT)}${clusterId}${origin}`;
 }
 
+const HEX_DIGITS = Buffer.from('0123456789ABCDEF');
+
+/** Turns a token's text into that of another position. Events of one collection differ in nothing else. */
+export function movePosition(text: Buffer, start: number, { time, index }: Position): void {
+  const { seconds, increment } = toTimestamp(time);
+  for (let digit = 0, at = start + 2; digit < 8; digit++, at++) {
+    const shift = 28 - 4 * digit;
+    text[at] = HEX_DIGITS[(seconds >>> shift) & 15] as number;
+    text[at + 8] = HEX_DIGITS[(increment >>> shift) & 15] as number;
+    text[at + 16] = HEX_DIGITS[(index >>> shift) & 15] as number;
+  }
+}
+
 export const tokenDocument = (token: Token): Doc => Doc.of([['_data', formatToken(token)]]);
 
 export function parseToken(document: Doc): Token {

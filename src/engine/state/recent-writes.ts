@@ -1,6 +1,7 @@
 import type { ClusterTime } from '../cluster-time.js';
 import type { KeyHash } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import { TimeTable } from './time-table.js';
 
 /** The window spans one to two generations. A commit checked before it is void, and is run again. */
 const GENERATION_MS = 10_000;
@@ -15,8 +16,8 @@ export interface WindowBounds {
 
 /** When each key was last written, over a short window that is the same on every node. */
 export class RecentWrites {
-  #young = new Map<KeyHash, ClusterTime>();
-  #old = new Map<KeyHash, ClusterTime>();
+  #young = new TimeTable();
+  #old = new TimeTable();
   /** Hash and time pairs, a batch for each checkpoint, under the time of the batch's last pair. */
   readonly #batches: SavedMap<ClusterTime, number[]>;
   #unsaved: number[] = [];
@@ -40,7 +41,7 @@ export class RecentWrites {
 
   /** 0 if it was not written inside the window. */
   lastWrite(key: KeyHash): ClusterTime {
-    return this.#young.get(key) ?? this.#old.get(key) ?? 0;
+    return this.#young.get(key) || this.#old.get(key);
   }
 
   record(keys: readonly KeyHash[], time: ClusterTime): void {
@@ -54,7 +55,7 @@ export class RecentWrites {
     const { bounds } = this;
     if (elapsedMs - bounds.youngSinceMs < GENERATION_MS && this.#young.size < GENERATION_KEYS_MAX) return;
     this.#old = this.#young;
-    this.#young = new Map();
+    this.#young = new TimeTable();
     Object.assign(bounds, { horizon: bounds.youngAfter, youngAfter: time, youngSinceMs: elapsedMs });
     for (const [last] of this.#batches.entries()) if (last <= bounds.horizon) this.#batches.delete(last);
   }
