@@ -60,3 +60,17 @@ export function checkDepth(value: Value | undefined, depth = 0): void {
   if (value instanceof Doc) for (const field of value.fields) checkDepth(field[1], depth + 1);
   else if (isArray(value)) for (const element of value) checkDepth(element, depth + 1);
 }
+
+/** A copy for holding on to. What is read from a document keeps all of that document's bytes alive. */
+export function detached(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  if (isArray(value)) return value.map(detached);
+  if (value instanceof Doc) return value.detach();
+  return 'bytes' in value ? (Doc.from({ value }).detach().get('value') as Value) : value;
+}
+
+/** The document, or a copy if it is a small part of a large buffer, so that its length says what it holds. */
+export function compacted(doc: Doc): Doc {
+  const bytes = doc.toBytes();
+  return bytes.buffer.byteLength > 2 * bytes.length + Buffer.poolSize ? doc.detach() : doc;
+}

@@ -57,3 +57,14 @@ export function withNested(doc: Doc, path: readonly string[], value: Result, dep
   const inner = doc.get(name);
   return doc.with(name, withNested(inner instanceof Doc ? inner : Doc.EMPTY, path, value, depth + 1));
 }
+
+/** Every value at a path, where an array stands for its elements and a number may be an index. */
+export function valuesAt(value: Value | undefined, path: readonly string[], depth = 0): readonly Value[] {
+  const name = path[depth];
+  if (value === undefined) return [];
+  if (name === undefined) return isArray(value) ? value : [value];
+  if (value instanceof Doc) return valuesAt(value.get(name), path, depth + 1);
+  if (!isArray(value)) return [];
+  if (/^(0|[1-9]\d*)$/.test(name)) return valuesAt(value[Number(name)], path, depth + 1);
+  return value.flatMap((element) => (element instanceof Doc ? valuesAt(element, path, depth) : []));
+}

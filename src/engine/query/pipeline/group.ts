@@ -6,7 +6,7 @@ import { integer, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
 import type { Accumulator } from '../expression/accumulators.js';
-import { sizeOf } from '../expression/bounds.js';
+import { detached, sizeOf } from '../expression/bounds.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import type { Evaluate } from '../expression/scope.js';
@@ -32,9 +32,12 @@ function grouping(keyOf: Evaluate, outputs: readonly Field[], { env, pacer }: St
     };
     for await (const batch of input) {
       for (const doc of batch) {
-        const key = keyOf(doc) ?? null;
+        const key = detached(keyOf(doc) ?? null);
         const { accumulators } = groups.ensure(key, () => open(key));
-        for (const [at, field] of fields.entries()) holding.add((accumulators[at] as Accumulator).add(field.read(doc)));
+        for (const [at, field] of fields.entries()) {
+          const value = field.read(doc);
+          holding.add((accumulators[at] as Accumulator).add(value && detached(value)));
+        }
         if (pacer.isDue) await pacer.pause();
       }
     }

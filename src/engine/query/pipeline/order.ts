@@ -1,6 +1,7 @@
 import type { Doc } from '../../bson/document.js';
 import type { Value } from '../../bson/value.js';
 import type { Environment } from '../environment.js';
+import { compacted } from '../expression/bounds.js';
 import { compileSort } from '../sort.js';
 import { type Batches, batchesOf, Holding } from './batches.js';
 
@@ -34,7 +35,7 @@ async function* firstInOrder<Key extends number | readonly Value[]>(
     cutoff = entries[limit - 1]?.key;
   };
   for await (const batch of input) {
-    for (const doc of batch) {
+    for (const doc of batch.map(compacted)) {
       const key = keyOf(doc);
       if (cutoff !== undefined && compare(key, cutoff) >= 0) continue;
       holding.add(doc.byteLength + ENTRY_BYTES);

@@ -1,9 +1,10 @@
 import { Doc, type Field } from '../../bson/document.js';
-import { isArray, Regex, type Value } from '../../bson/value.js';
+import { Regex, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { compacted } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';
-import { checkFieldName, parseFieldPath, withNested } from '../expression/field-path.js';
+import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { checkVariableName } from '../expression/scope.js';
 import { Batcher, type Batches, type StageCompiler } from './batches.js';
@@ -19,24 +20,13 @@ async function collect(batches: Batches, stage: string, tooLargeCode: number): P
   for await (const batch of batches) {
     for (const doc of batch) {
       bytes += doc.byteLength;
-      docs.push(doc);
+      docs.push(compacted(doc));
     }
     if (bytes > INTERMEDIATE_BYTES_MAX) {
       throw new CommandError(tooLargeCode, `${stage} may not gather more than ${INTERMEDIATE_BYTES_MAX} bytes`);
     }
   }
   return docs;
-}
-
-/** Every value at a path, where an array stands for its elements and a number may be an index. */
-function valuesAt(value: Value | undefined, path: readonly string[], depth = 0): readonly Value[] {
-  const name = path[depth];
-  if (value === undefined) return [];
-  if (name === undefined) return isArray(value) ? value : [value];
-  if (value instanceof Doc) return valuesAt(value.get(name), path, depth + 1);
-  if (!isArray(value)) return [];
-  if (/^(0|[1-9]\d*)$/.test(name)) return valuesAt(value[Number(name)], path, depth + 1);
-  return value.flatMap((element) => (element instanceof Doc ? valuesAt(element, path, depth) : []));
 }
 
 /** The filter that finds a document's partners. No local value at all joins with null. */
