@@ -1,13 +1,14 @@
 import { compareValues } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import { encodeKey } from '../bson/key.js';
-import { isArray, type Value } from '../bson/value.js';
+import type { Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
+import { valuesAt } from '../query/expression/field-path.js';
 import { mapBatches } from '../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../query/pipeline/run.js';
@@ -133,15 +134,4 @@ export class Queries {
     const batches = mapBatches(selector.batches(this.operation), ({ document }) => document);
     return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
   }
-}
-
-/** What `distinct` sees at a path: an array at its end counts as its elements. */
-function valuesAt(value: Value | undefined, steps: readonly string[]): readonly Value[] {
-  const [step, ...rest] = steps;
-  if (value === undefined) return [];
-  if (step === undefined) return isArray(value) ? value : [value];
-  if (value instanceof Doc) return valuesAt(value.get(step), rest);
-  if (!isArray(value)) return [];
-  if (/^\d+$/.test(step)) return valuesAt(value[Number(step)], rest);
-  return value.flatMap((element) => (element instanceof Doc ? valuesAt(element, steps) : []));
 }

@@ -88,6 +88,7 @@ function checkSplitStage(argument: Value, isLast: boolean): void {
 
 function refuseStage(name: string): never {
   if (name === '$tesela') throw unsupported('the $tesela stage');
-  if (name === '$changeStream' || !isKnownStage(name)) throw unknownStage(name);
+  if (name === '$changeStream') throw new CommandError(40602, '$changeStream is only valid as the first stage');
+  if (!isKnownStage(name)) throw unknownStage(name);
   throw new CommandError('IllegalOperation', `${name} is not permitted in a $changeStream pipeline`);
 }
