@@ -1,7 +1,7 @@
 import { Command, Errors, Flags } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
 import { Admin } from './admin/admin.js';
-import { connect, DEFAULT_URI } from './connection.js';
+import { connect, DEFAULT_URI, hangUp } from './connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
 import { type Columns, formatResult, formatTable } from './result.js';
 import { flush, paint, printableLines } from './terminal.js';
@@ -89,6 +89,13 @@ export abstract class ClientCommand extends BaseCommand {
   }
 
   protected override async finally(): Promise<void> {
-    await Promise.allSettled(this.#clients.map((client) => client.close()));
+    await Promise.all(this.#clients.map(hangUp));
+  }
+
+  /** Exits once all is printed, since a connection that a frozen node never answered outlives its client. */
+  protected override async _run(): Promise<never> {
+    await super._run();
+    await Promise.all([flush(process.stdout), flush(process.stderr)]);
+    throw new Errors.ExitError(Number(process.exitCode ?? 0));
   }
 }

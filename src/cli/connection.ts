@@ -1,10 +1,14 @@
 import type { MongoClient, MongoClientOptions } from 'mongodb';
+import { within } from './deadline.js';
 import { Failure, isUnavailable } from './failure.js';
 
 export const DEFAULT_URI = 'mongodb://127.0.0.1:27017';
 
 /** The driver's own 30 s suits a program, not a person at a prompt. */
 const SELECTION_TIMEOUT_MS = 3000;
+
+/** A frozen node never lets a client close, so nobody waits longer for that. */
+export const GOODBYE_MS_MAX = 500;
 
 /** A URI that is safe to print: no password, and no options, since some of them are secrets. */
 export const maskUri = (uri: string): string =>
@@ -37,3 +41,5 @@ export async function connect(uri: string, options?: MongoClientOptions): Promis
     throw isUnavailable(error) ? unreachable(uri, error as Error) : error;
   }
 }
+
+export const hangUp = (client: MongoClient): Promise<void> => within(GOODBYE_MS_MAX, client.close()).catch(() => {});

@@ -1,7 +1,6 @@
 import { ClientCommand } from '../cli/base-command.js';
 import { EXIT } from '../cli/failure.js';
 import { scopeArg } from '../cli/namespace.js';
-import { flush } from '../cli/terminal.js';
 import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
 
 export default class WatchCommand extends ClientCommand {
@@ -45,9 +44,6 @@ The position is saved as events are written, so --resume-after continues where t
       note: (message) => this.note(message),
       warn: (message) => this.warn(message),
     }).run();
-    await flush(process.stderr);
-    // A connection to a frozen node would keep the process alive.
-    this.exit(0);
   }
 }
 

@@ -184,7 +184,7 @@ describe('choosing events', () => {
     [['--until', '5m'], /before the watch starts/],
     [['--op', 'upsert'], /"upsert" is not one of insert/],
     [['--match', '{a: }'], /--match: Expected a value.*column 5/],
-    [['--match', '{a: {$near2: 1}}'], /\$near2/],
+    [['--match', '{a: {$bigger: 1}}'], /\$bigger/],
     [['--pipeline', '{$sort: {a: 1}}'], /\$sort/],
     [['--resume-after', '826B37819D000000022B0429296E1404'], /Bad resume token/],
     [['--pipeline', '[{"": {}}]'], /single quotes/],

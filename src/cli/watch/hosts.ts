@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MongoClient } from 'mongodb';
-import { createClient } from '../connection.js';
+import { createClient, hangUp } from '../connection.js';
 import { unlessAborted, within } from '../deadline.js';
 import { isUnavailable } from '../failure.js';
 
@@ -11,8 +11,6 @@ const RETRY_PAUSE_MS = 100;
 const ATTEMPT_TIMEOUT_MS = 10_000;
 /** A cluster that has never answered may be a mistyped URI, so it only gets the time to replace a leader. */
 export const FIRST_CONTACT_RETRY_MS = 2000;
-/** A frozen node never lets a client close, so nobody waits longer for that. */
-export const GOODBYE_MS_MAX = 500;
 
 /** A client of one node alone. */
 export interface Link {
@@ -21,9 +19,6 @@ export interface Link {
 }
 
 const HOST_LIST = /^(mongodb:\/\/(?:[^/?]*@)?)([^/?]+)(.*)$/s;
-
-const hangUp = (link: Link | undefined): Promise<void> =>
-  within(GOODBYE_MS_MAX, link?.client.close() ?? Promise.resolve()).catch(() => {});
 
 /**
  * The nodes of a URI, with a client for one of them at a time.
@@ -89,11 +84,11 @@ export class Hosts {
     this.#uris.delete(link.host);
     this.#uris.set(link.host, uri);
     this.#link = undefined;
-    void hangUp(link);
+    void hangUp(link.client);
   }
 
-  close(): Promise<void> {
-    return hangUp(this.#link);
+  async close(): Promise<void> {
+    if (this.#link) await hangUp(this.#link.client);
   }
 
   async #attempt<Result>(host: string, task: (link: Link) => Promise<Result>, race: AbortController): Promise<Result> {
@@ -107,7 +102,7 @@ export class Hosts {
       return result;
     } catch (error) {
       if (this.#link === link) this.#link = undefined;
-      void hangUp(link);
+      void hangUp(link.client);
       throw error;
     }
   }

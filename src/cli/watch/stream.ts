@@ -1,11 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
 import { MongoError } from 'mongodb';
+import { GOODBYE_MS_MAX } from '../connection.js';
 import { unlessAborted, within } from '../deadline.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { formatDuration } from '../units.js';
 import { type Batch, Cursor } from './cursor.js';
 import { Reassembler, tokenOf } from './event.js';
-import { FIRST_CONTACT_RETRY_MS, GOODBYE_MS_MAX, type Hosts } from './hosts.js';
+import { FIRST_CONTACT_RETRY_MS, type Hosts } from './hosts.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
 import type { Token } from './token.js';
