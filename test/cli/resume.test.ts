@@ -17,8 +17,8 @@ afterAll(() => node.dispose());
 const insert = (name, ...keys) => shop.collection(name).insertMany(keys.map((_id) => ({ _id })));
 const tokenIn = (path) => JSON.parse(readFileSync(path, 'utf8'))._data;
 
-async function ownNode() {
-  const own = await TestNode.start();
+async function ownNode(...flags) {
+  const own = await TestNode.start(flags);
   onTestFinished(() => own.dispose());
   return { own, orders: (await own.connect()).db('shop').collection('orders') };
 }
@@ -171,8 +171,16 @@ test('a node that stays away ends a watch with 3, and so does one that was never
   await own.stop('SIGKILL');
 
   const [lost, absent, status] = await Promise.all([watch.ended, user.run('watch'), user.run('status', '--json')]);
-  expect([lost.code, lost.stderr]).toEqual([3, expect.stringContaining('No node has answered')]);
+  expect([lost.code, lost.stderr]).toEqual([3, expect.stringContaining('No node has served')]);
   for (const result of [absent, status]) {
     expect(result).toEqual({ code: 3, stdout: '', stderr: expect.stringContaining('tesela start') });
   }
+});
+
+test('a node that opens streams but fails every read is given up on too', async () => {
+  const { own, orders } = await ownNode('--test-commands');
+  const watch = await new User(own.uri).watch('shop.orders', '--retry-for', '1s');
+  const data = { failCommands: ['getMore'], errorCode: 6, errorLabels: ['ResumableChangeStreamError'] };
+  await orders.db.admin().command({ configureFailPoint: 'failCommand', mode: 'alwaysOn', data });
+  expect((await watch.ended).code).toBe(3);
 });

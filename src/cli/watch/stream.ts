@@ -1,4 +1,4 @@
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { MongoError } from 'mongodb';
 import { GOODBYE_MS_MAX } from '../connection.js';
 import { unlessAborted, within } from '../deadline.js';
@@ -19,6 +19,8 @@ const READ_AHEAD_EVENTS_MIN = 100;
 const SILENCE_MS_MAX = 1000;
 /** With nowhere else to go, leaving a node only helps against a dead connection. */
 const LONE_HOST_SILENCE_MS_MAX = 10_000;
+/** Before opening again a stream that failed as soon as it was opened. */
+const REPEAT_PAUSE_MS = 250;
 const OLDEST_ATTEMPTS_MAX = 5;
 
 export interface StreamSettings {
@@ -95,40 +97,49 @@ export class ResumingStream {
   }
 
   async #read(batchSize: number): Promise<Batch> {
-    const { hosts } = this.#settings;
-    for (;;) {
-      const reading = this.#readAhead ?? this.#cursor.read(batchSize);
-      this.#readAhead = undefined;
-      const patienceMs = Math.max(
-        hosts.hasAlternatives ? SILENCE_MS_MAX : LONE_HOST_SILENCE_MS_MAX,
-        2 * this.#lastWaitMs,
-      );
-      const began = performance.now();
-      const noteWait = () => {
-        this.#lastWaitMs = performance.now() - began;
-      };
-      try {
-        return await unlessAborted(within(patienceMs, reading), hosts.signal).finally(noteWait);
-      } catch (error) {
-        if (!isResumable(error)) throw error;
-        await this.#reopen(error as Error);
+    const { retryForMs } = this.#settings;
+    let lostAt: number | undefined;
+    try {
+      for (;;) {
+        try {
+          return await this.#readOnce(batchSize);
+        } catch (error) {
+          // A node may open streams and then fail each read, so only a read that succeeds ends an outage.
+          const isRepeat = lostAt !== undefined;
+          lostAt ??= performance.now();
+          const remainingMs = lostAt + retryForMs - performance.now();
+          if (!isResumable(error) || (isRepeat && remainingMs <= 0)) throw error;
+          await this.#reopen(error as Error, isRepeat ? REPEAT_PAUSE_MS : 0, remainingMs);
+        }
       }
+    } catch (error) {
+      if (!isResumable(error)) throw error;
+      const problem = `No node has served the stream for ${formatDuration(retryForMs)}: ${(error as Error).message}`;
+      throw new Failure('unreachable', problem, 'Run it again with --resume-after, or wait longer with --retry-for.');
     }
   }
 
-  async #reopen(cause: Error): Promise<void> {
-    const { hosts, request, retryForMs, onLost, onResumed } = this.#settings;
+  async #readOnce(batchSize: number): Promise<Batch> {
+    const { hosts } = this.#settings;
+    const reading = this.#readAhead ?? this.#cursor.read(batchSize);
+    this.#readAhead = undefined;
+    const silenceMs = hosts.hasAlternatives ? SILENCE_MS_MAX : LONE_HOST_SILENCE_MS_MAX;
+    const began = performance.now();
+    try {
+      return await unlessAborted(within(Math.max(silenceMs, 2 * this.#lastWaitMs), reading), hosts.signal);
+    } finally {
+      this.#lastWaitMs = performance.now() - began;
+    }
+  }
+
+  async #reopen(cause: Error, pauseMs: number, retryForMs: number): Promise<void> {
+    const { hosts, request, onLost, onResumed } = this.#settings;
     onLost(this.host, cause.message);
     hosts.abandon();
+    await sleep(pauseMs, undefined, { signal: hosts.signal });
     this.#reassembler = new Reassembler();
     const start: Start = { kind: 'startAfter', token: this.position };
-    try {
-      this.#cursor = await hosts.first(retryForMs, (link) => Cursor.open(link, request, start));
-    } catch (error) {
-      if (!isUnavailable(error)) throw error;
-      const problem = `No node has answered for ${formatDuration(retryForMs)}: ${(error as Error).message}`;
-      throw new Failure('unreachable', problem, 'Run it again with --resume-after, or wait longer with --retry-for.');
-    }
+    this.#cursor = await hosts.first(retryForMs, (link) => Cursor.open(link, request, start));
     onResumed(this.host);
   }
 }
