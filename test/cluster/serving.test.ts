@@ -1,6 +1,7 @@
 import { MaxKey, MinKey, type MongoClient } from 'mongodb';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { TestCluster } from '../support/cluster.js';
+import { take } from '../support/workload.js';
 
 let cluster: TestCluster;
 /** One for each node. */
@@ -30,13 +31,6 @@ async function spread(name) {
   }
   const { ranges } = await cluster.command({ teselaRanges: namespace });
   expect(ranges.map(({ leader }) => leader)).toEqual(['n1', 'n2', 'n3']);
-}
-
-async function take(stream, count) {
-  const events = [];
-  while (events.length < count) events.push(await stream.next());
-  await stream.close();
-  return events;
 }
 
 test('three commands form a cluster whose nodes all list each other', async () => {

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
@@ -6,6 +7,10 @@ import { TestNode } from './node.js';
 
 /** The process id of the etcd member that a node runs. */
 export const etcdPidOf = ({ dataDir }) => Number(readFileSync(join(dataDir, 'etcd/pid'), 'utf8'));
+
+/** A killed orphan stays a zombie where nothing reaps it, as in many containers, and that counts as dead. */
+export const isAlive = (pid) =>
+  /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout.trim());
 
 const isRunning = ({ process }) => process?.exitCode === null && process.signalCode === null;
 

@@ -1,0 +1,179 @@
+import { once } from 'node:events';
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test } from 'vitest';
+import { readClusterFile } from '../../src/daemon/cluster/cluster-file.js';
+import { formatToken, parseToken } from '../../src/daemon/cluster/invitation.js';
+import { Connection } from '../../src/daemon/etcd/connection.js';
+import { NODE_SERVER_NAME } from '../../src/daemon/tls/certificates.js';
+import { testDirectory, testIdentity } from '../support/backbone.js';
+import { TestCluster } from '../support/cluster.js';
+import { TestEtcd } from '../support/etcd.js';
+import { take, tokenOf } from '../support/workload.js';
+
+function emptyCluster(flags = []) {
+  const cluster = new TestCluster(flags);
+  onTestFinished(() => cluster.dispose());
+  return cluster;
+}
+
+const ordersAt = async (target) => (await target.connect()).db('shop').collection('orders');
+
+/** An executable that reports an etcd version, and fails at anything else. */
+function fakeEtcd(version) {
+  const path = join(testDirectory(), 'etcd');
+  const script = `[ "$1" = --version ] && echo "etcd Version: ${version}" || { echo "cannot start" >&2; exit 1; }`;
+  writeFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  return { TESELA_ETCD: path };
+}
+
+test('a single node becomes a cluster in place, after a crash too, and its tokens stay valid', async () => {
+  const cluster = emptyCluster();
+  const node = await cluster.newNode().start();
+  const orders = await ordersAt(node);
+  const resumeAfter = await tokenOf(orders);
+  await expect(cluster.command({ teselaInvite: 1 }, node)).rejects.toThrow(/start --cluster/);
+  await orders.insertOne({ _id: 'single' });
+  const [original] = await take(orders.watch([], { resumeAfter }), 1);
+  await node.stop('SIGKILL');
+
+  // A conversion that fails leaves a single node.
+  await expect(node.start(['--cluster'], fakeEtcd('3.6.9'))).rejects.toThrow(/etcd member did not start: cannot start/);
+  await node.start();
+  await orders.insertOne({ _id: 'single again' });
+  await node.stop('SIGKILL');
+
+  await cluster.found(node);
+  const joined = await ordersAt(await cluster.add());
+  await joined.insertOne({ _id: 'cluster' });
+  const events = await take(joined.watch([], { resumeAfter }), 3);
+  expect(events[0]).toEqual(original);
+  expect(events.map(({ documentKey }) => documentKey._id)).toEqual(['single', 'single again', 'cluster']);
+});
+
+test('an invitation works once, until it expires, and only with the cluster that it pins', async () => {
+  const cluster = emptyCluster();
+  await cluster.found();
+  const [token, shortLived] = [await cluster.invite(), await cluster.invite({ expiresInSeconds: 1 })];
+  const expiry = sleep(1000);
+  const altered = (changes) => formatToken({ ...parseToken(token), ...changes });
+  const refused = cluster.newNode();
+  const refusalOf = (text) => expect(refused.start(['--join', text])).rejects;
+
+  await refusalOf(token.slice(0, -1)).toThrow(/needs the whole token/);
+  await refusalOf(altered({ authority: 'A'.repeat(43) })).toThrow(/its authority differs/);
+  await refusalOf(altered({ secret: 'A'.repeat(22) })).toThrow(/never existed/);
+  const joined = await cluster.add(undefined, ` "${token.slice(0, 60)}\r\n${token.slice(60)}"\n`);
+  await refusalOf(token).toThrow(/already used, by n2/);
+  await expiry;
+  await refusalOf(shortLived).toThrow(/has expired/);
+  await expect(cluster.invite({ expiresInSeconds: 0 })).rejects.toThrow(/from 1 second/);
+
+  await joined.stop();
+  await expect(joined.start(['--join', altered({ authority: 'A'.repeat(43) })])).rejects.toThrow(/another cluster/);
+  await expect(joined.start(['--join', token, '--peer-port', '0', '--advertise', 'localhost'])).rejects.toThrow(
+    /Start it there/,
+  );
+  await joined.start(['--join', token]);
+  await cluster.whenLive();
+
+  await refused.start();
+  await refused.stop();
+  await refusalOf(await cluster.invite()).toThrow(/holds a single node's data/);
+});
+
+test('a join that was interrupted can be run again with the same token', async () => {
+  const cluster = emptyCluster();
+  await cluster.found();
+  const [node, token] = [cluster.newNode(), await cluster.invite()];
+  await expect(node.start(['--join', token], fakeEtcd('3.6.9'))).rejects.toThrow(/did not start/);
+  expect((await cluster.add(node, token)).id).toBe('n2');
+});
+
+test('a missing or unsafe etcd is refused with what to install', async () => {
+  const node = emptyCluster().newNode();
+  const missing = { TESELA_ETCD: '', PATH: testDirectory() };
+  await expect(node.start(['--cluster'], missing)).rejects.toThrow(
+    /needs etcd, and none on PATH.*apt install etcd-server/,
+  );
+  for (const version of ['3.4.22', '3.5.5']) {
+    node.log = '';
+    await expect(node.start(['--cluster'], fakeEtcd(version))).rejects.toThrow(/cannot trust.*Install etcd/);
+  }
+});
+
+test('a directory remembers its cluster, guards its keys, and refuses to start when that would be unsafe', async () => {
+  const cluster = emptyCluster();
+  const node = await cluster.found();
+  await (await ordersAt(node)).insertOne({ _id: 'kept' });
+  const secrets = join(node.dataDir, 'cluster');
+  for (const name of readdirSync(secrets)) expect(statSync(join(secrets, name)).mode & 0o777).toBe(0o600);
+  const { addresses } = readClusterFile(node.dataDir);
+  const tls = { ca: readFileSync(join(secrets, 'ca.crt'), 'utf8'), servername: NODE_SERVER_NAME };
+  const stranger = new Connection(`https://127.0.0.1:${addresses.etcdPort}`, () => tls);
+  expect(await stranger.probe()).toBeUndefined();
+  stranger.hangUp();
+  await node.stop();
+
+  const squatter = createServer().listen(addresses.etcdPeerPort, '127.0.0.1');
+  await once(squatter, 'listening');
+  await expect(node.start()).rejects.toThrow(/is in use.*--etcd-peer-port/);
+  squatter.close();
+
+  // While it is alone, it may move.
+  await node.start(['--cluster', '--host', '127.0.0.2']);
+  const joined = await cluster.add();
+  expect(await (await ordersAt(joined)).distinct('_id')).toEqual(['kept']);
+  await Promise.all([node.stop(), joined.stop()]);
+  await node.start();
+  expect(node.uri).toContain('127.0.0.2');
+  await node.stop();
+
+  const path = join(secrets, 'cluster.json');
+  const original = readFileSync(path, 'utf8');
+  const newer = original.replace('"format": 1', '"format": 2');
+  writeFileSync(path, newer);
+  await expect(node.start()).rejects.toThrow(/has format 2/);
+  expect(readFileSync(path, 'utf8')).toBe(newer);
+  rmSync(path);
+  await expect(node.start()).rejects.toThrow(/has lost cluster\/cluster.json/);
+  rmSync(join(joined.dataDir, 'etcd'), { recursive: true });
+  await expect(joined.start()).rejects.toThrow(/has lost its data.*node remove n2/);
+});
+
+test('flags that cannot hold are refused', async () => {
+  const node = emptyCluster().newNode();
+  const refusalOf = (...flags) => expect(node.start(flags)).rejects;
+  await refusalOf('--cluster', '--host', '0.0.0.0').toThrow(/--insecure/);
+  await refusalOf('--cluster', '--advertise', '0.0.0.0').toThrow(/Other nodes cannot dial 0.0.0.0/);
+  await refusalOf('--peer-port', '0').toThrow(/Add --cluster or --join/);
+  await refusalOf('--cluster', '--etcd', '127.0.0.1').toThrow(/takes URLs such as/);
+});
+
+test('--etcd runs a cluster on a dedicated etcd, under mutual TLS', async () => {
+  const identity = await testIdentity();
+  const etcd = await TestEtcd.start({ identity });
+  onTestFinished(() => etcd.dispose());
+  const { ca, cert, key } = identity.files;
+  const tlsFlags = ['--etcd-ca', ca, '--etcd-cert', cert, '--etcd-key', key];
+  const founding = ['--cluster', '--etcd', etcd.url];
+  const cluster = emptyCluster(tlsFlags);
+  const change = (operation) => etcd.connection.call('Txn', { compare: [], success: [operation] }, 10_000);
+  const founder = cluster.newNode();
+
+  await expect(founder.start(founding)).rejects.toThrow(/Give --etcd-cert/);
+  await change({ put: { key: 'theirs', value: Buffer.from('1') } });
+  await expect(founder.start([...founding, ...tlsFlags])).rejects.toThrow(/needs one to itself/);
+  await change({ delete: { key: 'theirs' } });
+
+  await cluster.found(founder, ['--etcd', etcd.url]);
+  const joined = await cluster.add();
+  await (await ordersAt(founder)).insertOne({ _id: 'external' });
+  await joined.stop('SIGKILL');
+  await joined.start([], { TESELA_ETCD: '/nonexistent' });
+  await cluster.remove(founder, joined);
+  expect(await (await ordersAt(joined)).distinct('_id')).toEqual(['external']);
+  await expect(cluster.newNode().start([...founding, ...tlsFlags])).rejects.toThrow(/already holds a Tesela cluster/);
+});
