@@ -64,7 +64,13 @@ test('the range of a frozen leader is claimed, and the leader catches up when it
 });
 
 test('a rolling restart shows clients no error', async () => {
-  const workload = await Workload.start(await collectionAt(cluster, 'rolling'));
+  const client = await cluster.connect({ monitorCommands: true });
+  const streamFailures = new Set();
+  client.on(
+    'commandFailed',
+    ({ commandName, failure }) => commandName === 'getMore' && streamFailures.add(failure.codeName),
+  );
+  const workload = await Workload.start(client.db('shop').collection('rolling'));
   for (const node of cluster.nodes) {
     await lead('rolling', node);
     const etcd = etcdPidOf(node);
@@ -75,6 +81,8 @@ test('a rolling restart shows clients no error', async () => {
     await cluster.restart(node);
   }
   await workload.finish();
+  // These let the driver move at once. After ShutdownInProgress it would first wait for the node to return.
+  expect(['RetryChangeStream', 'CursorNotFound']).toEqual(expect.arrayContaining([...streamFailures]));
 });
 
 test('a node restarts its etcd member, and serves through the others meanwhile', async () => {

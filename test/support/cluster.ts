@@ -99,7 +99,8 @@ export class TestCluster {
 
   /** A client of all the nodes, which `dispose` closes. For one node alone, use that node's `connect`. */
   connect(options = {}) {
-    const client = new MongoClient(this.uri, options);
+    // Before it resumes a stream, the driver waits this long to kill the cursor on the node that died.
+    const client = new MongoClient(this.uri, { serverSelectionTimeoutMS: 4000, ...options });
     this.#clients.push(client);
     return client.connect();
   }

@@ -56,6 +56,12 @@ export class Gateway {
   /** Sends drivers elsewhere, and waits for the work in hand. */
   async drain(hasOtherNodes: boolean): Promise<void> {
     this.#draining = new CommandError('ShutdownInProgress', 'This node is shutting down');
+    if (hasOtherNodes && this.cursors.streamCount > 0) {
+      // A driver kills a failed cursor before it resumes, and to do so waits up to 30 s for a node that it
+      // believes is down. So streams are sent away first, by an error that says nothing against the node.
+      this.cursors.failStreams(new CommandError('RetryChangeStream', 'This node is about to shut down'));
+      await sleep(DRAIN_QUIET_MS);
+    }
     this.#announce(this.#draining);
     const startedMs = performance.now();
     for (let quietSinceMs = startedMs, seen = this.startedCount; performance.now() - startedMs < DRAIN_MS_MAX; ) {
