@@ -1,0 +1,48 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { BSON } from 'mongodb';
+import { expect, test } from 'vitest';
+import { eventsAfter, survey } from './fixtures/survey.js';
+import { failureOf, ownNode } from './harness.js';
+import { RawClient } from './raw-client.js';
+
+// What a release stored must open, whole, in every later one. `npm run fixture` packs the present format.
+const FIXTURES = join(import.meta.dirname, 'fixtures');
+const names = readdirSync(FIXTURES).filter((name) => name.endsWith('.json.gz'));
+
+test.each(names)('the directory and tokens of %s open whole', async (name) => {
+  const { files, start, invalidate, events, contents, retries } = JSON.parse(gunzipSync(readFileSync(join(FIXTURES, name))));
+  const node = ownNode();
+  for (const [path, base64] of Object.entries(files)) {
+    mkdirSync(dirname(join(node.dataDir, path)), { recursive: true });
+    writeFileSync(join(node.dataDir, path), base64, 'base64');
+  }
+  const client = await (await node.start()).connect();
+
+  const raw = await RawClient.connect(node);
+  for (const { command, value } of retries) {
+    expect(await raw.command(BSON.EJSON.deserialize(command, { relaxed: false }))).toMatchObject({ value });
+  }
+  // A later release may show more, but nothing less or different.
+  expect(await survey(client)).toMatchObject(contents);
+  expect(await eventsAfter(client, start)).toMatchObject(events);
+  for (const token of [invalidate, ...events.slice(0, -1).map((event) => event._id)]) {
+    const tokensOf = (some) => some.map((event) => event._id._data);
+    expect(tokensOf(await eventsAfter(client, token))).toEqual(tokensOf(events).filter((data) => data > token._data));
+  }
+
+  // Today's keys must find what was stored under the old ones.
+  for (const database of ['stored', 'journalled']) {
+    const items = client.db(database).collection('items');
+    for (const document of await items.find({}, { promoteValues: false }).toArray()) {
+      const { _id, n, tags } = document;
+      expect(await items.countDocuments({ _id })).toBe(1);
+      expect(await failureOf(items.insertOne({ n }))).toMatchObject({ code: 11000 });
+      if (tags) expect(await items.countDocuments({ tags: 'e', n }, { hint: 'tags_-1_n_1', collation: { locale: 'es', strength: 1 } })).toBe(1);
+    }
+  }
+
+  const presentFormat = JSON.parse(readFileSync(join(node.dataDir, 'format.json'))).format;
+  expect(names).toContain(`format-${presentFormat}.json.gz`);
+});
