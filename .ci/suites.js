@@ -14,7 +14,7 @@ const NOT_BUILT = {
   conformance: [/\$out and \$merge/, /a case-insensitive unique index/, /a collection has a default collation/],
   spec: [
     /shardCollection/,
-    /client-?bulkWrite|client bulk/,
+    /client-?[bB]ulkWrite|client bulk/,
     /\$out|\$merge|aggregate-out|to collection with let/,
     /\$listLocalSessions|db-aggregate/,
     /clustered-indexes|timeseries-collection|prepareUnique/,
