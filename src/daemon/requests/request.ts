@@ -9,12 +9,15 @@ import type { WriteId } from '../../engine/journal/record.js';
 import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '../../engine/namespace.js';
 import { Operation } from '../../engine/operation.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
+import type { Privileges } from '../access/privileges.js';
 import type { Connection } from '../wire/connection.js';
 import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcern } from './concerns.js';
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
 
 export interface WireCommand {
+  /** What its client must hold: see `Privileges` for how to declare it. */
+  readonly privileges: Privileges;
   /** Reads its own fields, calls `request.fields.finish()` and only then acts. Returns the reply without `ok`. */
   run(request: Request): Fields | Promise<Fields>;
   readonly adminOnly?: true;

@@ -1,11 +1,13 @@
 import { DateTime } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const INVITATION_SECONDS = 60 * 60;
 const INVITATION_SECONDS_MAX = 30 * 24 * 60 * 60;
 
 export const teselaInvite: WireCommand = {
+  privileges: onCluster('anyAction'),
   adminOnly: true,
   async run({ fields, gateway, operation }) {
     const seconds = fields.count('expiresInSeconds') ?? INVITATION_SECONDS;
@@ -19,6 +21,7 @@ export const teselaInvite: WireCommand = {
 };
 
 export const teselaRemoveNode: WireCommand = {
+  privileges: onCluster('removeShard'),
   adminOnly: true,
   async run({ fields, argument: node, gateway, engine, core }) {
     fields.finish();

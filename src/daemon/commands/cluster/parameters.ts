@@ -4,6 +4,7 @@ import { wholeNumber } from '../../../engine/bson/numbers.js';
 import { integer, isArray, type Value } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import type { Settings } from '../../../engine/journal/record.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const RANGE_BYTES_MIN = 64 * 1024;
@@ -52,6 +53,7 @@ const PARAMETERS = new Map<string, Parameter>([
 ]);
 
 export const getClusterParameter: WireCommand = {
+  privileges: onCluster('getClusterParameter'),
   adminOnly: true,
   async run({ fields, argument, core, operation }) {
     fields.finish();
@@ -66,6 +68,7 @@ export const getClusterParameter: WireCommand = {
 };
 
 export const setClusterParameter: WireCommand = {
+  privileges: onCluster('setClusterParameter'),
   adminOnly: true,
   async run({ fields, argument, core, operation }) {
     fields.finish();

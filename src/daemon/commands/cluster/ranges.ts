@@ -2,6 +2,7 @@ import { Doc } from '../../../engine/bson/document.js';
 import { formatValue } from '../../../engine/bson/format.js';
 import { integer, type Value } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
+import { onCluster, onFullNamespace } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 /** Ranges are always spans of `_id`. */
@@ -12,6 +13,7 @@ function idOf(bound: Doc | undefined): Value {
 }
 
 export const teselaRanges: WireCommand = {
+  privileges: onCluster('listShards'),
   adminOnly: true,
   async run(request) {
     const { fields, argument, engine, operation } = request;
@@ -28,6 +30,7 @@ export const teselaRanges: WireCommand = {
 };
 
 export const split: WireCommand = {
+  privileges: onFullNamespace('splitChunk'),
   adminOnly: true,
   async run({ fields, fullNamespace, engine: { ranges }, operation }) {
     const [middle, find, bounds] = [fields.document('middle'), fields.document('find'), fields.documents('bounds')];
@@ -44,6 +47,7 @@ export const split: WireCommand = {
 };
 
 export const mergeChunks: WireCommand = {
+  privileges: onFullNamespace('splitChunk'),
   adminOnly: true,
   async run({ fields, fullNamespace, engine, operation }) {
     const bounds = fields.documents('bounds') ?? fields.missing('bounds');
@@ -56,6 +60,7 @@ export const mergeChunks: WireCommand = {
 
 /** Every node holds every range, so what moves is the leadership. With `max`, exactly that span moves. */
 export const moveRange: WireCommand = {
+  privileges: onFullNamespace('moveChunk'),
   adminOnly: true,
   async run({ fields, fullNamespace, engine: { ranges }, operation }) {
     const node = fields.string('toShard') ?? fields.missing('toShard');

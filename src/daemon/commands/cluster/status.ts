@@ -1,9 +1,11 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { integer } from '../../../engine/bson/value.js';
 import { toTimestamp } from '../../../engine/cluster-time.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const teselaStatus: WireCommand = {
+  privileges: onCluster('serverStatus'),
   adminOnly: true,
   async run({ fields, gateway, engine, core, operation }) {
     fields.finish();
@@ -45,6 +47,7 @@ export const teselaStatus: WireCommand = {
 
 /** What lowering a retention to `seconds` would delete. */
 export const teselaRetentionPreview: WireCommand = {
+  privileges: onCluster('getClusterParameter'),
   adminOnly: true,
   async run({ fields, core, operation }) {
     const seconds = fields.count('seconds') ?? fields.missing('seconds');

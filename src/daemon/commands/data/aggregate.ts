@@ -6,18 +6,23 @@ import { QueryCursor } from '../../../engine/reads/cursor.js';
 import type { AggregateRequest } from '../../../engine/reads/queries.js';
 import type { ChangeStream } from '../../../engine/streams/stream.js';
 import { isStreamPipeline } from '../../../engine/streams/streams.js';
+import { pipelineNeeds } from '../../access/pipeline-needs.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 
 const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 
+const targetOf = (request: Request): Namespace =>
+  typeof request.argument === 'string' ? request.namespace : `${request.database}.`;
+
 export const aggregate: WireCommand = {
+  privileges: (request) => pipelineNeeds(request, targetOf(request), request.fields.array('pipeline')),
   role: 'statement',
   readsSnapshots: true,
   async run(request) {
     const { fields, database, operation } = request;
     const isOnCollection = typeof request.argument === 'string';
-    const target = isOnCollection ? request.namespace : `${database}.`;
+    const target = targetOf(request);
     const query = {
       pipeline: fields.array('pipeline') ?? fields.missing('pipeline'),
       hint: readHint(fields),

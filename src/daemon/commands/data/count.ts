@@ -1,9 +1,11 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { integer } from '../../../engine/bson/value.js';
+import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const count: WireCommand = {
+  privileges: onCollection('find'),
   async run(request) {
     const { fields, namespace } = request;
     const query = {

@@ -1,9 +1,11 @@
 import { CommandError } from '../../../engine/errors.js';
+import { onCollection } from '../../access/privileges.js';
 import { readHint } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 import { readStatements, write, writeReply } from '../../requests/writing.js';
 
 export const deleteCommand: WireCommand = {
+  privileges: onCollection('remove'),
   role: 'write',
   async run(request) {
     const statements = readStatements(request, 'deletes', (fields) => {

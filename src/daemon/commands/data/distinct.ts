@@ -1,8 +1,10 @@
 import { Doc } from '../../../engine/bson/document.js';
+import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint, snapshotTimeOf } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const distinct: WireCommand = {
+  privileges: onCollection('find'),
   role: 'statement',
   readsSnapshots: true,
   async run(request) {

@@ -1,3 +1,4 @@
+import { needs } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import { FieldReader } from '../../../engine/bson/fields.js';
 import { integer } from '../../../engine/bson/value.js';
@@ -11,6 +12,8 @@ import { readFind } from './find.js';
 
 /** Says which index a `find` uses and how many documents it reads, in the shape of MongoDB's answer. */
 export const explain: WireCommand = {
+  privileges: ({ argument, database }) =>
+    needs(`${database}.${argument instanceof Doc ? argument.fields[0]?.[1] : ''}`, 'find'),
   async run(request) {
     const { fields, argument, database } = request;
     const verbosity = fields.choice('verbosity', ['queryPlanner', 'executionStats', 'allPlansExecution']);

@@ -1,12 +1,22 @@
+import { needs } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import type { FieldReader } from '../../../engine/bson/fields.js';
 import { CommandError } from '../../../engine/errors.js';
 import type { Statement } from '../../../engine/writes/request.js';
+import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 import { readUpdate, write } from '../../requests/writing.js';
 
 export const findAndModify: WireCommand = {
+  privileges: (request) => {
+    const { fields, namespace } = request;
+    if (fields.flag('remove')) return needs(namespace, 'find', 'remove');
+    return [
+      ...writeNeeds(request, namespace, 'find', 'update'),
+      ...(fields.flag('upsert') ? needs(namespace, 'insert') : []),
+    ];
+  },
   role: 'write',
   async run(request) {
     const statement = readStatement(request.fields);

@@ -2,6 +2,7 @@ import { Doc } from '../../../engine/bson/document.js';
 import type { FieldReader } from '../../../engine/bson/fields.js';
 import { QueryCursor } from '../../../engine/reads/cursor.js';
 import type { FindRequest } from '../../../engine/reads/queries.js';
+import { onCollection } from '../../access/privileges.js';
 import { openCursor, openQueries, readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -32,6 +33,7 @@ export function readFind(fields: FieldReader) {
 }
 
 export const find: WireCommand = {
+  privileges: onCollection('find'),
   role: 'statement',
   readsSnapshots: true,
   async run(request) {

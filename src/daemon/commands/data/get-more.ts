@@ -8,6 +8,7 @@ import type { Request, WireCommand } from '../../requests/request.js';
 const STREAM_WAIT_MS = 1000;
 
 export const getMore: WireCommand = {
+  privileges: () => [],
   role: 'statement',
   readsSnapshots: true,
   async run(request) {

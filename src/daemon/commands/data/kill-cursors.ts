@@ -2,6 +2,7 @@ import { cursorIdOf } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const killCursors: WireCommand = {
+  privileges: () => [],
   role: 'statement',
   readsSnapshots: true,
   run({ fields, gateway }) {

@@ -4,9 +4,11 @@ import { CommandError } from '../../../engine/errors.js';
 import { modifyCollection } from '../../../engine/schema/collections.js';
 import type { IndexChange } from '../../../engine/schema/index-specs.js';
 import { readOptions } from '../../../engine/schema/options.js';
+import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const collMod: WireCommand = {
+  privileges: onCollection('collMod'),
   async run({ fields, namespace, core, operation }) {
     const options = readOptions(fields);
     const index = fields.document('index');

@@ -6,9 +6,11 @@ import { creationOf } from '../../../engine/schema/collections.js';
 import { newIndexes, withIndexes } from '../../../engine/schema/index-specs.js';
 import type { IndexCounts } from '../../../engine/schema/indexes.js';
 import type { Draft } from '../../../engine/writes/draft.js';
+import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const createIndexes: WireCommand = {
+  privileges: onCollection('createIndex'),
   role: 'statement',
   async run({ fields, namespace, engine, core, transaction, operation }) {
     const specs = fields.documents('indexes') ?? fields.missing('indexes');

@@ -1,8 +1,10 @@
 import { checkSameOptions, createCollection, creationOf } from '../../../engine/schema/collections.js';
 import { creationOptions, readOptions } from '../../../engine/schema/options.js';
+import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const create: WireCommand = {
+  privileges: onCollection('createCollection'),
   role: 'statement',
   async run({ fields, namespace, core, transaction, operation }) {
     const options = creationOptions(readOptions(fields), fields.document('collation'));

@@ -1,6 +1,7 @@
 import { Double, integer } from '../../../engine/bson/value.js';
 import type { Core } from '../../../engine/core.js';
 import { unsupported } from '../../../engine/errors.js';
+import { onDatabase } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 /** Sizes are those of the documents. All collections share one file, so none has a storage size of its own. */
@@ -17,6 +18,7 @@ export function measureDatabase({ state }: Core, database: string) {
 }
 
 export const dbStats: WireCommand = {
+  privileges: onDatabase('dbStats'),
   async run({ fields, database, core, operation }) {
     const scale = fields.count('scale') || 1;
     if (fields.flag('freeStorage')) throw unsupported('the option dbStats.freeStorage');

@@ -1,9 +1,11 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { isArray } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
+import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const dropIndexes: WireCommand = {
+  privileges: onCollection('dropIndex'),
   async run({ fields, namespace, engine, operation }) {
     const index = fields.value('index') ?? fields.missing('index');
     fields.finish();

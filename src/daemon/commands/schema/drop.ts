@@ -1,7 +1,9 @@
 import { dropCollection } from '../../../engine/schema/collections.js';
+import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const drop: WireCommand = {
+  privileges: onCollection('dropCollection'),
   async run({ fields, namespace, core, operation }) {
     fields.finish();
     await operation.wait(dropCollection(core, namespace));

@@ -5,10 +5,12 @@ import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import type { Collection } from '../../../engine/state/collection.js';
+import { onDatabase } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const listCollections: WireCommand = {
+  privileges: onDatabase('listCollections'),
   async run(request) {
     const { fields, database, core, operation } = request;
     const matches = compileFilter(fields.document('filter') ?? Doc.EMPTY, PLAIN_ENVIRONMENT);

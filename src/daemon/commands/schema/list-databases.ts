@@ -1,10 +1,12 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
+import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { measureDatabase } from './db-stats.js';
 
 export const listDatabases: WireCommand = {
+  privileges: ANY_PRIVILEGE,
   adminOnly: true,
   async run({ fields, core, operation }) {
     const matches = compileFilter(fields.document('filter') ?? Doc.EMPTY, PLAIN_ENVIRONMENT);

@@ -1,9 +1,11 @@
 import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
 import { existing, notAView } from '../../../engine/schema/change.js';
+import { onCollection } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const listIndexes: WireCommand = {
+  privileges: onCollection('listIndexes'),
   async run(request) {
     const { fields, namespace, core, operation } = request;
     const batchSize = readBatchSize(fields.document('cursor'));

@@ -1,8 +1,10 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { CommandError } from '../../../engine/errors.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const configureFailPoint: WireCommand = {
+  privileges: onCluster('configureFailPoint'),
   adminOnly: true,
   run({ fields, argument, gateway: { failPoints } }) {
     if (!failPoints) {

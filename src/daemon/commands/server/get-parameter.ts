@@ -1,9 +1,11 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { CommandError } from '../../../engine/errors.js';
 import { SNAPSHOT_WINDOW_MS, TRANSACTION_LIFETIME_MS } from '../../../engine/limits.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const getParameter: WireCommand = {
+  privileges: onCluster('getParameter'),
   adminOnly: true,
   run({ fields, argument, gateway }) {
     const parameters = Object.entries({

@@ -7,6 +7,7 @@ import {
   SESSION_LIFETIME_MS,
   WRITE_BATCH_STATEMENTS_MAX,
 } from '../../../engine/limits.js';
+import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 
 /** MongoDB 8.0's. */
@@ -14,6 +15,7 @@ const WIRE_VERSION = 25;
 
 /** Every node presents itself as a router. Drivers add fields to the handshake freely, so unknown ones pass here. */
 export const hello: WireCommand = {
+  privileges: HANDSHAKE,
   role: 'monitoring',
   async run(request) {
     const { fields, gateway, connection, name, command } = request;

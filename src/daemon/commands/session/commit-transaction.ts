@@ -1,7 +1,9 @@
 import type { WriteId } from '../../../engine/journal/record.js';
+import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const commitTransaction: WireCommand = {
+  privileges: ANY_PRIVILEGE,
   role: 'transactionEnd',
   adminOnly: true,
   async run(request) {

@@ -1,6 +1,7 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { isArray } from '../../../engine/bson/value.js';
 import { CommandError, unsupported } from '../../../engine/errors.js';
+import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { type Request, sessionOf } from '../../requests/request.js';
 
@@ -13,6 +14,7 @@ async function end({ fields, engine, gateway }: Request, sessions: ReadonlySet<s
 }
 
 export const endSessions: WireCommand = {
+  privileges: () => [],
   run(request) {
     const { argument, name } = request;
     if (!isArray(argument) || !argument.every((lsid) => lsid instanceof Doc)) {
@@ -23,6 +25,7 @@ export const endSessions: WireCommand = {
 };
 
 export const killAllSessions: WireCommand = {
+  privileges: onCluster('killAnySession'),
   run(request) {
     if (!isArray(request.argument) || request.argument.length > 0) throw unsupported('killAllSessions for given users');
     return end(request, undefined);

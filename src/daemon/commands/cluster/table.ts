@@ -1,0 +1,17 @@
+import { teselaInvite, teselaRemoveNode } from './nodes.js';
+import { getClusterParameter, setClusterParameter } from './parameters.js';
+import { mergeChunks, moveRange, split, teselaRanges } from './ranges.js';
+import { teselaRetentionPreview, teselaStatus } from './status.js';
+
+export const CLUSTER_COMMANDS = {
+  getClusterParameter,
+  mergeChunks,
+  moveRange,
+  setClusterParameter,
+  split,
+  teselaInvite,
+  teselaRanges,
+  teselaRemoveNode,
+  teselaRetentionPreview,
+  teselaStatus,
+};

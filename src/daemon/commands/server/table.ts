@@ -1,0 +1,18 @@
+import { buildInfo } from './build-info.js';
+import { configureFailPoint } from './configure-fail-point.js';
+import { connectionStatus } from './connection-status.js';
+import { getParameter } from './get-parameter.js';
+import { hello } from './hello.js';
+import { ping } from './ping.js';
+
+export const SERVER_COMMANDS = {
+  buildInfo,
+  buildinfo: buildInfo,
+  configureFailPoint,
+  connectionStatus,
+  getParameter,
+  hello,
+  isMaster: hello,
+  ismaster: hello,
+  ping,
+};
