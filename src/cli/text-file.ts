@@ -4,7 +4,7 @@ import { Failure } from './failure.js';
 import { formatSize } from './units.js';
 
 /** Holds the largest event, with both its images, written as JSON. */
-const TEXT_FILE_BYTES_MAX = 128 * 1024 * 1024;
+export const TEXT_FILE_BYTES_MAX = 128 * 1024 * 1024;
 
 /** The text of a file that a user named, or undefined if there is none. */
 export async function readTextFile(path: string): Promise<string | undefined> {

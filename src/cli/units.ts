@@ -108,9 +108,12 @@ export function formatExactSize(bytes: number): string {
   return `${bytes / KiB ** power}${BINARY_UNITS[power]}`;
 }
 
+/** `12,000`. Loading a locale for this would slow every command's start. */
+export const formatNumber = (integer: number): string => String(integer).replace(/\B(?=(\d{3})+$)/g, ',');
+
 /** `1 range`, `12,000 ranges`. */
 export const formatCount = (count: number, noun: string): string =>
-  `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
+  `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 /** For the durations that a cluster keeps in seconds. */
 export function wholeSeconds(ms: number): number {

@@ -25,6 +25,10 @@ The position is saved as events are written, so --resume-after continues where t
       description: 'Feed a program, with a command line that is safe to run again:',
       command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json | ./indexer',
     },
+    {
+      description: 'Keep each event in a file exactly once, however often this is killed and run again:',
+      command: '<%= config.bin %> watch shop.orders --from-oldest --output orders.jsonl',
+    },
   ];
   static override args = {
     namespace: scopeArg({ description: 'A database, or database.collection. Without it, the whole cluster.' }),

@@ -6,8 +6,15 @@ import { imagesRecipe } from './request.js';
 import { TOKEN_HINT } from './token.js';
 
 /** The command line that continues from the position that this watch saves. */
-export const resumeCommand = (scope: Scope, { checkpoint }: WatchFlags, flag: string): string =>
-  `\`${['tesela watch', namespaceOf(scope), checkpoint && `--checkpoint ${checkpoint}`, flag].filter(Boolean).join(' ')}\``;
+export function resumeCommand(scope: Scope, { checkpoint, output }: WatchFlags, flag: string): string {
+  const files = [checkpoint && `--checkpoint ${checkpoint}`, output && `--output ${output}`];
+  return `\`${['tesela watch', namespaceOf(scope), ...files, flag].filter(Boolean).join(' ')}\``;
+}
+
+function startAfresh({ checkpoint, output }: WatchFlags): string {
+  if (output) return `Move ${output} away, then start`;
+  return checkpoint ? `Delete ${checkpoint}, then start` : 'Start';
+}
 
 export const invalidated = (scope: Scope, flags: WatchFlags): Failure =>
   new Failure(
@@ -25,7 +32,7 @@ export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
       return new Failure(
         'historyLost',
         error.message,
-        `Those changes are gone. ${flags.checkpoint ? `Delete ${flags.checkpoint}, then start` : 'Start'} from what is left with --from-oldest, and keep more with \`tesela config set history-retention\`.`,
+        `Those changes are gone. ${startAfresh(flags)} from what is left with --from-oldest, and keep more with \`tesela config set history-retention\`.`,
       );
     case SERVER_CODE.InvalidResumeToken:
       return new Failure('invalidated', error.message, 'Use --start-after to continue past the drop or rename.');

@@ -39,6 +39,15 @@ const resumeFlag = Flags.custom<Token | 'saved'>({
   },
 });
 
+const fileFlag = Flags.custom<string>({
+  helpValue: 'FILE',
+  helpGroup: 'POSITION',
+  async parse(text) {
+    if (!text.trim()) throw new Failure('usage', 'The name of the file is empty.');
+    return text;
+  },
+});
+
 const untilFlag = Flags.custom<Moment | Token | 'now'>({
   parse: async (text) =>
     unquote(text).toLowerCase() === 'now' ? 'now' : (findToken(text) ?? parseMoment(text, Date.now())),
@@ -71,14 +80,12 @@ export const WATCH_FLAGS = {
     exclusive: ['from-oldest'],
   }),
   'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
-  checkpoint: Flags.string({
+  checkpoint: fileFlag({
     summary: 'Keep the position in this file, and continue from it if it holds one.',
-    helpValue: 'FILE',
-    helpGroup: 'POSITION',
-    async parse(text) {
-      if (!text.trim()) throw new Failure('usage', 'The name of the file is empty.');
-      return text;
-    },
+  }),
+  output: fileFlag({
+    summary: 'Append each event to this file exactly once, continuing after its last line.',
+    exclusive: ['checkpoint'],
   }),
   until: untilFlag({
     summary: 'Stop at a time: now, this long ago (5m), from now (+5m), a date or a token.',

@@ -21,12 +21,12 @@ export function writeToStdout(chunk: Buffer | string): Promise<boolean> {
   });
 }
 
-/** Output that is only ever appended: JSON lines, unless another format is given. */
+/** Output that is only ever appended: JSON lines on stdout, unless events are written in another way. */
 export function plainOutput(
   note: (message: string) => void,
-  format: (events: readonly Buffer[]) => Buffer | string = toJsonLines,
+  write: Output['write'] = (events) => writeToStdout(toJsonLines(events)),
 ): Output {
   // Each write reports its own failure. oclif's listener would also throw it, out of everyone's reach.
   process.stdout.removeAllListeners('error').on('error', () => {});
-  return { write: (events) => writeToStdout(format(events)), note, showHost() {}, close() {} };
+  return { write, note, showHost() {}, close() {} };
 }

@@ -3,7 +3,8 @@ import { mkdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../failure.js';
-import { readTextFile } from '../text-file.js';
+import { readTextFile, TEXT_FILE_BYTES_MAX } from '../text-file.js';
+import { readEnding } from './event-lines.js';
 import { findToken, TOKEN_HINT, type Token } from './token.js';
 
 const FORMAT_VERSION = 1;
@@ -17,6 +18,14 @@ export interface SavedPosition {
   namespace?: string;
   /** Whether the file holds more than a position, such as events. */
   holdsMore: boolean;
+  /** Beside a file of events: the last of them, after which there was none up to `token`. */
+  follows?: Token;
+}
+
+/** A file of events that a position is kept beside, under that file's lock. */
+export interface Companion {
+  readonly lastToken: Token | undefined;
+  sync(): Promise<void>;
 }
 
 export class NewerFormat extends Failure {}
@@ -27,7 +36,7 @@ export function defaultPositionPath(dataDir: string, clusterId: string, namespac
   return join(dataDir, 'watch', `${name}.json`);
 }
 
-function headerOf(text: string): { teselaPosition?: number; namespace?: string } {
+function headerOf(text: string): { teselaPosition?: number; namespace?: string; follows?: Token } {
   try {
     return text.includes('"teselaPosition"') ? JSON.parse(text) : {};
   } catch {
@@ -35,11 +44,18 @@ function headerOf(text: string): { teselaPosition?: number; namespace?: string }
   }
 }
 
+/** What `--output` wrote may be too large to read whole. */
+async function readEventsPosition(path: string): Promise<SavedPosition | undefined> {
+  const { token } = await readEnding(path);
+  return token === undefined ? undefined : { token, holdsMore: true };
+}
+
 /** Undefined if the file is missing or blank. */
 export async function readPosition(path: string): Promise<SavedPosition | undefined> {
+  if (((await stat(path).catch(() => undefined))?.size ?? 0) > TEXT_FILE_BYTES_MAX) return readEventsPosition(path);
   const text = await readTextFile(path);
   if (!text?.trim()) return undefined;
-  const { teselaPosition: version, namespace } = headerOf(text);
+  const { teselaPosition: version, namespace, follows } = headerOf(text);
   if (version !== undefined && version !== FORMAT_VERSION) {
     throw new NewerFormat(
       'failed',
@@ -49,7 +65,7 @@ export async function readPosition(path: string): Promise<SavedPosition | undefi
   }
   const token = findToken(text);
   if (!token) throw new Failure('usage', `${path} holds no resume token.`, TOKEN_HINT);
-  if (version !== undefined) return { token, namespace, holdsMore: false };
+  if (version !== undefined) return { token, namespace, follows, holdsMore: false };
   return { token, holdsMore: !/^\W*(_data\W*)?\w+\W*$/.test(text) };
 }
 
@@ -69,6 +85,7 @@ export async function readCheckpoint(path: string): Promise<SavedPosition | unde
 /** Keeps a file at the newest position that it is given. The disk is written behind the stream, never in its way. */
 export class PositionWriter {
   #wanted: Token | undefined;
+  #follows: Token | undefined;
   #saved: Token | undefined;
   #saving: Promise<void> | undefined;
   #failure: Failure | undefined;
@@ -77,11 +94,12 @@ export class PositionWriter {
   constructor(
     readonly path: string,
     readonly namespace: string,
+    private readonly companion?: Companion,
   ) {}
 
   /** Saves a first position, which proves that the file can be written. */
   async open(token: Token): Promise<void> {
-    this.#wanted = token;
+    this.#want(token);
     await this.#write(token);
     if (this.#failure) throw this.#failure;
   }
@@ -89,7 +107,7 @@ export class PositionWriter {
   /** Call it only once everything before the token has been written out. Throws if an earlier save failed. */
   advance(token: Token): void {
     if (this.#failure) throw this.#failure;
-    this.#wanted = token;
+    this.#want(token);
     if (token !== this.#saved) this.#saving ??= this.#catchUp();
   }
 
@@ -98,6 +116,11 @@ export class PositionWriter {
     this.#closing.abort();
     await this.#saving;
     if (this.#failure) throw this.#failure;
+  }
+
+  #want(token: Token): void {
+    this.#wanted = token;
+    this.#follows = this.companion?.lastToken;
   }
 
   async #catchUp(): Promise<void> {
@@ -109,18 +132,25 @@ export class PositionWriter {
   }
 
   async #write(token: Token): Promise<void> {
-    const position = { teselaPosition: FORMAT_VERSION, _data: token, namespace: this.namespace };
+    const position = {
+      teselaPosition: FORMAT_VERSION,
+      _data: token,
+      namespace: this.namespace,
+      follows: this.#follows,
+    };
     try {
+      await this.companion?.sync();
       await mkdir(dirname(this.path), { recursive: true });
       // Renaming onto a link would replace it, and leave the file behind it stale.
       const target = await realpath(this.path).catch(() => this.path);
-      const draft = `${target}.${process.pid}.tmp`;
+      const draft = `${target}.${this.companion ? 'next' : process.pid}.tmp`;
       await writeFile(draft, `${JSON.stringify(position)}\n`, { flush: true });
       await rename(draft, target);
       this.#saved = token;
     } catch (error) {
       const problem = `Cannot save the position in ${this.path}: ${(error as Error).message}`;
-      this.#failure = new Failure('failed', problem, 'Name a file that can be written with --checkpoint.');
+      const flag = this.companion ? '--output' : '--checkpoint';
+      this.#failure = new Failure('failed', problem, `Name a file that can be written with ${flag}.`);
     }
   }
 }

@@ -12,20 +12,22 @@ export type Start =
   | { kind: 'since'; moment: Moment }
   | { kind: 'resumeAfter' | 'startAfter'; token: Token; source?: string };
 
+export const resumesFromSaved = (flags: WatchFlags): boolean =>
+  [flags['resume-after'], flags['start-after']].includes('saved');
+
 /** The file is read even when the watch starts elsewhere, so that one in a newer format is left alone. */
 export async function readSaved(path: string, flags: WatchFlags): Promise<SavedPosition | undefined> {
   if (flags.checkpoint) return readCheckpoint(path);
   try {
     return await readPosition(path);
   } catch (error) {
-    const isNeeded = [flags['resume-after'], flags['start-after']].includes('saved');
-    if (isNeeded || error instanceof NewerFormat) throw error;
+    if (resumesFromSaved(flags) || error instanceof NewerFormat) throw error;
     return undefined;
   }
 }
 
-function nothingSaved(scope: Scope, { checkpoint }: WatchFlags): Failure {
-  const place = checkpoint ? `in ${checkpoint}` : 'on this cluster';
+function nothingSaved(scope: Scope, file: string | undefined): Failure {
+  const place = file ? `in ${file}` : 'on this cluster';
   const remedy =
     'Leave the flag out to start from now, or use --since 10m or --from-oldest. Every watch saves its position.';
   return new Failure(
@@ -35,18 +37,23 @@ function nothingSaved(scope: Scope, { checkpoint }: WatchFlags): Failure {
   );
 }
 
-/** A token that is given wins, then the checkpoint: the same command line both starts a job and restarts it. */
+/**
+ * A token that is given wins, then the job's file: the same command line both starts a job and restarts it. A token
+ * that `--output` has passed does not, since the events after it would be appended twice.
+ */
 export function chooseStart(scope: Scope, flags: WatchFlags, saved: SavedPosition | undefined): Start {
+  const file = flags.checkpoint ?? flags.output;
   if (saved?.namespace !== undefined && saved.namespace !== namespaceOf(scope)) {
-    const problem = `${flags.checkpoint} holds the position of a watch of ${saved.namespace || 'the whole cluster'}.`;
-    throw new Failure('usage', problem, `Give ${describeScope(scope)} a --checkpoint file of its own.`);
+    const problem = `${file} holds the position of a watch of ${saved.namespace || 'the whole cluster'}.`;
+    throw new Failure('usage', problem, `Give ${describeScope(scope)} a file of its own.`);
   }
   const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
   const resume = flags['start-after'] ?? flags['resume-after'];
-  if (resume && resume !== 'saved') return { kind, token: resume };
-  if (saved && flags.checkpoint) return { kind, token: saved.token, source: `the position in ${flags.checkpoint}` };
+  const isPassed = (token: Token) => flags.output !== undefined && saved !== undefined && saved.token >= token;
+  if (resume && resume !== 'saved' && !isPassed(resume)) return { kind, token: resume };
+  if (saved && file) return { kind, token: saved.token, source: `the position in ${file}` };
   if (saved && resume) return { kind, token: saved.token, source: 'the saved position' };
-  if (resume) throw nothingSaved(scope, flags);
+  if (resume) throw nothingSaved(scope, file);
   if (flags.since) return { kind: 'since', moment: flags.since };
   return { kind: flags['from-oldest'] ? 'oldest' : 'now' };
 }

@@ -1,6 +1,7 @@
 import type { CollectionInfo, MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
 import { describeScope, mongoshHint, type Scope } from '../namespace.js';
+import { type Token, tokenPrefix } from './token.js';
 
 /** Looking for what a user may have meant is a courtesy, so it stays short. */
 const SEARCHED_DATABASES_MAX = 20;
@@ -8,19 +9,23 @@ const SEARCHED_DATABASES_MAX = 20;
 /** What a watch needs to know before it opens its stream. */
 export interface Survey {
   readonly clusterId: string;
+  /** Tokens from here on are of changes made since the watch began. */
+  readonly present: Token;
   readonly exists: boolean;
   readonly keepsImages: boolean;
 }
 
 export async function survey(client: MongoClient, { database, collection }: Scope): Promise<Survey> {
-  const { clusterId } = await new Admin(client).status();
-  if (!database) return { clusterId, exists: true, keepsImages: false };
+  const { clusterId, history } = await new Admin(client).status();
+  const present = tokenPrefix(history.newestTime.t, history.newestTime.i + 1);
+  if (!database) return { clusterId, present, exists: true, keepsImages: false };
   const [found] = await client
     .db(database)
     .listCollections<CollectionInfo>(collection ? { name: collection } : {})
     .toArray();
   return {
     clusterId,
+    present,
     exists: found !== undefined,
     keepsImages: collection !== undefined && found?.options?.changeStreamPreAndPostImages?.enabled === true,
   };

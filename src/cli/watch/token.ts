@@ -12,6 +12,8 @@ const DATA_FIELD = /\b_data[\\"'’”\s]*[:=][\\"'‘“\s]*([^\\"'’”\s,}]*
 
 export const TOKEN_HINT = "A token is the hex in an event's _id._data. A whole event line will also do.";
 
+export const isToken = (data: unknown): data is Token => typeof data === 'string' && TOKEN.test(data);
+
 /** How the tokens of one second begin, or those of one cluster time. */
 export const tokenPrefix = (...secondsAndIncrement: number[]): string =>
   `82${secondsAndIncrement.map((part) => part.toString(16).toUpperCase().padStart(8, '0')).join('')}`;
@@ -51,5 +53,5 @@ export function findToken(text: string): Token | undefined {
     lines.startsWith('[') ? undefined : DATA_FIELD.exec(record)?.[1],
     unquote(record.slice(record.lastIndexOf('\n') + 1).replace(/[,;]$/, '')),
   ];
-  return candidates.find((hex) => hex && TOKEN.test(hex))?.toUpperCase();
+  return candidates.find(isToken)?.toUpperCase();
 }

@@ -1,9 +1,22 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
 import { hasColour, printable, printableLines } from '../terminal.js';
-import { formatCount } from '../units.js';
-import { createDescriber } from './describe.js';
+import { formatCount, formatNumber } from '../units.js';
+import { BurstFolder, TICK_MS } from './bursts.js';
 import type { Output } from './output.js';
+import type { Token } from './token.js';
+
+/** Laying the footer out again for every batch would cost more than printing the events. */
+const FOOTER_GAP_MS = 100;
+
+export interface ViewSettings {
+  readonly subject: string;
+  readonly host: string;
+  /** From where on a burst is folded. */
+  readonly liveFrom?: Token;
+  /** Takes the events in place of the screen. */
+  readonly divert?: Output['write'];
+}
 
 /** Ink's ways of printing above what it keeps at the bottom of the screen. */
 interface Printers {
@@ -15,22 +28,26 @@ interface FooterProps {
   subject: string;
   host: string | undefined;
   events: number;
+  eventsPerSecond: number;
   onMount(printers: Printers): void;
 }
 
-function Footer({ subject, host, events, onMount }: FooterProps) {
+function Footer({ subject, host, events, eventsPerSecond, onMount }: FooterProps) {
   const out = useStdout().write;
   const err = useStderr().write;
   useEffect(() => onMount({ out, err }), [onMount, out, err]);
   const isColoured = hasColour(process.stdout);
+  const facts = [
+    `${subject}${host ? ` on ${host}` : ''}`,
+    formatCount(events, 'event'),
+    eventsPerSecond > 1 ? `${formatNumber(eventsPerSecond)}/s` : 'Ctrl-C stops',
+  ];
   return (
-    <Text wrap="truncate">
+    <Text wrap="truncate-middle">
       <Text color={isColoured ? (host ? 'green' : 'yellow') : undefined}>
         {host ? '● watching' : '○ reconnecting to'}
       </Text>
-      <Text dimColor={isColoured}>
-        {printable(` ${subject}${host ? ` on ${host}` : ''} · ${formatCount(events, 'event')} · Ctrl-C stops`)}
-      </Text>
+      <Text dimColor={isColoured}>{printable(` ${facts.join(' · ')}`)}</Text>
     </Text>
   );
 }
@@ -39,23 +56,44 @@ function Footer({ subject, host, events, onMount }: FooterProps) {
  * Events scroll by above a line that says how the watch is doing. They are printed as ready-made text, because laying
  * out a component for each would make a replay crawl.
  */
-export function openView(subject: string, host: string): Promise<Output> {
+export function openView({ subject, host, liveFrom, divert }: ViewSettings): Promise<Output> {
   return new Promise((resolve) => {
-    const describe = createDescriber(process.stdout);
-    const state: FooterProps = { subject, host, events: 0, onMount };
+    const state: FooterProps = { subject, host, events: 0, eventsPerSecond: 0, onMount };
     const view = render(<Footer {...state} />, { exitOnCtrlC: false, patchConsole: false });
-    const update = (change: Partial<FooterProps>) => view.rerender(<Footer {...Object.assign(state, change)} />);
+    let redrawing: NodeJS.Timeout | undefined;
+
+    function update(change: Partial<FooterProps>): void {
+      Object.assign(state, change);
+      redrawing ??= setTimeout(() => {
+        redrawing = undefined;
+        view.rerender(<Footer {...state} />);
+      }, FOOTER_GAP_MS);
+    }
 
     function onMount({ out, err }: Printers): void {
+      const bursts = new BurstFolder(liveFrom);
+      const print = (text: string) => text && out(text);
+      let lastTick = { events: 0, atMs: performance.now() };
+      const ticking = setInterval(() => {
+        print(bursts.tick());
+        const tick = { events: state.events, atMs: performance.now() };
+        update({ eventsPerSecond: Math.round((1000 * (tick.events - lastTick.events)) / (tick.atMs - lastTick.atMs)) });
+        lastTick = tick;
+      }, TICK_MS);
+
       resolve({
         async write(events) {
-          out(describe(events));
+          if (divert) await divert(events);
+          else print(bursts.add(events));
           update({ events: state.events + events.length });
           return true;
         },
         note: (message) => err(`${printableLines(message)}\n`),
         showHost: (host) => update({ host }),
         close() {
+          clearInterval(ticking);
+          clearTimeout(redrawing);
+          print(bursts.tick());
           view.rerender(null);
           view.unmount();
         },

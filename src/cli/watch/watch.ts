@@ -7,10 +7,11 @@ import { Cursor } from './cursor.js';
 import { explain, invalidated, resumeCommand } from './explain.js';
 import type { WatchFlags } from './flags.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from './hosts.js';
-import { type Output, plainOutput } from './output.js';
+import { type Output, plainOutput, writeToStdout } from './output.js';
+import type { OutputFile } from './output-file.js';
 import { defaultPositionPath, PositionWriter } from './position-file.js';
 import { planRequest } from './request.js';
-import { checkEnd, chooseStart, describeStart, readSaved } from './start.js';
+import { checkEnd, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
 import { ResumingStream } from './stream.js';
 import { describeAbsence, survey } from './survey.js';
 import type { Token } from './token.js';
@@ -23,7 +24,7 @@ export interface WatchSettings {
   readonly flags: WatchFlags;
   /** Under which positions are saved when `--checkpoint` names no file. */
   readonly dataDir: string;
-  /** Whether a person reads the events, rather than a program. */
+  /** Whether a person reads stdout, rather than a program. */
   readonly isForReading: boolean;
   readonly interruption: AbortSignal;
   note(message: string): void;
@@ -35,6 +36,7 @@ export class Watch {
   readonly #settings: WatchSettings;
   readonly #hosts: Hosts;
   #output: Output;
+  #file: OutputFile | undefined;
   #stream: ResumingStream | undefined;
   #positions: PositionWriter | undefined;
   /** After the last event that was written. */
@@ -57,20 +59,24 @@ export class Watch {
     } finally {
       this.#output.close();
       await Promise.all([this.#positions?.close(), this.#stream?.close().then(() => this.#hosts.close())]);
+      await this.#file?.close();
     }
   }
 
   async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
     const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
     const hosts = this.#hosts;
-    const { clusterId, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
+    const file = flags.output ? await (await import('./output-file.js')).OutputFile.claim(flags.output) : undefined;
+    this.#file = file;
+    const { clusterId, present, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
       survey(link.client, scope),
     );
-    const path = flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, namespaceOf(scope));
-    const start = chooseStart(scope, flags, await readSaved(path, flags));
+    const path = file?.positionPath ?? flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, namespaceOf(scope));
+    const saved = await (file ? file.readPosition(resumesFromSaved(flags)) : readSaved(path, flags));
+    const start = chooseStart(scope, flags, saved);
     checkEnd(start, flags.until, performance.timeOrigin);
 
-    const request = planRequest(scope, flags, { keepsImages, showsDiffs: isForReading });
+    const request = planRequest(scope, flags, { keepsImages, showsDiffs: isForReading && !file });
     const absence = exists
       ? undefined
       : await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => describeAbsence(link.client, scope));
@@ -91,34 +97,42 @@ export class Watch {
     );
     this.#stream = stream;
     this.#written = stream.position;
+    await file?.open();
     await this.#startSaving(path, stream.position);
+    if (file?.isTorn) note(`Removed the torn last line of ${file.path}.`);
 
     note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start)}.`);
     for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
-    if (isForReading) this.#output = await this.#openTerminal(stream.host);
+    this.#output = await this.#openOutput(stream.host, present);
     return { stream, bounds };
   }
 
   /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */
   async #startSaving(path: string, position: Token): Promise<void> {
     const { scope, flags, warn } = this.#settings;
-    const positions = new PositionWriter(path, namespaceOf(scope));
+    const positions = new PositionWriter(path, namespaceOf(scope), this.#file);
     try {
       await positions.open(position);
       this.#positions = positions;
     } catch (error) {
-      if (flags.checkpoint) throw error;
+      if (flags.checkpoint || flags.output) throw error;
       warn(`${(error as Error).message}\n--resume-after will need a token.`);
     }
   }
 
-  async #openTerminal(host: string): Promise<Output> {
-    const { scope, note } = this.#settings;
+  async #openOutput(host: string, present: Token): Promise<Output> {
+    const { scope, flags, isForReading, note } = this.#settings;
+    const divert = this.#file?.append.bind(this.#file);
     // Ink clears the screen at each update of a terminal that reports no size.
     const canRedraw = process.env.TERM !== 'dumb' && process.stdout.rows > 1;
-    if (canRedraw) return (await import('./view.js')).openView(describeScope(scope), host);
-    const { createDescriber } = await import('./describe.js');
-    return plainOutput(note, createDescriber(process.stdout));
+    if (isForReading && canRedraw) {
+      // Whoever says where to stop wants to see all that comes before.
+      const liveFrom = flags.limit || flags.until ? undefined : present;
+      return (await import('./view.js')).openView({ subject: describeScope(scope), host, liveFrom, divert });
+    }
+    if (!isForReading || divert) return plainOutput(note, divert);
+    const describe = (await import('./describe.js')).createDescriber(process.stdout);
+    return plainOutput(note, (events) => writeToStdout(describe(events)));
   }
 
   async #follow(stream: ResumingStream, bounds: Bounds): Promise<void> {

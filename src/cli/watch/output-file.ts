@@ -1,0 +1,109 @@
+import { type FileHandle, mkdir, open, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { type Lock, lockFile } from '../../daemon/lock-file.js';
+import { toJsonLines } from '../ejson/write.js';
+import { Failure } from '../failure.js';
+import { tokenOf } from './event.js';
+import { type Ending, readEnding } from './event-lines.js';
+import { type Companion, readCheckpoint, type SavedPosition } from './position-file.js';
+import type { Token } from './token.js';
+
+const besideOf = (path: string, extension: string): string => join(dirname(path), `.${basename(path)}.${extension}`);
+
+const cannotWrite = (path: string, error: unknown): Failure =>
+  error instanceof Failure ? error : new Failure('failed', `Cannot write to ${path}: ${(error as Error).message}`);
+
+/**
+ * The file of `--output`. A watch continues after its last whole line, so no crash can part the events from the
+ * position.
+ *
+ * That line cannot say where a watch began that has had no event yet, nor how far one got through a quiet time that
+ * outlasts history. A position file beside it does, and counts only while the event that it follows is still the last.
+ */
+export class OutputFile implements Companion {
+  readonly positionPath: string;
+  /** Of the last event in the file. */
+  lastToken: Token | undefined;
+  #file: FileHandle | undefined;
+
+  private constructor(
+    readonly path: string,
+    realPath: string,
+    private readonly lock: Lock,
+    private readonly ending: Ending | undefined,
+  ) {
+    this.positionPath = besideOf(realPath, 'position');
+    this.lastToken = ending?.token;
+  }
+
+  /** Keeps other watches out, and changes nothing in the file yet. */
+  static async claim(path: string): Promise<OutputFile> {
+    try {
+      if ((await stat(path).catch(() => undefined))?.isFile() === false) {
+        throw new Failure('usage', `${path} is not a regular file.`, 'Without --output, the events go to stdout.');
+      }
+      await mkdir(dirname(path), { recursive: true });
+      const realPath = await realpath(path).catch(() => path);
+      const lock = lockFile(besideOf(realPath, 'lock'));
+      if (!lock) throw new Failure('failed', `Another watch is writing to ${path}.`, 'Stop it, or name another file.');
+      const ending = await readEnding(path).catch((error) =>
+        error.code === 'ENOENT' ? undefined : Promise.reject(error),
+      );
+      return new OutputFile(path, realPath, lock, ending);
+    } catch (error) {
+      throw cannotWrite(path, error);
+    }
+  }
+
+  get isTorn(): boolean {
+    return this.ending?.isTorn ?? false;
+  }
+
+  /**
+   * Where to continue, if the file says.
+   *
+   * @param mayBeRotated Whether a file that has been emptied or moved away continues where it had got to.
+   */
+  async readPosition(mayBeRotated: boolean): Promise<SavedPosition | undefined> {
+    const beside = await readCheckpoint(this.positionPath);
+    const token = this.lastToken;
+    if (this.ending && beside && beside.follows === token) return beside;
+    if (token) return { token, namespace: beside?.namespace, holdsMore: true };
+    return mayBeRotated ? beside : undefined;
+  }
+
+  /** Leaves the file ending in a whole line, ready for more. */
+  async open(): Promise<void> {
+    const bytes = this.ending?.bytes ?? 0;
+    await this.#writing(async () => {
+      this.#file = await open(this.path, 'a+');
+      const { buffer } = await this.#file.read(Buffer.alloc(2), 0, 2, bytes);
+      const lineBreak = /^\r?\n/.exec(buffer.toString())?.[0] ?? '';
+      await this.#file.truncate(bytes && bytes + lineBreak.length);
+      if (bytes > 0 && !lineBreak) await this.#file.appendFile('\n');
+    });
+  }
+
+  async append(events: readonly Buffer[]): Promise<true> {
+    await this.#writing(() => this.#file?.appendFile(toJsonLines(events)));
+    this.lastToken = tokenOf(events.at(-1) as Buffer);
+    return true;
+  }
+
+  async sync(): Promise<void> {
+    await this.#writing(() => this.#file?.datasync());
+  }
+
+  async close(): Promise<void> {
+    await this.#file?.close();
+    this.lock.close();
+  }
+
+  async #writing(work: () => Promise<void> | undefined): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      throw cannotWrite(this.path, error);
+    }
+  }
+}
