@@ -1,8 +1,17 @@
 import { failover, idleRanges } from './cluster.js';
 import { filteredStreams, idleStreams } from './fan-out.js';
 import { latency } from './latency.js';
-import { driverReplay, pipeReplay, quietResume, replay, replayFiltered, replayProjected } from './replay.js';
+import {
+  driverReplay,
+  pipeReplay,
+  quietResume,
+  replay,
+  replayFiltered,
+  replayProjected,
+  scriptReplay,
+} from './replay.js';
 import type { Row } from './row.js';
+import { startUp } from './start-up.js';
 import {
   driverInsert,
   insert,
@@ -33,6 +42,8 @@ export const ROWS: readonly Row[] = [
   driverInsert,
   driverReplay,
   pipeReplay,
+  scriptReplay,
+  startUp,
 ];
 
 export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];

@@ -1,9 +1,11 @@
+import { join } from 'node:path';
 import { EventCounter } from '../harness/event-counter.js';
 import { median, perSecond } from '../harness/meter.js';
 import { launch } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
+import { MongoStore, type MongoTable } from '../stores/mongo-store.js';
 import { RARE_STATUS_PERIOD } from '../stores/orders.js';
-import type { Replay, Store, Stream, Table, Tail } from '../stores/store.js';
+import { NoEquivalent, type Replay, type Store, type Stream, type Table, type Tail } from '../stores/store.js';
 import { fill } from './load.js';
 import { type Row, type Setting, storeOf } from './row.js';
 
@@ -103,6 +105,23 @@ export const driverReplay = replayRow('driver-replay', 'Replay through the drive
 export const pipeReplay = replayRow('pipe-replay', 'Replay as lines in a pipe', async (scope, { table, replay }) =>
   streamOfLines(scope, await table.prepareTail(scope, replay)),
 );
+
+const SCRIPT = join(import.meta.dirname, '../harness/print-events.js');
+
+export const scriptReplay: Row = {
+  name: 'script-replay',
+  figures: [{ label: 'Replay into a pipe by a driver script', unit: 'events/s' }],
+  async measure(setting) {
+    const store = storeOf(setting);
+    if (!(store instanceof MongoStore)) throw new NoEquivalent('the script uses the MongoDB driver');
+    const { table, replay } = (await historyOf(setting)).busy;
+    const { db, collection } = (table as MongoTable).namespace;
+    const args = [SCRIPT, store.uri, db, collection, replay.after];
+    const script = { command: process.execPath, args, env: {}, eventPrefix: '{' };
+    const elapsedMs = await replayMs(setting, replay.count, async (scope) => streamOfLines(scope, script));
+    return [perSecond(replay.count, elapsedMs)];
+  },
+};
 
 export const quietResume: Row = {
   name: 'quiet-resume',
