@@ -37,11 +37,23 @@ const pack = (directory) =>
 /** Every kind of record, event and key. Returns a retryable write, with the reply that it earned. */
 async function exercise(client, name) {
   const [db, admin] = [client.db(name), client.db('admin')];
-  const ids = [null, -1.5, 7, Long.MAX_VALUE, Decimal128.fromString('0.10'), 'añ\0o', { a: [1] }, new Binary(Buffer.of(0, 255))];
+  const ids = [
+    null,
+    -1.5,
+    7,
+    Long.MAX_VALUE,
+    Decimal128.fromString('0.10'),
+    'añ\0o',
+    { a: [1] },
+    new Binary(Buffer.of(0, 255)),
+  ];
   ids.push(new UUID(), new ObjectId(), true, new Date(1e12), new Timestamp({ t: 1, i: 2 }));
   const items = await db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
   await items.createIndex({ n: 1 }, { unique: true });
-  await db.command({ insert: 'items', documents: ids.map((_id, n) => ({ _id, n, tags: [new Double(n), 'É'], inner: { 0: 1 } })) });
+  await db.command({
+    insert: 'items',
+    documents: ids.map((_id, n) => ({ _id, n, tags: [new Double(n), 'É'], inner: { 0: 1 } })),
+  });
   await items.createIndexes([
     { key: { tags: -1, n: 1 }, collation: { locale: 'es', strength: 1 } },
     { key: { at: 1 }, expireAfterSeconds: 60, sparse: true },
@@ -65,7 +77,13 @@ async function exercise(client, name) {
   await client.db(`${name}-dropped`).dropDatabase();
 
   const session = client.startSession();
-  const command = { findAndModify: 'new', query: { _id: 1 }, update: { $inc: { n: 1 } }, new: true, txnNumber: Long.fromInt(1000) };
+  const command = {
+    findAndModify: 'new',
+    query: { _id: 1 },
+    update: { $inc: { n: 1 } },
+    new: true,
+    txnNumber: Long.fromInt(1000),
+  };
   const { value } = await db.command(command, { session });
   return { command: BSON.EJSON.serialize({ ...command, lsid: session.id, $db: name }, { relaxed: false }), value };
 }
@@ -84,7 +102,9 @@ const second = await withNode('SIGKILL', async (client) => {
   await configure(client, { changeStreamOptions: { preAndPostImages: { expireAfterSeconds: 7200 } } });
   const retry = await exercise(client, 'journalled');
   await client.db('end').collection('end').insertOne({ _id: 1 });
-  const invalidated = client.db('stored-dropped').watch([{ $match: { operationType: 'invalidate' } }], { startAfter: first.start });
+  const invalidated = client
+    .db('stored-dropped')
+    .watch([{ $match: { operationType: 'invalidate' } }], { startAfter: first.start });
   const invalidate = (await invalidated.next())._id;
   return { retry, invalidate, events: await eventsAfter(client, first.start), contents: await survey(client) };
 });

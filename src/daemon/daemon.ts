@@ -148,11 +148,12 @@ class Daemon {
   async #drain(engine: Engine, gateway: Gateway): Promise<void> {
     const isCluster = this.backbone.mode === 'cluster';
     // Without a majority there is nobody to hand over to, and the survivors will claim the ranges.
-    if (isCluster)
+    if (isCluster) {
       await Promise.race([
         engine.membership.leave().catch(() => {}),
         sleep(HAND_OVER_MS_MAX, undefined, { ref: false }),
       ]);
+    }
     await gateway.drain(isCluster);
     engine.core.checkpoint();
   }

@@ -19,8 +19,9 @@ export class DataDirectory {
     this.statePath = join(this.path, 'state');
     this.journalPath = join(this.path, 'journal');
     const formatPath = join(this.path, 'format.json');
-    if (existsSync(formatPath))
+    if (existsSync(formatPath)) {
       checkFormat(`The data directory ${this.path}`, readFormat(formatPath), DIRECTORY_FORMAT);
+    }
     try {
       mkdirSync(this.path, { recursive: true, mode: 0o700 });
       // The system frees SQLite's lock when its process dies, so there is never a stale one to clear.

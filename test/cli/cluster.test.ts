@@ -39,31 +39,41 @@ test('range transfer moves a leader to another replica, or to the node that is n
   }
 });
 
-test.each(['SIGKILL', 'SIGSTOP'])('after %s of its node, a watch goes on elsewhere with each event once', async (signal) => {
-  const user = new User(cluster.uri);
-  const watch = await user.watch(`shop.${signal}`);
-  const victim = cluster.nodes.find((node) => watch.stderr.includes(addressOf(node)));
-  const writer = cluster.nodes.find((node) => node !== victim);
-  const orders = (await writer.connect()).db('shop').collection(signal);
-  const keys = Array.from({ length: 40 }, (_, key) => key);
+test.each(['SIGKILL', 'SIGSTOP'])(
+  'after %s of its node, a watch goes on elsewhere with each event once',
+  async (signal) => {
+    const user = new User(cluster.uri);
+    const watch = await user.watch(`shop.${signal}`);
+    const victim = cluster.nodes.find((node) => watch.stderr.includes(addressOf(node)));
+    const writer = cluster.nodes.find((node) => node !== victim);
+    const orders = (await writer.connect()).db('shop').collection(signal);
+    const keys = Array.from({ length: 40 }, (_, key) => key);
 
-  for (const _id of keys) {
-    if (_id === 20) victim.process.kill(signal);
-    await orders.insertOne({ _id });
-  }
-  expect(keysOf(await watch.prints(keys.length))).toEqual(keys);
-  expect(watch.stderr).toMatch(new RegExp(`Lost ${addressOf(victim)}.*\nResumed on`));
-  expect((await watch.stop()).code).toBe(130);
+    for (const _id of keys) {
+      if (_id === 20) victim.process.kill(signal);
+      await orders.insertOne({ _id });
+    }
+    expect(keysOf(await watch.prints(keys.length))).toEqual(keys);
+    expect(watch.stderr).toMatch(new RegExp(`Lost ${addressOf(victim)}.*\nResumed on`));
+    expect((await watch.stop()).code).toBe(130);
 
-  // The saved position is the cluster's, and a first host that is gone does not hold a command up.
-  await orders.insertOne({ _id: 'later' });
-  const resumed = await user.events(`shop.${signal}`, '--resume-after', '--limit', '1', '--uri', uriOf(victim, writer));
-  expect(keysOf(resumed)).toEqual(['later']);
-  await expect.poll(async () => (await user.json('status')).health).toBe('degraded');
+    // The saved position is the cluster's, and a first host that is gone does not hold a command up.
+    await orders.insertOne({ _id: 'later' });
+    const resumed = await user.events(
+      `shop.${signal}`,
+      '--resume-after',
+      '--limit',
+      '1',
+      '--uri',
+      uriOf(victim, writer),
+    );
+    expect(keysOf(resumed)).toEqual(['later']);
+    await expect.poll(async () => (await user.json('status')).health).toBe('degraded');
 
-  await victim.stop('SIGKILL');
-  await cluster.restart(victim);
-});
+    await victim.stop('SIGKILL');
+    await cluster.restart(victim);
+  },
+);
 
 test('node remove drains a node, even the one that is asked', async () => {
   const [first, second, leaving] = cluster.nodes;

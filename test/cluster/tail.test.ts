@@ -44,8 +44,9 @@ test('each record is delivered once and in order, whatever the watch skips, repe
       const follower = { deliver: (entries) => delivered.push(...entries) };
       const tail = new Tail({ client, base: 100, poll }, { position: 100, revision: 0 }, follower);
 
-      for (let second = 0; second < 200 && delivered.length < RECORDS; second++)
+      for (let second = 0; second < 200 && delivered.length < RECORDS; second++) {
         await vi.advanceTimersByTimeAsync(1000);
+      }
       tail.stop();
 
       expect(delivered.map(({ position, record }) => [position, record[0]])).toEqual(

@@ -3,7 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { failureOf, idsOf, mark, operationsOf, replay, sharedNode } from './harness.js';
 
 const shared = sharedNode();
-const COMMON = { _id: { _data: expect.stringMatching(/^82[0-9A-F]+$/) }, clusterTime: expect.any(Timestamp), wallTime: expect.any(Date) };
+const COMMON = {
+  _id: { _data: expect.stringMatching(/^82[0-9A-F]+$/) },
+  clusterTime: expect.any(Timestamp),
+  wallTime: expect.any(Date),
+};
 const IMAGES = { changeStreamPreAndPostImages: { enabled: true } };
 
 describe('shapes', () => {
@@ -17,7 +21,11 @@ describe('shapes', () => {
     await items.replaceOne({ _id: 1 }, { n: 1 });
     await items.deleteOne({ _id: 1 });
     const base = { ...COMMON, ns: { db: db.databaseName, coll: 'items' }, documentKey: { _id: 1 } };
-    const updateDescription = { updatedFields: { paid: { by: 'card' }, 'tags.1': 'b' }, removedFields: ['gone'], truncatedArrays: [] };
+    const updateDescription = {
+      updatedFields: { paid: { by: 'card' }, 'tags.1': 'b' },
+      removedFields: ['gone'],
+      truncatedArrays: [],
+    };
     const events = await replay(client, items, { resumeAfter });
     expect(events).toEqual([
       { ...base, operationType: 'insert', fullDocument: { _id: 1, gone: true, tags: ['a'] } },
@@ -26,16 +34,26 @@ describe('shapes', () => {
       { ...base, operationType: 'delete' },
     ]);
     // Connectors read the time out of a token.
-    for (const { _id, clusterTime } of events) expect(BigInt(`0x${_id._data.slice(2, 18)}`)).toBe(clusterTime.toBigInt());
+    for (const { _id, clusterTime } of events) {
+      expect(BigInt(`0x${_id._data.slice(2, 18)}`)).toBe(clusterTime.toBigInt());
+    }
   });
 
   test('a document keeps its bytes from insert to event', async () => {
     const { client, db } = shared;
     const resumeAfter = await mark(client);
-    const document = new Map([['_id', new Double(1)], ['2', Long.ONE], ['1', Decimal128.fromString('1.00')], ['z', new Double(-0)]]);
+    const document = new Map([
+      ['_id', new Double(1)],
+      ['2', Long.ONE],
+      ['1', Decimal128.fromString('1.00')],
+      ['z', new Double(-0)],
+    ]);
     await db.command({ insert: 'items', documents: [document] });
-    const reply = await db.command({ aggregate: 'items', pipeline: [{ $changeStream: { resumeAfter } }], cursor: {} }, { raw: true });
-    expect(Buffer.from(reply).includes(BSON.serialize(document))).toBe(true);
+    const event = await db
+      .collection('items')
+      .aggregate([{ $changeStream: { resumeAfter } }], { raw: true })
+      .next();
+    expect(Buffer.from(event).includes(BSON.serialize(document))).toBe(true);
   });
 
   test('showExpandedEvents adds changes of schema, the UUID and disambiguated paths', async () => {
@@ -53,7 +71,11 @@ describe('shapes', () => {
     expect(events).toMatchObject([
       { operationType: 'create', nsType: 'collection', operationDescription: { idIndex: { name: '_id_' } } },
       { operationType: 'createIndexes', operationDescription: { indexes } },
-      { operationType: 'modify', operationDescription: IMAGES, stateBeforeChange: { collectionOptions: { uuid: expect.any(UUID) } } },
+      {
+        operationType: 'modify',
+        operationDescription: IMAGES,
+        stateBeforeChange: { collectionOptions: { uuid: expect.any(UUID) } },
+      },
       { operationType: 'dropIndexes', operationDescription: { indexes } },
       { operationType: 'insert' },
       { operationType: 'update', updateDescription: { disambiguatedPaths: { 'a.0': ['a', '0'] } } },
@@ -80,7 +102,11 @@ describe('scopes', () => {
     expect(rename).toMatchObject({ ns: { coll: 'from' }, to: { db: db.databaseName, coll: 'to' } });
     expect(dropDatabase.ns).toEqual({ db: db.databaseName });
     const invalidateOf = ({ clusterTime }) => ({ ...COMMON, operationType: 'invalidate', clusterTime });
-    expect(await replay(client, db.collection('from'), { resumeAfter })).toEqual([insert, rename, invalidateOf(rename)]);
+    expect(await replay(client, db.collection('from'), { resumeAfter })).toEqual([
+      insert,
+      rename,
+      invalidateOf(rename),
+    ]);
     expect(await replay(client, db.collection('to'), { resumeAfter })).toEqual([rename, invalidateOf(rename)]);
     const ofDatabase = await replay(client, db, { resumeAfter });
     expect(ofDatabase).toEqual([insert, rename, drop, dropDatabase, invalidateOf(dropDatabase)]);
@@ -110,7 +136,11 @@ describe('scopes', () => {
     const [{ _id, clusterTime }] = await replay(client, db, { resumeAfter: start });
     const codeOf = async (name, options) => (await failureOf(replay(client, db.collection(name), options))).code;
     expect(await codeOf('others', { resumeAfter: _id })).toBe(280);
-    expect(await codeOf('items', { resumeAfter: { _data: `${_id._data.slice(0, 32)}${'0'.repeat(16)}${_id._data.slice(48)}` } })).toBe(280);
+    expect(
+      await codeOf('items', {
+        resumeAfter: { _data: `${_id._data.slice(0, 32)}${'0'.repeat(16)}${_id._data.slice(48)}` },
+      }),
+    ).toBe(280);
     expect(await codeOf('items', { resumeAfter: { _data: 'nonsense' } })).toBe(9);
     expect(await codeOf('items', { resumeAfter: {} })).toBe(40647);
     expect(await codeOf('items', { resumeAfter: _id, startAfter: _id })).toBe(50865);
@@ -127,7 +157,11 @@ describe('whole documents', () => {
     await items.updateOne({ _id: 1 }, { $inc: { n: 1 } });
     await items.replaceOne({ _id: 1 }, { n: 3 });
     await items.deleteOne({ _id: 1 });
-    const events = await replay(client, items, { resumeAfter, fullDocument: 'required', fullDocumentBeforeChange: 'required' });
+    const events = await replay(client, items, {
+      resumeAfter,
+      fullDocument: 'required',
+      fullDocumentBeforeChange: 'required',
+    });
     expect(events.map((event) => `${event.fullDocumentBeforeChange?.n} > ${event.fullDocument?.n}`)).toEqual([
       'undefined > 1',
       '1 > 2',
@@ -144,7 +178,16 @@ describe('whole documents', () => {
     for (const n of [1, 2]) for (const items of collections) await items.updateOne({ _id: 1 }, { $set: { n } });
     await collections[1].deleteOne({ _id: 1 });
     await collections[2].drop();
-    const events = await replay(client, db, { resumeAfter, fullDocument: 'updateLookup' }, [{ $match: { operationType: 'update' } }]);
-    expect(events.map((event) => event.fullDocument)).toEqual([{ _id: 1, n: 2 }, null, null, { _id: 1, n: 2 }, null, null]);
+    const events = await replay(client, db, { resumeAfter, fullDocument: 'updateLookup' }, [
+      { $match: { operationType: 'update' } },
+    ]);
+    expect(events.map((event) => event.fullDocument)).toEqual([
+      { _id: 1, n: 2 },
+      null,
+      null,
+      { _id: 1, n: 2 },
+      null,
+      null,
+    ]);
   });
 });

@@ -12,7 +12,9 @@ const FIXTURES = join(import.meta.dirname, 'fixtures');
 const names = readdirSync(FIXTURES).filter((name) => name.endsWith('.json.gz'));
 
 test.each(names)('the directory and tokens of %s open whole', async (name) => {
-  const { files, start, invalidate, events, contents, retries } = JSON.parse(gunzipSync(readFileSync(join(FIXTURES, name))));
+  const { files, start, invalidate, events, contents, retries } = JSON.parse(
+    gunzipSync(readFileSync(join(FIXTURES, name))),
+  );
   const node = ownNode();
   for (const [path, base64] of Object.entries(files)) {
     mkdirSync(dirname(join(node.dataDir, path)), { recursive: true });
@@ -39,7 +41,14 @@ test.each(names)('the directory and tokens of %s open whole', async (name) => {
       const { _id, n, tags } = document;
       expect(await items.countDocuments({ _id })).toBe(1);
       expect(await failureOf(items.insertOne({ n }))).toMatchObject({ code: 11000 });
-      if (tags) expect(await items.countDocuments({ tags: 'e', n }, { hint: 'tags_-1_n_1', collation: { locale: 'es', strength: 1 } })).toBe(1);
+      if (tags) {
+        expect(
+          await items.countDocuments(
+            { tags: 'e', n },
+            { hint: 'tags_-1_n_1', collation: { locale: 'es', strength: 1 } },
+          ),
+        ).toBe(1);
+      }
     }
   }
 

@@ -72,7 +72,10 @@ test(`every acknowledged write is streamed once, in one order, through splits, m
     while (!isOver) {
       const split = { split: 'shop.items', middle: { _id: String(random(KEYS)).padStart(3, '0') } };
       const command = random(5) > 0 ? split : { mergeChunks: 'shop.items', bounds: ends };
-      await client.db('admin').command(command).then(() => rangeChanges++, allowOutage);
+      await client
+        .db('admin')
+        .command(command)
+        .then(() => rangeChanges++, allowOutage);
     }
   })();
   const live = [];
@@ -116,13 +119,18 @@ test(`every acknowledged write is streamed once, in one order, through splits, m
   const { ranges } = await client.db('admin').command({ teselaRanges: 'shop.items' });
   expect(ranges.reduce((total, range) => total + range.documents, 0)).toBe(inserted.length);
   for (const { _id, n } of await db.collection('counters').find().toArray()) {
-    const counts = events.filter((event) => event.documentKey._id === _id).map((event) => event.updateDescription.updatedFields.n);
+    const counts = events
+      .filter((event) => event.documentKey._id === _id)
+      .map((event) => event.updateDescription.updatedFields.n);
     expect(counts).toEqual(times(n, (at) => at + 1));
   }
 
   for (const at of times(12, () => random(events.length - 1))) {
     const expected = events.slice(at + 1, at + 201);
-    const stream = db.watch([], { [random(2) ? 'resumeAfter' : 'startAfter']: events[at]._id, batchSize: 1 + random(100) });
+    const stream = db.watch([], {
+      [random(2) ? 'resumeAfter' : 'startAfter']: events[at]._id,
+      batchSize: 1 + random(100),
+    });
     expect(await take(stream, expected.length)).toEqual(expected);
     await stream.close();
   }

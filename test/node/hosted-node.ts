@@ -52,7 +52,14 @@ export async function hostedNode() {
   const backbone = openSingle(directory.journalPath);
   const listener = await Listener.open('127.0.0.1', 0);
   const address = `127.0.0.1:${listener.port}`;
-  const engine = new Engine({ ...backbone, address, directory: directory.statePath, newClusterId: '00000000000000AA', clock, log });
+  const engine = new Engine({
+    ...backbone,
+    address,
+    directory: directory.statePath,
+    newClusterId: '00000000000000AA',
+    clock,
+    log,
+  });
   const gateway = new Gateway({ engine, backbone, directory, version: '0', testCommands: false, log });
   const client = new MongoClient(`mongodb://${address}`);
   onTestFinished(async () => {

@@ -21,7 +21,11 @@ async function writeDuring(build, write) {
 
 test('indexes built under writes find what a scan finds, also after a crash', async () => {
   const SIZE = 8000;
-  const made = (random) => ({ a: random(50), tags: times(random(3), () => random(20)), ...(random(2) && { rare: random(9) }) });
+  const made = (random) => ({
+    a: random(50),
+    tags: times(random(3), () => random(20)),
+    ...(random(2) && { rare: random(9) }),
+  });
   const seeded = seededRandom(5);
   let items = shared.db.collection('items');
   await items.insertMany(times(SIZE, (_id) => ({ _id, ...made(seeded) })));
@@ -41,9 +45,12 @@ test('indexes built under writes find what a scan finds, also after a crash', as
   shared.client = await shared.node.connect();
   items = shared.client.db(shared.db.databaseName).collection('items');
   for (const [{ name, sparse, partialFilterExpression }, filter] of indexes) {
-    const ids = async (query, hint) => (await items.find(query, { hint, projection: { _id: 1 } }).toArray()).map(({ _id }) => _id).sort();
+    const ids = async (query, hint) =>
+      (await items.find(query, { hint, projection: { _id: 1 } }).toArray()).map(({ _id }) => _id).sort();
     // Hinted with no filter, a sparse or partial index shows exactly what it holds.
-    expect(await ids(sparse || partialFilterExpression ? {} : filter, name), name).toEqual(await ids(filter, { $natural: 1 }));
+    expect(await ids(sparse || partialFilterExpression ? {} : filter, name), name).toEqual(
+      await ids(filter, { $natural: 1 }),
+    );
   }
 });
 
@@ -66,7 +73,12 @@ test('a unique index is built under writes that move keys about, and then holds'
     items.updateOne({ _id: random(5000) }, { $set: { email: fresh++ } }),
   );
   const taken = await items.distinct('email');
-  const error = await failureOf(items.insertMany(taken.slice(-200).map((email) => ({ email })), { ordered: false }));
+  const error = await failureOf(
+    items.insertMany(
+      taken.slice(-200).map((email) => ({ email })),
+      { ordered: false },
+    ),
+  );
   expect(error.writeErrors).toHaveLength(200);
   expect(await items.countDocuments({}, { hint: 'email_1' })).toBe(5000);
 });
@@ -77,7 +89,9 @@ test('a unique build that races duplicates either fails or leaves none', async (
     await items.insertMany(times(3000, (_id) => ({ _id, email: _id })));
     const build = items.createIndex({ email: 1 }, { unique: true }).catch(ignoreDuplicate);
     // Early rounds aim at keys that the build has not reached, and late ones at those it soon has.
-    await writeDuring(build, (random) => items.insertOne({ email: round < 2 ? 2999 - random(50) : random(50) }).catch(ignoreDuplicate));
+    await writeDuring(build, (random) =>
+      items.insertOne({ email: round < 2 ? 2999 - random(50) : random(50) }).catch(ignoreDuplicate),
+    );
     const hasDuplicates = (await items.distinct('email')).length < (await items.countDocuments());
     expect(await namesOf(items)).toEqual(hasDuplicates ? ['_id_'] : ['_id_', 'email_1']);
   }
@@ -88,7 +102,10 @@ test('a failed build leaves no index, no rule and no event', async () => {
   const items = db.collection('items');
   await items.insertMany([{ a: 1, b: [1], c: [2] }, { a: 1 }]);
   const resumeAfter = await mark(client);
-  expect(await failureOf(items.createIndex({ a: 1 }, { unique: true }))).toMatchObject({ code: 11000, keyValue: { a: 1 } });
+  expect(await failureOf(items.createIndex({ a: 1 }, { unique: true }))).toMatchObject({
+    code: 11000,
+    keyValue: { a: 1 },
+  });
   expect(await failureOf(items.createIndex({ b: 1, c: 1 }))).toMatchObject({ code: 171 });
   expect(await namesOf(items)).toEqual(['_id_']);
   expect(await replay(client, items, { resumeAfter, showExpandedEvents: true })).toEqual([]);
@@ -104,7 +121,9 @@ test('of many clients that take and free a few unique keys, no two ever hold the
   await together(16, async (_id) => {
     const random = seededRandom(_id + 1);
     for (let round = 0; round < 30; round++) {
-      await items.updateOne({ _id }, random(2) ? { $set: { seat: random(4) } } : { $unset: { seat: 1 } }).catch(ignoreDuplicate);
+      await items
+        .updateOne({ _id }, random(2) ? { $set: { seat: random(4) } } : { $unset: { seat: 1 } })
+        .catch(ignoreDuplicate);
     }
   });
   const seats = new Map();

@@ -35,7 +35,9 @@ describe('stages', () => {
   });
 
   test('a filter after a stage sees what the stage made', async () => {
-    expect(idsOf(await through([{ $set: { operationType: 'mine' } }, { $match: { operationType: 'mine' } }]))).toEqual([1, 2]);
+    expect(idsOf(await through([{ $set: { operationType: 'mine' } }, { $match: { operationType: 'mine' } }]))).toEqual([
+      1, 2,
+    ]);
   });
 
   test.each([
@@ -52,7 +54,20 @@ describe('stages', () => {
 test('waiting streams with equality filters miss nothing that a replay finds', async () => {
   const { client, db } = shared;
   const items = await db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
-  const values = [1, Long.ONE, Decimal128.fromString('1.0'), 2, 'a', 'A', null, [2, 'a'], [[1]], { b: 1 }, [{ b: [1] }], { 0: 1 }];
+  const values = [
+    1,
+    Long.ONE,
+    Decimal128.fromString('1.0'),
+    2,
+    'a',
+    'A',
+    null,
+    [2, 'a'],
+    [[1]],
+    { b: 1 },
+    [{ b: [1] }],
+    { 0: 1 },
+  ];
   const cases = [
     [{ 'fullDocument.k': 1 }],
     [{ 'fullDocument.k': { $in: ['a', 2] } }],
@@ -93,13 +108,17 @@ test('the fragments of an event agree even if its document goes between two of t
   const first = await stream.next();
   await items.deleteOne({ _id: 1 });
   const [second, deletion] = await take(stream, 2);
-  expect([first.splitEvent, second.splitEvent]).toEqual([{ fragment: 1, of: 2 }, { fragment: 2, of: 2 }]);
+  expect([first.splitEvent, second.splitEvent]).toEqual([
+    { fragment: 1, of: 2 },
+    { fragment: 2, of: 2 },
+  ]);
   expect({ ...first, ...second }.fullDocument.text.length).toBe(9 * MiB);
   expect(deletion.operationType).toBe('delete');
 });
 
 describe('fail points', () => {
-  const failOnce = (configureFailPoint, data) => shared.db.admin().command({ configureFailPoint, mode: { times: 1 }, data });
+  const failOnce = (configureFailPoint, data) =>
+    shared.db.admin().command({ configureFailPoint, mode: { times: 1 }, data });
 
   test.each([
     ['failCommand', { failCommands: ['getMore'], closeConnection: true }],

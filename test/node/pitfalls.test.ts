@@ -5,7 +5,24 @@ import { MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Segments } from '../../src/engine/history/segments.js';
 import { TestNode } from '../support/node.js';
-import { begin, bytesUnder, crashAndRestart, failureOf, idsOf, MiB, mark, operationsOf, replay, seededRandom, setParameter, sharedNode, take, times, together, watchNow } from './harness.js';
+import {
+  begin,
+  bytesUnder,
+  crashAndRestart,
+  failureOf,
+  idsOf,
+  MiB,
+  mark,
+  operationsOf,
+  replay,
+  seededRandom,
+  setParameter,
+  sharedNode,
+  take,
+  times,
+  together,
+  watchNow,
+} from './harness.js';
 import { hostedNode } from './hosted-node.js';
 
 // Situations in which people who run change streams elsewhere have lost events, stalled or been unable to resume.
@@ -21,21 +38,24 @@ async function restart() {
   return shared;
 }
 
-test.each(['others are busy', 'the whole cluster is idle'])("a quiet collection's position does not age out while %s", async (setting) => {
-  const { client, pass } = await hostedNode();
-  const [quiet, busy] = ['quiet', 'busy'].map((name) => client.db('shop').collection(name));
-  await setParameter(client, { teselaHistoryRetention: { seconds: 60 } });
-  const stream = await watchNow(quiet, [], { maxAwaitTimeMS: 1 });
-  const first = stream.resumeToken;
-  for (let round = 0; round < 8; round++) {
-    if (setting === 'others are busy') await busy.insertOne({});
-    await pass(10_000);
-    expect(await stream.tryNext()).toBeNull();
-  }
-  await quiet.insertOne({ _id: 1 });
-  expect(idsOf(await replay(client, quiet, { resumeAfter: stream.resumeToken }))).toEqual([1]);
-  expect(await failureOf(replay(client, quiet, { resumeAfter: first }))).toMatchObject({ code: 286 });
-});
+test.each(['others are busy', 'the whole cluster is idle'])(
+  "a quiet collection's position does not age out while %s",
+  async (setting) => {
+    const { client, pass } = await hostedNode();
+    const [quiet, busy] = ['quiet', 'busy'].map((name) => client.db('shop').collection(name));
+    await setParameter(client, { teselaHistoryRetention: { seconds: 60 } });
+    const stream = await watchNow(quiet, [], { maxAwaitTimeMS: 1 });
+    const first = stream.resumeToken;
+    for (let round = 0; round < 8; round++) {
+      if (setting === 'others are busy') await busy.insertOne({});
+      await pass(10_000);
+      expect(await stream.tryNext()).toBeNull();
+    }
+    await quiet.insertOne({ _id: 1 });
+    expect(idsOf(await replay(client, quiet, { resumeAfter: stream.resumeToken }))).toEqual([1]);
+    expect(await failureOf(replay(client, quiet, { resumeAfter: first }))).toMatchObject({ code: 286 });
+  },
+);
 
 /** A node on a disk of that size: a real one where mounting is allowed, and otherwise one that the store is told of. */
 async function nodeOnSmallDisk(totalBytes) {
@@ -47,7 +67,10 @@ async function nodeOnSmallDisk(totalBytes) {
   });
   if (isMounted) return { client: await (await node.start()).connect(), dataDir: node.dataDir };
   const { client, engine, dataDir } = await hostedNode();
-  vi.spyOn(engine.core.replica.store, 'disk', 'get').mockImplementation(() => ({ totalBytes, freeBytes: totalBytes - bytesUnder(dataDir) }));
+  vi.spyOn(engine.core.replica.store, 'disk', 'get').mockImplementation(() => ({
+    totalBytes,
+    freeBytes: totalBytes - bytesUnder(dataDir),
+  }));
   return { client, dataDir };
 }
 
@@ -64,10 +87,15 @@ test('a burst that fills the disk while a consumer is stopped is refused, and co
       for (; count < 1000; count++) await insert(count);
     })(),
   );
-  expect(refusal).toMatchObject({ code: 14031, message: expect.stringMatching(/disk is nearly full.*history-retention/) });
+  expect(refusal).toMatchObject({
+    code: 14031,
+    message: expect.stringMatching(/disk is nearly full.*history-retention/),
+  });
   expect(count).toBeGreaterThan(20);
   expect(await failureOf(items.createIndex({ words: 1 }))).toMatchObject({ code: 14031 });
-  expect(idsOf(await replay(client, items, { resumeAfter }, [{ $unset: 'fullDocument' }]))).toEqual(times(count, (id) => id));
+  expect(idsOf(await replay(client, items, { resumeAfter }, [{ $unset: 'fullDocument' }]))).toEqual(
+    times(count, (id) => id),
+  );
 
   expect(await items.deleteOne({ _id: 0 })).toMatchObject({ deletedCount: 1 });
   rmSync(ballast);
@@ -88,7 +116,9 @@ test('a resume behind many changes to other collections reads only what it watch
   const reads = vi.spyOn(Segments.prototype, 'read');
   onTestFinished(() => reads.mockRestore());
   expect(idsOf(await replay(client, db.collection('quiet0'), { resumeAfter }))).toEqual([0]);
-  expect(idsOf(await replay(client, client, { resumeAfter }, [{ $match: { 'ns.coll': { $in: names } } }]))).toEqual(times(50, (id) => id));
+  expect(idsOf(await replay(client, client, { resumeAfter }, [{ $match: { 'ns.coll': { $in: names } } }]))).toEqual(
+    times(50, (id) => id),
+  );
   expect(await replay(client, db, { resumeAfter }, [{ $match: { operationType: 'delete' } }])).toEqual([]);
   const bytesRead = reads.mock.results.reduce((total, { value }) => total + (value?.length ?? 0), 0);
   expect(bytesRead).toBeGreaterThan(0);
@@ -105,7 +135,9 @@ test('a long scan returns what it has, with an advanced token', async () => {
   let delayMs = 0;
   clock.monotonicMs = () => monotonicMs() + 4 * delayMs++;
   const pipeline = [{ $match: { 'fullDocument._id': { $gte: 2999 } } }];
-  const { cursor } = await client.db('shop').command({ aggregate: 'items', pipeline: [{ $changeStream: { resumeAfter } }, ...pipeline], cursor: {} });
+  const { cursor } = await client
+    .db('shop')
+    .command({ aggregate: 'items', pipeline: [{ $changeStream: { resumeAfter } }, ...pipeline], cursor: {} });
   expect(cursor.firstBatch).toEqual([]);
   const rest = await replay(client, items, { resumeAfter: cursor.postBatchResumeToken });
   expect(rest.length).toBeLessThan(3000);
@@ -169,7 +201,9 @@ test('a resume between two fragments, even after a restart, gives the next fragm
   expect(events.map((event) => event.splitEvent?.fragment)).toEqual([undefined, 1, 2, 3, undefined]);
   const { client, db } = await restart();
   for (const at of [1, 2, 3]) {
-    expect(outline(await replay(client, db, { resumeAfter: events[at]._id, ...options }, SPLIT))).toEqual(outline(events.slice(at + 1)));
+    expect(outline(await replay(client, db, { resumeAfter: events[at]._id, ...options }, SPLIT))).toEqual(
+      outline(events.slice(at + 1)),
+    );
   }
   expect(await failureOf(replay(client, db, { resumeAfter: events[1]._id }, SPLIT))).toMatchObject({ code: 280 });
 });
@@ -204,11 +238,16 @@ function applyDescription(before, { updatedFields, removedFields, truncatedArray
   const at = (path, change) => {
     const steps = path.split('.');
     const last = steps.pop();
-    change(steps.reduce((inner, step) => inner[step], after), last);
+    change(
+      steps.reduce((inner, step) => inner[step], after),
+      last,
+    );
   };
   for (const { field, newSize } of truncatedArrays) at(field, (parent, name) => parent[name].splice(newSize));
   for (const path of removedFields) at(path, (parent, name) => delete parent[name]);
-  for (const [path, value] of Object.entries(updatedFields)) at(path, (parent, name) => Object.assign(parent, { [name]: value }));
+  for (const [path, value] of Object.entries(updatedFields)) {
+    at(path, (parent, name) => Object.assign(parent, { [name]: value }));
+  }
   return after;
 }
 
@@ -227,11 +266,19 @@ test('the description of a random update, shrinking arrays included, turns its p
     () => [{ $set: { list: { $slice: ['$list', 5 + random(20)] }, 'inner.size': { $size: '$list' } } }],
     () => [{ $set: { list: { $concatArrays: ['$list', [random(9)]] } } }, { $unset: 'inner.size' }],
   ];
-  await items.bulkWrite(times(400, () => ({ updateOne: { filter: { _id: 1 }, update: updates[random(updates.length)]() } })));
-  const events = await replay(client, items, { resumeAfter, fullDocument: 'required', fullDocumentBeforeChange: 'required' });
+  await items.bulkWrite(
+    times(400, () => ({ updateOne: { filter: { _id: 1 }, update: updates[random(updates.length)]() } })),
+  );
+  const events = await replay(client, items, {
+    resumeAfter,
+    fullDocument: 'required',
+    fullDocumentBeforeChange: 'required',
+  });
   expect(events.some((event) => event.updateDescription.truncatedArrays.length > 0)).toBe(true);
   for (const { fullDocumentBeforeChange, updateDescription, fullDocument } of events) {
-    expect(JSON.stringify(applyDescription(fullDocumentBeforeChange, updateDescription))).toBe(JSON.stringify(fullDocument));
+    expect(JSON.stringify(applyDescription(fullDocumentBeforeChange, updateDescription))).toBe(
+      JSON.stringify(fullDocument),
+    );
   }
 });
 
@@ -298,9 +345,16 @@ test('a filter on document fields sees updates and deletes through images', asyn
   const { client, db } = shared;
   const items = await db.createCollection('items', IMAGES);
   const options = { resumeAfter: await mark(client), fullDocument: 'required', fullDocumentBeforeChange: 'required' };
-  await items.insertMany([{ _id: 1, city: 'Soria' }, { _id: 2, city: 'Teruel' }]);
+  await items.insertMany([
+    { _id: 1, city: 'Soria' },
+    { _id: 2, city: 'Teruel' },
+  ]);
   await items.updateMany({}, { $set: { paid: true } });
   await items.deleteMany({});
   const filter = { $or: [{ 'fullDocument.city': 'Soria' }, { 'fullDocumentBeforeChange.city': 'Soria' }] };
-  expect(operationsOf(await replay(client, items, options, [{ $match: filter }]))).toEqual(['insert', 'update', 'delete']);
+  expect(operationsOf(await replay(client, items, options, [{ $match: filter }]))).toEqual([
+    'insert',
+    'update',
+    'delete',
+  ]);
 });

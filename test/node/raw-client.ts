@@ -20,7 +20,10 @@ const sized = (...parts) => Buffer.concat([int32(parts.reduce((total, { length }
 export const body = (document) => Buffer.concat([Buffer.of(0), BSON.serialize(document)]);
 
 export const sequence = (name, documents) =>
-  Buffer.concat([Buffer.of(1), sized(Buffer.from(`${name}\0`), Buffer.concat(documents.map((each) => BSON.serialize(each))))]);
+  Buffer.concat([
+    Buffer.of(1),
+    sized(Buffer.from(`${name}\0`), Buffer.concat(documents.map((each) => BSON.serialize(each)))),
+  ]);
 
 export const message = (sections, { flags = 0, opCode = OP_MSG, requestId = 1 } = {}) =>
   sized(int32(requestId), int32(0), int32(opCode), int32(flags), ...sections);

@@ -27,7 +27,12 @@ describe('after a crash', () => {
     cpSync(state, savedState, { recursive: true });
 
     client = await (await crashed.start()).connect();
-    for (let _id = 1; _id <= WRITES; _id++) await client.db('shop').collection('items').insertOne({ _id, text: `<${_id}>` });
+    for (let _id = 1; _id <= WRITES; _id++) {
+      await client
+        .db('shop')
+        .collection('items')
+        .insertOne({ _id, text: `<${_id}>` });
+    }
     await client.close();
     await crashed.stop('SIGKILL');
     rmSync(state, { recursive: true });
@@ -104,8 +109,12 @@ describe('a node that cannot start says what to do', () => {
   test('when another holds its directory', async () => {
     const first = await ownNode().start();
     const second = ownNode();
-    expect(await refusalOf(Object.assign(second, { dataDir: first.dataDir }))).toMatch(/in use by another Tesela node.*--data-dir/);
-    expect(await (await first.connect()).db('shop').collection('items').insertOne({})).toMatchObject({ acknowledged: true });
+    expect(await refusalOf(Object.assign(second, { dataDir: first.dataDir }))).toMatch(
+      /in use by another Tesela node.*--data-dir/,
+    );
+    expect(await (await first.connect()).db('shop').collection('items').insertOne({})).toMatchObject({
+      acknowledged: true,
+    });
   });
 
   test('when its port is busy', async () => {

@@ -1,7 +1,19 @@
 import { join } from 'node:path';
 import { Timestamp } from 'mongodb';
 import { expect, test } from 'vitest';
-import { bytesUnder, crashAndRestart, failureOf, idsOf, MiB, mark, operationsOf, ownNode, replay, setParameter, times } from './harness.js';
+import {
+  bytesUnder,
+  crashAndRestart,
+  failureOf,
+  idsOf,
+  MiB,
+  mark,
+  operationsOf,
+  ownNode,
+  replay,
+  setParameter,
+  times,
+} from './harness.js';
 import { hostedNode } from './hosted-node.js';
 
 const YEAR_MS = 365 * 24 * 3600 * 1000;
@@ -14,7 +26,9 @@ test('retention is a day by default, refuses nonsense, and keeps a new value thr
   const node = await ownNode().start();
   const client = await node.connect();
   expect(await retentionOf(client)).toBe(86_400);
-  for (const seconds of [0, -1, 1.5, '48h', null]) expect(await failureOf(retain(client, seconds))).toMatchObject({ code: 2 });
+  for (const seconds of [0, -1, 1.5, '48h', null]) {
+    expect(await failureOf(retain(client, seconds))).toMatchObject({ code: 2 });
+  }
   await retain(client, 172_800);
   await crashAndRestart(node);
   expect(await retentionOf(await node.connect())).toBe(172_800);
@@ -32,7 +46,11 @@ test('a token resumes for the whole retention, and then fails with the oldest ti
 
   await pass(45_000);
   const error = await failureOf(replay(client, items, { resumeAfter: start }));
-  expect(error).toMatchObject({ code: 286, codeName: 'ChangeStreamHistoryLost', errorLabels: ['NonResumableChangeStreamError'] });
+  expect(error).toMatchObject({
+    code: 286,
+    codeName: 'ChangeStreamHistoryLost',
+    errorLabels: ['NonResumableChangeStreamError'],
+  });
   expect(error.message).toMatch(/resume point may no longer be in the oplog.*teselaHistoryRetention/);
 
   // Raising it brings nothing back, and holds the oldest time still.
@@ -72,7 +90,11 @@ test('images leave the disk while their events stay', async () => {
   const { client, pass, dataDir } = await hostedNode();
   const items = await client.db('shop').createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
   await items.insertOne({ _id: 1, text: 'x'.repeat(100_000) });
-  const options = { resumeAfter: await mark(client), fullDocumentBeforeChange: 'whenAvailable', fullDocument: 'whenAvailable' };
+  const options = {
+    resumeAfter: await mark(client),
+    fullDocumentBeforeChange: 'whenAvailable',
+    fullDocument: 'whenAvailable',
+  };
   for (let n = 0; n < 50; n++) await items.updateOne({ _id: 1 }, { $set: { n } });
   await pass(4000);
   expect(bytesUnder(join(dataDir, 'state/history'))).toBeGreaterThan(9 * MiB);

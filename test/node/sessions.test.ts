@@ -2,7 +2,7 @@ import { Long, Timestamp } from 'mongodb';
 import { expect, test } from 'vitest';
 import { crashAndRestart, failureOf, idsOf, mark, replay, sharedNode, times, together } from './harness.js';
 import { hostedNode } from './hosted-node.js';
-import { RawClient, newSession } from './raw-client.js';
+import { newSession, RawClient } from './raw-client.js';
 
 const shared = sharedNode();
 const withoutTimes = ({ $clusterTime, operationTime, ...reply }) => reply;
@@ -79,7 +79,8 @@ test("a write's operationTime is its event's, and carries causality to another c
   expect(writer.operationTime).toEqual(event.clusterTime);
 
   reader.advanceOperationTime(writer.operationTime);
-  const read = () => other.db(db.databaseName).collection('items').findOne({}, { session: reader, readPreference: 'nearest' });
+  const read = () =>
+    other.db(db.databaseName).collection('items').findOne({}, { session: reader, readPreference: 'nearest' });
   expect(await read()).toEqual({ _id: 1 });
   reader.advanceOperationTime(new Timestamp({ t: event.clusterTime.t + 10_000, i: 1 }));
   expect(await failureOf(read())).toMatchObject({ code: 72 });

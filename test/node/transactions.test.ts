@@ -1,5 +1,17 @@
 import { expect, test } from 'vitest';
-import { begin, failureOf, idsOf, MiB, mark, operationsOf, replay, seededRandom, sharedNode, times, together } from './harness.js';
+import {
+  begin,
+  failureOf,
+  idsOf,
+  MiB,
+  mark,
+  operationsOf,
+  replay,
+  seededRandom,
+  sharedNode,
+  times,
+  together,
+} from './harness.js';
 import { hostedNode } from './hosted-node.js';
 
 const shared = sharedNode();
@@ -66,12 +78,17 @@ test('it reads its snapshot with its own writes on top, by any index and in eith
     expect(await find({ rank: { $gte: rank } }, { rank: direction }, 'rank_1')).toEqual(
       directed(all.filter((item) => item.rank >= rank).sort((a, b) => a.rank - b.rank)),
     );
-    expect(await find({ tags: { $gte: tag } }, { _id: 1 }, 'tags_1')).toEqual(all.filter(({ tags }) => Math.max(...tags) >= tag));
+    expect(await find({ tags: { $gte: tag } }, { _id: 1 }, 'tags_1')).toEqual(
+      all.filter(({ tags }) => Math.max(...tags) >= tag),
+    );
   }
 });
 
 test.each([
-  ['an open transaction has written', (items, client) => items.updateOne({ _id: 1 }, { $set: { n: 1 } }, { session: begin(client) })],
+  [
+    'an open transaction has written',
+    (items, client) => items.updateOne({ _id: 1 }, { $set: { n: 1 } }, { session: begin(client) }),
+  ],
   ['was updated after the snapshot', (items) => items.updateOne({ _id: 1 }, { $set: { n: 1 } })],
   ['was deleted after the snapshot', (items) => items.deleteOne({ _id: 1 })],
   ['was dropped after the snapshot', (items) => items.drop()],
@@ -123,7 +140,10 @@ test('concurrent transfers keep the total in every snapshot', async () => {
         const all = await accounts.find({}, { session }).toArray();
         expect(all.reduce((total, { balance }) => total + balance, 0)).toBe(800);
         const from = random(8);
-        for (const [_id, amount] of [[from, -7], [(from + 1 + random(7)) % 8, 7]]) {
+        for (const [_id, amount] of [
+          [from, -7],
+          [(from + 1 + random(7)) % 8, 7],
+        ]) {
           await accounts.updateOne({ _id }, { $set: { balance: all[_id].balance + amount } }, { session });
         }
       };
@@ -165,7 +185,10 @@ test('one of 100 MiB commits, streams, and resumes from its middle', async () =>
   const session = begin(client);
   const text = 'x'.repeat(MiB / 4);
   for (let at = 0; at < 400; at += 20) {
-    await db.collection(`items${at % 3}`).insertMany(times(20, (offset) => ({ _id: at + offset, text })), { session });
+    await db.collection(`items${at % 3}`).insertMany(
+      times(20, (offset) => ({ _id: at + offset, text })),
+      { session },
+    );
   }
   await session.commitTransaction();
 

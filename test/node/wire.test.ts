@@ -11,7 +11,12 @@ const PING = { ping: 1, $db: 'admin' };
 test('OP_QUERY serves the handshake and nothing else', async () => {
   const raw = await connect();
   const ask = (command) =>
-    raw.exchange(message([Buffer.from('admin.$cmd\0'), int32(0), int32(-1), BSON.serialize(command)], { opCode: OP_QUERY, requestId: 7 }));
+    raw.exchange(
+      message([Buffer.from('admin.$cmd\0'), int32(0), int32(-1), BSON.serialize(command)], {
+        opCode: OP_QUERY,
+        requestId: 7,
+      }),
+    );
   expect(await ask({ isMaster: 1, helloOk: true })).toMatchObject({
     opCode: 1,
     responseTo: 7,
@@ -31,9 +36,14 @@ test('a document sequence counts as an array, before or after the body, however 
 
 test('moreToCome requests get no reply, not even an error, and run in order', async () => {
   const raw = await connect();
-  const pushes = times(200, (n) => ({ update: 'items', updates: [{ q: { _id: 1 }, u: { $push: { n } }, upsert: true }] }));
+  const pushes = times(200, (n) => ({
+    update: 'items',
+    updates: [{ q: { _id: 1 }, u: { $push: { n } }, upsert: true }],
+  }));
   const unanswered = [{ nonsense: 1 }, ...pushes].map((command) => message([inDb(command)], { flags: MORE_TO_COME }));
-  const reply = await raw.exchange(Buffer.concat([...unanswered, message([inDb({ find: 'items' })], { requestId: 2 })]));
+  const reply = await raw.exchange(
+    Buffer.concat([...unanswered, message([inDb({ find: 'items' })], { requestId: 2 })]),
+  );
   expect(reply).toMatchObject({ responseTo: 2, document: { cursor: { firstBatch: [{ n: times(200, (n) => n) }] } } });
 });
 
@@ -95,10 +105,14 @@ describe('bad input', () => {
 
   test('a batch or a document past its limit is refused', async () => {
     const raw = await connect();
-    const insert = async (documents) => (await raw.exchange(message([inDb({ insert: 'items' }), sequence('documents', documents)]))).document;
+    const insert = async (documents) =>
+      (await raw.exchange(message([inDb({ insert: 'items' }), sequence('documents', documents)]))).document;
     const ofSize = (_id, bytes) => ({ _id, text: 'x'.repeat(bytes - BSON.calculateObjectSize({ _id, text: '' })) });
     expect(await insert(times(100_001, () => ({})))).toMatchObject({ code: 16 });
-    expect(await insert([ofSize(1, 16 * MiB), ofSize(2, 16 * MiB + 1)])).toMatchObject({ n: 1, writeErrors: [{ index: 1, code: 10334 }] });
+    expect(await insert([ofSize(1, 16 * MiB), ofSize(2, 16 * MiB + 1)])).toMatchObject({
+      n: 1,
+      writeErrors: [{ index: 1, code: 10334 }],
+    });
   });
 });
 
@@ -113,7 +127,9 @@ describe('no reply exceeds 16 MiB and its envelope', () => {
     const raw = await connect();
     const { cursor } = await run(raw, inDb(command));
     const results = cursor.firstBatch;
-    while (results.length < count) results.push(...(await run(raw, inDb({ getMore: cursor.id, collection: 'items' }))).cursor.nextBatch);
+    while (results.length < count) {
+      results.push(...(await run(raw, inDb({ getMore: cursor.id, collection: 'items' }))).cursor.nextBatch);
+    }
     return results;
   }
 
@@ -134,7 +150,10 @@ describe('no reply exceeds 16 MiB and its envelope', () => {
 
   test('for a hundred thousand write errors, each of which keeps its index and code', async () => {
     const _id = 'x'.repeat(100);
-    const documents = sequence('documents', times(100_000, () => ({ _id })));
+    const documents = sequence(
+      'documents',
+      times(100_000, () => ({ _id })),
+    );
     const { n, writeErrors } = await run(await connect(), inDb({ insert: 'items', ordered: false }), documents);
     expect(n).toBe(1);
     expect(writeErrors).toHaveLength(99_999);
@@ -150,7 +169,13 @@ describe('no reply exceeds 16 MiB and its envelope', () => {
     expect(reply.upserted.map(({ index }) => index)).toEqual([0, 2]);
     expect(reply.writeErrors).toMatchObject([{ index: 1, code: 10334 }]);
 
-    const upsert = { findAndModify: 'items', query: { _id: ids[2] }, update: { $set: { n: 1 } }, upsert: true, new: true };
+    const upsert = {
+      findAndModify: 'items',
+      query: { _id: ids[2] },
+      update: { $set: { n: 1 } },
+      upsert: true,
+      new: true,
+    };
     expect(await run(raw, inDb(upsert))).toMatchObject({ code: 10334 });
     expect(await shared.db.collection('items').estimatedDocumentCount()).toBe(2);
   });

@@ -22,7 +22,9 @@ test('racing upserts on a unique key make one document, and none fails', async (
   for (let name = 0; name < 10; name++) {
     await together(16, () => counters.updateOne({ name }, { $inc: { n: 1 } }, { upsert: true }));
   }
-  expect(await counters.find().project({ _id: 0 }).sort({ name: 1 }).toArray()).toEqual(times(10, (name) => ({ name, n: 16 })));
+  expect(await counters.find().project({ _id: 0 }).sort({ name: 1 }).toArray()).toEqual(
+    times(10, (name) => ({ name, n: 16 })),
+  );
 });
 
 test.each([
@@ -34,7 +36,8 @@ test.each([
   await jobs.createIndex(index);
   await jobs.insertMany(times(400, (_id) => ({ _id, state: 'new', priority: (_id * 37) % 400 })));
   const resumeAfter = await mark(client);
-  const takeJob = () => jobs.findOneAndUpdate({ state: 'new' }, { $set: { state: 'taken' } }, { sort: { priority: 1 } });
+  const takeJob = () =>
+    jobs.findOneAndUpdate({ state: 'new' }, { $set: { state: 'taken' } }, { sort: { priority: 1 } });
   const taken = [];
   await together(32, async () => {
     for (let job = await takeJob(); job; job = await takeJob()) taken.push(job.priority);
@@ -62,7 +65,10 @@ test('writes to many documents, racing each other and single ones, reach each do
 
 test('an ordered batch stops at its first error, and an unordered one goes on, across chunks', async () => {
   const documents = times(2500, (at) => ({ _id: at === 1500 ? 0 : at }));
-  for (const [ordered, count] of [[true, 1500], [false, 2499]]) {
+  for (const [ordered, count] of [
+    [true, 1500],
+    [false, 2499],
+  ]) {
     const items = shared.db.collection(`ordered ${ordered}`);
     const { writeErrors } = await failureOf(items.insertMany(documents, { ordered }));
     expect(writeErrors.map(({ index }) => index)).toEqual([1500]);

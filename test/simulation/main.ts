@@ -9,8 +9,9 @@ function readArguments() {
   const options = { seed: { type: 'string' }, seeds: { type: 'string' }, trace: { type: 'boolean' } } as const;
   try {
     const { seed, seeds = seed ? '1' : '100', trace } = parseArgs({ options }).values;
-    if (![seed ?? '1', seeds].every((text) => /^[1-9]\d{0,8}$/.test(text)))
+    if (![seed ?? '1', seeds].every((text) => /^[1-9]\d{0,8}$/.test(text))) {
       throw new Error('Give whole numbers from 1.');
+    }
     return { first: Number(seed ?? 1), count: Number(seeds), trace };
   } catch (error) {
     console.error(`${(error as Error).message}\n\n${USAGE}`);

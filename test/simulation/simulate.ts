@@ -91,8 +91,9 @@ async function endure(world: World, evidence: Evidence, workload: Workload, obse
   const repeat = async (stamina: number, step: () => Promise<unknown>) => {
     while (scheduler.nowMs < untilMs) {
       await step();
-      if (!random.chance(stamina))
+      if (!random.chance(stamina)) {
         await scheduler.sleep(burstEveryMs - (scheduler.nowMs % burstEveryMs) + random.between(0, 20));
+      }
     }
   };
   const steps = Object.values(workload.steps).flatMap((step) => Array(random.between(1, 4)).fill(step));

@@ -109,8 +109,9 @@ export class CollectionRanges {
     const { nodes } = await this.admin.status();
     const to = nodeName === undefined ? this.#nextLeader(range, nodes) : findNode(nodes, nodeName).id;
     const subject = `range ${range.id} of ${this.namespace}`;
-    if (to === range.leader)
+    if (to === range.leader) {
       return { summary: `${to} leads ${subject} already.`, ranges: this.ranges, changed: [range] };
+    }
     await this.admin.run({ moveRange: this.namespace, min: toKey(range.min), toShard: to });
     return this.#outcome(`Moved the leadership of ${subject} from ${range.leader} to ${to}.`);
   }

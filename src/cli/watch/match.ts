@@ -33,8 +33,9 @@ const mapFields = (fields: Fields, map: (name: string, value: unknown) => [strin
   new Map([...fields].map(([name, value]) => map(name, value)));
 
 function renameInExpression(expression: unknown, rename: Rename): unknown {
-  if (typeof expression === 'string')
+  if (typeof expression === 'string') {
     return /^\$[^$]/.test(expression) ? `$${rename(expression.slice(1))}` : expression;
+  }
   if (Array.isArray(expression)) return expression.map((item) => renameInExpression(item, rename));
   if (!isFields(expression) || expression.has('$literal')) return expression;
   return mapFields(expression, (name, value) => [name, renameInExpression(value, rename)]);

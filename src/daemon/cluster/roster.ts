@@ -82,8 +82,9 @@ export class Roster {
       const others = contents.nodes.filter((node) => node !== known);
       for (const address of addressesOf(endpoints)) {
         const owner = others.find((node) => addressesOf(node).includes(address))?.id;
-        if (owner)
+        if (owner) {
           throw new Error(`${address} belongs to ${owner}. To replace it, run \`tesela node remove ${owner}\`.`);
+        }
       }
       const id = known?.id ?? `n${contents.nextNumber++}`;
       invitation.usedBy = id;

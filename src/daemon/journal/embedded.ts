@@ -68,8 +68,9 @@ export class EmbeddedJournal implements Journal {
     if (!this.#follower) return;
     const holdsTrimmed = (positions.at(-1) ?? Number.POSITIVE_INFINITY) <= position;
     if (holdsTrimmed && !this.#appending && (this.#open?.bytes ?? 0) > FILE_BYTES_IDLE_MAX) this.#startFile();
-    while (positions.length > 1 && (positions[1] as number) <= position + 1)
+    while (positions.length > 1 && (positions[1] as number) <= position + 1) {
       rmSync(this.#pathOf(positions.shift() as number));
+    }
   }
 
   async close(): Promise<void> {
@@ -98,8 +99,9 @@ export class EmbeddedJournal implements Journal {
       const next = this.#firstPositions[at + 1];
       if (next !== undefined && next <= this.#position + 1) continue;
       const path = this.#pathOf(first);
-      if (first > this.#position + 1)
+      if (first > this.#position + 1) {
         throw new Error(`The journal lacks the records between ${this.#position} and ${path}.`);
+      }
       const { entries, soundBytes } = readFrames(path, readFileSync(path), first);
       if (next === undefined) this.#settle(path, soundBytes);
       follower.deliver(entries.filter(({ position }) => position > this.#position));

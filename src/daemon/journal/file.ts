@@ -66,8 +66,9 @@ export class JournalFile {
 
   /** Returns where the bytes end. */
   #write(bytes: Buffer, start: number): number {
-    for (let done = 0; done < bytes.length; )
+    for (let done = 0; done < bytes.length; ) {
       done += writeSync(this.#descriptor, bytes, done, bytes.length - done, start + done);
+    }
     return start + bytes.length;
   }
 }

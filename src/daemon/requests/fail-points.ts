@@ -29,8 +29,9 @@ export class FailPoints {
     const known = NAMES.find((candidate) => candidate === name);
     if (!known) throw unsupported(`the fail point ${name}`);
     if (mode === 'off') return void this.#active.delete(known);
-    if (mode !== 'alwaysOn' && !(mode instanceof Doc))
+    if (mode !== 'alwaysOn' && !(mode instanceof Doc)) {
       throw new CommandError('BadValue', 'mode must be "off", "alwaysOn", {times} or {skip}');
+    }
     const counts = new FieldReader(mode === 'alwaysOn' ? Doc.EMPTY : mode, 'mode');
     const [skips, times] = [counts.count('skip') ?? 0, counts.count('times') ?? Number.POSITIVE_INFINITY];
     counts.finish();

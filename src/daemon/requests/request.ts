@@ -100,8 +100,9 @@ export class Request {
     this.operation = new Operation(this.core.clock, this.maxTimeMs);
     const mode = fields.document('$readPreference')?.get('mode');
     this.mayLag = mode === 'secondary' || mode === 'nearest';
-    if ((fields.string('apiVersion') ?? '1') !== '1')
+    if ((fields.string('apiVersion') ?? '1') !== '1') {
       throw new CommandError('APIVersionError', 'API version must be "1"');
+    }
     fields.accept('$clusterTime', 'comment', 'recoveryToken', 'apiStrict', 'apiDeprecationErrors');
   }
 

@@ -52,8 +52,9 @@ export function writeReply({ matched, errors, upserted }: WriteResult): Fields {
   let roomBytes = DOCUMENT_BYTES_MAX - BARE_ERROR_BYTES * (errors.length + upserted.length);
   for (const entry of upserted) roomBytes -= entry.byteLength;
   const fit = (error: Doc) => {
-    if (error.byteLength > roomBytes)
+    if (error.byteLength > roomBytes) {
       return Doc.from({ index: error.get('index'), code: error.get('code'), errmsg: '' });
+    }
     roomBytes -= error.byteLength;
     return error;
   };

@@ -142,7 +142,8 @@ function languageTag(locale: string): string {
   if (!long) return tag;
   const variant = VARIANTS.get(long) ?? long;
   const tagged = `${tag}-u-co-${variant}`;
-  if (/^[a-z\d]{3,8}$/.test(variant) && new Intl.Collator(tagged).resolvedOptions().collation === variant)
+  if (/^[a-z\d]{3,8}$/.test(variant) && new Intl.Collator(tagged).resolvedOptions().collation === variant) {
     return tagged;
+  }
   throw unsupported(`the collation locale ${JSON.stringify(locale)}`);
 }

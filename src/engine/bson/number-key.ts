@@ -63,8 +63,9 @@ const digit = (bits: number): number => DIGIT_ZERO + (bits & 63);
 function wholeKey(doubled: number): string {
   if (doubled < 1 << 6) return String.fromCharCode(ZERO + 1, digit(doubled));
   if (doubled < 1 << 12) return String.fromCharCode(ZERO + 2, digit(doubled >> 6), digit(doubled));
-  if (doubled < 1 << 18)
+  if (doubled < 1 << 18) {
     return String.fromCharCode(ZERO + 3, digit(doubled >> 12), digit(doubled >> 6), digit(doubled));
+  }
   let count = 4;
   for (let limit = 1 << 24; doubled >= limit; limit *= 64) count++;
   return String.fromCharCode(ZERO + count) + digits(doubled, count);

@@ -72,10 +72,12 @@ export class Membership {
 
   checkMember(node: NodeId): void {
     const members = this.core.state.members.list();
-    if (!members.some(({ id }) => id === node))
+    if (!members.some(({ id }) => id === node)) {
       throw new CommandError('ShardNotFound', `There is no node ${JSON.stringify(node)}`);
-    if (members.length === 1)
+    }
+    if (members.length === 1) {
       throw new CommandError('IllegalOperation', `${node} is the last node, and holds the only copy of the data`);
+    }
   }
 
   /** Moves a node's ranges away, then voids everything that it might still append. */

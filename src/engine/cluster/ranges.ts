@@ -56,8 +56,9 @@ export class Ranges {
   /** At that `_id`. It is no error if a range begins there already, so a retry is harmless. */
   splitAt(namespace: Namespace, id: Value): Promise<void> {
     return this.#change('split', namespace, (space) => {
-      if (id === MIN_KEY || id === MAX_KEY)
+      if (id === MIN_KEY || id === MAX_KEY) {
         throw new CommandError('BadValue', `Cannot split at ${formatValue(id)}, which is an end`);
+      }
       const at = encodeKey(id);
       return this.core.state.ranges.holding(space, at)?.from === at ? undefined : splitOf(space, id);
     });
@@ -116,8 +117,9 @@ export class Ranges {
     for (const { space, range } of state.ranges.all()) {
       if (range.leader !== nodeId || range.bytes <= state.head.settings.rangeBytesMax) continue;
       const id = this.#middleOf(space, range);
-      if (id !== undefined && Doc.from({ _id: id }).byteLength <= BOUND_BYTES_MAX)
+      if (id !== undefined && Doc.from({ _id: id }).byteLength <= BOUND_BYTES_MAX) {
         await writer.control(splitOf(space, id));
+      }
     }
   }
 
@@ -152,7 +154,8 @@ export class Ranges {
 
 function splitOf(space: Space, id: Value): RangeChange {
   const bound = Doc.from({ _id: id });
-  if (bound.byteLength > BOUND_BYTES_MAX)
+  if (bound.byteLength > BOUND_BYTES_MAX) {
     throw new CommandError('BadValue', `A boundary may have at most ${BOUND_BYTES_MAX} bytes`);
+  }
   return { kind: 'split', space, at: encodeKey(id), bound };
 }

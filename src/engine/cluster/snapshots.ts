@@ -67,8 +67,9 @@ export class SnapshotDonor {
     if (state.head.applied.position <= after) throw new Error('this node is no further than the one that asks');
     this.core.checkpoint();
     const files = new Map([[STORE_FILE, statSync(join(replica.store.directory, STORE_FILE)).size]]);
-    for (const [name, bytes] of replica.history.archive.segments.files())
+    for (const [name, bytes] of replica.history.archive.segments.files()) {
       files.set(`${HISTORY_DIRECTORY}/${name}`, bytes);
+    }
     this.#loan = { mark: replica.saved, files, readAtMs: clock.monotonicMs(), thaw: replica.store.freeze() };
     return { position: replica.saved.position, files: [...files] };
   }
@@ -109,12 +110,14 @@ export async function installSnapshot(
   const { position, files } = await call(OPEN, after);
   mkdirSync(join(incoming, HISTORY_DIRECTORY), { recursive: true });
   for (const [path, bytes] of files) {
-    if (path !== STORE_FILE && !/^history\/\d+\.\w+$/.test(path))
+    if (path !== STORE_FILE && !/^history\/\d+\.\w+$/.test(path)) {
       throw new Error(`a snapshot names the file ${JSON.stringify(path)}`);
+    }
     const file = openSync(join(incoming, path), 'w');
     try {
-      for (let start = 0; start < bytes; start += PIECE_BYTES)
+      for (let start = 0; start < bytes; start += PIECE_BYTES) {
         writeFileSync(file, await call(READ, { position, path, start }));
+      }
       fsyncSync(file);
     } finally {
       closeSync(file);

@@ -137,8 +137,9 @@ export class JournalWriter {
   /** Fails everything that waits, and new commits too until `resume`. The record in flight is still resent. */
   refuse(error: Error): void {
     this.#refusal = error;
-    for (const proposal of [...(this.#flight?.proposals ?? []), ...this.#queue, ...this.#oversize])
+    for (const proposal of [...(this.#flight?.proposals ?? []), ...this.#queue, ...this.#oversize]) {
       proposal.fail(error);
+    }
     this.#queue = [];
     this.#oversize = [];
   }

@@ -119,8 +119,9 @@ export class Queries {
   ): Batches {
     const collection = this.reader.collection(namespace);
     if (collection?.view) {
-      if (depth >= VIEW_DEPTH_MAX)
+      if (depth >= VIEW_DEPTH_MAX) {
         throw new CommandError('ViewDepthLimitExceeded', `Views nest too deeply at ${namespace}`);
+      }
       const { source, pipeline } = collection.view;
       const stages = [
         ...pipeline,

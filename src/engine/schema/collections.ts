@@ -71,8 +71,9 @@ export function renameCollection(core: Core, namespace: Namespace, to: Namespace
     if (to === namespace) throw new CommandError('IllegalOperation', "Can't rename a collection to itself");
     checkNewName(core, to);
     const target = core.state.catalog.get(to);
-    if (target && (target.view || !dropTarget))
+    if (target && (target.view || !dropTarget)) {
       throw new CommandError('NamespaceExists', `target namespace ${to} exists`);
+    }
     return [{ kind: 'rename', namespace, to }];
   });
 }
@@ -108,6 +109,7 @@ function checkNewName({ state }: Core, namespace: Namespace): void {
   const database = databaseOf(namespace);
   if (state.catalog.hasDatabase(database)) return;
   const twin = state.catalog.databases().find((name) => name.toLowerCase() === database.toLowerCase());
-  if (twin)
+  if (twin) {
     throw new CommandError('DatabaseDifferCase', `db already exists with different case: [${twin}], not [${database}]`);
+  }
 }

@@ -69,8 +69,9 @@ export class Indexes {
       return !state.members.isLive(state.members.get(builder.node));
     };
     for (const { namespace, indexes } of state.catalog.indexed()) {
-      if (indexes.some((index) => isAbandoned(namespace, index)))
+      if (indexes.some((index) => isAbandoned(namespace, index))) {
         await this.#discard(namespace, (index) => isAbandoned(namespace, index));
+      }
     }
   }
 
@@ -194,8 +195,9 @@ class IndexBuild {
     const { namespace } = this.collection;
     return changeSchema(this.core, [namespace], () => {
       const present = this.core.state.catalog.get(namespace);
-      if (present?.indexes.filter((index) => this.#isMine(index)).length === this.indexes.length)
+      if (present?.indexes.filter((index) => this.#isMine(index)).length === this.indexes.length) {
         return decide(present);
+      }
       throw new CommandError(
         'IndexBuildAborted',
         `The index or its collection, ${namespace}, was dropped or renamed during the build`,

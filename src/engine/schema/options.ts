@@ -19,8 +19,9 @@ export function readOptions(command: FieldReader): Doc {
   const validator = command.document('validator');
   if (validator) compileFilter(validator, PLAIN_ENVIRONMENT);
   const pipeline = command.documents('pipeline');
-  if (pipeline)
+  if (pipeline) {
     runPipeline('view', pipeline, PLAIN_ENVIRONMENT, { read: async function* () {}, pause: async () => {} });
+  }
   return Doc.from({
     validator,
     validationLevel: command.choice('validationLevel', ['off', 'strict', 'moderate']),

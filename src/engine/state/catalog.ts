@@ -115,7 +115,8 @@ export class Catalog {
     this.#stored.delete(namespace);
     this.#present.delete(namespace);
     const siblings = this.#byDatabase.get(databaseOf(namespace));
-    if (collection && siblings?.delete(collection) && siblings.size === 0)
+    if (collection && siblings?.delete(collection) && siblings.size === 0) {
       this.#byDatabase.delete(databaseOf(namespace));
+    }
   }
 }

@@ -38,7 +38,8 @@ export class TimeTable {
     const old = this.#pairs;
     this.#pairs = new Float64Array(2 * old.length);
     this.size = 0;
-    for (let at = 0; at < old.length; at += 2)
+    for (let at = 0; at < old.length; at += 2) {
       if (old[at + 1] !== 0) this.set(old[at] as KeyHash, old[at + 1] as ClusterTime);
+    }
   }
 }

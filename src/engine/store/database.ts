@@ -33,6 +33,7 @@ export function openDatabase(directory: string): Database {
   const database = new Sqlite(path);
   database.pragma('locking_mode = EXCLUSIVE');
   const format = database.pragma('user_version', { simple: true }) as number;
+  if (format > STORE_FORMAT) database.close();
   checkFormat(path, format, STORE_FORMAT);
   database.exec(`
     PRAGMA page_size = 8192;

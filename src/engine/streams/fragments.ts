@@ -28,8 +28,9 @@ export function splitEvent(event: Doc): Doc[] {
   const groups: Field[][] = [];
   let roomBytes = 0;
   for (const { field, bytes } of sized) {
-    if (field[0] === 'splitEvent')
+    if (field[0] === 'splitEvent') {
       throw new CommandError(7182502, "Cannot split an event that has a field named 'splitEvent'");
+    }
     if (bytes > roomBytes) {
       groups.push([]);
       roomBytes = EVENT_BYTES_MAX - FRAGMENT_HEADER_BYTES;

@@ -37,8 +37,9 @@ export function parseStreamOptions(argument: Value): StreamOptions {
   if (resumeAfter && startAfter) {
     throw new CommandError(50865, 'Do not specify both "resumeAfter" and "startAfter" in a $changeStream stage');
   }
-  if (options.token && startAt)
+  if (options.token && startAt) {
     throw new CommandError(40674, 'Only one type of resume option is allowed, but multiple were found');
+  }
   if (resumeAfter?.kind === TokenKind.invalidate) {
     throw new CommandError(
       'InvalidResumeToken',

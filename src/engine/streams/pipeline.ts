@@ -80,10 +80,12 @@ function checkToken(original: Value, found: Value | undefined): void {
 }
 
 function checkSplitStage(argument: Value, isLast: boolean): void {
-  if (!(argument instanceof Doc) || !argument.isEmpty)
+  if (!(argument instanceof Doc) || !argument.isEmpty) {
     throw new CommandError(7182800, `${SPLIT_STAGE} takes an empty object`);
-  if (!isLast)
+  }
+  if (!isLast) {
     throw new CommandError(7182802, `${SPLIT_STAGE} can only be used once, as the last stage of the pipeline`);
+  }
 }
 
 function refuseStage(name: string): never {

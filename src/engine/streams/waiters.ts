@@ -55,8 +55,9 @@ export class Waiters {
     const group = groups.get(name) ?? new Group(equality?.path.split('.'), decidable);
     this.#scopes.set(scope, groups.set(name, group));
     group.all.add(waiter);
-    for (const key of equality?.keys ?? [])
+    for (const key of equality?.keys ?? []) {
       group.byKey.set(key, (group.byKey.get(key) ?? new Set<Waiter>()).add(waiter));
+    }
     return () => {
       if (!group.all.delete(waiter)) return;
       for (const key of equality?.keys ?? []) {

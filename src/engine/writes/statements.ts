@@ -112,9 +112,9 @@ export class StatementRunner {
     const matchedBefore = progress.matched;
     const hadBegun = progress.after !== undefined;
     if (collection) {
-      if (point !== undefined)
+      if (point !== undefined) {
         this.#change(draft, collection, target, point, await draft.latest(collection, point), progress);
-      else if (!statement.multi) await this.#changeFirst(draft, collection, target, progress);
+      } else if (!statement.multi) await this.#changeFirst(draft, collection, target, progress);
       else if (!(await this.#changeAll(draft, collection, target, progress))) return false;
     }
     if (statement.kind === 'update' && statement.upsert && progress.matched === matchedBefore && !hadBegun) {
@@ -184,8 +184,9 @@ export class StatementRunner {
       const id = ids[at] as Key;
       await this.operation.pause();
       draft.catchUp(collection);
-      if (this.#change(draft, collection, target, id, await draft.latest(collection, id), progress))
+      if (this.#change(draft, collection, target, id, await draft.latest(collection, id), progress)) {
         progress.after = id;
+      }
     }
     return true;
   }

@@ -57,14 +57,16 @@ export function checkId(id: Value, collection: Collection): void {
     throw new CommandError('InvalidIdField', `The '_id' value cannot be of type ${typeName(id)}`);
   }
   const [name] = id instanceof Doc ? (id.fields.find(([field]) => /^\$(?!(ref|id|db)$)/.test(field)) ?? []) : [];
-  if (name)
+  if (name) {
     throw new CommandError(
       'DollarPrefixedFieldName',
       `_id fields may not contain '$'-prefixed fields: ${formatValue(name)}`,
     );
+  }
   // Keys are binary, so two _ids that the collation finds equal could both be stored.
-  if (collection.collation && holdsText(id))
+  if (collection.collation && holdsText(id)) {
     throw unsupported('a string in _id in a collection with a default collation');
+  }
 }
 
 function holdsText(value: Value): boolean {

@@ -1,7 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Doc } from '../../../src/engine/bson/document.js';
-import { comparePositions, formatToken, originOf, parseToken, TokenKind, tokenDocument } from '../../../src/engine/history/token.js';
+import {
+  comparePositions,
+  formatToken,
+  originOf,
+  parseToken,
+  TokenKind,
+  tokenDocument,
+} from '../../../src/engine/history/token.js';
 
 const RUNS = { seed: 1, numRuns: 2000 };
 const near = (...edges) => fc.tuple(fc.constantFrom(...edges), fc.nat(2)).map(([edge, offset]) => edge + offset);
@@ -16,10 +23,9 @@ const anyToken = fc.record({
 });
 
 test('tokens sort as strings in the order of the stream', () => {
-  const neighbours = fc.tuple(anyToken, anyToken, fc.subarray(['time', 'index', 'kind'])).map(([a, b, same]) => [
-    a,
-    { ...b, ...Object.fromEntries(same.map((field) => [field, a[field]])) },
-  ]);
+  const neighbours = fc
+    .tuple(anyToken, anyToken, fc.subarray(['time', 'index', 'kind']))
+    .map(([a, b, same]) => [a, { ...b, ...Object.fromEntries(same.map((field) => [field, a[field]])) }]);
   fc.assert(
     fc.property(neighbours, ([a, b]) => {
       const order = comparePositions(a, b) || a.kind - b.kind || a.fragment - b.fragment;

@@ -162,7 +162,8 @@ test('a hidden index is never used, and a hint must name a visible one', () => {
 });
 
 test('a point key needs _id pinned to one value', () => {
-  for (const filter of [{ _id: 1n, a: 2 }, { _id: { $eq: 1 } }])
+  for (const filter of [{ _id: 1n, a: 2 }, { _id: { $eq: 1 } }]) {
     expect(pointKey(doc(filter), caseless)).toBe(encodeKey(1));
+  }
   for (const _id of [{ $gt: 1 }, /a/, 'a']) expect(pointKey(doc({ _id }), caseless)).toBeUndefined();
 });

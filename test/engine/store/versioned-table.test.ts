@@ -17,7 +17,12 @@ const anySpan = fc
   .tuple(fc.constantFrom('', '', ...KEYS), fc.constantFrom(KEY_END, KEY_END, ...KEYS))
   .map(([from, to]) => ({ from, to }));
 const anyCommit = fc.array(fc.record({ key: anyKey, deletes: fc.boolean() }), { maxLength: 5 });
-const anyRead = fc.record({ span: anySpan, reverse: fc.boolean(), rowsMax: fc.integer({ min: 1, max: 6 }), age: fc.nat() });
+const anyRead = fc.record({
+  span: anySpan,
+  reverse: fc.boolean(),
+  rowsMax: fc.integer({ min: 1, max: 6 }),
+  age: fc.nat(),
+});
 
 let lastSpace = 0;
 let time = 0;
@@ -37,35 +42,43 @@ test.each([
   ['entries', (text) => text],
 ])('the table of %s reads, at every time in the window, what a copy taken then holds', (name, toValue) => {
   const table = store[name];
-  const property = fc.property(fc.array(anyCommit, { minLength: 1, maxLength: 25 }), fc.nat(), fc.array(anyRead, { minLength: 8 }), (commits, forgotten, reads) => {
-    const space = ++lastSpace;
-    const copies = [{ time, contents: new Map() }];
-    for (const writes of commits) {
-      const contents = new Map(copies.at(-1).contents);
-      time++;
-      for (const [at, { key, deletes }] of writes.entries()) {
-        const text = `${time}.${at}`;
-        if (!deletes) table[contents.has(key) ? 'update' : 'insert'](space, key, toValue(text), time);
-        else if (contents.has(key)) table.delete(space, key, time);
-        if (deletes) contents.delete(key);
-        else contents.set(key, text);
+  const property = fc.property(
+    fc.array(anyCommit, { minLength: 1, maxLength: 25 }),
+    fc.nat(),
+    fc.array(anyRead, { minLength: 8 }),
+    (commits, forgotten, reads) => {
+      const space = ++lastSpace;
+      const copies = [{ time, contents: new Map() }];
+      for (const writes of commits) {
+        const contents = new Map(copies.at(-1).contents);
+        time++;
+        for (const [at, { key, deletes }] of writes.entries()) {
+          const text = `${time}.${at}`;
+          if (!deletes) table[contents.has(key) ? 'update' : 'insert'](space, key, toValue(text), time);
+          else if (contents.has(key)) table.delete(space, key, time);
+          if (deletes) contents.delete(key);
+          else contents.set(key, text);
+        }
+        copies.push({ time, contents });
       }
-      copies.push({ time, contents });
-    }
-    const window = copies.slice(forgotten % copies.length);
-    while (table.forgetSome(window[0].time));
+      const window = copies.slice(forgotten % copies.length);
+      while (table.forgetSome(window[0].time));
 
-    for (const read of reads) {
-      const isInside = (key) => key >= read.span.from && key < read.span.to;
-      const [copy, ...later] = window.slice(read.age % window.length);
-      const keys = KEYS.filter((key) => copy.contents.has(key) && isInside(key)).sort();
-      const rows = keys.map((key) => [key, copy.contents.get(key)]);
-      expect(scanAll(table, space, read, copy.time)).toEqual(read.reverse ? rows.reverse() : rows);
-      expect(KEYS.map((key) => table.get(space, key, copy.time)?.toString())).toEqual(KEYS.map((key) => copy.contents.get(key)));
-      const differs = ({ contents }) => KEYS.some((key) => isInside(key) && contents.get(key) !== copy.contents.get(key));
-      expect(table.wasWrittenAfter(space, read.span, copy.time)).toBe(later.some(differs));
-    }
-    expect(table.measure(space, { from: '', to: KEY_END }).rows).toBe(copies.at(-1).contents.size);
-  });
+      for (const read of reads) {
+        const isInside = (key) => key >= read.span.from && key < read.span.to;
+        const [copy, ...later] = window.slice(read.age % window.length);
+        const keys = KEYS.filter((key) => copy.contents.has(key) && isInside(key)).sort();
+        const rows = keys.map((key) => [key, copy.contents.get(key)]);
+        expect(scanAll(table, space, read, copy.time)).toEqual(read.reverse ? rows.reverse() : rows);
+        expect(KEYS.map((key) => table.get(space, key, copy.time)?.toString())).toEqual(
+          KEYS.map((key) => copy.contents.get(key)),
+        );
+        const differs = ({ contents }) =>
+          KEYS.some((key) => isInside(key) && contents.get(key) !== copy.contents.get(key));
+        expect(table.wasWrittenAfter(space, read.span, copy.time)).toBe(later.some(differs));
+      }
+      expect(table.measure(space, { from: '', to: KEY_END }).rows).toBe(copies.at(-1).contents.size);
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 200 });
 });

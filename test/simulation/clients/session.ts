@@ -82,8 +82,9 @@ function outcomeOf(reply: Document): Outcome {
   if (!succeeded(reply, 'DuplicateKey')) return { is: isOutage(reply) ? 'unknown' : 'refused' };
   const stray = reply.writeErrors?.find(({ code }: Document) => code !== DUPLICATE_KEY);
   if (stray) throw new Error(`a client got an unexpected write error: ${stray.errmsg}`);
-  if (reply.lastErrorObject)
+  if (reply.lastErrorObject) {
     return { is: 'acknowledged', changed: reply.lastErrorObject.n, returned: reply.value ?? undefined };
+  }
   const changed = 'nModified' in reply ? reply.nModified + (reply.upserted?.length ?? 0) : reply.n;
   return { is: 'acknowledged', changed };
 }

@@ -73,8 +73,9 @@ export const setClusterParameter: WireCommand = {
   async run({ fields, argument, core, operation }) {
     fields.finish();
     const [field, extra] = argument instanceof Doc ? argument.fields : [];
-    if (!field || extra)
+    if (!field || extra) {
       throw new CommandError('InvalidOptions', 'setClusterParameter takes a document with exactly one parameter');
+    }
     await operation.wait(
       core.writer.control({ kind: 'configure', settings: parameterNamed(field[0]).parse(field[1]) }),
     );

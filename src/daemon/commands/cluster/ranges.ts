@@ -35,8 +35,9 @@ export const split: WireCommand = {
   async run({ fields, fullNamespace, engine: { ranges }, operation }) {
     const [middle, find, bounds] = [fields.document('middle'), fields.document('find'), fields.documents('bounds')];
     fields.finish();
-    if ([middle, find, bounds].filter(Boolean).length !== 1)
+    if ([middle, find, bounds].filter(Boolean).length !== 1) {
       throw new CommandError('BadValue', 'split needs exactly one of middle, find and bounds');
+    }
     await operation.wait(
       middle
         ? ranges.splitAt(fullNamespace, idOf(middle))

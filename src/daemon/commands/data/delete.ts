@@ -10,8 +10,9 @@ export const deleteCommand: WireCommand = {
   async run(request) {
     const statements = readStatements(request, 'deletes', (fields) => {
       const limit = fields.count('limit') ?? fields.missing('limit');
-      if (limit > 1)
+      if (limit > 1) {
         throw new CommandError('FailedToParse', `The limit field in delete objects must be 0 or 1. Got ${limit}`);
+      }
       const filter = fields.document('q') ?? fields.missing('q');
       return {
         kind: 'delete',

@@ -18,8 +18,9 @@ export const explain: WireCommand = {
     const { fields, argument, database } = request;
     const verbosity = fields.choice('verbosity', ['queryPlanner', 'executionStats', 'allPlansExecution']);
     fields.finish();
-    if (!(argument instanceof Doc) || argument.fields[0]?.[0] !== 'find')
+    if (!(argument instanceof Doc) || argument.fields[0]?.[0] !== 'find') {
       throw unsupported('explain of anything but find');
+    }
     const inner = new FieldReader(argument, 'find');
     const namespace = toNamespace(database, inner.string('find') ?? inner.missing('find'));
     inner.accept('comment', 'maxTimeMS', 'readConcern');

@@ -34,8 +34,9 @@ function readStatement(fields: FieldReader): Statement {
   const update = readUpdate(fields, 'update');
   const [removes = false, wantsNew, upsert = false] = ['remove', 'new', 'upsert'].map((name) => fields.flag(name));
   const arrayFilters = fields.documents('arrayFilters');
-  if (removes === (update !== undefined))
+  if (removes === (update !== undefined)) {
     throw new CommandError('FailedToParse', 'Either an update or remove=true must be specified, and not both');
+  }
   if (removes && (wantsNew || upsert || arrayFilters)) {
     throw new CommandError('FailedToParse', 'Cannot specify new, upsert or arrayFilters with remove=true');
   }

@@ -43,11 +43,13 @@ export const getMore: WireCommand = {
 function checkOut({ gateway, session, transaction }: Request, id: bigint, namespace: string): Cursor {
   const cursor = gateway.cursors.get(id);
   if (!cursor) throw new CommandError('CursorNotFound', `cursor id ${id} not found`);
-  if (cursor.namespace !== namespace)
+  if (cursor.namespace !== namespace) {
     throw new CommandError('Unauthorized', `cursor id ${id} belongs to another namespace`);
+  }
   if (cursor.session !== session) throw new CommandError(50738, `cursor id ${id} was created in another session`);
-  if (cursor.transaction !== transaction)
+  if (cursor.transaction !== transaction) {
     throw new CommandError(50741, `cursor id ${id} was not created in this transaction`);
+  }
   if (cursor.idleSinceMs === undefined) throw new CommandError('CursorInUse', `cursor id ${id} is already in use`);
   cursor.idleSinceMs = undefined;
   return cursor;

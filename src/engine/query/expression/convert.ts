@@ -40,8 +40,9 @@ function asNumeric(value: Value): Numeric | undefined {
 
 function toInteger(value: Value, bits: number): bigint | undefined {
   const numeric = typeof value === 'string' ? parseInteger(value) : asNumeric(value);
-  if (numeric instanceof Double && bits === 32 && (numeric.value > 2 ** 31 - 1 || numeric.value < -(2 ** 31)))
+  if (numeric instanceof Double && bits === 32 && (numeric.value > 2 ** 31 - 1 || numeric.value < -(2 ** 31))) {
     return undefined;
+  }
   const whole = numeric === undefined ? undefined : truncated(numeric);
   return whole !== undefined && BigInt.asIntN(bits, whole) === whole ? whole : undefined;
 }
@@ -98,8 +99,9 @@ function toBinary(value: Value, target: Target): Binary | undefined {
   if (typeof value !== 'string') return undefined;
   const format = needFormat(target);
   if (format === 'auto' || (format === 'uuid') !== (subtype === UUID_SUBTYPE)) return undefined;
-  if (format === 'uuid')
+  if (format === 'uuid') {
     return UUID_TEXT.test(value) ? new Binary(subtype, Buffer.from(new UUID(value).id)) : undefined;
+  }
   // Node skips what it cannot decode, which shows when the bytes are spelt again.
   const bytes = Buffer.from(value, format);
   const expected = format === 'hex' ? value.toLowerCase() : format === 'base64url' ? value.replace(/==?$/, '') : value;

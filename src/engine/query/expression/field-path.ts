@@ -12,8 +12,9 @@ export function checkFieldName(name: string): string {
     throw new CommandError(16410, `FieldPath field names may not start with '$', as '${name}' does. Use $getField.`);
   }
   if (name.includes('\0')) throw new CommandError(16411, 'FieldPath field names may not contain a null byte.');
-  if (name.includes('.'))
+  if (name.includes('.')) {
     throw new CommandError(16412, `FieldPath field names may not contain '.', as '${name}' does.`);
+  }
   return name;
 }
 

@@ -41,8 +41,9 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
       const reached = depth + condition.path.length;
       // A numeric part may be read as a position or as a name, and keys are made under one reading only.
       if (field.multikey && field.path.some((part) => positionOf(part) >= 0)) return undefined;
-      if (condition.op !== '$elemMatch')
+      if (condition.op !== '$elemMatch') {
         return reached === field.path.length ? leafBounds(condition, field) : undefined;
+      }
       const onElement = reached === field.path.length;
       const isNested = depth > 0 && condition.path.length === 0;
       return condition.onFields === onElement || isNested ? undefined : boundsOf(condition.condition, field, reached);

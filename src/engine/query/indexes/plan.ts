@@ -43,8 +43,9 @@ const BY_ID: AvailableIndex = { definition: ID_INDEX, multikey: false };
 /** The `_id` key, if the filter pins `_id` to one value. Its other conditions still have to be checked. */
 export function pointKey(filter: Doc, env: Environment): Key | undefined {
   let id = filter.get('_id');
-  if (id instanceof Doc && id.fields[0]?.[0].startsWith('$'))
+  if (id instanceof Doc && id.fields[0]?.[0].startsWith('$')) {
     id = id.fields[0][0] === '$eq' ? id.fields[0][1] : undefined;
+  }
   if (id === undefined || id === UNDEFINED || id instanceof Regex || isArray(id)) return undefined;
   return env.collation && mayHoldStrings(id) ? undefined : encodeKey(id);
 }
@@ -85,10 +86,12 @@ function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex
     ({ definition: { name, keyPattern, hidden } }) =>
       !hidden && (hint === name || compareValues(hint, keyPattern) === 0),
   );
-  if (!index)
+  if (!index) {
     throw new CommandError('BadValue', `hint provided does not correspond to an existing index: ${formatValue(hint)}`);
-  if (another)
+  }
+  if (another) {
     throw new CommandError('IndexNotFound', `the hint ${formatValue(hint)} matches several indexes; use a name`);
+  }
   return index;
 }
 

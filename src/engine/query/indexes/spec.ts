@@ -42,8 +42,9 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   if (name === '*') throw new CommandError('BadValue', "The index name '*' is not valid");
   const version = spec.get('v') ?? 2;
   if (!isNumeric(version)) throw new CommandError('TypeMismatch', "The field 'v' must be a number");
-  if (![1, 2].includes(wholeNumber(version) ?? 0))
+  if (![1, 2].includes(wholeNumber(version) ?? 0)) {
     throw cannotCreate(`there is no index version ${formatValue(version)}`);
+  }
 
   const given = typed(spec, 'collation', 'object') as Doc | undefined;
   if (given?.isEmpty) throw new CommandError('BadValue', "The field 'collation' cannot be an empty object");
@@ -85,8 +86,9 @@ export function parseKeyPattern(key: Doc): readonly KeyField[] {
     const path = splitPath(name);
     if (path.at(-1) === '$**') throw unsupported('wildcard indexes');
     const sign = isNumeric(direction) ? toNumber(direction) : 0;
-    if (!sign)
+    if (!sign) {
       throw cannotCreate(`The direction of '${name}' must be a number other than 0, not ${formatValue(direction)}`);
+    }
     if (path.some((part, at) => part === '' || (at === 0 ? /^\$/ : /^\$(?!(id|ref|db)$)/).test(part))) {
       throw cannotCreate(`The index key '${name}' has a field name that is empty or starts with '$'`);
     }
@@ -111,8 +113,9 @@ function timeToLive(value: Value | undefined, fields: readonly KeyField[]): numb
   if (!(seconds >= 0 && seconds <= TTL_SECONDS_MAX)) {
     throw cannotCreate(`'expireAfterSeconds' must be from 0 to ${TTL_SECONDS_MAX}, not ${formatValue(value)}`);
   }
-  if (fields.length > 1)
+  if (fields.length > 1) {
     throw cannotCreate('TTL indexes are single-field indexes, compound indexes do not support TTL');
+  }
   return seconds | 0;
 }
 

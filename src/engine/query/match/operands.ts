@@ -48,8 +48,9 @@ export function countOperand(operator: string, operand: Value): number {
 export function bitPositions(operator: string, operand: Value): readonly number[] {
   if (isArray(operand)) return operand.map((position) => countOperand(operator, position));
   const mask = operand instanceof Binary ? operand.bytes : maskBytes(operator, operand);
-  if (mask.length > BIT_MASK_BYTES_MAX)
+  if (mask.length > BIT_MASK_BYTES_MAX) {
     throw badValue(`${operator} takes a mask of ${BIT_MASK_BYTES_MAX} bytes at most`);
+  }
   const positions = [];
   for (let bit = 0; bit < 8 * mask.length; bit++) if (isBitSet(mask, bit)) positions.push(bit);
   return positions;
@@ -58,8 +59,9 @@ export function bitPositions(operator: string, operand: Value): readonly number[
 export const isBitSet = (bytes: Buffer, bit: number): boolean => (((bytes[bit >> 3] ?? 0) >> (bit & 7)) & 1) === 1;
 
 function maskBytes(operator: string, operand: Value): Buffer {
-  if (!isNumeric(operand))
+  if (!isNumeric(operand)) {
     throw badValue(`${operator} takes an array, a number or binary data, not ${typeName(operand)}`);
+  }
   const mask = wholeInt64(operand);
   if (mask === undefined || mask < 0n) {
     throw new CommandError('FailedToParse', `${operator} expects a non-negative integer, not ${formatValue(operand)}`);

@@ -135,8 +135,9 @@ export const compileBucket: StageCompiler = (argument, context) => {
   const keyOf: Evaluate = (doc) => {
     const value = read(doc);
     const key = bucketOf(value) ?? fallback;
-    if (key === undefined)
+    if (key === undefined) {
       throw new CommandError(7158303, `$bucket has no bucket or default for ${formatValue(value)}`);
+    }
     return key;
   };
   const outputs = spec.output === undefined ? [COUNT] : expectDoc(spec.output, 40196, "the 'output' of $bucket").fields;

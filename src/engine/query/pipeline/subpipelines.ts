@@ -115,8 +115,9 @@ export const compileFacet: StageCompiler = (argument, { compileSteps }) => {
     const stages = expectArray(pipeline, 40170, `the facet '${checkFieldName(name)}'`);
     for (const stage of stages) {
       const { name } = parseStage(expectDoc(stage, 40171, 'each stage of a facet'));
-      if (NOT_IN_FACET.has(name))
+      if (NOT_IN_FACET.has(name)) {
         throw new CommandError(40600, `${name} is not allowed to be used within a $facet stage`);
+      }
     }
     return { name, step: compileSteps(stages) };
   });

@@ -104,8 +104,9 @@ function parseSlice(operand: Value | undefined): Slice | undefined {
 function sliceAt(value: Value, path: readonly string[], depth: number, slice: Slice): Value {
   const name = path[depth];
   if (name === undefined) return isArray(value) ? slice(value) : value;
-  if (isArray(value))
+  if (isArray(value)) {
     return value.map((element) => (isArray(element) ? element : sliceAt(element, path, depth, slice)));
+  }
   const inner = value instanceof Doc ? value.get(name) : undefined;
   return inner === undefined ? value : (value as Doc).with(name, sliceAt(inner, path, depth + 1, slice));
 }

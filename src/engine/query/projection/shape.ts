@@ -24,8 +24,9 @@ export class Branch {
     for (const [depth, name] of path.entries()) {
       const isLeaf = depth === path.length - 1;
       const present = branch.rules.get(name);
-      if (present && (isLeaf || present.kind !== 'branch'))
+      if (present && (isLeaf || present.kind !== 'branch')) {
         throw new CommandError(collisionCode, `Path collision at ${path.join('.')}`);
+      }
       const next = present ?? (isLeaf ? rule : new Branch());
       branch.rules.set(name, next);
       if (rule.kind === 'compute') branch.creative.set(name, next);

@@ -48,8 +48,9 @@ export class Program {
   constructor(pattern: string, flags: string) {
     const { root, groupCount } = parsePattern(pattern, flags);
     const terms = [...termsIn(root)];
-    if (terms.reduce((sum, term) => sum + compiledWeight(term), 0) > WEIGHT_MAX)
+    if (terms.reduce((sum, term) => sum + compiledWeight(term), 0) > WEIGHT_MAX) {
       throw new SyntaxError('it is too large');
+    }
     this.#root = root;
     this.#groups = Array.from({ length: groupCount }, (_, at) => at + 1);
     this.#hasLineAnchors = terms.some((term) => term.kind === 'anchor' && /^(lastLineEnd|lineStart)$/.test(term.at));

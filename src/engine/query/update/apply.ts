@@ -89,8 +89,9 @@ export class Application implements Target {
       if (next === array[at]) continue;
       edited ??= [...array];
       const padding = at - edited.length;
-      if (padding > ARRAY_PADDING_MAX)
+      if (padding > ARRAY_PADDING_MAX) {
         throw new CommandError(34, `can't backfill more than ${ARRAY_PADDING_MAX} elements`);
+      }
       if (padding > 0) {
         padded = true;
         this.#grow(ELEMENT_BYTES * padding);
@@ -128,8 +129,9 @@ export class Application implements Target {
   #resolved(branch: Branch, parent: Place | undefined): Branch {
     const positional = branch.children.get(POSITIONAL);
     if (!positional) return branch;
-    if (this.position === undefined)
+    if (this.position === undefined) {
       throw badValue('The positional operator did not find the match needed from the query.');
+    }
     const resolved = new Branch();
     for (const [name, child] of branch.children) {
       const part = name === POSITIONAL ? String(this.position) : name;

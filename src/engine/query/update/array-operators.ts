@@ -109,8 +109,9 @@ const addToSet: Operator = (operand, _path, { collation }) => {
 
 const pop: Operator = (operand) => {
   const end = wholeNumber(operand);
-  if (end !== 1 && end !== -1)
+  if (end !== 1 && end !== -1) {
     throw new CommandError('FailedToParse', `$pop expects 1 or -1, not ${formatValue(operand)}`);
+  }
   return shrinking('$pop', (array) => (end === 1 ? array.slice(0, -1) : array.slice(1)), 'TypeMismatch');
 };
 

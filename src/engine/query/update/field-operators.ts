@@ -92,8 +92,9 @@ export const FIELD_OPERATORS: Readonly<Record<string, Operator>> = {
 
 /** `$rename` is two modifiers: one takes the source away, and one sets the destination. */
 export function rename(from: string, to: Value): [path: string, modifier: Modifier][] {
-  if (typeof to !== 'string')
+  if (typeof to !== 'string') {
     throw badValue(`The 'to' field for $rename must be a string: ${from}: ${formatValue(to)}`);
+  }
   if (to.includes('\0')) throw badValue("The 'to' field for $rename cannot contain an embedded null byte");
   if (from === to || from.startsWith(`${to}.`) || to.startsWith(`${from}.`)) {
     throw badValue(`The source and target field for $rename must not be on the same path: ${from}: ${formatValue(to)}`);

@@ -80,11 +80,12 @@ const dividing = (
     if (isNullish(left) || isNullish(right)) return null;
     const dividend = expectNumeric(left, notNumeric, `the dividend of ${name}`);
     const divisor = expectNumeric(right, notNumeric, `the divisor of ${name}`);
-    if (isZero(divisor))
+    if (isZero(divisor)) {
       throw new CommandError(
         byZero(dividend instanceof Decimal || divisor instanceof Decimal),
         `can't ${name} by zero`,
       );
+    }
     return apply(dividend, divisor);
   });
 
