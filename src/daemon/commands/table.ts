@@ -4,6 +4,7 @@ import { DATA_COMMANDS } from './data/table.js';
 import { SCHEMA_COMMANDS } from './schema/table.js';
 import { SERVER_COMMANDS } from './server/table.js';
 import { SESSION_COMMANDS } from './session/table.js';
+import { STREAM_COMMANDS } from './streams/table.js';
 
 /** A Map, because the client picks the key and `constructor` is not a command. */
 export const COMMANDS = new Map<string, WireCommand>(
@@ -13,5 +14,6 @@ export const COMMANDS = new Map<string, WireCommand>(
     ...SCHEMA_COMMANDS,
     ...SERVER_COMMANDS,
     ...SESSION_COMMANDS,
+    ...STREAM_COMMANDS,
   }),
 );

@@ -29,7 +29,11 @@ export class Cursors {
   readonly #sweeper = setInterval(() => this.#closeIdle(), SWEEP_MS);
 
   get streamCount(): number {
-    return [...this.#open.values()].filter(({ source }) => source instanceof ChangeStream).length;
+    return this.streams().length;
+  }
+
+  streams(): ChangeStream[] {
+    return [...this.#open.values()].flatMap(({ source }) => (source instanceof ChangeStream ? [source] : []));
   }
 
   add(cursor: Cursor): bigint {

@@ -6,6 +6,7 @@ import type { Engine } from '../../engine/engine.js';
 import { CommandError } from '../../engine/errors.js';
 import type { Backbone } from '../backbone.js';
 import type { DataDirectory } from '../data-directory.js';
+import { StreamDirectory } from '../streams/directory.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
 
@@ -27,6 +28,7 @@ const DRAIN_POLL_MS = 10;
 /** What a node's clients share: its engine, its cursors, and whether it is taking work. */
 export class Gateway {
   readonly cursors = new Cursors();
+  readonly streams: StreamDirectory;
   readonly failPoints: FailPoints | undefined;
   readonly processId = new ObjectId(randomBytes(12));
   /** Rises whenever the answer to `hello` changes. */
@@ -39,6 +41,7 @@ export class Gateway {
   #draining: CommandError | undefined;
 
   constructor(readonly options: GatewayOptions) {
+    this.streams = new StreamDirectory(options.engine.core, this.cursors);
     this.failPoints = options.testCommands ? new FailPoints() : undefined;
   }
 

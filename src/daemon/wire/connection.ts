@@ -39,6 +39,11 @@ export class Connection {
     socket.on('close', () => this.onClose?.());
   }
 
+  /** The client's. */
+  get address(): string {
+    return `${this.socket.remoteAddress}:${this.socket.remotePort}`;
+  }
+
   get isClosed(): boolean {
     return this.socket.destroyed;
   }

@@ -21,6 +21,7 @@ const RESOLUTION_MS = 500;
 export class Timeline {
   readonly #add: Statement;
   readonly #lastBy: Statement<ClusterTime>;
+  readonly #firstAfter: Statement<number>;
   readonly #forget: Statement;
 
   constructor(
@@ -30,6 +31,9 @@ export class Timeline {
     this.#add = database.prepare('INSERT INTO ticks VALUES (?, ?)');
     this.#lastBy = database
       .prepare<unknown[], ClusterTime>('SELECT time FROM ticks WHERE elapsed <= ? ORDER BY elapsed DESC LIMIT 1')
+      .pluck();
+    this.#firstAfter = database
+      .prepare<unknown[], number>('SELECT elapsed FROM ticks WHERE time > ? ORDER BY time LIMIT 1')
       .pluck();
     this.#forget = database.prepare('DELETE FROM ticks WHERE elapsed < ?');
   }
@@ -45,6 +49,12 @@ export class Timeline {
   /** The latest time by which everything is at least that old, or 0. */
   timeAgo(ageMs: number): ClusterTime {
     return this.#lastBy.get(this.state.elapsedMs - ageMs) ?? 0;
+  }
+
+  /** For how long what followed this time has been ageing. At the retention's age it begins to expire. */
+  ageMsOf(time: ClusterTime): number {
+    const { elapsedMs } = this.state;
+    return Math.round(elapsedMs - (this.#firstAfter.get(time) ?? elapsedMs));
   }
 
   expire({ historyRetentionSeconds, imageRetentionSeconds }: Settings): void {

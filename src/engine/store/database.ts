@@ -10,7 +10,7 @@ export const STORE_FILE = 'store.sqlite';
 
 const SCHEMA = `
   CREATE TABLE state (kind TEXT, key ANY, value BLOB NOT NULL, UNIQUE (kind, key)) STRICT;
-  CREATE TABLE ticks (elapsed INTEGER PRIMARY KEY, time INTEGER NOT NULL) STRICT;
+  CREATE TABLE ticks (elapsed INTEGER PRIMARY KEY, time INTEGER NOT NULL UNIQUE) STRICT;
   -- With a rowid, so that searching for a key never loads a large document.
   CREATE TABLE documents (space INTEGER, key TEXT, time INTEGER, value BLOB, UNIQUE (space, key)) STRICT;
   CREATE TABLE entries (space INTEGER, key TEXT, time INTEGER, value TEXT, PRIMARY KEY (space, key))

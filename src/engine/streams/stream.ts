@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { Doc } from '../bson/document.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
@@ -20,6 +21,7 @@ import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { StreamOptions } from './options.js';
 import type { StreamPipeline } from './pipeline.js';
 import { Presenter } from './presenter.js';
+import type { StreamClient, StreamReport } from './report.js';
 import type { Scope } from './scope.js';
 import { DOCUMENT_OPERATIONS, StreamSelection } from './selection.js';
 import type { Interest, Waiters } from './waiters.js';
@@ -40,6 +42,11 @@ const EVENTS_PER_CLOCK_READING = 64;
 
 /** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
 export class ChangeStream {
+  readonly id: string;
+  client: StreamClient = { address: undefined, appName: undefined };
+  readonly #openedMs: number;
+  #eventCount = 0;
+  #isAsked = false;
   /** Everything up to here has been dealt with. It moves only across a page that was read from it. */
   #position: Position;
   /** Where the client is within the event after `#position`: past some fragments, or past all but its invalidate. */
@@ -64,6 +71,8 @@ export class ChangeStream {
     private readonly pipeline: StreamPipeline,
   ) {
     const { token, startAt, fullDocument, fullDocumentBeforeChange } = options;
+    this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
+    this.#openedMs = core.clock.wallMs();
     this.#selection = new StreamSelection(scope, options, pipeline);
     if (token?.kind === TokenKind.event) {
       // The token's own event is read again, because fragments or an invalidate may follow it.
@@ -81,11 +90,35 @@ export class ChangeStream {
     this.#interest = { scope: scope.name, selection: this.#selection, equality, decidable };
   }
 
+  get isClosed(): boolean {
+    return this.#closedBy !== undefined;
+  }
+
+  report(): StreamReport {
+    const { nodeId: node, replica, state } = this.core;
+    const isWaiting = this.#interrupt !== undefined;
+    const position = isWaiting ? replica.time : Math.min(this.#position.time, replica.time);
+    const lagMs = state.timeline.ageMsOf(position);
+    return {
+      id: this.id,
+      node,
+      scope: this.scope.name,
+      client: this.client,
+      openedMs: this.#openedMs,
+      state: isWaiting ? 'waiting' : this.#isAsked ? 'reading' : 'idle',
+      eventCount: this.#eventCount,
+      position,
+      lagMs,
+      headroomMs: Math.max(0, state.head.settings.historyRetentionSeconds * 1000 - lagMs),
+    };
+  }
+
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
   async next(countMax: number, waitMs: number): Promise<StreamBatch> {
     const { clock, replica } = this.core;
     const startedMs = clock.monotonicMs();
     const batch = new BatchBuilder(countMax);
+    this.#isAsked = true;
     for (let sliceMs = startedMs; !batch.isFull && !this.#isOver; ) {
       this.#checkOpen();
       const nowMs = clock.monotonicMs();
@@ -106,6 +139,8 @@ export class ChangeStream {
       }
       sliceMs = clock.monotonicMs();
     }
+    this.#isAsked = false;
+    this.#eventCount += batch.count;
     return { events: batch.documents, resumeToken: this.#resumeToken(batch), isLast: this.#isOver };
   }
 

@@ -58,5 +58,6 @@ async function openStream(request: Request, target: Namespace, query: AggregateR
   }
   const stream = await request.operation.wait(request.engine.openStream(target, query.pipeline, query));
   request.gateway.checkWelcoming();
+  stream.client = { address: request.connection.address, appName: request.connection.appName };
   return stream;
 }

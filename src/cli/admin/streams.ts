@@ -1,0 +1,53 @@
+import type { Timestamp } from 'mongodb';
+import type { Cell, Columns } from '../result.js';
+import { formatElapsed } from '../units.js';
+import type { Admin } from './admin.js';
+
+export interface StreamInfo {
+  id: string;
+  node: string;
+  /** A namespace, a database's name, or empty for the cluster. */
+  scope: string;
+  /** The address of the connection that opened it. */
+  client: string | null;
+  appName: string | null;
+  openedAt: Date;
+  /** `waiting` has caught up, and `idle` has no request from its client in progress. */
+  state: 'waiting' | 'reading' | 'copying' | 'idle';
+  /** How many it has been sent. */
+  events: number;
+  position: Timestamp;
+  /** How old its position is. */
+  lagMs: number;
+  /** How long it could stand still before its position falls out of history. */
+  headroomMs: number;
+}
+
+export interface StreamList {
+  /** Furthest behind first. Of very many, `total` counts those left out too. */
+  streams: StreamInfo[];
+  total: number;
+  /** The nodes that did not answer. */
+  unreachable: string[];
+}
+
+export const listStreams = (admin: Admin): Promise<StreamList> => admin.run({ teselaStreams: 1 });
+
+export const describeScope = (scope: string): string => scope || '(cluster)';
+
+export const elapsedCell = (ms: number): Cell => ({ whole: ms, readable: formatElapsed(ms) });
+
+export const STREAM_COLUMNS: Columns<StreamInfo> = {
+  id: (stream) => stream.id,
+  watches: (stream) => describeScope(stream.scope),
+  client: (stream) => stream.appName ?? stream.client ?? '',
+  state: (stream) => stream.state,
+  events: (stream) => stream.events,
+  lag: (stream) => elapsedCell(stream.lagMs),
+  headroom: (stream) => elapsedCell(stream.headroomMs),
+};
+
+export const timestampJson = ({ t, i }: Timestamp) => ({ $timestamp: { t, i } });
+
+/** For `--json`. */
+export const toStreamResult = (stream: StreamInfo) => ({ ...stream, position: timestampJson(stream.position) });

@@ -1,0 +1,22 @@
+import { Args } from '@oclif/core';
+import { ClientCommand } from '../../cli/base-command.js';
+import { printable } from '../../cli/terminal.js';
+import { unquote } from '../../cli/units.js';
+
+export default class StreamKill extends ClientCommand {
+  static override summary = 'End an open change stream, on whichever node it is.';
+  static override description =
+    'Its client gets the error CursorKilled, on which drivers do not resume by themselves. Its tokens stay good.';
+  static override examples = ['<%= config.bin %> stream kill n1-5f3a09c2'];
+  static override args = {
+    id: Args.string({ description: 'From `stream list`.', required: true, ignoreStdin: true }),
+  };
+
+  async run(): Promise<{ killed: string }> {
+    const { args, flags } = await this.parse(StreamKill);
+    const id = unquote(args.id).toLowerCase();
+    await (await this.admin(flags.uri)).run({ teselaKillStream: id });
+    this.log(printable(`Killed the stream ${id}.`));
+    return { killed: id };
+  }
+}

@@ -1,0 +1,21 @@
+import { listStreams, STREAM_COLUMNS, toStreamResult } from '../../cli/admin/streams.js';
+import { ClientCommand } from '../../cli/base-command.js';
+
+export default class StreamList extends ClientCommand {
+  static override summary = 'List the open change streams of every node, furthest behind first.';
+  static override description = [
+    "Lag is the age of a stream's position. Headroom is how long it could stand still before that position falls out of history.",
+    'A stream is waiting (caught up), reading (catching up), copying (sending a snapshot) or idle (its client is not asking).',
+  ].join('\n\n');
+  static override examples = ['<%= config.bin %> stream list', '<%= config.bin %> stream list --json'];
+
+  async run(): Promise<object> {
+    const { flags } = await this.parse(StreamList);
+    const { streams, total, unreachable } = await listStreams(await this.admin(flags.uri));
+    this.table(streams, STREAM_COLUMNS);
+    if (total === 0 && process.stdout.isTTY) this.log('No stream is open.');
+    if (total > streams.length) this.note(`These are the ${streams.length} furthest behind, of ${total}.`);
+    if (unreachable.length > 0) this.warn(`The streams of ${unreachable.join(', ')} are missing: no answer.`);
+    return { streams: streams.map(toStreamResult), total, unreachable };
+  }
+}

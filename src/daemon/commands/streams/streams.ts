@@ -1,0 +1,46 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { DateTime, integer } from '../../../engine/bson/value.js';
+import { toTimestamp } from '../../../engine/cluster-time.js';
+import { CommandError } from '../../../engine/errors.js';
+import type { StreamReport } from '../../../engine/streams/report.js';
+import { onCluster } from '../../access/privileges.js';
+import type { WireCommand } from '../../requests/request.js';
+
+/** As MongoDB allows. */
+const APP_NAME_LENGTH_MAX = 128;
+
+export const streamDocument = (report: StreamReport): Doc =>
+  Doc.from({
+    id: report.id,
+    node: report.node,
+    scope: report.scope,
+    client: report.client.address ?? null,
+    appName: report.client.appName?.slice(0, APP_NAME_LENGTH_MAX) ?? null,
+    openedAt: new DateTime(BigInt(Math.floor(report.openedMs))),
+    state: report.state,
+    events: integer(report.eventCount),
+    position: toTimestamp(report.position),
+    lagMs: integer(report.lagMs),
+    headroomMs: integer(report.headroomMs),
+  });
+
+export const teselaStreams: WireCommand = {
+  privileges: onCluster('inprog'),
+  adminOnly: true,
+  async run({ fields, gateway, operation }) {
+    fields.finish();
+    const { streams, total, unreachable } = await operation.wait(gateway.streams.list());
+    return { streams: streams.map(streamDocument), total, unreachable };
+  },
+};
+
+export const teselaKillStream: WireCommand = {
+  privileges: onCluster('killop'),
+  adminOnly: true,
+  async run({ fields, argument: id, gateway, operation }) {
+    fields.finish();
+    if (typeof id !== 'string') throw new CommandError('TypeMismatch', "teselaKillStream takes a stream's id");
+    if (await operation.wait(gateway.streams.kill(id))) return {};
+    throw new CommandError('NoSuchKey', `No node has an open stream ${JSON.stringify(id)}`);
+  },
+};
