@@ -2,11 +2,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { MongoClient } from 'mongodb';
 
-export const EXECUTABLE = join(import.meta.dirname, '../../bin/tesela.js');
+/** From the project's root, because the differential fuzzer runs a compiled copy of this file. */
+export const EXECUTABLE = resolve('bin/tesela.js');
 
 export const scratchDirectory = () => mkdtempSync(join(tmpdir(), 'tesela-test-'));
 
