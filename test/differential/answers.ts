@@ -1,7 +1,7 @@
 import { BSON, MongoServerError } from 'mongodb';
 import { Doc } from '../../src/engine/bson/document.js';
 import { formatValue } from '../../src/engine/bson/format.js';
-import { Double, type Value } from '../../src/engine/bson/value.js';
+import { Decimal, Double, type Value } from '../../src/engine/bson/value.js';
 
 /** What a server made of a case: documents, or a refusal. */
 export type Answer = { documents: readonly Value[] } | { code: number; message: string };
@@ -12,10 +12,12 @@ export function show(value: Value): string {
   if (value instanceof Doc) return `{${value.fields.map(([name, field]) => `${name}: ${show(field)}`).join(', ')}}`;
   if (value instanceof Double) return `D(${Object.is(value.value, -0) ? '-0' : value.value})`;
   if (typeof value === 'bigint') return `${value}n`;
-  return value?.constructor.name === 'Decimal' ? `dec('${formatValue(value)}')` : formatValue(value);
+  return value instanceof Decimal ? `dec('${formatValue(value)}')` : formatValue(value);
 }
 
-export const showInput = (input) => show(Doc.read(Buffer.from(BSON.serialize({ input }))).get('input'));
+export const toDoc = (object) => Doc.read(Buffer.from(BSON.serialize(object)));
+
+export const showInput = (object) => show(toDoc(object));
 
 export const showAnswer = (answer: Answer) => ('code' in answer ? `error ${answer.code}` : show(answer.documents));
 
@@ -43,3 +45,5 @@ export async function answerTo(db, command): Promise<Answer> {
 
 export const mapDocuments = (answer: Answer, change): Answer =>
   'code' in answer ? answer : { documents: change(answer.documents) };
+
+export const sortedFields = (doc: Doc) => Doc.of(doc.fields.toSorted(([left], [right]) => (left < right ? -1 : 1)));

@@ -1,6 +1,6 @@
 import type { Random } from '../../src/cli/verify/random.js';
 import { Doc } from '../../src/engine/bson/document.js';
-import { answerTo, mapDocuments } from './answers.js';
+import { answerTo, mapDocuments, sortedFields } from './answers.js';
 import { streamPipeline } from './generate/pipelines.js';
 import { update } from './generate/updates.js';
 import { document, number, value } from './generate/values.js';
@@ -11,6 +11,9 @@ const WATCHED_DOCUMENTS = 4;
 
 const without = (doc: Doc, names) => Doc.of(doc.fields.filter(([name]) => !names.includes(name)));
 
+/** The order of an event's own fields is no part of its meaning. That of the documents in it is compared. */
+const plainEvent = (event: Doc) => sortedFields(without(event, ['_id', 'clusterTime', 'wallTime']));
+
 /** Runs the writes on a new collection and drops it, which ends its streams. Returns a reader of those streams. */
 async function record(db, name, options, write) {
   await db.createCollection(name, options);
@@ -20,7 +23,7 @@ async function record(db, name, options, write) {
   async function watch(pipeline, streamOptions = {}) {
     const stages = [{ $changeStream: { ...streamOptions, startAtOperationTime: operationTime } }, ...pipeline];
     const answer = await answerTo(db, { aggregate: name, pipeline: stages, cursor: { batchSize: 1000 } });
-    return mapDocuments(answer, (events) => events.map((event) => without(event, ['_id', 'clusterTime', 'wallTime'])));
+    return mapDocuments(answer, (events) => events.map(plainEvent));
   }
   return { written, watch };
 }
@@ -66,7 +69,8 @@ export async function compareUpdates({ subject, reference }, random: Random) {
 export async function compareStreams({ subject, reference }, random: Random) {
   const given = Array.from({ length: WATCHED_DOCUMENTS }, (_, id) => document(random, id));
   const updates = [
-    { q: { _id: 0 }, u: { $set: { n: number(random), a: value(random, 2) } } },
+    { q: { _id: 0 }, u: { $set: { n: number(random) } } },
+    { q: { _id: 0 }, u: { $set: { a: value(random, 2) } } },
     { q: { _id: 1 }, u: { $unset: { b: 1 } } },
     { q: { _id: 2 }, u: document(random, 2) },
   ];

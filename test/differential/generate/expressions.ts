@@ -16,6 +16,7 @@ const LEAVES = {
   small: [['i'], values.small],
   string: [['s', 't'], values.string],
   date: [['d', 'e'], values.date],
+  storedDate: [['d', 'e'], values.date],
   boolean: [['c', 'n'], (random) => random.chance(0.5)],
   array: [['list', 'nums', 'rows', 'rows.a', 'rows.b'], values.array],
   numbers: [['nums', 'rows.a'], (random) => several(random, 0, 3, () => values.number(random))],
@@ -73,7 +74,7 @@ const OPERATORS = {
   },
   date: {
     '$add $subtract': taking('date', 'number'),
-    '$dateAdd $dateSubtract': (of) => ({ startDate: of('date'), amount: of('small'), ...unit(of), ...zone(of) }),
+    '$dateAdd $dateSubtract': (of) => ({ startDate: of('storedDate'), amount: of('small'), ...unit(of), ...zone(of) }),
     $dateTrunc: (of) => ({ date: of('date'), binSize: positive(of), ...unit(of), ...zone(of), ...weekStart(of) }),
     $dateFromParts: (of) => ({ year: 2024, month: of('small'), day: of('small'), hour: of('small'), ...zone(of) }),
     $dateFromString: (of) => ({ dateString: { $dateToString: { date: of('date') } } }),

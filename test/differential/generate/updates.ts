@@ -80,6 +80,24 @@ function filtered(random: Random) {
   return { q: {}, u: modifiers(random, () => target), arrayFilters: [{ [tested]: condition(random) }] };
 }
 
+/** One that could match, because MongoDB drops the `_id` of an upsert whose filter it proves false. */
+function upsertFilter(random: Random) {
+  const tested = () => {
+    const operand = value(random);
+    return random.pick([
+      operand,
+      operand,
+      { $eq: operand },
+      { $in: [operand] },
+      { $all: [operand] },
+      { $gt: 1 },
+      { $exists: false },
+    ]);
+  };
+  const fields = objectOf(random, 0, 2, () => [anyPath(random), tested()]);
+  return random.chance(0.8) ? fields : { [random.pick(['$and', '$or'])]: [fields] };
+}
+
 /** A statement of the `update` command that touches at most the document with that `_id`. */
 export function update(random: Random, _id) {
   const change = () =>
@@ -92,7 +110,8 @@ export function update(random: Random, _id) {
   const statement = weighted(
     random,
     [10, () => ({ q: {}, u: change() })],
-    [2, () => ({ q: filter(random, anyPath, 1), u: change(), upsert: random.chance(0.7) })],
+    [0.5, () => ({ q: filter(random, anyPath, 1), u: change() })],
+    [1.5, () => ({ q: upsertFilter(random), u: change(), upsert: true })],
     [1.5, () => positional(random)],
     [1.5, () => filtered(random)],
   );

@@ -33,9 +33,10 @@ const STRINGS = [
   '😀',
   '\uffee',
 ];
-const DATES = [0, -1, 1, 951782400000, 1711846800000, 1730613600000, 1735689599999, 1609459200000, -310521600001].map(
-  (millis) => new Date(millis),
-);
+// MongoDB loses a second in `$dateAdd` on a date before 1970 that has milliseconds, so there is none.
+const DATES = [
+  0, -1000, 1, 951782400000, 1711846800000, 1730613600000, 1735689599999, 1609459200000, -310521601000,
+].map((millis) => new Date(millis));
 const PATTERNS = [
   'a',
   '^a',
