@@ -25,6 +25,7 @@ export const SERVER_CODE = {
   NoMatchingDocument: 47,
   CommandNotFound: 59,
   InvalidNamespace: 73,
+  ConflictingOperationInProgress: 117,
   InvalidPipelineOperator: 168,
   InvalidResumeToken: 260,
   ChangeStreamHistoryLost: 286,

@@ -1,4 +1,5 @@
-import { Flags } from '@oclif/core';
+import { Args, Flags } from '@oclif/core';
+import { Failure } from './failure.js';
 import { formatDuration, parseDuration, parseSize } from './units.js';
 
 /** Its value is in milliseconds. */
@@ -11,3 +12,11 @@ export const durationFlag = Flags.custom<number>({
 
 /** Its value is in bytes. */
 export const sizeFlag = Flags.custom<number>({ helpValue: 'SIZE', parse: async (text) => parseSize(text) });
+
+/** An unset shell variable must not stand for the current directory. */
+export async function parseDirectory(text: string): Promise<string> {
+  if (!text.trim()) throw new Failure('usage', 'The name of the directory is empty.');
+  return text;
+}
+
+export const directoryArg = Args.custom<string>({ ignoreStdin: true, parse: parseDirectory });

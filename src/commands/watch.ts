@@ -1,5 +1,5 @@
 import { ClientCommand } from '../cli/base-command.js';
-import { EXIT } from '../cli/failure.js';
+import { interruptionBySignal } from '../cli/interruption.js';
 import { scopeArg } from '../cli/namespace.js';
 import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
 
@@ -49,12 +49,4 @@ The position is saved as events are written, so --resume-after continues where t
       warn: (message) => this.warn(message),
     }).run();
   }
-}
-
-/** Aborts at the first SIGINT or SIGTERM. The second ends the process at once. */
-function interruptionBySignal(): AbortSignal {
-  const controller = new AbortController();
-  const interrupt = () => (controller.signal.aborted ? process.exit(EXIT.interrupted) : controller.abort());
-  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-  return controller.signal;
 }

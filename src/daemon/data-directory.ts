@@ -1,20 +1,26 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { syncDirectory } from '../engine/files.js';
 import { checkFormat } from '../engine/format.js';
+import { type Lock, lockFile } from './lock-file.js';
+import { replaceFile } from './replace-file.js';
 
 /** Rises with any stored format inside the directory, so that an older release stops here, before it touches one. */
-const DIRECTORY_FORMAT = 1;
+export const DIRECTORY_FORMAT = 1;
+
+/** Where a restore writes the state. While it is there, no node takes the directory for a new one. */
+const RESTORING = 'restoring';
+/** What a directory may hold, apart from empty folders, and still have no data. */
+const INCIDENTAL_NAMES = ['format.json', 'lock', 'lost+found', RESTORING];
 
 /** A node's directory, held against every other daemon until `release`. */
 export class DataDirectory {
   readonly path: string;
   readonly statePath: string;
   readonly journalPath: string;
-  readonly #lock: Sqlite.Database;
+  readonly #lock: Lock;
 
-  constructor(path: string) {
+  constructor(path: string, purpose: 'run' | 'restore' = 'run') {
     this.path = resolve(path);
     this.statePath = join(this.path, 'state');
     this.journalPath = join(this.path, 'journal');
@@ -22,23 +28,48 @@ export class DataDirectory {
     if (existsSync(formatPath)) {
       checkFormat(`The data directory ${this.path}`, readFormat(formatPath), DIRECTORY_FORMAT);
     }
-    try {
-      mkdirSync(this.path, { recursive: true, mode: 0o700 });
-      // The system frees SQLite's lock when its process dies, so there is never a stale one to clear.
-      this.#lock = new Sqlite(join(this.path, 'lock'), { timeout: 0 }).exec(
-        'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE',
-      );
-      for (const inner of [this.statePath, this.journalPath]) mkdirSync(inner, { recursive: true, mode: 0o700 });
-      writeFileSync(`${formatPath}.new`, `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`, { flush: true });
-      renameSync(`${formatPath}.new`, formatPath);
-      syncDirectory(this.path);
-    } catch (error) {
-      const { code, message } = error as NodeJS.ErrnoException;
+    if (purpose === 'run' && existsSync(join(this.path, RESTORING))) {
       throw new Error(
-        code === 'SQLITE_BUSY'
-          ? `The data directory ${this.path} is in use by another Tesela node. Stop that node, or choose another directory with --data-dir.`
-          : `Cannot write to the data directory ${this.path} (${message}). Make it writable, or choose another with --data-dir.`,
+        `A restore to ${this.path} has not finished. Run \`tesela restore\` again, or empty the directory.`,
       );
+    }
+    const lock = this.#writing(() => {
+      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      return lockFile(join(this.path, 'lock'));
+    });
+    if (!lock) {
+      throw new Error(
+        `The data directory ${this.path} is in use by another Tesela node. Stop that node, or choose another directory with --data-dir.`,
+      );
+    }
+    this.#lock = lock;
+    this.#writing(() => {
+      for (const inner of [this.statePath, this.journalPath]) mkdirSync(inner, { recursive: true, mode: 0o700 });
+      replaceFile(formatPath, `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
+    });
+  }
+
+  /** Gives a directory that has no data the state that `write` makes. Until that has succeeded, no node starts on it. */
+  static async restore(path: string, write: (statePath: string) => Promise<void>): Promise<void> {
+    checkVacant(path);
+    const directory = new DataDirectory(path, 'restore');
+    const staging = join(directory.path, RESTORING);
+    const clearStaging = () => {
+      for (const name of readdirSync(staging)) rmSync(join(staging, name), { recursive: true });
+    };
+    try {
+      checkVacant(path);
+      mkdirSync(staging, { recursive: true, mode: 0o700 });
+      syncDirectory(directory.path);
+      clearStaging();
+      await write(staging).catch((error) => {
+        clearStaging();
+        throw error;
+      });
+      renameSync(staging, directory.statePath);
+      syncDirectory(directory.path);
+    } finally {
+      directory.release();
     }
   }
 
@@ -52,6 +83,26 @@ export class DataDirectory {
   release(): void {
     this.#lock.close();
   }
+
+  #writing<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      throw new Error(
+        `Cannot write to the data directory ${this.path} (${(error as Error).message}). Make it writable, or choose another with --data-dir.`,
+      );
+    }
+  }
+}
+
+function checkVacant(path: string): void {
+  const entries = existsSync(path) ? readdirSync(path, { withFileTypes: true }) : [];
+  const isVacant = entries.every(
+    (entry) =>
+      INCIDENTAL_NAMES.includes(entry.name) ||
+      (entry.isDirectory() && readdirSync(join(path, entry.name)).length === 0),
+  );
+  if (!isVacant) throw new Error(`${path} is not empty, and a restore replaces nothing. Name a new --data-dir.`);
 }
 
 function readFormat(path: string): number {

@@ -41,12 +41,12 @@ export class Engine {
   readonly indexes: Indexes;
   readonly ranges: Ranges;
   readonly membership: Membership;
+  readonly donor: SnapshotDonor;
   readonly #ended = new Deferred<Ending>();
   readonly #node: Node;
   readonly #waiters = new Waiters();
   readonly #locks: Locks;
   readonly #admission: Admission;
-  readonly #donor: SnapshotDonor;
   readonly #ticker: Ticker;
   readonly #jobs: Jobs;
 
@@ -70,8 +70,8 @@ export class Engine {
     this.#node = core;
     this.#locks = new Locks(core, pending);
     this.#admission = new Admission(core);
-    this.#donor = new SnapshotDonor(core);
-    this.#ticker = new Ticker(core, journal, () => this.#donor.neededFrom);
+    this.donor = new SnapshotDonor(core);
+    this.#ticker = new Ticker(core, journal, () => this.donor.neededFrom);
     this.#jobs = new Jobs(clock, (job, error) => {
       if (!(error instanceof CommandError) || !core.outage) log.warn({ job, err: error }, 'a background job failed');
     });
@@ -80,7 +80,7 @@ export class Engine {
     this.transactions = new Transactions(services);
     this.indexes = new Indexes(core, this.#admission);
     this.ranges = new Ranges(core);
-    this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.#donor.neededFrom);
+    this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.donor.neededFrom);
   }
 
   get core(): Core {
@@ -126,7 +126,7 @@ export class Engine {
     jobs.every(CHORE_MS, 'expire', () => {
       this.transactions.expire();
       this.#admission.expire();
-      this.#donor.endIfIdleFor();
+      this.donor.endIfDone();
     });
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     jobs.every(CHORE_MS, 'split large ranges', () => this.ranges.splitLarge());

@@ -1,18 +1,9 @@
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Clock } from '../clock.js';
+import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
+import { CommandError } from '../errors.js';
 import { syncDirectory } from '../files.js';
 import { HISTORY_DIRECTORY } from '../history/segments.js';
 import type { SizedMark } from '../journal/record.js';
@@ -20,72 +11,97 @@ import { Operation } from '../operation.js';
 import { STORE_FILE } from '../store/database.js';
 import type { Peers } from './peers.js';
 import { callPeer, Method } from './rpc.js';
+import { readPiece, type SnapshotFile, writeSnapshot } from './snapshot-files.js';
 
-// A snapshot is a checkpoint's files as they are: the SQLite database and the history segments.
-
-interface Manifest {
+export interface Manifest {
   readonly position: number;
-  readonly files: readonly (readonly [path: string, bytes: number])[];
+  readonly time: ClusterTime;
+  readonly files: readonly SnapshotFile[];
+}
+
+/** Who copies a snapshot, and how to tell that they have stopped. */
+export interface Borrower {
+  /** Whether it will follow the journal from the snapshot's position. */
+  readonly follows: boolean;
+  /** Whether it has stopped reading, so that another may begin. */
+  isDone(idleMs: number): boolean;
+}
+
+interface Loan {
+  readonly borrower: Borrower;
+  readonly mark: SizedMark;
+  readonly files: ReadonlyMap<string, SnapshotFile>;
+  readAtMs: number;
+  thaw(): void;
 }
 
 /** Asks for a snapshot past a position. */
 const OPEN = new Method<number, Manifest>('openSnapshot');
 const READ = new Method<{ position: number; path: string; start: number }, Buffer>('readSnapshot');
 
-const PIECE_BYTES = 1024 * 1024;
-/** A copy that has not been read for this long has ended, and another may begin. */
-const IDLE_MS = 1000;
-/** How long after the last read the journal is still held for the receiver, which has yet to announce itself. */
+const PEER: Borrower = { follows: true, isDone: (idleMs) => idleMs >= 1000 };
+/** How long after the last read the journal is still held for a peer, which has yet to announce itself. */
 const HOLD_MS = 10_000;
 const CALL_TIMEOUT_MS = 5000;
 
-/** Lends this node's last checkpoint to one other node at a time, while it goes on serving. */
+/** Lends this node's last checkpoint to one other node or one backup at a time, while it goes on serving. */
 export class SnapshotDonor {
-  #loan: { readonly mark: SizedMark; readonly files: Map<string, number>; readAtMs: number; thaw(): void } | undefined;
+  #loan: Loan | undefined;
 
   constructor(private readonly core: Core) {
-    core.links.service.on(OPEN, (after) => this.#open(after));
-    core.links.service.on(READ, ({ position, path, start }) => this.#read(position, path, start));
+    core.links.service.on(OPEN, (after) => {
+      if (core.state.head.applied.position <= after) throw new Error('this node is no further than the one that asks');
+      return this.open(PEER);
+    });
+    core.links.service.on(READ, ({ position, path, start }) => this.read(position, path, start));
   }
 
   /** Where the journal must be kept from, for this node and for the receiver. */
   get neededFrom(): SizedMark {
-    return this.#loan?.mark ?? this.core.replica.saved;
+    return this.#loan?.borrower.follows ? this.#loan.mark : this.core.replica.saved;
   }
 
-  endIfIdleFor(idleMs = HOLD_MS): void {
-    if (!this.#loan || this.core.clock.monotonicMs() - this.#loan.readAtMs < idleMs) return;
-    this.#loan.thaw();
+  /** Ends the loan if its borrower is done, and has had that long to begin following. */
+  endIfDone(holdMs = HOLD_MS): void {
+    const loan = this.#loan;
+    if (!loan) return;
+    const idleMs = this.core.clock.monotonicMs() - loan.readAtMs;
+    if (!loan.borrower.isDone(idleMs) || (loan.borrower.follows && idleMs < holdMs)) return;
+    loan.thaw();
     this.#loan = undefined;
   }
 
-  #open(after: number): Manifest {
-    const { replica, clock, state } = this.core;
+  open(borrower: Borrower): Manifest {
+    const { replica, clock } = this.core;
     this.core.checkServing();
-    this.endIfIdleFor(IDLE_MS);
-    if (this.#loan) throw new Error('this node is busy with another snapshot');
-    if (state.head.applied.position <= after) throw new Error('this node is no further than the one that asks');
-    this.core.checkpoint();
-    const files = new Map([[STORE_FILE, statSync(join(replica.store.directory, STORE_FILE)).size]]);
-    for (const [name, bytes] of replica.history.archive.segments.files()) {
-      files.set(`${HISTORY_DIRECTORY}/${name}`, bytes);
+    this.endIfDone(0);
+    if (this.#loan) {
+      throw new CommandError('ConflictingOperationInProgress', 'This node is busy with another backup or snapshot');
     }
-    this.#loan = { mark: replica.saved, files, readAtMs: clock.monotonicMs(), thaw: replica.store.freeze() };
-    return { position: replica.saved.position, files: [...files] };
+    this.core.checkpoint();
+    const segments = [...replica.history.archive.segments.files()];
+    const files = [
+      { path: STORE_FILE, bytes: replica.store.bytes },
+      ...segments.map(([name, bytes]) => ({ path: `${HISTORY_DIRECTORY}/${name}`, bytes })),
+    ];
+    this.#loan = {
+      borrower,
+      mark: replica.saved,
+      files: new Map(files.map((file) => [file.path, file])),
+      readAtMs: clock.monotonicMs(),
+      thaw: replica.store.freeze(),
+    };
+    return { position: replica.saved.position, time: replica.time, files };
   }
 
-  #read(position: number, path: string, start: number): Buffer {
+  read(position: number, path: string, start: number): Buffer {
+    // Closing the store writes to its file.
+    this.core.checkServing();
     const loan = this.#loan;
-    const bytes = loan?.mark.position === position ? loan.files.get(path) : undefined;
-    if (!loan || bytes === undefined) throw new Error('the snapshot is no longer kept');
+    const file = loan?.mark.position === position ? loan.files.get(path) : undefined;
+    if (!loan || !file) throw new CommandError('SnapshotTooOld', 'The snapshot is no longer kept, or has no such file');
     loan.readAtMs = this.core.clock.monotonicMs();
-    const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, bytes - start));
-    const file = openSync(join(this.core.replica.store.directory, path), 'r');
-    try {
-      return piece.subarray(0, readSync(file, piece, 0, piece.length, start));
-    } finally {
-      closeSync(file);
-    }
+    return readPiece(this.core.replica.store.directory, file, start);
   }
 }
 
@@ -108,23 +124,7 @@ export async function installSnapshot(
   for (const path of [incoming, outgoing]) rmSync(path, { recursive: true, force: true });
 
   const { position, files } = await call(OPEN, after);
-  mkdirSync(join(incoming, HISTORY_DIRECTORY), { recursive: true });
-  for (const [path, bytes] of files) {
-    if (path !== STORE_FILE && !/^history\/\d+\.\w+$/.test(path)) {
-      throw new Error(`a snapshot names the file ${JSON.stringify(path)}`);
-    }
-    const file = openSync(join(incoming, path), 'w');
-    try {
-      for (let start = 0; start < bytes; start += PIECE_BYTES) {
-        writeFileSync(file, await call(READ, { position, path, start }));
-      }
-      fsyncSync(file);
-    } finally {
-      closeSync(file);
-    }
-  }
-  syncDirectory(join(incoming, HISTORY_DIRECTORY));
-  syncDirectory(incoming);
+  await writeSnapshot(incoming, files, ({ path }, start) => call(READ, { position, path, start }));
   if (existsSync(directory)) renameSync(directory, outgoing);
   renameSync(incoming, directory);
   syncDirectory(dirname(directory));

@@ -4,6 +4,7 @@ import type { Settings, SizedMark } from '../journal/record.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { Catalog } from './catalog.js';
+import { Lineage } from './lineage.js';
 import { Members } from './members.js';
 import { RangeTable } from './ranges.js';
 import { RecentWrites, type WindowBounds } from './recent-writes.js';
@@ -34,6 +35,7 @@ const DEFAULT_SETTINGS: Settings = {
 /** What every node holds, and what is the same on all of them at each position of the journal. */
 export class ClusterState {
   readonly head: Head;
+  readonly lineage: Lineage;
   readonly catalog: Catalog;
   readonly ranges: RangeTable;
   readonly members: Members;
@@ -48,6 +50,7 @@ export class ClusterState {
     this.#heads = maps.open('head');
     const head = this.#heads.get('head') ?? genesis(newClusterId);
     this.head = head;
+    this.lineage = new Lineage(maps, head.clusterId);
     this.catalog = new Catalog(maps, () => ++head.lastSpace);
     this.ranges = new RangeTable(maps, () => ++head.lastRange, documents.measure.bind(documents));
     this.members = new Members(maps, () => head.elapsedMs);

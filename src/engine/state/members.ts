@@ -71,6 +71,13 @@ export class Members {
     this.#members.set(id, Object.assign(this.get(id) ?? newcomer(id), changes));
   }
 
+  /** For a copy of the state that begins another cluster. Returns who they were. */
+  forgetAll(): NodeId[] {
+    const ids = [...this.#members.values()].map(({ id }) => id);
+    for (const id of ids) this.#members.delete(id);
+    return ids;
+  }
+
   /** The writer's clock, held back if it runs ahead of the median, so that one bad clock drags nothing along. */
   trustedWallMs(wallMs: number): number {
     if (this.isAlone) return wallMs;

@@ -33,7 +33,8 @@ export async function openStream(
   // A stream does not inherit its collection's collation.
   const pipeline = new StreamPipeline(stages, environmentFor(core, undefined, evaluation));
   const { token } = options;
-  if (token && token.clusterId !== core.state.head.clusterId) throw tokenNotFound('it belongs to another cluster');
+  const objection = token && core.state.lineage.objectionTo(token);
+  if (objection) throw tokenNotFound(objection);
   if (token && !scope.admits(token)) throw tokenNotFound(`its event is not about ${scope.name}`);
   await core.barrier();
   notAView(core.state.catalog.get(target));

@@ -1,3 +1,4 @@
+import { teselaBackup, teselaBackupRead } from './backup.js';
 import { teselaInvite, teselaRemoveNode } from './nodes.js';
 import { getClusterParameter, setClusterParameter } from './parameters.js';
 import { mergeChunks, moveRange, split, teselaRanges } from './ranges.js';
@@ -9,6 +10,8 @@ export const CLUSTER_COMMANDS = {
   moveRange,
   setClusterParameter,
   split,
+  teselaBackup,
+  teselaBackupRead,
   teselaInvite,
   teselaRanges,
   teselaRemoveNode,

@@ -1,0 +1,92 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { DIRECTORY_FORMAT } from '../../daemon/data-directory.js';
+import { replaceFile } from '../../daemon/replace-file.js';
+import { isSnapshotPath, type SnapshotFile } from '../../engine/cluster/snapshot-files.js';
+import { checkFormat } from '../../engine/format.js';
+import { STORE_FILE } from '../../engine/store/database.js';
+import { Failure } from '../failure.js';
+import { readTextFile } from '../text-file.js';
+import { formatSize, formatTime } from '../units.js';
+
+const BACKUP_FORMAT = 1;
+
+/** Written last, so a directory without it holds no backup. */
+export const MANIFEST_FILE = 'backup.json';
+
+export interface BackupFile extends SnapshotFile {
+  readonly sha256: string;
+}
+
+export interface Manifest {
+  /** The release of the node that the files came from, and their format. */
+  readonly version: string;
+  readonly dataFormat: number;
+  readonly clusterId: string;
+  /** The backup holds every commit up to this cluster time, and none after. */
+  readonly time: { readonly $timestamp: { readonly t: number; readonly i: number } };
+  readonly files: readonly BackupFile[];
+}
+
+export const totalBytes = (files: readonly SnapshotFile[]): number => files.reduce((sum, { bytes }) => sum + bytes, 0);
+
+export const damaged = (directory: string, problem: string): Failure =>
+  new Failure('failed', `The backup in ${directory} is damaged: ${problem}.`, 'Use another backup.');
+
+/** Of the content, so that a change of line ends or spacing is no damage. */
+const checksumOf = (content: object): string => createHash('sha256').update(JSON.stringify(content)).digest('hex');
+
+export function writeManifest(directory: string, manifest: Manifest): void {
+  const content = { teselaBackup: BACKUP_FORMAT, ...manifest };
+  const text = JSON.stringify({ ...content, sha256: checksumOf(content) }, null, 2);
+  replaceFile(join(directory, MANIFEST_FILE), `${text}\n`);
+}
+
+function parseObject(text: string): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(text) };
+  } catch {
+    return {};
+  }
+}
+
+const isBackupFile = (file: Partial<BackupFile> | null): boolean =>
+  typeof file?.path === 'string' && isSnapshotPath(file.path) && Number.isSafeInteger(file.bytes);
+
+const listsSnapshot = (files: Manifest['files']): boolean =>
+  Array.isArray(files) &&
+  files.every(isBackupFile) &&
+  files[0]?.path === STORE_FILE &&
+  new Set(files.map(({ path }) => path)).size === files.length;
+
+export async function readManifest(directory: string): Promise<Manifest> {
+  if (!existsSync(directory)) throw new Failure('failed', `There is no directory ${directory}.`);
+  const text = await readTextFile(join(directory, MANIFEST_FILE));
+  if (text === undefined) {
+    const problem = `${directory} has no ${MANIFEST_FILE}: it is not a backup, or the backup was interrupted.`;
+    throw new Failure('failed', problem, 'Name a directory that `tesela backup` finished.');
+  }
+  const { sha256, ...content } = parseObject(text);
+  const what = `The backup in ${directory}`;
+  if (typeof content.teselaBackup === 'number') checkFormat(what, content.teselaBackup, BACKUP_FORMAT);
+  if (sha256 !== checksumOf(content)) throw damaged(directory, `${MANIFEST_FILE} does not match its checksum`);
+  const manifest = content as unknown as Manifest;
+  if (!listsSnapshot(manifest.files) || !Number.isInteger(manifest.time?.$timestamp?.t)) {
+    throw damaged(directory, `${MANIFEST_FILE} describes files that no backup has`);
+  }
+  checkFormat(what, manifest.dataFormat, DIRECTORY_FORMAT);
+  return manifest;
+}
+
+/** For `--json`. */
+export const toBackupResult = ({ clusterId, time, version, files }: Manifest) => ({
+  clusterId,
+  time,
+  version,
+  files: files.length,
+  bytes: totalBytes(files),
+});
+
+export const describeBackup = ({ clusterId, time, files }: Manifest): string =>
+  `the cluster ${clusterId} as of ${formatTime(time.$timestamp.t)} (${formatSize(totalBytes(files))})`;

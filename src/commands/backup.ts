@@ -1,0 +1,28 @@
+import { ClientCommand } from '../cli/base-command.js';
+import { directoryArg } from '../cli/flags.js';
+import { interruptionBySignal } from '../cli/interruption.js';
+import { printable } from '../cli/terminal.js';
+
+export default class Backup extends ClientCommand {
+  static override summary = 'Copy a running cluster, with its users, settings and history.';
+  static override description =
+    `The backup holds every write acknowledged before it began, and is the state after one commit. It is read from one node, which goes on serving.
+
+Its files are checksummed, and private to their owner. One that is interrupted cannot be restored, and may be run again into the same directory.`;
+  static override examples = [
+    '<%= config.bin %> backup /var/backups/tesela/monday',
+    '<%= config.bin %> backup nightly --uri mongodb://db1,db2,db3 --json',
+  ];
+  static override args = { dir: directoryArg({ description: 'A new or empty directory.', required: true }) };
+
+  async run(): Promise<object> {
+    const { args, flags } = await this.parse(Backup);
+    const interruption = interruptionBySignal();
+    const { backUp } = await import('../cli/backup/backup.js');
+    const { describeBackup, toBackupResult } = await import('../cli/backup/manifest.js');
+    const note = (message: string) => this.note(message);
+    const manifest = await backUp({ uri: flags.uri, directory: args.dir, interruption, note });
+    this.log(printable(`Backed up ${describeBackup(manifest)} to ${args.dir}.`));
+    return toBackupResult(manifest);
+  }
+}
