@@ -1,6 +1,7 @@
 import { failover, idleRanges } from './cluster.js';
 import { filteredStreams, idleStreams } from './fan-out.js';
 import { latency } from './latency.js';
+import { QUERY_ROWS } from './queries.js';
 import {
   driverReplay,
   pipeReplay,
@@ -44,6 +45,7 @@ export const ROWS: readonly Row[] = [
   pipeReplay,
   scriptReplay,
   startUp,
+  ...QUERY_ROWS,
 ];
 
 export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];

@@ -10,6 +10,9 @@ import {
 } from '../stores/store.js';
 
 export const MANY_CLIENTS = 64;
+export const BATCH_CLIENTS = 4;
+/** A prime, so that reads jump about and still visit every order. */
+export const READ_STRIDE = 7919;
 
 /** One operation. `sequence` counts the operations of all workers from 0, with no gaps. */
 export type Worker = (sequence: number) => Promise<unknown>;

@@ -1,12 +1,9 @@
 import { BATCH_DOCUMENTS_MAX, type Client, type Table, type View } from '../stores/store.js';
-import { connectMany, fill, Load, MANY_CLIENTS, type Worker, watched } from './load.js';
+import { BATCH_CLIENTS, connectMany, fill, Load, MANY_CLIENTS, READ_STRIDE, type Worker, watched } from './load.js';
 import { type Row, type Setting, storeOf } from './row.js';
 
-const BATCH_CLIENTS = 4;
 /** The orders that are there to be updated or read, for each client. */
 const ORDERS_A_CLIENT = 160;
-/** A prime, so that reads jump about and still visit every order. */
-const READ_STRIDE = 7919;
 
 export async function inserters({ scope }: Setting, table: Table, count = MANY_CLIENTS): Promise<Worker[]> {
   return (await connectMany(scope, table, count)).map((client) => client.insert);

@@ -1,8 +1,8 @@
 import { type Document, Long, serialize, UUID } from 'bson';
 import type { MongoConnection } from '../protocols/mongo-connection.js';
 import { encodeCommand, type Fields, SequenceCommand, slot } from '../protocols/mongo-messages.js';
-import { cycle, ORDERS } from './orders.js';
-import { BATCH_DOCUMENTS_MAX, type Client } from './store.js';
+import { CITIES, COUNTED_CITY, countedOf, cycle, ORDERS } from './orders.js';
+import { BATCH_DOCUMENTS_MAX, type Client, RANGE_DOCUMENTS } from './store.js';
 
 export interface Namespace {
   db: string;
@@ -30,6 +30,17 @@ export function createMongoClient(connection: MongoConnection, { db, collection 
   const setCommitNumber = slot(commit, 'long', 'txnNumber');
   const find = encodeCommand({ find: collection, filter: { _id: 0 }, limit: 1, singleBatch: true, ...session });
   const setFindId = slot(find, 'int', '_id');
+  const range = encodeCommand({
+    find: collection,
+    filter: { customerId: { $gte: 0, $lt: 0 } },
+    sort: { customerId: 1 },
+    limit: RANGE_DOCUMENTS,
+    singleBatch: true,
+    ...session,
+  });
+  const [setRangeStart, setRangeEnd] = [slot(range, 'int', '$gte'), slot(range, 'int', '$lt')];
+  const aggregate = (...pipeline: Document[]) =>
+    connection.send(encodeCommand({ aggregate: collection, pipeline, cursor: {}, ...session }));
 
   let txnNumber = 0;
   const insertBatch = async (firstId: number, count: number) =>
@@ -49,10 +60,25 @@ export function createMongoClient(connection: MongoConnection, { db, collection 
     },
     async read(id) {
       setFindId(id);
-      const reply = await connection.send(find);
-      if (reply.child('cursor').countDocuments('firstBatch') !== 1) throw reply.unexpected();
+      expectDocuments(await connection.send(find), 1);
+    },
+    async readRange(customerId) {
+      setRangeStart(customerId);
+      setRangeEnd(customerId + RANGE_DOCUMENTS);
+      expectDocuments(await connection.send(range), RANGE_DOCUMENTS);
+    },
+    async countInCity(orders) {
+      const reply = await aggregate({ $match: { 'shipping.city': COUNTED_CITY } }, { $count: 'count' });
+      if (reply.child('cursor').firstDocument('firstBatch').count !== countedOf(orders)) throw reply.unexpected();
+    },
+    async totalByCity() {
+      expectDocuments(await aggregate({ $group: { _id: '$shipping.city', total: { $sum: '$total' } } }), CITIES.length);
     },
   };
+}
+
+function expectDocuments(reply: Fields, count: number): void {
+  if (reply.child('cursor').countDocuments('firstBatch') !== count) throw reply.unexpected();
 }
 
 function expectCount(reply: Fields, name: string, count: number): void {

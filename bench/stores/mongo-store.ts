@@ -82,6 +82,14 @@ export class MongoTable implements Table {
     return createMongoClient(await MongoConnection.open(scope, this.#nextEndpoint()), this.namespace);
   }
 
+  indexCustomers(): Promise<unknown> {
+    const indexes = [{ key: { customerId: 1 }, name: 'customerId' }];
+    return this.store.command({ createIndexes: this.namespace.collection, indexes, writeConcern: DURABLE });
+  }
+
+  /** MongoDB's protocol has none. */
+  async settle(): Promise<void> {}
+
   async driverInserter(scope: Scope, connections: number) {
     const collection = await this.#throughDriver(scope, { maxPoolSize: connections });
     return (id: number) => collection.insertOne({ _id: id, ...cycle(ORDERS, id) });

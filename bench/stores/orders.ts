@@ -8,7 +8,7 @@ export const RARE_STATUS = 'refunded';
 export const RARE_STATUS_PERIOD = 100;
 
 const STATUSES = ['placed', 'paid', 'packed', 'shipped', 'delivered'];
-const CITIES = ['Madrid', 'Valencia', 'Sevilla', 'Zaragoza', 'Bilbao', 'Granada', 'Oviedo'];
+export const CITIES = ['Madrid', 'Valencia', 'Sevilla', 'Zaragoza', 'Bilbao', 'Granada', 'Oviedo'];
 const STREETS = ['Calle Mayor', 'Avenida del Puerto', 'Paseo del Prado', 'Plaza Nueva', 'Ronda Norte'];
 const PRODUCTS = ['Ceramic tile', 'Glass mosaic sheet', 'Grout, 5 kg', 'Tile cutter', 'Marble border', 'Spacers'];
 
@@ -48,3 +48,9 @@ function createOrder(customerId: number) {
 export type Order = ReturnType<typeof createOrder>;
 
 export const ORDERS: readonly Order[] = Array.from({ length: CUSTOMERS }, (_, customerId) => createOrder(customerId));
+
+export const COUNTED_CITY = 'Bilbao';
+
+/** How many of the first `orders`, a multiple of `CUSTOMERS`, go to the counted city. */
+export const countedOf = (orders: number): number =>
+  (ORDERS.filter(({ shipping }) => shipping.city === COUNTED_CITY).length * orders) / CUSTOMERS;

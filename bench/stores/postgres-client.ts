@@ -12,11 +12,14 @@ import {
   query,
   SYNC,
 } from '../protocols/postgres-messages.js';
-import { cycle, ORDERS } from './orders.js';
-import type { Client } from './store.js';
+import { CITIES, COUNTED_CITY, countedOf, cycle, ORDERS } from './orders.js';
+import { type Client, RANGE_DOCUMENTS } from './store.js';
 
 /** The status has a column of its own, because a publication's column list cannot reach into jsonb. */
 export const COLUMNS = 'id integer PRIMARY KEY, status text NOT NULL, doc jsonb NOT NULL';
+
+export const CUSTOMER = "((doc -> 'customerId')::integer)";
+const CITY = "doc -> 'shipping' ->> 'city'";
 
 export const insertSql = (table: string) => `INSERT INTO ${table} VALUES ($1, $2, $3)`;
 
@@ -40,6 +43,7 @@ export async function createPostgresClient(connection: PostgresConnection, table
     insert: insertSql(table),
     update: `UPDATE ${table} SET doc = jsonb_set(doc, '{revision}', to_jsonb($2::integer)) WHERE id = $1`,
     read: `SELECT * FROM ${table} WHERE id = $1`,
+    range: `SELECT * FROM ${table} WHERE ${CUSTOMER} >= $1 AND ${CUSTOMER} < $1 + ${RANGE_DOCUMENTS} ORDER BY ${CUSTOMER} LIMIT ${RANGE_DOCUMENTS}`,
     begin: 'BEGIN',
     commit: 'COMMIT',
   };
@@ -48,6 +52,7 @@ export async function createPostgresClient(connection: PostgresConnection, table
   const copyStart = Buffer.concat([query(`COPY ${table} FROM STDIN (FORMAT binary)`), COPY_HEADER]);
   const updateRequest = Buffer.concat([execute('update', [int32(0), int32(0)]), SYNC]);
   const readRequest = Buffer.concat([execute('read', [int32(0)]), SYNC]);
+  const rangeRequest = Buffer.concat([execute('range', [int32(0)]), SYNC]);
 
   function update(id: number, revision: number): Promise<void> {
     const idEnd = updateRequest.writeInt32BE(id, firstParameterOffset('update'));
@@ -78,6 +83,19 @@ export async function createPostgresClient(connection: PostgresConnection, table
       readRequest.writeInt32BE(id, firstParameterOffset('read'));
       return connection.expect(readRequest, 'SELECT 1');
     },
+    readRange(customerId) {
+      rangeRequest.writeInt32BE(customerId, firstParameterOffset('range'));
+      return connection.expect(rangeRequest, `SELECT ${RANGE_DOCUMENTS}`);
+    },
+    countInCity(orders) {
+      const count = `SELECT count(*) FROM ${table} WHERE ${CITY} = '${COUNTED_CITY}'`;
+      return connection.expect(query(`${count} HAVING count(*) = ${countedOf(orders)}`), 'SELECT 1');
+    },
+    totalByCity: () =>
+      connection.expect(
+        query(`SELECT ${CITY}, sum((doc -> 'total')::float8) FROM ${table} GROUP BY 1`),
+        `SELECT ${CITIES.length}`,
+      ),
   };
 }
 

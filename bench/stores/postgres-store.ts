@@ -5,7 +5,7 @@ import type { Scope } from '../harness/scope.js';
 import { PostgresConnection, type PostgresEndpoint } from '../protocols/postgres-connection.js';
 import { query } from '../protocols/postgres-messages.js';
 import { cycle, ORDERS, RARE_STATUS } from './orders.js';
-import { COLUMNS, createPostgresClient, insertSql } from './postgres-client.js';
+import { COLUMNS, CUSTOMER, createPostgresClient, insertSql } from './postgres-client.js';
 import {
   type Client,
   NoEquivalent,
@@ -84,6 +84,14 @@ class PostgresTable implements Table {
 
   async connect(scope: Scope): Promise<Client> {
     return createPostgresClient(await PostgresConnection.open(scope, this.store.endpoint), this.name);
+  }
+
+  indexCustomers(): Promise<unknown> {
+    return this.store.admin.query(`CREATE INDEX ON ${this.name} (${CUSTOMER})`);
+  }
+
+  settle(): Promise<unknown> {
+    return this.store.admin.query(`VACUUM ANALYZE ${this.name}`);
   }
 
   async driverInserter(scope: Scope, connections: number) {

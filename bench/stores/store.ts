@@ -14,6 +14,10 @@ export interface Store {
 
 export interface Table {
   connect(scope: Scope): Promise<Client>;
+  /** Builds an index on `customerId`. */
+  indexCustomers(): Promise<unknown>;
+  /** The upkeep that an operator would run after loading, which is not timed. */
+  settle(): Promise<unknown>;
   /** Inserts through the usual Node.js driver, over a pool of that many connections. */
   driverInserter(scope: Scope, connections: number): Promise<(id: number) => Promise<unknown>>;
   /** A position that streams can start after, any number of times, while the scope is open. */
@@ -27,6 +31,7 @@ export interface Table {
 }
 
 export const BATCH_DOCUMENTS_MAX = 1000;
+export const RANGE_DOCUMENTS = 100;
 
 /** One connection, with one request in flight. Every write is durable, and every reply is checked. */
 export interface Client {
@@ -37,6 +42,11 @@ export interface Client {
   /** An insert, an update and the commit: three round trips and two events. */
   transact(insertId: number, updateId: number, revision: number): Promise<void>;
   read(id: number): Promise<void>;
+  /** The first `RANGE_DOCUMENTS` orders, by customer, of as many customers from that one on. */
+  readRange(customerId: number): Promise<void>;
+  /** Counts the orders of one city, which no index holds, in a table of that many. */
+  countInCity(orders: number): Promise<void>;
+  totalByCity(): Promise<void>;
 }
 
 export type View =

@@ -14,7 +14,7 @@ beforeAll(() => run('npx', 'tsc', '--project', 'bench'));
 
 test('every row that the benchmarks page lists for one node yields a figure', async () => {
   const [section] = /^## Rows$.*?^## /ms.exec(readFileSync(join(ROOT, 'docs/benchmarks.md'), 'utf8'));
-  const documented = [...section.matchAll(/^\| `([a-z-]+)` \|/gm)].map(([, name]) => name);
+  const documented = section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[\w-]+/g));
 
   const { lines } = JSON.parse((await bench('--targets=tesela', '--json', ...TINY)).stdout);
 
