@@ -1,8 +1,12 @@
 import { isIP } from 'node:net';
+import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { EXIT, Failure } from '../cli/failure.js';
-import { DEFAULT_HOST, DEFAULT_PORT, isLoopback } from '../daemon/hosts.js';
+import { chooseExposure, type ExposureFlags, isUnprotected } from '../daemon/access/exposure.js';
+import { readClusterFile } from '../daemon/cluster/cluster-file.js';
+import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/hosts.js';
+import { CONNECTIONS_MAX } from '../engine/limits.js';
 
 const inCluster = (summary: string, helpValue: string, env: string) => ({
   summary,
@@ -20,17 +24,28 @@ async function parseHost(text: string): Promise<string> {
   throw new Failure('usage', `${JSON.stringify(text)} is not an IP address or a host name.`);
 }
 
+function readTls(flags: {
+  tls?: boolean;
+  'tls-name'?: string[];
+  'tls-cert'?: string;
+  'tls-key'?: string;
+}): ExposureFlags['tls'] {
+  const { tls, 'tls-name': names = [], 'tls-cert': cert, 'tls-key': key } = flags;
+  if (tls === false || cert === undefined) return tls && { names };
+  return { cert: resolve(cert), key: resolve(key ?? cert) };
+}
+
 export default class Start extends BaseCommand {
   static override summary = 'Run a node in the foreground.';
   static override description =
     'Prints its URI on stdout once it accepts clients, and logs to stderr. The first SIGINT or SIGTERM lets the ' +
     'work in hand finish; a second exits at once, which loses nothing that was acknowledged.\n\n' +
-    'A directory remembers its cluster, with its host and ports, so a node of a cluster restarts without flags.';
+    'A directory remembers its cluster, with its host, ports and TLS, so a node of a cluster restarts without flags.';
   static override examples = [
     '<%= config.bin %> start',
     '<%= config.bin %> start --data-dir /var/lib/tesela --port 27018',
-    '<%= config.bin %> start --cluster --host 10.0.0.1 --insecure',
-    '<%= config.bin %> start --join TOKEN --host 10.0.0.2 --insecure',
+    '<%= config.bin %> start --cluster --host 10.0.0.1 --tls',
+    '<%= config.bin %> start --join TOKEN --host 10.0.0.2 --tls',
   ];
   static override flags = {
     'data-dir': Flags.string({
@@ -51,7 +66,45 @@ export default class Start extends BaseCommand {
       min: 0,
       max: 65535,
     }),
-    insecure: Flags.boolean({ summary: 'Serve clients beyond loopback, although there is no authentication.' }),
+    'max-connections': Flags.integer({
+      summary: `How many connections of clients to take. The default is ${CONNECTIONS_MAX}.`,
+      helpValue: 'COUNT',
+      env: 'TESELA_MAX_CONNECTIONS',
+      min: 1,
+    }),
+    tls: Flags.boolean({
+      summary: "Serve clients over TLS alone, with a certificate from the cluster's own authority.",
+      description: "Clients need that authority's certificate, which is cluster/ca.crt in the data directory.",
+      helpGroup: 'SECURITY',
+      allowNo: true,
+    }),
+    'tls-name': Flags.string({
+      summary: 'A further name or address by which clients know this node, for that certificate.',
+      helpValue: 'HOST',
+      helpGroup: 'SECURITY',
+      multiple: true,
+      dependsOn: ['tls'],
+      exclusive: ['tls-cert'],
+      parse: parseHost,
+    }),
+    'tls-cert': Flags.string({
+      summary: 'Serve clients over TLS alone, with this certificate and its chain, in PEM.',
+      description: 'It is read again every minute, so renewing it takes no restart.',
+      helpValue: 'FILE',
+      helpGroup: 'SECURITY',
+      env: 'TESELA_TLS_CERT',
+    }),
+    'tls-key': Flags.string({
+      summary: "That certificate's private key, unless the same file holds it.",
+      helpValue: 'FILE',
+      helpGroup: 'SECURITY',
+      env: 'TESELA_TLS_KEY',
+      dependsOn: ['tls-cert'],
+    }),
+    insecure: Flags.boolean({
+      summary: 'Allow a --host beyond loopback without TLS, and serve anyone there until a user exists.',
+      helpGroup: 'SECURITY',
+    }),
     'log-level': Flags.string({
       summary: 'Least severe messages to log.',
       env: 'TESELA_LOG_LEVEL',
@@ -88,11 +141,14 @@ export default class Start extends BaseCommand {
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Start);
-    if (flags.host !== undefined && !isLoopback(flags.host) && !flags.insecure) {
+    const dataDir = flags['data-dir'] ?? this.config.dataDir;
+    const typed = { host: flags.host, tls: readTls(flags), insecure: flags.insecure };
+    const exposure = chooseExposure(typed, readClusterFile(dataDir)?.clients);
+    if (isUnprotected(exposure)) {
       throw new Failure(
         'usage',
-        `Tesela has no authentication yet, so on ${flags.host} anyone who can reach the port could read and change all data.`,
-        'Listen on a loopback address, or add --insecure on a network that you trust. ' +
+        `On ${exposure.host} clients come over a network, and that needs TLS.`,
+        'Add --tls, or --tls-cert with your own certificate. For a container or a test there is --insecure. ' +
           'With --advertise in place of --host, a node of a cluster keeps its clients on loopback.',
       );
     }
@@ -109,7 +165,9 @@ export default class Start extends BaseCommand {
       log.info('draining for up to 10 seconds; a second signal exits at once'),
     );
     await runDaemon({
-      dataDir: flags['data-dir'] ?? this.config.dataDir,
+      dataDir,
+      exposure,
+      connectionsMax: flags['max-connections'],
       host: flags.host,
       port: flags.port,
       found: flags.cluster ?? false,

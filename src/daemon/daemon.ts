@@ -4,17 +4,18 @@ import type { NodeId } from '../engine/cluster/peers.js';
 import { hasState, installSnapshot } from '../engine/cluster/snapshots.js';
 import { Engine } from '../engine/engine.js';
 import type { Ending } from '../engine/node.js';
+import type { AccessOptions } from './access/guard.js';
 import { type Backbone, newClusterId } from './backbone.js';
 import { type ClusterFlags, checkWasAlone, chooseBackbone } from './choose-backbone.js';
 import { readClusterFile, removedError } from './cluster/cluster-file.js';
 import { DataDirectory } from './data-directory.js';
-import { DEFAULT_HOST, DEFAULT_PORT, formatAddress, isLoopback, isWildcard } from './hosts.js';
+import { Entrance, type EntranceOptions } from './entrance.js';
+import { DEFAULT_PORT, formatAddress, isWildcard } from './hosts.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
 import { systemClock } from './system-clock.js';
-import { Listener } from './wire/listener.js';
 
-export interface DaemonOptions extends ClusterFlags {
+export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
   readonly testCommands: boolean;
   readonly avoidsLeading: boolean;
@@ -33,24 +34,27 @@ const REMOVAL_CHECK_MS = 5000;
 
 /** Runs a node until it is told to stop or is removed from its cluster. Rejects if it cannot start or go on. */
 export async function runDaemon(options: DaemonOptions): Promise<void> {
+  // Inherited by etcd too, so nothing in the data directory is ever readable by another user.
+  process.umask(0o077);
   const directory = new DataDirectory(options.dataDir);
   // SQLite keeps superseded versions in a temporary file, which belongs on the data's disk and not in memory.
   process.env.SQLITE_TMPDIR = directory.path;
   // Each refill of the pool is a native allocation that the collector must track, and 8 KiB lasts three writes.
   Buffer.poolSize = 128 * 1024;
-  let listener: Listener | undefined;
+  let entrance: Entrance | undefined;
   let backbone: Backbone | undefined;
   try {
     const membership = readClusterFile(directory.path);
-    const host = options.host ?? membership?.clients.host ?? DEFAULT_HOST;
-    listener = await Listener.open(host, options.port ?? membership?.clients.port ?? DEFAULT_PORT);
-    if (!isLoopback(host)) options.log.warn({ host }, 'anyone who can reach this host can read and change all data');
-    const { port } = listener;
-    backbone = await chooseBackbone(directory, membership !== undefined, { host, port }, options, options.log);
+    entrance = await Entrance.open(directory.path, options.port ?? membership?.clients.port ?? DEFAULT_PORT, options);
+    await entrance.checkCertificate();
+    const clients = { ...options.exposure, port: entrance.listener.port };
+    const { host, port } = clients;
+    backbone = await chooseBackbone(directory, membership !== undefined, clients, options, options.log);
+    const access = await entrance.secure(backbone.advertisedHost);
     const address = formatAddress(isWildcard(host) ? (backbone.advertisedHost ?? host) : host, port);
-    await new Daemon(options, directory, listener, backbone, address).run();
+    await new Daemon(options, directory, entrance, access, backbone, address).run();
   } finally {
-    listener?.close();
+    entrance?.close();
     await backbone?.close();
     directory.release();
   }
@@ -65,7 +69,8 @@ class Daemon {
   constructor(
     private readonly options: DaemonOptions,
     private readonly directory: DataDirectory,
-    private readonly listener: Listener,
+    private readonly entrance: Entrance,
+    private readonly access: AccessOptions,
     private readonly backbone: Backbone,
     private readonly address: string,
   ) {
@@ -96,7 +101,8 @@ class Daemon {
 
   /** Serves until a stop is requested, or until the engine ends by itself, which it returns. */
   async #runEngine(): Promise<Ending | undefined> {
-    const { backbone, directory, listener, address } = this;
+    const { backbone, directory, entrance, access, address } = this;
+    const { listener } = entrance;
     const { log, version, testCommands, avoidsLeading, onReady } = this.options;
     const { nodeId, journal, peers, peerAddress } = backbone;
     const engine = new Engine({
@@ -112,7 +118,7 @@ class Daemon {
       clock: systemClock,
       onServing: (outage) => gateway.setOutage(outage),
     });
-    const gateway: Gateway = new Gateway({ engine, backbone, directory, version, testCommands, log });
+    const gateway: Gateway = new Gateway({ ...access, engine, backbone, directory, version, testCommands, log });
     const over = Promise.race([engine.ended, this.#interrupted]);
     const waitingNotices = setInterval(() => log.warn('waiting to catch up with the journal'), WAITING_NOTICE_MS);
     const removalChecks = setInterval(() => this.#finishRemovals(engine), REMOVAL_CHECK_MS);
@@ -127,7 +133,7 @@ class Daemon {
       if (isServing) {
         listener.serve(new Dispatcher(gateway));
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
-        if (!this.#hasServed) onReady(`mongodb://${address}`);
+        if (!this.#hasServed) onReady(entrance.uriOf(address));
         this.#hasServed = true;
       }
       const ending = await over;

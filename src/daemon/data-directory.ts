@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { syncDirectory } from '../engine/files.js';
 import { checkFormat } from '../engine/format.js';
@@ -12,6 +12,7 @@ export const DIRECTORY_FORMAT = 1;
 const RESTORING = 'restoring';
 /** What a directory may hold, apart from empty folders, and still have no data. */
 const INCIDENTAL_NAMES = ['format.json', 'lock', 'lost+found', RESTORING];
+const OWN_NAMES = /^(cluster|etcd|format\.json|journal|lock|owner\.uri|state)$/;
 
 /** A node's directory, held against every other daemon until `release`. */
 export class DataDirectory {
@@ -45,6 +46,7 @@ export class DataDirectory {
     this.#lock = lock;
     this.#writing(() => {
       for (const inner of [this.statePath, this.journalPath]) mkdirSync(inner, { recursive: true, mode: 0o700 });
+      makePrivate(this.path);
       replaceFile(formatPath, `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
     });
   }
@@ -103,6 +105,16 @@ function checkVacant(path: string): void {
       (entry.isDirectory() && readdirSync(join(path, entry.name)).length === 0),
   );
   if (!isVacant) throw new Error(`${path} is not empty, and a restore replaces nothing. Name a new --data-dir.`);
+}
+
+/** It may have been made by hand, or copied. If it has other things in it too, only Tesela's are closed to others. */
+function makePrivate(path: string): void {
+  const names = readdirSync(path);
+  const own = names.filter((name) => OWN_NAMES.test(name)).map((name) => join(path, name));
+  for (const each of own.length === names.length ? [path, ...own] : own) {
+    const { mode, uid } = statSync(each);
+    if (mode & 0o077 && uid === process.getuid?.()) chmodSync(each, mode & 0o700);
+  }
 }
 
 function readFormat(path: string): number {

@@ -40,6 +40,31 @@ export const SESSION_LIFETIME_MS = 30 * 60_000;
 /** A cursor that nobody reads for this long is closed. */
 export const CURSOR_IDLE_MS_MAX = 10 * 60_000;
 
+/** On one node, streams included. */
+export const CURSORS_MAX = 100_000;
+/** On one node. Each holds its changes and its locks in memory. */
+export const OPEN_TRANSACTIONS_MAX = 10_000;
+
+/** On one node, unless `--max-connections` says otherwise. Each waiting stream takes one. */
+export const CONNECTIONS_MAX = 50_000;
+/** A message from a stranger: a connection that has to log in, and has not. MongoDB's own bound. */
+export const STRANGER_MESSAGE_BYTES_MAX = 16 * KiB;
+/** For a stranger's TLS handshake and first message, and then for each further one. */
+export const GREETING_MS_MAX = 10_000;
+export const STRANGER_IDLE_MS_MAX = 5 * 60_000;
+/** For one message to arrive, or one reply to be taken. */
+export const TRANSIT_MS_MAX = 5 * 60_000;
+/** Messages and replies that have been under way for over a second, of all connections together. */
+export const TRANSIT_BYTES_MAX = 512 * MiB;
+/** From one address, for one name and for all. A pool with a wrong password stays within the second. */
+export const FAILED_LOGINS_BY_USER = { burst: 20, perSecond: 1 };
+export const FAILED_LOGINS_BY_ADDRESS = { burst: 200, perSecond: 10 };
+/** Users and roles together. Every node holds them in memory, and each must fit a journal record. */
+export const ACCOUNTS_MAX = 10_000;
+export const ACCOUNT_BYTES_MAX = 128 * KiB;
+export const ACCOUNT_NAME_BYTES_MAX = 256;
+export const PASSWORD_BYTES_MAX = 1 * KiB;
+
 /** A write to many documents commits at these bounds, so that it never holds the event loop for long. */
 export const CHUNK_CHANGES_MAX = 1000;
 export const CHUNK_BYTES_MAX = 1 * MiB;

@@ -7,12 +7,17 @@ import type { Request } from '../requests/request.js';
  * Most commands declare `onCollection('find')`, `onDatabase('dbStats')` or `onCluster('serverStatus')`. One whose
  * needs depend on its fields gives a function of the request, built from `needs(target, ...actions)`, and names
  * every collection that it will touch; `pipelineNeeds` finds those of a pipeline. `ANY_PRIVILEGE` is for a command
- * that keeps to what its user owns or may see, and `HANDSHAKE` for the few that run before a login.
+ * that keeps to what its user owns or may see, and `HANDSHAKE` for the few that run before a login. A user with no
+ * privilege at all is refused even an empty list, and only gets to give up what is its own: that is `OWNERSHIP`.
+ *
+ * The function may read `request.fields`, which leaves them for `run`. It is not called while there are no users.
  */
-export type Privileges = typeof HANDSHAKE | typeof ANY_PRIVILEGE | ((request: Request) => readonly Need[]);
+export type Privileges =
+  typeof HANDSHAKE | typeof ANY_PRIVILEGE | ((request: Request) => readonly Need[] | typeof OWNERSHIP);
 
 export const HANDSHAKE = 'handshake';
 export const ANY_PRIVILEGE = 'any privilege';
+export const OWNERSHIP = 'ownership';
 
 /** On the collection that the command's first field names. */
 export const onCollection =

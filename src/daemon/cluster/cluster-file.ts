@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { NodeId } from '../../engine/cluster/peers.js';
 import { checkFormat } from '../../engine/format.js';
+import type { Exposure } from '../access/exposure.js';
 import type { JournalOrigin } from '../etcd/journal.js';
 import { replaceFile } from '../replace-file.js';
 import type { Addresses } from './addresses.js';
@@ -15,8 +16,8 @@ export interface ClusterFile {
   readonly nodeId: NodeId;
   /** `admitted` lasts from the use of an invitation until the node's etcd member has first run. */
   readonly stage: 'admitted' | 'member' | 'removed';
-  /** Where it last served clients. */
-  readonly clients: { readonly host: string; readonly port: number };
+  /** Where and how it last served clients. */
+  readonly clients: Exposure & { readonly port: number };
   readonly addresses: Addresses;
   readonly origin: JournalOrigin;
   /** Absent when the nodes run etcd themselves. */

@@ -8,8 +8,7 @@ import { FIRST_NODE } from '../backbone.js';
 import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
 import { hasMemberData } from '../etcd/supervisor.js';
 import { replaceFile } from '../replace-file.js';
-import { createAuthority } from '../tls/certificates.js';
-import { fingerprintOf, loadAuthority, saveAuthority } from '../tls/identity.js';
+import { fingerprintOf, loadAuthority, ownAuthority, saveAuthority } from '../tls/identity.js';
 import { type Addresses, type AddressFlags, chooseAddresses, requireFreePorts } from './addresses.js';
 import { applyToJoin } from './admission.js';
 import { ClusterBackbone } from './cluster-backbone.js';
@@ -77,7 +76,7 @@ async function found(options: ClusterOptions, addresses: Addresses, executable?:
   const externalEtcd = executable ? undefined : chooseExternalEtcd(options.etcd);
   const applicant = nameDirectory(dataDir);
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
-  saveAuthority(clusterDirectory(dataDir), await createAuthority());
+  await ownAuthority(clusterDirectory(dataDir));
 
   const founder = { id: FIRST_NODE, ...endpointsOf(addresses, !externalEtcd) };
   const known = { nodeId: FIRST_NODE, clients, addresses, externalEtcd, nodes: [founder] };

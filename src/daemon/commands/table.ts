@@ -1,4 +1,5 @@
 import type { WireCommand } from '../requests/request.js';
+import { ACCESS_COMMANDS } from './access/table.js';
 import { CLUSTER_COMMANDS } from './cluster/table.js';
 import { DATA_COMMANDS } from './data/table.js';
 import { SCHEMA_COMMANDS } from './schema/table.js';
@@ -9,6 +10,7 @@ import { STREAM_COMMANDS } from './streams/table.js';
 /** A Map, because the client picks the key and `constructor` is not a command. */
 export const COMMANDS = new Map<string, WireCommand>(
   Object.entries({
+    ...ACCESS_COMMANDS,
     ...CLUSTER_COMMANDS,
     ...DATA_COMMANDS,
     ...SCHEMA_COMMANDS,

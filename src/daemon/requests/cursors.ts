@@ -1,13 +1,27 @@
 import { randomBytes } from 'node:crypto';
+import type { Need } from '../../engine/access/actions.js';
+import type { Doc } from '../../engine/bson/document.js';
 import type { Timestamp } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
+import { CURSORS_MAX } from '../../engine/limits.js';
 import type { QueryCursor } from '../../engine/reads/cursor.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
 
+export interface Batch {
+  readonly documents: readonly Doc[];
+  readonly isLast: boolean;
+  readonly resumeToken?: Doc;
+}
+
 export interface Cursor {
   readonly source: QueryCursor | ChangeStream;
   readonly namespace: string;
+  /** The UUID of the user who opened it, if one did, and what that user must still hold at every batch. */
+  readonly owner: string | undefined;
+  readonly needs: readonly Need[];
+  /** A batch that was made while its user lost the right to it. It is next if the right comes back. */
+  withheld: Batch | undefined;
   /** A `getMore` must come from the same session and transaction. */
   readonly session: string | undefined;
   readonly transaction: Transaction | undefined;
@@ -18,7 +32,6 @@ export interface Cursor {
   idleSinceMs: number | undefined;
 }
 
-const CURSORS_MAX = 100_000;
 const SWEEP_MS = 10_000;
 
 const killed = () => new CommandError('CursorKilled', 'the cursor was killed');

@@ -40,6 +40,8 @@ export class Dispatcher implements Responder {
       if (!command) throw new CommandError('CommandNotFound', `no such command: '${name}'`);
       request = new Request(name, document, gateway, connection);
       request.activity = activityOf(request, command);
+      const objection = gateway.guard.objection(request, command.privileges);
+      if (objection) await appeal(request, command, objection);
       fault = gateway.failPoints?.take(
         'failCommand',
         name,
@@ -64,6 +66,10 @@ export class Dispatcher implements Responder {
     } finally {
       gateway.runningCount -= weight;
     }
+  }
+
+  isStranger(connection: Connection): boolean {
+    return this.gateway.guard.grantsOf(connection) === undefined;
   }
 
   refuse(error: unknown): Answer {
@@ -96,6 +102,15 @@ export class Dispatcher implements Responder {
       sequel: ok === OK ? request?.sequel : undefined,
     };
   }
+}
+
+/** The right may have been granted through another node a moment ago, so a user is refused only after a barrier. */
+async function appeal(request: Request, { privileges }: WireCommand, objection: CommandError): Promise<void> {
+  const { connection, core, gateway, operation } = request;
+  if (!connection.login) throw objection;
+  await operation.wait(core.barrier());
+  const lasting = gateway.guard.objection(request, privileges);
+  if (lasting) throw lasting;
 }
 
 function activityOf({ isInTransaction, id }: Request, { role }: WireCommand): Activity {

@@ -4,13 +4,15 @@ import type { Logger } from 'pino';
 import { ObjectId } from '../../engine/bson/value.js';
 import type { Engine } from '../../engine/engine.js';
 import { CommandError } from '../../engine/errors.js';
+import { type AccessOptions, Guard } from '../access/guard.js';
+import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone.js';
 import type { DataDirectory } from '../data-directory.js';
 import { StreamDirectory } from '../streams/directory.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
 
-export interface GatewayOptions {
+export interface GatewayOptions extends AccessOptions {
   readonly engine: Engine;
   readonly backbone: Backbone;
   readonly directory: DataDirectory;
@@ -29,6 +31,8 @@ const DRAIN_POLL_MS = 10;
 export class Gateway {
   readonly cursors = new Cursors();
   readonly streams: StreamDirectory;
+  readonly guard: Guard;
+  readonly logins: Logins;
   readonly failPoints: FailPoints | undefined;
   readonly processId = new ObjectId(randomBytes(12));
   /** Rises whenever the answer to `hello` changes. */
@@ -42,6 +46,8 @@ export class Gateway {
 
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
+    this.guard = new Guard(options.engine.core.state.accounts, options);
+    this.logins = new Logins(options.engine.core, this.guard);
     this.failPoints = options.testCommands ? new FailPoints() : undefined;
   }
 

@@ -9,7 +9,7 @@ import { Queries } from '../../engine/reads/queries.js';
 import { Snapshot } from '../../engine/reads/snapshot.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
 import { awaitReadTime } from './concerns.js';
-import type { Cursor } from './cursors.js';
+import type { Batch, Cursor } from './cursors.js';
 import type { Request } from './request.js';
 
 // What the commands that read have in common.
@@ -23,6 +23,7 @@ export async function openQueries(request: Request): Promise<Queries> {
   const { core, transaction, readConcern, operation } = request;
   if (transaction) return new Queries(core, transaction.draft, operation);
   const time = await operation.wait(awaitReadTime(core, readConcern, request.mayLag));
+  request.gateway.guard.confirm(request);
   const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);
   request.operationTime = snapshot.time;
   return new Queries(core, snapshot, operation);
@@ -50,12 +51,6 @@ export function readBatchSize(cursor: Doc | undefined): number | undefined {
   const batchSize = fields.count('batchSize');
   fields.finish();
   return batchSize;
-}
-
-export interface Batch {
-  readonly documents: readonly Doc[];
-  readonly isLast: boolean;
-  readonly resumeToken?: Doc;
 }
 
 export async function nextBatch({ source }: Pick<Cursor, 'source'>, countMax: number, waitMs: number): Promise<Batch> {
@@ -94,16 +89,28 @@ export async function openCursor(
   source: Cursor['source'],
   options: CursorOptions,
 ): Promise<Fields> {
-  const { session, transaction } = request;
+  const { session, transaction, needs, connection, gateway } = request;
   const { batchSize = FIRST_BATCH_DOCUMENTS, singleBatch, idleMsMax = CURSOR_IDLE_MS_MAX } = options;
   const batch = await nextBatch({ source }, batchSize, 0);
+  gateway.guard.confirm(request);
   const atClusterTime = snapshotTimeOf(request);
-  const cursor = { source, namespace, session, transaction, atClusterTime, idleMsMax, idleSinceMs: performance.now() };
+  const cursor = {
+    source,
+    namespace,
+    owner: connection.login?.uuid,
+    needs,
+    withheld: undefined,
+    session,
+    transaction,
+    atClusterTime,
+    idleMsMax,
+    idleSinceMs: performance.now(),
+  };
   return cursorReply(
     request,
     'firstBatch',
     batch,
-    batch.isLast || singleBatch ? 0n : request.gateway.cursors.add(cursor),
+    batch.isLast || singleBatch ? 0n : gateway.cursors.add(cursor),
     cursor,
   );
 }

@@ -1,3 +1,5 @@
+import type { Need } from '../../engine/access/actions.js';
+import { Grants } from '../../engine/access/grants.js';
 import type { Doc, Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
 import { Binary, type Value } from '../../engine/bson/value.js';
@@ -20,6 +22,8 @@ export interface WireCommand {
   readonly privileges: Privileges;
   /** Reads its own fields, calls `request.fields.finish()` and only then acts. Returns the reply without `ok`. */
   run(request: Request): Fields | Promise<Fields>;
+  /** Its fields may hold a password or a proof of one, and must be neither shown nor logged. */
+  readonly holdsSecrets?: true;
   readonly adminOnly?: true;
   /** Whether it can read at a named time, outside a transaction. */
   readonly readsSnapshots?: true;
@@ -27,10 +31,12 @@ export interface WireCommand {
   readonly role?: 'write' | 'statement' | 'transactionEnd' | 'monitoring';
 }
 
-/** A session's UUID in hex. */
-export function sessionOf(lsid: Doc): string {
+const NO_NEEDS: readonly Need[] = [];
+
+/** The user is part of a session's name, so the same `lsid` from another user is another session. */
+export function sessionOf(lsid: Doc, { login }: Connection): string {
   const id = lsid.get('id');
-  if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex');
+  if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex') + (login?.digest ?? '');
   throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
 }
 
@@ -54,6 +60,9 @@ export class Request {
   readonly mayLag: boolean;
   readonly operation: Operation;
 
+  /** What it was found to need, and the version of the accounts that last allowed it. */
+  needs = NO_NEEDS;
+  checkedVersion = 0;
   transaction: Transaction | undefined;
   activity: Activity = 'other';
   /** Set by a command whose effect has a time of its own. */
@@ -78,7 +87,7 @@ export class Request {
     const lsid = fields.document('lsid');
     const txnNumber = fields.count('txnNumber');
     const autocommit = fields.flag('autocommit');
-    this.session = lsid && sessionOf(lsid);
+    this.session = lsid && sessionOf(lsid, connection);
     this.id = this.session && txnNumber !== undefined ? { session: this.session, txnNumber } : undefined;
     this.isInTransaction = autocommit === false;
     this.startsTransaction = fields.flag('startTransaction') ?? false;
@@ -104,6 +113,11 @@ export class Request {
       throw new CommandError('APIVersionError', 'API version must be "1"');
     }
     fields.accept('$clusterTime', 'comment', 'recoveryToken', 'apiStrict', 'apiDeprecationErrors');
+  }
+
+  /** What its client may do, for a command that shows each user something else. */
+  get grants(): Grants {
+    return this.gateway.guard.grantsOf(this.connection) ?? new Grants([]);
   }
 
   /** The collection that the command's first field names. */

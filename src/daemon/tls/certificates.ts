@@ -36,18 +36,32 @@ export async function createAuthority(): Promise<Credential> {
 
 /** One certificate serves a node and its etcd member, as server and as client. */
 export function issueNodeCertificate(authority: Credential, key: string, host: string): Promise<string> {
-  const issuer = { name: new x509.X509Certificate(authority.cert).subject, key: authority.key };
-  return sign({ name: 'CN=Tesela node', key }, issuer, NODE_LIFETIME_MS, [
-    new x509.BasicConstraintsExtension(false, undefined, true),
-    new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-    new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth]),
-    new x509.SubjectAlternativeNameExtension([
-      { type: 'dns', value: NODE_SERVER_NAME },
-      // etcd members do check the host that they dialled.
-      { type: isIP(host) ? 'ip' : 'dns', value: host },
-    ]),
+  return sign({ name: 'CN=Tesela node', key }, issuerOf(authority), NODE_LIFETIME_MS, [
+    ...leafExtensions(x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth),
+    // etcd members do check the host that they dialled.
+    new x509.SubjectAlternativeNameExtension([NODE_SERVER_NAME, host].map(alternativeName)),
   ]);
 }
+
+/** For clients. It is no good as a client's certificate, so it opens neither the peer port nor etcd. */
+export function issueServerCertificate(authority: Credential, key: string, hosts: readonly string[]): Promise<string> {
+  return sign({ name: 'CN=Tesela', key }, issuerOf(authority), NODE_LIFETIME_MS, [
+    ...leafExtensions(x509.ExtendedKeyUsage.serverAuth),
+    new x509.SubjectAlternativeNameExtension(hosts.map(alternativeName)),
+  ]);
+}
+
+const issuerOf = ({ cert, key }: Credential): Party => ({ name: new x509.X509Certificate(cert).subject, key });
+
+const alternativeName = (value: string): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value });
+
+const leafExtensions = (...usages: x509.ExtendedKeyUsage[]) => [
+  new x509.BasicConstraintsExtension(false, undefined, true),
+  new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+  new x509.ExtendedKeyUsageExtension(usages),
+];
+
+const publicKeyOf = ({ key }: Party) => createPublicKey(key).export({ type: 'spki', format: 'der' });
 
 interface Party {
   readonly name: string;
@@ -61,10 +75,15 @@ async function sign(subject: Party, issuer: Party, lifetimeMs: number, extension
     issuer: issuer.name,
     notBefore: new Date(Date.now() - CLOCK_SKEW_MS_MAX),
     notAfter: new Date(Date.now() + lifetimeMs),
-    publicKey: createPublicKey(subject.key).export({ type: 'spki', format: 'der' }),
+    publicKey: publicKeyOf(subject),
     signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
     signingAlgorithm: ALGORITHM,
-    extensions,
+    // Strict clients, such as Python's since 3.13, refuse a chain without the identifiers of its keys.
+    extensions: [
+      ...extensions,
+      await x509.SubjectKeyIdentifierExtension.create(publicKeyOf(subject)),
+      await x509.AuthorityKeyIdentifierExtension.create(publicKeyOf(issuer)),
+    ],
   });
   return `${certificate.toString('pem')}\n`;
 }

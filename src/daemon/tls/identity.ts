@@ -1,10 +1,10 @@
 import { createHash, X509Certificate } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { replaceFile } from '../replace-file.js';
-import { type Credential, createKey, issueNodeCertificate, NODE_SERVER_NAME } from './certificates.js';
+import { type Credential, createAuthority, createKey, issueNodeCertificate, NODE_SERVER_NAME } from './certificates.js';
 
 /** Far more often than a certificate expires, so that failing for weeks does no harm. */
 const RENEWAL_INTERVAL_MS = 24 * 60 * 60_000;
@@ -22,6 +22,15 @@ export const loadAuthority = (directory: string): Credential => ({
   cert: readFileSync(join(directory, 'ca.crt'), 'utf8'),
   key: readFileSync(join(directory, 'ca.key'), 'utf8'),
 });
+
+/** Makes one if there is none. A single node that founds a cluster keeps its own, so its clients trust it still. */
+export async function ownAuthority(directory: string): Promise<Credential> {
+  if (!existsSync(join(directory, 'ca.crt'))) {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    saveAuthority(directory, await createAuthority());
+  }
+  return loadAuthority(directory);
+}
 
 /**
  * A node's certificate, issued at every start and renewed daily. Every node holds the authority's key and signs its

@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Doc } from '../../engine/bson/document.js';
 import { int32At } from '../../engine/bson/layout.js';
-import { MESSAGE_BYTES_MAX } from '../../engine/limits.js';
+import { CommandError } from '../../engine/errors.js';
+import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/limits.js';
+import type { Login } from '../access/guard.js';
+import { formatAddress, isLoopback } from '../hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';
 
 export interface Answer extends Reply {
@@ -14,13 +17,24 @@ export interface Responder {
   /** Never rejects. */
   answer(command: Doc, connection: Connection): Promise<Answer>;
   refuse(error: unknown): Answer;
+  /** Whether the connection has to log in, and has not. */
+  isStranger(connection: Connection): boolean;
 }
+
+/** What a buffer costs beside its bytes, which is what counts when they arrive one at a time. */
+const CHUNK_OVERHEAD_BYTES = 256;
 
 let lastConnectionId = 0;
 
 /** One client's socket: cuts it into messages, and answers them one at a time. */
 export class Connection {
   readonly id = ++lastConnectionId | 0;
+  readonly isLoopback: boolean;
+  login: Login | undefined;
+  /** Rises with each message received and each reply sent. */
+  progress = 0;
+  /** Once set, it answers the next message, and the connection ends. */
+  refusal: CommandError | undefined;
   /** From the handshake. */
   appName: string | undefined;
   /** Ends the wait of the command in progress, for which there is no one left to wait. */
@@ -32,8 +46,11 @@ export class Connection {
 
   constructor(
     private readonly socket: Socket,
+    /** The client's IP address. */
+    readonly host: string,
     private readonly responder: Responder,
   ) {
+    this.isLoopback = isLoopback(host);
     socket.on('data', (chunk) => this.#receive(chunk));
     socket.on('error', () => this.close());
     socket.on('close', () => this.onClose?.());
@@ -41,7 +58,13 @@ export class Connection {
 
   /** The client's. */
   get address(): string {
-    return `${this.socket.remoteAddress}:${this.socket.remotePort}`;
+    return formatAddress(this.host, this.socket.remotePort ?? 0);
+  }
+
+  /** Memory that waits on the client: the part of a message that has come, and replies that it has not taken. */
+  get transitBytes(): number {
+    const receivedBytes = this.#bufferedBytes + CHUNK_OVERHEAD_BYTES * this.#chunks.length;
+    return this.socket.writableLength + (this.#isBusy ? 0 : receivedBytes);
   }
 
   get isClosed(): boolean {
@@ -53,6 +76,8 @@ export class Connection {
   }
 
   #receive(chunk: Buffer): void {
+    // It is read all the same, because a client may not listen until it has sent everything.
+    if (this.socket.writableEnded) return;
     this.#chunks.push(chunk);
     this.#bufferedBytes += chunk.length;
     // Only unacknowledged writes arrive while one is running, and their sender must feel the pace.
@@ -65,13 +90,17 @@ export class Connection {
     for (let message = this.#takeMessage(); message; message = this.#takeMessage()) {
       const header = readHeader(message);
       if (!header) return this.close();
+      // A client that does not take its replies is given no more.
+      if (this.socket.writableNeedDrain) await once(this.socket, 'drain');
+      this.progress++;
       let answer = await this.#answer(message, header);
       for (let to = header; header.wantsReply && !this.isClosed; to = { ...header, requestId: this.#lastRequestId }) {
         const sequel = header.allowsExhaust ? answer.sequel : undefined;
         this.#lastRequestId = (this.#lastRequestId + 1) | 0;
         const hasRoom = this.socket.write(this.#encode(to, answer, sequel !== undefined));
-        if (!hasRoom && (sequel || this.#bufferedBytes > 0)) await once(this.socket, 'drain');
+        this.progress++;
         if (!sequel) break;
+        if (!hasRoom) await once(this.socket, 'drain');
         answer = await this.responder.answer(sequel, this);
       }
     }
@@ -98,13 +127,35 @@ export class Connection {
   #takeMessage(): Buffer | undefined {
     if (this.#bufferedBytes < HEADER_BYTES) return undefined;
     const length = int32At(this.#joined(4), 0);
-    if (length <= HEADER_BYTES + 4 || length > MESSAGE_BYTES_MAX) throw new RangeError('not a MongoDB message');
+    if (length <= HEADER_BYTES + 4) throw new RangeError('not a MongoDB message');
+    if (length > STRANGER_MESSAGE_BYTES_MAX) this.refusal ??= this.#objectTo(length);
+    if (this.refusal) return void this.#turnAway();
     if (this.#bufferedBytes < length) return undefined;
     const bytes = this.#joined(length);
     this.#bufferedBytes -= length;
     if (bytes.length === length) return this.#chunks.shift();
     this.#chunks[0] = bytes.subarray(length);
     return bytes.subarray(0, length);
+  }
+
+  #objectTo(length: number): CommandError | undefined {
+    if (length > MESSAGE_BYTES_MAX) {
+      return new CommandError(
+        'ProtocolError',
+        `A message of ${length} bytes exceeds the limit of ${MESSAGE_BYTES_MAX}`,
+      );
+    }
+    if (!this.responder.isStranger(this)) return undefined;
+    const limit = `the limit of ${STRANGER_MESSAGE_BYTES_MAX} bytes`;
+    return new CommandError('Unauthorized', `A message longer than ${limit} requires authentication`);
+  }
+
+  /** Answers from the header alone. */
+  #turnAway(): void {
+    const header = readHeader(this.#joined(HEADER_BYTES + 4));
+    [this.#chunks, this.#bufferedBytes] = [[], 0];
+    if (header?.wantsReply) this.socket.end(this.#encode(header, this.responder.refuse(this.refusal), false));
+    else this.close();
   }
 
   /** The first chunk, joined with the rest if it is shorter than that. */

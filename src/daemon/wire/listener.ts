@@ -1,7 +1,10 @@
 import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server } from 'node:net';
-import { formatAddress } from '../hosts.js';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
+import { CONNECTIONS_MAX } from '../../engine/limits.js';
+import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../hosts.js';
 import { Connection, type Responder } from './connection.js';
+import { Crowd } from './crowd.js';
 
 const ADVICE = new Map([
   ['EADDRINUSE', 'it is in use. Stop the program that has it, or choose another port with --port.'],
@@ -9,45 +12,77 @@ const ADVICE = new Map([
   ['EADDRNOTAVAIL', 'this machine does not have that address. Check --host.'],
 ]);
 
+/** Connections beyond the limit that may be waiting to hear of it. Any more are dropped unheard. */
+const REFUSALS_MAX = 1000;
+
 /** The clients' port. It is taken at once, so that a busy one is reported first, and serves once there is a responder. */
 export class Listener {
-  readonly #connections = new Set<Connection>();
-  readonly #server: Server;
-  #responder: Responder | undefined;
+  /** Set before serving, to speak nothing but TLS. Its context is read for each connection, since it is renewed. */
+  certificate: { readonly context: SecureContext } | undefined;
+  readonly #servers: Server[] = [];
+  #crowd: Crowd | undefined;
 
-  private constructor() {
-    this.#server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: 120_000 }, (socket) => {
-      if (!this.#responder) return void socket.destroy();
-      const connection = new Connection(socket, this.#responder);
-      this.#connections.add(connection);
-      socket.on('close', () => this.#connections.delete(connection));
-    });
-  }
+  private constructor(private readonly connectionsMax: number) {}
 
-  static async open(host: string, port: number): Promise<Listener> {
-    const listener = new Listener();
-    await once(listener.#server.listen({ host, port, backlog: 4096 }), 'listening').catch(
-      (error: NodeJS.ErrnoException) => {
-        throw new Error(
-          `Cannot listen on ${formatAddress(host, port)}: ${ADVICE.get(error.code ?? '') ?? error.message}`,
-        );
-      },
-    );
-    return listener;
+  static async open(host: string, port: number, { connectionsMax = CONNECTIONS_MAX } = {}): Promise<Listener> {
+    const listener = new Listener(connectionsMax);
+    try {
+      const { address } = await listener.#listen(host, port);
+      // The first user and the data directory's owner come in through loopback.
+      if (!isLoopback(address) && !isWildcard(address)) await listener.#listen(DEFAULT_HOST, listener.port);
+      return listener;
+    } catch (error) {
+      listener.close();
+      throw error;
+    }
   }
 
   get port(): number {
-    return (this.#server.address() as AddressInfo).port;
+    return this.#bound.port;
+  }
+
+  /** Where a client on this machine reaches it through loopback. */
+  get loopbackAddress(): string {
+    const { address, port } = this.#bound;
+    return formatAddress(isLoopback(address) ? address : DEFAULT_HOST, port);
   }
 
   /** Drops the connections of the last responder. */
   serve(responder: Responder | undefined): void {
-    this.#responder = responder;
-    for (const connection of this.#connections) connection.close();
+    this.#crowd?.close();
+    this.#crowd = responder && new Crowd(responder, this.connectionsMax);
   }
 
   close(): void {
     this.serve(undefined);
-    this.#server.close();
+    for (const server of this.#servers) server.close();
+  }
+
+  get #bound(): AddressInfo {
+    return this.#servers[0]?.address() as AddressInfo;
+  }
+
+  async #listen(host: string, port: number): Promise<AddressInfo> {
+    const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 120_000 };
+    const server = createServer(options, (socket) => this.#accept(socket));
+    server.maxConnections = this.connectionsMax + REFUSALS_MAX;
+    await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: NodeJS.ErrnoException) => {
+      throw new Error(
+        `Cannot listen on ${formatAddress(host, port)}: ${ADVICE.get(error.code ?? '') ?? error.message}`,
+      );
+    });
+    // An accept that fails, for want of descriptors say, costs that one client its connection.
+    server.on('error', () => {});
+    this.#servers.push(server);
+    return server.address() as AddressInfo;
+  }
+
+  #accept(socket: Socket): void {
+    const [crowd, address, secureContext] = [this.#crowd, socket.remoteAddress, this.certificate?.context];
+    if (!crowd || !address) return void socket.destroy();
+    const stream = secureContext ? new TLSSocket(socket, { isServer: true, secureContext }) : socket;
+    const connection = new Connection(stream, address, crowd.responder);
+    crowd.admit(connection);
+    stream.on('close', () => crowd.forget(connection));
   }
 }

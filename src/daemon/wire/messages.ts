@@ -3,7 +3,7 @@ import { int32At, terminatorAt } from '../../engine/bson/layout.js';
 import { validateDocument } from '../../engine/bson/validate.js';
 import { BsonWriter } from '../../engine/bson/writer.js';
 import { CommandError } from '../../engine/errors.js';
-import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX } from '../../engine/limits.js';
+import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
 
 export const HEADER_BYTES = 16;
 
@@ -40,12 +40,19 @@ export function readHeader(message: Buffer): Header | undefined {
 
 const malformed = (problem: string) => new CommandError('ProtocolError', `malformed message: ${problem}`);
 
+/** Each costs many times its bytes once read. No command has more than its statements and a namespace for each. */
+const SEQUENCE_ITEMS_MAX = 3 * WRITE_BATCH_STATEMENTS_MAX;
+
+const tooManyItems = () =>
+  new CommandError('InvalidLength', `Write batch sizes must be between 1 and ${WRITE_BATCH_STATEMENTS_MAX}`);
+
 /** The validated command, with its document sequences as array fields. */
 export function readCommand(message: Buffer, { isLegacy }: Header): Doc {
   if (isLegacy) return readLegacyCommand(message);
   const end = message.length - (int32At(message, HEADER_BYTES) & CHECKSUM_PRESENT ? 4 : 0);
   let body: Doc | undefined;
   const sequences: Field[] = [];
+  let itemCount = 0;
   for (let at = HEADER_BYTES + 4; at < end; ) {
     const kind = message[at++];
     if (kind === 0 && !body) {
@@ -55,9 +62,11 @@ export function readCommand(message: Buffer, { isLegacy }: Header): Doc {
       const sequenceEnd = at + int32At(message, at);
       const nameEnd = terminatorAt(message, at + 4);
       if (sequenceEnd > end || nameEnd >= sequenceEnd) throw malformed('a document sequence has the wrong length');
+      if (++itemCount > SEQUENCE_ITEMS_MAX) throw tooManyItems();
       const documents: Doc[] = [];
       sequences.push([message.toString('utf8', at + 4, nameEnd), documents]);
       for (at = nameEnd + 1; at < sequenceEnd; at = validateDocument(message, at, sequenceEnd, COMMAND_DEPTH_MAX)) {
+        if (++itemCount > SEQUENCE_ITEMS_MAX) throw tooManyItems();
         documents.push(Doc.read(message, at));
       }
     } else throw malformed('it has a second body, or a section of an unknown kind');

@@ -93,3 +93,9 @@ export interface Need {
 
 export const needs = (target: Target, ...actions: readonly Action[]): Need[] =>
   actions.map((action) => ({ action, target }));
+
+export function describeTarget(target: Target): string {
+  if (target === CLUSTER) return 'the cluster';
+  if (target === EVERY_DATABASE) return 'every database';
+  return target.indexOf('.') === target.length - 1 ? `the database ${target.slice(0, -1)}` : `the collection ${target}`;
+}

@@ -31,6 +31,8 @@ export function applyControl(
       head.settings = { ...head.settings, ...control.settings };
       state.timeline.expire(head.settings);
       return undefined;
+    case 'accounts':
+      return state.accounts.apply(control);
     case 'lead':
       return members.get(control.leader)?.standing === 'live' ? state.ranges.change(control) : 'the node is not live';
     case 'split':

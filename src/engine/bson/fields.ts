@@ -9,6 +9,7 @@ import { isArray, Timestamp, typeName, type Value } from './value.js';
  */
 export class FieldReader {
   readonly #remaining = new Map<string, Value>();
+  #isPeeking = false;
 
   /** @param path Names the document in messages, such as `update.updates`. */
   constructor(
@@ -23,8 +24,18 @@ export class FieldReader {
 
   value(name: string): Value | undefined {
     const value = this.#remaining.get(name);
-    if (value !== undefined) this.#remaining.delete(name);
+    if (value !== undefined && !this.#isPeeking) this.#remaining.delete(name);
     return value ?? undefined;
+  }
+
+  /** What `look` reads is left to be taken later, so both see the same values. */
+  peek<T>(look: () => T): T {
+    this.#isPeeking = true;
+    try {
+      return look();
+    } finally {
+      this.#isPeeking = false;
+    }
   }
 
   string(name: string): string | undefined {

@@ -11,6 +11,7 @@ import { movePosition, originOf, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
 const ANONYMOUS_UID = new Binary(0, createHash('sha256').digest());
+const UUID_DIGITS = 32;
 
 /** Covers the header, the token, the times, a short `_id` and the expansion. */
 const FRAME_BYTES = 320;
@@ -63,7 +64,9 @@ export class EventEncoder {
     transaction: WriteId | undefined,
   ) {
     if (!transaction) return;
-    const lsid = Doc.from({ id: uuidValue(Buffer.from(transaction.session, 'hex')), uid: ANONYMOUS_UID });
+    const [id, digest] = [transaction.session.slice(0, UUID_DIGITS), transaction.session.slice(UUID_DIGITS)];
+    const uid = digest ? new Binary(0, Buffer.from(digest, 'base64url')) : ANONYMOUS_UID;
+    const lsid = Doc.from({ id: uuidValue(Buffer.from(id, 'hex')), uid });
     this.#session = Doc.from({ lsid, txnNumber: BigInt(transaction.txnNumber) })
       .toBytes()
       .subarray(4, -1);

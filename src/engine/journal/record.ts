@@ -1,3 +1,4 @@
+import type { AccountChange } from '../access/account.js';
 import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
@@ -57,7 +58,7 @@ export interface Commit {
 
 /** Names a write across retries, whichever node they reach. */
 export interface WriteId {
-  /** The session's UUID in hex. */
+  /** The session's UUID in hex and then, if it is a user's, the digest of that user's name in base64url. */
   readonly session: string;
   readonly txnNumber: number;
 }
@@ -145,7 +146,7 @@ export interface Backfill {
 }
 
 /** A change to the cluster itself. None gives an event. */
-export type Control = Tick | Announce | Remove | Configure | RangeChange;
+export type Control = Tick | ChangeAccounts | Announce | Remove | Configure | RangeChange;
 
 /** A mark, and how many bytes the journal had taken in all by then. */
 export interface SizedMark extends Mark {
@@ -186,6 +187,12 @@ export interface Settings {
 export interface Configure {
   readonly kind: 'configure';
   readonly settings: Partial<Settings>;
+}
+
+export interface ChangeAccounts {
+  readonly kind: 'accounts';
+  readonly change: AccountChange;
+  readonly replacesVersion: number;
 }
 
 export type RangeChange = { readonly space: number } & (

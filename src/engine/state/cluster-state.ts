@@ -3,6 +3,7 @@ import type { ClusterTime } from '../cluster-time.js';
 import type { Settings, SizedMark } from '../journal/record.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
+import { Accounts } from './accounts.js';
 import { Catalog } from './catalog.js';
 import { Lineage } from './lineage.js';
 import { Members } from './members.js';
@@ -39,6 +40,7 @@ export class ClusterState {
   readonly catalog: Catalog;
   readonly ranges: RangeTable;
   readonly members: Members;
+  readonly accounts: Accounts;
   readonly sessions: Sessions;
   readonly recentWrites: RecentWrites;
   readonly parts: StagedParts;
@@ -54,6 +56,7 @@ export class ClusterState {
     this.catalog = new Catalog(maps, () => ++head.lastSpace);
     this.ranges = new RangeTable(maps, () => ++head.lastRange, documents.measure.bind(documents));
     this.members = new Members(maps, () => head.elapsedMs);
+    this.accounts = new Accounts(maps);
     this.sessions = new Sessions(maps);
     this.recentWrites = new RecentWrites(maps, head);
     this.parts = new StagedParts(maps);

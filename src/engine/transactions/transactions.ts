@@ -1,7 +1,7 @@
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import type { WriteId } from '../journal/record.js';
-import { SESSION_LIFETIME_MS, TRANSACTION_LIFETIME_MS } from '../limits.js';
+import { OPEN_TRANSACTIONS_MAX, SESSION_LIFETIME_MS, TRANSACTION_LIFETIME_MS } from '../limits.js';
 import { transactionTooOld } from '../state/sessions.js';
 import type { WriteServices } from '../writes/plain-write.js';
 import { noSuchTransaction, Transaction } from './transaction.js';
@@ -9,11 +9,14 @@ import { noSuchTransaction, Transaction } from './transaction.js';
 /** The latest transaction of each session that uses this node. */
 export class Transactions {
   readonly #latest = new Map<string, Transaction>();
+  /** The open ones, and those that have ended since they were last counted. */
+  #maybeOpen: Transaction[] = [];
 
   constructor(private readonly services: WriteServices) {}
 
   get openCount(): number {
-    return [...this.#latest.values()].filter(({ state }) => state === 'open' || state === 'committing').length;
+    this.#forgetEnded();
+    return this.#maybeOpen.length;
   }
 
   /** @param snapshot A time that this node has applied. */
@@ -27,8 +30,15 @@ export class Transactions {
         `txnNumber ${id.txnNumber} has already been used on this session`,
       );
     }
+    if (this.#maybeOpen.length >= OPEN_TRANSACTIONS_MAX && this.openCount >= OPEN_TRANSACTIONS_MAX) {
+      throw new CommandError(
+        'OperationFailed',
+        `This node has ${OPEN_TRANSACTIONS_MAX} open transactions, which is the limit`,
+      );
+    }
     const transaction = new Transaction(this.services, id, snapshot, clock.monotonicMs());
     this.#latest.set(id.session, transaction);
+    this.#maybeOpen.push(transaction);
     return transaction;
   }
 
@@ -68,6 +78,7 @@ export class Transactions {
   }
 
   expire(): void {
+    this.#forgetEnded();
     const nowMs = this.services.core.clock.monotonicMs();
     for (const [session, transaction] of this.#latest) {
       const ageMs = nowMs - transaction.startedMs;
@@ -85,6 +96,10 @@ export class Transactions {
     if (latest.id.txnNumber > id.txnNumber) throw transactionTooOld(id.txnNumber, latest.id.txnNumber);
     this.#forget(id.session, latest);
     return undefined;
+  }
+
+  #forgetEnded(): void {
+    this.#maybeOpen = this.#maybeOpen.filter(({ state }) => state === 'open' || state === 'committing');
   }
 
   #forget(session: string, transaction: Transaction): void {

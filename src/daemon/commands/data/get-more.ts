@@ -8,7 +8,11 @@ import type { Request, WireCommand } from '../../requests/request.js';
 const STREAM_WAIT_MS = 1000;
 
 export const getMore: WireCommand = {
-  privileges: () => [],
+  privileges({ gateway, connection, argument }) {
+    const cursor = gateway.cursors.get(cursorIdOf(argument));
+    // Someone else's is refused as such, without a word of what it reads.
+    return cursor && cursor.owner === connection.login?.uuid ? cursor.needs : [];
+  },
   role: 'statement',
   readsSnapshots: true,
   async run(request) {
@@ -27,11 +31,14 @@ export const getMore: WireCommand = {
     try {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);
       if (fault) await inflict(fault, connection);
-      const batch = await nextBatch(cursor, batchSize, request.maxTimeMs || STREAM_WAIT_MS);
+      const batch = cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || STREAM_WAIT_MS));
+      cursor.withheld = batch;
+      gateway.guard.confirm(request);
+      cursor.withheld = undefined;
       if (batch.isLast) gateway.cursors.kill(id);
       return cursorReply(request, 'nextBatch', batch, batch.isLast ? 0n : id, cursor);
     } catch (error) {
-      gateway.cursors.kill(id);
+      if (!cursor.withheld) gateway.cursors.kill(id);
       throw error;
     } finally {
       connection.onClose = undefined;
@@ -40,9 +47,16 @@ export const getMore: WireCommand = {
   },
 };
 
-function checkOut({ gateway, session, transaction }: Request, id: bigint, namespace: string): Cursor {
+function checkOut(
+  { gateway, connection: { login }, session, transaction }: Request,
+  id: bigint,
+  namespace: string,
+): Cursor {
   const cursor = gateway.cursors.get(id);
   if (!cursor) throw new CommandError('CursorNotFound', `cursor id ${id} not found`);
+  if (cursor.owner !== login?.uuid || (login && cursor.session !== session)) {
+    throw new CommandError('Unauthorized', `cursor id ${id} was not created by the authenticated user in this session`);
+  }
   if (cursor.namespace !== namespace) {
     throw new CommandError('Unauthorized', `cursor id ${id} belongs to another namespace`);
   }

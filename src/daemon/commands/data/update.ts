@@ -1,16 +1,13 @@
-import { FieldReader } from '../../../engine/bson/fields.js';
 import { integer } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
-import { readBatch, readStatements, readUpdate, write, writeReply } from '../../requests/writing.js';
+import { readStatements, readUpdate, write, writeReply } from '../../requests/writing.js';
 
 export const update: WireCommand = {
   privileges: (request) => {
-    const upserts = readBatch(request, 'updates').some((entry) =>
-      new FieldReader(entry, 'update.updates').flag('upsert'),
-    );
+    const upserts = request.fields.documents('updates')?.some((entry) => entry.get('upsert'));
     return upserts
       ? writeNeeds(request, request.namespace, 'update', 'insert')
       : writeNeeds(request, request.namespace, 'update');

@@ -5,10 +5,11 @@ import { modifyCollection } from '../../../engine/schema/collections.js';
 import type { IndexChange } from '../../../engine/schema/index-specs.js';
 import { readOptions } from '../../../engine/schema/options.js';
 import { onCollection } from '../../access/privileges.js';
+import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const collMod: WireCommand = {
-  privileges: onCollection('collMod'),
+  privileges: (request) => [...onCollection('collMod')(request), ...viewNeeds(request)],
   async run({ fields, namespace, core, operation }) {
     const options = readOptions(fields);
     const index = fields.document('index');

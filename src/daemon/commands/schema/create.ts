@@ -1,10 +1,16 @@
+import { needs } from '../../../engine/access/actions.js';
 import { checkSameOptions, createCollection, creationOf } from '../../../engine/schema/collections.js';
 import { creationOptions, readOptions } from '../../../engine/schema/options.js';
-import { onCollection } from '../../access/privileges.js';
+import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const create: WireCommand = {
-  privileges: onCollection('createCollection'),
+  privileges(request) {
+    const { namespace, grants, fields } = request;
+    // An insert would make the collection anyway.
+    const byInsert = fields.value('viewOn') === undefined && grants.allows('insert', namespace);
+    return [...needs(namespace, byInsert ? 'insert' : 'createCollection'), ...viewNeeds(request)];
+  },
   role: 'statement',
   async run({ fields, namespace, core, transaction, operation }) {
     const options = creationOptions(readOptions(fields), fields.document('collation'));

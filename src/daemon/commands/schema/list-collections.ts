@@ -1,3 +1,4 @@
+import { databaseTarget } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import { uuidValue } from '../../../engine/history/encoder.js';
 import { collectionOf } from '../../../engine/namespace.js';
@@ -10,7 +11,10 @@ import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const listCollections: WireCommand = {
-  privileges: onDatabase('listCollections'),
+  privileges: (request) =>
+    request.fields.flag('nameOnly') && request.fields.flag('authorizedCollections')
+      ? []
+      : onDatabase('listCollections')(request),
   async run(request) {
     const { fields, database, core, operation } = request;
     const matches = compileFilter(fields.document('filter') ?? Doc.EMPTY, PLAIN_ENVIRONMENT);
@@ -19,14 +23,21 @@ export const listCollections: WireCommand = {
     fields.accept('authorizedCollections');
     fields.finish();
     await operation.wait(core.barrier());
+    const { grants } = request;
+    const seesAll = grants.allows('listCollections', databaseTarget(database));
     const entries = core.state.catalog
       .list(database)
+      .filter(({ namespace }) => seesAll || grants.reachesCollection(namespace))
       .map(describe)
+      // Or a filter could probe the options.
+      .map((entry) => (seesAll ? entry : nameAndType(entry)))
       .filter((entry) => matches(entry));
-    const shown = nameOnly ? entries.map((entry) => Doc.of(entry.fields.slice(0, 2))) : entries;
+    const shown = nameOnly ? entries.map(nameAndType) : entries;
     return listCursor(request, `${database}.$cmd.listCollections`, shown, batchSize);
   },
 };
+
+const nameAndType = ({ fields }: Doc): Doc => Doc.of(fields.slice(0, 2));
 
 const describe = ({ namespace, view, options, uuid }: Collection): Doc =>
   Doc.from({

@@ -9,6 +9,7 @@ import {
 } from '../../../engine/limits.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
+import { loginHandshake } from '../access/sasl.js';
 
 /** MongoDB 8.0's. */
 const WIRE_VERSION = 25;
@@ -16,6 +17,7 @@ const WIRE_VERSION = 25;
 /** Every node presents itself as a router. Drivers add fields to the handshake freely, so unknown ones pass here. */
 export const hello: WireCommand = {
   privileges: HANDSHAKE,
+  holdsSecrets: true,
   role: 'monitoring',
   async run(request) {
     const { fields, gateway, connection, name, command } = request;
@@ -44,6 +46,7 @@ export const hello: WireCommand = {
       connectionId: connection.id,
       minWireVersion: 0,
       maxWireVersion: WIRE_VERSION,
+      ...(await loginHandshake(request)),
     };
   },
 };

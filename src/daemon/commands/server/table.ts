@@ -1,6 +1,5 @@
 import { buildInfo } from './build-info.js';
 import { configureFailPoint } from './configure-fail-point.js';
-import { connectionStatus } from './connection-status.js';
 import { getParameter } from './get-parameter.js';
 import { hello } from './hello.js';
 import { ping } from './ping.js';
@@ -9,7 +8,6 @@ export const SERVER_COMMANDS = {
   buildInfo,
   buildinfo: buildInfo,
   configureFailPoint,
-  connectionStatus,
   getParameter,
   hello,
   isMaster: hello,

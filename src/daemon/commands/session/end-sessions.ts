@@ -1,7 +1,7 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { isArray } from '../../../engine/bson/value.js';
 import { CommandError, unsupported } from '../../../engine/errors.js';
-import { onCluster } from '../../access/privileges.js';
+import { ANY_PRIVILEGE, onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { type Request, sessionOf } from '../../requests/request.js';
 
@@ -14,13 +14,13 @@ async function end({ fields, engine, gateway }: Request, sessions: ReadonlySet<s
 }
 
 export const endSessions: WireCommand = {
-  privileges: () => [],
+  privileges: ANY_PRIVILEGE,
   run(request) {
     const { argument, name } = request;
     if (!isArray(argument) || !argument.every((lsid) => lsid instanceof Doc)) {
       throw new CommandError('TypeMismatch', `${name} takes a list of session ids`);
     }
-    return end(request, new Set(argument.map(sessionOf)));
+    return end(request, new Set(argument.map((lsid) => sessionOf(lsid, request.connection))));
   },
 };
 

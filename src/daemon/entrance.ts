@@ -1,0 +1,68 @@
+import type { Logger } from 'pino';
+import type { Exposure } from './access/exposure.js';
+import type { AccessOptions } from './access/guard.js';
+import { admitOwner, dismissOwner } from './access/owner.js';
+import { isLoopback } from './hosts.js';
+import type { ClientCertificate } from './tls/client-certificate.js';
+import { Listener } from './wire/listener.js';
+
+export interface EntranceOptions {
+  readonly exposure: Exposure;
+  readonly connectionsMax?: number | undefined;
+  readonly log: Logger;
+}
+
+/** The clients' way in: the port, its certificate, and the login of the data directory's owner. */
+export class Entrance {
+  #certificate: ClientCertificate | undefined;
+
+  private constructor(
+    readonly listener: Listener,
+    private readonly dataDir: string,
+    private readonly options: EntranceOptions,
+  ) {}
+
+  static async open(dataDir: string, port: number, options: EntranceOptions): Promise<Entrance> {
+    const { exposure, connectionsMax, log } = options;
+    const { host, tls, insecure } = exposure;
+    const entrance = new Entrance(await Listener.open(host, port, { connectionsMax }), dataDir, options);
+    if (insecure && !isLoopback(host)) {
+      log.warn({ host }, 'until there is a user, anyone who can reach this host can read and change all data');
+      if (!tls) log.warn({ host }, 'clients are served without TLS');
+    }
+    return entrance;
+  }
+
+  /** Before the node joins a cluster, so that a mistyped path does not cost it its invitation. */
+  async checkCertificate(): Promise<void> {
+    const { tls } = this.options.exposure;
+    if (tls && 'cert' in tls) await this.#openCertificate([]);
+  }
+
+  /** After the node has joined its cluster, whose authority may have to sign its certificate. */
+  async secure(advertisedHost: string | undefined): Promise<AccessOptions> {
+    const { host, tls, insecure = false } = this.options.exposure;
+    await this.#openCertificate([host, advertisedHost ?? host]);
+    this.listener.certificate = this.#certificate;
+    const owner = await admitOwner(this.dataDir, this.listener.loopbackAddress, tls !== undefined);
+    return { isInsecure: insecure, owner };
+  }
+
+  uriOf(address: string): string {
+    return `mongodb://${address}${this.#certificate ? '/?tls=true' : ''}`;
+  }
+
+  close(): void {
+    this.listener.close();
+    this.#certificate?.close();
+    dismissOwner(this.dataDir);
+  }
+
+  async #openCertificate(hosts: string[]): Promise<void> {
+    const { exposure, log } = this.options;
+    if (!exposure.tls || this.#certificate) return;
+    // X.509 is slow to load.
+    const { ClientCertificate } = await import('./tls/client-certificate.js');
+    this.#certificate = await ClientCertificate.open(exposure.tls, this.dataDir, hosts, log);
+  }
+}

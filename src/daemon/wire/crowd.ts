@@ -1,0 +1,94 @@
+import { CommandError } from '../../engine/errors.js';
+import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_BYTES_MAX, TRANSIT_MS_MAX } from '../../engine/limits.js';
+import type { Connection, Responder } from './connection.js';
+
+const SWEEP_MS = 1000;
+/** A stranger that has been silent for less may be in the middle of its login. */
+const DISPLACEABLE_AFTER_MS = 2000;
+
+/** What the sweeps have seen of a connection. They keep the time, so that a message costs no reading of a clock. */
+interface Observation {
+  progress: number;
+  /** How long it has got no further, and how much of that with a message half received or half sent. */
+  stillMs: number;
+  stuckMs: number;
+}
+
+/** A node's connections. Closes those that hold a place or memory and do nothing with it. */
+export class Crowd {
+  readonly #observed = new Map<Connection, Observation>();
+  /** Those that only wait to be told that there is no room. */
+  readonly #refused = new Set<Connection>();
+  /** As of the last sweep, with the one that has been silent longest at the end. */
+  #displaceable: Connection[] = [];
+  readonly #sweeper = setInterval(() => this.sweep(SWEEP_MS), SWEEP_MS);
+
+  constructor(
+    readonly responder: Responder,
+    private readonly connectionsMax: number,
+  ) {}
+
+  admit(connection: Connection): void {
+    if (this.#observed.size - this.#refused.size >= this.connectionsMax && !this.#displaceStranger()) {
+      this.#refused.add(connection);
+      const message = `This node has ${this.connectionsMax} connections, which is the limit`;
+      connection.refusal = new CommandError('OperationFailed', message);
+    }
+    this.#observed.set(connection, { progress: 0, stillMs: 0, stuckMs: 0 });
+  }
+
+  forget(connection: Connection): void {
+    this.#observed.delete(connection);
+    this.#refused.delete(connection);
+  }
+
+  /** Time is counted in sweeps, so that a pause of this process is not held against its clients. */
+  sweep(elapsedMs: number): void {
+    const stuck: [Connection, Observation][] = [];
+    const idle: [Connection, Observation][] = [];
+    for (const entry of this.#observed) {
+      const [connection, seen] = entry;
+      const isStill = seen.progress === connection.progress;
+      seen.progress = connection.progress;
+      seen.stillMs = isStill ? seen.stillMs + elapsedMs : 0;
+      seen.stuckMs = isStill && connection.transitBytes > 0 ? seen.stuckMs + elapsedMs : 0;
+      const isStranger = this.responder.isStranger(connection);
+      if (seen.stillMs > patienceMs(connection, isStranger) || seen.stuckMs > TRANSIT_MS_MAX) this.#drop(connection);
+      else if (seen.stuckMs > 0) stuck.push(entry);
+      if (isStranger && seen.stillMs >= DISPLACEABLE_AFTER_MS) idle.push(entry);
+    }
+    this.#displaceable = idle.sort(([, a], [, b]) => a.stillMs - b.stillMs).map(([connection]) => connection);
+    let bytes = 0;
+    for (const [connection] of stuck.sort(([, a], [, b]) => a.stuckMs - b.stuckMs)) {
+      bytes += connection.transitBytes;
+      if (bytes > TRANSIT_BYTES_MAX) this.#drop(connection);
+    }
+  }
+
+  close(): void {
+    clearInterval(this.#sweeper);
+    for (const connection of this.#observed.keys()) connection.close();
+  }
+
+  /** Those who cannot log in must not be able to keep out those who can. */
+  #displaceStranger(): boolean {
+    for (let connection = this.#displaceable.pop(); connection; connection = this.#displaceable.pop()) {
+      const isAsSeen = this.#observed.get(connection)?.progress === connection.progress;
+      if (!isAsSeen || this.#refused.has(connection)) continue;
+      this.#drop(connection);
+      return true;
+    }
+    return false;
+  }
+
+  #drop(connection: Connection): void {
+    connection.close();
+    this.forget(connection);
+  }
+}
+
+/** How long it may get no further. A driver's monitor never logs in, so a stranger that has spoken is given long. */
+function patienceMs({ refusal, progress }: Connection, isStranger: boolean): number {
+  if (refusal || (isStranger && progress === 0)) return GREETING_MS_MAX;
+  return isStranger ? STRANGER_IDLE_MS_MAX : Number.POSITIVE_INFINITY;
+}
