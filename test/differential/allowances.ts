@@ -1,7 +1,8 @@
+import { compareValues } from '../../src/engine/bson/compare.js';
 import { Doc } from '../../src/engine/bson/document.js';
-import { formatValue } from '../../src/engine/bson/format.js';
+import { isNumeric, toNumber } from '../../src/engine/bson/numbers.js';
 import { Decimal, Double } from '../../src/engine/bson/value.js';
-import { show, sortedFields, toDoc } from './answers.js';
+import { show, showInput, sortedFields, toDoc } from './answers.js';
 
 /** Whether the answers have one shape, and each pair of values in them is the same or passes the test. */
 function alike(ours, theirs, close) {
@@ -18,7 +19,11 @@ function alike(ours, theirs, close) {
 }
 
 const allSorted = (value) =>
-  value instanceof Doc ? sortedFields(Doc.of(value.fields.map(([name, field]) => [name, allSorted(field)]))) : value;
+  Array.isArray(value)
+    ? value.map(allSorted)
+    : value instanceof Doc
+      ? sortedFields(Doc.of(value.fields.map(([name, field]) => [name, allSorted(field)])))
+      : value;
 
 function edited(value, [part, ...rest]: string[], edit) {
   if (part === undefined) return edit(value);
@@ -52,59 +57,74 @@ function describesTheSameChange({ kind, command, given, ours, theirs }) {
 
 function differInLastDigits(ours, theirs) {
   if (![Double, Decimal].some((type) => ours instanceof type && theirs instanceof type)) return false;
-  const [left, right] = [ours, theirs].map((number) => Number(formatValue(number)));
+  const [left, right] = [ours, theirs].map(toNumber);
   return left === right || Math.abs(left - right) <= 1e-15 * Math.abs(right);
 }
 
 const computes = (stage) => !stage.$match && !stage.$sort;
 
-/** The differences that the manual states. Each quotes its page, and a test checks the quotation. */
-export const ALLOWANCES = [
-  {
-    page: 'docs/compatibility.md',
-    says: 'An update event may describe the same change by other paths',
-    covers: describesTheSameChange,
-  },
-  {
-    page: 'docs/compatibility.md',
-    says: 'The fields that an upsert takes from its filter come in the order of their names',
-    covers: ({ command, ours, theirs }) =>
-      command.upsert &&
-      ours.documents &&
-      theirs.documents &&
-      show(ours.documents.map(allSorted)) === show(theirs.documents.map(allSorted)),
-  },
-  {
-    page: 'docs/compatibility.md',
-    says: 'Roots, powers, logarithms, trigonometry and deviations can differ in the last digit',
-    covers: ({ kind, ours, theirs }) =>
-      kind === 'mathematics' && alike(ours.documents, theirs.documents, differInLastDigits),
-  },
-  {
-    page: 'docs/compatibility.md',
-    says: 'Arithmetic on a NaN changes no byte, and so makes no event',
-    covers: ({
-      kind,
-      ours: { documents: [after, event] = [] },
-      theirs: { documents: [theirAfter, theirEvent] = [] },
-    }) =>
-      kind === 'update' &&
-      event === null &&
-      theirEvent &&
-      show(after) === show(theirAfter) &&
-      show(theirEvent).includes('NaN'),
-  },
-  {
-    page: 'docs/compatibility.md',
-    says: 'A request with several mistakes may be refused for another of them',
-    covers: ({ ours, theirs }) => 'code' in ours && 'code' in theirs,
-  },
-  {
-    page: 'docs/compatibility.md',
-    says: 'A stage can fail on a document that a later `$match` would drop',
-    covers: ({ command: { pipeline = [] }, ours, theirs }) =>
-      'code' in ours &&
-      'documents' in theirs &&
-      pipeline.some((stage, at) => stage.$match && pipeline.slice(0, at).some(computes)),
-  },
-];
+const areEqualNumbers = (ours, theirs) => isNumeric(ours) && isNumeric(theirs) && compareValues(ours, theirs) === 0;
+const areBothNaN = (ours, theirs) => areEqualNumbers(ours, theirs) && Number.isNaN(toNumber(ours));
+const isLostDecimal = (ours, theirs) =>
+  ours instanceof Decimal && Math.abs(toNumber(ours)) >= 1e34 && show(theirs) === "dec('NaN')";
+
+/** Covers a case that uses one of the operators, and whose answers differ only in values that pass the test. */
+const inValuesOf =
+  (operators: RegExp, close) =>
+  ({ command, ours, theirs }) =>
+    operators.test(showInput(command)) && alike(ours.documents, theirs.documents, close);
+
+/** An update's event is left out, because a new order of fields makes it a replacement. */
+function differInOrderOfFields({ kind, ours, theirs }) {
+  const sorted = ({ documents }) => show(documents.slice(0, kind === 'update' ? 1 : undefined).map(allSorted));
+  return ours.documents && theirs.documents && sorted(ours) === sorted(theirs);
+}
+
+function setsARemovedField(each) {
+  const stages = each.command.pipeline ?? each.command.u;
+  const reshapesTwice = Array.isArray(stages) && stages.filter(computes).length > 1;
+  return (reshapesTwice || /\$(un)?setField/.test(showInput(each.command))) && differInOrderOfFields(each);
+}
+
+function reportsNoChange({
+  kind,
+  given,
+  ours: { documents: [after, event] = [] },
+  theirs: { documents: [theirAfter] = [] },
+}) {
+  if (kind !== 'update' || event !== null || !theirAfter || !given[0]) return false;
+  return show(after) === show(theirAfter) && show(after) === showInput(given[0]);
+}
+
+/** The differences that the manual states. Each quotes docs/compatibility.md, and a test checks the quotation. */
+export const ALLOWANCES = Object.entries({
+  'An update event may describe the same change by other paths': describesTheSameChange,
+  'An update that changes no byte makes no event': reportsNoChange,
+  'The fields that an upsert takes from its filter come in the order of their names': (each) =>
+    each.command.upsert && differInOrderOfFields(each),
+  'A field that is removed and then set again goes last': setsARemovedField,
+  'Mathematical functions can differ in the last digit': ({ kind, ours, theirs }) =>
+    kind === 'mathematics' &&
+    alike(
+      ours.documents,
+      theirs.documents,
+      (left, right) => differInLastDigits(left, right) || areBothNaN(left, right),
+    ),
+  'Sums of doubles can differ in the last digit': inValuesOf(/\$(sum|avg)\b/, differInLastDigits),
+  'Of equal numbers of different types, `$min` and `$max` keep the first': inValuesOf(
+    /\$(min|max): \[/,
+    areEqualNumbers,
+  ),
+  'Rounding a huge or infinite decimal gives that decimal': inValuesOf(/\$(ceil|floor)/, isLostDecimal),
+  'Calendar operators work within 270,000 years of 1970': ({ ours }) => ours.message?.includes('270,000 years'),
+  'A filter that can never match is no error': ({ theirs }) =>
+    theirs.message?.includes('unknown operator: $alwaysFalse'),
+  'A request with several mistakes, or one that has several codes, may be refused with another code': ({
+    ours,
+    theirs,
+  }) => 'code' in ours && 'code' in theirs,
+  'A stage can fail on a document that a later `$match` would drop': ({ command: { pipeline = [] }, ours, theirs }) =>
+    'code' in ours &&
+    'documents' in theirs &&
+    pipeline.some((stage, at) => stage.$match && pipeline.slice(0, at).some(computes)),
+}).map(([says, covers]) => ({ says, covers }));

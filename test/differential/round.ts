@@ -11,7 +11,7 @@ export const DISAGREED = 'DISAGREED';
 function verdictOn(each) {
   if (agree(each.ours, each.theirs)) return 'code' in each.ours ? REFUSED : AGREED;
   const allowance = ALLOWANCES.find(({ covers }) => covers(each));
-  return allowance ? `differed as ${allowance.page} says: "${allowance.says}"` : DISAGREED;
+  return allowance ? `differed as the manual says: ${allowance.says}` : DISAGREED;
 }
 
 /** Runs the cases of one seed on two databases, the subject and the reference, and judges each. */

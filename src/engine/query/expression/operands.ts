@@ -3,7 +3,7 @@ import { formatValue } from '../../bson/format.js';
 import { isNumeric, type Numeric } from '../../bson/numbers.js';
 import { isArray, typeName, type Value } from '../../bson/value.js';
 import { type CodeName, CommandError } from '../../errors.js';
-import { wholeInt32 } from './coerce.js';
+import { isNullish, wholeInt32 } from './coerce.js';
 import type { Evaluate, Operator, Result, Scope } from './scope.js';
 
 // Reading an operator's arguments. MongoDB has a code for nearly every complaint, so callers bring their own.
@@ -38,6 +38,21 @@ export const variadic =
     const operands = compileOperands(argument, scope, name, least, most);
     return (root) => {
       const values = operands.map((operand) => operand(root));
+      return apply(values, name, scope);
+    };
+  };
+
+/** For an operator that gives null at its first null operand. Those after it are not evaluated, so they cannot fail. */
+export const untilNull =
+  (apply: (values: Result[], name: string, scope: Scope) => Result, least?: number, most?: number): Operator =>
+  (argument, scope, name) => {
+    const operands = compileOperands(argument, scope, name, least, most);
+    return (root) => {
+      const values: Result[] = [];
+      for (const operand of operands) {
+        values.push(operand(root));
+        if (isNullish(values.at(-1))) break;
+      }
       return apply(values, name, scope);
     };
   };

@@ -15,7 +15,7 @@ import {
 import { DateTime, Decimal, Double, integer, typeName } from '../../../bson/value.js';
 import { type CodeName, CommandError } from '../../../errors.js';
 import { isNullish } from '../coerce.js';
-import { binary, expectNumeric, mistyped, unary, variadic } from '../operands.js';
+import { binary, expectNumeric, mistyped, unary, untilNull } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
 
 const dateOverflow = () => new CommandError('Overflow', 'date overflow');
@@ -104,7 +104,7 @@ function absolute(value: Numeric): Numeric {
 }
 
 const bitwise = (identity: number, apply: (left: bigint, right: bigint) => bigint): Operator =>
-  variadic((values, name) => {
+  untilNull((values, name) => {
     let bits = BigInt(identity);
     for (const value of values) {
       if (isNullish(value)) return null;
@@ -116,7 +116,7 @@ const bitwise = (identity: number, apply: (left: bigint, right: bigint) => bigin
 
 export const ARITHMETIC: Operators = {
   $abs: numeric(absolute),
-  $add: variadic(sum),
+  $add: untilNull(sum),
   $bitAnd: bitwise(-1, (left, right) => left & right),
   $bitNot: numeric((value, name) => {
     if (!isInteger(value)) throw mistyped('TypeMismatch', `the operand of ${name}`, 'an int or a long', value);
@@ -126,6 +126,6 @@ export const ARITHMETIC: Operators = {
   $bitXor: bitwise(0, (left, right) => left ^ right),
   $divide: dividing(divide, 'TypeMismatch', () => 'BadValue'),
   $mod: dividing(mod, 16611, (decimal) => (decimal ? 5733415 : 16610)),
-  $multiply: variadic(product),
+  $multiply: untilNull(product),
   $subtract: binary(difference),
 };

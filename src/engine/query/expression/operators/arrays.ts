@@ -7,7 +7,17 @@ import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish } from '../coerce.js';
 import { parseFieldPath } from '../field-path.js';
-import { binary, expectArray, expectIndex, expectInt32, mistyped, readNamed, unary, variadic } from '../operands.js';
+import {
+  binary,
+  expectArray,
+  expectIndex,
+  expectInt32,
+  mistyped,
+  readNamed,
+  unary,
+  untilNull,
+  variadic,
+} from '../operands.js';
 import type { Operator, Operators, Result, Scope } from '../scope.js';
 
 function elementAt(array: Result, index: Result, name: string): Result {
@@ -140,7 +150,7 @@ const zip: Operator = (argument, scope, name) => {
 
 export const ARRAYS: Operators = {
   $arrayElemAt: binary(elementAt),
-  $concatArrays: variadic(concatArrays),
+  $concatArrays: untilNull(concatArrays),
   $first: unary((array, name) => elementAt(array, 0, name)),
   $in: binary((sought, array, _name, { env }) =>
     expectArray(array, 40081, 'the second operand of $in').some(

@@ -94,10 +94,13 @@ const dateFromParts = named(
       throw new CommandError(operands.year ? 40489 : 40525, '$dateFromParts cannot mix natural dates with ISO dates');
     }
     return (root) => {
+      // The parts after a null are not looked at.
+      let hasNull = false;
       const read = (parts: readonly (keyof typeof operands)[], otherwise: number) =>
         parts.map((part) => {
-          const value = operands[part] ? operands[part](root) : otherwise;
-          return isNullish(value) ? NaN : checkPart(part, value as Value);
+          const value = operands[part] && !hasNull ? operands[part](root) : otherwise;
+          hasNull ||= isNullish(value);
+          return hasNull ? NaN : checkPart(part, value as Value);
         });
       const time = timeOfDay(...(read(TIME_PARTS, 0) as [number, number, number, number]));
       const zone = zoneFrom(operands.timezone, root);

@@ -12,7 +12,7 @@ import { fitsInt64, isInteger, isNumeric, type Numeric, toDecimal, wholeNumber }
 import { Decimal, Double, integer } from '../../../bson/value.js';
 import { CommandError } from '../../../errors.js';
 import { isNullish } from '../coerce.js';
-import { expectNumeric, variadic } from '../operands.js';
+import { expectNumeric, untilNull } from '../operands.js';
 import type { Operator, Operators } from '../scope.js';
 import { numeric } from './arithmetic.js';
 
@@ -35,7 +35,7 @@ function round(value: Numeric, places: number, rounding: Rounding, name: string)
 }
 
 const toPlaces = (rounding: Rounding): Operator =>
-  variadic(
+  untilNull(
     (values, name) => {
       if (isNullish(values[0])) return null;
       const value = expectNumeric(values[0], 51081, `the operand of ${name}`);

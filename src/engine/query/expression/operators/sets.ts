@@ -4,7 +4,7 @@ import { CommandError } from '../../../errors.js';
 import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish, isTruthy } from '../coerce.js';
-import { binary, compileOperands, expectArray, unary, variadic } from '../operands.js';
+import { binary, compileOperands, expectArray, unary, untilNull } from '../operands.js';
 import type { Operator, Operators } from '../scope.js';
 import { setOf } from '../value-map.js';
 
@@ -17,7 +17,7 @@ function membership(values: Values, env: Environment): (value: Value) => boolean
 
 /** The result is sorted. MongoDB promises no order, but this is the one that it gives. */
 const combining = (code: number, combine: (left: Values, right: Values, env: Environment) => Values): Operator =>
-  variadic((values, name, { env }) => {
+  untilNull((values, name, { env }) => {
     let combined: Values | undefined;
     for (const value of values) {
       if (isNullish(value)) return null;

@@ -2,7 +2,17 @@ import { toNumber } from '../../../bson/numbers.js';
 import { CommandError } from '../../../errors.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { coerceToString, isNullish } from '../coerce.js';
-import { binary, expectIndex, expectInt32, expectNumeric, expectString, named, unary, variadic } from '../operands.js';
+import {
+  binary,
+  expectIndex,
+  expectInt32,
+  expectNumeric,
+  expectString,
+  named,
+  unary,
+  untilNull,
+  variadic,
+} from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
 
 const SURROGATE_PAIRS = /[\ud800-\udbff]/g;
@@ -139,7 +149,7 @@ function replaceAll(text: string, sought: string, replacement: string): string {
 }
 
 export const STRINGS: Operators = {
-  $concat: variadic(concat),
+  $concat: untilNull(concat),
   $indexOfBytes: indexOf(40091, 40092, searchBytes),
   $indexOfCP: indexOf(40093, 40094, searchCodePoints),
   $ltrim: trim({ left: true, right: false }),
