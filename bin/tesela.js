@@ -10,9 +10,14 @@ const typed = process.argv.slice(2);
 const args = typed[0] === 'help' ? [...typed.slice(1), '--help'] : typed;
 
 // oclif imports every command that it can find before it runs one, so it is shown only the one that was named.
+// Completion is about them all.
 const [name = ''] = args;
 const target = pjson.oclif.commands;
-if (/^[a-z]+$/.test(name) && [name, `${name}.js`].some((entry) => existsSync(join(root, target, entry)))) {
+if (
+  name !== 'completion' &&
+  /^[a-z]+$/.test(name) &&
+  [name, `${name}.js`].some((entry) => existsSync(join(root, target, entry)))
+) {
   pjson.oclif.commands = { strategy: 'pattern', target, globPatterns: [`${name}.js`, `${name}/*.js`] };
 }
 

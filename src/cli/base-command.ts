@@ -3,6 +3,7 @@ import type { MongoClient, MongoClientOptions } from 'mongodb';
 import { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI, hangUp } from './connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
+import { flagSuggestions } from './help/nearest.js';
 import { type Columns, formatResult, formatTable } from './result.js';
 import { flush, paint, printableLines } from './terminal.js';
 
@@ -43,7 +44,7 @@ export abstract class BaseCommand extends Command {
     const { reason, message, hint } = toFailure(error);
     const label = reason === 'interrupted' ? '' : `${paint(process.stderr, 'red', 'Error:')} `;
     process.stderr.write(`${label}${printableLines(message)}\n`);
-    if (hint) this.note(hint);
+    for (const advice of [hint, ...flagSuggestions(error)]) if (advice) this.note(advice);
     this.debug(error);
     // An interrupted command must not wait on a reader that has stopped reading.
     await Promise.all([flush(process.stderr), reason === 'interrupted' || flush(process.stdout)]);

@@ -1,3 +1,4 @@
+import { canRedraw } from './terminal.js';
 import { formatElapsed, formatSize } from './units.js';
 
 const BAR_CELLS = 20;
@@ -12,7 +13,7 @@ export function formatBar(share: number): string {
 
 /** How far a copy has got, on stderr: one line that is redrawn on a terminal, and elsewhere a line now and then. */
 export class CopyProgress {
-  readonly #redraws = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  readonly #redraws = canRedraw(process.stderr);
   readonly #startedMs = performance.now();
   #shownMs = this.#startedMs;
   #bytes = 0;
@@ -32,7 +33,7 @@ export class CopyProgress {
     const share = this.#bytes / this.totalBytes;
     const leftMs = ((nowMs - this.#startedMs) * (1 - share)) / share;
     const facts = `${Math.floor(100 * share)}% of ${formatSize(this.totalBytes)}, ${formatElapsed(leftMs)} left`;
-    const line = `${this.verb} ${formatBar(share)} ${facts}`.slice(0, (process.stderr.columns || 80) - 1);
+    const line = `${this.verb} ${formatBar(share)} ${facts}`.slice(0, process.stderr.columns - 1);
     process.stderr.write(this.#redraws ? `\r${line}\x1b[K` : `${this.verb}: ${facts}.\n`);
   }
 

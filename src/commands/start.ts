@@ -105,6 +105,20 @@ export default class Start extends BaseCommand {
       summary: 'Allow a --host beyond loopback without TLS, and serve anyone there until a user exists.',
       helpGroup: 'SECURITY',
     }),
+    'metrics-port': Flags.integer({
+      summary: 'Serve Prometheus metrics at /metrics, and readiness at /ready, on this HTTP port.',
+      helpValue: 'PORT',
+      env: 'TESELA_METRICS_PORT',
+      min: 0,
+      max: 65535,
+    }),
+    'metrics-host': Flags.string({
+      summary: 'Address for that port, which asks for no login and shows the names of collections.',
+      helpValue: 'HOST',
+      env: 'TESELA_METRICS_HOST',
+      default: DEFAULT_HOST,
+      parse: parseHost,
+    }),
     'log-level': Flags.string({
       summary: 'Least severe messages to log.',
       env: 'TESELA_LOG_LEVEL',
@@ -182,6 +196,8 @@ export default class Start extends BaseCommand {
         cert: flags['etcd-cert'],
         key: flags['etcd-key'],
       },
+      metrics:
+        flags['metrics-port'] === undefined ? undefined : { host: flags['metrics-host'], port: flags['metrics-port'] },
       testCommands: flags['test-commands'] ?? false,
       avoidsLeading: flags['avoid-leading'] ?? false,
       version: this.config.version,

@@ -1,23 +1,41 @@
-import { NODE_COLUMNS } from '../cli/admin/columns.js';
-import { formatFacts, formatOverview, toStatusResult } from '../cli/admin/status.js';
+import { type Overview, readOverview } from '../cli/admin/overview.js';
+import { formatFacts, LISTED_ROWS_MAX, toStatusResult } from '../cli/admin/status.js';
 import { ClientCommand } from '../cli/base-command.js';
+import { EXIT } from '../cli/failure.js';
+import { panelsOf } from '../cli/top/panels.js';
+import { summaryLines } from '../cli/top/summary.js';
+import { formatNumber } from '../cli/units.js';
 
 export default class Status extends ClientCommand {
-  static override summary = "Show the cluster's health, nodes, history window and disk.";
+  static override summary = 'Show once what `top` shows, and exit with 0 only if the cluster is healthy.';
   static override description =
-    'The cluster is healthy when no node is down, and degraded otherwise. Disk use and streams are those of the node that answered.';
-  static override examples = ['<%= config.bin %> status', '<%= config.bin %> status --json'];
+    `The exit code is 1 if the cluster is degraded: a node is down, or writes are refused for lack of room. It is 3 if no node answers, as when a majority is lost.
+
+Disk use is that of the node that answered. Rates are the whole cluster's, over the last second.`;
+  static override examples = [
+    '<%= config.bin %> status',
+    {
+      description: 'As a health check:',
+      command: '<%= config.bin %> status > /dev/null || echo "Tesela needs attention"',
+    },
+  ];
 
   async run(): Promise<object> {
     const { flags } = await this.parse(Status);
-    const admin = await this.admin(flags.uri);
-    const status = await admin.status();
-    if (process.stdout.isTTY) {
-      this.log(`${formatOverview(status)}\n`);
-      this.table(status.nodes, NODE_COLUMNS);
-    } else {
-      this.log(formatFacts(status));
-    }
-    return toStatusResult(status);
+    const overview = await readOverview(await this.admin(flags.uri));
+    this.log(process.stdout.isTTY ? formatForReading(overview) : formatFacts(overview));
+    const result = toStatusResult(overview);
+    if (result.problems.length > 0) process.exitCode = EXIT.failed;
+    return result;
   }
+}
+
+function formatForReading(overview: Overview): string {
+  const columns = process.stdout.columns || 80;
+  const tables = panelsOf(overview).flatMap(({ name, rowCount, lines }) => {
+    const rest = rowCount - LISTED_ROWS_MAX;
+    const more = rest > 0 ? [`… and ${formatNumber(rest)} more in \`tesela ${name} list\``] : [];
+    return ['', ...lines(0, LISTED_ROWS_MAX, columns), ...more];
+  });
+  return [...summaryLines(overview, columns), ...tables].join('\n');
 }

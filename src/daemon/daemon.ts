@@ -11,12 +11,14 @@ import { readClusterFile, removedError } from './cluster/cluster-file.js';
 import { DataDirectory } from './data-directory.js';
 import { Entrance, type EntranceOptions } from './entrance.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './hosts.js';
+import type { MetricsServer } from './metrics/server.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
 import { systemClock } from './system-clock.js';
 
 export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
+  readonly metrics?: { readonly host: string; readonly port: number };
   readonly testCommands: boolean;
   readonly avoidsLeading: boolean;
   readonly version: string;
@@ -43,7 +45,12 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   Buffer.poolSize = 128 * 1024;
   let entrance: Entrance | undefined;
   let backbone: Backbone | undefined;
+  let metrics: MetricsServer | undefined;
   try {
+    if (options.metrics) {
+      const { MetricsServer } = await import('./metrics/server.js');
+      metrics = await MetricsServer.open(options.metrics.host, options.metrics.port, options.log);
+    }
     const membership = readClusterFile(directory.path);
     entrance = await Entrance.open(directory.path, options.port ?? membership?.clients.port ?? DEFAULT_PORT, options);
     await entrance.checkCertificate();
@@ -52,8 +59,9 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
     backbone = await chooseBackbone(directory, membership !== undefined, clients, options, options.log);
     const access = await entrance.secure(backbone.advertisedHost);
     const address = formatAddress(isWildcard(host) ? (backbone.advertisedHost ?? host) : host, port);
-    await new Daemon(options, directory, entrance, access, backbone, address).run();
+    await new Daemon(options, directory, entrance, access, backbone, address, metrics).run();
   } finally {
+    metrics?.close();
     entrance?.close();
     await backbone?.close();
     directory.release();
@@ -73,6 +81,7 @@ class Daemon {
     private readonly access: AccessOptions,
     private readonly backbone: Backbone,
     private readonly address: string,
+    private readonly metrics: MetricsServer | undefined,
   ) {
     this.#interrupted = new Promise((resolve) => {
       options.signal.addEventListener('abort', () => resolve(undefined));
@@ -132,6 +141,7 @@ class Daemon {
       clearInterval(waitingNotices);
       if (isServing) {
         listener.serve(new Dispatcher(gateway));
+        this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
         if (!this.#hasServed) onReady(entrance.uriOf(address));
         this.#hasServed = true;
@@ -143,6 +153,7 @@ class Daemon {
     } finally {
       clearInterval(waitingNotices);
       clearInterval(removalChecks);
+      this.metrics?.report(undefined);
       engine.close();
       // The errors of the commands that were cut short still reach their clients.
       await systemClock.turn();

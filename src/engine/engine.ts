@@ -6,6 +6,7 @@ import { TICK_MS, Ticker } from './cluster/ticker.js';
 import type { Core } from './core.js';
 import { Deferred } from './deferred.js';
 import { CommandError } from './errors.js';
+import { EventTally } from './history/tally.js';
 import { Jobs } from './jobs.js';
 import type { Namespace } from './namespace.js';
 import { BEAT_MS, type Ending, Node, type NodeOptions } from './node.js';
@@ -42,6 +43,7 @@ export class Engine {
   readonly ranges: Ranges;
   readonly membership: Membership;
   readonly donor: SnapshotDonor;
+  readonly tally = new EventTally();
   readonly #ended = new Deferred<Ending>();
   readonly #node: Node;
   readonly #waiters = new Waiters();
@@ -54,7 +56,10 @@ export class Engine {
   constructor(options: EngineOptions) {
     const { address, peerAddress, avoidsLeading = false, journal, clock, log, onServing } = options;
     const core = new Node(options, {
-      event: (event) => this.#waiters.notify(event),
+      event: (event) => {
+        this.tally.count(event);
+        this.#waiters.notify(event);
+      },
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
       applied: () => this.#ticker.observe(),
       serving: (outage) => {
@@ -85,6 +90,16 @@ export class Engine {
 
   get core(): Core {
     return this.#node;
+  }
+
+  /** Why users' writes are refused, if they are. */
+  get writeRefusal(): string | undefined {
+    try {
+      this.#admission.admit(1, false);
+      return undefined;
+    } catch (error) {
+      return (error as Error).message;
+    }
   }
 
   /** Resolves if the engine closes itself. A stranded node installs a snapshot and opens a new engine. */

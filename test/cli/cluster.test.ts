@@ -68,7 +68,9 @@ test.each(['SIGKILL', 'SIGSTOP'])(
       uriOf(victim, writer),
     );
     expect(keysOf(resumed)).toEqual(['later']);
-    await expect.poll(async () => (await user.json('status')).health).toBe('degraded');
+    await expect
+      .poll(() => user.run('status'))
+      .toMatchObject({ code: 1, stdout: expect.stringMatching(`health\tdegraded[^]*${victim.id} .* is down`) });
 
     await victim.stop('SIGKILL');
     await cluster.restart(victim);

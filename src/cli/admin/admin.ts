@@ -32,6 +32,10 @@ export interface ClusterStatus {
     imageBytes: number;
   };
   disk: { documentBytes: number; journalBytes: number; freeBytes: number };
+  /** Of the whole cluster: one sample a second, oldest first. */
+  rates: { commitsPerSecond: number[]; eventsPerSecond: number[] };
+  /** Why the node refuses writes, if it does. */
+  writeRefusal?: string;
   collections: number;
   ranges: number;
   streams: number;
@@ -52,8 +56,8 @@ export class Admin {
     return (await this.client.db('admin').command(command, { timeoutMS: COMMAND_TIMEOUT_MS, ...options })) as Reply;
   }
 
-  status(): Promise<ClusterStatus> {
-    return this.run({ teselaStatus: 1 });
+  status(options: { approximate?: true } = {}): Promise<ClusterStatus> {
+    return this.run({ teselaStatus: 1, ...options });
   }
 
   previewRetention(seconds: number): Promise<RetentionPreview> {

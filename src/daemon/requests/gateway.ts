@@ -8,6 +8,7 @@ import { type AccessOptions, Guard } from '../access/guard.js';
 import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone.js';
 import type { DataDirectory } from '../data-directory.js';
+import { Rates } from '../metrics/rates.js';
 import { StreamDirectory } from '../streams/directory.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
@@ -31,6 +32,7 @@ const DRAIN_POLL_MS = 10;
 export class Gateway {
   readonly cursors = new Cursors();
   readonly streams: StreamDirectory;
+  readonly rates: Rates;
   readonly guard: Guard;
   readonly logins: Logins;
   readonly failPoints: FailPoints | undefined;
@@ -41,20 +43,25 @@ export class Gateway {
   /** Commands in progress, and begun in all, not counting drivers' monitoring. */
   runningCount = 0;
   startedCount = 0;
+  sentEventCount = 0;
   #outage: CommandError | undefined;
   #draining: CommandError | undefined;
 
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
+    this.rates = new Rates(options.engine.tally);
     this.guard = new Guard(options.engine.core.state.accounts, options);
     this.logins = new Logins(options.engine.core, this.guard);
     this.failPoints = options.testCommands ? new FailPoints() : undefined;
   }
 
-  /** Throws what turns a driver away from this node. While it drains, other commands still run. */
+  /** What turns a driver away from this node. While it drains, other commands still run. */
+  get refusal(): CommandError | undefined {
+    return this.#outage ?? this.#draining;
+  }
+
   checkWelcoming(): void {
-    const refusal = this.#outage ?? this.#draining;
-    if (refusal) throw refusal;
+    if (this.refusal) throw this.refusal;
   }
 
   setOutage(outage: CommandError | undefined): void {
@@ -83,6 +90,7 @@ export class Gateway {
 
   close(): void {
     this.cursors.close();
+    this.rates.close();
   }
 
   #announce(refusal: CommandError | undefined): void {

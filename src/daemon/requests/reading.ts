@@ -70,6 +70,7 @@ export function cursorReply(
     (bytes, document) => bytes + document.byteLength + 10,
     CURSOR_FIELDS_BYTES,
   );
+  if (batch.resumeToken) request.gateway.sentEventCount += batch.documents.length;
   const { namespace: ns, atClusterTime } = cursor;
   return {
     cursor: Doc.from({ [name]: batch.documents, postBatchResumeToken: batch.resumeToken, atClusterTime, id, ns }),

@@ -8,14 +8,15 @@ export const teselaStatus: WireCommand = {
   privileges: onCluster('serverStatus'),
   adminOnly: true,
   async run({ fields, gateway, engine, core, operation }) {
+    const isApproximate = fields.flag('approximate');
     fields.finish();
     await operation.wait(core.barrier());
     const { version, backbone, directory } = gateway.options;
     const { head, catalog, ranges } = core.state;
     const { store, history } = core.replica;
     const { historyRetentionSeconds, imageRetentionSeconds } = head.settings;
-    // So that the sizes include the latest events.
-    if (core.replica.hasUnsavedWork) core.checkpoint();
+    // So that the sizes include the latest events. Whoever asks every second does without.
+    if (!isApproximate && core.replica.hasUnsavedWork) core.checkpoint();
     const unheardOf = backbone.nodeIds
       .filter((id) => !core.state.members.get(id))
       .map((id) => ({ id, address: '', state: 'joining', leads: 0 }));
@@ -38,6 +39,11 @@ export const teselaStatus: WireCommand = {
         journalBytes: integer(directory.journalBytes),
         freeBytes: integer(store.disk.freeBytes),
       }),
+      rates: Doc.from({
+        commitsPerSecond: gateway.rates.commitsPerSecond.map(integer),
+        eventsPerSecond: gateway.rates.eventsPerSecond.map(integer),
+      }),
+      writeRefusal: engine.writeRefusal,
       collections: catalog.list().length,
       ranges: ranges.all().length,
       streams: gateway.cursors.streamCount,

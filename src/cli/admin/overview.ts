@@ -1,0 +1,30 @@
+import { SERVER_CODE, serverCodeOf } from '../failure.js';
+import type { Admin, ClusterStatus } from './admin.js';
+import type { RangeInfo } from './ranges.js';
+import { listStreams, type StreamInfo } from './streams.js';
+
+/** What `status` shows once, and `top` again and again. A list is undefined if this user may not see it. */
+export interface Overview {
+  readonly status: ClusterStatus;
+  readonly ranges: readonly RangeInfo[] | undefined;
+  /** Furthest behind first. */
+  readonly streams: readonly StreamInfo[] | undefined;
+  /** Of all nodes if they could be listed, and otherwise of the one that answered. */
+  readonly streamCount: number;
+}
+
+const ifAllowed = <Result>(reading: Promise<Result>): Promise<Result | undefined> =>
+  reading.catch((error) => (serverCodeOf(error) === SERVER_CODE.Unauthorized ? undefined : Promise.reject(error)));
+
+export async function readOverview(admin: Admin, options: { approximate?: true } = {}): Promise<Overview> {
+  const { listRanges } = await import('./ranges.js');
+  const status = await admin.status(options);
+  const [ranges, list] = await Promise.all([ifAllowed(listRanges(admin)), ifAllowed(listStreams(admin))]);
+  return { status, ranges, streams: list?.streams, streamCount: list?.total ?? status.streams };
+}
+
+/** Why the cluster is degraded. It is healthy if there is no reason. */
+export const problemsOf = ({ nodes, node, writeRefusal }: ClusterStatus): string[] => [
+  ...nodes.filter(({ state }) => state === 'down').map(({ id, address }) => `${id} (${address}) is down.`),
+  ...(writeRefusal ? [`${node}: ${writeRefusal}`] : []),
+];
