@@ -9,18 +9,8 @@ import { obtainEtcd } from '../scripts/etcd.js';
 
 const SUITES = '../shared';
 
-/** Each suite, less what needs a feature that Tesela refuses by name. */
-const NOT_BUILT = {
-  conformance: [/\$out and \$merge/, /a case-insensitive unique index/, /a collection has a default collation/],
-  spec: [
-    /shardCollection/,
-    /client-?[bB]ulkWrite|client bulk/,
-    /\$out|\$merge|aggregate-out|to collection with let/,
-    /\$listLocalSessions|db-aggregate/,
-    /clustered-indexes|timeseries-collection|prepareUnique/,
-    /validation errInfo/,
-  ],
-};
+/** The specification's tests of features that Tesela refuses by name. */
+const UNSUPPORTED = ['timeseries-collection', 'shardCollection', 'listLocalSessions', 'db-aggregate'];
 
 const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
 const nodes = [];
@@ -44,7 +34,7 @@ async function start(...flags) {
 }
 
 function run(suite, uri) {
-  const only = `^(?!.*(${NOT_BUILT[suite].map(({ source }) => source).join('|')}))`;
+  const only = `^(?!.*(${UNSUPPORTED.join('|')}))`;
   execFileSync(process.execPath, [join(SUITES, suite, 'run.mjs'), '--uri', uri, '--only', only], { stdio: 'inherit' });
 }
 

@@ -19,6 +19,7 @@ import { Transactions } from './transactions/transactions.js';
 import { Admission } from './writes/admission.js';
 import { deleteExpired } from './writes/expiry.js';
 import { Locks, ownerOf } from './writes/locks.js';
+import { Outputs } from './writes/output/outputs.js';
 import { WriteRouter } from './writes/router.js';
 import { PendingSlots } from './writes/slot.js';
 
@@ -40,6 +41,7 @@ export class Engine {
   readonly writes: WriteRouter;
   readonly transactions: Transactions;
   readonly indexes: Indexes;
+  readonly outputs: Outputs;
   readonly ranges: Ranges;
   readonly membership: Membership;
   readonly donor: SnapshotDonor;
@@ -84,6 +86,7 @@ export class Engine {
     this.writes = new WriteRouter(services);
     this.transactions = new Transactions(services);
     this.indexes = new Indexes(core, this.#admission);
+    this.outputs = new Outputs(core, this.writes);
     this.ranges = new Ranges(core);
     this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.donor.neededFrom);
   }
@@ -146,5 +149,6 @@ export class Engine {
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     jobs.every(CHORE_MS, 'split large ranges', () => this.ranges.splitLarge());
     jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
+    jobs.every(IDLE_CHECKPOINT_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
   }
 }

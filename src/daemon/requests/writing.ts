@@ -3,7 +3,7 @@ import { FieldReader } from '../../engine/bson/fields.js';
 import { integer, isArray } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
 import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
-import type { Statement, UpdateStatement, WriteResult } from '../../engine/writes/request.js';
+import type { Statement, UpdateStatement, WriteRequest, WriteResult } from '../../engine/writes/request.js';
 import type { Request } from './request.js';
 
 // What the commands that write documents have in common.
@@ -33,12 +33,17 @@ export function readUpdate(fields: FieldReader, name: string): UpdateStatement['
   throw new CommandError('FailedToParse', 'An update must be an object or an array of stages');
 }
 
-export async function write(request: Request, statements: readonly Statement[]): Promise<WriteResult> {
-  const { fields, transaction, engine, operation, namespace } = request;
+export async function write(
+  request: Request,
+  statements: readonly Statement[],
+  { namespace, itemizes }: Pick<WriteRequest, 'namespace' | 'itemizes'> = request,
+): Promise<WriteResult> {
+  const { fields, transaction, engine, operation } = request;
   const id = transaction ? undefined : request.id;
   const ordered = fields.flag('ordered') ?? true;
   const bypassValidation = fields.flag('bypassDocumentValidation');
-  const job = { namespace, statements, ordered, bypassValidation, variables: fields.document('let'), id };
+  const job = { namespace, statements, ordered, bypassValidation, variables: fields.document('let'), itemizes, id };
+  fields.refuse('encryptionInformation');
   fields.finish();
   if (id) engine.transactions.yieldTo(id);
   const result = await (transaction ? transaction.write(job, operation) : engine.writes.write(job, operation));

@@ -7,13 +7,18 @@ import { CHUNK_CHANGES_MAX } from '../limits.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
+import { Arrivals } from './arrivals.js';
 
 /** Stores documents, and derives their index entries, which are not in the journal. */
 export class DocumentApplier {
+  readonly #arrivals: Arrivals;
+
   constructor(
     private readonly store: Store,
     private readonly state: ClusterState,
-  ) {}
+  ) {
+    this.#arrivals = new Arrivals(store);
+  }
 
   write(collection: Collection, { kind, key, document, grownBytes, before }: Write, time: ClusterTime): void {
     const { documents } = this.store;
@@ -22,6 +27,7 @@ export class DocumentApplier {
       const old = kind === 'insert' ? undefined : (before ?? Doc.read(documents.get(space, key, time) as Buffer));
       for (const index of indexes) this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
     }
+    if (collection.cap) this.#arrivals.record(collection.cap.order, kind, key, time);
     if (kind === 'insert') documents.insert(space, key, document.toBytes(), time);
     else if (kind === 'delete') documents.delete(space, key, time);
     else documents.update(space, key, document.toBytes(), time);
@@ -52,8 +58,10 @@ export class DocumentApplier {
   #keysOf({ definition, space }: Index, document: Doc | undefined): readonly Key[] {
     if (!document) return [];
     try {
-      const { keys, multikey } = definition.keysOf(document);
-      if (multikey && !this.state.catalog.multikey.get(space)) this.state.catalog.multikey.set(space, true);
+      const { keys, arrayFields } = definition.keysOf(document);
+      const { multikey } = this.state.catalog;
+      const known = arrayFields && (multikey.get(space) ?? 0);
+      if (arrayFields & ~known) multikey.set(space, known | arrayFields);
       return keys;
     } catch (error) {
       // Only a document older than the index can be unfit for it, and then its builder gives up.

@@ -1,11 +1,14 @@
 import { CommandError, unsupported } from '../errors.js';
 import { Doc } from './document.js';
+import { type Fold, foldFor } from './folding.js';
 import { Double, typeName, type Value } from './value.js';
 
 export interface Collation {
   /** With every default filled in, as `listCollections` shows it. */
   readonly spec: Doc;
   compare(a: string, b: string): number;
+  /** What an index keeps of a string: the same for equal ones, and in no useful order. */
+  readonly fold: Fold;
 }
 
 /** The ICU release that MongoDB names in every collation. Tools copy it from one server to another. */
@@ -94,8 +97,15 @@ function build(spec: Doc): Collation | undefined {
   else if (strength === 2) levels.push(collator('accent'));
   if (strength >= 3) levels.push(collator('variant'));
   if (strength === 5) levels.push(compareDecomposed);
-  return { spec: Doc.from(options), compare: levels.reduce((first, next) => (a, b) => first(a, b) || next(a, b)) };
+  return {
+    spec: Doc.from(options),
+    compare: levels.reduce((first, next) => (a, b) => first(a, b) || next(a, b)),
+    fold: foldFor(tag, shifted, options.numericOrdering),
+  };
 }
+
+export const isSameCollation = (a: Collation | undefined, b: Collation | undefined): boolean =>
+  a === b || (!!a && !!b && a.spec.toBytes().equals(b.spec.toBytes()));
 
 const ALTERNATES = ['non-ignorable', 'shifted'] as const;
 

@@ -69,6 +69,8 @@ export interface Step extends WriteId {
   readonly outcome: Progress | 'committed' | 'aborted';
 }
 
+export type StatementCounts = readonly [statement: number, matched: number, modified: number];
+
 export interface Progress {
   /** The first statement that is not finished. */
   next: number;
@@ -80,6 +82,7 @@ export interface Progress {
   /** Of this step's `upserted` and those of all before it, which must fit one reply. */
   upsertedBytes?: number;
   errors?: Doc[];
+  counts?: StatementCounts[];
   /** The document that `findAndModify` returns. */
   value?: Doc;
 }

@@ -8,8 +8,8 @@ export type Tuple = readonly (Value | undefined)[];
 
 export interface Tuples {
   readonly tuples: readonly Tuple[];
-  /** Whether any path met an array. */
-  readonly multikey: boolean;
+  /** A bit for each path that met an array, from the lowest. */
+  readonly arrayFields: number;
 }
 
 /** How far a path has been followed. It stops at its end, at a missing field or at an array. */
@@ -28,6 +28,9 @@ interface Cursor {
  * @param parallel The error for two paths that lead into different arrays, whose product could be huge.
  */
 export function tuplesOf(doc: Doc, paths: readonly Path[], parallel: (a: string, b: string) => Error): Tuples {
+  const cursors = paths.map((path) => follow(doc, path, 0));
+  const arrayFields = cursors.reduce((bits, { open }, at) => bits | (Number(open) << at), 0);
+  if (arrayFields === 0) return { tuples: [cursors.map((cursor) => cursor.value)], arrayFields };
   const tuples: Tuple[] = [];
 
   function expand(cursors: readonly Cursor[]): void {
@@ -47,9 +50,8 @@ export function tuplesOf(doc: Doc, paths: readonly Path[], parallel: (a: string,
     }
   }
 
-  const cursors = paths.map((path) => follow(doc, path, 0));
   expand(cursors);
-  return { tuples, multikey: cursors.some((cursor) => cursor.open) };
+  return { tuples, arrayFields };
 }
 
 const arrayPath = ({ path, depth }: Cursor): string => path.slice(0, depth).join('.');

@@ -5,11 +5,15 @@ import type { Operation } from '../operation.js';
 import type { Batches } from '../query/pipeline/run.js';
 import { BatchBuilder } from './batch.js';
 
+/** From a source that has no more for now, and may later. It ends a batch, and leaves the cursor open. */
+export const CAUGHT_UP: readonly Doc[] = [];
+
 /** Recuts a query's output into the batches that its client asks for. */
 export class QueryCursor {
   readonly #source: AsyncIterator<readonly Doc[]> | Iterator<readonly Doc[]>;
   #buffered: readonly Doc[] = [];
   #at = 0;
+  #isDrained = false;
 
   /** @param remaining The query's limit, so that the batch that reaches it is known to be the last. */
   constructor(
@@ -17,16 +21,24 @@ export class QueryCursor {
     readonly operation: Operation,
     private remaining = Number.POSITIVE_INFINITY,
   ) {
+    if (!(Symbol.asyncIterator in batches)) this.remaining = batches.length;
     this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
   }
 
-  async next(countMax: number): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
+  /** Frees what its query holds on disk. */
+  async close(): Promise<void> {
+    await this.#source.return?.();
+  }
+
+  /** @param _waitMs How long a cursor that tails may wait for a first document. */
+  async next(countMax: number, _waitMs?: number): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
     const batch = new BatchBuilder(countMax);
     while (!batch.isFull && this.remaining > 0) {
       const document = this.#buffered[this.#at];
       if (!document) {
         const { done, value } = await this.#source.next();
-        if (done) this.remaining = 0;
+        if (done) [this.remaining, this.#isDrained] = [0, true];
+        else if (value === CAUGHT_UP) break;
         else [this.#buffered, this.#at] = [value, 0];
       } else if (document.byteLength > DOCUMENT_BYTES_MAX) {
         throw new CommandError(
@@ -38,6 +50,7 @@ export class QueryCursor {
         this.remaining--;
       }
     }
+    if (this.remaining === 0 && !this.#isDrained) await this.close();
     return { documents: batch.documents, isLast: this.remaining === 0 };
   }
 }

@@ -1,7 +1,8 @@
+import { isSameCollation } from '../bson/collation.js';
 import { compareValues } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import { encodeKey } from '../bson/key.js';
-import type { Value } from '../bson/value.js';
+import { Double, type Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
@@ -13,6 +14,8 @@ import { mapBatches } from '../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../query/pipeline/run.js';
 import { compileFindProjection } from '../query/projection/compile.js';
+import { naturalDirection } from '../query/sort.js';
+import { VIEW_DEPTH_MAX } from '../schema/views.js';
 import { type EvaluationOptions, environmentFor } from './environment.js';
 import type { Reader } from './reader.js';
 import { type Query, Selector } from './select.js';
@@ -25,15 +28,15 @@ export interface FindRequest extends Query, EvaluationOptions {
 
 export interface AggregateRequest extends EvaluationOptions {
   readonly pipeline: readonly Value[];
+  readonly allowsDisk?: boolean | undefined;
   readonly hint?: Value | undefined;
 }
 
-const VIEW_DEPTH_MAX = 20;
-
 /** The reads of one command, on one reader. */
 export class Queries {
-  /** How the latest of its reads was planned. */
-  selector: Selector | undefined;
+  /** For `explain`: its first read of a collection, and the stages that the documents go on to. */
+  search: { readonly selector: Selector; readonly query: Query } | undefined;
+  stagesAfterSearch: readonly Doc[] = [];
 
   constructor(
     private readonly core: Core,
@@ -96,6 +99,7 @@ export class Queries {
   ): Batches {
     return runPipeline(collectionOf(namespace) || undefined, stages, environment, {
       read: (name, query, inner) => {
+        if (!this.search) this.stagesAfterSearch = [...query.stagesAfter, ...this.stagesAfterSearch];
         const source = toNamespace(databaseOf(namespace), name);
         return this.#read(
           source,
@@ -122,17 +126,30 @@ export class Queries {
       if (depth >= VIEW_DEPTH_MAX) {
         throw new CommandError('ViewDepthLimitExceeded', `Views nest too deeply at ${namespace}`);
       }
+      if (!isSameCollation(collection.collation, environment.collation)) {
+        throw new CommandError('OptionNotSupportedOnView', `Cannot override the collation of the view ${namespace}`);
+      }
       const { source, pipeline } = collection.view;
-      const stages = [
-        ...pipeline,
-        Doc.from({ $match: query.filter }),
-        ...(query.sort ? [Doc.from({ $sort: query.sort })] : []),
-      ];
-      return this.#run(source, stages, query.hint, environment, depth + 1);
+      const { filter, sort, hint } = query;
+      const isNatural = sort && naturalDirection(sort);
+      const stages = [...pipeline];
+      if (!filter.isEmpty) stages.push(Doc.from({ $match: filter }));
+      if (sort && !isNatural) stages.push(Doc.from({ $sort: sort }));
+      if (wanted) stages.push(Doc.from({ $limit: new Double(Math.min(wanted, Number.MAX_SAFE_INTEGER)) }));
+      return this.#run(source, stages, isNatural ? sort : hint, environment, depth + 1);
     }
     const selector = new Selector(this.reader, collection, query, environment);
-    this.selector = selector;
-    const batches = mapBatches(selector.batches(this.operation), ({ document }) => document);
-    return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
+    this.search ??= { selector, query };
+    const ordered = () => {
+      const found = selector.batches(this.operation, selector.isSorted ? wanted : undefined);
+      const batches = mapBatches(found, ({ document }) => document);
+      return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
+    };
+    return selector.isSettled || !query.sort ? ordered() : after(() => selector.settle(), ordered);
   }
+}
+
+async function* after(prepare: () => Promise<void>, batches: () => Batches): Batches {
+  await prepare();
+  yield* batches();
 }

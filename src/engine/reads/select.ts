@@ -1,10 +1,13 @@
-import type { Doc } from '../bson/document.js';
+import { Doc } from '../bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
-import { planQuery, pointKey } from '../query/indexes/plan.js';
+import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../query/indexes/arrival.js';
+import { ID_INDEX } from '../query/indexes/definition.js';
+import { type IndexScan, type Plan, planQuery, pointKey } from '../query/indexes/plan.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
+import { naturalDirection } from '../query/sort.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Found, Reader } from './reader.js';
 
@@ -18,67 +21,134 @@ export interface Query {
 const SCAN_ROWS_FIRST = 16;
 const SCAN_ROWS_MAX = 1024;
 
+/** Rival plans are asked in turn whether they read more than these many entries, and the first that does not wins. */
+const TRIAL_COUNTS = [16, 128, 1024, 8192];
+/** A plan that gives the order may stop early, so it yields only to a rival that is this small. */
+const TRIAL_COUNT_AGAINST_SORTED_MAX = 1024;
+const TRIAL_SPANS_MAX = 8;
+
+const NO_PLANS: readonly Plan[] = [];
+
+/** Whether it reads every document, with no index to narrow it. */
+export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
+  index === ARRIVAL_INDEX || (!index && span?.from === EVERYTHING.from && span.to === EVERYTHING.to);
+
 /** A query that is planned against one reader. */
 export class Selector {
   readonly matches: Predicate;
   /** The only `_id` that can match, if the filter names one. */
   readonly point: Key | undefined;
-  /** Whether `batches` already come in the order of the sort. */
-  readonly isSorted: boolean = true;
-  /** Undefined if it reads documents by `_id`. */
-  readonly index: Index | undefined;
-  /** Documents read so far, matching or not. */
+  /** The chosen one first. There is none for a point or a missing collection. */
+  plans = NO_PLANS;
+  /** Whether there is no choice left to `settle`. */
+  isSettled = true;
+  /** Documents read so far, matching or not, and those of them that matched. */
   examinedCount = 0;
-  readonly #spans: readonly Span[] = [];
-  readonly #reverse: boolean = false;
+  matchedCount = 0;
+  readonly #hasSort: boolean;
 
   constructor(
     private readonly reader: Reader,
-    private readonly collection: Collection | undefined,
+    readonly collection: Collection | undefined,
     query: Query,
     environment: Environment,
   ) {
     this.matches = compileFilter(query.filter, environment);
+    this.#hasSort = query.sort !== undefined;
     this.point = query.hint === undefined && !query.sort ? pointKey(query.filter, environment) : undefined;
     if (!collection || this.point !== undefined) return;
-    const ready = collection.indexes.filter(({ builder }) => !builder);
-    const candidates = ready.map((index) => ({ definition: index.definition, multikey: reader.isMultikey(index) }));
-    const { index, spans, reverse, sorted } = planQuery(query, candidates, environment);
-    this.index = ready.find(({ definition }) => definition === index);
-    this.#spans = reverse ? spans.toReversed() : spans;
-    this.#reverse = reverse;
-    this.isSorted = sorted || !query.sort;
+    const available = collection.indexes
+      .filter(({ builder }) => !builder)
+      .map((index) => ({ definition: index.definition, arrayFields: reader.arrayFields(index) }));
+    const hint = query.hint === collection.idIndexSpec.get('name') ? ID_INDEX.name : query.hint;
+    this.plans = planQuery({ ...query, hint }, available, environment);
+    if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
+    this.isSettled = this.plans.length === 1;
   }
 
-  /** Whether it must read the whole collection. */
-  get isFullScan(): boolean {
-    return !this.index && this.#spans[0]?.from === EVERYTHING.from && this.#spans[0].to === EVERYTHING.to;
+  /** Whether `batches` already come in the order of the sort. It may change until the plan is settled. */
+  get isSorted(): boolean {
+    return this.plans[0]?.sorted ?? true;
   }
 
-  /** The documents that match, each once. No batch is empty. */
-  async *batches(operation: Operation): AsyncGenerator<readonly Found[]> {
+  /** Chooses among rival plans, by how many entries each would read. */
+  async settle(): Promise<void> {
+    if (this.isSettled) return;
+    this.isSettled = true;
+    const countMax = this.#hasSort && this.isSorted ? TRIAL_COUNT_AGAINST_SORTED_MAX : Number.POSITIVE_INFINITY;
+    for (const count of TRIAL_COUNTS.filter((each) => each <= countMax)) {
+      for (const plan of this.plans) {
+        if (await this.#readsMoreThan(count, plan)) continue;
+        this.plans = [plan, ...this.plans.filter((other) => other !== plan)];
+        return;
+      }
+    }
+  }
+
+  indexOf({ index }: IndexScan): Index | undefined {
+    if (index === ARRIVAL_INDEX) return this.collection?.cap?.order;
+    return index && this.collection?.index(index.name);
+  }
+
+  isMultikey(scan: IndexScan): boolean {
+    const index = this.indexOf(scan);
+    return index !== undefined && this.reader.arrayFields(index) !== 0;
+  }
+
+  /** The documents that match, each once. No batch is empty. `wanted` is how many the caller expects to take. */
+  async *batches(operation: Operation, wanted = SCAN_ROWS_FIRST): AsyncGenerator<readonly Found[]> {
     const { reader, collection, matches, point } = this;
     if (!collection) return;
     if (point !== undefined) {
       const [document] = await reader.fetch(collection, [point]);
       if (document) this.examinedCount++;
-      if (document && matches(document)) yield [{ key: point, id: point, document }];
+      if (!document || !matches(document)) return;
+      this.matchedCount++;
+      yield [{ key: point, id: point, document }];
       return;
     }
-    const index = this.index;
+    await this.settle();
+    const { scans } = this.plans[0] as Plan;
     const met = new Set<Key>();
     const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
-    let rowsMax = SCAN_ROWS_FIRST;
-    for (const whole of this.#spans) {
-      for (let span: Span | undefined = whole; span; rowsMax = Math.min(2 * rowsMax, SCAN_ROWS_MAX)) {
-        await operation.pause();
-        const { rows, rest } = await reader.scan(collection, index, { span, reverse: this.#reverse, rowsMax });
-        this.examinedCount += rows.length;
-        const found = rows.filter(({ document }) => matches(document));
-        const fresh = index && reader.isMultikey(index) ? found.filter(isFirstMeeting) : found;
-        if (fresh.length > 0) yield fresh;
-        span = rest;
+    let rowsMax = Math.min(wanted, SCAN_ROWS_MAX);
+    for (const scan of scans) {
+      const [index, { spans, reverse }] = [this.indexOf(scan), scan];
+      for (const whole of reverse ? spans.toReversed() : spans) {
+        for (let span: Span | undefined = whole; span; rowsMax = Math.min(2 * rowsMax, SCAN_ROWS_MAX)) {
+          await operation.pause();
+          const { rows, rest } = await reader.scan(collection, index, { span, reverse, rowsMax });
+          const found = rows.filter(({ document }) => matches(document));
+          const fresh = scans.length > 1 || this.isMultikey(scan) ? found.filter(isFirstMeeting) : found;
+          this.examinedCount += rows.length;
+          this.matchedCount += fresh.length;
+          if (fresh.length > 0) yield fresh;
+          span = rest;
+        }
       }
     }
   }
+
+  /** Of many spans the first few stand for all. */
+  async #readsMoreThan(count: number, { scans }: Plan): Promise<boolean> {
+    for (const scan of scans) {
+      const share = Math.floor(count / scans.length / scan.spans.length);
+      for (const span of scan.spans.slice(0, TRIAL_SPANS_MAX)) {
+        if (await this.reader.holdsMoreThan(share, this.collection as Collection, this.indexOf(scan), span)) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+}
+
+/** The natural order of a capped collection is that of insertion. */
+function inArrivalOrder(plan: Plan, { sort, hint }: Query): Plan {
+  const [scan] = plan.scans as [IndexScan];
+  const isNatural = [sort, hint].some((spec) => spec instanceof Doc && naturalDirection(spec));
+  const readsAll = hint === undefined && !sort && isFullScan(scan);
+  if (!isNatural && !readsAll) return plan;
+  const sorted = !sort || naturalDirection(sort) !== undefined;
+  return { ...plan, sorted, scans: [{ index: ARRIVAL_INDEX, spans: [EVERY_ARRIVAL], reverse: scan.reverse }] };
 }

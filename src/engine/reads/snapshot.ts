@@ -1,5 +1,5 @@
 import { Doc } from '../bson/document.js';
-import { KEY_END, type Key } from '../bson/key.js';
+import { KEY_END, type Key, type Span } from '../bson/key.js';
 import { type ClusterTime, describeTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
@@ -32,8 +32,13 @@ export class Snapshot implements Reader {
     return this.core.state.catalog.at(namespace, this.#readableTime());
   }
 
-  isMultikey({ space }: Index): boolean {
-    return this.core.state.catalog.multikey.get(space) === true;
+  arrayFields({ space }: Index): number {
+    return this.core.state.catalog.multikey.get(space) ?? 0;
+  }
+
+  async holdsMoreThan(count: number, collection: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+    const { documents, entries } = this.core.replica.store;
+    return (index ? entries : documents).keyAt((index ?? collection).space, span, count) !== undefined;
   }
 
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
@@ -65,7 +70,9 @@ export class Snapshot implements Reader {
     );
     const found = rows
       .slice(0, documents.length)
-      .map(({ key, value }, at) => ({ key, id: value, document: documents[at] as Doc }));
+      .map(({ key, value }, at) => ({ key, id: value, document: documents[at] }))
+      // A new release of ICU may fold a rare string in a new way, and so leave its old entry behind.
+      .filter((row): row is Found => row.document !== undefined);
     const unread = rows[documents.length];
     if (!unread) return { rows: found, rest };
     const { from, to } = scan.span;

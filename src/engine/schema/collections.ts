@@ -3,29 +3,30 @@ import { compareValues } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import { uuidValue } from '../history/encoder.js';
 import type { Define } from '../journal/record.js';
-import { checkCreatable, databaseOf, type Namespace, toNamespace } from '../namespace.js';
+import { checkCreatable, databaseOf, type Namespace } from '../namespace.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import type { Collection } from '../state/collection.js';
 import { changeSchema, existing, notAView } from './change.js';
-import { type IndexChange, modifyIndex } from './index-specs.js';
-import { modifiedOptions } from './options.js';
+import { checkViewGraph } from './views.js';
 
 /** The effect that creates a collection or a view. */
 export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY): Define {
   checkNewName(core, namespace);
   const viewOn = options.get('viewOn') as string | undefined;
-  if (viewOn !== undefined) toNamespace(databaseOf(namespace), viewOn);
+  if (viewOn !== undefined) checkViewGraph(core, namespace, options);
+  const collation = options.get('collation');
+  const idIndex = ID_INDEX.spec.with('collation', collation);
   const uuid = viewOn ? undefined : Buffer.from(randomUUID().replaceAll('-', ''), 'hex');
   const fields = Doc.from({
-    operationDescription: viewOn ? options : options.with('idIndex', ID_INDEX.spec),
+    operationDescription: viewOn || options.get('clusteredIndex') ? options : options.with('idIndex', idIndex),
     nsType: viewOn ? 'view' : 'collection',
   });
   return {
     kind: 'define',
     namespace,
-    definition: { uuid, options, indexes: [] },
+    // Documents are kept by their exact `_id`s, so under a collation it takes an index to find those that are equal.
+    definition: { uuid, options, indexes: collation && !viewOn ? [{ spec: idIndex }] : [] },
     event: { operation: 'create', fields },
   };
 }
@@ -75,32 +76,6 @@ export function renameCollection(core: Core, namespace: Namespace, to: Namespace
       throw new CommandError('NamespaceExists', `target namespace ${to} exists`);
     }
     return [{ kind: 'rename', namespace, to }];
-  });
-}
-
-export function modifyCollection(
-  core: Core,
-  namespace: Namespace,
-  given: Doc,
-  change: IndexChange | undefined,
-): Promise<void> {
-  return changeSchema(core, [namespace], () => {
-    const collection = existing(core, namespace);
-    const { uuid, view } = collection;
-    const options = modifiedOptions(collection.options, given);
-    const index = change && modifyIndex(notAView(collection), change);
-    if (given.isEmpty && change && !index) return [];
-    const stateBeforeChange = Doc.from({
-      collectionOptions: collection.options.with('uuid', uuidValue(uuid)),
-      indexOptions: index?.before,
-    });
-    const fields = Doc.from(
-      view
-        ? { operationDescription: options }
-        : { operationDescription: given.with('index', index?.description), stateBeforeChange },
-    );
-    const definition = { uuid, options, indexes: index?.indexes ?? collection.stored.indexes };
-    return [{ kind: 'define', namespace, definition, event: { operation: 'modify', fields } }];
   });
 }
 

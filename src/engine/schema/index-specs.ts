@@ -1,28 +1,25 @@
 import { compareValues } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import { formatValue } from '../bson/format.js';
-import { integer } from '../bson/value.js';
 import { CommandError } from '../errors.js';
 import type { Define, IndexSpec } from '../journal/record.js';
 import { INDEXES_PER_COLLECTION_MAX } from '../limits.js';
 import { ID_INDEX, type IndexDefinition, isNewIndex, parseIndexSpec } from '../query/indexes/definition.js';
+import { isIdPattern } from '../query/indexes/spec.js';
 import type { Collection, Index } from '../state/collection.js';
 
 /** An index's name or key pattern. */
 export type IndexReference = string | Doc;
 
-export interface IndexChange {
-  readonly index: IndexReference;
-  readonly hidden: boolean | undefined;
-  readonly expireAfterSeconds: number | undefined;
-}
-
 /** Those of the specs that the collection lacks. Throws if one is invalid or conflicts with another. */
 export function newIndexes(collection: Collection | undefined, specs: readonly Doc[]): IndexDefinition[] {
-  const all = collection?.indexes.map(({ definition }) => definition) ?? [];
+  const all = collection?.secondaryIndexes.map(({ definition }) => definition) ?? [];
   const presentCount = all.length;
   for (const spec of specs) {
     const definition = parseIndexSpec(spec, collection?.collation);
+    if (definition.name === collection?.idIndexSpec.get('name') && !isIdPattern(definition.keyPattern)) {
+      throw new CommandError('IndexKeySpecsConflict', `The index on _id is named ${definition.name}`);
+    }
     if (isNewIndex(definition, all)) all.push(definition);
   }
   if (all.length >= INDEXES_PER_COLLECTION_MAX) {
@@ -46,38 +43,11 @@ export function withIndexes(
 export function findIndex(collection: Collection, reference: IndexReference): Index {
   const isIt = ({ name, keyPattern }: IndexDefinition) =>
     typeof reference === 'string' ? name === reference : compareValues(keyPattern, reference) === 0;
-  if (isIt(ID_INDEX)) throw new CommandError('InvalidOptions', 'cannot drop or modify the _id index');
+  if (isIt(ID_INDEX) || reference === collection.idIndexSpec.get('name')) {
+    throw new CommandError('InvalidOptions', 'cannot drop or modify the _id index');
+  }
   const [index, other] = collection.indexes.filter(({ definition }) => isIt(definition));
   if (!index) throw new CommandError('IndexNotFound', `index not found: ${formatValue(reference)}`);
   if (other) throw new CommandError(181, `Several indexes have the key ${formatValue(reference)}; give a name`);
   return index;
-}
-
-/** What `collMod` makes of an index, and the parts of its event. Undefined if nothing changes. */
-export function modifyIndex(collection: Collection, { index: reference, hidden, expireAfterSeconds }: IndexChange) {
-  const index = findIndex(collection, reference);
-  const { definition } = index;
-  const hides = hidden !== undefined && hidden !== definition.hidden;
-  const expires = expireAfterSeconds !== undefined && expireAfterSeconds !== definition.expireAfterSeconds;
-  if (!hides && !expires) return undefined;
-  if (expires && definition.keyPattern.fields.length > 1) {
-    throw new CommandError(
-      'InvalidOptions',
-      'TTL indexes are single-field indexes, compound indexes do not support TTL',
-    );
-  }
-  let { spec } = index;
-  if (hides) spec = spec.with('hidden', hidden || undefined);
-  if (expires) spec = spec.with('expireAfterSeconds', integer(expireAfterSeconds));
-  // Apply parses it too, and there a refusal would halt every node.
-  parseIndexSpec(spec, undefined);
-  const changedOf = (seconds: number | undefined, isHidden: boolean | undefined) => ({
-    expireAfterSeconds: expires && seconds !== undefined ? BigInt(seconds) : undefined,
-    hidden: hides ? isHidden : undefined,
-  });
-  return {
-    indexes: collection.indexes.map((other) => ({ spec: other === index ? spec : other.spec, builder: other.builder })),
-    description: Doc.from({ name: definition.name, ...changedOf(expireAfterSeconds, hidden) }),
-    before: Doc.from(changedOf(definition.expireAfterSeconds, definition.hidden)),
-  };
 }

@@ -1,5 +1,5 @@
 import type { Doc } from '../bson/document.js';
-import { EVERYTHING, type Key, type Span } from '../bson/key.js';
+import { EVERYTHING, type Span } from '../bson/key.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Effect } from '../journal/record.js';
@@ -13,6 +13,7 @@ import type { Admission } from '../writes/admission.js';
 import { duplicateKey } from '../writes/storable.js';
 import { changeSchema, existing, notAView } from './change.js';
 import { createCollection } from './collections.js';
+import { duplicatesIn } from './duplicates.js';
 import { findIndex, type IndexReference, newIndexes, withIndexes } from './index-specs.js';
 
 export interface IndexCounts {
@@ -47,12 +48,12 @@ export class Indexes {
     let count = 0;
     await changeSchema(this.core, [namespace], () => {
       const collection = notAView(existing(this.core, namespace));
-      const { indexes } = collection;
+      const { indexes, secondaryIndexes } = collection;
       const doomed = new Set(
-        references === '*' ? indexes : references.map((reference) => findIndex(collection, reference)),
+        references === '*' ? secondaryIndexes : references.map((reference) => findIndex(collection, reference)),
       );
       const kept = indexes.filter((index) => !doomed.has(index));
-      count = indexes.length + 1;
+      count = secondaryIndexes.length + 1;
       return [...doomed].map((index) =>
         withIndexes(collection, kept, index.builder ? undefined : 'dropIndexes', [index]),
       );
@@ -112,7 +113,7 @@ export class Indexes {
   }
 }
 
-const readyCount = ({ indexes }: Collection) => 1 + indexes.filter(({ builder }) => !builder).length;
+const readyCount = ({ secondaryIndexes }: Collection) => 1 + secondaryIndexes.filter(({ builder }) => !builder).length;
 
 class IndexBuild {
   constructor(
@@ -171,23 +172,8 @@ class IndexBuild {
   }
 
   async #checkUnique(snapshot: Snapshot, index: Index): Promise<void> {
-    let previous: Key | undefined;
-    for (let span: Span | undefined = EVERYTHING; span; ) {
-      await this.operation.pause();
-      const { rows, rest } = snapshot.scanEntries(this.collection, index, {
-        span,
-        reverse: false,
-        rowsMax: CHUNK_CHANGES_MAX,
-      });
-      for (const { key: entry, value: id } of rows) {
-        const key = entry.slice(0, -id.length);
-        if (key === previous) {
-          const [document] = await snapshot.fetch(this.collection, [id]);
-          throw duplicateKey(this.collection, index.definition, index.definition.keyValue(document as Doc, key));
-        }
-        previous = key;
-      }
-      span = rest;
+    for await (const { keyValue } of duplicatesIn(snapshot, this.collection, index, this.operation)) {
+      throw duplicateKey(this.collection, index.definition, keyValue);
     }
   }
 

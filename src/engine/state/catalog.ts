@@ -19,8 +19,8 @@ export class Catalog {
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
   readonly abandoned: SavedMap<Space, ClusterTime>;
-  /** Indexes that have ever held an array. */
-  readonly multikey: SavedMap<Space, true>;
+  /** Of each index that has ever held an array, a bit for every field that did. */
+  readonly multikey: SavedMap<Space, number>;
 
   constructor(
     maps: SavedMaps,

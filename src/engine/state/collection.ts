@@ -1,11 +1,13 @@
 import { type Collation, parseCollation } from '../bson/collation.js';
 import { Doc } from '../bson/document.js';
+import { wholeNumber } from '../bson/numbers.js';
 import type { Value } from '../bson/value.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
 import { databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import { PLAIN_ENVIRONMENT } from '../query/environment.js';
-import { type IndexDefinition, parseIndexSpec } from '../query/indexes/definition.js';
+import { ARRIVAL_INDEX } from '../query/indexes/arrival.js';
+import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
 import type { Space } from '../store/versioned-table.js';
 
@@ -21,14 +23,29 @@ export interface Index extends IndexSpec {
   readonly definition: IndexDefinition;
 }
 
+/** The bounds of a capped collection. */
+export interface Cap {
+  readonly bytesMax: number;
+  readonly documentsMax: number;
+  /** Leads to the documents in the order of their insertion. Its entries are stored under the collection's space. */
+  readonly order: Index;
+}
+
 /** One version of a collection or a view, with its options compiled. */
 export class Collection {
   readonly space: Space;
   readonly version: ClusterTime;
   readonly uuid: Buffer | undefined;
   readonly options: Doc;
-  /** All but the one on `_id`, which is the order of the documents themselves. */
+  /** Those that have entries. `_id` is the order of the documents themselves, and has them only under a collation. */
   readonly indexes: readonly Index[];
+  /** Those that users made. */
+  readonly secondaryIndexes: readonly Index[];
+  /** Those whose duplicates cannot be told from their keys alone. */
+  readonly collatedUniqueIndexes: readonly Index[];
+  /** The index on `_id`, as `listIndexes` shows it. */
+  readonly idIndexSpec: Doc;
+  readonly cap: Cap | undefined;
   readonly collation: Collation | undefined;
   readonly keepsImages: boolean;
   readonly validator: Predicate | undefined;
@@ -47,6 +64,17 @@ export class Collection {
     this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
     // A stored spec already names any collation that it inherited.
     this.indexes = stored.indexes.map((index) => ({ ...index, definition: parseIndexSpec(index.spec, undefined) }));
+    this.secondaryIndexes = this.indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
+    this.collatedUniqueIndexes = this.indexes.filter(
+      ({ definition }) => definition.refusesDuplicates && definition.collation,
+    );
+    const clustered = options.get('clusteredIndex') as Doc | undefined;
+    this.idIndexSpec = (clustered?.with('clustered', true) ?? ID_INDEX.spec).with('collation', this.collation?.spec);
+
+    const bytesMax = wholeNumber(options.get('size'));
+    const documentsMax = wholeNumber(options.get('max')) ?? Number.POSITIVE_INFINITY;
+    const order = { space: this.space, spec: ARRIVAL_INDEX.spec, definition: ARRIVAL_INDEX };
+    this.cap = bytesMax ? { bytesMax, documentsMax, order } : undefined;
 
     const validator = options.get('validator');
     const environment = { ...PLAIN_ENVIRONMENT, collation: this.collation };

@@ -68,7 +68,7 @@ export class Transaction {
       commitsInChunks: false,
       isFull: refuseIfTooLarge,
       requireFreshness: () => {},
-      createCollection: () => draft.define(creationOf(core, request.namespace, undefined)),
+      createCollection: (namespace: Namespace) => draft.define(creationOf(core, namespace, undefined)),
     };
     const progress = await new StatementRunner(core, { ...request, ordered: true }, policy, operation).fill(
       draft,

@@ -7,6 +7,7 @@ import { CommandError } from '../errors.js';
 import type { Commit, Define, Effect, KeyHash, Step, Write } from '../journal/record.js';
 import type { Proposal } from '../journal/writer.js';
 import type { Namespace } from '../namespace.js';
+import { changedKeyValues } from '../query/indexes/collated.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import type { Updated } from '../query/update/compile.js';
 import type { Found, Reader } from '../reads/reader.js';
@@ -34,7 +35,7 @@ export class Draft implements Reader {
   readonly #versions = new Map<Namespace, ClusterTime>();
   readonly #documents = new Map<Namespace, OwnWrites>();
   #defined: Map<Namespace, Collection> | undefined;
-  #multikey: Set<Index> | undefined;
+  #arrayFields: Map<Index, number> | undefined;
   /** Kept, because once applied a pending slot is neither pending nor in the snapshot. */
   #borrowed: Map<string, PendingSlot> | undefined;
   /** Told of each slot when it is first written. */
@@ -91,8 +92,12 @@ export class Draft implements Reader {
     return this.#defined?.get(namespace) ?? this.#snapshot.collection(namespace);
   }
 
-  isMultikey(index: Index): boolean {
-    return this.#multikey?.has(index) || this.#snapshot.isMultikey(index);
+  arrayFields(index: Index): number {
+    return (this.#arrayFields?.get(index) ?? 0) | this.#snapshot.arrayFields(index);
+  }
+
+  holdsMoreThan(count: number, collection: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+    return this.#snapshot.holdsMoreThan(count, collection, index, span);
   }
 
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
@@ -134,7 +139,7 @@ export class Draft implements Reader {
 
   async insert(collection: Collection, document: Doc): Promise<void> {
     const id = document.get('_id') as Value;
-    checkId(id, collection);
+    checkId(id);
     const key = encodeKey(id);
     if (await this.latest(collection, key)) {
       throw this.#duplicate(
@@ -157,7 +162,9 @@ export class Draft implements Reader {
     const { namespace, indexes } = collection;
     const indexKeys = indexes.map((index) => this.#keysOf(index, after));
     const uniqueChanges = indexes.flatMap((index, place) =>
-      index.definition.unique ? this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[]) : [],
+      index.definition.refusesDuplicates
+        ? this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[])
+        : [],
     );
     this.#put(collection, undefined, id, after);
     for (const { index, key, holder } of uniqueChanges) this.#put(collection, index, key, holder);
@@ -183,8 +190,10 @@ export class Draft implements Reader {
 
   #keysOf(index: Index, document: Doc | undefined): readonly Key[] {
     if (!document) return [];
-    const { keys, multikey } = index.definition.keysOf(document);
-    if (multikey) this.#multikey = (this.#multikey ?? new Set<Index>()).add(index);
+    const { keys, arrayFields } = index.definition.keysOf(document);
+    if (arrayFields) {
+      this.#arrayFields = (this.#arrayFields ?? new Map()).set(index, this.arrayFields(index) | arrayFields);
+    }
     return keys;
   }
 
@@ -197,12 +206,15 @@ export class Draft implements Reader {
     after: Doc | undefined,
     keys: readonly Key[],
   ) {
+    if (index.definition.collation) return this.#claimFoldedKeys(collection, index, id, before, after);
     const freed = new Set(this.#keysOf(index, before));
     const taken = keys.filter((key) => !freed.delete(key));
     for (const key of taken) {
       const name = slotName(collection, index, key);
       const slot = this.#lookUp(name);
-      if (slot ? slot.value !== undefined : this.#isStored(collection, index, key)) {
+      // An index that is only being prepared may have several holders of a key, so freeing one proves nothing.
+      const isFree = slot && slot.value === undefined && index.definition.unique;
+      if (slot?.value !== undefined || (!isFree && this.#isStored(collection, index, key))) {
         throw this.#duplicate(
           name,
           duplicateKey(collection, index.definition, index.definition.keyValue(after as Doc, key)),
@@ -215,6 +227,20 @@ export class Draft implements Reader {
       ...taken.map((key) => ({ index, key, holder: id })),
       ...[...freed].map((key) => ({ index, key, holder: undefined })),
     ];
+  }
+
+  /** Unequal values may share such a key, so `checkCollatedKeys` looks for duplicates, and its slot only guards that. */
+  #claimFoldedKeys(collection: Collection, index: Index, id: Key, before: Doc | undefined, after: Doc | undefined) {
+    const { taken, freed } = changedKeyValues(index.definition, before, after);
+    const keys = [...new Set([...taken.keys(), ...freed.keys()])];
+    for (const key of keys) this.requireApplied(collection, index, key);
+    return keys.map((key) => ({ index, key, holder: id }));
+  }
+
+  /** For a check that reads the snapshot, and so cannot build on an unapplied commit that writes the key. */
+  requireApplied(collection: Collection, index: Index, key: Key): void {
+    const pending = this.pending?.get(hashSlot(slotName(collection, index, key)));
+    if (pending) throw new Redo(pending.proposal.promise);
   }
 
   #isStored(collection: Collection, index: Index, key: Key): boolean {

@@ -1,11 +1,13 @@
 import type { Core } from '../core.js';
 import { isApplied, type Progress } from '../journal/record.js';
 import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../limits.js';
+import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import { createCollection } from '../schema/collections.js';
 import { transactionTooOld } from '../state/sessions.js';
 import type { Admission } from './admission.js';
 import { Draft } from './draft.js';
+import { evictOverflow } from './eviction.js';
 import type { Locks } from './locks.js';
 import { totalOf, type WriteRequest, type WriteResult } from './request.js';
 import { type PendingSlots, Redo } from './slot.js';
@@ -69,8 +71,8 @@ export class PlainWrite implements WritePolicy {
     throw new Redo(this.services.core.barrier());
   }
 
-  createCollection(): never {
-    throw new Redo(createCollection(this.services.core, this.request.namespace, undefined));
+  createCollection(namespace: Namespace): never {
+    throw new Redo(createCollection(this.services.core, namespace, undefined));
   }
 
   /** Takes up what any attempt of this write, on any node, has committed. */
@@ -117,6 +119,9 @@ export class PlainWrite implements WritePolicy {
     }
     this.#changesMax = Math.min(2 * this.#changesMax, CHUNK_CHANGES_MAX);
     this.#accept(outcome, verdict);
+    for (const collection of this.#runner.grownCapped.splice(0)) {
+      await this.operation.wait(evictOverflow(core, collection.namespace));
+    }
   }
 
   #accept(outcome: Progress, time: number): void {

@@ -1,14 +1,20 @@
 import type { Doc } from '../bson/document.js';
 import type { ClusterTime } from '../cluster-time.js';
-import type { Progress, WriteId } from '../journal/record.js';
+import { CommandError } from '../errors.js';
+import type { Progress, StatementCounts, WriteId } from '../journal/record.js';
 import type { Namespace } from '../namespace.js';
 
-export interface InsertStatement {
+interface Placed {
+  /** Where it is not the request's. */
+  readonly namespace?: Namespace | undefined;
+}
+
+export interface InsertStatement extends Placed {
   readonly kind: 'insert';
   readonly document: Doc;
 }
 
-interface Targeted {
+interface Targeted extends Placed {
   readonly filter: Doc;
   readonly multi: boolean;
   readonly sort?: Doc | undefined;
@@ -23,6 +29,10 @@ export interface UpdateStatement extends Targeted {
   readonly update: Doc | readonly Doc[];
   readonly arrayFilters: readonly Doc[] | undefined;
   readonly upsert: boolean;
+  /** Further variables for a pipeline. */
+  readonly constants?: Doc | undefined;
+  /** What an upsert inserts, in place of what the update would make. */
+  readonly insertion?: Doc | undefined;
 }
 
 export interface DeleteStatement extends Targeted {
@@ -38,6 +48,8 @@ export interface WriteRequest {
   readonly ordered: boolean;
   readonly bypassValidation?: boolean | undefined;
   readonly variables?: Doc | undefined;
+  /** Asks for `counts`. */
+  readonly itemizes?: boolean | undefined;
   /** Makes it retryable. */
   readonly id?: WriteId | undefined;
 }
@@ -50,17 +62,34 @@ export interface WriteResult {
   readonly upserted: readonly Doc[];
   /** `{index, code, errmsg, …}` */
   readonly errors: readonly Doc[];
+  /** What each statement did, if it matched anything. One that spans several commits appears once for each. */
+  readonly counts: readonly StatementCounts[];
   readonly value: Doc | undefined;
   readonly time: ClusterTime;
 }
 
+/** One of a result's `errors`, for a command that fails as a whole. */
+export function errorOf(entry: Doc): CommandError {
+  const { index: _, code, errmsg, ...details } = Object.fromEntries(entry.fields);
+  return new CommandError(code as number, errmsg as string, details);
+}
+
 export function totalOf(steps: readonly Progress[], time: ClusterTime): WriteResult {
-  const total = { matched: 0, modified: 0, upserted: [] as Doc[], errors: [] as Doc[], value: steps[0]?.value, time };
-  for (const { matched, modified, upserted, errors } of steps) {
+  const total = {
+    matched: 0,
+    modified: 0,
+    upserted: [] as Doc[],
+    errors: [] as Doc[],
+    counts: [] as StatementCounts[],
+    value: steps[0]?.value,
+    time,
+  };
+  for (const { matched, modified, upserted, errors, counts } of steps) {
     total.matched += matched;
     total.modified += modified;
     for (const entry of upserted ?? []) total.upserted.push(entry);
     for (const entry of errors ?? []) total.errors.push(entry);
+    for (const entry of counts ?? []) total.counts.push(entry);
   }
   return total;
 }

@@ -6,18 +6,22 @@ import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Progress } from '../journal/record.js';
 import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX } from '../limits.js';
+import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { compileFindProjection } from '../query/projection/compile.js';
-import { compileSort } from '../query/sort.js';
 import { compileUpdate, type Update } from '../query/update/compile.js';
 import { environmentFor } from '../reads/environment.js';
 import { Selector } from '../reads/select.js';
+import { notAView } from '../schema/change.js';
 import { countWhile } from '../sorted.js';
 import type { Collection } from '../state/collection.js';
+import { checkCollatedKeys } from './collated-keys.js';
 import type { Draft } from './draft.js';
+import { inOrder } from './in-order.js';
 import type { DeleteStatement, Statement, UpdateStatement, WriteRequest } from './request.js';
 import { storable, withTimestamps } from './storable.js';
+import { validate } from './validation.js';
 
 /** How plain writes and transactions differ while their statements run. */
 export interface WritePolicy {
@@ -27,18 +31,16 @@ export interface WritePolicy {
   readonly commitsInChunks: boolean;
   /** Called when the outcome rests on what is absent, which no guard can check. */
   requireFreshness(): void;
-  createCollection(draft: Draft): Collection;
+  createCollection(namespace: Namespace): Collection;
 }
 
 /** These are about the command as a whole, not about one of its statements. */
 const failsCommand = (error: CommandError): boolean =>
   isUnavailability(error) ||
   error.is('MaxTimeMSExpired') ||
+  error.is('Interrupted') ||
   error.is('SnapshotTooOld') ||
   error.is('TransactionTooLarge');
-
-/** The workers of a queue all find the same first match, and all but one of them need a later one. */
-const MATCHES_PER_PASS = 256;
 
 /** One statement that updates or deletes, compiled for one draft. */
 interface Target {
@@ -51,6 +53,8 @@ interface Target {
 
 /** Evaluates the statements of one write command into drafts. */
 export class StatementRunner {
+  /** The capped collections that it has added to, for its caller to take and trim. */
+  readonly grownCapped: Collection[] = [];
   /** The documents that a write to many found, in `_id` order, kept from chunk to chunk. */
   #candidates: { readonly statement: Statement; readonly ids: readonly Key[] } | undefined;
 
@@ -63,19 +67,17 @@ export class StatementRunner {
 
   /** Carries on from where the last step ended, until the command is done or the draft is full. */
   async fill(draft: Draft, last: Progress | undefined): Promise<Progress> {
-    const { statements, ordered, namespace } = this.request;
-    if (draft.collection(namespace)?.view) {
-      throw new CommandError('CommandNotSupportedOnView', `Namespace ${namespace} is a view, not a collection`);
-    }
+    const { statements, ordered, namespace, itemizes } = this.request;
+    if (!itemizes) notAView(draft.collection(namespace));
     const progress: Progress = { next: last?.next ?? 0, after: last?.after, matched: 0, modified: 0 };
     if (last?.upsertedBytes) progress.upsertedBytes = last.upsertedBytes;
     for (let statement = statements[progress.next]; statement; statement = statements[progress.next]) {
       const changes = draft.effects.length;
-      const needsOwnDraft = this.policy.commitsInChunks && statement.kind !== 'insert' && statement.multi;
-      if (changes > 0 && (needsOwnDraft || this.policy.isFull(draft))) break;
+      if (changes > 0 && (this.#needsOwnDraft(draft, statement) || this.policy.isFull(draft))) break;
+      const { matched, modified } = progress;
       let isLast = false;
       try {
-        if (statement.kind === 'insert') await this.#insert(draft, statement.document, progress);
+        if (statement.kind === 'insert') await this.#insert(draft, statement, statement.document, progress);
         else if (!(await this.#modify(draft, statement, progress))) break;
       } catch (error) {
         if (!(error instanceof CommandError) || failsCommand(error)) throw error;
@@ -84,6 +86,11 @@ export class StatementRunner {
           Doc.from({ index: progress.next, code: error.code, errmsg: error.message, ...error.details }),
         );
         isLast = ordered;
+      } finally {
+        if (itemizes && progress.matched > matched) {
+          progress.counts ??= [];
+          progress.counts.push([progress.next, progress.matched - matched, progress.modified - modified]);
+        }
       }
       if (draft.effects.length === changes) this.policy.requireFreshness();
       progress.next = isLast ? statements.length : progress.next + 1;
@@ -93,18 +100,36 @@ export class StatementRunner {
     return progress;
   }
 
-  async #insert(draft: Draft, given: Doc, progress: Progress): Promise<Doc> {
+  /** A draft does not show its own writes in a capped collection's order. */
+  #needsOwnDraft(draft: Draft, statement: Statement): boolean {
+    if (!this.policy.commitsInChunks || statement.kind === 'insert') return false;
+    return statement.multi || draft.collection(statement.namespace ?? this.request.namespace)?.cap !== undefined;
+  }
+
+  #collectionOf(draft: Draft, { namespace = this.request.namespace }: Statement): Collection | undefined {
+    const collection = notAView(draft.collection(namespace));
+    if (!collection?.cap || this.policy.commitsInChunks) return collection;
+    throw new CommandError(
+      'OperationNotSupportedInTransaction',
+      `A transaction cannot write to ${namespace}, which is capped`,
+    );
+  }
+
+  async #insert(draft: Draft, statement: Statement, given: Doc, progress: Progress): Promise<void> {
     const document = storable(withTimestamps(given, () => toTimestamp(this.core.replica.time + 1)));
-    const collection = draft.collection(this.request.namespace) ?? this.policy.createCollection(draft);
-    this.#validate(collection, undefined, document);
+    const collection =
+      this.#collectionOf(draft, statement) ??
+      this.policy.createCollection(statement.namespace ?? this.request.namespace);
+    if (!this.request.bypassValidation) validate(collection, undefined, document, this.core.log);
+    if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, undefined, document);
     await draft.insert(collection, document);
+    if (collection.cap && !this.grownCapped.includes(collection)) this.grownCapped.push(collection);
     progress.matched++;
-    return document;
   }
 
   /** Returns whether the statement is finished. */
   async #modify(draft: Draft, statement: UpdateStatement | DeleteStatement, progress: Progress): Promise<boolean> {
-    const collection = draft.collection(this.request.namespace);
+    const collection = this.#collectionOf(draft, statement);
     if (collection) draft.catchUp(collection);
     const target = this.#compile(draft, collection, statement);
     const { point } = target.selector;
@@ -113,12 +138,12 @@ export class StatementRunner {
     const hadBegun = progress.after !== undefined;
     if (collection) {
       if (point !== undefined) {
-        this.#change(draft, collection, target, point, await draft.latest(collection, point), progress);
+        await this.#change(draft, collection, target, point, await draft.latest(collection, point), progress);
       } else if (!statement.multi) await this.#changeFirst(draft, collection, target, progress);
       else if (!(await this.#changeAll(draft, collection, target, progress))) return false;
     }
     if (statement.kind === 'update' && statement.upsert && progress.matched === matchedBefore && !hadBegun) {
-      await this.#upsert(draft, target, progress);
+      await this.#upsert(draft, target, statement, progress);
     }
     return true;
   }
@@ -127,7 +152,10 @@ export class StatementRunner {
     const { filter, collation, returns, multi } = statement;
     const environment = environmentFor(this.core, collection, { collation, variables: this.request.variables });
     const selector = new Selector(draft, collection, statement, environment);
-    const update = statement.kind === 'update' ? compileUpdate(statement.update, statement, environment) : undefined;
+    const update =
+      statement.kind === 'update'
+        ? compileUpdate(statement.update, statement, withConstants(environment, statement))
+        : undefined;
     if (multi && update?.isReplacement) {
       throw new CommandError('FailedToParse', 'multi update is not supported for replacement-style update');
     }
@@ -139,35 +167,15 @@ export class StatementRunner {
 
   async #changeFirst(draft: Draft, collection: Collection, target: Target, progress: Progress): Promise<void> {
     const searchedAt = draft.time;
-    for await (const { id, document } of this.#inOrder(target)) {
+    for await (const { id, document } of inOrder(
+      target.selector,
+      target.statement.sort,
+      target.environment,
+      this.operation,
+    )) {
       draft.catchUp(collection);
       const latest = await draft.latest(collection, id, draft.time === searchedAt ? document : undefined);
-      if (this.#change(draft, collection, target, id, latest, progress)) return;
-    }
-  }
-
-  /** The matches in the order of the sort. Without an index for it, each pass finds the next few. */
-  async *#inOrder({ selector, statement, environment }: Target): AsyncGenerator<{ id: Key; document?: Doc }> {
-    if (selector.isSorted) {
-      for await (const batch of selector.batches(this.operation)) yield* batch;
-      return;
-    }
-    const { keyOf, compare } = compileSort(statement.sort as Doc, environment);
-    for (const offered = new Set<Key>(); ; ) {
-      const best: { id: Key; key: ReturnType<typeof keyOf> }[] = [];
-      for await (const batch of selector.batches(this.operation)) {
-        for (const { id, document } of batch) {
-          const key = keyOf(document);
-          const last = best[MATCHES_PER_PASS - 1];
-          if (offered.has(id) || (last && compare(key, last.key) >= 0)) continue;
-          const rank = countWhile(best, (other) => compare(other.key, key) <= 0);
-          best.splice(rank, 0, { id, key });
-          if (last) best.pop();
-        }
-      }
-      for (const { id } of best) offered.add(id);
-      yield* best;
-      if (best.length < MATCHES_PER_PASS) return;
+      if (await this.#change(draft, collection, target, id, latest, progress)) return;
     }
   }
 
@@ -184,7 +192,7 @@ export class StatementRunner {
       const id = ids[at] as Key;
       await this.operation.pause();
       draft.catchUp(collection);
-      if (this.#change(draft, collection, target, id, await draft.latest(collection, id), progress)) {
+      if (await this.#change(draft, collection, target, id, await draft.latest(collection, id), progress)) {
         progress.after = id;
       }
     }
@@ -192,20 +200,21 @@ export class StatementRunner {
   }
 
   /** Returns whether the document matched. It may have changed since the search found it. */
-  #change(
+  async #change(
     draft: Draft,
     collection: Collection,
     target: Target,
     id: Key,
     before: Doc | undefined,
     progress: Progress,
-  ): boolean {
+  ): Promise<boolean> {
     if (!before || !target.selector.matches(before)) return false;
     const updated = target.update?.apply(before);
     const after = updated ? storable(updated.after) : before;
     const value = returned(target, before, after);
     if (updated) {
-      this.#validate(collection, before, after);
+      if (!this.request.bypassValidation) validate(collection, before, after, this.core.log);
+      if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, before, after);
       draft.update(collection, id, before, after === updated.after ? updated : { ...updated, after });
       progress.modified++;
     } else if (!target.update) draft.delete(collection, id, before);
@@ -214,29 +223,26 @@ export class StatementRunner {
     return true;
   }
 
-  async #upsert(draft: Draft, target: Target, progress: Progress): Promise<void> {
-    const document = storable((target.update as Update).upsert());
+  async #upsert(draft: Draft, target: Target, statement: UpdateStatement, progress: Progress): Promise<void> {
+    const document = storable(statement.insertion ?? (target.update as Update).upsert());
     const value = returned(target, undefined, document);
     const entry = Doc.from({ index: progress.next, _id: document.get('_id') });
     const upsertedBytes = (progress.upsertedBytes ?? 0) + entry.byteLength;
     checkFitsReply(upsertedBytes + (value?.byteLength ?? 0) + BARE_ERROR_BYTES * this.request.statements.length);
-    await this.#insert(draft, document, progress);
+    await this.#insert(draft, statement, document, progress);
     progress.upserted ??= [];
     progress.upserted.push(entry);
     progress.upsertedBytes = upsertedBytes;
     if (value) progress.value = value;
   }
+}
 
-  #validate({ validator, options, namespace }: Collection, before: Doc | undefined, after: Doc): void {
-    if (!validator || this.request.bypassValidation) return;
-    const level = options.get('validationLevel');
-    if (level === 'off' || validator(after) || (level === 'moderate' && before && !validator(before))) return;
-    if (options.get('validationAction') !== 'warn') {
-      const errInfo = Doc.from({ failingDocumentId: after.get('_id') });
-      throw new CommandError('DocumentValidationFailure', 'Document failed validation', { errInfo });
-    }
-    this.core.log.warn({ namespace }, 'a document failed validation');
+function withConstants(environment: Environment, { constants, update }: UpdateStatement): Environment {
+  if (!constants) return environment;
+  if (update instanceof Doc) {
+    throw new CommandError(51198, 'Constant values may only be specified for pipeline updates');
   }
+  return { ...environment, variables: new Map([...environment.variables, ...constants.fields]) };
 }
 
 /** What `findAndModify` gives back. It is projected before the write, so that a failure there writes nothing. */

@@ -4,7 +4,7 @@ import { formatValue } from '../bson/format.js';
 import { terminatorAt, valueLength } from '../bson/layout.js';
 import { validateDocument } from '../bson/validate.js';
 import { isArray, ObjectId, Regex, type Timestamp, Type, typeName, UNDEFINED, type Value } from '../bson/value.js';
-import { CommandError, unsupported } from '../errors.js';
+import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX, DOCUMENT_DEPTH_MAX } from '../limits.js';
 import type { Collection } from '../state/collection.js';
 
@@ -52,7 +52,7 @@ export function withTimestamps(document: Doc, now: () => Timestamp): Doc {
   return result;
 }
 
-export function checkId(id: Value, collection: Collection): void {
+export function checkId(id: Value): void {
   if (isArray(id) || id instanceof Regex || id === UNDEFINED) {
     throw new CommandError('InvalidIdField', `The '_id' value cannot be of type ${typeName(id)}`);
   }
@@ -63,15 +63,6 @@ export function checkId(id: Value, collection: Collection): void {
       `_id fields may not contain '$'-prefixed fields: ${formatValue(name)}`,
     );
   }
-  // Keys are binary, so two _ids that the collation finds equal could both be stored.
-  if (collection.collation && holdsText(id)) {
-    throw unsupported('a string in _id in a collection with a default collation');
-  }
-}
-
-function holdsText(value: Value): boolean {
-  if (value instanceof Doc) return value.fields.some(([, inner]) => holdsText(inner));
-  return isArray(value) ? value.some(holdsText) : typeof value === 'string';
 }
 
 export function duplicateKey(

@@ -49,7 +49,7 @@ describe('a pipeline', () => {
   test('is checked whole before anything is read', () => {
     const sources = sourcesOf([]);
     const open = (spec) => codeOf(() => runPipeline('c', value([{ $skip: 1 }, spec]), env, sources));
-    const specs = [{ $out: 'd' }, { $set: { a: { $meta: 'textScore' } } }, { $changeStream: {} }, { $limit: 1 }];
+    const specs = [{ $geoNear: {} }, { $set: { a: { $meta: 'textScore' } } }, { $changeStream: {} }, { $limit: 1 }];
     expect(specs.map(open)).toEqual([115, 115, 40602, 'no error']);
     expect(sources.queries).toEqual([]);
   });

@@ -22,9 +22,8 @@ test('a document has one key for each distinct element, and fields of one elemen
     [4, null],
   ]);
   expect(entries(index({ 'a.1': 1 }), { a: [5, 6] })).toEqual([[6]]);
-  expect([{ a: [] }, { a: { b: [] } }].map((object) => index({ a: 1 }).keysOf(doc(object)).multikey)).toEqual([
-    true,
-    false,
+  expect([{ a: [] }, { a: { b: [] } }].map((object) => index({ a: 1 }).keysOf(doc(object)).arrayFields)).toEqual([
+    1, 0,
   ]);
   expect(codeOf(() => entries(index({ a: 1, b: 1 }), { a: [1], b: [2] }))).toBe(171);
 });
@@ -64,8 +63,8 @@ test.each([
   [{ _id: 1 }, { sparse: true }, 197],
   [{ a: 1, b: 1 }, { expireAfterSeconds: 1 }, 67],
   [{ a: 1 }, { partialFilterExpression: { a: { $ne: 1 } } }, 67],
-  [{ a: 1 }, { unique: true, collation: { locale: 'en' } }, 115],
-  ...[{ a: 'text' }, { a: 'hashed' }, { a: '2dsphere' }, { '$**': 1 }].map((key) => [key, {}, 115]),
+  [{ a: 'hashed' }, { unique: true }, 16764],
+  ...[{ a: 'text' }, { a: '2dsphere' }, { '$**': 1 }].map((key) => [key, {}, 115]),
 ])('%j with %j is refused with %i', (key, options, code) => {
   expect(codeOf(() => index(key, options))).toBe(code);
 });

@@ -20,21 +20,28 @@ import {
 
 const caseless = { ...env, collation: parseCollation(doc({ locale: 'en', strength: 2 })) };
 
-/** A collection in memory with one index. Documents that the index refuses are not inserted. */
-function collectionOf(objects, spec) {
-  const definition = parseIndexSpec(doc({ name: 'i', ...spec }), undefined);
+const bestPlan = (...given) => planQuery(...given)[0];
+
+/** A collection in memory with some indexes. Documents that one of them refuses are not inserted. */
+function collectionOf(objects, ...specs) {
+  const definitions = specs.map((spec, at) => parseIndexSpec(doc({ name: 'ij'[at], ...spec }), undefined));
   const docs = objects
     .map((object, _id) => doc(object).with('_id', _id))
-    .filter((each) => codeOf(() => definition.keysOf(each)) === 'no error');
-  const indexes = [{ definition, multikey: docs.some((each) => definition.keysOf(each).multikey) }];
-  const scan = (plan) => {
+    .filter((each) => codeOf(() => definitions.map((definition) => definition.keysOf(each))) === 'no error');
+  const indexes = definitions.map((definition) => ({
+    definition,
+    arrayFields: docs.reduce((bits, each) => bits | definition.keysOf(each).arrayFields, 0),
+  }));
+  const read = ({ index, spans, reverse }) => {
+    const ends = spans.flatMap(({ from, to }) => [from, to]);
+    expect(ends).toEqual(ends.toSorted());
     const entries = docs
-      .flatMap((each) => (plan.index?.keysOf(each).keys ?? ['']).map((key) => [key + encodeKey(each.get('_id')), each]))
+      .flatMap((each) => (index?.keysOf(each).keys ?? ['']).map((key) => [key + encodeKey(each.get('_id')), each]))
       .sort(([a], [b]) => (a < b ? -1 : 1));
-    const read = plan.spans.flatMap(({ from, to }) => entries.filter(([key]) => key >= from && key < to));
-    return [...new Set((plan.reverse ? read.toReversed() : read).map(([, each]) => each))];
+    const met = spans.flatMap(({ from, to }) => entries.filter(([key]) => key >= from && key < to));
+    return (reverse ? met.toReversed() : met).map(([, each]) => each);
   };
-  return { docs, indexes, scan };
+  return { docs, indexes, scan: (plan) => [...new Set(plan.scans.flatMap(read))] };
 }
 
 const pattern = (paths) =>
@@ -51,7 +58,7 @@ const indexSpec = fc
   .tuple(
     pattern(keyPath),
     fc.oneof(
-      fc.constantFrom({}, {}, { sparse: true }),
+      fc.constantFrom({}, {}, { sparse: true }, { collation: { locale: 'en', strength: 2 } }),
       fc
         .constantFrom(...partialFilters, { $or: [{ a: { $in: [1, 'a'] } }, { b: 2 }] })
         .map((filter) => ({ partialFilterExpression: filter })),
@@ -77,14 +84,12 @@ test('a plan changes neither an answer nor an order', () => {
   });
   const property = fc.property(collections, indexSpec, queries, (objects, spec, batch) => {
     const { docs, indexes, scan } = collectionOf(objects, spec);
-    const isSubset = Object.keys(spec).length > 1;
+    const isSubset = 'sparse' in spec || 'partialFilterExpression' in spec;
     for (const [filter, sort, environment] of batch) {
       const query = { filter: doc(filter), sort: doc(sort) };
       if (codeOf(() => compileFilter(query.filter, environment)) !== 'no error') continue;
       const matches = compileFilter(query.filter, environment);
-      const plan = planQuery({ ...query, hint: isSubset ? undefined : 'i' }, indexes, environment);
-      const ends = plan.spans.flatMap(({ from, to }) => [from, to]);
-      expect(ends).toEqual(ends.toSorted());
+      const plan = bestPlan({ ...query, hint: isSubset ? undefined : 'i' }, indexes, environment);
       const read = scan(plan);
       const found = read.filter(matches);
       const ids = (list) => list.map((each) => each.get('_id')).sort();
@@ -100,6 +105,31 @@ test('a plan changes neither an answer nor an order', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(30);
+});
+
+test('every plan for an $or over two indexes finds every match', () => {
+  let unions = 0;
+  const branches = fc.array(filters, { minLength: 2, maxLength: 3 });
+  const property = fc.property(
+    collections,
+    indexSpec,
+    indexSpec,
+    branches,
+    flat,
+    (objects, first, second, $or, rest) => {
+      const { docs, indexes, scan } = collectionOf(objects, first, second);
+      for (const filter of [doc({ $or }), doc({ $or, ...rest })]) {
+        if (codeOf(() => compileFilter(filter, env)) !== 'no error') continue;
+        const matches = compileFilter(filter, env);
+        for (const plan of planQuery({ filter }, indexes, env)) {
+          expect(new Set(scan(plan).filter(matches))).toEqual(new Set(docs.filter(matches)));
+          if (plan.scans.length > 1) unions++;
+        }
+      }
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 600 });
+  expect(unions).toBeGreaterThan(10);
 });
 
 const grid = Array.from({ length: 100 }, (_, n) => ({
@@ -132,12 +162,15 @@ test.each([
   [{ list: 1 }, { list: { $elemMatch: { $gt: 4, $lt: 8 } } }, 3],
 ])('with %j, %j reads %i', (key, filter, count) => {
   const { indexes, scan } = collectionOf(grid, { key });
-  expect(scan(planQuery({ filter: doc(filter) }, indexes, env))).toHaveLength(count);
+  expect(scan(bestPlan({ filter: doc(filter) }, indexes, env))).toHaveLength(count);
 });
 
 test('an index gives an order in either direction, after its equalities', () => {
   const { indexes } = collectionOf(grid, { key: { a: 1, b: -1 } });
-  const plan = (filter, sort) => planQuery({ filter: doc(filter), sort: doc(sort) }, indexes, env);
+  const plan = (filter, sort) => {
+    const { scans, sorted } = bestPlan({ filter: doc(filter), sort: doc(sort) }, indexes, env);
+    return { ...scans[0], sorted };
+  };
   expect(plan({ a: 1 }, { b: 1 })).toMatchObject({ index: { name: 'i' }, sorted: true, reverse: true });
   expect(plan({}, { a: 1, b: -1, _id: 1 })).toMatchObject({ index: { name: 'i' }, sorted: true, reverse: false });
   expect(plan({}, { a: 1, b: 1 })).toMatchObject({ index: undefined, sorted: false });
@@ -147,12 +180,14 @@ test('an index gives an order in either direction, after its equalities', () => 
 test('long $in lists are not multiplied', () => {
   const $in = Array.from({ length: 1000 }, (_, n) => n);
   const { indexes } = collectionOf(grid, { key: { a: 1, b: 1, s: 1 } });
-  expect(planQuery({ filter: doc({ a: { $in }, b: { $in }, s: { $in } }) }, indexes, env).spans).toHaveLength(1000);
+  expect(bestPlan({ filter: doc({ a: { $in }, b: { $in }, s: { $in } }) }, indexes, env).scans[0].spans).toHaveLength(
+    1000,
+  );
 });
 
 test('a hidden index is never used, and a hint must name a visible one', () => {
   const { indexes } = collectionOf(grid, { key: { a: 1 }, hidden: true });
-  const plan = (hint) => planQuery({ filter: doc({ a: 1 }), hint }, indexes, env);
+  const plan = (hint) => bestPlan({ filter: doc({ a: 1 }), hint }, indexes, env).scans[0];
   expect([undefined, '_id_', doc({ _id: 1 })].map((hint) => plan(hint).index)).toEqual([
     undefined,
     undefined,

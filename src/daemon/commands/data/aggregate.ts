@@ -1,12 +1,16 @@
+import type { FieldReader } from '../../../engine/bson/fields.js';
 import type { Value } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import type { Namespace } from '../../../engine/namespace.js';
 import { parseStage } from '../../../engine/query/pipeline/stages.js';
 import { QueryCursor } from '../../../engine/reads/cursor.js';
+import { environmentFor } from '../../../engine/reads/environment.js';
 import type { AggregateRequest } from '../../../engine/reads/queries.js';
 import type { ChangeStream } from '../../../engine/streams/stream.js';
 import { isStreamPipeline } from '../../../engine/streams/streams.js';
+import { splitOutput } from '../../../engine/writes/output/spec.js';
 import { pipelineNeeds } from '../../access/pipeline-needs.js';
+import { explainPipeline } from '../../requests/explaining.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 
@@ -14,6 +18,21 @@ const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 
 const targetOf = (request: Request): Namespace =>
   typeof request.argument === 'string' ? request.namespace : `${request.database}.`;
+
+export function readAggregate(fields: FieldReader) {
+  const query = {
+    pipeline: fields.array('pipeline') ?? fields.missing('pipeline'),
+    hint: readHint(fields),
+    collation: fields.document('collation'),
+    variables: fields.document('let'),
+    allowsDisk: fields.flag('allowDiskUse'),
+  };
+  const [cursor, explains] = [fields.document('cursor'), fields.flag('explain')];
+  const bypassValidation = fields.flag('bypassDocumentValidation');
+  fields.refuse('encryptionInformation');
+  fields.finish();
+  return { query, hasCursor: cursor !== undefined, batchSize: readBatchSize(cursor), explains, bypassValidation };
+}
 
 export const aggregate: WireCommand = {
   privileges: (request) => pipelineNeeds(request, targetOf(request), request.fields.array('pipeline')),
@@ -23,31 +42,39 @@ export const aggregate: WireCommand = {
     const { fields, database, operation } = request;
     const isOnCollection = typeof request.argument === 'string';
     const target = targetOf(request);
-    const query = {
-      pipeline: fields.array('pipeline') ?? fields.missing('pipeline'),
-      hint: readHint(fields),
-      collation: fields.document('collation'),
-      variables: fields.document('let'),
-    };
-    const cursor = fields.document('cursor');
-    fields.accept('allowDiskUse', 'bypassDocumentValidation');
-    fields.refuse('explain');
-    fields.finish();
-    if (!cursor) throw new CommandError('FailedToParse', "The 'cursor' option is required");
-    const batchSize = readBatchSize(cursor);
+    const { query, hasCursor, batchSize, explains, bypassValidation } = readAggregate(fields);
     if (request.transaction) checkFitsTransaction(query.pipeline);
+    if (explains) return explainPipeline(request, target, query, false);
+    if (!hasCursor) throw new CommandError('FailedToParse', "The 'cursor' option is required");
 
     const source = isStreamPipeline(query.pipeline)
       ? await openStream(request, target, query)
-      : new QueryCursor((await openQueries(request)).aggregate(target, query), operation);
+      : new QueryCursor(await resultsOf(request, target, query, bypassValidation), operation);
     return openCursor(request, isOnCollection ? target : `${database}.$cmd.aggregate`, source, { batchSize });
   },
 };
 
+/** A pipeline that writes has done so, and has no results, by the time this returns. */
+async function resultsOf(
+  request: Request,
+  target: Namespace,
+  query: AggregateRequest,
+  bypassValidation: boolean | undefined,
+) {
+  const { engine, core, operation } = request;
+  const { stages, output } = splitOutput(target, query.pipeline);
+  const batches = (await openQueries(request)).aggregate(target, { ...query, pipeline: stages });
+  if (!output) return batches;
+  const environment = environmentFor(core, core.state.catalog.get(target), query);
+  request.operationTime = await engine.outputs.write(output, batches, { environment, bypassValidation, operation });
+  return [];
+}
+
 function checkFitsTransaction(pipeline: readonly Value[]): void {
   for (const { name } of pipeline.map(parseStage)) {
-    if (NOT_IN_TRANSACTIONS.has(name))
+    if (NOT_IN_TRANSACTIONS.has(name)) {
       throw new CommandError('OperationNotSupportedInTransaction', `${name} cannot be used in a transaction`);
+    }
   }
 }
 

@@ -1,22 +1,28 @@
 import { Doc } from '../../../engine/bson/document.js';
+import type { FieldReader } from '../../../engine/bson/fields.js';
 import { integer } from '../../../engine/bson/value.js';
+import type { FindRequest } from '../../../engine/reads/queries.js';
 import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
+
+export function readCount(fields: FieldReader): FindRequest {
+  // Old drivers send a projection, which cannot change a count.
+  fields.accept('fields');
+  return {
+    filter: fields.document('query') ?? Doc.EMPTY,
+    skip: fields.count('skip'),
+    limit: fields.count('limit'),
+    hint: readHint(fields),
+    collation: fields.document('collation'),
+  };
+}
 
 export const count: WireCommand = {
   privileges: onCollection('find'),
   async run(request) {
     const { fields, namespace } = request;
-    const query = {
-      filter: fields.document('query') ?? Doc.EMPTY,
-      skip: fields.count('skip'),
-      limit: fields.count('limit'),
-      hint: readHint(fields),
-      collation: fields.document('collation'),
-    };
-    // Old drivers send a projection, which cannot change a count.
-    fields.accept('fields');
+    const query = readCount(fields);
     fields.finish();
     return { n: integer(await (await openQueries(request)).count(namespace, query)) };
   },

@@ -1,7 +1,17 @@
 import { Doc } from '../../../engine/bson/document.js';
+import type { FieldReader } from '../../../engine/bson/fields.js';
 import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint, snapshotTimeOf } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
+
+export const readDistinct = (fields: FieldReader) => ({
+  path: fields.string('key') ?? fields.missing('key'),
+  query: {
+    filter: fields.document('query') ?? Doc.EMPTY,
+    hint: readHint(fields),
+    collation: fields.document('collation'),
+  },
+});
 
 export const distinct: WireCommand = {
   privileges: onCollection('find'),
@@ -9,12 +19,7 @@ export const distinct: WireCommand = {
   readsSnapshots: true,
   async run(request) {
     const { fields, namespace } = request;
-    const path = fields.string('key') ?? fields.missing('key');
-    const query = {
-      filter: fields.document('query') ?? Doc.EMPTY,
-      hint: readHint(fields),
-      collation: fields.document('collation'),
-    };
+    const { path, query } = readDistinct(fields);
     fields.finish();
     const values = await (await openQueries(request)).distinct(namespace, path, query);
     return { values, atClusterTime: snapshotTimeOf(request) };

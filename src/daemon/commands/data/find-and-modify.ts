@@ -2,7 +2,7 @@ import { needs } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import type { FieldReader } from '../../../engine/bson/fields.js';
 import { CommandError } from '../../../engine/errors.js';
-import type { Statement } from '../../../engine/writes/request.js';
+import { errorOf, type Statement } from '../../../engine/writes/request.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -19,18 +19,15 @@ export const findAndModify: WireCommand = {
   },
   role: 'write',
   async run(request) {
-    const statement = readStatement(request.fields);
+    const statement = readFindAndModify(request.fields);
     const { matched, upserted, errors, value = null } = await write(request, [statement]);
-    if (errors[0]) {
-      const { index: _, code, errmsg, ...details } = Object.fromEntries(errors[0].fields);
-      throw new CommandError(code as number, errmsg as string, details);
-    }
+    if (errors[0]) throw errorOf(errors[0]);
     const updatedExisting = statement.kind === 'update' ? matched > upserted.length : undefined;
     return { lastErrorObject: Doc.from({ n: matched, updatedExisting, upserted: upserted[0]?.get('_id') }), value };
   },
 };
 
-function readStatement(fields: FieldReader): Statement {
+export function readFindAndModify(fields: FieldReader): Statement {
   const update = readUpdate(fields, 'update');
   const [removes = false, wantsNew, upsert = false] = ['remove', 'new', 'upsert'].map((name) => fields.flag(name));
   const arrayFilters = fields.documents('arrayFilters');

@@ -1,7 +1,9 @@
 import { Doc } from '../../../engine/bson/document.js';
 import type { FieldReader } from '../../../engine/bson/fields.js';
+import { CommandError } from '../../../engine/errors.js';
 import { QueryCursor } from '../../../engine/reads/cursor.js';
 import type { FindRequest } from '../../../engine/reads/queries.js';
+import { TailingCursor } from '../../../engine/reads/tailing.js';
 import { onCollection } from '../../access/privileges.js';
 import { openCursor, openQueries, readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -27,9 +29,13 @@ export function readFind(fields: FieldReader) {
   };
   // Permissions, which need not be used.
   fields.accept('allowDiskUse', 'allowPartialResults', 'oplogReplay');
-  fields.refuse('tailable', 'awaitData', 'min', 'max', 'returnKey', 'showRecordId');
+  const [tails, awaitsData = false] = [fields.flag('tailable'), fields.flag('awaitData')];
+  if (awaitsData && !tails) {
+    throw new CommandError('FailedToParse', "Cannot set 'awaitData' without also setting 'tailable'");
+  }
+  fields.refuse('encryptionInformation', 'min', 'max', 'returnKey', 'showRecordId');
   fields.finish();
-  return { query, cursor };
+  return { query, cursor, tails, awaitsData };
 }
 
 export const find: WireCommand = {
@@ -38,8 +44,14 @@ export const find: WireCommand = {
   readsSnapshots: true,
   async run(request) {
     const { namespace, operation } = request;
-    const { query, cursor } = readFind(request.fields);
-    const batches = (await openQueries(request)).find(namespace, query);
-    return openCursor(request, namespace, new QueryCursor(batches, operation, query.limit), cursor);
+    const { query, cursor, tails, awaitsData } = readFind(request.fields);
+    if (tails && (request.transaction || request.readConcern?.level === 'snapshot')) {
+      throw new CommandError('OperationNotSupportedInTransaction', 'A tailable cursor cannot read from a snapshot');
+    }
+    const queries = await openQueries(request);
+    const source = tails
+      ? new TailingCursor(request.core, namespace, query, operation, awaitsData)
+      : new QueryCursor(queries.find(namespace, query), operation, query.limit);
+    return openCursor(request, namespace, source, cursor);
   },
 };

@@ -1,4 +1,5 @@
 import { aggregate } from './aggregate.js';
+import { bulkWrite } from './bulk-write.js';
 import { count } from './count.js';
 import { deleteCommand } from './delete.js';
 import { distinct } from './distinct.js';
@@ -12,6 +13,7 @@ import { update } from './update.js';
 
 export const DATA_COMMANDS = {
   aggregate,
+  bulkWrite,
   count,
   delete: deleteCommand,
   distinct,

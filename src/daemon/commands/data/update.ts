@@ -1,9 +1,33 @@
+import type { FieldReader } from '../../../engine/bson/fields.js';
 import { integer } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
+import type { Statement } from '../../../engine/writes/request.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
 import { readStatements, readUpdate, write, writeReply } from '../../requests/writing.js';
+
+/** What an update has besides its filter and its change. Commands differ in their name for its constants. */
+export function readUpdateOptions(fields: FieldReader, constantsName: string) {
+  const [multi, sort] = [fields.flag('multi') ?? false, readSort(fields)];
+  if (multi && sort) throw new CommandError('FailedToParse', 'Cannot specify sort with multi=true');
+  return {
+    arrayFilters: fields.documents('arrayFilters'),
+    upsert: fields.flag('upsert') ?? false,
+    multi,
+    sort,
+    collation: fields.document('collation'),
+    hint: readHint(fields),
+    constants: fields.document(constantsName),
+  };
+}
+
+export const readUpdateEntry = (fields: FieldReader): Statement => ({
+  kind: 'update',
+  filter: fields.document('q') ?? fields.missing('q'),
+  update: readUpdate(fields, 'u') ?? fields.missing('u'),
+  ...readUpdateOptions(fields, 'c'),
+});
 
 export const update: WireCommand = {
   privileges: (request) => {
@@ -14,23 +38,7 @@ export const update: WireCommand = {
   },
   role: 'write',
   async run(request) {
-    const statements = readStatements(request, 'updates', (fields) => {
-      const [multi, sort] = [fields.flag('multi') ?? false, readSort(fields)];
-      if (multi && sort) throw new CommandError('FailedToParse', 'Cannot specify sort with multi=true');
-      fields.refuse('c');
-      return {
-        kind: 'update',
-        filter: fields.document('q') ?? fields.missing('q'),
-        update: readUpdate(fields, 'u') ?? fields.missing('u'),
-        arrayFilters: fields.documents('arrayFilters'),
-        upsert: fields.flag('upsert') ?? false,
-        multi,
-        sort,
-        collation: fields.document('collation'),
-        hint: readHint(fields),
-      };
-    });
-    const result = await write(request, statements);
+    const result = await write(request, readStatements(request, 'updates', readUpdateEntry));
     const { modified, upserted } = result;
     return {
       ...writeReply(result),

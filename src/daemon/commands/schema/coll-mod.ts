@@ -1,9 +1,8 @@
 import type { Doc } from '../../../engine/bson/document.js';
 import { FieldReader } from '../../../engine/bson/fields.js';
 import { CommandError } from '../../../engine/errors.js';
-import { modifyCollection } from '../../../engine/schema/collections.js';
-import type { IndexChange } from '../../../engine/schema/index-specs.js';
-import { readOptions } from '../../../engine/schema/options.js';
+import { type IndexChange, modifyCollection } from '../../../engine/schema/modify.js';
+import { readModifications } from '../../../engine/schema/options.js';
 import { onCollection } from '../../access/privileges.js';
 import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -11,24 +10,39 @@ import type { WireCommand } from '../../requests/request.js';
 export const collMod: WireCommand = {
   privileges: (request) => [...onCollection('collMod')(request), ...viewNeeds(request)],
   async run({ fields, namespace, core, operation }) {
-    const options = readOptions(fields);
-    const index = fields.document('index');
-    fields.refuse('cappedSize', 'cappedMax', 'timeseries', 'expireAfterSeconds', 'dryRun');
+    const options = readModifications(fields);
+    const change = fields.document('index');
+    const index = change && readIndexChange(change);
+    const dryRun = fields.flag('dryRun') ?? false;
+    fields.refuse('timeseries', 'expireAfterSeconds');
     fields.finish();
-    await operation.wait(modifyCollection(core, namespace, options, index && readIndexChange(index)));
-    return {};
+    if (dryRun && !index?.unique) throw new CommandError('InvalidOptions', 'dryRun is for making an index unique');
+    return operation.wait(modifyCollection(core, namespace, { options, index, dryRun }, operation));
   },
 };
 
 function readIndexChange(document: Doc): IndexChange {
   const fields = new FieldReader(document, 'collMod.index');
   const [name, keyPattern] = [fields.string('name'), fields.document('keyPattern')];
-  const [hidden, expireAfterSeconds] = [fields.flag('hidden'), fields.count('expireAfterSeconds')];
-  fields.refuse('unique', 'prepareUnique', 'forceNonUnique');
+  const [hidden, unique, prepareUnique, forceNonUnique] = ['hidden', 'unique', 'prepareUnique', 'forceNonUnique'].map(
+    (flag) => fields.flag(flag),
+  );
+  if (unique === false) throw new CommandError('BadValue', 'Cannot make an index non-unique; use forceNonUnique');
+  const change = {
+    hidden,
+    expireAfterSeconds: fields.count('expireAfterSeconds'),
+    unique,
+    prepareUnique,
+    forceNonUnique,
+  };
   fields.finish();
   const index = name ?? keyPattern;
-  if (index === undefined || (name !== undefined && keyPattern) || (hidden ?? expireAfterSeconds) === undefined) {
-    throw new CommandError('InvalidOptions', 'index needs either name or keyPattern, and hidden or expireAfterSeconds');
+  if (
+    index === undefined ||
+    (name !== undefined && keyPattern) ||
+    Object.values(change).every((value) => value === undefined)
+  ) {
+    throw new CommandError('InvalidOptions', 'index needs either name or keyPattern, and an option to change');
   }
-  return { index, hidden, expireAfterSeconds };
+  return { index, ...change };
 }

@@ -18,12 +18,16 @@ export const createIndexes: WireCommand = {
     fields.accept('commitQuorum');
     fields.finish();
     if (specs.length === 0) throw new CommandError('BadValue', 'Must specify at least one index to create');
+    const createdCollectionAutomatically = !(
+      transaction?.draft.collection(namespace) ?? core.state.catalog.get(namespace)
+    );
     const { before, after } = transaction
       ? createInDraft(core, transaction.draft, namespace, specs)
       : await operation.wait(engine.indexes.create(namespace, specs, operation));
     return {
       numIndexesBefore: before,
       numIndexesAfter: after,
+      createdCollectionAutomatically: before === after ? undefined : createdCollectionAutomatically,
       note: before === after ? 'all indexes already exist' : undefined,
     };
   },
@@ -31,9 +35,9 @@ export const createIndexes: WireCommand = {
 
 function createInDraft(core: Core, draft: Draft, namespace: Namespace, specs: readonly Doc[]): IndexCounts {
   let collection = draft.collection(namespace) ?? draft.define(creationOf(core, namespace));
-  const before = collection.indexes.length + 1;
+  const before = collection.secondaryIndexes.length + 1;
   for (const { spec } of newIndexes(collection, specs)) {
     collection = draft.define(withIndexes(collection, [...collection.indexes, { spec }], 'createIndexes', [{ spec }]));
   }
-  return { before, after: collection.indexes.length + 1 };
+  return { before, after: collection.secondaryIndexes.length + 1 };
 }

@@ -1,6 +1,9 @@
 import { needs } from '../../../engine/access/actions.js';
+import { compareValues } from '../../../engine/bson/compare.js';
+import { CommandError } from '../../../engine/errors.js';
+import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
 import { checkSameOptions, createCollection, creationOf } from '../../../engine/schema/collections.js';
-import { creationOptions, readOptions } from '../../../engine/schema/options.js';
+import { readCreationOptions } from '../../../engine/schema/options.js';
 import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -13,9 +16,13 @@ export const create: WireCommand = {
   },
   role: 'statement',
   async run({ fields, namespace, core, transaction, operation }) {
-    const options = creationOptions(readOptions(fields), fields.document('collation'));
-    fields.refuse('capped', 'size', 'max', 'timeseries', 'expireAfterSeconds', 'clusteredIndex', 'encryptedFields');
-    fields.refuse('storageEngine', 'indexOptionDefaults', 'idIndex');
+    const options = readCreationOptions(fields);
+    fields.refuse('timeseries', 'expireAfterSeconds', 'encryptedFields', 'storageEngine', 'indexOptionDefaults');
+    // mongorestore sends back what `listCollections` showed, and the index on `_id` can be nothing else.
+    const idKey = fields.document('idIndex')?.get('key');
+    if (idKey && compareValues(idKey, ID_INDEX.keyPattern) !== 0) {
+      throw new CommandError('BadValue', 'idIndex needs the key {_id: 1}');
+    }
     fields.finish();
     const present = transaction?.draft.collection(namespace);
     if (present) checkSameOptions(present, options);

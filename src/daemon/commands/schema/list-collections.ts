@@ -3,7 +3,6 @@ import { Doc } from '../../../engine/bson/document.js';
 import { uuidValue } from '../../../engine/history/encoder.js';
 import { collectionOf } from '../../../engine/namespace.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
-import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import type { Collection } from '../../../engine/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
@@ -39,11 +38,11 @@ export const listCollections: WireCommand = {
 
 const nameAndType = ({ fields }: Doc): Doc => Doc.of(fields.slice(0, 2));
 
-const describe = ({ namespace, view, options, uuid }: Collection): Doc =>
+const describe = ({ namespace, view, options, uuid, idIndexSpec }: Collection): Doc =>
   Doc.from({
     name: collectionOf(namespace),
     type: view ? 'view' : 'collection',
     options,
     info: Doc.from({ readOnly: view !== undefined, uuid: uuidValue(uuid) }),
-    idIndex: view ? undefined : ID_INDEX.spec,
+    idIndex: view || options.get('clusteredIndex') ? undefined : idIndexSpec,
   });

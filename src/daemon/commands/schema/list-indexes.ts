@@ -1,4 +1,3 @@
-import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
 import { existing, notAView } from '../../../engine/schema/change.js';
 import { onCollection } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
@@ -11,12 +10,8 @@ export const listIndexes: WireCommand = {
     const batchSize = readBatchSize(fields.document('cursor'));
     fields.finish();
     await operation.wait(core.barrier());
-    const ready = notAView(existing(core, namespace)).indexes.filter(({ builder }) => !builder);
-    return listCursor(
-      request,
-      namespace,
-      [ID_INDEX, ...ready].map(({ spec }) => spec),
-      batchSize,
-    );
+    const { idIndexSpec, secondaryIndexes } = notAView(existing(core, namespace));
+    const ready = secondaryIndexes.filter(({ builder }) => !builder).map(({ spec }) => spec);
+    return listCursor(request, namespace, [idIndexSpec, ...ready], batchSize);
   },
 };

@@ -1,4 +1,5 @@
-import type { Collation } from '../../bson/collation.js';
+import { type Collation, isSameCollation } from '../../bson/collation.js';
+import { foldValue } from '../../bson/folding.js';
 import { encodeKey, invertKey, KEY_END, type Key, type Span, stringKeyPrefix } from '../../bson/key.js';
 import { Rank, rankOf } from '../../bson/order.js';
 import { isArray, type Regex, UNDEFINED, type Value } from '../../bson/value.js';
@@ -16,8 +17,10 @@ export type Bounds = readonly Interval[] | undefined;
 
 export interface BoundedField extends Omit<KeyField, 'name'> {
   readonly multikey: boolean;
-  /** The query's. Keys are binary, so under a collation they say nothing about strings. */
+  /** The query's. */
   readonly collation: Collation | undefined;
+  /** The index's. Its keys find strings that are equal under it, or byte for byte, and give them no order. */
+  readonly keyCollation: Collation | undefined;
 }
 
 /** Intervals that hold at least one of the field's keys for every document that meets the condition. */
@@ -76,24 +79,26 @@ export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.s
 
 const beginningWith = (prefix: Key, exact: boolean): Interval => ({ from: prefix, to: prefix + KEY_END, exact });
 
-function equalTo(value: Value, { descending, collation, multikey }: BoundedField): Bounds {
-  if (collation && mayHoldStrings(value)) return undefined;
-  const point = (each: Value) => beginningWith(encodeKey(each, descending), true);
+function equalTo(value: Value, { descending, collation, keyCollation, multikey }: BoundedField): Bounds {
+  if (collation && mayHoldStrings(value) && !isSameCollation(collation, keyCollation)) return undefined;
+  const point = (each: Value) =>
+    beginningWith(encodeKey(keyCollation ? foldValue(each, keyCollation.fold) : each, descending), true);
   if (!isArray(value) || !multikey) return [point(value)];
   // An equal array is indexed by its elements, and one that holds it as an element by the array itself.
   return union([point(value), point(value.length > 0 ? (value[0] as Value) : UNDEFINED)]);
 }
 
-function matching(regex: Regex, { descending }: BoundedField): Bounds {
+function matching(regex: Regex, { descending, keyCollation }: BoundedField): Bounds {
+  if (keyCollation) return undefined;
   const prefix = stringKeyPrefix(compileRegex(regex.pattern, regex.flags).prefix);
   const strings = beginningWith(descending ? invertKey(prefix) : prefix, false);
   return union([strings, beginningWith(encodeKey(regex, descending), true)]);
 }
 
-function comparedTo(op: Comparison, value: Value, { descending, collation }: BoundedField): Bounds {
+function comparedTo(op: Comparison, value: Value, { descending, collation, keyCollation }: BoundedField): Bounds {
   const rank = rankOf(value);
   if (rank === Rank.minKey || rank === Rank.maxKey || rank === Rank.array) return undefined;
-  if (collation && mayHoldStrings(value)) return undefined;
+  if ((collation || keyCollation) && mayHoldStrings(value)) return undefined;
   const lastRank = rank === Rank.number ? Rank.string - 1 : rank;
   const [first, last] = descending ? [0x100 - lastRank, 0x100 - rank] : [rank, lastRank];
   const key = encodeKey(value, descending);

@@ -1,4 +1,4 @@
-import type { Collation } from '../../bson/collation.js';
+import { type Collation, isSameCollation } from '../../bson/collation.js';
 import { compareValues } from '../../bson/compare.js';
 import { Rank, rankOf } from '../../bson/order.js';
 import type { Value } from '../../bson/value.js';
@@ -14,7 +14,7 @@ export function holdsEveryMatch(
 ): boolean {
   if (index.sparse) return index.fields.some(({ path }) => implies(condition, { op: '$exists', path }, collation));
   if (!index.partial) return true;
-  return compareValues(index.collation?.spec, collation?.spec) === 0 && implies(condition, index.partial, collation);
+  return isSameCollation(index.collation, collation) && implies(condition, index.partial, collation);
 }
 
 function implies(given: Condition, wanted: Condition, collation: Collation | undefined): boolean {

@@ -1,36 +1,43 @@
 import { type Collation, parseCollation } from '../../bson/collation.js';
 import { compareValues } from '../../bson/compare.js';
 import { Doc } from '../../bson/document.js';
+import { foldValue } from '../../bson/folding.js';
 import { formatValue } from '../../bson/format.js';
 import { encodeKey, type Key } from '../../bson/key.js';
 import { CommandError } from '../../errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../limits.js';
+import { ValueMap } from '../expression/value-map.js';
 import { compileCondition } from '../match/compile.js';
-import type { Condition } from '../match/condition.js';
+import type { Condition, Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import type { Test } from '../match/traverse.js';
 import type { KeyField } from '../sort.js';
-import { type Tuple, tuplesOf } from '../tuples.js';
-import { isIdPattern, normalizeSpec, parseKeyPattern } from './spec.js';
+import { type Tuple, type Tuples, tuplesOf } from '../tuples.js';
+import { isHashed, isIdPattern, normalizeSpec, parseKeyPattern } from './spec.js';
 
 export interface IndexKeys {
   /** Distinct. There are none if a sparse or partial index leaves the document out. */
   readonly keys: readonly Key[];
-  readonly multikey: boolean;
+  /** A bit for each field on whose path the document has an array, from the lowest. */
+  readonly arrayFields: number;
 }
 
-/** Keys are always binary. An index's collation bears only on its partial filter and on its identity. */
+/** Under a collation, keys hold folded strings: equal values share a key, and so may unequal ones. */
 export class IndexDefinition {
   readonly name: string;
   readonly keyPattern: Doc;
   readonly fields: readonly KeyField[];
   readonly unique: boolean;
+  /** Whether it refuses new duplicates, as one that is being prepared to become unique already does. */
+  readonly refusesDuplicates: boolean;
   readonly sparse: boolean;
   readonly hidden: boolean;
   readonly expireAfterSeconds: number | undefined;
   readonly collation: Collation | undefined;
   readonly partial: Condition | undefined;
   readonly #covers: Test | undefined;
+  readonly #isHashed: boolean;
+  readonly #paths: readonly Path[];
 
   /** @param spec As `listIndexes` shows it. */
   constructor(readonly spec: Doc) {
@@ -38,6 +45,9 @@ export class IndexDefinition {
     this.keyPattern = spec.get('key') as Doc;
     this.fields = parseKeyPattern(this.keyPattern);
     this.unique = spec.get('unique') === true || isIdPattern(this.keyPattern);
+    this.refusesDuplicates = this.unique || spec.get('prepareUnique') === true;
+    this.#isHashed = isHashed(this.keyPattern);
+    this.#paths = this.fields.map((field) => field.path);
     this.sparse = spec.get('sparse') === true;
     this.hidden = spec.get('hidden') === true;
     this.expireAfterSeconds = spec.get('expireAfterSeconds') as number | undefined;
@@ -49,9 +59,7 @@ export class IndexDefinition {
 
   /** Throws `CannotIndexParallelArrays` for a document with two of its fields in different arrays. */
   keysOf(doc: Doc): IndexKeys {
-    if (this.#covers && !this.#covers(doc)) return { keys: [], multikey: false };
-    const { tuples, multikey } = this.#tuplesOf(doc);
-    const present = this.sparse ? tuples.filter((tuple) => tuple.some((value) => value !== undefined)) : tuples;
+    const { tuples: present, arrayFields } = this.#tuplesOf(doc);
     let length = 0;
     const keys = present.map((tuple) => {
       const key = this.#encode(tuple);
@@ -59,22 +67,44 @@ export class IndexDefinition {
       if (length <= INDEX_KEY_BYTES_MAX) return key;
       throw new CommandError(17280, `a document's keys in the index ${this.name} exceed ${INDEX_KEY_BYTES_MAX} bytes`);
     });
-    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, multikey };
+    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
+  }
+
+  /** Each distinct set of the document's values that has the key. Only a collation makes that more than one. */
+  keyValues(doc: Doc): Map<Key, Doc[]> {
+    const byKey = new Map<Key, Doc[]>();
+    const met = new ValueMap<Doc>(this.collation);
+    for (const tuple of this.#tuplesOf(doc).tuples) {
+      const values = Doc.of(this.fields.map(({ name }, at) => [name, tuple[at] ?? null]));
+      const key = this.#encode(tuple);
+      if (met.ensure(values, () => values) === values && !byKey.get(key)?.push(values)) byKey.set(key, [values]);
+    }
+    return byKey;
   }
 
   /** The values from which one of the document's keys was made, for a duplicate key error. */
   keyValue(doc: Doc, key: Key): Doc {
-    const tuple = this.#tuplesOf(doc).tuples.find((candidate) => this.#encode(candidate) === key);
-    return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
+    return this.keyValues(doc).get(key)?.[0] as Doc;
   }
 
-  #tuplesOf(doc: Doc) {
-    const paths = this.fields.map((field) => field.path);
-    return tuplesOf(doc, paths, parallelArrays);
+  #tuplesOf(doc: Doc): Tuples {
+    if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
+    const all = tuplesOf(doc, this.#paths, parallelArrays);
+    if (this.#isHashed && all.arrayFields !== 0) {
+      throw new CommandError(16766, `the hashed index ${this.name} cannot hold an array`);
+    }
+    if (!this.sparse) return all;
+    return { ...all, tuples: all.tuples.filter((tuple) => tuple.some((value) => value !== undefined)) };
   }
 
   #encode(tuple: Tuple): Key {
-    return this.fields.reduce((key, field, at) => key + encodeKey(tuple[at] ?? null, field.descending), '');
+    const { collation, fields } = this;
+    let key = '';
+    for (let at = 0; at < fields.length; at++) {
+      const value = tuple[at] ?? null;
+      key += encodeKey(collation ? foldValue(value, collation.fold) : value, fields[at]?.descending);
+    }
+    return key;
   }
 }
 

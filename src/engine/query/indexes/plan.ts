@@ -6,7 +6,7 @@ import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../limits.js';
 import type { Environment } from '../environment.js';
-import type { Condition } from '../match/condition.js';
+import { allOf, type Condition, conjunctsOf, type Logical } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import { type KeyField, naturalDirection, parseSort } from '../sort.js';
 import { boundsOf, type Interval, mayHoldStrings, union } from './bounds.js';
@@ -19,13 +19,15 @@ export interface Query {
   readonly hint?: Value | undefined;
 }
 
+type Order = readonly KeyField[];
+
 export interface AvailableIndex {
   readonly definition: IndexDefinition;
-  /** Whether any document ever had an array on one of its paths. */
-  readonly multikey: boolean;
+  /** A bit for each field on whose path any document ever had an array. */
+  readonly arrayFields: number;
 }
 
-export interface Plan {
+export interface IndexScan {
   /** `undefined` scans the documents by their `_id` keys. */
   readonly index: IndexDefinition | undefined;
   /**
@@ -34,11 +36,19 @@ export interface Plan {
    */
   readonly spans: readonly Span[];
   readonly reverse: boolean;
-  /** Whether the order of the scan is the order that was asked for. */
-  readonly sorted: boolean;
 }
 
-const BY_ID: AvailableIndex = { definition: ID_INDEX, multikey: false };
+export interface Plan {
+  /** Several are the branches of an `$or`, and may find the same documents. */
+  readonly scans: readonly IndexScan[];
+  /** Whether the order of the scan is the order that was asked for. */
+  readonly sorted: boolean;
+  /** A guess at how much of the collection it reads, from 0 to 1. */
+  readonly share: number;
+  readonly cost: number;
+}
+
+const BY_ID: AvailableIndex = { definition: ID_INDEX, arrayFields: 0 };
 
 /** The `_id` key, if the filter pins `_id` to one value. Its other conditions still have to be checked. */
 export function pointKey(filter: Doc, env: Environment): Key | undefined {
@@ -50,8 +60,13 @@ export function pointKey(filter: Doc, env: Environment): Key | undefined {
   return env.collation && mayHoldStrings(id) ? undefined : encodeKey(id);
 }
 
-/** @param indexes The secondary ones. */
-export function planQuery(query: Query, indexes: readonly AvailableIndex[], env: Environment): Plan {
+/**
+ * The plan that looks best, followed by those that look worse and yet could be better, for an index can find far
+ * more or fewer documents than the shape of a filter suggests.
+ *
+ * @param indexes The secondary ones.
+ */
+export function planQuery(query: Query, indexes: readonly AvailableIndex[], env: Environment): [Plan, ...Plan[]] {
   const { sort = Doc.EMPTY, hint = Doc.EMPTY } = query;
   const condition = parseFilter(query.filter);
   const naturalSort = naturalDirection(sort);
@@ -63,26 +78,72 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
   }
   const natural = naturalSort ?? naturalHint;
   if (natural) {
-    const { plan } = consider(BY_ID, condition, order, env);
-    return order.length > 0 && plan.sorted ? plan : { ...plan, reverse: natural < 0 };
+    const plan = consider(BY_ID, condition, order, env);
+    if (order.length > 0 && plan.sorted) return [plan];
+    return [{ ...plan, scans: plan.scans.map((scan) => ({ ...scan, reverse: natural < 0 })) }];
   }
   // As in MongoDB, a hinted index is used even if it is sparse or partial and so leaves matches out.
-  if (hasHint) return consider(hinted(hint, indexes), condition, order, env).plan;
+  if (hasHint) return [consider(hinted(hint, indexes), condition, order, env)];
 
-  let best = consider(BY_ID, condition, order, env);
-  for (const index of indexes) {
-    if (index.definition.hidden || !holdsEveryMatch(index.definition, condition, env.collation)) continue;
-    const candidate = consider(index, condition, order, env);
-    if (candidate.cost < best.cost) best = candidate;
+  const visible = indexes.filter(({ definition }) => !definition.hidden);
+  const plans = plansOnOneIndex(visible, condition, order, env);
+  for (const clause of conjunctsOf(condition)) {
+    if (clause.op === '$or' && visible.length > 0) plans.push(...plansByBranch(visible, clause, condition, order, env));
   }
-  return best.plan;
+  const [best, ...others] = plans.sort(byCost) as [Plan, ...Plan[]];
+  return best.share < EQUALITY_SHARE ** 3 ? [best] : [best, ...others.filter(({ share }) => share < 1)];
+}
+
+const byCost = (a: Plan, b: Plan): number => a.cost - b.cost;
+
+function plansOnOneIndex(indexes: readonly AvailableIndex[], condition: Condition, order: Order, env: Environment) {
+  const usable = indexes.filter(({ definition }) => holdsEveryMatch(definition, condition, env.collation));
+  return [BY_ID, ...usable].map((index) => consider(index, condition, order, env));
+}
+
+/** Reads each branch of an `$or` through the index that suits it. There is no such plan if one branch has none. */
+function plansByBranch(
+  indexes: readonly AvailableIndex[],
+  or: Logical,
+  whole: Condition,
+  order: Order,
+  env: Environment,
+): Plan[] {
+  const shared = conjunctsOf(whole).filter((clause) => !('clauses' in clause));
+  if (or.clauses.length * (1 + shared.length) > PLAN_SPANS_MAX) return [];
+  const spansByIndex = new Map<IndexDefinition | undefined, Span[][]>();
+  let [share, cost, spanCount] = [0, 0, 0];
+  for (const branch of or.clauses) {
+    const plan = plansOnOneIndex(indexes, allOf([branch, ...shared]), [], env).sort(byCost)[0] as Plan;
+    const { index, spans } = plan.scans[0] as IndexScan;
+    spanCount += spans.length;
+    if (plan.share >= 1 || spanCount > 10 * PLAN_SPANS_MAX) return [];
+    if (!spansByIndex.get(index)?.push([...spans])) spansByIndex.set(index, [[...spans]]);
+    share += plan.share;
+    cost += plan.cost;
+  }
+  const scans = [...spansByIndex].map(([index, spans]) => ({
+    index,
+    spans: union(spans.flat().map((span) => ({ ...span, exact: false }))),
+    reverse: false,
+  }));
+  const sorted = order.length === 0;
+  return [
+    {
+      scans,
+      sorted,
+      share: Math.min(share, SUBSET_SHARE),
+      cost: Math.min(cost, SUBSET_SHARE) * (sorted ? 1 : SORT_COST),
+    },
+  ];
 }
 
 function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex {
   if (typeof hint !== 'string' && !(hint instanceof Doc)) {
     throw new CommandError('FailedToParse', 'a hint must be the name or the key pattern of an index');
   }
-  const [index, another] = [BY_ID, ...indexes].filter(
+  const named = indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
+  const [index, another] = [BY_ID, ...named].filter(
     ({ definition: { name, keyPattern, hidden } }) =>
       !hidden && (hint === name || compareValues(hint, keyPattern) === 0),
   );
@@ -95,7 +156,7 @@ function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex
   return index;
 }
 
-// There are no statistics, so plans are ranked by a guess at the share of the collection that they read.
+// Plans are ranked by a guess at the share of the collection that they read.
 const EQUALITY_SHARE = 0.001;
 const UNIQUE_SHARE = 1e-12;
 const RANGE_SHARE = 0.2;
@@ -114,31 +175,22 @@ interface Scan {
   readonly fixedCount: number;
 }
 
-function consider(index: AvailableIndex, condition: Condition, order: readonly KeyField[], env: Environment) {
+function consider(index: AvailableIndex, condition: Condition, order: Order, env: Environment): Plan {
   const { definition } = index;
-  const { spans, share, fixedCount } = bestScan(index, condition, env);
+  const { spans, share: bounded, fixedCount } = scanOf(index, condition, env);
   const direction = order.length === 0 ? 1 : scanDirection(index, fixedCount, order, env);
   const isSecondary = index !== BY_ID;
-  const plan: Plan = {
-    index: isSecondary ? definition : undefined,
-    spans: spans.map(({ from, to }) => ({ from, to })),
-    reverse: direction === -1,
-    sorted: direction !== undefined,
+  const sorted = direction !== undefined;
+  const share = bounded * (definition.partial || definition.sparse ? SUBSET_SHARE : 1);
+  return {
+    scans: [{ index: isSecondary ? definition : undefined, spans, reverse: direction === -1 }],
+    sorted,
+    share,
+    cost: share * (isSecondary ? LOOKUP_COST : 1) * (sorted ? 1 : SORT_COST),
   };
-  const subset = definition.partial || definition.sparse ? SUBSET_SHARE : 1;
-  return { plan, cost: share * subset * (isSecondary ? LOOKUP_COST : 1) * (plan.sorted ? 1 : SORT_COST) };
 }
 
-/** The branches of an `$or` may each bound several fields, which bounding the fields one by one would lose. */
-function bestScan(index: AvailableIndex, condition: Condition, env: Environment): Scan {
-  const whole = scanOf(index, condition, env);
-  if (condition.op !== '$or' || index.definition.fields.length === 1) return whole;
-  const spansMax = PLAN_SPANS_MAX / condition.clauses.length;
-  const branches = condition.clauses.map((clause) => scanOf(index, clause, env, spansMax));
-  const share = branches.reduce((sum, branch) => sum + branch.share, 0);
-  if (share >= whole.share) return whole;
-  return { spans: union(branches.flatMap((branch) => branch.spans)), share, fixedCount: 0 };
-}
+const isMultikey = ({ arrayFields }: AvailableIndex, at: number): boolean => ((arrayFields >> at) & 1) === 1;
 
 const lengthOf = (spans: readonly Span[]): number => spans.reduce((sum, span) => sum + span.from.length, 0);
 
@@ -150,16 +202,18 @@ function extend(prefixes: readonly Interval[], bounds: readonly Interval[]): Int
   return spans;
 }
 
-function scanOf(index: AvailableIndex, condition: Condition, env: Environment, spansMax = PLAN_SPANS_MAX): Scan {
-  const { definition, multikey } = index;
+function scanOf(index: AvailableIndex, condition: Condition, env: Environment): Scan {
+  const { definition } = index;
+  const [collation, keyCollation] = [env.collation, definition.collation];
   let spans: readonly Interval[] = UNBOUNDED;
   let share = 1;
   let fixedCount = 0;
   for (const [at, { path, descending }] of definition.fields.entries()) {
+    const multikey = isMultikey(index, at);
     // Fields under one name may lie in one array, and then be matched by different elements of it.
     if (multikey && definition.fields.slice(0, at).some((earlier) => earlier.path[0] === path[0])) break;
-    const bounds = boundsOf(condition, { path, descending, multikey, collation: env.collation });
-    if (!bounds || (spans.length > 1 && spans.length * bounds.length > spansMax)) break;
+    const bounds = boundsOf(condition, { path, descending, multikey, collation, keyCollation });
+    if (!bounds || (spans.length > 1 && spans.length * bounds.length > PLAN_SPANS_MAX)) break;
     if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
     spans = extend(spans, bounds);
     if (!bounds.every((interval) => interval.exact)) return { spans, share: share * RANGE_SHARE, fixedCount };
@@ -171,9 +225,14 @@ function scanOf(index: AvailableIndex, condition: Condition, env: Environment, s
 }
 
 /** The direction in which scanning the index gives the order, if there is one. */
-function scanDirection(index: AvailableIndex, fixedCount: number, order: readonly KeyField[], env: Environment) {
-  if (index.multikey || env.collation) return undefined;
-  const fields = [...index.definition.fields, ...ID_INDEX.fields];
+function scanDirection(index: AvailableIndex, fixedCount: number, order: Order, env: Environment) {
+  if (env.collation || index.definition.collation) return undefined;
+  const own = index.definition.fields;
+  // An array sorts by its least or greatest element, which need not be one that the scan meets.
+  if (own.some(({ name }, at) => isMultikey(index, at) && order.some((wanted) => wanted.name === name))) {
+    return undefined;
+  }
+  const fields = [...own, ...ID_INDEX.fields];
   const fixed = fields.slice(0, fixedCount);
   const varying = order.filter(({ name }) => !fixed.some((field) => field.name === name));
   let direction: 1 | -1 | undefined;

@@ -13,12 +13,14 @@ const cannotCreate = (problem: string) => new CommandError('CannotCreateIndex', 
 const invalidOption = (problem: string) => new CommandError('InvalidIndexSpecificationOption', problem);
 
 const OPTIONS = new Set(
-  'v key name unique sparse hidden partialFilterExpression expireAfterSeconds collation background'.split(' '),
+  'v key name unique prepareUnique sparse hidden partialFilterExpression expireAfterSeconds collation background'.split(
+    ' ',
+  ),
 );
 /** MongoDB has stopped reading these, and old tools still send them. */
 const OBSOLETE_OPTIONS = new Set(['ns', 'dropDups']);
 const UNSUPPORTED_OPTIONS =
-  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|storageEngine|clustered|prepareUnique)$/;
+  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|storageEngine|clustered)$/;
 
 const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
 const TTL_SECONDS_MAX = 2 ** 31 - 1;
@@ -52,6 +54,7 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   const options = {
     background: flag(spec, 'background'),
     unique: flag(spec, 'unique') || undefined,
+    prepareUnique: flag(spec, 'prepareUnique') || undefined,
     sparse: flag(spec, 'sparse'),
     hidden: flag(spec, 'hidden') || undefined,
     partialFilterExpression: typed(spec, 'partialFilterExpression', 'object'),
@@ -66,7 +69,10 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   } else if (name === '_id_') {
     throw new CommandError('BadValue', "The index name '_id_' is reserved for the _id index");
   }
-  if (options.unique && collation) throw unsupported('a unique index with a collation');
+  if (options.unique && options.prepareUnique) throw cannotCreate('cannot mix "unique" and "prepareUnique" options');
+  if ((options.unique || options.prepareUnique) && isHashed(key)) {
+    throw new CommandError(16764, 'a hashed index cannot be unique; use an ascending one');
+  }
   if (options.partialFilterExpression) {
     if (options.sparse) throw cannotCreate('cannot mix "partialFilterExpression" and "sparse" options');
     checkPartial(withoutExpr(parseFilter(options.partialFilterExpression as Doc), 'a partial index'));
@@ -74,18 +80,21 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   return Doc.from({ v: 2, key, name, ...options });
 }
 
-export const isIdPattern = (key: Doc): boolean => key.fields.length === 1 && key.get('_id') !== undefined;
+export const isIdPattern = (key: Doc): boolean => key.fields.length === 1 && isNumeric(key.get('_id'));
+
+/** A hashed field is kept in ascending order, which answers every query that a hash could. */
+export const isHashed = (key: Doc): boolean => key.fields.some(([, direction]) => direction === 'hashed');
 
 export function parseKeyPattern(key: Doc): readonly KeyField[] {
   if (key.isEmpty) throw cannotCreate('Index keys cannot be empty');
   if (key.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
   return key.fields.map(([name, direction]) => {
-    if (typeof direction === 'string' && /^(text|2d|2dsphere|geoHaystack|hashed|columnstore)$/.test(direction)) {
+    if (typeof direction === 'string' && /^(text|2d|2dsphere|geoHaystack|columnstore)$/.test(direction)) {
       throw unsupported(`${direction} indexes`);
     }
     const path = splitPath(name);
     if (path.at(-1) === '$**') throw unsupported('wildcard indexes');
-    const sign = isNumeric(direction) ? toNumber(direction) : 0;
+    const sign = isNumeric(direction) ? toNumber(direction) : Number(direction === 'hashed');
     if (!sign) {
       throw cannotCreate(`The direction of '${name}' must be a number other than 0, not ${formatValue(direction)}`);
     }

@@ -79,7 +79,7 @@ const only =
     !is(value) || check(value);
 
 /** JSON Schema's equality ignores the order of fields. */
-const unorderedKey = (value: Value): string => encodeKey(withSortedFields(value));
+export const unorderedKey = (value: Value): string => encodeKey(withSortedFields(value));
 
 function withSortedFields(value: Value): Value {
   if (isArray(value)) return value.map(withSortedFields);
@@ -220,14 +220,15 @@ const every =
   (value) =>
     checks.every((check) => check(value));
 
-function compileSchema(schema: Doc): Check {
-  return every(
-    schema.fields.flatMap(([name, operand]) => {
-      const keyword = new Keyword(name, operand, schema);
-      if (!Object.hasOwn(KEYWORDS, name)) throw keyword.invalid('is unknown or not supported');
-      return KEYWORDS[name]?.(keyword) ?? [];
-    }),
-  );
+/** `undefined` for a keyword that checks nothing by itself. */
+export function compileKeyword(name: string, operand: Value, schema: Doc): Check | undefined {
+  const keyword = new Keyword(name, operand, schema);
+  if (!Object.hasOwn(KEYWORDS, name)) throw keyword.invalid('is unknown or not supported');
+  return KEYWORDS[name]?.(keyword);
+}
+
+export function compileSchema(schema: Doc): Check {
+  return every(schema.fields.flatMap(([name, operand]) => compileKeyword(name, operand, schema) ?? []));
 }
 
 /** JSON Schema draft 4 as MongoDB has it: with `bsonType`, and without references, `format` or `default`. */

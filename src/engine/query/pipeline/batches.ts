@@ -12,8 +12,17 @@ export interface Query {
   limit?: number;
 }
 
+export interface Reading extends Query {
+  /** The stages that follow it, for `explain`. */
+  readonly stagesAfter: readonly Doc[];
+  /** Whether it is one of many that differ only in their values, as those of a join do. */
+  readonly isRepeated: boolean;
+}
+
 export interface PipelineSources {
-  read(collection: string, query: Query, env: Environment): Batches;
+  read(collection: string, query: Reading, env: Environment): Batches;
+  /** Told of each collection that a stage may read, as it is compiled. */
+  declare?(collection: string): void;
   /** Yields the event loop, and throws if the operation is out of time. Long work awaits it every few ms. */
   pause(): Promise<void>;
 }

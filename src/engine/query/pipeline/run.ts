@@ -43,6 +43,15 @@ export function runPipeline(
   return compilePipeline(collection, stages, contextAt(0, env, sources, new Pacer(sources)))();
 }
 
+/** Checks every stage, and returns the names of the other collections that they read. */
+export function checkPipeline(stages: readonly Value[], env: Environment): Set<string> {
+  const names = new Set<string>();
+  const sources = { read: () => batchesOf([]), pause: async () => {}, declare: (name: string) => void names.add(name) };
+  runPipeline('', stages, env, sources);
+  names.delete('');
+  return names;
+}
+
 function contextAt(depth: number, env: Environment, sources: PipelineSources, pacer: Pacer): StageContext {
   if (depth > PIPELINE_DEPTH_MAX) throw new CommandError(232, `pipelines may nest only ${PIPELINE_DEPTH_MAX} deep`);
   const inner = (innerEnv: Environment) => contextAt(depth + 1, innerEnv, sources, pacer);
@@ -88,14 +97,18 @@ function compilePipeline(collection: string | undefined, specs: readonly Value[]
       'a pipeline without a collection must begin with $documents',
     );
   }
+  context.sources.declare?.(collection);
   const { filters, order, absorbed } = leadingQuery(stages);
   const step = chain(steps.slice(absorbed));
   const implied = compileImpliedEqualities(allOf(filters), context.env);
-  async function* read(name: string, narrowing: Doc | undefined): Batches {
+  const stagesAfter = stages.slice(absorbed).map(({ name, argument }) => Doc.of([[name, argument]]));
+  let runs = 0;
+  return (narrowing) => {
     const filter = allOf([...(narrowing ? [narrowing] : []), ...implied(), ...filters]);
-    yield* context.sources.read(name, { filter, ...order }, context.env);
-  }
-  return (narrowing) => step(read(collection, narrowing));
+    return step(
+      context.sources.read(collection, { filter, ...order, stagesAfter, isRepeated: ++runs > 1 }, context.env),
+    );
+  };
 }
 
 /** What the leading stages ask of the collection, which an index may answer, and how many that makes needless. */
@@ -191,6 +204,9 @@ function compileStep({ name, argument }: Stage, context: StageContext): Step {
   if (compile) return compile(argument, context);
   if (name === '$changeStream' || name === '$documents') {
     throw new CommandError(40602, `${name} is only valid as the first stage in a pipeline`);
+  }
+  if (name === '$out' || name === '$merge') {
+    throw new CommandError(context.depth > 0 ? 51047 : 40601, `${name} can only be the final stage of an aggregation`);
   }
   if (name === '$changeStreamSplitLargeEvent') {
     throw new CommandError('IllegalOperation', `${name} can only be used in a $changeStream pipeline`);

@@ -1,0 +1,34 @@
+import { Doc } from '../bson/document.js';
+import { CommandError } from '../errors.js';
+import type { Log } from '../log.js';
+import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { describeMismatch } from '../query/match/mismatch.js';
+import type { Collection } from '../state/collection.js';
+
+/** Longer details are left out, so that the error fits a reply and a session's record. */
+const DETAILS_BYTES_MAX = 1024 * 1024;
+
+/** Holds a new or changed document to its collection's validator. */
+export function validate(collection: Collection, before: Doc | undefined, after: Doc, log: Log): void {
+  const { validator, options, namespace, collation } = collection;
+  if (!validator) return;
+  const level = options.get('validationLevel');
+  if (level === 'off' || validator(after) || (level === 'moderate' && before && !validator(before))) return;
+  if (options.get('validationAction') === 'warn') {
+    log.warn({ namespace }, 'a document failed validation');
+    return;
+  }
+  const details = describeMismatch(options.get('validator') as Doc, after, { ...PLAIN_ENVIRONMENT, collation });
+  const errInfo = Doc.from({ failingDocumentId: after.get('_id'), details: isShort(details) ? details : undefined });
+  throw new CommandError('DocumentValidationFailure', 'Document failed validation', { errInfo });
+}
+
+/** Details repeat values, so one that is small in memory may be too large even to encode. */
+function isShort(details: Doc): boolean {
+  try {
+    return details.byteLength <= DETAILS_BYTES_MAX;
+  } catch (error) {
+    if (error instanceof CommandError) return false;
+    throw error;
+  }
+}
