@@ -25,9 +25,9 @@ export function sourcesOf(documents) {
     queries,
     pause: async () => {},
     read(_collection, query, environment) {
-      queries.push(query);
-      const matching = docs.filter(compileFilter(query.filter, environment));
       async function* pairs() {
+        queries.push(query);
+        const matching = docs.filter(compileFilter(query.filter, environment));
         for (let at = 0; at < matching.length; at += 2) yield matching.slice(at, at + 2);
       }
       return sliceBatches(query.sort ? sortBatches(pairs(), query.sort, environment) : pairs(), 0, query.limit);

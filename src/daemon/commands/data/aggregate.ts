@@ -63,6 +63,9 @@ async function resultsOf(
 ) {
   const { engine, core, operation } = request;
   const { stages, output } = splitOutput(target, query.pipeline);
+  if (output && request.readConcern?.level === 'linearizable') {
+    throw new CommandError('InvalidOptions', `$${output.kind} does not support the read concern level 'linearizable'`);
+  }
   const batches = (await openQueries(request)).aggregate(target, { ...query, pipeline: stages });
   if (!output) return batches;
   const environment = environmentFor(core, core.state.catalog.get(target), query);
