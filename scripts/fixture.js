@@ -76,6 +76,10 @@ async function exercise(client, name) {
   await client.db(`${name}-dropped`).collection('items').insertOne({ _id: 1 });
   await client.db(`${name}-dropped`).dropDatabase();
 
+  const consuming = items.watch([{ $tesela: { consumer: name, snapshot: true, partition: { index: 1, of: 2 } } }]);
+  await admin.command({ teselaAck: name, token: (await consuming.next())._id });
+  await consuming.close();
+
   const session = client.startSession();
   const command = {
     findAndModify: 'new',

@@ -1,4 +1,3 @@
-import type { Value } from './bson/value.js';
 import { Membership } from './cluster/membership.js';
 import { Ranges } from './cluster/ranges.js';
 import { SnapshotDonor } from './cluster/snapshots.js';
@@ -8,12 +7,10 @@ import { Deferred } from './deferred.js';
 import { CommandError } from './errors.js';
 import { EventTally } from './history/tally.js';
 import { Jobs } from './jobs.js';
-import type { Namespace } from './namespace.js';
 import { BEAT_MS, type Ending, Node, type NodeOptions } from './node.js';
-import type { EvaluationOptions } from './reads/environment.js';
 import { Indexes } from './schema/indexes.js';
 import type { ChangeStream } from './streams/stream.js';
-import { openStream } from './streams/streams.js';
+import { openStream, type StreamRequest } from './streams/streams.js';
 import { Waiters } from './streams/waiters.js';
 import { Transactions } from './transactions/transactions.js';
 import { Admission } from './writes/admission.js';
@@ -118,8 +115,8 @@ export class Engine {
     this.#startJobs();
   }
 
-  openStream(target: Namespace, stages: readonly Value[], options: EvaluationOptions): Promise<ChangeStream> {
-    return openStream(this.#node, this.#waiters, target, stages, options);
+  openStream(request: StreamRequest): Promise<ChangeStream> {
+    return openStream(this.#node, this.#waiters, request);
   }
 
   /** Without a checkpoint first, this is a crash. */

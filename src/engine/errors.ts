@@ -107,6 +107,8 @@ const CODES = {
   OutOfDiskSpace: 14031,
   IDLFailedToParse: 40414,
   IDLUnknownField: 40415,
+  // Tesela's own.
+  ConsumerOvertaken: 50_000_001,
 } as const;
 
 export type CodeName = keyof typeof CODES;

@@ -78,6 +78,12 @@ export const UNSAVED_BYTES_MAX = 8 * MiB;
 /** History is deleted a file at a time, so this is the most that outlives its retention. */
 export const SEGMENT_BYTES_MAX = 32 * MiB;
 
+/** Of one stream. Events fall into 65,536 buckets, so up to here shares differ in size by under 2%. */
+export const SHARES_MAX = 1024;
+/** Every tick looks at them all, and their list fits one reply. */
+export const CONSUMERS_MAX = 10_000;
+export const CONSUMER_NAME_BYTES_MAX = 255;
+
 export const INDEXES_PER_COLLECTION_MAX = 64;
 /** MongoDB's own bound on a compound index or a sort. */
 export const KEY_FIELDS_MAX = 32;

@@ -2,6 +2,7 @@ import { Args } from '@oclif/core';
 import type { Document } from 'mongodb';
 import { Failure } from '../failure.js';
 import { formatDuration, formatExactSize, parseDuration, parseSize, unquote, wholeSeconds } from '../units.js';
+import type { Retained } from './admin.js';
 
 /** Seconds or bytes. Null is `off`. */
 export type Amount = number | null;
@@ -14,7 +15,7 @@ export interface Setting {
   readonly default: Amount;
   readonly parameter: string;
   /** What lowering it deletes. */
-  readonly retains?: 'history' | 'images';
+  readonly retains?: Retained;
   parse(text: string): Amount;
   fromParameter(value: Document): Amount;
   toParameter(amount: Amount): Document;
@@ -53,6 +54,17 @@ export const SETTINGS: readonly Setting[] = [
     fromParameter: ({ preAndPostImages: { expireAfterSeconds } }) =>
       expireAfterSeconds === 'off' ? null : expireAfterSeconds,
     toParameter: (seconds) => ({ preAndPostImages: { expireAfterSeconds: seconds ?? 'off' } }),
+  },
+  {
+    key: 'consumer-retention',
+    summary: 'How far back history is held for a consumer that has not acknowledged it.',
+    unit: 'seconds',
+    default: 7 * 24 * 60 * 60,
+    parameter: 'teselaConsumerRetention',
+    retains: 'consumers',
+    parse: parseSeconds,
+    fromParameter: (value) => value.seconds,
+    toParameter: (seconds) => ({ seconds }),
   },
   {
     key: 'range-size',

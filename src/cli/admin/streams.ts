@@ -8,6 +8,9 @@ export interface StreamInfo {
   node: string;
   /** A namespace, a database's name, or empty for the cluster. */
   scope: string;
+  consumer: string | null;
+  /** Such as `0/4`. */
+  partition: string | null;
   /** The address of the connection that opened it. */
   client: string | null;
   appName: string | null;
@@ -33,14 +36,15 @@ export interface StreamList {
 
 export const listStreams = (admin: Admin): Promise<StreamList> => admin.run({ teselaStreams: 1 });
 
-export const describeScope = (scope: string): string => scope || '(cluster)';
+export const describeScope = (scope: string, partition?: string | null): string =>
+  `${scope || '(cluster)'}${partition ? ` ${partition}` : ''}`;
 
 export const elapsedCell = (ms: number): Cell => ({ whole: ms, readable: formatElapsed(ms) });
 
 export const STREAM_COLUMNS: Columns<StreamInfo> = {
   id: (stream) => stream.id,
-  watches: (stream) => describeScope(stream.scope),
-  client: (stream) => stream.appName ?? stream.client ?? '',
+  watches: (stream) => describeScope(stream.scope, stream.partition),
+  client: (stream) => stream.consumer ?? stream.appName ?? stream.client ?? '',
   state: (stream) => stream.state,
   events: (stream) => stream.events,
   lag: (stream) => elapsedCell(stream.lagMs),

@@ -4,8 +4,8 @@ import { Failure } from '../failure.js';
 import { durationFlag } from '../flags.js';
 import { unquote } from '../units.js';
 import { type Moment, parseMoment } from './moment.js';
-import { readPosition } from './position-file.js';
-import { findToken, TOKEN_HINT, type Token } from './token.js';
+import { readToken } from './position-file.js';
+import { findToken, type Token } from './token.js';
 
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
@@ -31,12 +31,7 @@ function oneOf(text: string, names: string[]): string {
 const resumeFlag = Flags.custom<Token | 'saved'>({
   helpValue: '[TOKEN]',
   helpGroup: 'POSITION',
-  async parse(text) {
-    if (text === BARE) return 'saved';
-    const token = findToken(text) ?? (await readPosition(text))?.token;
-    if (token) return token;
-    throw new Failure('usage', `"${text}" is neither a resume token nor a file that holds one.`, TOKEN_HINT);
-  },
+  parse: async (text) => (text === BARE ? 'saved' : readToken(text)),
 });
 
 const fileFlag = Flags.custom<string>({

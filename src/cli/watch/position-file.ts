@@ -69,6 +69,13 @@ export async function readPosition(path: string): Promise<SavedPosition | undefi
   return { token, holdsMore: !/^\W*(_data\W*)?\w+\W*$/.test(text) };
 }
 
+/** From what a user gave: a token, or the name of a file that holds one. */
+export async function readToken(text: string): Promise<Token> {
+  const token = findToken(text) ?? (await readPosition(text))?.token;
+  if (token) return token;
+  throw new Failure('usage', `"${text}" is neither a resume token nor a file that holds one.`, TOKEN_HINT);
+}
+
 /** As `readPosition`, for a file that will be overwritten, and so must hold nothing else. */
 export async function readCheckpoint(path: string): Promise<SavedPosition | undefined> {
   const refusal = new Failure(

@@ -1,5 +1,5 @@
 import { Args, Flags } from '@oclif/core';
-import { previewLoss } from '../../cli/admin/retention.js';
+import { type Loss, previewLoss } from '../../cli/admin/retention.js';
 import {
   amountOf,
   formatAmount,
@@ -16,7 +16,7 @@ export default class ConfigSet extends ClientCommand {
     ...SETTINGS.map(
       (setting) => `${setting.key} (default ${formatAmount(setting, setting.default)}): ${setting.summary}`,
     ),
-    'Lowering a retention says how much will be deleted, and asks first if that reaches back more than an hour.',
+    'Lowering a retention says how much will be deleted, and which streams and consumers could not go on. It asks first if there are any, or if the loss reaches back more than an hour.',
   ].join('\n\n');
   static override usage = 'config set KEY VALUE [--dry-run] [--yes] [--json] [--uri URI]';
   static override examples = [
@@ -40,7 +40,7 @@ export default class ConfigSet extends ClientCommand {
     yes: Flags.boolean({ char: 'y', summary: 'Do not ask before deleting.' }),
   };
 
-  async run(): Promise<SettingResult & { previous: string; deletedBytes: number }> {
+  async run(): Promise<SettingResult & { previous: string; deletedBytes: number } & Pick<Loss, 'stranded'>> {
     const { args, flags } = await this.parse(ConfigSet);
     const setting = args.key;
     const amount = setting.parse(args.value.join(' '));
@@ -58,6 +58,11 @@ export default class ConfigSet extends ClientCommand {
     const result = toResult(setting, amount);
     const previous = formatAmount(setting, before);
     this.log(`${setting.key} ${flags['dry-run'] ? 'would be' : 'is now'} ${result.value} (was ${previous}).`);
-    return { ...result, previous, deletedBytes: loss?.bytes ?? 0 };
+    return {
+      ...result,
+      previous,
+      deletedBytes: loss?.bytes ?? 0,
+      stranded: loss?.stranded ?? { streams: [], consumers: [] },
+    };
   }
 }

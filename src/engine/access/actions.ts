@@ -74,7 +74,6 @@ export const ACTIONS = [
   'viewUser',
   // Tesela's own.
   'teselaBackup',
-  'teselaManageConsumers',
 ] as const;
 
 export type Action = (typeof ACTIONS)[number];

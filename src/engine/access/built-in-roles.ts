@@ -79,7 +79,6 @@ const CLUSTER_MANAGER = [
     'replSetGetStatus',
     'setClusterParameter',
     'setDefaultRWConcern',
-    'teselaManageConsumers',
   ),
   on(EVERY_DATABASE, ...MOVE_RANGES),
   READ_CONFIG,

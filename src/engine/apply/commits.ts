@@ -35,6 +35,10 @@ export class CommitApplier {
   }
 
   #applyEffect(effect: Effect, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
+    if (effect.kind === 'moveConsumer') {
+      this.state.consumers.move(effect, time);
+      return;
+    }
     const { namespace } = effect;
     const collection = this.state.catalog.get(namespace) as Collection;
     switch (effect.kind) {

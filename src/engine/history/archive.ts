@@ -122,7 +122,7 @@ export class Archive {
 
     const events: StoredEvent[] = [];
     for (const block of blocks) {
-      for (const event of this.#load(block, selection.wantsImages)) {
+      for (const event of this.#load(block, selection)) {
         if (selects(selection, event) && comparePositions(event, position) > 0) events.push(event);
       }
     }
@@ -152,9 +152,10 @@ export class Archive {
       .map(([namespace]) => namespace);
   }
 
-  #load({ namespace, segment, start, bytes, imageStart, imageBytes }: Block, wantsImages: boolean): StoredEvent[] {
+  #load(block: Block, { wantsImages, share }: Selection): StoredEvent[] {
+    const { namespace, segment, start, bytes, imageStart, imageBytes } = block;
     const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
-    return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images);
+    return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images, share);
   }
 }
 

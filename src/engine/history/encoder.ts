@@ -7,7 +7,8 @@ import type { Write, WriteId } from '../journal/record.js';
 import { collectionOf, databaseOf, type Namespace } from '../namespace.js';
 import type { Collection } from '../state/collection.js';
 import { EVENT_HEADER_BYTES, OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
-import { movePosition, originOf, TokenKind, tokenDocument } from './token.js';
+import { bucketOf } from './share.js';
+import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
 const ANONYMOUS_UID = new Binary(0, createHash('sha256').digest());
@@ -31,7 +32,8 @@ interface Subject {
   readonly expansion: Doc;
 }
 
-const elementsOf = (fields: Fields): Buffer => Doc.from(fields).detach().toBytes().subarray(4, -1);
+/** The fields as they lie inside a document. */
+export const elementsOf = (fields: Fields): Buffer => Doc.from(fields).detach().toBytes().subarray(4, -1);
 
 function subjectOf(clusterId: string, namespace: Namespace, expansion: Doc, to?: Namespace): Subject {
   const origin = originOf(namespace, to);
@@ -41,9 +43,6 @@ function subjectOf(clusterId: string, namespace: Namespace, expansion: Doc, to?:
 }
 
 const SUBJECTS = new WeakMap<Collection, Subject>();
-
-/** Where the token's text lies in an event: after the headers of the event, of `_id` and of `_data`. */
-const TOKEN_TEXT_AT = EVENT_HEADER_BYTES + 4 + 9 + 11;
 
 const TYPE_ELEMENTS = Object.fromEntries(
   Object.keys(OPERATION_BITS).map((name) => [
@@ -72,11 +71,13 @@ export class EventEncoder {
       .subarray(4, -1);
   }
 
-  write(collection: Collection, { kind, document, description, disambiguatedPaths, before }: Write): StoredEvent {
+  write(collection: Collection, write: Write): StoredEvent {
+    const { kind, key, document, description, disambiguatedPaths, before } = write;
+    const bucket = bucketOf(key);
     const subject = SUBJECTS.get(collection) ?? this.#remember(collection);
     const fullDocument = kind === 'insert' || kind === 'replace' ? document : undefined;
     const after = kind === 'update' && before ? document : undefined;
-    const writer = this.#begin(kind, subject, (fullDocument ?? description)?.byteLength ?? 0, before, after);
+    const writer = this.#begin(kind, bucket, subject, (fullDocument ?? description)?.byteLength ?? 0, before, after);
     if (fullDocument) writer.element('fullDocument', fullDocument);
     writer.raw(subject.names);
     writer.header(Type.object, 'documentKey');
@@ -86,14 +87,14 @@ export class EventEncoder {
     if (description) writer.element('updateDescription', description);
     const hasPaths = disambiguatedPaths?.isEmpty === false;
     const expansion = hasPaths ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths) : subject.expansion;
-    return this.#end(writer, kind, subject, expansion, before, after);
+    return this.#end(writer, kind, bucket, subject, expansion, before, after);
   }
 
   schema(operation: OperationName, namespace: Namespace, expansion: Doc, to?: Namespace): StoredEvent {
     const subject = subjectOf(this.clusterId, namespace, expansion, to);
-    const writer = this.#begin(operation, subject, 0);
+    const writer = this.#begin(operation, 0, subject, 0);
     writer.raw(subject.names);
-    return this.#end(writer, operation, subject, expansion);
+    return this.#end(writer, operation, 0, subject, expansion);
   }
 
   #remember(collection: Collection): Subject {
@@ -107,11 +108,18 @@ export class EventEncoder {
   }
 
   /** Writes the header, and the fields that every event has. */
-  #begin(name: OperationName, subject: Subject, bodyBytes: number, before?: Doc, after?: Doc): BsonWriter {
+  #begin(
+    name: OperationName,
+    bucket: number,
+    subject: Subject,
+    bodyBytes: number,
+    before?: Doc,
+    after?: Doc,
+  ): BsonWriter {
     const writer = new BsonWriter(FRAME_BYTES + subject.names.length + bodyBytes + (this.#session?.length ?? 0));
     writer.float64(this.time);
     writer.int32(this.#index);
-    writer.int32(OPERATION_BITS[name]);
+    writer.int32(OPERATION_BITS[name] | (bucket << 16));
     writer.int32(before?.byteLength ?? 0);
     writer.int32(after?.byteLength ?? 0);
     writer.begin();
@@ -128,6 +136,7 @@ export class EventEncoder {
   #end(
     writer: BsonWriter,
     name: OperationName,
+    bucket: number,
     { namespace }: Subject,
     expansion: Doc,
     before?: Doc,
@@ -140,13 +149,14 @@ export class EventEncoder {
       time: this.time,
       index: this.#index++,
       operation: OPERATION_BITS[name],
+      bucket,
       namespace,
       bytes,
       start: 0,
       before,
       after,
     };
-    movePosition(bytes, TOKEN_TEXT_AT, event);
+    movePosition(bytes, EVENT_HEADER_BYTES + TOKEN_TEXT_AT, event);
     return event;
   }
 }

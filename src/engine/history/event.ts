@@ -1,6 +1,9 @@
 import { Doc } from '../bson/document.js';
+import { encodeKey, type Key } from '../bson/key.js';
 import { int32At } from '../bson/layout.js';
+import type { Value } from '../bson/value.js';
 import type { Namespace } from '../namespace.js';
+import { holdsBucket, type Share } from './share.js';
 import type { Position } from './token.js';
 
 /** One bit for each `operationType`, so that a set of them is a number. The bits are stored. */
@@ -23,17 +26,26 @@ export const OPERATION_BITS = {
 export type OperationName = keyof typeof OPERATION_BITS;
 export type Operations = number;
 
+export const DOCUMENT_OPERATIONS: Operations =
+  OPERATION_BITS.insert | OPERATION_BITS.update | OPERATION_BITS.replace | OPERATION_BITS.delete;
+
+/** A change of schema belongs to every share. */
+export const isInShare = (share: Share | undefined, operation: Operations, bucket: number): boolean =>
+  !share || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(share, bucket);
+
 export const operationTypeOf = (name: OperationName): string => (name === 'dropView' ? 'drop' : name);
 
 /**
  * An event as the tail and the segments hold it, encoded once for all streams:
  *
- *     time:f64 | index:u32 | operation:u32 | pre-image bytes:u32 | post-image bytes:u32 | event | expansion
+ *     time:f64 | index:u32 | operation:u16 | bucket:u16 | pre-image bytes:u32 | post-image bytes:u32 | event | expansion
  *
  * The event is what a plain stream delivers. The expansion holds the fields that `showExpandedEvents` adds.
  */
 export interface StoredEvent extends Position {
   readonly operation: Operations;
+  /** Of its document's key, if it has one. */
+  readonly bucket: number;
   /** The name that it is filed under. A rename is filed under both. */
   readonly namespace: Namespace;
   readonly bytes: Buffer;
@@ -51,25 +63,39 @@ export const bodyOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, st
 
 export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, expansionStart(bytes, start));
 
-/** Finds the events of a block without decoding them. `images` is the block's images, if they are wanted. */
-export function readBlock(namespace: Namespace, bytes: Buffer, images: Buffer | undefined): StoredEvent[] {
+/** Of the document that it changes. */
+export const keyOf = (event: StoredEvent): Key =>
+  encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value);
+
+/** Finds a share's events in a block without decoding them. `images` is the block's images, if they are wanted. */
+export function readBlock(
+  namespace: Namespace,
+  bytes: Buffer,
+  images: Buffer | undefined,
+  share: Share | undefined,
+): StoredEvent[] {
   const events: StoredEvent[] = [];
-  let imageAt = 0;
-  const nextImage = (length: number) => {
-    imageAt += length;
-    return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
-  };
-  for (let start = 0; start < bytes.length; ) {
-    events.push({
-      time: bytes.readDoubleLE(start),
-      index: int32At(bytes, start + 8),
-      operation: int32At(bytes, start + 12),
-      namespace,
-      bytes,
-      start,
-      before: nextImage(int32At(bytes, start + 16)),
-      after: nextImage(int32At(bytes, start + 20)),
-    });
+  const imageOf = (at: number, length: number) => (images && length > 0 ? Doc.read(images, at) : undefined);
+  for (let start = 0, imageAt = 0; start < bytes.length; ) {
+    const labels = int32At(bytes, start + 12);
+    const operation = labels & 0xffff;
+    const bucket = labels >>> 16;
+    const beforeBytes = int32At(bytes, start + 16);
+    const afterBytes = int32At(bytes, start + 20);
+    if (isInShare(share, operation, bucket)) {
+      events.push({
+        time: bytes.readDoubleLE(start),
+        index: int32At(bytes, start + 8),
+        operation,
+        bucket,
+        namespace,
+        bytes,
+        start,
+        before: imageOf(imageAt, beforeBytes),
+        after: imageOf(imageAt + beforeBytes, afterBytes),
+      });
+    }
+    imageAt += beforeBytes + afterBytes;
     const expansionAt = expansionStart(bytes, start);
     start = expansionAt + int32At(bytes, expansionAt);
   }

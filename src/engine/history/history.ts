@@ -26,7 +26,7 @@ export class History {
   }
 
   /** Throws unless every event after the position is still held. */
-  checkHeld(position: Position): void {
+  checkHeld(position: Position, advice = ''): void {
     const { historyFloor, settings } = this.head;
     if (historyFloor === 0 || comparePositions(position, endOf(historyFloor)) >= 0) return;
     // Connectors recognise the first sentence.
@@ -35,7 +35,7 @@ export class History {
       'Resume of change stream was not possible, as the resume point may no longer be in the oplog. ' +
         `The oldest resumable time is ${describeTime(this.oldestTime)}. History is kept for ` +
         `${settings.historyRetentionSeconds} seconds; to keep more, raise teselaHistoryRetention ` +
-        '(tesela config set history-retention).',
+        `(tesela config set history-retention). ${advice}`.trimEnd(),
     );
   }
 

@@ -1,11 +1,13 @@
 import type { Namespace } from '../namespace.js';
-import type { Operations, StoredEvent } from './event.js';
+import { isInShare, type Operations, type StoredEvent } from './event.js';
+import type { Share } from './share.js';
 import type { Position } from './token.js';
 
-/** The events that a stream could want, as far as their namespace and operation tell. */
+/** The events that a stream could want, as far as their namespace, operation and bucket tell. */
 export interface Selection {
   /** Set when it is about one collection. */
   readonly namespace: Namespace | undefined;
+  readonly share: Share | undefined;
   readonly wantsImages: boolean;
   operationsOf(namespace: Namespace): Operations;
 }
@@ -17,4 +19,5 @@ export interface Page {
 }
 
 export const selects = (selection: Selection, event: StoredEvent): boolean =>
-  (selection.operationsOf(event.namespace) & event.operation) !== 0;
+  (selection.operationsOf(event.namespace) & event.operation) !== 0 &&
+  isInShare(selection.share, event.operation, event.bucket);

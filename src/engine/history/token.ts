@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { Doc } from '../bson/document.js';
+import { int32At } from '../bson/layout.js';
 import { Timestamp } from '../bson/value.js';
 import { type ClusterTime, fromTimestamp, toTimestamp } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
@@ -15,17 +16,20 @@ const END_OF_COMMIT = 0xffffffff;
 
 export const endOf = (time: ClusterTime): Position => ({ time, index: END_OF_COMMIT });
 
+export const isEndOfCommit = ({ index }: Position): boolean => index === END_OF_COMMIT;
+
 export const comparePositions = (a: Position, b: Position): number => a.time - b.time || a.index - b.index;
 
-/** In the order that they sort in at one position. */
-export const TokenKind = { event: 0, invalidate: 1, progress: 2 } as const;
+/** In the order that they sort in at one position. `copy` is progress while a snapshot is being copied. */
+export const TokenKind = { event: 0, invalidate: 1, copy: 2, progress: 3 } as const;
 
 /**
  * A resume token. As upper-case hex, which sorts in stream order:
  *
  *     82 | seconds:4 | increment:4 | index:4 | kind:1 | fragment:1 | format:1 | cluster id:8 | origin:12
  *
- * The first nine bytes are MongoDB's, because connectors read the time out of them.
+ * The first nine bytes are MongoDB's, because connectors read the time out of them. A consumer's stream goes on with
+ * `01 | reader:14`, and a snapshot that is being copied then with `02 | copy`.
  */
 export interface Token extends Position {
   readonly kind: number;
@@ -34,11 +38,19 @@ export interface Token extends Position {
   readonly clusterId: string;
   /** Short hashes of the event's database and namespace, then of those that a rename leads to. */
   readonly origin: string;
+  /** Described in `streams/consumers/readers.ts`. */
+  readonly reader?: string | undefined;
+  /** Described in `streams/snapshot/progress.ts`. */
+  readonly copy?: string | undefined;
 }
 
 const TOKEN_FORMAT = 1;
 const HASH_DIGITS = 6;
-export const NO_ORIGIN = '0'.repeat(4 * HASH_DIGITS);
+const NO_ORIGIN = '0'.repeat(4 * HASH_DIGITS);
+
+/** Far above the longest that is given out. */
+const TOKEN_LENGTH_MAX = 2048;
+const TOKEN = /^82[0-9A-F]{70}(?:01(?<reader>[0-9A-F]{28}))?(?:02(?<copy>(?:[0-9A-F]{2})+))?$/;
 
 const BYTE_DIGITS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0').toUpperCase());
 const hex8 = (byte: number) => BYTE_DIGITS[byte & 0xff] as string;
@@ -52,10 +64,36 @@ export const originOf = (namespace: Namespace, to = namespace): string =>
 export const isAbout = ({ origin }: Token, name: string): boolean =>
   [0, 2].some((pair) => origin.startsWith(shortHash(name), (pair + Number(name.includes('.'))) * HASH_DIGITS));
 
-export function formatToken({ time, index, kind, fragment, clusterId, origin }: Token): string {
+/** The token of a position that no event has. */
+export function progressToken(
+  { time, index }: Position,
+  { clusterId, reader, copy }: Pick<Token, 'clusterId' | 'reader' | 'copy'>,
+): Token {
+  const kind = copy ? TokenKind.copy : TokenKind.progress;
+  return { time, index, kind, fragment: 0, clusterId, origin: NO_ORIGIN, reader, copy };
+}
+
+/** Where a stream resumes. An event's token has it read again, because fragments or an invalidate may follow. */
+export function positionBefore({ time, index, kind }: Token): Position {
+  if (kind !== TokenKind.event) return { time, index };
+  return index > 0 ? { time, index: index - 1 } : endOf(time - 1);
+}
+
+/** In stream order, whichever readers they were given to. */
+export function compareTokens(a: Token, b: Token): number {
+  const order = comparePositions(a, b) || a.kind - b.kind || a.fragment - b.fragment;
+  if (order !== 0 || a.kind !== TokenKind.copy || a.copy === b.copy) return order;
+  return (a.copy ?? '') < (b.copy ?? '') ? -1 : 1;
+}
+
+export const suffixOf = ({ reader, copy }: Pick<Token, 'reader' | 'copy'>): string =>
+  (reader ? `01${reader}` : '') + (copy ? `02${copy}` : '');
+
+export function formatToken(token: Token): string {
+  const { time, index, kind, fragment, clusterId, origin } = token;
   const { seconds, increment } = toTimestamp(time);
   const place = hex32(seconds) + hex32(increment) + hex32(index) + hex8(kind) + hex8(fragment);
-  return `82${place}${hex8(TOKEN_FORMAT)}${clusterId}${origin}`;
+  return `82${place}${hex8(TOKEN_FORMAT)}${clusterId}${origin}${suffixOf(token)}`;
 }
 
 const HEX_DIGITS = Buffer.from('0123456789ABCDEF');
@@ -73,23 +111,50 @@ export function movePosition(text: Buffer, start: number, { time, index }: Posit
 
 export const tokenDocument = (token: Token): Doc => Doc.of([['_data', formatToken(token)]]);
 
+/** In an event, which begins with its token: where its own length is, that of `_id`, and that of `_data`. */
+const LENGTHS_AT = [0, 9, 20];
+export const TOKEN_TEXT_AT = 24;
+
+/** A copy of an event whose token has the suffix, made without decoding it. */
+export function extendEventToken(event: Doc, suffix: string): Doc {
+  const bytes = event.toBytes();
+  const end = TOKEN_TEXT_AT + int32At(bytes, TOKEN_TEXT_AT - 4) - 1;
+  const extended = Buffer.allocUnsafe(bytes.length + suffix.length);
+  bytes.copy(extended, 0, 0, end);
+  extended.write(suffix, end, 'latin1');
+  bytes.copy(extended, end + suffix.length, end);
+  for (const at of LENGTHS_AT) extended.writeInt32LE(int32At(bytes, at) + suffix.length, at);
+  return Doc.read(extended);
+}
+
+export const badToken = (): CommandError =>
+  new CommandError('FailedToParse', 'Bad resume token: _data is not a token that Tesela gave out');
+
 export function parseToken(document: Doc): Token {
   const data = document.get('_data');
   if (typeof data !== 'string') throw new CommandError(40647, 'Bad resume token: _data is missing or not a string');
-  const text = data.toUpperCase();
+  if (data.length > TOKEN_LENGTH_MAX) throw badToken();
+  return parseTokenText(data.toUpperCase());
+}
+
+export function parseTokenText(text: string): Token {
   const numberAt = (byte: number, length: number) => Number.parseInt(text.slice(2 * byte, 2 * (byte + length)), 16);
-  if (!/^82[0-9A-F]{70}$/.test(text) || numberAt(15, 1) === 0 || numberAt(13, 1) > TokenKind.progress) {
-    throw new CommandError('FailedToParse', 'Bad resume token: _data is not a token that Tesela gave out');
-  }
-  if (numberAt(15, 1) > TOKEN_FORMAT) {
+  const suffix = TOKEN.exec(text)?.groups;
+  const [kind, format] = [numberAt(13, 1), numberAt(15, 1)];
+  if (!suffix || format === 0 || kind > TokenKind.progress) throw badToken();
+  if (format > TOKEN_FORMAT) {
     throw new CommandError('FailedToParse', 'Bad resume token: it has the format of a later version of Tesela');
   }
+  const { reader, copy } = suffix;
+  if (copy ? kind === TokenKind.progress || kind === TokenKind.invalidate : kind === TokenKind.copy) throw badToken();
   return {
     time: fromTimestamp(new Timestamp(numberAt(1, 4), numberAt(5, 4))),
     index: numberAt(9, 4),
-    kind: numberAt(13, 1),
+    kind,
     fragment: numberAt(14, 1),
     clusterId: text.slice(32, 48),
-    origin: text.slice(48),
+    origin: text.slice(48, 72),
+    reader,
+    copy,
   };
 }

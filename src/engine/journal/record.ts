@@ -3,6 +3,7 @@ import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import type { ClusterTime } from '../cluster-time.js';
+import type { Share } from '../history/share.js';
 import type { Namespace } from '../namespace.js';
 import type { Mark } from './journal.js';
 
@@ -87,7 +88,7 @@ export interface Progress {
   value?: Doc;
 }
 
-export type Effect = Write | Define | Drop | Rename | DropDatabase | Backfill;
+export type Effect = Write | Define | Drop | Rename | DropDatabase | Backfill | MoveConsumer;
 
 export interface Write {
   readonly kind: 'insert' | 'update' | 'replace' | 'delete';
@@ -148,6 +149,22 @@ export interface Backfill {
   readonly span: Span;
 }
 
+export interface ConsumerPosition {
+  /** None until a stream has opened under its name. The scope is a namespace, a database, or empty for the cluster. */
+  readonly follows: { readonly scope: string; readonly share: Share | undefined } | undefined;
+  /** The text of a resume token. */
+  readonly token: string;
+  /** The highest floor of history from which that token resumes. */
+  readonly floorMax: ClusterTime;
+}
+
+/** Stores a consumer's position, or without one drops the consumer. */
+export interface MoveConsumer {
+  readonly kind: 'moveConsumer';
+  readonly name: string;
+  readonly to: ConsumerPosition | undefined;
+}
+
 /** A change to the cluster itself. None gives an event. */
 export type Control = Tick | ChangeAccounts | Announce | Remove | Configure | RangeChange;
 
@@ -184,6 +201,8 @@ export interface Settings {
   readonly historyRetentionSeconds: number;
   /** Null keeps images as long as their events. */
   readonly imageRetentionSeconds: number | null;
+  /** How far back history is kept for a consumer that has not acknowledged it. */
+  readonly consumerRetentionSeconds: number;
   readonly rangeBytesMax: number;
 }
 

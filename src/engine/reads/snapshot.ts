@@ -32,6 +32,11 @@ export class Snapshot implements Reader {
     return this.core.state.catalog.at(namespace, this.#readableTime());
   }
 
+  /** Every collection and view, in no order. */
+  collections(): Collection[] {
+    return this.core.state.catalog.listAt(this.#readableTime());
+  }
+
   arrayFields({ space }: Index): number {
     return this.core.state.catalog.multikey.get(space) ?? 0;
   }

@@ -41,6 +41,11 @@ export class Catalog {
     return past ? past.collection : this.get(namespace);
   }
 
+  /** In no order. */
+  listAt(time: ClusterTime): Collection[] {
+    return [...new Set([...this.#present.keys(), ...this.#past.keys()])].flatMap((name) => this.at(name, time) ?? []);
+  }
+
   /** In order of name. */
   list(database?: string): Collection[] {
     const collections = database === undefined ? this.#present.values() : (this.#byDatabase.get(database) ?? []);

@@ -5,6 +5,7 @@ import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { Accounts } from './accounts.js';
 import { Catalog } from './catalog.js';
+import { Consumers } from './consumers.js';
 import { Lineage } from './lineage.js';
 import { Members } from './members.js';
 import { RangeTable } from './ranges.js';
@@ -30,6 +31,7 @@ export interface Head extends TimelineState, WindowBounds {
 const DEFAULT_SETTINGS: Settings = {
   historyRetentionSeconds: 24 * 60 * 60,
   imageRetentionSeconds: null,
+  consumerRetentionSeconds: 7 * 24 * 60 * 60,
   rangeBytesMax: 64 * 1024 * 1024,
 };
 
@@ -44,6 +46,7 @@ export class ClusterState {
   readonly sessions: Sessions;
   readonly recentWrites: RecentWrites;
   readonly parts: StagedParts;
+  readonly consumers: Consumers;
   readonly timeline: Timeline;
   readonly #heads: SavedMap<'head', Head>;
 
@@ -60,7 +63,8 @@ export class ClusterState {
     this.sessions = new Sessions(maps);
     this.recentWrites = new RecentWrites(maps, head);
     this.parts = new StagedParts(maps);
-    this.timeline = new Timeline(database, head);
+    this.consumers = new Consumers(maps);
+    this.timeline = new Timeline(database, head, this.consumers);
   }
 
   /** Hands the store what is not tracked change by change. */

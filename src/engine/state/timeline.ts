@@ -2,6 +2,7 @@ import type { ClusterTime } from '../cluster-time.js';
 import type { Settings } from '../journal/record.js';
 import { SNAPSHOT_WINDOW_MS } from '../limits.js';
 import type { Database, Statement } from '../store/database.js';
+import type { Consumers } from './consumers.js';
 
 export interface TimelineState {
   /** Ticks that counted. */
@@ -27,6 +28,7 @@ export class Timeline {
   constructor(
     database: Database,
     private readonly state: TimelineState,
+    private readonly consumers: Consumers,
   ) {
     this.#add = database.prepare('INSERT INTO ticks VALUES (?, ?)');
     this.#lastBy = database
@@ -35,7 +37,7 @@ export class Timeline {
     this.#firstAfter = database
       .prepare<unknown[], number>('SELECT elapsed FROM ticks WHERE time > ? ORDER BY time LIMIT 1')
       .pluck();
-    this.#forget = database.prepare('DELETE FROM ticks WHERE elapsed < ?');
+    this.#forget = database.prepare('DELETE FROM ticks WHERE time < ?');
   }
 
   advance(byMs: number, time: ClusterTime): void {
@@ -57,13 +59,22 @@ export class Timeline {
     return Math.round(elapsedMs - (this.#firstAfter.get(time) ?? elapsedMs));
   }
 
-  expire({ historyRetentionSeconds, imageRetentionSeconds }: Settings): void {
+  /** Where these settings put the floors. A consumer holds history until it is further behind than its own bound. */
+  floorsUnder(settings: Settings): Pick<TimelineState, 'historyFloor' | 'imageFloor'> {
     const { state } = this;
-    const historyMs = historyRetentionSeconds * 1000;
-    const imageMs = Math.min(historyMs, (imageRetentionSeconds ?? historyRetentionSeconds) * 1000);
-    state.historyFloor = Math.max(state.historyFloor, this.timeAgo(historyMs));
-    state.imageFloor = Math.max(state.imageFloor, this.timeAgo(imageMs));
+    const expiredBy = (seconds: number | null) => (seconds === null ? 0 : this.timeAgo(seconds * 1000));
+    const held = this.consumers.floorAllowed(
+      Math.max(state.historyFloor, expiredBy(settings.consumerRetentionSeconds)),
+    );
+    const historyFloor = Math.max(state.historyFloor, Math.min(held, expiredBy(settings.historyRetentionSeconds)));
+    const imageFloor = Math.max(state.imageFloor, historyFloor, expiredBy(settings.imageRetentionSeconds));
+    return { historyFloor, imageFloor };
+  }
+
+  expire(settings: Settings): void {
+    const { state } = this;
+    Object.assign(state, this.floorsUnder(settings));
     state.snapshotFloor = Math.max(state.snapshotFloor, this.timeAgo(SNAPSHOT_WINDOW_MS));
-    this.#forget.run(state.elapsedMs - historyMs - 2 * SNAPSHOT_WINDOW_MS);
+    this.#forget.run(Math.min(state.historyFloor, state.snapshotFloor));
   }
 }

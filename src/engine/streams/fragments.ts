@@ -1,12 +1,11 @@
 import { Doc, type Field } from '../bson/document.js';
 import { CommandError } from '../errors.js';
-import { parseToken, tokenDocument } from '../history/token.js';
 import { DOCUMENT_BYTES_MAX, ENVELOPE_BYTES_MAX } from '../limits.js';
 
 /** A full-size document fits with the fields around it, and the reply still fits its own limit. */
 export const EVENT_BYTES_MAX = DOCUMENT_BYTES_MAX + ENVELOPE_BYTES_MAX / 2;
 /** For a fragment's token and its `splitEvent`. */
-const FRAGMENT_HEADER_BYTES = 256;
+const FRAGMENT_HEADER_BYTES = 2304;
 
 export function tooLarge(event: Doc): CommandError {
   const token = event.get('_id') as Doc;
@@ -20,7 +19,7 @@ export function tooLarge(event: Doc): CommandError {
 }
 
 /** Cuts between top-level fields, smallest first. The same event always gives the same fragments, on any node. */
-export function splitEvent(event: Doc): Doc[] {
+export function splitEvent(event: Doc, tokenOf: (fragment: number, of: number) => Doc): Doc[] {
   const sized = event.fields
     .filter(([name]) => name !== '_id')
     .map((field) => ({ field, bytes: Doc.of([field]).byteLength }))
@@ -41,10 +40,9 @@ export function splitEvent(event: Doc): Doc[] {
     groups.at(-1)?.push(field);
     roomBytes -= bytes;
   }
-  const token = parseToken(event.get('_id') as Doc);
   return groups.map((fields, at) =>
     Doc.of([
-      ['_id', tokenDocument({ ...token, fragment: at + 1 })],
+      ['_id', tokenOf(at + 1, groups.length)],
       ['splitEvent', Doc.from({ fragment: at + 1, of: groups.length })],
       ...fields,
     ]),

@@ -2,7 +2,7 @@ import { identical } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import { formatValue } from '../bson/format.js';
 import type { Value } from '../bson/value.js';
-import { CommandError, unsupported } from '../errors.js';
+import { CommandError } from '../errors.js';
 import { namespaceDocument } from '../history/encoder.js';
 import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../history/event.js';
 import type { Namespace } from '../namespace.js';
@@ -15,6 +15,7 @@ import {
   parseStage,
   unknownStage,
 } from '../query/pipeline/stages.js';
+import { FEATURES_STAGE } from './features.js';
 import { type Equality, equalityOf, isOnlyOnLabels, labelFilter } from './pushdown.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
@@ -89,7 +90,9 @@ function checkSplitStage(argument: Value, isLast: boolean): void {
 }
 
 function refuseStage(name: string): never {
-  if (name === '$tesela') throw unsupported('the $tesela stage');
+  if (name === FEATURES_STAGE) {
+    throw new CommandError(40602, `${FEATURES_STAGE} is only valid once, as the first stage that is given to watch()`);
+  }
   if (name === '$changeStream') throw new CommandError(40602, '$changeStream is only valid as the first stage');
   if (!isKnownStage(name)) throw unknownStage(name);
   throw new CommandError('IllegalOperation', `${name} is not permitted in a $changeStream pipeline`);

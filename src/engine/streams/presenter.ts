@@ -1,10 +1,8 @@
 import { Doc, type Field } from '../bson/document.js';
 import { formatValue } from '../bson/format.js';
-import { encodeKey } from '../bson/key.js';
-import type { Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import { bodyOf, expansionOf, OPERATION_BITS, type StoredEvent } from '../history/event.js';
+import { bodyOf, expansionOf, keyOf, OPERATION_BITS, type StoredEvent } from '../history/event.js';
 import { Snapshot } from '../reads/snapshot.js';
 import type { StreamOptions } from './options.js';
 
@@ -35,7 +33,7 @@ export class Presenter {
       .filter((event) => event.namespace === namespace && event.operation === update);
     const snapshot = new Snapshot(this.core);
     const collection = snapshot.collection(namespace);
-    const ids = updates.map((event) => encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value));
+    const ids = updates.map(keyOf);
     const documents = collection ? await snapshot.fetch(collection, ids) : ids.map(() => undefined);
     for (const [at, document] of documents.entries()) this.#lookedUp.set(updates[at] as StoredEvent, document ?? null);
   }

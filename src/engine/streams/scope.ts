@@ -36,12 +36,16 @@ export class Scope {
     return new Scope(collection ? target : database);
   }
 
+  static named(name: string): Scope {
+    return new Scope(name);
+  }
+
   contains(namespace: Namespace): boolean {
     return this.name === '' || this.name === (this.namespace ? namespace : databaseOf(namespace));
   }
 
-  /** A token that marks only progress belongs to every scope. */
+  /** A token that marks only progress belongs to every scope. That of a copy is checked with its progress. */
   admits(token: Token): boolean {
-    return this.name === '' || token.kind === TokenKind.progress || isAbout(token, this.name);
+    return this.name === '' || token.kind >= TokenKind.copy || isAbout(token, this.name);
   }
 }

@@ -1,13 +1,13 @@
 import { OPERATION_BITS, type Operations } from '../history/event.js';
 import type { Selection } from '../history/selection.js';
+import type { Share } from '../history/share.js';
 import type { Namespace } from '../namespace.js';
 import type { StreamOptions } from './options.js';
 import type { StreamPipeline } from './pipeline.js';
 import type { Scope } from './scope.js';
 
-const { insert, update, replace, rename, create, createIndexes, dropIndexes, modify, dropView } = OPERATION_BITS;
+const { rename, create, createIndexes, dropIndexes, modify, dropView } = OPERATION_BITS;
 const EXPANDED_ONLY = create | createIndexes | dropIndexes | modify | dropView;
-export const DOCUMENT_OPERATIONS = insert | update | replace | OPERATION_BITS.delete;
 
 /** A cluster-wide stream meets ever more namespaces as collections come and go. */
 const NAMESPACES_REMEMBERED_MAX = 50_000;
@@ -22,6 +22,7 @@ export class StreamSelection implements Selection {
     private readonly scope: Scope,
     private readonly options: StreamOptions,
     private readonly pipeline: StreamPipeline,
+    readonly share: Share | undefined,
   ) {
     this.namespace = scope.namespace;
     this.wantsImages =

@@ -1,30 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { Doc } from '../bson/document.js';
+import type { Doc } from '../bson/document.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
-import { CommandError } from '../errors.js';
-import { bodyOf, OPERATION_BITS, type StoredEvent } from '../history/event.js';
+import type { StoredEvent } from '../history/event.js';
 import type { Page } from '../history/selection.js';
-import {
-  comparePositions,
-  endOf,
-  NO_ORIGIN,
-  type Position,
-  parseToken,
-  type Token,
-  TokenKind,
-  tokenDocument,
-} from '../history/token.js';
+import { comparePositions, endOf, type Position, positionBefore, type Token } from '../history/token.js';
 import { BatchBuilder } from '../reads/batch.js';
 import { countWhile } from '../sorted.js';
-import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
-import type { StreamOptions } from './options.js';
-import type { StreamPipeline } from './pipeline.js';
+import { Outbox } from './outbox.js';
+import type { StreamPlan } from './plan.js';
 import { Presenter } from './presenter.js';
-import type { StreamClient, StreamReport } from './report.js';
-import type { Scope } from './scope.js';
-import { DOCUMENT_OPERATIONS, StreamSelection } from './selection.js';
-import type { Interest, Waiters } from './waiters.js';
+import { lagOf, type StreamClient, type StreamReport } from './report.js';
+import { Copy } from './snapshot/copy.js';
+import type { CopyProgress } from './snapshot/progress.js';
+import { type Interest, interestOf, type Waiters } from './waiters.js';
 
 export interface StreamBatch {
   readonly events: readonly Doc[];
@@ -44,50 +33,32 @@ const EVENTS_PER_CLOCK_READING = 64;
 export class ChangeStream {
   readonly id: string;
   client: StreamClient = { address: undefined, appName: undefined };
-  readonly #openedMs: number;
-  #eventCount = 0;
-  #isAsked = false;
   /** Everything up to here has been dealt with. It moves only across a page that was read from it. */
   #position: Position;
-  /** Where the client is within the event after `#position`: past some fragments, or past all but its invalidate. */
-  #partial: Token | undefined;
-  /** The rest of a split event. Made again, it could differ: its lookup is of the present, and its images expire. */
-  #fragments: Doc[] = [];
-  /** The token that the client has, from its last batch or from opening the stream. */
-  #token: Doc | undefined;
   /** What is left of a page, for as long as memory is not needed. */
   #page: WeakRef<Page> | undefined;
-  #isOver = false;
   #interrupt: ((error: Error) => void) | undefined;
   #closedBy: Error | undefined;
-  readonly #selection: StreamSelection;
+  #eventCount = 0;
+  #isAsked = false;
+  readonly #openedMs: number;
+  readonly #outbox: Outbox;
+  readonly #copy: Copy | undefined;
   readonly #interest: Interest;
 
   constructor(
     private readonly core: Core,
     private readonly waiters: Waiters,
-    private readonly scope: Scope,
-    private readonly options: StreamOptions,
-    private readonly pipeline: StreamPipeline,
+    private readonly plan: StreamPlan,
+    start: Token,
+    progress: CopyProgress | undefined,
   ) {
-    const { token, startAt, fullDocument, fullDocumentBeforeChange } = options;
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
-    this.#selection = new StreamSelection(scope, options, pipeline);
-    if (token?.kind === TokenKind.event) {
-      // The token's own event is read again, because fragments or an invalidate may follow it.
-      this.#position = token.index > 0 ? { time: token.time, index: token.index - 1 } : endOf(token.time - 1);
-      this.#partial = token;
-    } else this.#position = token ?? endOf(startAt === undefined ? core.replica.time : Math.max(0, startAt - 1));
-    this.#token = token && tokenDocument(token);
-    core.replica.history.checkHeld(this.#position);
-
-    // An event that lacks a required image is an error, whatever a filter on its fields would say.
-    const isStrict = fullDocument === 'required' || fullDocumentBeforeChange === 'required';
-    const equality = isStrict ? undefined : pipeline.equality;
-    const isCompletedLater = fullDocument !== 'default' && equality?.path.startsWith('fullDocument');
-    const decidable = DOCUMENT_OPERATIONS & ~(isCompletedLater ? OPERATION_BITS.update : 0);
-    this.#interest = { scope: scope.name, selection: this.#selection, equality, decidable };
+    this.#position = positionBefore(start);
+    this.#outbox = new Outbox(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
+    this.#copy = progress && new Copy(core, plan, this.#outbox, progress, start.time);
+    this.#interest = interestOf(plan);
   }
 
   get isClosed(): boolean {
@@ -96,40 +67,45 @@ export class ChangeStream {
 
   report(): StreamReport {
     const { nodeId: node, replica, state } = this.core;
+    const { consumer, share } = this.plan.features;
     const isWaiting = this.#interrupt !== undefined;
     const position = isWaiting ? replica.time : Math.min(this.#position.time, replica.time);
-    const lagMs = state.timeline.ageMsOf(position);
     return {
       id: this.id,
       node,
-      scope: this.scope.name,
+      scope: this.plan.scope.name,
+      consumer,
+      share,
       client: this.client,
       openedMs: this.#openedMs,
-      state: isWaiting ? 'waiting' : this.#isAsked ? 'reading' : 'idle',
+      state: isWaiting ? 'waiting' : this.#copy?.isUnderWay ? 'copying' : this.#isAsked ? 'reading' : 'idle',
       eventCount: this.#eventCount,
       position,
-      lagMs,
-      headroomMs: Math.max(0, state.head.settings.historyRetentionSeconds * 1000 - lagMs),
+      ...lagOf(state, position, consumer),
     };
   }
 
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
   async next(countMax: number, waitMs: number): Promise<StreamBatch> {
     const { clock, replica } = this.core;
+    const outbox = this.#outbox;
     const startedMs = clock.monotonicMs();
     const batch = new BatchBuilder(countMax);
     this.#isAsked = true;
-    for (let sliceMs = startedMs; !batch.isFull && !this.#isOver; ) {
+    for (let sliceMs = startedMs; !batch.isFull && !outbox.isOver; ) {
       this.#checkOpen();
       const nowMs = clock.monotonicMs();
-      const isCaughtUp = comparePositions(this.#position, endOf(replica.time)) >= 0;
+      const dueCopy = this.#copy?.isDueAt(this.#position) ? this.#copy : undefined;
+      const isCaughtUp = !dueCopy && comparePositions(this.#position, endOf(replica.time)) >= 0;
       const leftMs = startedMs + (isCaughtUp ? waitMs : Math.max(waitMs, SEARCH_MS_MIN)) - nowMs;
-      if (leftMs <= 0 || (batch.count > 0 && (isCaughtUp || nowMs - sliceMs > SLICE_MS))) break;
+      // Cut short, a slow client's batches could all go on catching up, and its copy never end.
+      const isLate = this.#copy?.isUnderWay ? nowMs - startedMs > SEARCH_MS_MIN : nowMs - sliceMs > SLICE_MS;
+      if (leftMs <= 0 || (batch.count > 0 && (isCaughtUp || isLate))) break;
       if (isCaughtUp) await this.#wait(leftMs);
       else if (nowMs - sliceMs > SLICE_MS) await clock.turn();
       else {
         try {
-          await this.#readPage(batch, sliceMs + SLICE_MS);
+          await (dueCopy?.send(this.#position.time, batch) ?? this.#readPage(batch, sliceMs + SLICE_MS));
           continue;
         } catch (error) {
           // The events before the failure are delivered first, and the next batch meets it again.
@@ -141,7 +117,7 @@ export class ChangeStream {
     }
     this.#isAsked = false;
     this.#eventCount += batch.count;
-    return { events: batch.documents, resumeToken: this.#resumeToken(batch), isLast: this.#isOver };
+    return { events: batch.documents, resumeToken: outbox.resumeToken(batch, this.#position), isLast: outbox.isOver };
   }
 
   /** Fails a batch that is waiting, and all later ones. */
@@ -158,94 +134,29 @@ export class ChangeStream {
 
   /** Ends when the page does, the batch is full or the time is up. */
   async #readPage(batch: BatchBuilder, untilMs: number): Promise<void> {
-    const page = this.#page?.deref() ?? this.core.replica.history.read(this.#position, this.#selection);
+    const outbox = this.#outbox;
+    const page = this.#page?.deref() ?? this.core.replica.history.read(this.#position, this.plan.selection);
     const { events } = page;
-    const presenter = new Presenter(this.core, this.options);
+    const presenter = new Presenter(this.core, this.plan.options);
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;
       // A rename within the scope comes twice, once for each name.
       if (comparePositions(event, this.#position) <= 0) continue;
-      if (presenter.needsLookup(event)) await presenter.lookUp(events, at);
-      const isDone = this.#offer(event, presenter, batch);
+      let isDone = outbox.reach(event, batch);
+      if (isDone && this.#copy?.admits(event) !== false) {
+        if (presenter.needsLookup(event)) await presenter.lookUp(events, at);
+        isDone = outbox.offer(event, presenter, batch);
+      }
       if (isDone) this.#position = { time: event.time, index: event.index };
       const isLate = (at - first + 1) % EVENTS_PER_CLOCK_READING === 0 && this.core.clock.monotonicMs() > untilMs;
-      if (!isDone || batch.isFull || this.#isOver || isLate) {
+      if (!isDone || batch.isFull || outbox.isOver || isLate) {
         this.#page = new WeakRef(page);
         return;
       }
     }
     this.#page = undefined;
-    this.#position = page.through;
-    if (this.#partial && comparePositions(this.#partial, page.through) <= 0) this.#partial = undefined;
-  }
-
-  /** Adds what the event gives to the batch. Returns false if some of that must wait for the next one. */
-  #offer(event: StoredEvent, presenter: Presenter, batch: BatchBuilder): boolean {
-    const partial = this.#partial && comparePositions(this.#partial, event) === 0 ? this.#partial : undefined;
-    if (partial?.fragment !== 0 && this.#fragments.length === 0) {
-      const document = this.pipeline.run(presenter.present(event), (event.operation & DOCUMENT_OPERATIONS) !== 0);
-      if (document && document.byteLength > EVENT_BYTES_MAX) {
-        this.#fragments = this.#split(document, partial?.fragment ?? 0);
-      } else if (partial) {
-        throw new CommandError(
-          'ChangeStreamFatalError',
-          'Cannot resume from a fragment: the pipeline no longer splits its event',
-        );
-      } else if (document && !batch.add(document)) return false;
-    }
-    if (!this.#offerFragments(batch)) return false;
-    if (event.operation & this.scope.endedBy && !this.#offerInvalidate(event, batch)) return false;
-    this.#partial = undefined;
-    return true;
-  }
-
-  #split(document: Doc, deliveredCount: number): Doc[] {
-    if (!this.pipeline.splits) throw tooLarge(document);
-    const fragments = splitEvent(document);
-    if (deliveredCount > fragments.length) {
-      throw new CommandError('ChangeStreamFatalError', 'Cannot resume from a fragment: its event now has fewer');
-    }
-    return fragments.slice(deliveredCount);
-  }
-
-  #offerFragments(batch: BatchBuilder): boolean {
-    for (let fragment = this.#fragments[0]; fragment; fragment = this.#fragments[0]) {
-      if (!batch.add(fragment)) return false;
-      this.#fragments.shift();
-      this.#partial = parseToken(fragment.get('_id') as Doc);
-    }
-    return true;
-  }
-
-  #offerInvalidate(cause: StoredEvent, batch: BatchBuilder): boolean {
-    const body = bodyOf(cause);
-    this.#partial = parseToken(body.get('_id') as Doc);
-    const token = tokenDocument({ ...this.#partial, kind: TokenKind.invalidate });
-    const invalidate = Doc.from({
-      _id: token,
-      operationType: 'invalidate',
-      clusterTime: body.get('clusterTime'),
-      wallTime: body.get('wallTime'),
-    });
-    const document = this.pipeline.run(invalidate, false);
-    if (document && !batch.add(document)) return false;
-    this.#token = token;
-    this.#isOver = true;
-    return true;
-  }
-
-  /** The latest of the client's token, the batch's last event and the position. Tokens sort as their text does. */
-  #resumeToken({ documents }: BatchBuilder): Doc {
-    const dataOf = (token: Doc | undefined) => (token?.get('_data') as string | undefined) ?? '';
-    const delivered = documents.at(-1)?.get('_id') as Doc | undefined;
-    if (dataOf(delivered) > dataOf(this.#token)) this.#token = delivered?.detach();
-    if (!this.#token || comparePositions(parseToken(this.#token), this.#position) < 0) {
-      const { time, index } = this.#position;
-      const { clusterId } = this.core.state.head;
-      this.#token = tokenDocument({ time, index, kind: TokenKind.progress, fragment: 0, clusterId, origin: NO_ORIGIN });
-    }
-    return this.#token;
+    if (outbox.reach(page.through, batch)) this.#position = page.through;
   }
 
   /** Nothing that was applied during the wait is of interest, up to what ends it, so the position skips ahead. */

@@ -1,46 +1,53 @@
 import type { Value } from '../bson/value.js';
 import type { Core } from '../core.js';
-import { CommandError } from '../errors.js';
+import { endOf, positionBefore, progressToken, type Token } from '../history/token.js';
 import type { Namespace } from '../namespace.js';
 import { parseStage } from '../query/pipeline/stages.js';
 import { type EvaluationOptions, environmentFor } from '../reads/environment.js';
 import { notAView } from '../schema/change.js';
-import { parseStreamOptions } from './options.js';
-import { StreamPipeline } from './pipeline.js';
-import { Scope } from './scope.js';
+import type { Authorize } from './consumers/change.js';
+import { startOfConsumer } from './consumers/opening.js';
+import { planStream, type StreamPlan } from './plan.js';
+import { checkToken } from './resuming.js';
+import { firstProgress, formatProgress } from './snapshot/progress.js';
+import { progressAt } from './snapshot/resume.js';
 import { ChangeStream } from './stream.js';
 import type { Waiters } from './waiters.js';
 
 export const isStreamPipeline = ([first]: readonly Value[]): boolean =>
   first !== undefined && parseStage(first).name === '$changeStream';
 
+export interface StreamRequest extends EvaluationOptions {
+  /** Has no collection name for a database or the cluster. */
+  readonly target: Namespace;
+  /** Begins with `$changeStream`. */
+  readonly pipeline: readonly Value[];
+  readonly authorize: Authorize;
+}
+
 /**
  * Opens a stream. Without a starting point it delivers every write begun after this returns, and none that was
  * acknowledged before it was called.
- *
- * @param target Has no collection name for a database or the cluster.
- * @param stages Begin with `$changeStream`.
  */
-export async function openStream(
-  core: Core,
-  waiters: Waiters,
-  target: Namespace,
-  [first, ...stages]: readonly Value[],
-  evaluation: EvaluationOptions,
-): Promise<ChangeStream> {
-  const options = parseStreamOptions(parseStage(first as Value).argument);
-  const scope = Scope.of(target, options.isClusterWide);
+export async function openStream(core: Core, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
   // A stream does not inherit its collection's collation.
-  const pipeline = new StreamPipeline(stages, environmentFor(core, undefined, evaluation));
-  const { token } = options;
-  const objection = token && core.state.lineage.objectionTo(token);
-  if (objection) throw tokenNotFound(objection);
-  if (token && !scope.admits(token)) throw tokenNotFound(`its event is not about ${scope.name}`);
+  const plan = planStream(request.target, request.pipeline, environmentFor(core, undefined, request));
+  const { token } = plan.options;
+  const { consumer } = plan.features;
+  if (token) checkToken(core, plan.scope, token);
   await core.barrier();
-  notAView(core.state.catalog.get(target));
-  return new ChangeStream(core, waiters, scope, options, pipeline);
+  notAView(core.state.catalog.get(request.target));
+  const asked = token ?? firstToken(core, plan);
+  const start =
+    consumer === undefined
+      ? { ...asked, reader: undefined }
+      : await startOfConsumer(core, consumer, plan, asked, request.authorize);
+  core.replica.history.checkHeld(positionBefore(start));
+  return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
 }
 
-/** Connectors recognise the words before the colon. */
-const tokenNotFound = (reason: string) =>
-  new CommandError('ChangeStreamFatalError', `cannot resume stream; the resume token was not found: ${reason}`);
+function firstToken({ state, replica }: Core, { scope, options: { startAt }, features }: StreamPlan): Token {
+  const copy = features.copies ? formatProgress(firstProgress(scope.name, features.share)) : undefined;
+  const position = endOf(startAt === undefined ? replica.time : Math.max(0, startAt - 1));
+  return progressToken(position, { clusterId: state.head.clusterId, copy });
+}

@@ -1,9 +1,10 @@
 import { Doc } from '../bson/document.js';
 import { encodeKey, type Key } from '../bson/key.js';
 import { isArray, type Value } from '../bson/value.js';
-import { bodyOf, type Operations, type StoredEvent } from '../history/event.js';
+import { bodyOf, DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations, type StoredEvent } from '../history/event.js';
 import { type Selection, selects } from '../history/selection.js';
 import { databaseOf } from '../namespace.js';
+import type { StreamPlan } from './plan.js';
 import type { Equality } from './pushdown.js';
 
 /** Which events are worth waking a stream for. */
@@ -13,6 +14,16 @@ export interface Interest {
   readonly equality: Equality | undefined;
   /** The operations whose stored event shows whether the equality holds. */
   readonly decidable: Operations;
+}
+
+export function interestOf({ scope, options, pipeline, selection }: StreamPlan): Interest {
+  const { fullDocument, fullDocumentBeforeChange } = options;
+  // An event that lacks a required image is an error, whatever a filter on its fields would say.
+  const isStrict = fullDocument === 'required' || fullDocumentBeforeChange === 'required';
+  const equality = isStrict ? undefined : pipeline.equality;
+  const isCompletedLater = fullDocument !== 'default' && equality?.path.startsWith('fullDocument');
+  const decidable = DOCUMENT_OPERATIONS & ~(isCompletedLater ? OPERATION_BITS.update : 0);
+  return { scope: scope.name, selection, equality, decidable };
 }
 
 interface Waiter {

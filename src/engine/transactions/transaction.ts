@@ -1,7 +1,7 @@
 import { KEY_END } from '../bson/key.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
-import { isApplied, type WriteId } from '../journal/record.js';
+import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../journal/record.js';
 import { TRANSACTION_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
@@ -30,6 +30,8 @@ export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): Comma
 export class Transaction {
   /** `committing` lasts for as long as the fate of the commit is unknown. */
   state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
+  /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
+  readonly riders = new Map<KeyHash, () => Effect>();
   #draft: Draft | undefined;
   #unlocked: Slot[] = [];
   #wasProposed = false;
@@ -105,8 +107,10 @@ export class Transaction {
 
   async #commit(draft: Draft): Promise<ClusterTime> {
     const { core, admission } = this.services;
-    const commit = draft.toCommit({ ...this.id, number: 0, outcome: 'committed' });
+    const written = draft.toCommit({ ...this.id, number: 0, outcome: 'committed' });
+    let commit = written;
     const recheck = () => {
+      commit = this.#withRiders(written);
       this.#checkUnchanged(
         draft,
         draft.slots.values(),
@@ -115,7 +119,7 @@ export class Transaction {
       return core.replica.time;
     };
     // An earlier attempt may still be in flight. What makes this one give up makes that one void.
-    while (commit.effects.length > 0) {
+    while (commit.effects.length + this.riders.size > 0) {
       core.checkServing();
       const record = core.state.sessions.find(this.id);
       if (record?.outcomes[0] === 'committed') return this.#finish(record.time);
@@ -133,6 +137,13 @@ export class Transaction {
       if (isApplied(verdict)) return this.#finish(verdict);
     }
     return this.#finish(core.replica.time);
+  }
+
+  #withRiders(commit: Commit): Commit {
+    const { riders } = this;
+    if (riders.size === 0) return commit;
+    const effects = [...riders.values()].map((effect) => effect());
+    return { ...commit, keys: [...commit.keys, ...riders.keys()], effects: [...commit.effects, ...effects] };
   }
 
   #finish(time: ClusterTime): ClusterTime {

@@ -16,7 +16,7 @@ const near = (...edges) => fc.tuple(fc.constantFrom(...edges), fc.nat(2)).map(([
 const anyToken = fc.record({
   time: fc.oneof(fc.maxSafeNat(), near(0, 254, 2 ** 21 - 1, 2 ** 52 - 1, 2 ** 53 - 3)),
   index: fc.oneof(fc.nat(), near(0, 8, 254, 2 ** 31 - 1, 2 ** 32 - 3)),
-  kind: fc.constantFrom(...Object.values(TokenKind)),
+  kind: fc.constantFrom(TokenKind.event, TokenKind.invalidate, TokenKind.progress),
   fragment: near(0, 8, 253),
   clusterId: fc.constant('0123456789ABCDEF'),
   origin: fc.string().map((name) => originOf(`shop.${name}`)),

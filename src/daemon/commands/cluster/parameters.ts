@@ -33,6 +33,15 @@ const PARAMETERS = new Map<string, Parameter>([
     },
   ],
   [
+    'teselaConsumerRetention',
+    {
+      show: (settings) => ({ seconds: integer(settings.consumerRetentionSeconds) }),
+      parse: (value) => ({
+        consumerRetentionSeconds: bounded(onlyField(value, 'seconds'), 'seconds', 1, RETENTION_SECONDS_MAX),
+      }),
+    },
+  ],
+  [
     'teselaHistoryRetention',
     {
       show: (settings) => ({ seconds: integer(settings.historyRetentionSeconds) }),

@@ -50,24 +50,3 @@ export const teselaStatus: WireCommand = {
     };
   },
 };
-
-/** What lowering a retention to `seconds` would delete. */
-export const teselaRetentionPreview: WireCommand = {
-  privileges: onCluster('getClusterParameter'),
-  adminOnly: true,
-  async run({ fields, core, operation }) {
-    const seconds = fields.count('seconds') ?? fields.missing('seconds');
-    fields.finish();
-    await operation.wait(core.barrier());
-    core.checkpoint();
-    const { history } = core.replica;
-    const { historyFloor, imageFloor } = core.state.head;
-    const through = core.state.timeline.timeAgo(seconds * 1000);
-    const { bytes, imageBytes } = history.archive.measure({ historyFloor, imageFloor, through });
-    return {
-      bytes: integer(bytes),
-      imageBytes: integer(imageBytes),
-      oldestTime: toTimestamp(Math.max(history.oldestTime, through + 1)),
-    };
-  },
-};

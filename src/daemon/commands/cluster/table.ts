@@ -2,7 +2,7 @@ import { teselaBackup, teselaBackupRead } from './backup.js';
 import { teselaInvite, teselaRemoveNode } from './nodes.js';
 import { getClusterParameter, setClusterParameter } from './parameters.js';
 import { mergeChunks, moveRange, split, teselaRanges } from './ranges.js';
-import { teselaRetentionPreview, teselaStatus } from './status.js';
+import { teselaStatus } from './status.js';
 
 export const CLUSTER_COMMANDS = {
   getClusterParameter,
@@ -15,6 +15,5 @@ export const CLUSTER_COMMANDS = {
   teselaInvite,
   teselaRanges,
   teselaRemoveNode,
-  teselaRetentionPreview,
   teselaStatus,
 };

@@ -13,6 +13,7 @@ import { pipelineNeeds } from '../../access/pipeline-needs.js';
 import { explainPipeline } from '../../requests/explaining.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
+import { requireWatching } from '../../streams/rights.js';
 
 const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 
@@ -86,7 +87,8 @@ async function openStream(request: Request, target: Namespace, query: AggregateR
   if ((request.readConcern?.level ?? 'majority') !== 'majority') {
     throw new CommandError('InvalidOptions', "$changeStream supports only the read concern level 'majority'");
   }
-  const stream = await request.operation.wait(request.engine.openStream(target, query.pipeline, query));
+  const opening = request.engine.openStream({ ...query, target, authorize: requireWatching(request) });
+  const stream = await request.operation.wait(opening);
   request.gateway.checkWelcoming();
   stream.client = { address: request.connection.address, appName: request.connection.appName };
   return stream;

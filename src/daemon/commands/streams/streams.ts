@@ -2,6 +2,7 @@ import { Doc } from '../../../engine/bson/document.js';
 import { DateTime, integer } from '../../../engine/bson/value.js';
 import { toTimestamp } from '../../../engine/cluster-time.js';
 import { CommandError } from '../../../engine/errors.js';
+import { describeShare } from '../../../engine/history/share.js';
 import type { StreamReport } from '../../../engine/streams/report.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -14,6 +15,8 @@ export const streamDocument = (report: StreamReport): Doc =>
     id: report.id,
     node: report.node,
     scope: report.scope,
+    consumer: report.consumer ?? null,
+    partition: report.share ? describeShare(report.share) : null,
     client: report.client.address ?? null,
     appName: report.client.appName?.slice(0, APP_NAME_LENGTH_MAX) ?? null,
     openedAt: new DateTime(BigInt(Math.floor(report.openedMs))),

@@ -1,3 +1,14 @@
+import { teselaAck, teselaConsumers, teselaDropConsumer } from './consumers.js';
+import { teselaRetentionPreview } from './retention.js';
 import { teselaKillStream, teselaStreams } from './streams.js';
+import { teselaToken } from './token.js';
 
-export const STREAM_COMMANDS = { teselaKillStream, teselaStreams };
+export const STREAM_COMMANDS = {
+  teselaAck,
+  teselaConsumers,
+  teselaDropConsumer,
+  teselaKillStream,
+  teselaRetentionPreview,
+  teselaStreams,
+  teselaToken,
+};

@@ -1,0 +1,74 @@
+import { CLUSTER } from '../../../engine/access/actions.js';
+import { Doc } from '../../../engine/bson/document.js';
+import { integer } from '../../../engine/bson/value.js';
+import { dateOf, toTimestamp } from '../../../engine/cluster-time.js';
+import { describeShare } from '../../../engine/history/share.js';
+import { parseToken, parseTokenText } from '../../../engine/history/token.js';
+import type { ClusterState } from '../../../engine/state/cluster-state.js';
+import type { Consumer } from '../../../engine/state/consumers.js';
+import { acknowledge, acknowledgeIn } from '../../../engine/streams/consumers/acknowledging.js';
+import { dropConsumer } from '../../../engine/streams/consumers/change.js';
+import { parseConsumerName } from '../../../engine/streams/features.js';
+import { lagOf } from '../../../engine/streams/report.js';
+import { ANY_PRIVILEGE } from '../../access/privileges.js';
+import type { WireCommand } from '../../requests/request.js';
+import { mayWatch, requireWatching } from '../../streams/rights.js';
+
+// What these commands need depends on what the consumer follows, which is known only once the node has caught up.
+
+export const teselaAck: WireCommand = {
+  privileges: ANY_PRIVILEGE,
+  role: 'statement',
+  async run(request) {
+    const { fields, core, transaction, operation } = request;
+    const name = parseConsumerName(request.argument);
+    const token = parseToken(fields.document('token') ?? fields.missing('token'));
+    fields.finish();
+    const acknowledgement = { name, token, authorize: requireWatching(request) };
+    if (!transaction) return { moved: await operation.wait(acknowledge(core, acknowledgement)) };
+    await operation.wait(acknowledgeIn(core, transaction, acknowledgement));
+    return { moved: true };
+  },
+};
+
+export const teselaDropConsumer: WireCommand = {
+  privileges: ANY_PRIVILEGE,
+  async run(request) {
+    const name = parseConsumerName(request.argument);
+    request.fields.finish();
+    await request.operation.wait(dropConsumer(request.core, name, requireWatching(request)));
+    return {};
+  },
+};
+
+export const teselaConsumers: WireCommand = {
+  privileges: ANY_PRIVILEGE,
+  adminOnly: true,
+  async run(request) {
+    const { fields, core, operation } = request;
+    fields.finish();
+    await operation.wait(core.barrier());
+    const seesAll = request.grants.allows('inprog', CLUSTER);
+    const consumers = core.state.consumers
+      .list()
+      .filter(([, { follows }]) => seesAll || mayWatch(request, follows?.scope ?? ''))
+      .map(([name, consumer]) => consumerDocument(core.state, name, consumer));
+    return { consumers };
+  },
+};
+
+export function consumerDocument(state: ClusterState, name: string, consumer: Consumer): Doc {
+  const { follows, token, floorMax, movedAt } = consumer;
+  const { time, copy } = parseTokenText(token);
+  const { lagMs, headroomMs } = lagOf(state, floorMax, name);
+  return Doc.from({
+    name,
+    scope: follows?.scope ?? null,
+    partition: follows?.share ? describeShare(follows.share) : null,
+    state: floorMax < state.head.historyFloor ? 'lost' : copy ? 'copying' : 'following',
+    position: toTimestamp(time),
+    movedAt: dateOf(movedAt),
+    lagMs: integer(lagMs),
+    headroomMs: integer(headroomMs),
+  });
+}

@@ -1,0 +1,44 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { integer } from '../../../engine/bson/value.js';
+import { toTimestamp } from '../../../engine/cluster-time.js';
+import { CommandError } from '../../../engine/errors.js';
+import { parseToken, TokenKind } from '../../../engine/history/token.js';
+import { lagOf } from '../../../engine/streams/report.js';
+import { floorNeededBy } from '../../../engine/streams/resuming.js';
+import { parseProgress } from '../../../engine/streams/snapshot/progress.js';
+import { ANY_PRIVILEGE } from '../../access/privileges.js';
+import type { WireCommand } from '../../requests/request.js';
+
+const KIND_NAMES = new Map<number, string>([
+  [TokenKind.event, 'event'],
+  [TokenKind.invalidate, 'invalidate'],
+]);
+
+/** Says nothing of any collection: only what the token holds, and what trying it on a stream would show. */
+export const teselaToken: WireCommand = {
+  privileges: ANY_PRIVILEGE,
+  adminOnly: true,
+  async run({ fields, argument, core, operation }) {
+    fields.finish();
+    if (!(argument instanceof Doc)) throw new CommandError('TypeMismatch', 'teselaToken takes a resume token');
+    const token = parseToken(argument);
+    await operation.wait(core.barrier());
+    const { state, replica } = core;
+    const floor = floorNeededBy(token);
+    const foreignness = state.lineage.objectionTo(token);
+    const objection = foreignness ?? (floor < state.head.historyFloor ? 'its position has left history' : undefined);
+    return {
+      clusterTime: toTimestamp(token.time),
+      clusterId: token.clusterId,
+      kind: KIND_NAMES.get(token.kind) ?? 'progress',
+      fragment: token.fragment || undefined,
+      copied: token.copy && integer(parseProgress(token.copy).count),
+      ofConsumer: token.reader !== undefined,
+      resumes: objection === undefined,
+      reason: objection,
+      isForeign: foreignness !== undefined,
+      headroomMs: integer(objection ? 0 : lagOf(state, floor).headroomMs),
+      oldestTime: toTimestamp(replica.history.oldestTime),
+    };
+  },
+};

@@ -1,0 +1,25 @@
+import type { Key } from '../bson/key.js';
+
+/** One of `of` disjoint parts of a stream's documents. */
+export interface Share {
+  readonly index: number;
+  readonly of: number;
+}
+
+const BUCKET_BITS = 16;
+
+/**
+ * A hash of a document's key, stored with each of its events so that no reader computes it. It must never change:
+ * workers would trade documents in mid-stream.
+ */
+export function bucketOf(key: Key): number {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  return Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35) >>> (32 - BUCKET_BITS);
+}
+
+/** Shares are runs of buckets, so share `i` of `n` is exactly shares `2i` and `2i + 1` of `2n`. */
+export const holdsBucket = ({ index, of }: Share, bucket: number): boolean => (bucket * of) >>> BUCKET_BITS === index;
+
+export const describeShare = ({ index, of }: Share): string => `${index}/${of}`;

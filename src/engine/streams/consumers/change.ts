@@ -1,0 +1,52 @@
+import type { Core } from '../../core.js';
+import { CommandError } from '../../errors.js';
+import { formatToken, type Token } from '../../history/token.js';
+import { type ConsumerPosition, isApplied, type KeyHash, type MoveConsumer } from '../../journal/record.js';
+import { CONSUMERS_MAX } from '../../limits.js';
+import { hashSlot } from '../../writes/slot.js';
+import { floorNeededBy } from '../resuming.js';
+
+/** Throws unless the client may watch a scope: a namespace, a database's name, or empty for the cluster. */
+export type Authorize = (scope: string) => void;
+
+/** Every change to a consumer writes this key, so of two that saw the same state only the first applies. */
+export const keyOfConsumer = (name: string): KeyHash => hashSlot(`\0consumer\0${name}`);
+
+export const moveTo = (name: string, follows: ConsumerPosition['follows'], token: Token): MoveConsumer => ({
+  kind: 'moveConsumer',
+  name,
+  to: { follows, token: formatToken(token), floorMax: floorNeededBy(token) },
+});
+
+export const noSuchConsumer = (name: string): CommandError =>
+  new CommandError('NoSuchKey', `There is no consumer ${JSON.stringify(name)}. It may have been dropped.`);
+
+export function checkRoomForConsumer({ state }: Core): void {
+  if (state.consumers.count < CONSUMERS_MAX) return;
+  throw new CommandError(
+    'OperationFailed',
+    `The cluster has ${CONSUMERS_MAX} consumers, which is the limit. Drop some.`,
+  );
+}
+
+/**
+ * Commits what `decide` makes of the present state, deciding again whenever another change to the consumer gets in
+ * first. Returns whether there was anything to do.
+ */
+export async function changeConsumer(core: Core, decide: () => MoveConsumer | undefined): Promise<boolean> {
+  for (let effect = decide(); effect; effect = decide()) {
+    const commit = { versions: [], keys: [keyOfConsumer(effect.name)], effects: [effect], step: undefined };
+    if (isApplied(await core.writer.commit(commit, core.replica.time).promise)) return true;
+  }
+  return false;
+}
+
+export async function dropConsumer(core: Core, name: string, authorize: Authorize): Promise<void> {
+  await core.barrier();
+  await changeConsumer(core, () => {
+    const consumer = core.state.consumers.get(name);
+    if (!consumer) throw noSuchConsumer(name);
+    authorize(consumer.follows?.scope ?? '');
+    return { kind: 'moveConsumer', name, to: undefined };
+  });
+}
