@@ -170,11 +170,17 @@ export default class Start extends BaseCommand {
     for (const signal of ['SIGINT', 'SIGTERM']) {
       process.on(signal, () => (stop.signal.aborted ? process.exit(EXIT.interrupted) : stop.abort()));
     }
-    const [{ runDaemon }, { pino, destination, stdTimeFunctions }] = await Promise.all([
+    const [{ runDaemon }, { RecentLog }, { pino, destination, stdTimeFunctions }] = await Promise.all([
       import('../daemon/daemon.js'),
+      import('../daemon/recent-log.js'),
       import('pino'),
     ]);
-    const log = pino({ level: flags['log-level'], timestamp: stdTimeFunctions.isoTime, base: null }, destination(2));
+    const recentLog = new RecentLog();
+    const hooks = { streamWrite: (line: string) => recentLog.add(line) };
+    const log = pino(
+      { hooks, level: flags['log-level'], timestamp: stdTimeFunctions.isoTime, base: null },
+      destination(2),
+    );
     stop.signal.addEventListener('abort', () =>
       log.info('draining for up to 10 seconds; a second signal exits at once'),
     );
@@ -202,6 +208,7 @@ export default class Start extends BaseCommand {
       avoidsLeading: flags['avoid-leading'] ?? false,
       version: this.config.version,
       log,
+      recentLog,
       signal: stop.signal,
       onReady: (uri) => this.log(uri),
     });

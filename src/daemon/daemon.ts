@@ -12,6 +12,7 @@ import { DataDirectory } from './data-directory.js';
 import { Entrance, type EntranceOptions } from './entrance.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './hosts.js';
 import type { MetricsServer } from './metrics/server.js';
+import type { RecentLog } from './recent-log.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
 import { systemClock } from './system-clock.js';
@@ -23,6 +24,8 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly avoidsLeading: boolean;
   readonly version: string;
   readonly log: Logger;
+  /** Hears what `log` writes. */
+  readonly recentLog: RecentLog;
   /** Aborting it drains the node. */
   readonly signal: AbortSignal;
   /** Called once, when clients are first accepted. */
@@ -112,7 +115,7 @@ class Daemon {
   async #runEngine(): Promise<Ending | undefined> {
     const { backbone, directory, entrance, access, address } = this;
     const { listener } = entrance;
-    const { log, version, testCommands, avoidsLeading, onReady } = this.options;
+    const { log, recentLog, version, testCommands, avoidsLeading, onReady } = this.options;
     const { nodeId, journal, peers, peerAddress } = backbone;
     const engine = new Engine({
       nodeId,
@@ -127,7 +130,17 @@ class Daemon {
       clock: systemClock,
       onServing: (outage) => gateway.setOutage(outage),
     });
-    const gateway: Gateway = new Gateway({ ...access, engine, backbone, directory, version, testCommands, log });
+    const gateway: Gateway = new Gateway({
+      ...access,
+      engine,
+      backbone,
+      directory,
+      version,
+      testCommands,
+      log,
+      recentLog,
+      connections: listener,
+    });
     const over = Promise.race([engine.ended, this.#interrupted]);
     const waitingNotices = setInterval(() => log.warn('waiting to catch up with the journal'), WAITING_NOTICE_MS);
     const removalChecks = setInterval(() => this.#finishRemovals(engine), REMOVAL_CHECK_MS);
@@ -143,6 +156,7 @@ class Daemon {
         listener.serve(new Dispatcher(gateway));
         this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
+        if (!this.#hasServed) recentLog.endStartup();
         if (!this.#hasServed) onReady(entrance.uriOf(address));
         this.#hasServed = true;
       }

@@ -5,21 +5,37 @@ import { CommandError } from './errors.js';
 const SLICE_MS = 8;
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
+export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');
 
 /** The time that a client's request has left, and its share of the event loop. */
 export class Operation {
+  readonly startedMs: number;
+  /** Passes a kill on, while another node has the work. */
+  onKill: (() => void) | undefined;
+  #isKilled = false;
   readonly #clock: Clock;
   #deadlineMs = Number.POSITIVE_INFINITY;
   #sliceStartMs: number;
 
   constructor(clock: Clock, timeoutMs?: number) {
     this.#clock = clock;
-    this.#sliceStartMs = clock.monotonicMs();
+    this.startedMs = clock.monotonicMs();
+    this.#sliceStartMs = this.startedMs;
     this.renew(timeoutMs);
   }
 
   get remainingMs(): number | undefined {
     return Number.isFinite(this.#deadlineMs) ? Math.max(1, this.#deadlineMs - this.#clock.monotonicMs()) : undefined;
+  }
+
+  get isKilled(): boolean {
+    return this.#isKilled;
+  }
+
+  /** Makes its next pause fail. What it has committed by then stays. */
+  kill(): void {
+    this.#isKilled = true;
+    this.onKill?.();
   }
 
   /** Starts the limit afresh, as each `getMore` of a cursor does. None, or 0, is no limit. */
@@ -30,6 +46,7 @@ export class Operation {
   /** To be awaited between pieces of long work. */
   async pause(): Promise<void> {
     const nowMs = this.#clock.monotonicMs();
+    if (this.#isKilled) throw interrupted();
     if (nowMs > this.#deadlineMs) throw timedOut();
     if (nowMs - this.#sliceStartMs < SLICE_MS) return;
     await this.#clock.turn();

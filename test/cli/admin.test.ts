@@ -21,7 +21,7 @@ describe('config', () => {
 
   test('lists the defaults', async () => {
     expect((await tesela('config', 'list')).stdout).toBe(
-      'history-retention\t24h\t24h\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\n',
+      'history-retention\t24h\t24h\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\ntopology\trouter\trouter\n',
     );
   });
 

@@ -4,14 +4,14 @@ import { Failure } from '../failure.js';
 import { formatDuration, formatExactSize, parseDuration, parseSize, unquote, wholeSeconds } from '../units.js';
 import type { Retained } from './admin.js';
 
-/** Seconds or bytes. Null is `off`. */
-export type Amount = number | null;
+/** Seconds, bytes or the name of a mode. Null is `off`. */
+export type Amount = number | string | null;
 
 /** A `config` key, and the cluster parameter behind it. */
 export interface Setting {
   readonly key: string;
   readonly summary: string;
-  readonly unit: 'seconds' | 'bytes';
+  readonly unit: 'seconds' | 'bytes' | 'mode';
   readonly default: Amount;
   readonly parameter: string;
   /** What lowering it deletes. */
@@ -29,6 +29,16 @@ function parseRangeSize(text: string): number {
   const bytes = parseSize(text);
   if (bytes >= RANGE_BYTES_MIN) return bytes;
   throw new Failure('usage', `${text} is too small: a range is at least ${formatExactSize(RANGE_BYTES_MIN)}.`);
+}
+
+const TOPOLOGIES = ['router', 'replica-set'];
+
+function parseTopology(text: string): string {
+  const mode = unquote(text)
+    .toLowerCase()
+    .replace(/^replica[ _]?set$/, 'replica-set');
+  if (TOPOLOGIES.includes(mode)) return mode;
+  throw new Failure('usage', `There is no topology "${text}".`, `The topologies are ${TOPOLOGIES.join(' and ')}.`);
 }
 
 export const SETTINGS: readonly Setting[] = [
@@ -76,9 +86,19 @@ export const SETTINGS: readonly Setting[] = [
     fromParameter: (value) => value.bytes,
     toParameter: (bytes) => ({ bytes }),
   },
+  {
+    key: 'topology',
+    summary: 'What nodes tell new clients that they are: router, or replica-set for connectors that refuse a router.',
+    unit: 'mode',
+    default: 'router',
+    parameter: 'teselaTopology',
+    parse: parseTopology,
+    fromParameter: (value) => value.mode,
+    toParameter: (mode) => ({ mode }),
+  },
 ];
 
-const UNSUPPORTED_KEYS = ['replicas', 'balancer', 'topology'];
+const UNSUPPORTED_KEYS = ['replicas', 'balancer'];
 
 export const settingArg = Args.custom<Setting>({
   description: `One of ${SETTINGS.map(({ key }) => key).join(', ')}.`,
@@ -102,7 +122,7 @@ export function amountOf(setting: Setting, parameters: Map<string, Document>): A
 
 /** As `config set` takes it. */
 export function formatAmount({ unit }: Setting, amount: Amount): string {
-  if (amount === null) return 'off';
+  if (typeof amount !== 'number') return amount ?? 'off';
   return unit === 'seconds' ? formatDuration(amount * 1000) : formatExactSize(amount);
 }
 

@@ -10,7 +10,7 @@ import { findToken, type Token } from './token.js';
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
 /** Only an expanded stream has these. */
-export const EXPANDED_OPERATIONS = ['create', 'createIndexes', 'dropIndexes', 'modify'];
+export const EXPANDED_OPERATIONS = ['create', 'createIndexes', 'dropIndexes', 'modify', 'shardCollection'];
 const OPERATIONS = [...DOCUMENT_OPERATIONS, ...ENDING_OPERATIONS, ...EXPANDED_OPERATIONS];
 
 const IMAGE_MODES = ['whenAvailable', 'required'];

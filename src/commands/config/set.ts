@@ -24,12 +24,13 @@ export default class ConfigSet extends ClientCommand {
     '<%= config.bin %> config set history-retention 1h30m --dry-run',
     '<%= config.bin %> config set image-retention off',
     '<%= config.bin %> config set range-size 128MiB',
+    '<%= config.bin %> config set topology replica-set',
   ];
   static override args = {
     key: settingArg({ required: true }),
     // Several words, so that `90 min` needs no quotes.
     value: Args.string({
-      description: 'A duration or a size, with its unit.',
+      description: 'A duration or a size with its unit, or a mode.',
       required: true,
       multiple: true,
       ignoreStdin: true,
@@ -47,7 +48,7 @@ export default class ConfigSet extends ClientCommand {
     const admin = await this.admin(flags.uri);
     const before = amountOf(setting, await admin.parameters());
 
-    const isLower = amount !== null && (before === null || amount < before);
+    const isLower = typeof amount === 'number' && (typeof before !== 'number' || amount < before);
     const loss = setting.retains && isLower ? await previewLoss(admin, setting.retains, amount) : undefined;
     if (loss) this.note(loss.description);
     if (!flags['dry-run']) {

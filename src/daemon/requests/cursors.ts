@@ -41,6 +41,14 @@ export class Cursors {
   readonly #open = new Map<bigint, Cursor>();
   readonly #sweeper = setInterval(() => this.#closeIdle(), SWEEP_MS);
 
+  get openCount(): number {
+    return this.#open.size;
+  }
+
+  get sessions(): (string | undefined)[] {
+    return [...this.#open.values()].map(({ session }) => session);
+  }
+
   get streamCount(): number {
     return this.streams().length;
   }

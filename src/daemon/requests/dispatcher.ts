@@ -42,6 +42,7 @@ export class Dispatcher implements Responder {
       request.activity = activityOf(request, command);
       const objection = gateway.guard.objection(request, command.privileges);
       if (objection) await appeal(request, command, objection);
+      if (weight) gateway.operations.begin(request);
       fault = gateway.failPoints?.take(
         'failCommand',
         name,
@@ -65,6 +66,7 @@ export class Dispatcher implements Responder {
       return this.#answer(this.#describe(error, request, fault), NOT_OK, request);
     } finally {
       gateway.runningCount -= weight;
+      if (request) gateway.operations.end(request);
     }
   }
 

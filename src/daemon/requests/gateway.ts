@@ -9,9 +9,12 @@ import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone.js';
 import type { DataDirectory } from '../data-directory.js';
 import { Rates } from '../metrics/rates.js';
+import type { RecentLog } from '../recent-log.js';
 import { StreamDirectory } from '../streams/directory.js';
+import { membershipKey } from '../topology.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
+import { Operations } from './operations.js';
 
 export interface GatewayOptions extends AccessOptions {
   readonly engine: Engine;
@@ -20,6 +23,8 @@ export interface GatewayOptions extends AccessOptions {
   readonly version: string;
   readonly testCommands: boolean;
   readonly log: Logger;
+  readonly recentLog: RecentLog;
+  readonly connections: { readonly openCount: number; readonly acceptedCount: number };
 }
 
 /** How long a stopping node waits for commands and transactions to end. */
@@ -27,11 +32,13 @@ const DRAIN_MS_MAX = 5000;
 /** How long no work must arrive before the drivers count as having moved to other nodes. */
 const DRAIN_QUIET_MS = 250;
 const DRAIN_POLL_MS = 10;
+const MEMBERSHIP_POLL_MS = 200;
 
 /** What a node's clients share: its engine, its cursors, and whether it is taking work. */
 export class Gateway {
   readonly cursors = new Cursors();
   readonly streams: StreamDirectory;
+  readonly operations: Operations;
   readonly rates: Rates;
   readonly guard: Guard;
   readonly logins: Logins;
@@ -44,12 +51,14 @@ export class Gateway {
   runningCount = 0;
   startedCount = 0;
   sentEventCount = 0;
+  #membershipWatch: NodeJS.Timeout | undefined;
   #outage: CommandError | undefined;
   #draining: CommandError | undefined;
 
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
     this.rates = new Rates(options.engine.tally);
+    this.operations = new Operations(options.engine.core, this.cursors);
     this.guard = new Guard(options.engine.core.state.accounts, options);
     this.logins = new Logins(options.engine.core, this.guard);
     this.failPoints = options.testCommands ? new FailPoints() : undefined;
@@ -67,6 +76,18 @@ export class Gateway {
   setOutage(outage: CommandError | undefined): void {
     this.#outage = outage;
     this.#announce(outage);
+  }
+
+  /** From now on, drivers that wait in `hello` hear when the replica set's members or its primary change. */
+  watchMembership(): void {
+    if (this.#membershipWatch) return;
+    const { core } = this.options.engine;
+    let known = membershipKey(core);
+    this.#membershipWatch = setInterval(() => {
+      if (known === membershipKey(core)) return;
+      known = membershipKey(core);
+      this.#announce(undefined);
+    }, MEMBERSHIP_POLL_MS).unref();
   }
 
   /** Sends drivers elsewhere, and waits for the work in hand. */
@@ -89,6 +110,7 @@ export class Gateway {
   }
 
   close(): void {
+    clearInterval(this.#membershipWatch);
     this.cursors.close();
     this.rates.close();
   }

@@ -1,8 +1,8 @@
 import type { Need } from '../../engine/access/actions.js';
 import { Grants } from '../../engine/access/grants.js';
-import type { Doc, Fields } from '../../engine/bson/document.js';
+import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
-import { Binary, type Value } from '../../engine/bson/value.js';
+import { Binary, UUID_SUBTYPE, type Value } from '../../engine/bson/value.js';
 import type { ClusterTime } from '../../engine/cluster-time.js';
 import type { Core } from '../../engine/core.js';
 import type { Engine } from '../../engine/engine.js';
@@ -39,6 +39,10 @@ export function sessionOf(lsid: Doc, { login }: Connection): string {
   if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex') + (login?.digest ?? '');
   throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
 }
+
+/** The part of a session's name that its client chose. */
+export const lsidOf = (session: string): Doc =>
+  Doc.from({ id: new Binary(UUID_SUBTYPE, Buffer.from(session.slice(0, 32), 'hex')) });
 
 /** One command, with the fields that all commands share already read. */
 export class Request {

@@ -28,6 +28,10 @@ export class Crowd {
     private readonly connectionsMax: number,
   ) {}
 
+  get size(): number {
+    return this.#observed.size;
+  }
+
   admit(connection: Connection): void {
     if (this.#observed.size - this.#refused.size >= this.connectionsMax && !this.#displaceStranger()) {
       this.#refused.add(connection);

@@ -19,6 +19,7 @@ const REFUSALS_MAX = 1000;
 export class Listener {
   /** Set before serving, to speak nothing but TLS. Its context is read for each connection, since it is renewed. */
   certificate: { readonly context: SecureContext } | undefined;
+  acceptedCount = 0;
   readonly #servers: Server[] = [];
   #crowd: Crowd | undefined;
 
@@ -35,6 +36,10 @@ export class Listener {
       listener.close();
       throw error;
     }
+  }
+
+  get openCount(): number {
+    return this.#crowd?.size ?? 0;
   }
 
   get port(): number {
@@ -82,6 +87,7 @@ export class Listener {
     if (!crowd || !address) return void socket.destroy();
     const stream = secureContext ? new TLSSocket(socket, { isServer: true, secureContext }) : socket;
     const connection = new Connection(stream, address, crowd.responder);
+    this.acceptedCount++;
     crowd.admit(connection);
     stream.on('close', () => crowd.forget(connection));
   }

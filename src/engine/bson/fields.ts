@@ -1,5 +1,5 @@
 import { CommandError, unsupported } from '../errors.js';
-import { Doc } from './document.js';
+import { Doc, type Field } from './document.js';
 import { isNumeric, isZero, wholeNumber } from './numbers.js';
 import { isArray, Timestamp, typeName, type Value } from './value.js';
 
@@ -102,6 +102,13 @@ export class FieldReader {
       const value = this.value(name);
       if (value !== undefined && value !== false) throw unsupported(`the option ${this.path}.${name}`);
     }
+  }
+
+  /** Takes all that is left. */
+  rest(): Field[] {
+    const rest = [...this.#remaining];
+    this.#remaining.clear();
+    return rest;
   }
 
   finish(): void {

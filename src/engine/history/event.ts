@@ -21,6 +21,7 @@ export const OPERATION_BITS = {
   modify: 1024,
   /** Shown as `drop`, but only under `showExpandedEvents`. */
   dropView: 2048,
+  shardCollection: 4096,
 } as const;
 
 export type OperationName = keyof typeof OPERATION_BITS;

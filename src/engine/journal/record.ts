@@ -121,7 +121,10 @@ export interface Define {
   readonly kind: 'define';
   readonly namespace: Namespace;
   readonly definition: Definition;
-  readonly event?: { readonly operation: 'create' | 'modify' | 'createIndexes' | 'dropIndexes'; readonly fields: Doc };
+  readonly event?: {
+    readonly operation: 'create' | 'modify' | 'createIndexes' | 'dropIndexes' | 'shardCollection';
+    readonly fields: Doc;
+  };
 }
 
 export interface Drop {
@@ -197,6 +200,10 @@ export interface Remove {
   readonly node: NodeId;
 }
 
+/** What the nodes tell drivers that they are. */
+export const TOPOLOGIES = ['router', 'replica-set'] as const;
+export type Topology = (typeof TOPOLOGIES)[number];
+
 export interface Settings {
   readonly historyRetentionSeconds: number;
   /** Null keeps images as long as their events. */
@@ -204,6 +211,8 @@ export interface Settings {
   /** How far back history is kept for a consumer that has not acknowledged it. */
   readonly consumerRetentionSeconds: number;
   readonly rangeBytesMax: number;
+  /** A router, until it is set. */
+  readonly topology?: Topology;
 }
 
 export interface Configure {

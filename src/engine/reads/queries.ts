@@ -16,6 +16,7 @@ import { type Batches, runPipeline } from '../query/pipeline/run.js';
 import { compileFindProjection } from '../query/projection/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import { VIEW_DEPTH_MAX } from '../schema/views.js';
+import { readConfigView } from './config-views.js';
 import { type EvaluationOptions, environmentFor } from './environment.js';
 import type { Reader } from './reader.js';
 import { type Query, Selector } from './select.js';
@@ -31,6 +32,10 @@ export interface AggregateRequest extends EvaluationOptions {
   readonly allowsDisk?: boolean | undefined;
   readonly hint?: Value | undefined;
 }
+
+/** The first stage of a pipeline over documents that no collection holds. */
+export const documentsStage = (documents: readonly Doc[]): Doc =>
+  Doc.from({ $documents: Doc.from({ $literal: documents }) });
 
 /** The reads of one command, on one reader. */
 export class Queries {
@@ -137,6 +142,12 @@ export class Queries {
       if (sort && !isNatural) stages.push(Doc.from({ $sort: sort }));
       if (wanted) stages.push(Doc.from({ $limit: new Double(Math.min(wanted, Number.MAX_SAFE_INTEGER)) }));
       return this.#run(source, stages, isNatural ? sort : hint, environment, depth + 1);
+    }
+    const computed = collection ? undefined : readConfigView(this.core.state, namespace);
+    if (computed) {
+      const stages = [documentsStage(computed), Doc.from({ $match: query.filter })];
+      if (query.sort && !naturalDirection(query.sort)) stages.push(Doc.from({ $sort: query.sort }));
+      return this.#run(`${databaseOf(namespace)}.`, stages, undefined, environment, depth);
     }
     const selector = new Selector(this.reader, collection, query, environment);
     this.search ??= { selector, query };

@@ -33,6 +33,8 @@ const NO_PLANS: readonly Plan[] = [];
 export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
   index === ARRIVAL_INDEX || (!index && span?.from === EVERYTHING.from && span.to === EVERYTHING.to);
 
+const countUse = ({ uses }: Collection, index: string) => uses.set(index, (uses.get(index) ?? 0) + 1);
+
 /** A query that is planned against one reader. */
 export class Selector {
   readonly matches: Predicate;
@@ -100,6 +102,7 @@ export class Selector {
     const { reader, collection, matches, point } = this;
     if (!collection) return;
     if (point !== undefined) {
+      countUse(collection, ID_INDEX.name);
       const [document] = await reader.fetch(collection, [point]);
       if (document) this.examinedCount++;
       if (!document || !matches(document)) return;
@@ -109,6 +112,8 @@ export class Selector {
     }
     await this.settle();
     const { scans } = this.plans[0] as Plan;
+    const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
+    for (const name of new Set(used)) countUse(collection, name);
     const met = new Set<Key>();
     const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
     let rowsMax = Math.min(wanted, SCAN_ROWS_MAX);

@@ -6,6 +6,7 @@ import { CommandError } from '../errors.js';
 import type { Define } from '../journal/record.js';
 import { checkCreatable, databaseOf, type Namespace } from '../namespace.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
+import { checkNotConfigView } from '../reads/config-views.js';
 import type { Collection } from '../state/collection.js';
 import { changeSchema, existing, notAView } from './change.js';
 import { checkViewGraph } from './views.js';
@@ -81,6 +82,7 @@ export function renameCollection(core: Core, namespace: Namespace, to: Namespace
 
 function checkNewName({ state }: Core, namespace: Namespace): void {
   checkCreatable(namespace);
+  checkNotConfigView(namespace);
   const database = databaseOf(namespace);
   if (state.catalog.hasDatabase(database)) return;
   const twin = state.catalog.databases().find((name) => name.toLowerCase() === database.toLowerCase());

@@ -46,6 +46,8 @@ export class Collection {
   /** The index on `_id`, as `listIndexes` shows it. */
   readonly idIndexSpec: Doc;
   readonly cap: Cap | undefined;
+  /** How many of this node's queries have read through each index, by its name. It is no part of the replicated state. */
+  readonly uses = new Map<string, number>();
   readonly collation: Collation | undefined;
   readonly keepsImages: boolean;
   readonly validator: Predicate | undefined;

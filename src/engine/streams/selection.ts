@@ -7,7 +7,7 @@ import type { StreamPipeline } from './pipeline.js';
 import type { Scope } from './scope.js';
 
 const { rename, create, createIndexes, dropIndexes, modify, dropView } = OPERATION_BITS;
-const EXPANDED_ONLY = create | createIndexes | dropIndexes | modify | dropView;
+const EXPANDED_ONLY = create | createIndexes | dropIndexes | modify | dropView | OPERATION_BITS.shardCollection;
 
 /** A cluster-wide stream meets ever more namespaces as collections come and go. */
 const NAMESPACES_REMEMBERED_MAX = 50_000;

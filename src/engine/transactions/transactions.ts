@@ -19,6 +19,10 @@ export class Transactions {
     return this.#maybeOpen.length;
   }
 
+  get openSessions(): string[] {
+    return [...this.#latest].flatMap(([session, { state }]) => (state === 'open' ? [session] : []));
+  }
+
   /** @param snapshot A time that this node has applied. */
   begin(id: WriteId, snapshot: ClusterTime): Transaction {
     const { state, clock } = this.services.core;

@@ -10,6 +10,8 @@ import { PlainWrite, type WriteServices } from './plain-write.js';
 import type { Statement, WriteRequest, WriteResult } from './request.js';
 
 const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, WriteResult>('write');
+/** Names a write by its session. */
+const KILL = new Method<string | undefined, boolean>('killWrite');
 
 /**
  * Sends each write to the leader of its first statement's range, so that writes to one document meet on one node
@@ -18,12 +20,24 @@ const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined 
 export class WriteRouter {
   /** Ids for writes that came without one. Reusing their sessions keeps the replicated table small. */
   readonly #idleIds: WriteId[] = [];
+  /** The writes that other nodes have sent here, by session. */
+  readonly #received = new Map<string | undefined, Operation>();
 
   constructor(private readonly services: WriteServices) {
     const { links, clock } = services.core;
     links.service.on(WRITE, async ({ request, timeoutMs }) => {
-      await clock.turn();
-      return new PlainWrite(services, request, new Operation(clock, timeoutMs)).run();
+      const operation = new Operation(clock, timeoutMs);
+      this.#received.set(request.id?.session, operation);
+      try {
+        await clock.turn();
+        return await new PlainWrite(services, request, operation).run();
+      } finally {
+        this.#received.delete(request.id?.session);
+      }
+    });
+    links.service.on(KILL, (session) => {
+      this.#received.get(session)?.kill();
+      return true;
     });
   }
 
@@ -42,10 +56,13 @@ export class WriteRouter {
   async #forward(leader: NodeId, given: WriteRequest, operation: Operation): Promise<WriteResult> {
     const id = given.id ?? this.#idleIds.pop() ?? { session: randomBytes(16).toString('hex'), txnNumber: 1 };
     const request = { ...given, id };
+    const { links } = this.services.core;
+    operation.onKill = () => void links.ask(leader, KILL, id.session).catch(() => {});
     try {
-      const asked = this.services.core.links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
+      const asked = links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
       return (await operation.wait(asked)) ?? (await new PlainWrite(this.services, request, operation).run());
     } finally {
+      operation.onKill = undefined;
       if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
     }
   }

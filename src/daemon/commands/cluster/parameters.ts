@@ -3,7 +3,7 @@ import { formatValue } from '../../../engine/bson/format.js';
 import { wholeNumber } from '../../../engine/bson/numbers.js';
 import { integer, isArray, type Value } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
-import type { Settings } from '../../../engine/journal/record.js';
+import { type Settings, TOPOLOGIES } from '../../../engine/journal/record.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -57,6 +57,18 @@ const PARAMETERS = new Map<string, Parameter>([
       parse: (value) => ({
         rangeBytesMax: bounded(onlyField(value, 'bytes'), 'bytes', RANGE_BYTES_MIN, Number.MAX_SAFE_INTEGER),
       }),
+    },
+  ],
+  [
+    'teselaTopology',
+    {
+      show: ({ topology = 'router' }) => ({ mode: topology }),
+      parse(value) {
+        const mode = onlyField(value, 'mode');
+        const topology = TOPOLOGIES.find((known) => known === mode);
+        if (topology) return { topology };
+        throw new CommandError('BadValue', `mode must be ${TOPOLOGIES.join(' or ')}, not ${formatValue(mode)}`);
+      },
     },
   ],
 ]);

@@ -10,6 +10,7 @@ import type { ChangeStream } from '../../../engine/streams/stream.js';
 import { isStreamPipeline } from '../../../engine/streams/streams.js';
 import { splitOutput } from '../../../engine/writes/output/spec.js';
 import { pipelineNeeds } from '../../access/pipeline-needs.js';
+import { isReportPipeline, withReport } from '../../reports/stages.js';
 import { explainPipeline } from '../../requests/explaining.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
@@ -67,7 +68,10 @@ async function resultsOf(
   if (output && request.readConcern?.level === 'linearizable') {
     throw new CommandError('InvalidOptions', `$${output.kind} does not support the read concern level 'linearizable'`);
   }
-  const batches = (await openQueries(request)).aggregate(target, { ...query, pipeline: stages });
+  const [source, pipeline] = isReportPipeline(stages)
+    ? [`${request.database}.`, await withReport(request, stages)]
+    : [target, stages];
+  const batches = (await openQueries(request)).aggregate(source, { ...query, pipeline });
   if (!output) return batches;
   const environment = environmentFor(core, core.state.catalog.get(target), query);
   request.operationTime = await engine.outputs.write(output, batches, { environment, bypassValidation, operation });

@@ -1,10 +1,11 @@
 import { databaseTarget } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import { uuidValue } from '../../../engine/history/encoder.js';
-import { collectionOf } from '../../../engine/namespace.js';
+import { collectionOf, databaseOf } from '../../../engine/namespace.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
-import type { Collection } from '../../../engine/state/collection.js';
+import { CONFIG_VIEWS } from '../../../engine/reads/config-views.js';
+import { Collection } from '../../../engine/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -24,10 +25,12 @@ export const listCollections: WireCommand = {
     await operation.wait(core.barrier());
     const { grants } = request;
     const seesAll = grants.allows('listCollections', databaseTarget(database));
-    const entries = core.state.catalog
-      .list(database)
+    const computed = CONFIG_VIEWS.filter((namespace) => databaseOf(namespace) === database).map((namespace) => ({
+      namespace,
+    }));
+    const entries = [...computed, ...core.state.catalog.list(database)]
       .filter(({ namespace }) => seesAll || grants.reachesCollection(namespace))
-      .map(describe)
+      .map((each) => (each instanceof Collection ? describe(each) : describeComputed(each.namespace)))
       // Or a filter could probe the options.
       .map((entry) => (seesAll ? entry : nameAndType(entry)))
       .filter((entry) => matches(entry));
@@ -37,6 +40,9 @@ export const listCollections: WireCommand = {
 };
 
 const nameAndType = ({ fields }: Doc): Doc => Doc.of(fields.slice(0, 2));
+
+const describeComputed = (namespace: string): Doc =>
+  Doc.from({ name: collectionOf(namespace), type: 'view', options: Doc.EMPTY, info: Doc.from({ readOnly: true }) });
 
 const describe = ({ namespace, view, options, uuid, idIndexSpec }: Collection): Doc =>
   Doc.from({

@@ -9,12 +9,13 @@ import {
 } from '../../../engine/limits.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
+import { describeMember, topologyFor } from '../../topology.js';
 import { loginHandshake } from '../access/sasl.js';
 
 /** MongoDB 8.0's. */
 const WIRE_VERSION = 25;
 
-/** Every node presents itself as a router. Drivers add fields to the handshake freely, so unknown ones pass here. */
+/** Drivers add fields to the handshake freely, so unknown ones pass here. */
 export const hello: WireCommand = {
   privileges: HANDSHAKE,
   holdsSecrets: true,
@@ -33,10 +34,12 @@ export const hello: WireCommand = {
 
     const topologyVersion = Doc.from({ processId: gateway.processId, counter: gateway.topologyCounter });
     if (known && waitMs) request.sequel = command.with('topologyVersion', topologyVersion);
+    const member = topologyFor(request) === 'replica-set' ? describeMember(request.core) : undefined;
+    if (member) gateway.watchMembership();
     return {
       helloOk: fields.flag('helloOk') || undefined,
-      [name === 'hello' ? 'isWritablePrimary' : 'ismaster']: true,
-      msg: 'isdbgrid',
+      [name === 'hello' ? 'isWritablePrimary' : 'ismaster']: member?.isPrimary ?? true,
+      ...(member?.fields ?? { msg: 'isdbgrid' }),
       topologyVersion,
       maxBsonObjectSize: DOCUMENT_BYTES_MAX,
       maxMessageSizeBytes: MESSAGE_BYTES_MAX,

@@ -3,6 +3,7 @@ import { configureFailPoint } from './configure-fail-point.js';
 import { getParameter } from './get-parameter.js';
 import { hello } from './hello.js';
 import { ping } from './ping.js';
+import { replSetGetConfig, replSetGetStatus } from './replica-set.js';
 
 export const SERVER_COMMANDS = {
   buildInfo,
@@ -13,4 +14,6 @@ export const SERVER_COMMANDS = {
   isMaster: hello,
   ismaster: hello,
   ping,
+  replSetGetConfig,
+  replSetGetStatus,
 };

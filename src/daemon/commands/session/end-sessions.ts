@@ -5,9 +5,11 @@ import { ANY_PRIVILEGE, onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { type Request, sessionOf } from '../../requests/request.js';
 
-/** Aborts the transactions and closes the cursors that these sessions, or all, have on this node. */
-async function end({ fields, engine, gateway }: Request, sessions: ReadonlySet<string> | undefined) {
+/** Ends the commands, transactions and cursors that these sessions, or all, have on this node. */
+async function end(request: Request, sessions: ReadonlySet<string> | undefined) {
+  const { fields, engine, gateway } = request;
   fields.finish();
+  gateway.operations.killSessions(sessions, request);
   gateway.cursors.killSessions(sessions);
   await engine.transactions.endSessions(sessions);
   return {};

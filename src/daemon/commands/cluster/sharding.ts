@@ -1,0 +1,107 @@
+import { databaseTarget, needs } from '../../../engine/access/actions.js';
+import { Doc } from '../../../engine/bson/document.js';
+import type { FieldReader } from '../../../engine/bson/fields.js';
+import { formatValue } from '../../../engine/bson/format.js';
+import { wholeNumber } from '../../../engine/bson/numbers.js';
+import type { Value } from '../../../engine/bson/value.js';
+import { CommandError, unsupported } from '../../../engine/errors.js';
+import { DOCUMENT_BYTES_MAX } from '../../../engine/limits.js';
+import { checkDatabaseName } from '../../../engine/namespace.js';
+import { shardsOf } from '../../../engine/reads/config-views.js';
+import { existing, notAView } from '../../../engine/schema/change.js';
+import { shardCollection as announceSharding } from '../../../engine/schema/sharding.js';
+import { onCluster, onFullNamespace } from '../../access/privileges.js';
+import { openQueries } from '../../requests/reading.js';
+import type { WireCommand } from '../../requests/request.js';
+
+const ID_KEY = Doc.from({ _id: 1 });
+
+function checkIdKey(fields: FieldReader, name: string): void {
+  const key = fields.document(name) ?? fields.missing(name);
+  if (key.fields.length === 1 && wholeNumber(key.get('_id')) === 1) return;
+  throw unsupported(`the shard key ${formatValue(key)}: every collection is in ranges of { _id: 1 }`);
+}
+
+export const listShards: WireCommand = {
+  privileges: onCluster('listShards'),
+  adminOnly: true,
+  async run({ fields, core, operation }) {
+    fields.finish();
+    await operation.wait(core.barrier());
+    return { shards: shardsOf(core.state).map(Doc.from) };
+  },
+};
+
+/** It is so already, for every database. */
+export const enableSharding: WireCommand = {
+  privileges: ({ argument }) => needs(databaseTarget(String(argument)), 'enableSharding'),
+  adminOnly: true,
+  run({ fields, argument }) {
+    if (typeof argument !== 'string')
+      throw new CommandError('TypeMismatch', 'enableSharding takes the name of a database');
+    checkDatabaseName(argument);
+    fields.refuse('primaryShard');
+    fields.finish();
+    return {};
+  },
+};
+
+export const shardCollection: WireCommand = {
+  privileges: onFullNamespace('enableSharding'),
+  adminOnly: true,
+  async run({ fields, fullNamespace, core, operation }) {
+    checkIdKey(fields, 'key');
+    const unique = fields.flag('unique') ?? false;
+    if ((fields.document('collation')?.get('locale') ?? 'simple') !== 'simple') {
+      throw new CommandError('BadValue', "The collation of a shard key must be { locale: 'simple' }");
+    }
+    fields.refuse('numInitialChunks', 'presplitHashedZones', 'timeseries');
+    fields.finish();
+    await operation.wait(
+      announceSharding(core, fullNamespace, Doc.from({ shardKey: ID_KEY, unique, presplitHashedZones: false })),
+    );
+    return { collectionsharded: fullNamespace };
+  },
+};
+
+/** Nothing moves ranges by itself while their leaders live. */
+export const balancerStatus: WireCommand = {
+  privileges: onCluster('listShards'),
+  adminOnly: true,
+  run({ fields }) {
+    fields.finish();
+    return { mode: 'off', inBalancerRound: false, numBalancerRounds: 0n };
+  },
+};
+
+/** The `_id`s at which a connector can cut a collection to copy it in parallel. As in MongoDB, a piece is half full. */
+export const splitVector: WireCommand = {
+  privileges: onFullNamespace('splitVector'),
+  async run(request) {
+    const { fields, fullNamespace, core } = request;
+    checkIdKey(fields, 'keyPattern');
+    const chunkBytes =
+      fields.count('maxChunkSizeBytes') || (fields.count('maxChunkSize') || fields.missing('maxChunkSize')) * 2 ** 20;
+    fields.refuse('min', 'max', 'force', 'maxSplitPoints', 'maxChunkObjects');
+    fields.finish();
+    const queries = await openQueries(request);
+    const { space } = notAView(existing(core, fullNamespace));
+    const splitKeys: Doc[] = [];
+    if (core.state.ranges.totals(space).bytes < chunkBytes) return { splitKeys };
+    let pieceBytes = 0;
+    for await (const batch of queries.find(fullNamespace, { filter: Doc.EMPTY, sort: ID_KEY })) {
+      for (const document of batch) {
+        if (pieceBytes >= chunkBytes / 2) {
+          const key = Doc.from({ _id: document.get('_id') as Value }).detach();
+          request.replyBytes += key.byteLength + 10;
+          if (request.replyBytes > DOCUMENT_BYTES_MAX)
+            throw new CommandError('BadValue', 'Too many pieces: raise maxChunkSize');
+          splitKeys.push(key);
+          pieceBytes = 0;
+        }
+        pieceBytes += document.byteLength;
+      }
+    }
+    return { splitKeys };
+  },
+};

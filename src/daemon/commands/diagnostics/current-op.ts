@@ -1,0 +1,36 @@
+import { Doc } from '../../../engine/bson/document.js';
+import { formatValue } from '../../../engine/bson/format.js';
+import { integer } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
+import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
+import { compileFilter } from '../../../engine/query/match/compile.js';
+import { onCluster } from '../../access/privileges.js';
+import type { WireCommand } from '../../requests/request.js';
+
+/** The fields that no command shares are its filter. */
+export const currentOp: WireCommand = {
+  privileges: onCluster('inprog'),
+  adminOnly: true,
+  async run({ fields, gateway, operation }) {
+    fields.accept('$all');
+    fields.refuse('$ownOps');
+    const matches = compileFilter(Doc.of(fields.rest()), PLAIN_ENVIRONMENT);
+    return { inprog: (await operation.wait(gateway.operations.list())).filter((each) => matches(each)) };
+  },
+};
+
+export const killOp: WireCommand = {
+  privileges: onCluster('killop'),
+  adminOnly: true,
+  async run({ fields, gateway, operation }) {
+    const id = fields.value('op') ?? fields.missing('op');
+    fields.finish();
+    const [, node, number] = (typeof id === 'string' && /^(\w+):(\d{1,15})$/.exec(id)) || [];
+    if (!node) {
+      throw new CommandError('BadValue', `op must be an opid from currentOp, such as "n1:42", not ${formatValue(id)}`);
+    }
+    const wasRunning = await operation.wait(gateway.operations.kill(node, Number(number)));
+    if (wasRunning === undefined) throw new CommandError('ShardNotFound', `The node ${node} does not answer`);
+    return { shard: node, shardid: integer(Number(number)), info: wasRunning ? 'attempting to kill op' : 'no such op' };
+  },
+};
