@@ -174,9 +174,10 @@ describe('sharding', () => {
       { $match: { _id: namespace } },
       { $lookup: { from: 'chunks', localField: 'uuid', foreignField: 'uuid', as: 'chunks' } },
     ];
-    const { key, uuid, chunks } = await config.collection('collections').aggregate(joined).next();
+    const { key, uuid, timestamp, chunks } = await config.collection('collections').aggregate(joined).next();
 
     expect(key).toEqual({ _id: 1 });
+    expect(timestamp).toBeInstanceOf(BSON.Timestamp);
     expect(chunks).toMatchObject([
       { min: { _id: new MinKey() }, max: { _id: 20 }, shard: 'n1' },
       { min: { _id: 20 }, max: { _id: new MaxKey() }, shard: 'n1' },

@@ -1,21 +1,32 @@
-import type { Fields } from '../../engine/bson/document.js';
+import { identical } from '../../engine/bson/compare.js';
+import type { Doc, Fields } from '../../engine/bson/document.js';
 import type { FieldReader } from '../../engine/bson/fields.js';
+import { effectiveUsersOf } from '../requests/operations.js';
 import { lsidOf, type Request } from '../requests/request.js';
 
-/** It takes the privilege to see every user's operations, and always lists them. */
-export async function currentOpReport({ gateway }: Request, fields: FieldReader): Promise<Fields[]> {
-  const isLocal = fields.flag('localOps');
+/** Every user's, or only those of the request's own. */
+export async function listOperations(
+  { gateway, connection, operation }: Request,
+  ofAllUsers: boolean,
+  isLocal = false,
+): Promise<Doc[]> {
+  const operations = isLocal ? gateway.operations.listOwn() : await operation.wait(gateway.operations.list());
+  const own = effectiveUsersOf(connection);
+  return operations.filter((each) => ofAllUsers || identical(each.get('effectiveUsers') ?? [], own));
+}
+
+export async function currentOpReport(request: Request, fields: FieldReader): Promise<Fields[]> {
+  const [ofAllUsers = false, isLocal] = [fields.flag('allUsers'), fields.flag('localOps')];
   // Only running commands are operations here, so these have nothing to add.
-  fields.accept('allUsers', 'idleConnections', 'idleSessions', 'truncateOps');
+  fields.accept('idleConnections', 'idleSessions', 'truncateOps');
   fields.refuse('idleCursors', 'backtrace', 'targetAllNodes');
   fields.finish();
-  const operations = isLocal ? gateway.operations.listOwn() : await gateway.operations.list();
-  return operations.map((operation) => Object.fromEntries(operation.fields));
+  return (await listOperations(request, ofAllUsers, isLocal)).map((operation) => Object.fromEntries(operation.fields));
 }
 
 /** A node keeps nothing for an idle session, so these are the ones with a command, a cursor or a transaction open. */
-export function sessionsReport({ gateway, engine }: Request, fields: FieldReader): Fields[] {
-  fields.accept('allUsers');
+export function sessionsReport({ gateway, engine, connection }: Request, fields: FieldReader): Fields[] {
+  const digest = fields.flag('allUsers') ? '' : (connection.login?.digest ?? '');
   fields.refuse('users');
   fields.finish();
   const sessions = new Set([
@@ -23,5 +34,5 @@ export function sessionsReport({ gateway, engine }: Request, fields: FieldReader
     ...gateway.cursors.sessions,
     ...engine.transactions.openSessions,
   ]);
-  return [...sessions].flatMap((session) => (session ? [{ _id: lsidOf(session) }] : []));
+  return [...sessions].flatMap((session) => (session?.endsWith(digest) ? [{ _id: lsidOf(session) }] : []));
 }

@@ -1,3 +1,4 @@
+import { homeOf, nameOf } from '../../engine/access/account.js';
 import { Doc } from '../../engine/bson/document.js';
 import { formatValue } from '../../engine/bson/format.js';
 import { Method } from '../../engine/cluster/rpc.js';
@@ -6,6 +7,7 @@ import { interrupted } from '../../engine/operation.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
 import { COMMANDS } from '../commands/table.js';
 import { ownAddress } from '../topology.js';
+import type { Connection } from '../wire/connection.js';
 import type { Cursors } from './cursors.js';
 import { lsidOf, type Request } from './request.js';
 
@@ -118,6 +120,7 @@ export class Operations {
       connectionId: connection.id,
       client: connection.address,
       appName: connection.appName?.slice(0, 128),
+      effectiveUsers: effectiveUsersOf(connection),
       active: true,
       currentOpTime: new Date(clock.wallMs()).toISOString(),
       opid: `${nodeId}:${number}`,
@@ -131,6 +134,9 @@ export class Operations {
     }).detach();
   }
 }
+
+export const effectiveUsersOf = ({ login }: Connection): Doc[] =>
+  login ? [Doc.from({ user: nameOf(login.id), db: homeOf(login.id) })] : [];
 
 const kindOf = (name: string): string => KINDS.get(name) ?? 'command';
 

@@ -1,5 +1,6 @@
 import { Doc, type Fields } from '../bson/document.js';
 import { DateTime, MAX_KEY, ObjectId, Timestamp } from '../bson/value.js';
+import { toTimestamp } from '../cluster-time.js';
 import { unsupported } from '../errors.js';
 import { uuidValue } from '../history/encoder.js';
 import { databaseOf, type Namespace } from '../namespace.js';
@@ -45,8 +46,10 @@ const VIEWS = new Map<Namespace, (state: ClusterState) => Fields[]>([
   [
     'config.collections',
     (state) =>
-      collectionsOf(state).map(({ namespace, uuid }) => ({
+      collectionsOf(state).map(({ namespace, uuid, version }) => ({
         _id: namespace,
+        // Only if it is there do clients look for chunks by `uuid`.
+        timestamp: toTimestamp(version),
         uuid: uuidValue(uuid),
         key: ID_KEY,
         unique: true,

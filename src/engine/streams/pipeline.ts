@@ -8,6 +8,7 @@ import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } 
 import type { Namespace } from '../namespace.js';
 import type { Environment } from '../query/environment.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
+import { hoistFilters } from '../query/pipeline/hoist.js';
 import {
   compileDocumentStage,
   type DocumentStage,
@@ -31,7 +32,7 @@ export class StreamPipeline {
 
   constructor(specs: readonly Value[], environment: Environment) {
     const leadingFilters: Doc[] = [];
-    for (const [at, { name, argument }] of specs.map(parseStage).entries()) {
+    for (const [at, { name, argument }] of hoistFilters(specs.map(parseStage)).entries()) {
       if (name === SPLIT_STAGE) {
         checkSplitStage(argument, at === specs.length - 1);
         this.splits = true;

@@ -5,17 +5,19 @@ import { CommandError } from '../../../engine/errors.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import { onCluster } from '../../access/privileges.js';
+import { listOperations } from '../../reports/operations.js';
 import type { WireCommand } from '../../requests/request.js';
 
 /** The fields that no command shares are its filter. */
 export const currentOp: WireCommand = {
   privileges: onCluster('inprog'),
   adminOnly: true,
-  async run({ fields, gateway, operation }) {
+  async run(request) {
+    const { fields } = request;
+    const ofAllUsers = !fields.flag('$ownOps');
     fields.accept('$all');
-    fields.refuse('$ownOps');
     const matches = compileFilter(Doc.of(fields.rest()), PLAIN_ENVIRONMENT);
-    return { inprog: (await operation.wait(gateway.operations.list())).filter((each) => matches(each)) };
+    return { inprog: (await listOperations(request, ofAllUsers)).filter((each) => matches(each)) };
   },
 };
 

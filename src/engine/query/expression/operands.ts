@@ -42,16 +42,25 @@ export const variadic =
     };
   };
 
-/** For an operator that gives null at its first null operand. Those after it are not evaluated, so they cannot fail. */
+/**
+ * For an operator that gives null at its first null operand. Those after it are not evaluated, so they cannot fail.
+ *
+ * @param nullable How many of the first operands may be null.
+ */
 export const untilNull =
-  (apply: (values: Result[], name: string, scope: Scope) => Result, least?: number, most?: number): Operator =>
+  (
+    apply: (values: Result[], name: string, scope: Scope) => Result,
+    least?: number,
+    most?: number,
+    nullable = Infinity,
+  ): Operator =>
   (argument, scope, name) => {
     const operands = compileOperands(argument, scope, name, least, most);
     return (root) => {
       const values: Result[] = [];
       for (const operand of operands) {
         values.push(operand(root));
-        if (isNullish(values.at(-1))) break;
+        if (values.length <= nullable && isNullish(values.at(-1))) break;
       }
       return apply(values, name, scope);
     };

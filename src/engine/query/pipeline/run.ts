@@ -22,6 +22,7 @@ import {
 } from './batches.js';
 import { compileImpliedEqualities } from './equalities.js';
 import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
+import { hoistFilters } from './hoist.js';
 import { sampleBatches, sliceBatches, sortBatches } from './order.js';
 import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
 import { compileFacet, compileLookup, compileUnionWith } from './subpipelines.js';
@@ -69,7 +70,7 @@ function parseStages(stages: readonly Value[]): Stage[] {
   if (stages.length > PIPELINE_STAGES_MAX) {
     throw new CommandError(7749501, `a pipeline may have at most ${PIPELINE_STAGES_MAX} stages`);
   }
-  return stages.map(parseStage);
+  return hoistFilters(stages.map(parseStage));
 }
 
 const chain =

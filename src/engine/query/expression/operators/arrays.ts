@@ -157,7 +157,7 @@ export const ARRAYS: Operators = {
       (value) => compareValues(value, sought, env.collation) === 0,
     ),
   ),
-  $indexOfArray: variadic(indexOfArray, 2, 4),
+  $indexOfArray: untilNull(indexOfArray, 2, 4, 1),
   $isArray: unary(isArray),
   $last: unary((array, name) => elementAt(array, -1, name)),
   $range: variadic(range, 2, 3),
@@ -165,7 +165,7 @@ export const ARRAYS: Operators = {
     isNullish(array) ? null : expectArray(array, 34435, 'the operand of $reverseArray').toReversed(),
   ),
   $size: unary((array) => expectArray(array, 17124, 'the operand of $size').length),
-  $slice: variadic(slice, 2, 3),
+  $slice: untilNull(slice, 2, 3),
   $sortArray: sortArray,
   $zip: zip,
 };

@@ -66,7 +66,7 @@ function substrCodePoints([input, from, length]: Result[]): Result {
 type Search = (text: string, sought: string, start: number, end: number) => number;
 
 const indexOf = (textCode: number, soughtCode: number, search: Search): Operator =>
-  variadic(
+  untilNull(
     (values, name) => {
       if (isNullish(values[0])) return null;
       const text = expectString(values[0], textCode, `the first operand of ${name}`);
@@ -77,6 +77,7 @@ const indexOf = (textCode: number, soughtCode: number, search: Search): Operator
     },
     2,
     4,
+    1,
   );
 
 const searchBytes: Search = (text, sought, start, end) => {
