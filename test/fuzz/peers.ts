@@ -1,0 +1,118 @@
+import assert from 'node:assert';
+import { Duplex } from 'node:stream';
+import { setImmediate as turn } from 'node:timers/promises';
+import { readApplication } from '../../src/daemon/cluster/admission.js';
+import { answerCalls } from '../../src/daemon/peers/calls.js';
+import { MESSAGE_BYTES_MAX } from '../../src/daemon/peers/channel.js';
+import { encode } from '../../src/engine/codec.js';
+import { SAMPLE } from './commands.js';
+import { mutateBytes, mutateValue } from './mutations.js';
+import { Subject, toDoc } from './subject.js';
+
+const SESSION = '1'.repeat(32);
+const APPLICATION = JSON.stringify({
+  secret: 's',
+  applicant: 'a',
+  endpoints: { peerAddress: 'h:1', etcd: { clientUrl: 'c', peerUrl: 'p' } },
+});
+const ODD_VALUES = [
+  undefined,
+  null,
+  true,
+  0,
+  -1,
+  0.5,
+  Number.NaN,
+  2 ** 53,
+  1n,
+  '',
+  'x',
+  '.',
+  [],
+  {},
+  Buffer.of(1),
+  toDoc({}),
+];
+
+function requests(txnNumber, time) {
+  const write = (statement) => [
+    'write',
+    {
+      request: { namespace: 'fuzz.c', statements: [statement], ordered: true, id: { session: SESSION, txnNumber } },
+      timeoutMs: 1000,
+    },
+  ];
+  const filter = toDoc({ n: { $gte: 1 } });
+  return [
+    write({ kind: 'insert', document: toDoc(SAMPLE) }),
+    write({
+      kind: 'update',
+      filter,
+      multi: false,
+      update: toDoc({ $set: { s: 'new', at: [txnNumber] } }),
+      upsert: true,
+    }),
+    write({
+      kind: 'delete',
+      filter,
+      multi: true,
+      sort: toDoc({ n: 1 }),
+      returns: { image: 'before', projection: toDoc({ s: 1 }) },
+    }),
+    ['lock', { owner: `${SESSION}/1`, gateway: 'n2', keys: [1, 2], snapshot: time }],
+    ['unlock', `${SESSION}/1`],
+    ['awaitFree', [1, 2]],
+    ['stillOpen', [`${SESSION}/1`]],
+    ['applied', time],
+    ['ping', null],
+    ['listStreams', null],
+    ['readSnapshot', { position: 1, path: 'store.sqlite', start: 0 }],
+  ].map((call) => [1, ...call]);
+}
+
+function frame(body) {
+  const header = Buffer.alloc(9);
+  header.writeUInt32LE(body.length);
+  return Buffer.concat([header, body]);
+}
+
+function damage(dice, request) {
+  if (dice.oneIn(8)) return mutateBytes(dice, frame(encode(request)));
+  return frame(dice.oneIn(2) ? mutateBytes(dice, encode(request)) : encode(mutateValue(dice, request, ODD_VALUES)));
+}
+
+/** Calls from a peer, which the node may refuse in any way but by halting or storing what it cannot read back. */
+export const fuzzPeers = (dice, attempt) =>
+  Subject.survive(async (subject) => {
+    const { links, replica, writer } = subject.engine.core;
+    let txnNumber = 0;
+    await attempt(
+      () => damage(dice, dice.pick(requests(++txnNumber, replica.time))),
+      async (bytes) => {
+        const socket = Object.assign(new Duplex({ read() {}, write: (_, __, done) => done() }), {
+          setNoDelay() {},
+          setKeepAlive() {},
+        });
+        answerCalls(
+          socket.on('error', () => {}),
+          MESSAGE_BYTES_MAX,
+          links.service.answer,
+        );
+        const cut = dice.below(bytes.length + 1);
+        for (const piece of [bytes.subarray(0, cut), bytes.subarray(cut)]) socket.push(piece);
+        // A call may rightly wait for a time that never comes, so its answer is not awaited.
+        for (let turns = 0; turns < 4; turns++) await turn();
+        socket.destroy();
+        subject.checkSound();
+
+        let application;
+        try {
+          application = readApplication(mutateBytes(dice, APPLICATION));
+        } catch {
+          return;
+        }
+        assert.match(application.secret + application.applicant + application.endpoints.peerAddress, /^[!-~]+$/);
+      },
+    );
+    for (let records = 0; records < 3; records++) await writer.control({ kind: 'configure', settings: {} });
+  });
