@@ -67,12 +67,12 @@ export class FieldReader {
     });
   }
 
-  /** A whole number of any type, zero or more. */
+  /** A whole number of any type, zero or more. One too large to be exact is as good as the largest that is. */
   count(name: string): number | undefined {
     const value = this.#typed(name, 'number', (found) => (isNumeric(found) ? found : undefined));
     if (value === undefined) return undefined;
     const whole = typeof value === 'bigint' ? Number(value) : wholeNumber(value);
-    if (whole !== undefined && whole >= 0) return whole;
+    if (whole !== undefined && whole >= 0) return Math.min(whole, Number.MAX_SAFE_INTEGER);
     throw new CommandError('BadValue', `BSON field '${this.path}.${name}' must be a whole number, zero or more`);
   }
 

@@ -1,6 +1,6 @@
 import type { Fields } from '../bson/document.js';
 import { Doc } from '../bson/document.js';
-import { decode, encode } from '../codec.js';
+import { decode, decodeValidated, encode } from '../codec.js';
 import { CommandError } from '../errors.js';
 import { checkFormat } from '../format.js';
 import type { PeerHandler, Peers } from './peers.js';
@@ -39,7 +39,7 @@ export class PeerService {
   }
 
   readonly answer: PeerHandler = async (bytes) => {
-    const [protocol, name, request] = decode<[number, string, never]>(bytes);
+    const [protocol, name, request] = decodeValidated<[number, string, never]>(bytes);
     checkFormat('A request from a peer', protocol, PEER_PROTOCOL);
     const handler = this.#handlers.get(name);
     if (!handler) throw new Error(`this node does not answer ${name}`);

@@ -3,6 +3,7 @@ import { encodeKey, type Key } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
 import type { WriteId } from '../journal/record.js';
+import { parseNamespace } from '../namespace.js';
 import { Operation } from '../operation.js';
 import { PLAIN_ENVIRONMENT } from '../query/environment.js';
 import { pointKey } from '../query/indexes/plan.js';
@@ -29,6 +30,7 @@ export class WriteRouter {
       const operation = new Operation(clock, timeoutMs);
       this.#received.set(request.id?.session, operation);
       try {
+        checkForwarded(request);
         await clock.turn();
         return await new PlainWrite(services, request, operation).run();
       } finally {
@@ -66,6 +68,14 @@ export class WriteRouter {
       if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
     }
   }
+}
+
+/** These go into the journal as they are, and a record that cannot be applied would halt every node. */
+function checkForwarded({ namespace, id }: WriteRequest): void {
+  const isSound =
+    typeof namespace === 'string' && typeof id?.session === 'string' && Number.isSafeInteger(id.txnNumber);
+  if (!isSound) throw new Error('a forwarded write is malformed');
+  parseNamespace(namespace);
 }
 
 function keyOf(statement: Statement): Key | undefined {
