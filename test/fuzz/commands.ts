@@ -65,6 +65,22 @@ export const COMMANDS = [
     pipeline: [{ $changeStream: { showExpandedEvents: true } }, { $match: { operationType: 'insert' } }],
     cursor: {},
   },
+  {
+    aggregate: 'c',
+    pipeline: [{ $changeStream: {} }, { $tesela: { snapshot: true, partition: { index: 0, of: 2 } } }],
+    cursor: {},
+  },
+  { aggregate: 'c', pipeline: [{ $collStats: { storageStats: { scale: 1 }, count: {} } }], cursor: {} },
+  {
+    bulkWrite: 1,
+    ops: [
+      { insert: 0, document: SAMPLE },
+      { delete: 0, filter: FILTER, multi: true },
+    ],
+    nsInfo: [{ ns: 'fuzz.d' }],
+    $db: 'admin',
+  },
+  { create: 'e', capped: true, size: 4096, max: 3 },
   { getMore: Long.MAX_VALUE, collection: 'c', batchSize: 1 },
   { killCursors: 'c', cursors: [Long.MAX_VALUE] },
   { create: 'd', validator: { $jsonSchema: { required: ['n'] } }, changeStreamPreAndPostImages: { enabled: true } },

@@ -5,14 +5,15 @@ import { readFrames } from '../../src/daemon/journal/frames.js';
 import { decodeCommit, decodeRecord } from '../../src/engine/journal/encoding.js';
 import { COMMANDS } from './commands.js';
 import { mutateBytes } from './mutations.js';
-import { Subject, toDoc } from './subject.js';
+import { Subject } from './subject.js';
 
 /** A node's own journal after some of every command, with a few of the zeros that it is filled with. */
 async function writeJournal(dice) {
   let file;
-  await Subject.survive(async ({ dispatcher, connection, dataDir }) => {
-    for (const command of COMMANDS) if (dice.oneIn(3)) await dispatcher.answer(toDoc(command), connection);
-    file = readFileSync(join(dataDir, 'journal', readdirSync(join(dataDir, 'journal'))[0]));
+  await Subject.survive(async (subject) => {
+    for (const command of COMMANDS) if (dice.oneIn(3)) await subject.ask(command);
+    const directory = join(subject.dataDir, 'journal');
+    file = readFileSync(join(directory, readdirSync(directory)[0]));
   });
   return file.subarray(0, readFrames('journal', file, 1).soundBytes + 64);
 }

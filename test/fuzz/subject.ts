@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { BSON } from 'bson';
+import { BSON, Timestamp } from 'bson';
 import { openSingle } from '../../src/daemon/backbone.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { Dispatcher } from '../../src/daemon/requests/dispatcher.js';
@@ -13,9 +13,9 @@ import { validateDocument } from '../../src/engine/bson/validate.js';
 import { toTimestamp } from '../../src/engine/cluster-time.js';
 import { Engine } from '../../src/engine/engine.js';
 import { COMMAND_DEPTH_MAX } from '../../src/engine/limits.js';
-import { Operation } from '../../src/engine/operation.js';
-import { Queries } from '../../src/engine/reads/queries.js';
-import { Snapshot } from '../../src/engine/reads/snapshot.js';
+import { collectionOf, databaseOf } from '../../src/engine/namespace.js';
+
+const OWNER = { id: 'local.owner', uuid: '', roles: ['admin.root'] };
 
 export const toDoc = (object) => Doc.read(Buffer.from(BSON.serialize(object)));
 
@@ -27,8 +27,7 @@ export class Subject {
   dataDir = mkdtempSync(join(tmpdir(), 'tesela-fuzz-'));
   /** What the node took for bugs of its own, and whatever halted it. */
   faults = [];
-  /** Logged in as nobody, which is enough while there are no users. */
-  connection = { id: 0, isLoopback: true };
+  connection = { id: 0, isLoopback: true, login: { ...OWNER, digest: '' } };
   engine;
   dispatcher;
   #parts;
@@ -55,34 +54,55 @@ export class Subject {
     if (this.faults.length > 0) throw this.faults[0];
   }
 
-  /** A command that must succeed. */
+  /** The reply, whatever it says. */
+  async ask(command) {
+    return (await this.dispatcher.answer(toDoc(command), this.connection)).document;
+  }
+
   async run(command) {
-    const { document } = await this.dispatcher.answer(toDoc(command), this.connection);
-    const reply = BSON.deserialize(document.toBytes());
-    assert.equal(reply.ok, 1, reply.errmsg);
+    const reply = await this.ask(command);
+    assert.equal(reply.get('errmsg'), undefined);
     return reply;
   }
 
-  /** Every document by namespace, and every event, in hex. */
+  /** All that a command's cursor has for now, in hex. */
+  async drain(command) {
+    const all = [];
+    let cursor = (await this.run(command)).get('cursor');
+    for (let batch = cursor.get('firstBatch'); batch.length > 0; batch = cursor.get('nextBatch')) {
+      for (const document of batch) checkWellFormed(document.toBytes());
+      all.push(...batch.map((document) => document.toBytes().toString('hex')));
+      if (cursor.get('id') === 0n) break;
+      const collection = collectionOf(cursor.get('ns'));
+      cursor = (
+        await this.run({
+          getMore: cursor.get('id'),
+          collection,
+          maxTimeMS: 'find' in command ? 0 : 1,
+          $db: command.$db,
+        })
+      ).get('cursor');
+    }
+    return all;
+  }
+
+  /** Every document by namespace, and every event. */
   async contents() {
-    const { core } = this.engine;
-    const queries = new Queries(core, new Snapshot(core), new Operation(core.clock));
+    const { state, replica } = this.engine.core;
     const contents = new Map();
-    const keep = (name, documents) => {
-      for (const document of documents) checkWellFormed(document.toBytes());
-      contents.set(name, [...(contents.get(name) ?? []), ...documents.map((each) => each.toBytes().toString('hex'))]);
+    for (const { namespace } of state.catalog.list().filter(({ view }) => !view)) {
+      contents.set(namespace, await this.drain({ find: collectionOf(namespace), $db: databaseOf(namespace) }));
+    }
+    const { seconds: t, increment: i } = toTimestamp(replica.history.oldestTime);
+    const $changeStream = {
+      allChangesForCluster: true,
+      showExpandedEvents: true,
+      startAtOperationTime: new Timestamp({ t, i }),
     };
-    for (const { namespace } of core.state.catalog.list().filter(({ view }) => !view)) {
-      for await (const batch of queries.find(namespace, { filter: Doc.EMPTY })) keep(namespace, batch);
-    }
-    const { oldestTime } = core.replica.history;
-    const startAtOperationTime = toTimestamp(oldestTime);
-    const options = Doc.from({ allChangesForCluster: true, showExpandedEvents: true, startAtOperationTime });
-    const stream = await this.engine.openStream('admin.', [Doc.from({ $changeStream: options })], {});
-    for (let batch = await stream.next(1000, 1); batch.events.length > 0; batch = await stream.next(1000, 1)) {
-      keep('events', batch.events);
-    }
-    return contents;
+    return contents.set(
+      'events',
+      await this.drain({ aggregate: 1, pipeline: [{ $changeStream }], cursor: {}, $db: 'admin' }),
+    );
   }
 
   async #start() {
@@ -98,7 +118,7 @@ export class Subject {
       clock,
       log,
     });
-    const gateway = new Gateway({ engine, backbone, directory, version: '0', testCommands: false, log });
+    const gateway = new Gateway({ engine, backbone, directory, version: '0', testCommands: false, owner: OWNER, log });
     void engine.ended.then(({ kind, error }) => this.faults.push(error ?? new Error(kind)));
     this.engine = engine;
     this.dispatcher = new Dispatcher(gateway);

@@ -3,7 +3,6 @@ import { Failure } from '../../src/cli/failure.js';
 import { findToken, isToken } from '../../src/cli/watch/token.js';
 import * as invitations from '../../src/daemon/cluster/invitation.js';
 import { Doc } from '../../src/engine/bson/document.js';
-import { CommandError } from '../../src/engine/errors.js';
 import { SAMPLE } from './commands.js';
 import { mutateBytes } from './mutations.js';
 import { Subject } from './subject.js';
@@ -48,16 +47,11 @@ export const fuzzTokens = (dice, attempt) =>
     const tokenOf = (event) => event.get('_id').get('_data');
     const tokens = events.map(tokenOf);
 
-    async function resume(text) {
-      const options = Doc.from({ [dice.pick(['resumeAfter', 'startAfter'])]: Doc.from({ _data: text }) });
-      const stream = await subject.engine.openStream(
-        dice.pick(['fuzz.c', 'fuzz.']),
-        [Doc.from({ $changeStream: options })],
-        {},
-      );
-      return (await stream.next(100, 0)).events
-        .filter((event) => event.get('operationType') !== 'invalidate')
-        .map(tokenOf);
+    async function resume(_data) {
+      const pipeline = [{ $changeStream: { [dice.pick(['resumeAfter', 'startAfter'])]: { _data } } }];
+      const reply = await subject.ask({ aggregate: dice.pick(['c', 1]), pipeline, cursor: {}, $db: 'fuzz' });
+      const batch = reply.get('cursor')?.get('firstBatch') ?? [];
+      return batch.filter((event) => event.get('operationType') !== 'invalidate').map(tokenOf);
     }
 
     await attempt(
@@ -73,11 +67,7 @@ export const fuzzTokens = (dice, attempt) =>
           (error) => error instanceof Failure,
         );
         assert(found === undefined || isToken(found));
-        const resumed =
-          (await unlessRefused(
-            () => resume(text),
-            (error) => error instanceof CommandError,
-          )) ?? [];
+        const resumed = await resume(text);
         assert.deepEqual(
           resumed,
           tokens.filter((token) => resumed.includes(token)),

@@ -90,8 +90,9 @@ export class Request {
 
     const lsid = fields.document('lsid');
     const txnNumber = fields.count('txnNumber');
-    if (txnNumber === Number.MAX_SAFE_INTEGER)
+    if (txnNumber === Number.MAX_SAFE_INTEGER) {
       throw new CommandError('BadValue', `txnNumber must be below ${txnNumber}`);
+    }
     const autocommit = fields.flag('autocommit');
     this.session = lsid && sessionOf(lsid, connection);
     this.id = this.session && txnNumber !== undefined ? { session: this.session, txnNumber } : undefined;
