@@ -16,6 +16,7 @@ export type ExitReason = keyof typeof EXIT;
 /** The node's error codes that commands act on. */
 export const SERVER_CODE = {
   BadValue: 2,
+  NoSuchKey: 4,
   FailedToParse: 9,
   Unauthorized: 13,
   AuthenticationFailed: 18,
@@ -24,12 +25,14 @@ export const SERVER_CODE = {
   CursorNotFound: 43,
   NoMatchingDocument: 47,
   CommandNotFound: 59,
+  InvalidOptions: 72,
   InvalidNamespace: 73,
   ConflictingOperationInProgress: 117,
   InvalidPipelineOperator: 168,
   InvalidResumeToken: 260,
   ChangeStreamHistoryLost: 286,
   UnknownPipelineStage: 40324,
+  ConsumerOvertaken: 50_000_001,
 } as const;
 
 /** The codes on which drivers retry: the node is stopping, or has lost its cluster. */

@@ -29,6 +29,10 @@ The position is saved as events are written, so --resume-after continues where t
       description: 'Keep each event in a file exactly once, however often this is killed and run again:',
       command: '<%= config.bin %> watch shop.orders --from-oldest --output orders.jsonl',
     },
+    {
+      description: 'Copy a collection and then follow it, as one of four workers whose positions the cluster keeps:',
+      command: '<%= config.bin %> watch shop.orders --snapshot --partition 0/4 --consumer indexer-0 | ./indexer',
+    },
   ];
   static override args = {
     namespace: scopeArg({ description: 'A database, or database.collection. Without it, the whole cluster.' }),

@@ -99,7 +99,12 @@ export class User {
 
   /** Runs on a pseudo-terminal, whose screen is the run's stdout. */
   inTerminal(...args) {
-    const command = `stty rows 24 cols 100; exec ${[process.execPath, EXECUTABLE, ...args].map(quoted).join(' ')}`;
+    return this.inTerminalBefore('', ...args);
+  }
+
+  /** @param rest What follows the command on its line, such as a pipe. */
+  inTerminalBefore(rest, ...args) {
+    const command = `stty rows 24 cols 100; exec ${[process.execPath, EXECUTABLE, ...args].map(quoted).join(' ')} ${rest}`;
     const script = process.platform === 'darwin' ? ['/dev/null', 'sh', '-c', command] : ['-ec', command, '/dev/null'];
     return new Run('script', ['-q', ...script], { cwd: this.home, env: this.env });
   }

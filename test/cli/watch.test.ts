@@ -190,7 +190,7 @@ describe('choosing events', () => {
     [['--pipeline', '[{"": {}}]'], /single quotes/],
     [['--resume-after', ''], /neither a resume token nor a file/],
     [['--resume-after', '--since', '1m'], /cannot also be provided/],
-    [['--snapshot'], /--snapshot/],
+    [['--snapshot', '--since', '1m'], /cannot also be provided/],
   ])('%j is bad usage, reported on stderr', async (flags, message) => {
     const result = await new User(node.uri).run('watch', 'shop.orders', '--json', ...flags);
     expect(result).toEqual({ code: 2, stdout: '', stderr: expect.stringMatching(message) });

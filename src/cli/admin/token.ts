@@ -19,6 +19,10 @@ export interface TokenFacts {
   oldestTime: Timestamp;
 }
 
+export const historyWindow = (
+  admin: Admin,
+): Promise<{ clusterId: string; oldestTime: Timestamp; newestTime: Timestamp }> => admin.run({ teselaHistory: 1 });
+
 export const inspectToken = (admin: Admin, token: string): Promise<TokenFacts> =>
   admin.run({ teselaToken: { _data: token } });
 

@@ -1,5 +1,6 @@
 import type { Batch } from './cursor.js';
 import { operationOf, tokenOf, wallMsOf } from './event.js';
+import { copiedAt } from './features/stage.js';
 import type { Moment } from './moment.js';
 import { type Token, tokenPrefix } from './token.js';
 
@@ -9,8 +10,11 @@ interface End {
   readonly wallMs?: number;
 }
 
+/** What a longer token adds is about its stream, and not about its place. */
+const PLAIN_TOKEN_LENGTH = 72;
+
 function toEnd(until: Moment | Token): End {
-  if (typeof until === 'string') return { prefix: until };
+  if (typeof until === 'string') return { prefix: until.slice(0, PLAIN_TOKEN_LENGTH) };
   const { seconds, increment, wallMs } = until;
   return { prefix: increment === undefined ? tokenPrefix(seconds) : tokenPrefix(seconds, increment), wallMs };
 }
@@ -23,7 +27,10 @@ export interface Portion {
   readonly ending?: 'complete' | 'invalidated';
 }
 
-/** Applies `--until` and `--limit`, and the fraction of a second in `--since` that a cluster time cannot hold. */
+/**
+ * Applies `--until` and `--limit`, and the fraction of a second in `--since` that a cluster time cannot hold. Half a
+ * snapshot is the state of no moment, so `--until` waits for one to be complete.
+ */
 export class Bounds {
   /** How many more events may be printed. */
   remaining: number;
@@ -67,14 +74,15 @@ export class Bounds {
 
   /** While a position is still inside the end's second or transaction, more of it may follow. */
   #isReached(position: Token): boolean {
-    if (!this.#end) return false;
+    if (!this.#end || copiedAt(position) !== undefined) return false;
     const { prefix } = this.#end;
-    return position === prefix || position.slice(0, prefix.length) > prefix;
+    return position.slice(0, PLAIN_TOKEN_LENGTH) === prefix || position.slice(0, prefix.length) > prefix;
   }
 
   #isBeyond(event: Buffer): boolean {
     const { prefix, wallMs } = this.#end as End;
     const token = tokenOf(event);
+    if (copiedAt(token) !== undefined) return false;
     return token.startsWith(prefix) ? wallMs !== undefined && (wallMsOf(event) ?? wallMs) > wallMs : token > prefix;
   }
 }

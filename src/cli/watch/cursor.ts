@@ -1,5 +1,6 @@
 import { type ClientSession, type Db, type Document, type Long, Timestamp } from 'mongodb';
 import { Admin } from '../admin/admin.js';
+import { historyWindow } from '../admin/token.js';
 import type { Link } from './hosts.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
@@ -28,7 +29,7 @@ async function originOf(start: Start, { client }: Link): Promise<Document> {
     case 'now':
       return {};
     case 'oldest':
-      return { startAtOperationTime: (await new Admin(client).status()).history.oldestTime };
+      return { startAtOperationTime: (await historyWindow(new Admin(client))).oldestTime };
     case 'since':
       return { startAtOperationTime: new Timestamp({ t: start.moment.seconds, i: start.moment.increment ?? 0 }) };
     case 'resumeAfter':
@@ -77,7 +78,7 @@ export class Cursor {
 
   /** The token after every write that has been acknowledged so far. */
   static async present(link: Link, request: StreamRequest): Promise<Token> {
-    const cursor = await Cursor.open(link, request, { kind: 'now' });
+    const cursor = await Cursor.open(link, { ...request, stages: [] }, { kind: 'now' });
     await cursor.kill();
     return cursor.start;
   }

@@ -48,6 +48,14 @@ const untilFlag = Flags.custom<Moment | Token | 'now'>({
     unquote(text).toLowerCase() === 'now' ? 'now' : (findToken(text) ?? parseMoment(text, Date.now())),
 });
 
+const partitionFlag = Flags.custom<{ index: number; of: number }>({
+  async parse(text) {
+    const [index = 0, of = 0] = /^(\d{1,9})\s*\/\s*(\d{1,9})$/.exec(unquote(text))?.slice(1).map(Number) ?? [];
+    if (index < of) return { index, of };
+    throw new Failure('usage', `"${text}" is not a share. Those of four are 0/4, 1/4, 2/4 and 3/4.`);
+  },
+});
+
 const modeFlag = (modes: string[], summary: string) =>
   Flags.string({
     summary,
@@ -75,6 +83,17 @@ export const WATCH_FLAGS = {
     exclusive: ['from-oldest'],
   }),
   'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
+  snapshot: Flags.boolean({
+    summary: 'Start with the existing documents, as inserts. A watch that continues from a position makes no new one.',
+    helpGroup: 'POSITION',
+    exclusive: ['since', 'from-oldest'],
+  }),
+  consumer: Flags.string({
+    summary: 'Have the cluster keep the position under this name and hold history for it, and continue from there.',
+    helpValue: 'NAME',
+    helpGroup: 'POSITION',
+    parse: async (text) => text.trim(),
+  }),
   checkpoint: fileFlag({
     summary: 'Keep the position in this file, and continue from it if it holds one.',
   }),
@@ -103,6 +122,11 @@ export const WATCH_FLAGS = {
   pipeline: Flags.custom<Map<string, unknown>[]>({ parse: async (text) => (await filters()).readPipeline(text) })({
     summary: 'Pass the events through these aggregation stages, after --op and --match. JSON, or a file.',
     helpValue: 'STAGES',
+    helpGroup: 'EVENT',
+  }),
+  partition: partitionFlag({
+    summary: 'Only one share of the documents, by a hash of their _id: 0/4 is the first of four.',
+    helpValue: 'INDEX/OF',
     helpGroup: 'EVENT',
   }),
   'full-document': modeFlag(

@@ -1,5 +1,6 @@
 import { toJsonLines } from '../ejson/write.js';
 import { Failure } from '../failure.js';
+import { ProgressLine } from '../progress.js';
 
 /** Where a watch shows its events, and its remarks about them. */
 export interface Output {
@@ -8,6 +9,8 @@ export interface Output {
   note(message: string): void;
   /** The node in use, or undefined while one is being looked for. */
   showHost(host: string | undefined): void;
+  /** How far a snapshot has got, or undefined once it is complete. */
+  showProgress(text: string | undefined): void;
   close(): void;
 }
 
@@ -28,5 +31,18 @@ export function plainOutput(
 ): Output {
   // Each write reports its own failure. oclif's listener would also throw it, out of everyone's reach.
   process.stdout.removeAllListeners('error').on('error', () => {});
-  return { write, note, showHost() {}, close() {} };
+  const progress = new ProgressLine();
+  return {
+    write(events) {
+      if (process.stdout.isTTY) progress.clear();
+      return write(events);
+    },
+    note(message) {
+      progress.clear();
+      note(message);
+    },
+    showHost() {},
+    showProgress: (text) => (text ? progress.show(text) : progress.clear()),
+    close: () => progress.clear(),
+  };
 }

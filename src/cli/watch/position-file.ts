@@ -101,7 +101,8 @@ export class PositionWriter {
   constructor(
     readonly path: string,
     readonly namespace: string,
-    private readonly companion?: Companion,
+    private readonly companion: Companion | undefined,
+    private readonly onSaved: (token: Token) => void,
   ) {}
 
   /** Saves a first position, which proves that the file can be written. */
@@ -154,6 +155,7 @@ export class PositionWriter {
       await writeFile(draft, `${JSON.stringify(position)}\n`, { flush: true });
       await rename(draft, target);
       this.#saved = token;
+      this.onSaved(token);
     } catch (error) {
       const problem = `Cannot save the position in ${this.path}: ${(error as Error).message}`;
       const flag = this.companion ? '--output' : '--checkpoint';

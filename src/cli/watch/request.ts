@@ -1,6 +1,8 @@
 import { describeScope, type Scope } from '../namespace.js';
+import { featuresStages, laterStages } from './features/stage.js';
 import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
 import { includingDeletes, operationsOf, toEventFilter } from './match.js';
+import type { Start } from './start.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 
@@ -53,6 +55,7 @@ function planMatch(flags: WatchFlags, keepsImages: boolean) {
 export function planRequest(
   scope: Scope,
   flags: WatchFlags,
+  start: Start,
   { keepsImages, showsDiffs }: Circumstances,
 ): StreamRequest {
   const match = planMatch(flags, keepsImages);
@@ -74,9 +77,10 @@ export function planRequest(
       showExpandedEvents: flags.expanded || flags.op?.some((op) => EXPANDED_OPERATIONS.includes(op)) || undefined,
     },
     stages: [
+      ...featuresStages(flags, start),
       ...(flags.op ? [{ $match: { operationType: { $in: flags.op } } }] : []),
       ...match.stages,
-      ...(flags.pipeline ?? []).filter((stage) => !stage.has(SPLIT_STAGE)),
+      ...laterStages(flags).filter((stage) => !stage.has(SPLIT_STAGE)),
       { [SPLIT_STAGE]: {} },
     ],
     warnings,

@@ -1,6 +1,7 @@
 import { Failure } from '../failure.js';
-import { describeScope, mongoshHint, namespaceOf, type Scope } from '../namespace.js';
+import { describeScope, mongoshHint, type Scope } from '../namespace.js';
 import { formatTime } from '../units.js';
+import { followedBy, isAfter } from './features/stage.js';
 import type { WatchFlags } from './flags.js';
 import type { Moment } from './moment.js';
 import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './position-file.js';
@@ -43,9 +44,9 @@ function nothingSaved(scope: Scope, file: string | undefined): Failure {
  */
 export function chooseStart(scope: Scope, flags: WatchFlags, saved: SavedPosition | undefined): Start {
   const file = flags.checkpoint ?? flags.output;
-  if (saved?.namespace !== undefined && saved.namespace !== namespaceOf(scope)) {
+  if (saved?.namespace !== undefined && saved.namespace !== followedBy(scope, flags)) {
     const problem = `${file} holds the position of a watch of ${saved.namespace || 'the whole cluster'}.`;
-    throw new Failure('usage', problem, `Give ${describeScope(scope)} a file of its own.`);
+    throw new Failure('usage', problem, `Give ${followedBy(scope, flags) || describeScope(scope)} a file of its own.`);
   }
   const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
   const resume = flags['start-after'] ?? flags['resume-after'];
@@ -72,10 +73,19 @@ export function checkEnd(start: Start, until: WatchFlags['until'], nowMs: number
   );
 }
 
-export function describeStart(start: Start): string {
+/** A consumer's stream never starts before its stored position, and a job's file would miss what lies between. */
+export function checkUnbroken(start: Start, position: Token, { consumer, checkpoint, output }: WatchFlags): void {
+  const file = checkpoint ?? output;
+  if (!consumer || !file || !('token' in start) || !isAfter(position, start.token)) return;
+  const problem = `The consumer ${consumer} is ahead of ${file}, which would miss the events between.`;
+  throw new Failure('failed', problem, 'Give this job a consumer of its own.');
+}
+
+export function describeStart(start: Start, { snapshot, consumer }: WatchFlags, position: Token): string {
+  if (consumer && !('token' in start)) return `as the consumer ${consumer}, from ${formatTime(secondsOf(position))}`;
   switch (start.kind) {
     case 'now':
-      return 'from now';
+      return snapshot ? 'from a snapshot of its documents' : 'from now';
     case 'oldest':
       return 'from the oldest change that is kept';
     case 'since':

@@ -1,5 +1,7 @@
 import type { CollectionInfo, MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
+import { historyWindow } from '../admin/token.js';
+import { SERVER_CODE, serverCodeOf } from '../failure.js';
 import { describeScope, mongoshHint, type Scope } from '../namespace.js';
 import { type Token, tokenPrefix } from './token.js';
 
@@ -15,14 +17,20 @@ export interface Survey {
   readonly keepsImages: boolean;
 }
 
+/** The right to watch does not bring the right to list. */
+function listIfAllowed(client: MongoClient, database: string, name: string | undefined) {
+  const listing = client.db(database).listCollections<CollectionInfo>(name ? { name } : {});
+  return listing
+    .toArray()
+    .catch((error) => (serverCodeOf(error) === SERVER_CODE.Unauthorized ? undefined : Promise.reject(error)));
+}
+
 export async function survey(client: MongoClient, { database, collection }: Scope): Promise<Survey> {
-  const { clusterId, history } = await new Admin(client).status();
-  const present = tokenPrefix(history.newestTime.t, history.newestTime.i + 1);
-  if (!database) return { clusterId, present, exists: true, keepsImages: false };
-  const [found] = await client
-    .db(database)
-    .listCollections<CollectionInfo>(collection ? { name: collection } : {})
-    .toArray();
+  const { clusterId, newestTime } = await historyWindow(new Admin(client));
+  const present = tokenPrefix(newestTime.t, newestTime.i + 1);
+  const listed = database && (await listIfAllowed(client, database, collection));
+  if (!listed) return { clusterId, present, exists: true, keepsImages: false };
+  const [found] = listed;
   return {
     clusterId,
     present,

@@ -29,10 +29,11 @@ interface FooterProps {
   host: string | undefined;
   events: number;
   eventsPerSecond: number;
+  progress?: string | undefined;
   onMount(printers: Printers): void;
 }
 
-function Footer({ subject, host, events, eventsPerSecond, onMount }: FooterProps) {
+function Footer({ subject, host, events, eventsPerSecond, progress, onMount }: FooterProps) {
   const out = useStdout().write;
   const err = useStderr().write;
   useEffect(() => onMount({ out, err }), [onMount, out, err]);
@@ -42,6 +43,7 @@ function Footer({ subject, host, events, eventsPerSecond, onMount }: FooterProps
     formatCount(events, 'event'),
     eventsPerSecond > 1 ? `${formatNumber(eventsPerSecond)}/s` : 'Ctrl-C stops',
   ];
+  if (progress && host) return <Text wrap="truncate">{progress}</Text>;
   return (
     <Text wrap="truncate-middle">
       <Text color={isColoured ? (host ? 'green' : 'yellow') : undefined}>
@@ -90,6 +92,7 @@ export function openView({ subject, host, liveFrom, divert }: ViewSettings): Pro
         },
         note: (message) => err(`${printableLines(message)}\n`),
         showHost: (host) => update({ host }),
+        showProgress: (progress) => update({ progress }),
         close() {
           clearInterval(ticking);
           clearTimeout(redrawing);

@@ -1,17 +1,20 @@
 import { unlessAborted, within } from '../deadline.js';
 import { Failure } from '../failure.js';
-import { describeScope, namespaceOf, type Scope } from '../namespace.js';
+import { describeScope, type Scope } from '../namespace.js';
 import { formatDuration } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';
 import { explain, invalidated, resumeCommand } from './explain.js';
+import { Acknowledger } from './features/acknowledger.js';
+import { SnapshotMeter } from './features/snapshot-meter.js';
+import { followedBy } from './features/stage.js';
 import type { WatchFlags } from './flags.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from './hosts.js';
 import { type Output, plainOutput, writeToStdout } from './output.js';
 import type { OutputFile } from './output-file.js';
 import { defaultPositionPath, PositionWriter } from './position-file.js';
 import { planRequest } from './request.js';
-import { checkEnd, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
+import { checkEnd, checkUnbroken, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
 import { ResumingStream } from './stream.js';
 import { describeAbsence, survey } from './survey.js';
 import type { Token } from './token.js';
@@ -39,6 +42,8 @@ export class Watch {
   #file: OutputFile | undefined;
   #stream: ResumingStream | undefined;
   #positions: PositionWriter | undefined;
+  #acknowledger: Acknowledger | undefined;
+  #savingLast: Promise<void> | undefined;
   /** After the last event that was written. */
   #written: Token | undefined;
 
@@ -54,13 +59,25 @@ export class Watch {
     try {
       const { stream, bounds } = await this.#open();
       await this.#follow(stream, bounds);
+      await this.#saveLast();
+      this.#acknowledger?.check();
     } catch (error) {
       throw interruption.aborted ? this.#interrupted() : explain(error as Error, scope, flags);
     } finally {
       this.#output.close();
-      await Promise.all([this.#positions?.close(), this.#stream?.close().then(() => this.#hosts.close())]);
+      await Promise.all([this.#saveLast(), this.#stream?.close()]).finally(() => this.#hosts.close());
       await this.#file?.close();
     }
+  }
+
+  /** The cluster is told only what is on disk here, so a consumer is never ahead of its job's file. */
+  #saveLast(): Promise<void> {
+    this.#savingLast ??= (async () => {
+      await this.#positions?.close();
+      if ((await this.#acknowledger?.close()) !== false) return;
+      this.#settings.warn('The cluster did not take the last position, so the consumer will get some events again.');
+    })();
+    return this.#savingLast;
   }
 
   async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
@@ -71,12 +88,13 @@ export class Watch {
     const { clusterId, present, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
       survey(link.client, scope),
     );
-    const path = file?.positionPath ?? flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, namespaceOf(scope));
+    const path =
+      file?.positionPath ?? flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, followedBy(scope, flags));
     const saved = await (file ? file.readPosition(resumesFromSaved(flags)) : readSaved(path, flags));
     const start = chooseStart(scope, flags, saved);
     checkEnd(start, flags.until, performance.timeOrigin);
 
-    const request = planRequest(scope, flags, { keepsImages, showsDiffs: isForReading && !file });
+    const request = planRequest(scope, flags, start, { keepsImages, showsDiffs: isForReading && !file });
     const absence = exists
       ? undefined
       : await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => describeAbsence(link.client, scope));
@@ -96,12 +114,14 @@ export class Watch {
       start,
     );
     this.#stream = stream;
+    checkUnbroken(start, stream.position, flags);
     this.#written = stream.position;
+    if (flags.consumer) this.#acknowledger = new Acknowledger(flags.consumer, hosts, stream.position);
     await file?.open();
     await this.#startSaving(path, stream.position);
     if (file?.isTorn) note(`Removed the torn last line of ${file.path}.`);
 
-    note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start)}.`);
+    note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start, flags, stream.position)}.`);
     for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
     this.#output = await this.#openOutput(stream.host, present);
     return { stream, bounds };
@@ -110,7 +130,9 @@ export class Watch {
   /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */
   async #startSaving(path: string, position: Token): Promise<void> {
     const { scope, flags, warn } = this.#settings;
-    const positions = new PositionWriter(path, namespaceOf(scope), this.#file);
+    const positions = new PositionWriter(path, followedBy(scope, flags), this.#file, (token) =>
+      this.#acknowledger?.advance(token),
+    );
     try {
       await positions.open(position);
       this.#positions = positions;
@@ -127,7 +149,7 @@ export class Watch {
     const canRedraw = process.env.TERM !== 'dumb' && process.stdout.rows > 1;
     if (isForReading && canRedraw) {
       // Whoever says where to stop wants to see all that comes before.
-      const liveFrom = flags.limit || flags.until ? undefined : present;
+      const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
       return (await import('./view.js')).openView({ subject: describeScope(scope), host, liveFrom, divert });
     }
     if (!isForReading || divert) return plainOutput(note, divert);
@@ -136,12 +158,16 @@ export class Watch {
   }
 
   async #follow(stream: ResumingStream, bounds: Bounds): Promise<void> {
+    const meter = new SnapshotMeter(this.#settings.scope, this.#output, () => this.#hosts.current?.client);
+    meter.advance(stream.position);
     for (;;) {
       const before = stream.position;
       const { events, position, ending } = bounds.cut(await stream.next(bounds.remaining), before);
       if (events.length > 0 && !(await this.#write(events))) return;
       this.#written = position;
-      this.#positions?.advance(position);
+      (this.#positions ?? this.#acknowledger)?.advance(position);
+      this.#acknowledger?.check();
+      meter.advance(position);
       if (ending === 'invalidated') throw invalidated(this.#settings.scope, this.#settings.flags);
       if (ending === 'complete') return;
     }

@@ -1,12 +1,13 @@
 import { teselaAck, teselaConsumers, teselaDropConsumer } from './consumers.js';
 import { teselaRetentionPreview } from './retention.js';
 import { teselaKillStream, teselaStreams } from './streams.js';
-import { teselaToken } from './token.js';
+import { teselaHistory, teselaToken } from './token.js';
 
 export const STREAM_COMMANDS = {
   teselaAck,
   teselaConsumers,
   teselaDropConsumer,
+  teselaHistory,
   teselaKillStream,
   teselaRetentionPreview,
   teselaStreams,

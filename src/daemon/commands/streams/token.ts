@@ -14,6 +14,19 @@ const KIND_NAMES = new Map<number, string>([
   [TokenKind.invalidate, 'invalidate'],
 ]);
 
+/** What `teselaStatus` says of history, for those who may only watch. */
+export const teselaHistory: WireCommand = {
+  privileges: ANY_PRIVILEGE,
+  adminOnly: true,
+  async run({ fields, core, operation }) {
+    fields.finish();
+    await operation.wait(core.barrier());
+    const { time, history, state } = core.replica;
+    const [oldestTime, newestTime] = [history.oldestTime, time].map(toTimestamp);
+    return { clusterId: state.head.clusterId, oldestTime, newestTime };
+  },
+};
+
 /** Says nothing of any collection: only what the token holds, and what trying it on a stream would show. */
 export const teselaToken: WireCommand = {
   privileges: ANY_PRIVILEGE,

@@ -1,0 +1,63 @@
+import type { MongoClient } from 'mongodb';
+import type { Scope } from '../../namespace.js';
+import { formatBar } from '../../progress.js';
+import { formatElapsed, formatNumber } from '../../units.js';
+import type { Output } from '../output.js';
+import type { Token } from '../token.js';
+import { copiedAt } from './stage.js';
+
+const INTERNAL_DATABASES = new Set(['admin', 'config', 'local']);
+
+async function countDocuments(client: MongoClient, { database, collection }: Scope): Promise<number> {
+  if (database && collection) return client.db(database).collection(collection).estimatedDocumentCount();
+  const scopes: Scope[] = database
+    ? (await client.db(database).listCollections({ type: 'collection' }, { nameOnly: true }).toArray()).map(
+        ({ name }) => ({ database, collection: name }),
+      )
+    : (await client.db('admin').admin().listDatabases({ nameOnly: true })).databases.flatMap(({ name }) =>
+        INTERNAL_DATABASES.has(name) ? [] : [{ database: name }],
+      );
+  let total = 0;
+  for (const scope of scopes) total += await countDocuments(client, scope);
+  return total;
+}
+
+/** Shows how far a snapshot has got. It counts the documents that the node has passed, whether it sent them or not. */
+export class SnapshotMeter {
+  #total: number | undefined;
+  /** When this watch first saw the snapshot under way, and how far it was. */
+  #first: { readonly atMs: number; readonly copied: number } | undefined;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly output: Output,
+    private readonly client: () => MongoClient | undefined,
+  ) {}
+
+  advance(position: Token): void {
+    const copied = copiedAt(position);
+    if (copied === undefined) {
+      if (!this.#first) return;
+      this.output.showProgress(undefined);
+      this.output.note(`The snapshot is complete, after ${formatElapsed(performance.now() - this.#first.atMs)}.`);
+      this.#first = undefined;
+      return;
+    }
+    if (!this.#first) void this.#estimate();
+    this.#first ??= { atMs: performance.now(), copied };
+    this.output.showProgress(this.#describe(copied, copied - this.#first.copied, performance.now() - this.#first.atMs));
+  }
+
+  /** Without a total, there is still a count to show. */
+  async #estimate(): Promise<void> {
+    const client = this.client();
+    this.#total = client && (await countDocuments(client, this.scope).catch(() => undefined));
+  }
+
+  #describe(copied: number, gained: number, elapsedMs: number): string {
+    if (!this.#total || copied > this.#total) return `Copying: ${formatNumber(copied)} documents`;
+    const share = copied / this.#total;
+    const left = gained > 0 ? `, ${formatElapsed((elapsedMs * (this.#total - copied)) / gained)} left` : '';
+    return `Copying ${formatBar(share)} ${Math.floor(100 * share)}% of ${formatNumber(this.#total)} documents${left}`;
+  }
+}
