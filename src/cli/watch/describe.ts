@@ -1,6 +1,6 @@
 import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf, TYPE } from '../ejson/raw.js';
 import { toJson } from '../ejson/write.js';
-import { paint, printable } from '../terminal.js';
+import { clip, paint, printable } from '../terminal.js';
 import { tokenOf } from './event.js';
 import { imagesRecipe } from './request.js';
 import { secondsOf } from './token.js';
@@ -94,10 +94,6 @@ function* detailsOf(event: RawValue): Generator<Detail> {
   for (const field of fieldsOf(event)) {
     if (!ACCOUNTED_FOR.has(field.name)) yield { sign: ' ', path: field.name, value: field };
   }
-}
-
-function clip(text: string, columns: number): string {
-  return text.length <= columns ? text : `${text.slice(0, Math.max(columns - 1, 1))}…`;
 }
 
 function formatDetail({ sign, path, value }: Detail, stream: NodeJS.WriteStream): string {

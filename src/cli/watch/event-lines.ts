@@ -1,10 +1,10 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { Failure } from '../failure.js';
 import { TEXT_FILE_BYTES_MAX } from '../text-file.js';
-import { isToken, type Token } from './token.js';
+import { isCutOff, isToken, type Token } from './token.js';
 
 const SEARCH_BYTES = 64 * 1024;
-const NEWLINE = 0x0a;
+const LINE_ENDS = new Set(Buffer.from('\n\r'));
 /** Blank lines, and the zeros that a power cut can leave where a file had grown. */
 const FILLER = new Set(Buffer.from('\n\r\t \0'));
 /** How an event begins, unless a pipeline has moved its `_id`. */
@@ -41,17 +41,16 @@ async function pastLast(file: FileHandle, end: number, test: (byte: number) => b
 /** The last line before an offset that is not blank. Undefined if it is longer than any event. */
 async function lineBefore(file: FileHandle, offset: number): Promise<Line | undefined> {
   const end = await pastLast(file, offset, (byte) => !FILLER.has(byte));
-  const start = await pastLast(file, end, (byte) => byte === NEWLINE);
+  const start = await pastLast(file, end, (byte) => LINE_ENDS.has(byte));
   if (offset - start > TEXT_FILE_BYTES_MAX) return undefined;
   const { buffer } = await file.read(Buffer.alloc(end - start), 0, end - start, start);
   return { text: buffer.toString().trim(), start, end };
 }
 
-/** Null for whole JSON that is no event, and undefined for anything else that is none. */
-function tokenOfLine({ text }: Line): Token | null | undefined {
+function tokenOfLine({ text }: Line): Token | undefined {
   try {
     const data = JSON.parse(text)?._id?._data;
-    return isToken(data) ? data.toUpperCase() : null;
+    return isToken(data) ? data.toUpperCase() : undefined;
   } catch {
     return undefined;
   }
@@ -63,7 +62,7 @@ async function findEnding(file: FileHandle): Promise<Ending | undefined> {
   if (last.text === '') return { token: undefined, bytes: 0, isTorn: false };
   const lastToken = tokenOfLine(last);
   if (lastToken) return { token: lastToken, bytes: last.end, isTorn: false };
-  if (lastToken === null || !last.text.startsWith('{')) return undefined;
+  if (!isCutOff(last.text)) return undefined;
 
   const previous = await lineBefore(file, last.start);
   const token = previous && tokenOfLine(previous);

@@ -56,7 +56,10 @@ export async function readPosition(path: string): Promise<SavedPosition | undefi
   const text = await readTextFile(path);
   if (!text?.trim()) return undefined;
   const { teselaPosition: version, namespace, follows } = headerOf(text);
-  if (version !== undefined && version !== FORMAT_VERSION) {
+  if (version !== undefined && !(Number(version) > 0)) {
+    throw new Failure('usage', `${path} is damaged: its "teselaPosition" is not the number of a format.`);
+  }
+  if (Number(version) > FORMAT_VERSION) {
     throw new NewerFormat(
       'failed',
       `${path} was saved by a newer Tesela, in format ${version}.`,
@@ -81,7 +84,7 @@ export async function readCheckpoint(path: string): Promise<SavedPosition | unde
   const refusal = new Failure(
     'usage',
     `${path} is not a checkpoint, and saving one would replace it.`,
-    'Name another file.',
+    'A checkpoint is plain JSON as a watch saved it, or a token alone. Mend the file, or name another.',
   );
   if ((await stat(path).catch(() => undefined))?.isFile() === false) throw refusal;
   const saved = await readPosition(path);

@@ -21,8 +21,8 @@ export const tokenPrefix = (...secondsAndIncrement: number[]): string =>
 export const secondsOf = (token: Token): number => Number.parseInt(token.slice(2, 10), 16);
 
 /** An event that was only half written has not been seen, so its token would skip it. */
-function isCutOff(record: string): boolean {
-  if (!/^\{\s*"/.test(record)) return false;
+export function isCutOff(record: string): boolean {
+  if (!/^\{\s*("|$)/.test(record)) return false;
   const structure = record.replace(/"[^"\\]*(?:\\.[^"\\]*)*("|\\?$)/g, '');
   return structure.split('{').length > structure.split('}').length;
 }
