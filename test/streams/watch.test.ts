@@ -67,7 +67,7 @@ test('a watch needs no right but that to its stream', async () => {
   await client.db('shop').collection('items').insertOne({ _id: 1 });
   const privileges = [{ resource: { db: 'shop', collection: 'items' }, actions: ['find', 'changeStream'] }];
   await admin.command({ createRole: 'follower', privileges, roles: [] });
-  await admin.command({ createUser: 'job', pwd: 'a-long-password', roles: ['follower'] });
+  await admin.command({ createUser: 'job', pwd: 'a-long-password', roles: ['follower', 'userAdminAnyDatabase'] });
   const user = new User(node.uri.replace('//', '//job:a-long-password@'));
   expect(brief(await user.events('shop.items', '--snapshot', '--consumer', 'job', '--until', 'now'))).toEqual([
     'copy 1',
