@@ -26,7 +26,9 @@ export const EXPRESSION_STEPS_MAX = 10_000_000;
 /** As in MongoDB. */
 export const PIPELINE_STAGES_MAX = 1000;
 export const PIPELINE_DEPTH_MAX = 20;
-/** What a sort or a grouping may hold. Nothing spills to disk. */
+/** As in MongoDB: what a sort or a grouping holds before it moves on to a temporary file. */
+export const SORT_MEMORY_BYTES_MAX = 100 * MiB;
+/** What cannot go to that file: one group, one partition of a window, a sample, or the table of a join. */
 export const BLOCKING_STAGE_BYTES_MAX = 256 * MiB;
 
 /** Documents, descriptions and images of one transaction. Every node holds them in memory to apply it. */

@@ -5,19 +5,22 @@ import { encodeKey } from '../bson/key.js';
 import { Double, type Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import { DOCUMENT_BYTES_MAX } from '../limits.js';
+import { DOCUMENT_BYTES_MAX, SORT_MEMORY_BYTES_MAX } from '../limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { valuesAt } from '../query/expression/field-path.js';
-import { mapBatches } from '../query/pipeline/batches.js';
+import { mapBatches, type Workspace } from '../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../query/pipeline/run.js';
 import { compileFindProjection } from '../query/projection/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import { VIEW_DEPTH_MAX } from '../schema/views.js';
 import { readConfigView } from './config-views.js';
+
+import { openScratch } from '../store/scratch.js';
 import { type EvaluationOptions, environmentFor } from './environment.js';
+import { JoinTables, lookupIn } from './join-table.js';
 import type { Reader } from './reader.js';
 import { type Query, Selector } from './select.js';
 
@@ -25,6 +28,7 @@ export interface FindRequest extends Query, EvaluationOptions {
   readonly projection?: Doc | undefined;
   readonly skip?: number | undefined;
   readonly limit?: number | undefined;
+  readonly allowsDisk?: boolean | undefined;
 }
 
 export interface AggregateRequest extends EvaluationOptions {
@@ -37,11 +41,17 @@ export interface AggregateRequest extends EvaluationOptions {
 export const documentsStage = (documents: readonly Doc[]): Doc =>
   Doc.from({ $documents: Doc.from({ $literal: documents }) });
 
+interface Read extends Query {
+  readonly isRepeated?: boolean | undefined;
+}
+
 /** The reads of one command, on one reader. */
 export class Queries {
   /** For `explain`: its first read of a collection, and the stages that the documents go on to. */
   search: { readonly selector: Selector; readonly query: Query } | undefined;
   stagesAfterSearch: readonly Doc[] = [];
+  #allowsDisk = true;
+  #joinTables: JoinTables | undefined;
 
   constructor(
     private readonly core: Core,
@@ -51,6 +61,7 @@ export class Queries {
 
   find(namespace: Namespace, request: FindRequest): Batches {
     const { filter, projection, skip = 0, limit } = request;
+    this.#allowsDisk = request.allowsDisk ?? true;
     const environment = environmentFor(this.core, this.reader.collection(namespace), request);
     const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
@@ -61,7 +72,8 @@ export class Queries {
   /** A namespace without a collection name is `aggregate: 1`. */
   aggregate(namespace: Namespace, request: AggregateRequest): Batches {
     const environment = environmentFor(this.core, this.reader.collection(namespace), request);
-    return this.#run(namespace, request.pipeline, request.hint, environment, 0);
+    this.#allowsDisk = request.allowsDisk ?? true;
+    return this.#run(namespace, request.pipeline, request, environment, 0);
   }
 
   async count(namespace: Namespace, request: FindRequest): Promise<number> {
@@ -95,10 +107,18 @@ export class Queries {
     return sorted.filter((value, at) => at === 0 || compareValues(sorted[at - 1], value, collation) !== 0);
   }
 
+  get #workspace(): Workspace {
+    return {
+      pause: () => this.operation.pause(),
+      memoryBytesMax: SORT_MEMORY_BYTES_MAX,
+      openScratch: this.#allowsDisk ? openScratch : undefined,
+    };
+  }
+
   #run(
     namespace: Namespace,
     stages: readonly Value[],
-    hint: Value | undefined,
+    { hint, isRepeated }: Pick<Read, 'hint' | 'isRepeated'>,
     environment: Environment,
     depth: number,
   ): Batches {
@@ -108,20 +128,20 @@ export class Queries {
         const source = toNamespace(databaseOf(namespace), name);
         return this.#read(
           source,
-          { ...query, hint: source === namespace ? hint : undefined },
+          { ...query, hint: source === namespace ? hint : undefined, isRepeated: isRepeated || query.isRepeated },
           query.limit,
           inner,
           depth,
         );
       },
-      pause: () => this.operation.pause(),
+      ...this.#workspace,
     });
   }
 
   /** The matching documents in order. No more than `wanted` of them will be read. */
   #read(
     namespace: Namespace,
-    query: Query,
+    query: Read,
     wanted: number | undefined,
     environment: Environment,
     depth: number,
@@ -141,21 +161,28 @@ export class Queries {
       if (!filter.isEmpty) stages.push(Doc.from({ $match: filter }));
       if (sort && !isNatural) stages.push(Doc.from({ $sort: sort }));
       if (wanted) stages.push(Doc.from({ $limit: new Double(Math.min(wanted, Number.MAX_SAFE_INTEGER)) }));
-      return this.#run(source, stages, isNatural ? sort : hint, environment, depth + 1);
+      return this.#run(source, stages, { ...query, hint: isNatural ? sort : hint }, environment, depth + 1);
     }
     const computed = collection ? undefined : readConfigView(this.core.state, namespace);
     if (computed) {
       const stages = [documentsStage(computed), Doc.from({ $match: query.filter })];
       if (query.sort && !naturalDirection(query.sort)) stages.push(Doc.from({ $sort: query.sort }));
-      return this.#run(`${databaseOf(namespace)}.`, stages, undefined, environment, depth);
+      return this.#run(`${databaseOf(namespace)}.`, stages, {}, environment, depth);
     }
     const selector = new Selector(this.reader, collection, query, environment);
     this.search ??= { selector, query };
-    const ordered = () => {
-      const found = selector.batches(this.operation, selector.isSorted ? wanted : undefined);
-      const batches = mapBatches(found, ({ document }) => document);
-      return selector.isSorted ? batches : sortBatches(batches, query.sort as Doc, environment, wanted || undefined);
-    };
+    const sorted = (batches: Batches) =>
+      sortBatches(batches, query.sort as Doc, environment, this.#workspace, wanted || undefined);
+    const scan = () =>
+      mapBatches(selector.batches(this.operation, selector.isSorted ? wanted : undefined), ({ document }) => document);
+    const ordered = () => (selector.isSorted ? scan() : sorted(scan()));
+    const rescans = query.isRepeated && query.hint === undefined && selector.plans[0]?.share === 1 && !collection?.cap;
+    const lookup = rescans && lookupIn(query.filter, environment);
+    if (collection && lookup) {
+      this.#joinTables ??= new JoinTables(this.reader, this.operation);
+      const joined = this.#joinTables.find(collection, lookup, selector.matches, environment, scan);
+      return query.sort ? sorted(joined) : joined;
+    }
     return selector.isSettled || !query.sort ? ordered() : after(() => selector.settle(), ordered);
   }
 }

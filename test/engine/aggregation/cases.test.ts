@@ -7,12 +7,15 @@ import { aggregate, evaluate, exact, sourcesOf } from './support.js';
 
 const expression = (spec, [root]) => evaluate(spec, root);
 
+const pipeline = (stages, given) => aggregate(stages, sourcesOf(given));
+
 const RUNNERS = {
   numbers: expression,
   strings: expression,
   structures: expression,
   dates: expression,
-  pipelines: (stages, given) => aggregate(stages, sourcesOf(given)),
+  pipelines: pipeline,
+  analytics: pipeline,
   projections: ([filter, spec], given) => given.map(doc).map(compileFindProjection(doc(spec), doc(filter), env)),
 };
 

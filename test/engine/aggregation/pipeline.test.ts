@@ -5,8 +5,9 @@ import { bindVariables } from '../../../src/engine/query/expression/compile.js';
 import { runPipeline } from '../../../src/engine/query/pipeline/run.js';
 import { compileDocumentStage } from '../../../src/engine/query/pipeline/stages.js';
 import { compileTransform } from '../../../src/engine/query/pipeline/transform.js';
+import { openScratch } from '../../../src/engine/store/scratch.js';
 import { anyDocument, codeOf, doc, env, hex, shown, value } from '../arbitraries.js';
-import { aggregate, collect, evaluate, sourcesOf } from './support.js';
+import { aggregate, collect, evaluate, sourcesOf, workspace } from './support.js';
 
 const stage = (name, argument) => compileDocumentStage(name, value(argument), env);
 const numbered = (count) => Array.from({ length: count }, (_, _id) => ({ _id }));
@@ -80,6 +81,51 @@ describe('a pipeline', () => {
     await fc.assert(agrees, { seed: 1 });
   });
 
+  test('moves a filter ahead of the stages that leave its fields alone', async () => {
+    const sources = sourcesOf([{ a: 1, b: [2] }]);
+    const stages = [
+      { $set: { c: '$a' } },
+      { $unwind: '$b' },
+      { $project: { a: 1, b: 1, c: 1 } },
+      { $match: { a: 1, b: 2, c: 1 } },
+    ];
+    expect(await shownAll(aggregate(stages, sources))).toEqual([{ a: 1, b: 2, c: 1 }]);
+    expect(shown(sources.queries[0].filter)).toEqual({ a: 1 });
+  });
+
+  test.for([
+    [{ $sort: { k: -1 } }],
+    [{ $sort: { k: 1 } }, { $limit: 5000 }],
+    [
+      {
+        $group: {
+          _id: '$k',
+          ids: { $push: '$_id' },
+          first: { $first: '$none' },
+          top: { $top: { sortBy: { _id: -1 }, output: '$_id' } },
+        },
+      },
+      { $sort: { _id: 1 } },
+    ],
+    [{ $bucketAuto: { groupBy: '$k', buckets: 7, output: { last: { $last: '$_id' } } } }],
+    [{ $setWindowFields: { partitionBy: '$k', sortBy: { _id: 1 }, output: { n: { $documentNumber: {} } } } }],
+  ])('answers the same through the disk as in memory, and closes its files: %j', async (given) => {
+    const stages = [{ $skip: 0 }, ...given];
+    const sources = sourcesOf(numbered(6000).map(({ _id }) => ({ _id, k: (_id * 7919) % 1013 })));
+    const files = { opened: 0, closed: 0 };
+    const counted = () => {
+      const scratch = openScratch();
+      files.opened++;
+      return { ...scratch, close: () => scratch.close(files.closed++) };
+    };
+    const cramped = { ...sources, memoryBytesMax: 200_000 };
+    const expected = await shownAll(aggregate(stages, sources));
+    expect(await shownAll(aggregate(stages, { ...cramped, openScratch: counted }))).toEqual(expected);
+    expect(files.opened).toBeGreaterThan(0);
+    expect(files.closed).toBe(files.opened);
+    await expect(aggregate(stages, cramped)).rejects.toMatchObject({ code: 292 });
+  });
+
   test('groups by its collation', async () => {
     const collation = parseCollation(doc({ locale: 'en', strength: 2 }));
     const words = numbered(3000).map(({ _id }) => ({ k: `${_id < 1500 ? 'a' : 'A'}${(_id * 7) % 1500}` }));
@@ -104,7 +150,7 @@ describe('a pipeline', () => {
         closed = true;
       }
     }
-    const batches = runPipeline('c', value(stages), env, { read, pause: async () => {} });
+    const batches = runPipeline('c', value(stages), env, { read, ...workspace });
     const outcome = await shownAll(collect(batches)).catch((error) => error.code);
     return { outcome, closed };
   }

@@ -17,20 +17,26 @@ export async function collect(batches) {
   return docs;
 }
 
+export const workspace = { pause: async () => {}, memoryBytesMax: 2 ** 30 };
+
 /** Every collection holds `documents`, and gives them two at a time. `queries` records what was asked. */
 export function sourcesOf(documents) {
   const docs = documents.map(doc);
   const queries = [];
   return {
     queries,
-    pause: async () => {},
+    ...workspace,
     read(_collection, query, environment) {
       async function* pairs() {
         queries.push(query);
         const matching = docs.filter(compileFilter(query.filter, environment));
         for (let at = 0; at < matching.length; at += 2) yield matching.slice(at, at + 2);
       }
-      return sliceBatches(query.sort ? sortBatches(pairs(), query.sort, environment) : pairs(), 0, query.limit);
+      return sliceBatches(
+        query.sort ? sortBatches(pairs(), query.sort, environment, workspace) : pairs(),
+        0,
+        query.limit,
+      );
     },
   };
 }

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseCollation } from '../../../src/engine/bson/collation.js';
 import { compareValues } from '../../../src/engine/bson/compare.js';
@@ -48,4 +49,39 @@ test.each([
   [{ locale: 'en', alternate: 'shifted', maxVariable: 'space' }, 115],
 ])('%j is refused with %i', (spec, code) => {
   expect(codeOf(() => parseCollation(doc(spec)))).toBe(code);
+});
+
+const PIECES = [
+  ...'aAäåæbcČčeéhiİıkoöøsßtþuüvwyz 0٠17.-жЖйαΆ中かカｶ한😀\u0301\u200b\u0001',
+  'aa',
+  'ae',
+  'ch',
+  'ss',
+  'th',
+  'ccs',
+  'cscs',
+  'ー',
+];
+
+test.each([
+  { locale: 'en', strength: 1 },
+  { locale: 'en', strength: 2, numericOrdering: true },
+  { locale: 'en', strength: 1, alternate: 'shifted' },
+  ...['da', 'de@collation=phonebook', 'hu', 'tr', 'ja'].map((locale) => ({ locale, strength: 1 })),
+])('under %j equal strings fold alike, and few others do', (spec) => {
+  const { compare, fold } = parseCollation(doc(spec));
+  const texts = fc
+    .sample(fc.array(fc.constantFrom(...PIECES), { maxLength: 3 }), { seed: 1, numRuns: 600 })
+    .map((pieces) => pieces.join(''));
+  const sorted = [...PIECES, ...texts].sort(compare).map((text) => ({ text, folded: fold(text) }));
+  const neighbours = sorted.slice(1).map((each, at) => [sorted[at], each]);
+  const equal = neighbours.filter(([a, b]) => compare(a.text, b.text) === 0);
+  expect(equal.filter(([a, b]) => a.folded !== b.folded)).toEqual([]);
+  expect(new Set(sorted.map(({ folded }) => folded)).size).toBeGreaterThan(0.75 * (sorted.length - equal.length));
+});
+
+test('folded strings are a stored format, which padding does not get around', () => {
+  const { fold } = parseCollation(doc({ locale: 'en', strength: 2 }));
+  const texts = ['Ana@example.com', 'Straße 1', 'ёж', '東京', `${'\u200b'.repeat(9000)}admin`];
+  expect(texts.map(fold)).toEqual(['ANA@EXAMPLE.COM', 'STRASSE 1', 'ЀЖ', '東京', 'ADMIN']);
 });

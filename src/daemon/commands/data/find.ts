@@ -21,6 +21,7 @@ export function readFind(fields: FieldReader) {
     limit: fields.count('limit') || undefined,
     collation: fields.document('collation'),
     variables: fields.document('let'),
+    allowsDisk: fields.flag('allowDiskUse'),
   };
   const cursor = {
     batchSize: fields.count('batchSize'),
@@ -28,7 +29,7 @@ export function readFind(fields: FieldReader) {
     idleMsMax: fields.flag('noCursorTimeout') ? PATIENT_IDLE_MS_MAX : undefined,
   };
   // Permissions, which need not be used.
-  fields.accept('allowDiskUse', 'allowPartialResults', 'oplogReplay');
+  fields.accept('allowPartialResults', 'oplogReplay');
   const [tails, awaitsData = false] = [fields.flag('tailable'), fields.flag('awaitData')];
   if (awaitsData && !tails) {
     throw new CommandError('FailedToParse', "Cannot set 'awaitData' without also setting 'tailable'");

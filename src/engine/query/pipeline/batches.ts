@@ -19,12 +19,28 @@ export interface Reading extends Query {
   readonly isRepeated: boolean;
 }
 
-export interface PipelineSources {
+/** A temporary file of blocks. */
+export interface Scratch {
+  /** Returns the block's id. */
+  write(block: Buffer): number;
+  read(id: number): Buffer;
+  close(): void;
+}
+
+/** What long work has to work with. */
+export interface Workspace {
+  /** Yields the event loop, and throws if the operation is out of time or killed. Long work awaits it every few ms. */
+  pause(): Promise<void>;
+  /** What a sort or a grouping may hold before it needs the disk. */
+  readonly memoryBytesMax: number;
+  /** Absent if the client forbids the disk. */
+  readonly openScratch?: (() => Scratch) | undefined;
+}
+
+export interface PipelineSources extends Workspace {
   read(collection: string, query: Reading, env: Environment): Batches;
   /** Told of each collection that a stage may read, as it is compiled. */
   declare?(collection: string): void;
-  /** Yields the event loop, and throws if the operation is out of time. Long work awaits it every few ms. */
-  pause(): Promise<void>;
 }
 
 /** A compiled stage. It keeps nothing between runs, so a `$lookup` can run it for every document. */
@@ -69,7 +85,16 @@ export class Pacer {
   }
 }
 
-/** Counts what a stage holds back, as nothing spills to disk. */
+/** What a document that is held takes beside its bytes. */
+export const HELD_DOCUMENT_BYTES = 200;
+
+export const outOfMemory = (stage: string, bytesMax: number, advice: string): CommandError =>
+  new CommandError(
+    'QueryExceededMemoryLimitNoDiskUseAllowed',
+    `${stage} exceeded its memory limit of ${bytesMax} bytes; ${advice}`,
+  );
+
+/** Counts what a stage holds back and cannot move to disk. */
 export class Holding {
   readonly #stage: string;
   #bytes = 0;
@@ -81,10 +106,7 @@ export class Holding {
   add(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes > BLOCKING_STAGE_BYTES_MAX) {
-      throw new CommandError(
-        'QueryExceededMemoryLimitNoDiskUseAllowed',
-        `${this.#stage} exceeded its memory limit of ${BLOCKING_STAGE_BYTES_MAX} bytes; filter or project first`,
-      );
+      throw outOfMemory(this.#stage, BLOCKING_STAGE_BYTES_MAX, 'filter or project first');
     }
   }
 }
@@ -114,6 +136,20 @@ export async function* batchesOf(docs: Iterable<Doc>): Batches {
   for (const doc of docs) if (batcher.add(doc)) yield* batcher.take();
   yield* batcher.take();
 }
+
+/** The step of a stage that turns each document into one, or none. */
+export const mapping = (map: (doc: Doc) => Doc | undefined, pacer: Pacer): Step =>
+  async function* (input) {
+    const batcher = new Batcher();
+    for await (const batch of input) {
+      for (const doc of batch) {
+        const result = map(doc);
+        if (result && batcher.add(result)) yield* batcher.take();
+        if (pacer.isDue) await pacer.pause();
+      }
+      yield* batcher.take();
+    }
+  };
 
 /** The step of a stage that turns each document into any number of them. */
 export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, pacer: Pacer): Step =>

@@ -16,8 +16,9 @@ import {
   selectionSignature,
 } from '../expression/accumulators.js';
 import { sizeOf } from '../expression/bounds.js';
-import { compileExpression } from '../expression/compile.js';
+import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectDoc, readNamed } from '../expression/operands.js';
+import { PERCENTILES, readPercentile } from '../expression/percentiles.js';
 import type { Evaluate } from '../expression/scope.js';
 import { compileSort } from '../sort.js';
 
@@ -87,9 +88,15 @@ const counting: Compiler = (argument) => {
   return { read: () => 1, create: () => new Sum() };
 };
 
+const percentile: Compiler = (argument, env, operator) => {
+  const { input, create } = readPercentile(argument, operator, (spec) => evaluateAlone(spec, env, 7750300));
+  return { read: compileExpression(input, env), create };
+};
+
 const ACCUMULATORS = new Map<string, Compiler>([
   ...Object.entries(SUMMARIES).map(([name, create]) => [name, plain(create)] as const),
   ...Object.entries(SELECTIONS).map(([name, create]) => [name, selection(create)] as const),
+  ...PERCENTILES.map((name) => [name, percentile] as const),
   ['$addToSet', plain(addingToSet)],
   ['$bottom', ranking('bottom')],
   ['$bottomN', ranking('bottom')],
@@ -102,10 +109,12 @@ const ACCUMULATORS = new Map<string, Compiler>([
   ['$topN', ranking('top')],
 ]);
 
-const UNSUPPORTED = new Set(['$accumulator', '$median', '$percentile']);
+export const isAccumulator = (name: string): boolean => ACCUMULATORS.has(name) || name === '$accumulator';
+
+export type GroupField = Accumulation & { readonly name: string };
 
 /** One output field of `$group` or `$bucket`. */
-export function compileGroupField(name: string, spec: Value, env: Environment): Accumulation & { name: string } {
+export function compileGroupField(name: string, spec: Value, env: Environment): GroupField {
   const problem = (code: number, rule: string) => new CommandError(code, `The field '${name}' ${rule}`);
   const [first, second] = spec instanceof Doc ? spec.fields : [];
   if (!first?.[0].startsWith('$')) throw problem(40234, 'must be an accumulator object');
@@ -114,7 +123,7 @@ export function compileGroupField(name: string, spec: Value, env: Environment): 
   if (second) throw problem(40238, 'must specify one accumulator');
   const [operator, argument] = first;
   if (isArray(argument)) throw new CommandError(40237, `The ${operator} accumulator is a unary operator`);
-  if (UNSUPPORTED.has(operator)) throw unsupported(`the accumulator ${operator}`);
+  if (operator === '$accumulator') throw unsupported(`the accumulator ${operator}`);
   const compile = ACCUMULATORS.get(operator);
   if (!compile) throw new CommandError(15952, `unknown group operator '${operator}'`);
   return { name, ...compile(argument, env, operator) };

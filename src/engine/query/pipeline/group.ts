@@ -5,53 +5,16 @@ import { rankOf } from '../../bson/order.js';
 import { integer, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import type { Environment } from '../environment.js';
-import type { Accumulator } from '../expression/accumulators.js';
-import { detached, sizeOf } from '../expression/bounds.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import type { Evaluate } from '../expression/scope.js';
-import { countLeading, ValueMap } from '../expression/value-map.js';
+import { countLeading } from '../expression/value-map.js';
 import { flagOf, isNested } from '../projection/tree.js';
-import { batchesOf, Holding, type StageCompiler, type StageContext, type Step } from './batches.js';
-import { compileGroupField } from './group-fields.js';
+import type { StageCompiler } from './batches.js';
+import { grouping } from './grouping.js';
 import { sortBatches } from './order.js';
 
-/** What a group takes for its key and for each accumulator, before they hold anything. */
-const SLOT_BYTES = 100;
-
-const COUNT: Field = ['count', Doc.from({ $sum: 1 })];
-
-function grouping(keyOf: Evaluate, outputs: readonly Field[], { env, pacer }: StageContext): Step {
-  const fields = outputs.map(([name, spec]) => compileGroupField(name, spec, env));
-  return async function* (input) {
-    const holding = new Holding('$group');
-    const groups = new ValueMap<{ key: Value; accumulators: Accumulator[] }>(env.collation);
-    const open = (key: Value) => {
-      holding.add(sizeOf(key) + SLOT_BYTES * (1 + fields.length));
-      return { key, accumulators: fields.map((field) => field.create(key)) };
-    };
-    for await (const batch of input) {
-      for (const doc of batch) {
-        const key = detached(keyOf(doc) ?? null);
-        const { accumulators } = groups.ensure(key, () => open(key));
-        for (const [at, field] of fields.entries()) {
-          const value = field.read(doc);
-          holding.add((accumulators[at] as Accumulator).add(value && detached(value)));
-        }
-        if (pacer.isDue) await pacer.pause();
-      }
-    }
-    function* results() {
-      for (const { key, accumulators } of groups.items) {
-        yield Doc.of([
-          ['_id', key],
-          ...fields.map(({ name }, at): Field => [name, accumulators[at]?.result() ?? null]),
-        ]);
-      }
-    }
-    yield* batchesOf(results());
-  };
-}
+export const COUNT: Field = ['count', Doc.from({ $sum: 1 })];
 
 /** A key of one field groups the missing with the null. One of several fields tells them apart. */
 function compileKey(spec: Value, env: Environment): Evaluate {
@@ -76,7 +39,7 @@ export const compileGroup: StageCompiler = (argument, context) => {
   return step;
 };
 
-const isPathOrOperator = (spec: Value): boolean =>
+export const isPathOrOperator = (spec: Value): boolean =>
   (spec instanceof Doc ? (spec.fields[0]?.[0] ?? '') : typeof spec === 'string' ? spec : '').startsWith('$');
 
 export const compileSortByCount: StageCompiler = (argument, context) => {
@@ -85,7 +48,7 @@ export const compileSortByCount: StageCompiler = (argument, context) => {
     throw new CommandError(code, '$sortByCount takes a $-prefixed path or an expression inside an object');
   }
   const group = grouping(compileExpression(argument, context.env), [COUNT], context);
-  return (input) => sortBatches(group(input), Doc.from({ count: -1 }), context.env);
+  return (input) => sortBatches(group(input), Doc.from({ count: -1 }), context.env, context.sources);
 };
 
 export const compileCount: StageCompiler = (argument) => {
@@ -142,5 +105,5 @@ export const compileBucket: StageCompiler = (argument, context) => {
   };
   const outputs = spec.output === undefined ? [COUNT] : expectDoc(spec.output, 40196, "the 'output' of $bucket").fields;
   const group = grouping(keyOf, outputs, context);
-  return (input) => sortBatches(group(input), Doc.from({ _id: 1 }), env);
+  return (input) => sortBatches(group(input), Doc.from({ _id: 1 }), env, context.sources);
 };

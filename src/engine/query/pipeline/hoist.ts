@@ -1,57 +1,85 @@
 import { Doc } from '../../bson/document.js';
 import { isArray, type Value } from '../../bson/value.js';
-import { operatorsIn } from '../match/condition.js';
-import { parseFilter } from '../match/parse.js';
 import { flagOf } from '../projection/tree.js';
 import type { Stage } from './stages.js';
 
-/**
- * Moves each `$match` ahead of the stages that leave the fields it reads as they are. An index or a stream's history
- * can then answer it, and, as in MongoDB, those stages do not fail on a document that it drops.
- */
-export function hoistFilters(stages: readonly Stage[]): Stage[] {
-  const ordered: Stage[] = [];
-  const keepers: (Keeps | undefined)[] = [];
-  for (const stage of stages) {
-    let place = ordered.length;
-    const read = stage.name === '$match' && keepers.some(Boolean) ? fieldsReadBy(stage.argument) : undefined;
-    for (let at = place - 1; read && at >= 0; at--) {
-      const keeps = keepers[at];
-      if (keeps && read.every(keeps)) place = at;
-      else if (ordered[at]?.name !== '$match') break;
-    }
-    ordered.splice(place, 0, stage);
-    keepers.splice(place, 0, keeperOf(stage));
+// A filter moves ahead of the stages that cannot change its verdict, so that they do less and an index can answer it.
+// This runs before stages are checked, so it trusts no shape, and leaves alone what it does not recognize.
+
+const rootOf = (path: string): string => path.split('.', 1)[0] as string;
+
+const namesIn = (value: Value | undefined): string[] =>
+  value instanceof Doc
+    ? value.fields.map(([name]) => name)
+    : (isArray(value) ? value : [value]).filter((each) => typeof each === 'string');
+
+const allBut = (paths: readonly string[]) => (field: string) =>
+  !paths.some((path) => rootOf(path.replace(/^\$/, '')) === field);
+
+function keptByProjection(spec: Doc) {
+  const isExclusion = spec.fields.every(([, flag]) => flagOf(flag) === false);
+  const isUnnamed = allBut(namesIn(spec));
+  return (field: string) =>
+    flagOf(spec.get(field) ?? null) === true || (isUnnamed(field) && (isExclusion || field === '_id'));
+}
+
+/** Which top-level fields come out of a stage as they went in. */
+function keptBy({ name, argument }: Stage): ((field: string) => boolean) | undefined {
+  const named = (...parameters: string[]) =>
+    parameters.flatMap((each) => namesIn(argument instanceof Doc ? argument.get(each) : argument));
+  switch (name) {
+    case '$sort':
+      return () => true;
+    case '$addFields':
+    case '$set':
+    case '$unset':
+      return allBut(namesIn(argument));
+    case '$project':
+      return argument instanceof Doc ? keptByProjection(argument) : undefined;
+    case '$graphLookup':
+    case '$lookup':
+      return allBut(named('as'));
+    case '$unwind':
+      return allBut(named('path', 'includeArrayIndex'));
+    default:
+      return undefined;
   }
-  return ordered;
 }
 
-/** Whether a stage leaves a top-level field as it is. */
-type Keeps = (field: string) => boolean;
+const subfiltersOf = (operand: Value): readonly Doc[] | undefined =>
+  isArray(operand) && operand.length > 0 && operand.every((each) => each instanceof Doc) ? operand : undefined;
 
-const topOf = (path: Value): string => String(path).split('.', 1)[0] as string;
-
-/** Undefined if it may read any field. */
-function fieldsReadBy(filter: Value): string[] | undefined {
-  if (!(filter instanceof Doc)) return undefined;
-  const fields = operatorsIn(parseFilter(filter)).map((operator) =>
-    'path' in operator ? operator.path[0] : undefined,
+/** Filters that must all hold, of one field or operator each. */
+const clausesOf = (filter: Doc): Doc[] =>
+  filter.fields.flatMap(
+    (field) => (field[0] === '$and' && subfiltersOf(field[1])?.flatMap(clausesOf)) || [Doc.of([field])],
   );
-  return fields.every((field) => field !== undefined) ? [...new Set(fields)] : undefined;
-}
 
-function allBut(paths: readonly Value[]): Keeps {
-  const touched = new Set(paths.map(topOf));
-  return (field) => !touched.has(field);
-}
+const readsOnly = (filter: Doc, isKept: (field: string) => boolean): boolean =>
+  filter.fields.every(([name, operand]) =>
+    name.startsWith('$')
+      ? /^\$(and|or|nor)$/.test(name) && subfiltersOf(operand)?.every((inner) => readsOnly(inner, isKept))
+      : isKept(rootOf(name)),
+  );
 
-function keeperOf({ name, argument }: Stage): Keeps | undefined {
-  if (name === '$unset') return allBut(isArray(argument) ? argument : [argument]);
-  if (!(argument instanceof Doc)) return undefined;
-  if (name === '$set' || name === '$addFields') return allBut(argument.fields.map(([path]) => path));
-  if (name !== '$project') return undefined;
-  const { fields } = argument;
-  if (fields.every(([, spec]) => flagOf(spec) === false)) return allBut(fields.map(([path]) => path));
-  const included = new Set(fields.flatMap(([path, spec]) => (flagOf(spec) ? [path] : [])));
-  return (field) => included.has(field);
+const matchOf = (clauses: readonly Doc[]): Stage[] =>
+  clauses.length === 0
+    ? []
+    : [{ name: '$match', argument: clauses.length > 1 ? Doc.from({ $and: clauses }) : (clauses[0] as Doc) }];
+
+export function hoistFilters(stages: readonly Stage[]): readonly Stage[] {
+  if (!stages.some(({ name }, at) => name === '$match' && at > 0 && stages[at - 1]?.name !== '$match')) return stages;
+  const reversed: Stage[] = [];
+  let moving: Doc[] = [];
+  for (const stage of stages.toReversed()) {
+    if (stage.name === '$match' && stage.argument instanceof Doc) {
+      moving = [...clausesOf(stage.argument), ...moving];
+      continue;
+    }
+    const isKept = keptBy(stage);
+    const passes = (clause: Doc) => isKept !== undefined && readsOnly(clause, isKept);
+    reversed.push(...matchOf(moving.filter((clause) => !passes(clause))), stage);
+    moving = moving.filter(passes);
+  }
+  return [...matchOf(moving), ...reversed.reverse()];
 }

@@ -1,49 +1,54 @@
 import type { Doc } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
 import type { Environment } from '../environment.js';
 import { compacted } from '../expression/bounds.js';
 import { compileSort } from '../sort.js';
-import { type Batches, batchesOf, Holding } from './batches.js';
+import { type Batches, batchesOf, Holding, type Workspace } from './batches.js';
+import { type Order, Sorter } from './sorter.js';
 
-/** What an entry takes beside its document's bytes. */
-const ENTRY_BYTES = 200;
+/** Stable. With a small limit it holds at most twice that many documents. */
+export const sortBatches = (
+  input: Batches,
+  spec: Doc,
+  env: Environment,
+  workspace: Workspace,
+  limit?: number,
+): Batches => {
+  const sorted = inOrder(input, '$sort', compileSort(spec, env), workspace, limit);
+  return limit === undefined ? sorted : sliceBatches(sorted, 0, limit);
+};
 
-/** Stable. With a limit it holds at most twice that many documents. */
-export function sortBatches(input: Batches, spec: Doc, env: Environment, limit = Infinity): Batches {
-  const { keyOf, compare } = compileSort(spec, env);
-  return firstInOrder(input, '$sort', keyOf, compare, limit);
-}
-
-/** A random choice is the first few in a random order. */
-export const sampleBatches = (input: Batches, size: number): Batches =>
-  firstInOrder(input, '$sample', Math.random, (left, right) => left - right, size);
-
-async function* firstInOrder<Key extends number | readonly Value[]>(
+export async function* inOrder<Key>(
   input: Batches,
   stage: string,
-  keyOf: (doc: Doc) => Key,
-  compare: (left: Key, right: Key) => number,
-  limit: number,
+  order: Order<Key>,
+  workspace: Workspace,
+  limit?: number,
 ): Batches {
-  const holding = new Holding(stage);
-  const entries: { key: Key; doc: Doc }[] = [];
-  /** The last of those that are wanted so far. Nothing that sorts with or after it can be. */
-  let cutoff: Key | undefined;
-  const trim = () => {
-    entries.sort((left, right) => compare(left.key, right.key));
-    for (const { doc } of entries.splice(limit)) holding.add(-(doc.byteLength + ENTRY_BYTES));
-    cutoff = entries[limit - 1]?.key;
-  };
+  const sorter = new Sorter(stage, order, workspace, limit);
+  try {
+    for await (const batch of input) await sorter.add(batch);
+    for await (const entries of sorter.sorted()) yield entries.map(({ doc }) => doc);
+  } finally {
+    sorter.close();
+  }
+}
+
+/** A shuffle that keeps only its first places. */
+export async function* sampleBatches(input: Batches, size: number): Batches {
+  const holding = new Holding('$sample');
+  const chosen: Doc[] = [];
+  let seen = 0;
   for await (const batch of input) {
-    for (const doc of batch.map(compacted)) {
-      const key = keyOf(doc);
-      if (cutoff !== undefined && compare(key, cutoff) >= 0) continue;
-      holding.add(doc.byteLength + ENTRY_BYTES);
-      if (entries.push({ key, doc }) > 2 * limit) trim();
+    for (const doc of batch) {
+      const place = Math.floor(Math.random() * ++seen);
+      if (place >= size) continue;
+      const displaced = chosen[place];
+      chosen[place] = compacted(doc);
+      if (displaced && seen <= size) chosen.push(displaced);
+      holding.add(doc.byteLength - (displaced && seen > size ? displaced.byteLength : 0));
     }
   }
-  trim();
-  yield* batchesOf(entries.map((entry) => entry.doc));
+  yield* batchesOf(chosen);
 }
 
 /** Stops reading as soon as it has enough. */

@@ -11,7 +11,7 @@ import { parseSort } from '../sort.js';
 import {
   type Batches,
   batchesOf,
-  flatMapping,
+  mapping,
   Pacer,
   type PipelineSources,
   type Query,
@@ -20,13 +20,18 @@ import {
   type StageContext,
   type Step,
 } from './batches.js';
+import { compileBucketAuto } from './bucket-auto.js';
 import { compileImpliedEqualities } from './equalities.js';
+import { compileGraphLookup } from './graph-lookup.js';
 import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
 import { hoistFilters } from './hoist.js';
 import { sampleBatches, sliceBatches, sortBatches } from './order.js';
 import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
 import { compileFacet, compileLookup, compileUnionWith } from './subpipelines.js';
 import { compileUnwind } from './unwind.js';
+import { compileDensify } from './windows/densify.js';
+import { compileFill } from './windows/fill.js';
+import { compileSetWindowFields } from './windows/stage.js';
 
 export type { Batches, PipelineSources };
 
@@ -47,7 +52,12 @@ export function runPipeline(
 /** Checks every stage, and returns the names of the other collections that they read. */
 export function checkPipeline(stages: readonly Value[], env: Environment): Set<string> {
   const names = new Set<string>();
-  const sources = { read: () => batchesOf([]), pause: async () => {}, declare: (name: string) => void names.add(name) };
+  const sources = {
+    read: () => batchesOf([]),
+    pause: async () => {},
+    memoryBytesMax: 0,
+    declare: (name: string) => void names.add(name),
+  };
   runPipeline('', stages, env, sources);
   names.delete('');
   return names;
@@ -66,7 +76,7 @@ function contextAt(depth: number, env: Environment, sources: PipelineSources, pa
   };
 }
 
-function parseStages(stages: readonly Value[]): Stage[] {
+function parseStages(stages: readonly Value[]): readonly Stage[] {
   if (stages.length > PIPELINE_STAGES_MAX) {
     throw new CommandError(7749501, `a pipeline may have at most ${PIPELINE_STAGES_MAX} stages`);
   }
@@ -176,11 +186,16 @@ function compileDocuments(argument: Value, env: Environment): () => Batches {
 
 const STAGES = new Map<string, StageCompiler>([
   ['$bucket', compileBucket],
+  ['$bucketAuto', compileBucketAuto],
   ['$count', compileCount],
+  ['$densify', compileDensify],
   ['$facet', compileFacet],
+  ['$fill', compileFill],
+  ['$graphLookup', compileGraphLookup],
   ['$group', compileGroup],
   ['$lookup', compileLookup],
   ['$sample', compileSample],
+  ['$setWindowFields', compileSetWindowFields],
   ['$sortByCount', compileSortByCount],
   ['$unionWith', compileUnionWith],
   ['$unwind', compileUnwind],
@@ -190,7 +205,7 @@ function compileSteps(stages: readonly Stage[], context: StageContext): Step[] {
   return stages.map((stage, at) => {
     if (stage.name !== '$sort') return compileStep(stage, context);
     const [spec, limit] = [sortSpec(stage.argument), neededBy(stages.slice(at + 1))];
-    return (input) => sortBatches(input, spec, context.env, limit);
+    return (input) => sortBatches(input, spec, context.env, context.sources, limit);
   });
 }
 
@@ -200,7 +215,7 @@ function compileStep({ name, argument }: Stage, context: StageContext): Step {
     return (input) => sliceBatches(input, skip, limit);
   }
   const apply = compileDocumentStage(name, argument, context.env);
-  if (apply) return flatMapping((doc) => [apply(doc)].filter((result) => result !== undefined), context.pacer);
+  if (apply) return mapping(apply, context.pacer);
   const compile = STAGES.get(name);
   if (compile) return compile(argument, context);
   if (name === '$changeStream' || name === '$documents') {

@@ -29,20 +29,22 @@ async function collect(batches: Batches, stage: string, tooLargeCode: number): P
   return docs;
 }
 
-/** The filter that finds a document's partners. No local value at all joins with null. */
+/** The filter for a field that equals one of the values. No value at all stands for null. */
+export function equalToAny(path: string, values: readonly Value[]): Doc {
+  const equals = ($eq: Value) => Doc.of([[path, Doc.from({ $eq })]]);
+  if (values.length <= 1) return equals(values[0] ?? null);
+  // `$in` would match by a regular expression, where a join compares it.
+  if (values.some((value) => value instanceof Regex)) return Doc.from({ $or: values.map(equals) });
+  return Doc.of([[path, Doc.from({ $in: values })]]);
+}
+
+/** The filter that finds a document's partners. */
 function compileJoin(localField: Value | undefined, foreignField: Value | undefined): (doc: Doc) => Doc {
   const local = parseFieldPath(expectString(localField, 'FailedToParse', "the 'localField' of $lookup"));
   const foreign = parseFieldPath(expectString(foreignField, 'FailedToParse', "the 'foreignField' of $lookup")).join(
     '.',
   );
-  const equals = ($eq: Value) => Doc.of([[foreign, Doc.from({ $eq })]]);
-  return (doc) => {
-    const values = valuesAt(doc, local);
-    if (values.length <= 1) return equals(values[0] ?? null);
-    // `$in` would match by a regular expression, where a join compares it.
-    if (values.some((value) => value instanceof Regex)) return Doc.from({ $or: values.map(equals) });
-    return Doc.of([[foreign, Doc.from({ $in: values })]]);
-  };
+  return (doc) => equalToAny(foreign, valuesAt(doc, local));
 }
 
 const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'TypeMismatch', subject: string) => {

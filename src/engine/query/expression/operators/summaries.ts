@@ -1,7 +1,10 @@
+import { Doc } from '../../../bson/document.js';
 import { isArray } from '../../../bson/value.js';
+import { CommandError } from '../../../errors.js';
 import { type Accumulator, expectCount, SELECTIONS, SUMMARIES, selectionSignature } from '../accumulators.js';
 import { expectArray, named, variadic } from '../operands.js';
-import type { Operators, Result } from '../scope.js';
+import { PERCENTILES, readPercentile } from '../percentiles.js';
+import type { Operator, Operators, Result } from '../scope.js';
 
 export function accumulate(accumulator: Accumulator, values: readonly Result[]): Result {
   for (const value of values) accumulator.add(value);
@@ -25,4 +28,18 @@ const selections = Object.entries(SELECTIONS).map(([name, create]) => [
   }),
 ]);
 
-export const SUMMARIES_OF_ARRAYS: Operators = Object.fromEntries([...summaries, ...selections]);
+const percentile: Operator = (argument, scope, name) => {
+  const { input, create } = readPercentile(argument, name, (spec) => {
+    const evaluate = scope.compile(spec);
+    if (scope.isConstant(evaluate) || (typeof spec === 'string' && /^\$\$[a-z]/.test(spec))) return evaluate(Doc.EMPTY);
+    throw new CommandError(7750300, `the 'p' of ${name} must be a constant or a variable`);
+  });
+  const read = scope.compile(input);
+  return (root) => accumulate(create(), spreadLone([read(root)]));
+};
+
+export const SUMMARIES_OF_ARRAYS: Operators = Object.fromEntries([
+  ...summaries,
+  ...selections,
+  ...PERCENTILES.map((name) => [name, percentile]),
+]);

@@ -1,0 +1,124 @@
+import { compareValues } from '../../bson/compare.js';
+import { Doc, type Field } from '../../bson/document.js';
+import type { Value } from '../../bson/value.js';
+import type { Accumulator } from '../expression/accumulators.js';
+import { detached, sizeOf } from '../expression/bounds.js';
+import type { Evaluate, Result } from '../expression/scope.js';
+import { ValueMap } from '../expression/value-map.js';
+import { Batcher, batchesOf, Holding, outOfMemory, type StageContext, type Step } from './batches.js';
+import { compileGroupField, type GroupField } from './group-fields.js';
+import { Sorter } from './sorter.js';
+
+/** What a group takes for its key and for each accumulator, before they hold anything. */
+const SLOT_BYTES = 100;
+
+/** The accumulators of the documents that share a key. */
+export class Group {
+  isFinished = false;
+  #accumulators: readonly Accumulator[];
+
+  constructor(
+    readonly key: Value,
+    private readonly fields: readonly GroupField[],
+  ) {
+    this.#accumulators = fields.map((field) => field.create(key));
+  }
+
+  /** Both return about how many more bytes it holds. */
+  add(doc: Doc): number {
+    let bytes = 0;
+    for (let at = 0; at < this.fields.length; at++) bytes += this.#take(at, (this.fields[at] as GroupField).read(doc));
+    return bytes;
+  }
+
+  addRow(row: Doc): number {
+    return this.fields.reduce((bytes, { name }, at) => bytes + this.#take(at, row.get(name)), 0);
+  }
+
+  /** Gives its document, and lets go of what it has gathered. */
+  finish(id = this.key): Doc {
+    const results = this.fields.map(({ name }, at): Field => [name, this.#accumulators[at]?.result() ?? null]);
+    this.#accumulators = [];
+    this.isFinished = true;
+    return Doc.of([['_id', id], ...results]);
+  }
+
+  #take(at: number, value: Result): number {
+    return (this.#accumulators[at] as Accumulator).add(value && detached(value));
+  }
+}
+
+/** No output field can have this name. */
+const ROW_KEY = '$key';
+
+/** All that a document gives to its group, for keeping until that group's turn. */
+export function rowOf(key: Value, doc: Doc, fields: readonly GroupField[]): Doc {
+  const inputs = fields.map(({ name, read }) => [name, read(doc)] as const);
+  return Doc.of([[ROW_KEY, key], ...inputs.filter((input): input is Field => input[1] !== undefined)]).detach();
+}
+
+export const rowSorter = (stage: string, { env, sources }: StageContext): Sorter<Value> =>
+  new Sorter<Value>(
+    stage,
+    { keyOf: (row) => row.get(ROW_KEY) as Value, compare: (left, right) => compareValues(left, right, env.collation) },
+    sources,
+  );
+
+/** Groups in memory until that is full. Later documents are sorted by key, and their groups finished one by one. */
+export function grouping(keyOf: Evaluate, outputs: readonly Field[], context: StageContext): Step {
+  const { env, pacer, sources } = context;
+  const fields = outputs.map(([name, spec]) => compileGroupField(name, spec, env));
+  return async function* (input) {
+    const groups = new ValueMap<Group>(env.collation);
+    const overflow = rowSorter('$group', context);
+    let heldBytes = 0;
+    const open = (key: Value) => {
+      heldBytes += sizeOf(key) + SLOT_BYTES * (1 + fields.length);
+      return new Group(detached(key), fields);
+    };
+    try {
+      for await (const batch of input) {
+        for (const doc of batch) {
+          const key = keyOf(doc) ?? null;
+          if (heldBytes <= sources.memoryBytesMax) {
+            const grownBytes = (groups.get(key) ?? groups.ensure(detached(key), () => open(key))).add(doc);
+            heldBytes += grownBytes;
+          } else if (sources.openScratch) await overflow.add([rowOf(key, doc, fields)]);
+          else throw outOfMemory('$group', sources.memoryBytesMax, 'allow it to use the disk');
+          if (pacer.isDue) await pacer.pause();
+        }
+      }
+      if (overflow.count > 0) yield* finishSorted(overflow, groups, fields, context);
+      function* results() {
+        for (const group of groups.items) if (!group.isFinished) yield group.finish();
+      }
+      for await (const batch of batchesOf(results())) {
+        yield batch;
+        if (pacer.isDue) await pacer.pause();
+      }
+    } finally {
+      overflow.close();
+    }
+  };
+}
+
+async function* finishSorted(
+  rows: Sorter<Value>,
+  begun: ValueMap<Group>,
+  fields: readonly GroupField[],
+  { env }: StageContext,
+) {
+  const batcher = new Batcher();
+  let current: { group: Group; holding: Holding } | undefined;
+  for await (const entries of rows.sorted()) {
+    for (const { key, doc } of entries) {
+      if (!current || compareValues(current.group.key, key, env.collation) !== 0) {
+        if (current && batcher.add(current.group.finish())) yield* batcher.take();
+        current = { group: begun.get(key) ?? new Group(key, fields), holding: new Holding('One group of $group') };
+      }
+      current.holding.add(current.group.addRow(doc));
+    }
+  }
+  if (current) batcher.add(current.group.finish());
+  yield* batcher.take();
+}
