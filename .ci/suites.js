@@ -10,7 +10,7 @@ import { obtainEtcd } from '../scripts/etcd.js';
 const SUITES = '../shared';
 
 /** The specification's tests of features that Tesela refuses by name. */
-const UNSUPPORTED = ['timeseries-collection', 'shardCollection', 'listLocalSessions', 'db-aggregate'];
+const UNSUPPORTED = ['timeseries-collection'];
 
 const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
 const nodes = [];

@@ -78,6 +78,7 @@ export class Cursors {
   kill(id: bigint, reason?: CommandError): boolean {
     const source = this.#open.get(id)?.source;
     if (source instanceof ChangeStream) source.close(reason ?? killed());
+    else source?.abandon();
     return this.#open.delete(id);
   }
 

@@ -5,6 +5,7 @@ import { type ClusterTime, toTimestamp } from '../../engine/cluster-time.js';
 import { CommandError } from '../../engine/errors.js';
 import type { WriteId } from '../../engine/journal/record.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
+import { refusalOf } from '../commands/refused.js';
 import { COMMANDS } from '../commands/table.js';
 import type { Answer, Connection, Responder } from '../wire/connection.js';
 import { awaitReadTime, meetWriteConcern } from './concerns.js';
@@ -37,7 +38,7 @@ export class Dispatcher implements Responder {
     let request: Request | undefined;
     let fault: Fault | undefined;
     try {
-      if (!command) throw new CommandError('CommandNotFound', `no such command: '${name}'`);
+      if (!command) throw refusalOf(name);
       request = new Request(name, document, gateway, connection);
       request.activity = activityOf(request, command);
       const objection = gateway.guard.objection(request, command.privileges);

@@ -1,7 +1,7 @@
 import type { Doc } from '../bson/document.js';
 import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
-import type { Operation } from '../operation.js';
+import { interrupted, type Operation } from '../operation.js';
 import type { Batches } from '../query/pipeline/run.js';
 import { BatchBuilder } from './batch.js';
 
@@ -25,9 +25,12 @@ export class QueryCursor {
     this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
   }
 
-  /** Frees what its query holds on disk. */
-  async close(): Promise<void> {
-    await this.#source.return?.();
+  /** Stops a batch that is being made, and frees what its query holds on disk. */
+  abandon(): void {
+    if (this.remaining === 0) return;
+    this.operation.kill();
+    // Whoever could have been told of a failure has gone.
+    void Promise.allSettled([this.#source.return?.()]);
   }
 
   /** @param _waitMs How long a cursor that tails may wait for a first document. */
@@ -37,6 +40,7 @@ export class QueryCursor {
       const document = this.#buffered[this.#at];
       if (!document) {
         const { done, value } = await this.#source.next();
+        if (this.operation.isKilled) throw interrupted();
         if (done) [this.remaining, this.#isDrained] = [0, true];
         else if (value === CAUGHT_UP) break;
         else [this.#buffered, this.#at] = [value, 0];
@@ -50,7 +54,7 @@ export class QueryCursor {
         this.remaining--;
       }
     }
-    if (this.remaining === 0 && !this.#isDrained) await this.close();
+    if (this.remaining === 0 && !this.#isDrained) await this.#source.return?.();
     return { documents: batch.documents, isLast: this.remaining === 0 };
   }
 }

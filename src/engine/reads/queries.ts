@@ -16,9 +16,8 @@ import { type Batches, runPipeline } from '../query/pipeline/run.js';
 import { compileFindProjection } from '../query/projection/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import { VIEW_DEPTH_MAX } from '../schema/views.js';
-import { readConfigView } from './config-views.js';
-
 import { openScratch } from '../store/scratch.js';
+import { readConfigView } from './config-views.js';
 import { type EvaluationOptions, environmentFor } from './environment.js';
 import { JoinTables, lookupIn } from './join-table.js';
 import type { Reader } from './reader.js';

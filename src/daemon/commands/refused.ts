@@ -1,0 +1,22 @@
+import { CommandError, unsupported } from '../../engine/errors.js';
+
+/** MongoDB's commands for features that Tesela does not have. */
+const FEATURES = new Map(
+  Object.entries({
+    'server-side JavaScript': ['$eval', 'eval'],
+    'mapReduce; use aggregate': ['mapReduce', 'mapreduce'],
+    'search indexes': ['createSearchIndexes', 'dropSearchIndex', 'listSearchIndexes', 'updateSearchIndex'],
+    'geospatial queries': ['geoNear', 'geoSearch'],
+    'field-level encryption': ['cleanupStructuredEncryptionData', 'compactStructuredEncryptionData'],
+    'capping a collection that exists; create a capped one, and fill it with $merge': [
+      'cloneCollectionAsCapped',
+      'convertToCapped',
+    ],
+  }).flatMap(([feature, names]) => names.map((name) => [name, feature] as const)),
+);
+
+/** The answer to a command that is not in the table. */
+export function refusalOf(name: string): CommandError {
+  const feature = FEATURES.get(name);
+  return feature ? unsupported(feature) : new CommandError('CommandNotFound', `no such command: '${name}'`);
+}
