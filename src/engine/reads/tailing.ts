@@ -50,8 +50,7 @@ async function* tail(core: Core, namespace: Namespace, request: FindRequest, ope
   if ([sort, hint].some((spec) => spec !== undefined && !(spec instanceof Doc && naturalDirection(spec) === 1))) {
     throw new CommandError('BadValue', 'A tailable cursor takes no sort or hint but {$natural: 1}');
   }
-  if (!collection) return;
-  if (!collection.cap) throw new CommandError('BadValue', 'tailable cursor requested on non capped collection');
+  if (!collection?.cap) throw new CommandError('BadValue', 'tailable cursor requested on non capped collection');
   const environment = environmentFor(core, collection, request);
   const matches = compileFilter(filter, environment);
   const project =

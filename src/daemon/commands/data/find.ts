@@ -50,9 +50,11 @@ export const find: WireCommand = {
       throw new CommandError('OperationNotSupportedInTransaction', 'A tailable cursor cannot read from a snapshot');
     }
     const queries = await openQueries(request);
-    const source = tails
-      ? new TailingCursor(request.core, namespace, query, operation, awaitsData)
-      : new QueryCursor(queries.find(namespace, query), operation, query.limit);
+    // What is not stored is refused, or computed, as for any other read.
+    const source =
+      tails && request.core.state.catalog.get(namespace)
+        ? new TailingCursor(request.core, namespace, query, operation, awaitsData)
+        : new QueryCursor(queries.find(namespace, query), operation, query.limit);
     return openCursor(request, namespace, source, cursor);
   },
 };

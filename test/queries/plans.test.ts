@@ -1,0 +1,84 @@
+import { beforeAll, expect, test } from 'vitest';
+import { sharedNode, times } from '../node/harness.js';
+
+const shared = sharedNode();
+let db;
+let orders;
+
+beforeAll(async () => {
+  db = shared.client.db('shop');
+  orders = db.collection('orders');
+  await orders.insertMany(
+    times(3000, (_id) => ({ _id, open: true, user: _id % 1000, at: -_id, tags: [_id % 7, 'all'], ref: _id >> 1 })),
+  );
+  await orders.createIndexes([{ open: 1 }, { user: 1 }, { tags: 1, at: 1 }].map((key) => ({ key })));
+});
+
+const outline = ({ stage, indexName, inputStage, inputStages = inputStage ? [inputStage] : [] }) =>
+  stage === 'IXSCAN' ? indexName : `${stage}${inputStages.length > 0 ? `(${inputStages.map(outline).join(' ')})` : ''}`;
+
+async function explain(command) {
+  const reply = await db.command({ explain: command, verbosity: 'executionStats' });
+  const { queryPlanner, executionStats } = reply.stages?.[0].$cursor ?? reply;
+  return [outline(queryPlanner.winningPlan), executionStats.totalDocsExamined, executionStats.nReturned];
+}
+
+// A row is a query, its plan, how many documents it reads and how many it returns.
+test.for([
+  [{ filter: { ref: 4 } }, 'COLLSCAN', 3000, 2],
+  [{ filter: { _id: 4 } }, 'EXPRESS_IXSCAN', 1, 1],
+  [{ filter: { user: { $in: [1, 2] } } }, 'FETCH(user_1)', 6, 6],
+  [{ filter: { open: true, user: 5 } }, 'FETCH(user_1)', 3, 3],
+  [{ filter: { open: true, user: { $gt: 997 } }, sort: { at: 1 } }, 'SORT(FETCH(user_1))', 6, 6],
+  [{ filter: { open: false, user: { $gt: 1 } } }, 'FETCH(open_1)', 0, 0],
+  [{ filter: { $or: [{ user: 5 }, { _id: { $in: [5, 6] } }] } }, 'FETCH(OR(user_1 _id_))', 5, 4],
+  [{ filter: { $or: [{ user: 5 }, { ref: 4 }] } }, 'COLLSCAN', 3000, 5],
+  [{ filter: { tags: 'all', at: { $gt: -20, $lt: -10 } } }, 'FETCH(tags_1_at_1)', 9, 9],
+  [{ filter: { tags: 3 }, sort: { at: -1 }, skip: 1, limit: 4 }, 'LIMIT(SKIP(FETCH(tags_1_at_1)))', 5, 4],
+  [{ filter: { user: 5 }, hint: 'open_1' }, 'FETCH(open_1)', 3000, 3],
+])('%j', async ([query, ...expected]) => {
+  expect(await explain({ find: 'orders', ...query })).toEqual(expected);
+  const { filter, ...options } = query;
+  const scanned = await orders.find(filter, { ...options, hint: { $natural: 1 } }).toArray();
+  const found = await orders.find(filter, options).toArray();
+  expect(query.sort ? found : found.sort((a, b) => a._id - b._id)).toEqual(scanned);
+});
+
+test('every command that searches is explained, and none of them writes', async () => {
+  const query = { user: 5 };
+  await db.createCollection('brief', { viewOn: 'orders', pipeline: [{ $project: { user: 1 } }] });
+  const plans = await Promise.all(
+    [
+      { count: 'orders', query },
+      { distinct: 'orders', key: 'ref', query },
+      { update: 'orders', updates: [{ q: query, u: { $set: { user: 0 } }, multi: true }] },
+      { delete: 'orders', deletes: [{ q: query, limit: 0 }] },
+      { findAndModify: 'orders', query, remove: true },
+      { aggregate: 'orders', pipeline: [{ $unwind: '$tags' }, { $match: query }, { $out: 'orders' }], cursor: {} },
+      { find: 'brief', filter: query },
+    ].map(explain),
+  );
+  expect(plans.map(([plan]) => plan)).toEqual([
+    'COUNT(FETCH(user_1))',
+    'FETCH(user_1)',
+    'UPDATE(FETCH(user_1))',
+    'DELETE(FETCH(user_1))',
+    'DELETE(LIMIT(FETCH(user_1)))',
+    'FETCH(user_1)',
+    'FETCH(user_1)',
+  ]);
+  expect([await orders.countDocuments(query), await orders.countDocuments()]).toEqual([3, 3000]);
+});
+
+test('a join finds the same partners through its own table as by a scan', async () => {
+  const values = [1, 1.5, 'a', 'A', 'á', null, [], [1, 'a'], [[1]], { x: 'a' }, [{ x: 1 }, {}], /a/];
+  const things = shared.db.collection('things');
+  await things.insertMany([...values.map((v, _id) => ({ _id, v })), { _id: 99 }]);
+  for (const [foreignField, collation] of [['v'], ['v.x'], ['v.0'], ['v', { locale: 'en', strength: 2 }]]) {
+    const $lookup = { from: 'things', localField: 'v', foreignField, as: 'with' };
+    const join = (filter) => things.aggregate([{ $match: filter }, { $lookup }], { collation }).toArray();
+    // The first document of a join scans, so one at a time they all do.
+    const scanned = await Promise.all([...values.keys(), 99].map((_id) => join({ _id })));
+    expect(await join({})).toEqual(scanned.flat());
+  }
+});
