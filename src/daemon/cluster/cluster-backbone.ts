@@ -3,17 +3,24 @@ import type { Logger } from 'pino';
 import type { NodeId, Peers } from '../../engine/cluster/peers.js';
 import { Deferred } from '../../engine/deferred.js';
 import { CommandError } from '../../engine/errors.js';
-import type { Backbone } from '../backbone.js';
+import type { Backbone, Roles } from '../backbone.js';
 import { EtcdJournal } from '../etcd/journal.js';
+import { stepDown } from '../etcd/membership.js';
 import { formatAddress } from '../hosts.js';
 import { fingerprintOf } from '../tls/identity.js';
 import { type Admission, readApplication } from './admission.js';
-import { type ClusterFile, writeClusterFile } from './cluster-file.js';
+import { type ClusterFile, removedError, writeClusterFile } from './cluster-file.js';
 import { createSecret, formatToken, hashOf } from './invitation.js';
 import type { Links } from './links.js';
 import { Roster, type RosterNode } from './roster.js';
+import { Routine } from './routine.js';
+import { Voters } from './voters/voters.js';
 
-const ROSTER_CHECK_INTERVAL_MS = 1000;
+interface BackboneOptions {
+  readonly dataDir: string;
+  readonly absenceMsMax?: number | undefined;
+  readonly log: Logger;
+}
 
 /** What the engine of a cluster's node stands on: the journal in etcd, the links to its peers, and who they are. */
 export class ClusterBackbone implements Backbone {
@@ -28,13 +35,15 @@ export class ClusterBackbone implements Backbone {
   readonly #roster: Roster;
   readonly #log: Logger;
   readonly #removal = new Deferred();
-  readonly #rosterChecks = setInterval(() => this.#checkRoster(), ROSTER_CHECK_INTERVAL_MS);
+  /** Absent when the operator runs etcd. */
+  readonly #voters: Voters | undefined;
+  readonly #checks: Routine;
   #file: ClusterFile;
-  #isChecking = false;
+  #savedFile: ClusterFile;
 
-  constructor(dataDir: string, file: ClusterFile, links: Links, log: Logger) {
+  constructor(file: ClusterFile, links: Links, { dataDir, absenceMsMax, log }: BackboneOptions) {
     this.#dataDir = dataDir;
-    this.#file = file;
+    this.#file = this.#savedFile = file;
     this.#links = links;
     this.#log = log;
     this.#roster = new Roster(links.etcd, file.origin.identity, file.nodeId);
@@ -44,6 +53,10 @@ export class ClusterBackbone implements Backbone {
     this.journal = new EtcdJournal(links.etcd, file.origin, log);
     this.peers = links.peers;
     links.peers.serveJoins((request) => this.#admit(request));
+    const { seat } = links;
+    const [nodes, hurry] = [() => this.#refresh(), () => this.#checks.hurry()];
+    this.#voters = seat && new Voters({ nodeId: file.nodeId, links, seat, nodes, hurry, absenceMsMax, log });
+    this.#checks = new Routine(() => this.#check());
   }
 
   get removed(): Promise<void> {
@@ -52,6 +65,18 @@ export class ClusterBackbone implements Backbone {
 
   get nodeIds(): NodeId[] {
     return this.#file.nodes.map(({ id }) => id);
+  }
+
+  get roles(): Roles {
+    return this.#file.roles;
+  }
+
+  /** Waits for the voters that this node's arrival calls for, so that a cluster of three is safe once it has formed. */
+  async finishJoining(): Promise<void> {
+    await this.#refresh();
+    if (this.#file.stage === 'removed') throw removedError(this.nodeId, this.#dataDir);
+    await this.#voters?.settled();
+    this.#save({ stage: 'member' });
   }
 
   async donors(): Promise<string[]> {
@@ -72,20 +97,20 @@ export class ClusterBackbone implements Backbone {
     const leaving = nodes.find(({ id }) => id === node);
     if (!leaving) return;
     if (nodes.length === 1) throw new CommandError('IllegalOperation', `${node} is the cluster's only node`);
-    if (leaving.etcd) await this.#links.membership.checkRemoval(leaving.etcd.peerUrl);
+    await this.#voters?.checkRemoval(node);
   }
 
   async remove(node: NodeId): Promise<void> {
-    const leaving = (await this.#refresh()).find(({ id }) => id === node);
-    if (leaving?.etcd) await this.#links.membership.remove(leaving.etcd.peerUrl);
+    await this.#roster.markLeaving(node);
+    await this.#voters?.unseated(node);
     await this.#roster.remove(node);
     await this.#refresh();
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#rosterChecks);
+    this.#checks.stop();
     this.journal.close();
-    await this.#links.membership.stepDown();
+    await stepDown(this.#links.etcd);
     await this.#links.close();
   }
 
@@ -94,42 +119,40 @@ export class ClusterBackbone implements Backbone {
     const { origin, externalEtcd } = this.#file;
     if (!endpoints.etcd === !externalEtcd) throw new Error('The token was altered. Copy it again.');
     const { nodeId, nodes } = await this.#roster.admit(hashOf(secret), applicant, endpoints);
-    this.#remember(nodes);
+    this.#save({ nodes });
     this.#log.info({ node: nodeId, peerAddress: endpoints.peerAddress }, 'admitted a node');
     const { authority } = this.#links.identity;
     const admission: Admission = { nodeId, nodes, authority, origin, externalEtcdUrls: externalEtcd?.urls };
     return Buffer.from(JSON.stringify(admission));
   }
 
-  async #checkRoster(): Promise<void> {
-    if (this.#links.memberWasRemoved) this.#leave();
-    if (this.#isChecking) return;
-    this.#isChecking = true;
-    // During an outage the last roster stands.
-    await this.#refresh().catch(() => {});
-    this.#isChecking = false;
+  async #check(): Promise<void> {
+    if (this.roles[this.nodeId] === 'voter') this.#links.seat?.noticeLoss();
+    const nodes = await this.#refresh().catch((error) => {
+      // The last roster stands, but the seats may have passed to any of its nodes.
+      this.#links.aimAt(this.#file.nodes);
+      throw error;
+    });
+    await this.#voters?.tend(nodes, (roles) => this.#save({ roles }));
   }
 
   async #refresh(): Promise<RosterNode[]> {
     const nodes = await this.#roster.nodes();
-    this.#remember(nodes);
-    if (!nodes.some(({ id }) => id === this.nodeId)) this.#leave();
+    const isRemoved = !nodes.some(({ id }) => id === this.nodeId);
+    this.#save({ nodes, ...(isRemoved && { stage: 'removed' }) });
+    if (isRemoved) this.#removal.resolve();
     return nodes;
   }
 
-  #remember(nodes: RosterNode[]): void {
-    if (isDeepStrictEqual(nodes, this.#file.nodes)) return;
-    this.#links.learn(nodes);
-    this.#save({ nodes });
-  }
-
-  #leave(): void {
-    if (this.#file.stage !== 'removed') this.#save({ stage: 'removed' });
-    this.#removal.resolve();
-  }
-
+  /** The file only spares the next start some waiting, so a full disk merely puts the write off. */
   #save(changes: Partial<ClusterFile>): void {
     this.#file = { ...this.#file, ...changes };
-    writeClusterFile(this.#dataDir, this.#file);
+    if (this.#checks.isStopped || isDeepStrictEqual(this.#file, this.#savedFile)) return;
+    try {
+      writeClusterFile(this.#dataDir, this.#file);
+      this.#savedFile = this.#file;
+    } catch (error) {
+      this.#log.warn({ reason: (error as Error).message }, "could not save the cluster's roster");
+    }
   }
 }

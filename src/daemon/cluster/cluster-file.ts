@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { NodeId } from '../../engine/cluster/peers.js';
 import { checkFormat } from '../../engine/format.js';
 import type { Exposure } from '../access/exposure.js';
+import type { Roles } from '../backbone.js';
 import type { JournalOrigin } from '../etcd/journal.js';
 import { replaceFile } from '../replace-file.js';
 import type { Addresses } from './addresses.js';
@@ -14,7 +15,7 @@ const FORMAT = 1;
 /** All that a node needs to start again without flags, and without waiting for the other nodes. */
 export interface ClusterFile {
   readonly nodeId: NodeId;
-  /** `admitted` lasts from the use of an invitation until the node's etcd member has first run. */
+  /** `admitted` lasts from the use of an invitation until etcd's voters have made room for the node. */
   readonly stage: 'admitted' | 'member' | 'removed';
   /** Where and how it last served clients. */
   readonly clients: Exposure & { readonly port: number };
@@ -24,6 +25,8 @@ export interface ClusterFile {
   readonly externalEtcd?: ExternalEtcd | undefined;
   /** The roster as last seen. */
   readonly nodes: readonly RosterNode[];
+  /** The nodes that have an etcd member, as last seen. */
+  readonly roles: Roles;
 }
 
 export const clusterDirectory = (dataDir: string): string => join(dataDir, 'cluster');

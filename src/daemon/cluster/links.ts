@@ -1,9 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { NodeId } from '../../engine/cluster/peers.js';
 import { EtcdClient } from '../etcd/client.js';
 import type { EtcdExecutable } from '../etcd/executable.js';
-import { Membership } from '../etcd/membership.js';
 import { Supervisor } from '../etcd/supervisor.js';
 import { requireSafeVersion } from '../etcd/version.js';
 import { PeerNetwork } from '../peers/network.js';
@@ -11,95 +9,59 @@ import { Identity } from '../tls/identity.js';
 import { type Addresses, etcdUrl } from './addresses.js';
 import { clusterDirectory, etcdDirectory } from './cluster-file.js';
 import { type ExternalEtcd, tlsSource } from './external-etcd.js';
-import type { RosterNode } from './roster.js';
-
-/** A joining member dies if it asks a voter that has yet to hear of it, so a few deaths are allowed. */
-const EARLY_DEATHS_MAX = 4;
-const MEMBER_START_DEADLINE_MS = 60_000;
+import { endpointsOf, type RosterNode } from './roster.js';
+import { Seat } from './voters/seat.js';
 
 export interface LinkSettings {
   readonly dataDir: string;
   readonly nodeId: NodeId;
   readonly addresses: Addresses;
   readonly nodes: readonly RosterNode[];
+  /** A cluster has one or the other. */
+  readonly executable?: EtcdExecutable | undefined;
   readonly externalEtcd?: ExternalEtcd | undefined;
+  readonly avoidsLeading?: boolean | undefined;
   readonly log: Logger;
 }
 
-/** A node's sockets to other machines, and the etcd member that it runs. */
+/** A node's sockets to other machines, and the etcd member that it may run. */
 export class Links {
   readonly identity: Identity;
   readonly peers: PeerNetwork;
   readonly etcd: EtcdClient;
-  readonly membership: Membership;
+  /** Absent when the operator runs etcd. */
+  readonly seat: Seat | undefined;
   readonly #settings: LinkSettings;
-  #supervisor: Supervisor | undefined;
+  readonly #supervisor: Supervisor | undefined;
 
   private constructor(settings: LinkSettings, identity: Identity, peers: PeerNetwork) {
-    const { externalEtcd, nodes } = settings;
+    const { executable, externalEtcd, nodeId, addresses, nodes, avoidsLeading = false, log } = settings;
     this.#settings = settings;
     this.identity = identity;
     this.peers = peers;
     this.etcd = externalEtcd
       ? new EtcdClient(externalEtcd.urls, tlsSource(externalEtcd))
       : new EtcdClient([this.#ownUrl], () => identity.tls, this.#ownUrl);
-    this.membership = new Membership(this.etcd);
-    this.learn(nodes);
+    this.#supervisor = executable && this.#supervise(executable);
+    const node = { id: nodeId, ...endpointsOf(addresses, true) };
+    this.seat = this.#supervisor && new Seat(node, avoidsLeading, this.#supervisor, this.etcd, log);
+    this.aimAt(nodes);
   }
 
   static async open(settings: LinkSettings): Promise<Links> {
     const { dataDir, addresses, log } = settings;
     const identity = await Identity.open(clusterDirectory(dataDir), addresses.advertisedHost, log);
     const links = new Links(settings, identity, new PeerNetwork(identity));
-    await links.guard(() => links.peers.listen(addresses.listenHost, addresses.peerPort));
+    await guard(links, () => links.peers.listen(addresses.listenHost, addresses.peerPort));
     return links;
   }
 
-  get memberWasRemoved(): boolean {
-    return this.#supervisor?.wasRemoved ?? false;
-  }
-
-  /** Closes everything if a step of the start fails, so that the process can end. */
-  async guard<Result>(step: () => Promise<Result>): Promise<Result> {
-    try {
-      return await step();
-    } catch (error) {
-      await this.close();
-      throw error;
-    }
-  }
-
-  /** Points the etcd client at the members of these nodes. */
-  learn(nodes: readonly RosterNode[]): void {
-    if (this.#settings.externalEtcd) return;
-    const others = nodes.filter(({ id }) => id !== this.#settings.nodeId);
-    this.etcd.setUrls([this.#ownUrl, ...others.flatMap(({ etcd }) => etcd?.clientUrl ?? [])]);
-  }
-
-  startMember(executable: EtcdExecutable, others: readonly string[] = []): void {
-    const { dataDir, nodeId, addresses, log } = this.#settings;
-    const settings = {
-      name: nodeId,
-      clientUrl: this.#ownUrl,
-      peerUrl: etcdUrl(addresses.advertisedHost, addresses.etcdPeerPort),
-      listenClientUrl: etcdUrl(addresses.listenHost, addresses.etcdPort),
-      listenPeerUrl: etcdUrl(addresses.listenHost, addresses.etcdPeerPort),
-      files: this.identity.files,
-      others,
-    };
-    this.#supervisor = new Supervisor(executable, etcdDirectory(dataDir), settings, log);
-  }
-
-  /** A member answers only once it has reached a majority, so a plain restart does not wait for this. */
-  async memberAnswers(): Promise<void> {
-    const supervisor = this.#supervisor;
-    const giveUpAt = performance.now() + MEMBER_START_DEADLINE_MS;
-    while (supervisor && !(await this.etcd.home?.probe())) {
-      if (supervisor.wasRemoved || supervisor.earlyDeaths >= EARLY_DEATHS_MAX || performance.now() > giveUpAt) {
-        throw new Error(`This node's etcd member did not start: ${supervisor.complaint}`);
-      }
-      await sleep(50);
-    }
+  /** Points the etcd client at the nodes that have members, or may have. */
+  aimAt(nodes: readonly RosterNode[]): void {
+    const { externalEtcd, nodeId } = this.#settings;
+    if (externalEtcd || nodes.length === 0) return;
+    const own = nodes.some(({ id }) => id === nodeId) ? [this.#ownUrl] : [];
+    this.etcd.setUrls([...own, ...nodes.flatMap(({ id, etcd }) => (etcd && id !== nodeId ? etcd.clientUrl : []))]);
   }
 
   /** Throws if a member of the operator's etcd that answers runs an unsafe version. */
@@ -112,11 +74,34 @@ export class Links {
     this.identity.close();
     this.peers.close();
     this.etcd.close();
-    await this.#supervisor?.stop();
+    await this.#supervisor?.close();
+  }
+
+  #supervise(executable: EtcdExecutable): Supervisor {
+    const { dataDir, nodeId, addresses, log } = this.#settings;
+    const settings = {
+      name: nodeId,
+      clientUrl: this.#ownUrl,
+      peerUrl: etcdUrl(addresses.advertisedHost, addresses.etcdPeerPort),
+      listenClientUrl: etcdUrl(addresses.listenHost, addresses.etcdPort),
+      listenPeerUrl: etcdUrl(addresses.listenHost, addresses.etcdPeerPort),
+      files: this.identity.files,
+    };
+    return new Supervisor(executable, etcdDirectory(dataDir), settings, log);
   }
 
   get #ownUrl(): string {
     const { advertisedHost, etcdPort } = this.#settings.addresses;
     return etcdUrl(advertisedHost, etcdPort);
+  }
+}
+
+/** Closes what is open if a step of the start fails, so that the process can end. */
+export async function guard<Result>(opened: { close(): Promise<void> }, step: () => Promise<Result>): Promise<Result> {
+  try {
+    return await step();
+  } catch (error) {
+    await opened.close();
+    throw error;
   }
 }

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { syncDirectory } from '../../engine/files.js';
-import { FIRST_NODE } from '../backbone.js';
+import { FIRST_NODE, type Roles } from '../backbone.js';
 import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
+import { relocateMember } from '../etcd/membership.js';
 import { hasMemberData } from '../etcd/supervisor.js';
 import { replaceFile } from '../replace-file.js';
 import { fingerprintOf, loadAuthority, ownAuthority, saveAuthority } from '../tls/identity.js';
@@ -23,7 +24,7 @@ import {
 import { chooseExternalEtcd, type ExternalEtcdFlags } from './external-etcd.js';
 import { beginJournal } from './founding.js';
 import { type Invitation, parseToken } from './invitation.js';
-import { Links } from './links.js';
+import { guard, Links } from './links.js';
 import { endpointsOf, Roster } from './roster.js';
 
 export interface ClusterOptions extends AddressFlags {
@@ -35,6 +36,9 @@ export interface ClusterOptions extends AddressFlags {
   readonly etcd: ExternalEtcdFlags;
   /** The position at which this directory's own journal ends, should it now found a cluster. */
   readonly base: number;
+  readonly avoidsLeading?: boolean | undefined;
+  /** How long a voter may be down before a spare node takes its seat. */
+  readonly absenceMsMax?: number | undefined;
   readonly log: Logger;
 }
 
@@ -62,28 +66,28 @@ function checkRestart({ dataDir }: ClusterOptions, last: ClusterFile, invitation
   if (invitation && invitation.authority !== fingerprintOf(loadAuthority(clusterDirectory(dataDir)).cert)) {
     throw new Error(`${dataDir} belongs to another cluster than the token's. Join with an empty --data-dir.`);
   }
-  if (last.stage === 'member' && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
+  if (last.nodes.length === 1 && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
     throw new Error(
-      `${etcdDirectory(dataDir)} has lost its data, and a member that forgot its votes cannot safely return. ` +
-        `Run \`tesela node remove ${last.nodeId}\`, and join again with an empty --data-dir.`,
+      `${etcdDirectory(dataDir)} has lost its data, which was the only copy of the journal. ` +
+        'Put it back, or restore a backup.',
     );
   }
 }
 
 /** Until the last line the directory is still a single node's, and whatever an earlier try left is discarded. */
 async function found(options: ClusterOptions, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, clients, base, log } = options;
+  const { dataDir, clients, base } = options;
   const externalEtcd = executable ? undefined : chooseExternalEtcd(options.etcd);
   const applicant = nameDirectory(dataDir);
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
   await ownAuthority(clusterDirectory(dataDir));
 
   const founder = { id: FIRST_NODE, ...endpointsOf(addresses, !externalEtcd) };
-  const known = { nodeId: FIRST_NODE, clients, addresses, externalEtcd, nodes: [founder] };
-  const links = await Links.open({ ...known, dataDir, log });
-  return links.guard(async () => {
-    if (executable) links.startMember(executable);
-    await (executable ? links.memberAnswers() : links.checkExternalVersions());
+  const roles: Roles = executable ? { [FIRST_NODE]: 'voter' } : {};
+  const known = { nodeId: FIRST_NODE, clients, addresses, externalEtcd, nodes: [founder], roles };
+  const links = await Links.open({ ...options, ...known, executable });
+  return guard(links, async () => {
+    await (links.seat ? links.seat.found() : links.checkExternalVersions());
     const file: ClusterFile = {
       ...known,
       stage: 'member',
@@ -91,7 +95,7 @@ async function found(options: ClusterOptions, addresses: Addresses, executable?:
     };
     syncDirectory(dataDir);
     writeClusterFile(dataDir, file);
-    return new ClusterBackbone(dataDir, file, links, log);
+    return new ClusterBackbone(file, links, options);
   });
 }
 
@@ -106,14 +110,14 @@ async function enter(options: ClusterOptions, invitation: Invitation, addresses:
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
   saveAuthority(clusterDirectory(dataDir), authority);
   const externalEtcd = externalEtcdUrls && { urls: externalEtcdUrls };
-  const file: ClusterFile = { ...admitted, stage: 'admitted', clients, addresses, externalEtcd };
+  const file: ClusterFile = { ...admitted, stage: 'admitted', clients, addresses, externalEtcd, roles: {} };
   writeClusterFile(dataDir, file);
   return file;
 }
 
 /** Starts a node that the cluster knows, first finishing its join or its change of address. */
 async function resume(options: ClusterOptions, last: ClusterFile, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, clients, log } = options;
+  const { dataDir, clients } = options;
   const { nodeId } = last;
   const endpoints = endpointsOf(addresses, executable !== undefined);
   const hasMoved = !isDeepStrictEqual(endpoints, endpointsOf(last.addresses, executable !== undefined));
@@ -127,30 +131,19 @@ async function resume(options: ClusterOptions, last: ClusterFile, addresses: Add
   const externalEtcd = last.externalEtcd && chooseExternalEtcd(options.etcd, last.externalEtcd);
   let file: ClusterFile = { ...last, clients, addresses, externalEtcd };
 
-  const links = await Links.open({ ...file, dataDir, log });
-  return links.guard(async () => {
-    const roster = new Roster(links.etcd, file.origin.identity, file.nodeId);
-    const peerUrl = endpoints.etcd?.peerUrl;
-    if (last.stage === 'admitted') {
-      file = { ...file, stage: 'member', nodes: await roster.nodes() };
-      if (!file.nodes.some(({ id }) => id === nodeId)) throw removedError(nodeId, dataDir);
-      links.learn(file.nodes);
+  const links = await Links.open({ ...options, ...file, executable });
+  const backbone = await guard(links, async () => {
+    if (links.seat) links.seat.resume();
+    else await links.checkExternalVersions();
+    if (hasMoved) {
+      if (endpoints.etcd) await relocateMember(links.etcd, endpoints.etcd.peerUrl);
+      file = { ...file, nodes: await new Roster(links.etcd, file.origin.identity, nodeId).relocate(nodeId, endpoints) };
     }
-    if (!executable || !peerUrl) {
-      await links.checkExternalVersions();
-    } else if (last.stage === 'admitted') {
-      links.startMember(executable, await links.membership.enlist(peerUrl));
-      await links.memberAnswers();
-      await links.membership.settle(peerUrl);
-      syncDirectory(dataDir);
-    } else {
-      links.startMember(executable);
-      if (hasMoved) await links.membership.relocate(peerUrl);
-    }
-    if (hasMoved) file = { ...file, nodes: await roster.relocate(nodeId, endpoints) };
     writeClusterFile(dataDir, file);
-    return new ClusterBackbone(dataDir, file, links, log);
+    return new ClusterBackbone(file, links, options);
   });
+  if (last.stage === 'admitted') await guard(backbone, () => backbone.finishJoining());
+  return backbone;
 }
 
 /** A lasting random name, by which an interrupted join or founding is known when it is run again. */

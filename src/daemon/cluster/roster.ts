@@ -19,6 +19,8 @@ export interface RosterNode extends Endpoints {
   readonly id: NodeId;
   /** Names the directory that joined, so that it can ask again if it was interrupted. */
   readonly applicant?: string;
+  /** It is being removed, and stays only until etcd has no member for it. */
+  readonly isLeaving?: true;
 }
 
 interface Contents {
@@ -97,6 +99,12 @@ export class Roster {
     return this.#change((contents) => {
       contents.nodes = contents.nodes.map((node) => (node.id === id ? { ...node, ...endpoints } : node));
       return contents.nodes;
+    });
+  }
+
+  markLeaving(id: NodeId): Promise<void> {
+    return this.#change((contents) => {
+      contents.nodes = contents.nodes.map((node) => (node.id === id ? { ...node, isLeaving: true } : node));
     });
   }
 

@@ -30,7 +30,7 @@ const isVerdict = (error: Error): boolean =>
   !etcdSaid(error, 'not supported for learner') &&
   !etcdSaid(error, 'too many requests');
 
-/** Talks to an etcd cluster through whichever member answers, preferring the node's own. */
+/** Talks to an etcd cluster through whichever member answers, preferring the node's own, and then the leader. */
 export class EtcdClient {
   readonly #tls: () => EtcdTls;
   readonly #homeUrl: string | undefined;
@@ -148,7 +148,11 @@ export class EtcdClient {
   async survey(): Promise<void> {
     await Promise.all(this.#connections.map((connection) => connection.probe()));
     const own = this.home?.status;
-    if (!own || own.isLearner || own.leader === '0') return;
+    if (!own || own.isLearner || own.leader === '0') {
+      // Any other member would forward each request to the leader, and hear of each record after it.
+      this.#current = this.#connections.find(({ isLeader }) => isLeader) ?? this.#current;
+      return;
+    }
     const newest = Math.max(...this.#connections.map(({ status }) => Number(status?.raftIndex ?? 0)));
     if (newest - Number(own.raftIndex) <= HOME_LAG_MAX) this.#current = this.home;
   }

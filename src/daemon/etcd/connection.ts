@@ -63,6 +63,10 @@ export class Connection {
     this.#tls = tls;
   }
 
+  get isLeader(): boolean {
+    return this.status !== undefined && this.status.leader === this.status.header.memberId;
+  }
+
   start<Name extends CallName>(
     name: Name,
     request: RequestOf<Name>,

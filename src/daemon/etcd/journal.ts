@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Follower, Journal, Mark } from '../../engine/journal/journal.js';
 import type { Operation, TxnReply } from './api.js';
 import { type EtcdClient, etcdSaid } from './client.js';
-import { KEYS } from './keys.js';
+import { KEYS, THROUGH_THE_LOG } from './keys.js';
 import { SpaceRecovery } from './space-recovery.js';
 import { Tail } from './tail.js';
 import { hasFreshReads } from './version.js';
@@ -23,8 +23,6 @@ const RECORD_BYTES_MAX = 64 * 1024;
 const COMPACTION_REVISIONS_MIN = 256;
 
 const READ_HEAD: Operation[] = [{ range: { key: KEYS.head, keysOnly: true } }];
-/** A write in either branch, even one that changes nothing, sends a transaction through the Raft log. */
-const THROUGH_THE_LOG: Operation[] = [{ delete: { key: KEYS.unused } }];
 
 /** The journal of a cluster: the successive values of one etcd key. */
 export class EtcdJournal implements Journal {

@@ -1,3 +1,5 @@
+import type { Operation } from './api.js';
+
 /** Everything that Tesela keeps in etcd. */
 export const KEYS = {
   /** Names the journal, so that a node never mistakes a wiped or foreign etcd for its own. */
@@ -9,3 +11,6 @@ export const KEYS = {
   /** Never written. */
   unused: 'tesela/unused',
 } as const;
+
+/** A write in either branch, even one that changes nothing, sends a transaction through the Raft log. */
+export const THROUGH_THE_LOG: Operation[] = [{ delete: { key: KEYS.unused } }];

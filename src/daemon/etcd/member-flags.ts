@@ -7,13 +7,14 @@ export interface MemberSettings {
   readonly listenPeerUrl: string;
   readonly listenClientUrl: string;
   readonly files: { readonly ca: string; readonly cert: string; readonly key: string };
-  /** `name=url` of each other member, for an empty directory to join. With none, it founds a new etcd. */
-  readonly others: readonly string[];
 }
+
+/** How a member with an empty directory starts: as a new etcd, or among these others, each given as `name=url`. */
+export type Beginning = 'founds' | { readonly joins: readonly string[] };
 
 const QUOTA_BYTES = 2 * 1024 ** 3;
 
-export function memberFlags(settings: MemberSettings, dataDir: string, version: string): string[] {
+export function memberFlags(settings: MemberSettings, beginning: Beginning | undefined, dataDir: string, version: string): string[] {
   const { name, peerUrl, files } = settings;
   const [, minor = 0, patch = 0] = version.split('.').map((part) => Number.parseInt(part, 10));
   const experimental = minor < 6 ? 'experimental-' : '';
@@ -24,8 +25,8 @@ export function memberFlags(settings: MemberSettings, dataDir: string, version: 
     'listen-client-urls': settings.listenClientUrl,
     'initial-advertise-peer-urls': peerUrl,
     'advertise-client-urls': settings.clientUrl,
-    'initial-cluster': [`${name}=${peerUrl}`, ...settings.others].join(),
-    'initial-cluster-state': settings.others.length === 0 ? 'new' : 'existing',
+    'initial-cluster': [`${name}=${peerUrl}`, ...(typeof beginning === 'object' ? beginning.joins : [])].join(),
+    'initial-cluster-state': beginning === 'founds' ? 'new' : 'existing',
 
     'cert-file': files.cert,
     'key-file': files.key,
@@ -44,7 +45,7 @@ export function memberFlags(settings: MemberSettings, dataDir: string, version: 
     'election-timeout': 500,
     'pre-vote': true,
     // The check refuses any change for 5 s after a member connects, and a new learner while a voter is dead.
-    // `Membership` makes the checks that protect the majority.
+    // `nextStep` makes the checks that protect the majority.
     'strict-reconfig-check': false,
 
     // These two counts of Raft entries are what etcd keeps in memory. The second is fixed at 5,000 before 3.5.14.

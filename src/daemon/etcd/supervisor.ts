@@ -1,20 +1,23 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { copyFile, stat, truncate } from 'node:fs/promises';
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readdirSync, writeFileSync } from 'node:fs';
+import { copyFile, rm, stat, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { ETCD_ENVIRONMENT, type EtcdExecutable } from './executable.js';
-import { type MemberSettings, memberFlags } from './member-flags.js';
+import { diagnose, type MemberFault } from './member-fault.js';
+import { type Beginning, type MemberSettings, memberFlags } from './member-flags.js';
 
 const RESTART_DELAY_MS_MIN = 100;
 const RESTART_DELAY_MS_MAX = 5000;
-/** A member that ran this long was sound, so its death starts the count afresh. */
+/** A member that ran this long is sound, so its next death starts the count afresh. */
 const SOUND_AFTER_MS = 10_000;
+/** A joining member dies if it asks a voter that has yet to hear of it, so a few deaths in a row mean nothing. */
+const EARLY_DEATHS_MAX = 4;
 /** etcd waits several seconds for other nodes' watches to end. All that it acknowledged is on disk already. */
 const STOP_GRACE_MS = 1000;
 const LOG_BYTES_MAX = 8 * 1024 * 1024;
-const LOG_CHECK_INTERVAL_MS = 60_000;
+const INSPECTION_INTERVAL_MS = 1000;
 
 /**
  * The shell becomes etcd, and leaves behind a subshell that reads a pipe from the node. However the node dies,
@@ -22,87 +25,134 @@ const LOG_CHECK_INTERVAL_MS = 60_000;
  */
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&- </dev/null';
 
-export const hasMemberData = (directory: string): boolean => existsSync(join(directory, 'data/member/wal'));
+export function hasMemberData(directory: string): boolean {
+  const logs = join(directory, 'data/member/wal');
+  return existsSync(logs) && readdirSync(logs).some((name) => name.endsWith('.wal'));
+}
 
-/** Keeps the node's etcd member running for as long as the node does, and no longer. */
+/**
+ * Keeps the node's etcd member running for as long as the node does, and no longer. A member that has lost its data is
+ * never run again: it has forgotten its votes, and the writes that it acknowledged.
+ */
 export class Supervisor {
-  /** How many times in a row the member has died soon after starting. */
-  earlyDeaths = 0;
-  /** Whether the member left because the others have removed it. */
-  wasRemoved = false;
-  readonly #command: string[];
   readonly #logPath: string;
   readonly #pidPath: string;
-  readonly #log: Logger;
-  readonly #logChecks = setInterval(() => this.#rotateLog(), LOG_CHECK_INTERVAL_MS);
   #child: ChildProcess | undefined;
   #restart: NodeJS.Timeout | undefined;
-  #stopping = false;
+  #inspections: NodeJS.Timeout | undefined;
+  #isClosed = false;
+  #hadData = false;
+  #startedAt = 0;
+  #earlyDeaths = 0;
+  #lastFault: MemberFault | undefined;
 
-  constructor(executable: EtcdExecutable, directory: string, settings: MemberSettings, log: Logger) {
-    this.#command = [executable.path, ...memberFlags(settings, join(directory, 'data'), executable.version)];
+  constructor(
+    private readonly executable: EtcdExecutable,
+    readonly directory: string,
+    private readonly settings: MemberSettings,
+    private readonly log: Logger,
+  ) {
     this.#logPath = join(directory, 'etcd.log');
     this.#pidPath = join(directory, 'pid');
-    this.#log = log;
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
+  }
+
+  /** Whether there is a member, running or not. */
+  get hasMember(): boolean {
+    return this.#child !== undefined || this.#restart !== undefined || hasMemberData(this.directory);
+  }
+
+  /** Why the member keeps dying, if it does. */
+  get fault(): MemberFault | undefined {
+    return this.#earlyDeaths >= EARLY_DEATHS_MAX ? this.#lastFault : undefined;
+  }
+
+  /** Runs the member whose data is there. */
+  resume(): void {
+    this.#hadData = true;
     this.#spawn();
   }
 
-  /** What etcd last complained of, and where to read more. */
-  get complaint(): string {
-    return `${readFileSync(this.#logPath, 'utf8').trimEnd().split('\n').at(-1)?.slice(0, 500)} (see ${this.#logPath})`;
+  /** Runs a new member, from an empty directory. */
+  async begin(beginning: Beginning): Promise<void> {
+    await rm(join(this.directory, 'data'), { recursive: true, force: true });
+    this.#hadData = false;
+    this.#spawn(beginning);
   }
 
-  async stop(): Promise<void> {
-    this.#stopping = true;
-    clearTimeout(this.#restart);
-    clearInterval(this.#logChecks);
+  /** For a member that the others have removed. */
+  async discard(): Promise<void> {
+    await this.#stop();
+    await rm(join(this.directory, 'data'), { recursive: true, force: true });
+    this.#earlyDeaths = 0;
+  }
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.#stop();
+  }
+
+  async #stop(): Promise<void> {
     const child = this.#child;
+    clearTimeout(this.#restart);
+    clearInterval(this.#inspections);
+    this.#child = this.#restart = undefined;
     if (child) {
       const impatience = setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS);
       child.kill('SIGTERM');
       await once(child, 'close');
       clearTimeout(impatience);
     }
-    rmSync(this.#pidPath, { force: true });
+    await rm(this.#pidPath, { force: true });
   }
 
-  #spawn(): void {
-    // Straight to a file: a pipe would fill, and block etcd, whenever the node is paused.
-    const output = openSync(this.#logPath, 'a', 0o600);
-    // Detached also from the terminal, whose Ctrl-C would stop etcd before the node has handed its work over.
-    const child = spawn('/bin/sh', ['-c', TETHER, 'etcd', ...this.#command], {
-      detached: true,
-      stdio: ['pipe', output, output],
-      env: ETCD_ENVIRONMENT,
-    });
-    closeSync(output);
-    const startedAt = performance.now();
-    this.#child = child;
-    child.on('error', (error) => this.#log.error({ err: error }, 'could not run etcd'));
-    child.on('close', (code, signal) => this.#exited(code ?? signal, performance.now() - startedAt));
-    writeFileSync(this.#pidPath, `${child.pid}\n`);
-  }
-
-  #exited(cause: number | string | null, ranMs: number): void {
-    this.#child = undefined;
-    if (this.#stopping) return;
-    // etcd ends with 0 by itself only when it learns of its removal.
-    this.wasRemoved = cause === 0;
-    if (this.wasRemoved) return;
-    this.earlyDeaths = ranMs < SOUND_AFTER_MS ? this.earlyDeaths + 1 : 0;
-    this.#log.warn({ cause, logFile: this.#logPath }, "this node's etcd member died; restarting it");
-    const delayMs = Math.min(RESTART_DELAY_MS_MIN * 2 ** this.earlyDeaths, RESTART_DELAY_MS_MAX);
-    this.#restart = setTimeout(() => this.#spawn(), delayMs);
-  }
-
-  async #rotateLog(): Promise<void> {
+  #spawn(beginning?: Beginning): void {
+    if (this.#isClosed) return;
+    const { executable, directory, settings } = this;
+    const flags = memberFlags(settings, beginning, join(directory, 'data'), executable.version);
+    this.#startedAt = performance.now();
     try {
-      if ((await stat(this.#logPath)).size < LOG_BYTES_MAX) return;
-      await copyFile(this.#logPath, `${this.#logPath}.old`);
-      await truncate(this.#logPath);
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+      // Straight to a file: a pipe would fill, and block etcd, whenever the node is paused.
+      const output = openSync(this.#logPath, 'a', 0o600);
+      const logStart = fstatSync(output).size;
+      // Detached also from the terminal, whose Ctrl-C would stop etcd before the node has handed its work over.
+      const child = spawn('/bin/sh', ['-c', TETHER, 'etcd', executable.path, ...flags], {
+        detached: true,
+        stdio: ['pipe', output, output],
+        env: ETCD_ENVIRONMENT,
+      });
+      closeSync(output);
+      this.#child = child;
+      this.#inspections = setInterval(() => this.#inspect().catch(() => {}), INSPECTION_INTERVAL_MS);
+      child.on('error', (error) => this.log.error({ err: error }, 'could not run etcd'));
+      child.on('close', (code, signal) => {
+        if (child === this.#child) this.#died(diagnose(directory, this.#logPath, logStart, code ?? String(signal)));
+      });
+      writeFileSync(this.#pidPath, `${child.pid}\n`);
     } catch (error) {
-      this.#log.warn({ err: error }, "could not rotate etcd's log");
+      // The pid file is a courtesy, which a full disk must not turn into a failure.
+      if (!this.#child) this.#died({ cause: (error as Error).message, isDamage: false });
     }
+  }
+
+  #died(fault: MemberFault): void {
+    clearInterval(this.#inspections);
+    this.#child = undefined;
+    this.#lastFault = fault;
+    this.log.warn({ cause: fault.cause }, "this node's etcd member died");
+    const delayMs = Math.min(RESTART_DELAY_MS_MIN * 2 ** this.#earlyDeaths++, RESTART_DELAY_MS_MAX);
+    this.#restart = setTimeout(() => {
+      this.#restart = undefined;
+      if (hasMemberData(this.directory)) this.resume();
+    }, delayMs);
+  }
+
+  async #inspect(): Promise<void> {
+    if (performance.now() - this.#startedAt > SOUND_AFTER_MS) this.#earlyDeaths = 0;
+    // It would go on acknowledging writes into files that no longer have names.
+    if (hasMemberData(this.directory)) this.#hadData = true;
+    else if (this.#hadData) this.#child?.kill('SIGKILL');
+    if ((await stat(this.#logPath)).size < LOG_BYTES_MAX) return;
+    await copyFile(this.#logPath, `${this.#logPath}.old`).finally(() => truncate(this.#logPath));
   }
 }

@@ -2,7 +2,7 @@ import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { NODE_SERVER_NAME } from '../tls/certificates.js';
 
 /** Chosen in the TLS handshake. Each carries the version of what is spoken. */
-export const PROTOCOLS = { peer: 'tesela-peer/1', join: 'tesela-join/1' } as const;
+export const PROTOCOLS = { peer: 'tesela-peer/1', seat: 'tesela-seat/1', join: 'tesela-join/1' } as const;
 
 /** Without it, a dial into a partition would back off for minutes, and outlast the partition. */
 const HANDSHAKE_DEADLINE_MS = 5000;

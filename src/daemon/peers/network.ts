@@ -17,9 +17,12 @@ const refuse: PeerHandler = () => Promise.reject(new Error('the node is not serv
 export class PeerNetwork implements Peers {
   readonly #server: Server;
   readonly #callers = new Map<string, Caller>();
+  /** Apart from the engine's, which are answered only while one runs and may queue behind a snapshot. */
+  readonly #seatCallers = new Map<string, Caller>();
   readonly #accepted = new Set<Socket>();
   #context: SecureContext;
   #handler = refuse;
+  #seatHandler = refuse;
   #joinHandler = refuse;
   #closed = false;
 
@@ -51,13 +54,14 @@ export class PeerNetwork implements Peers {
   }
 
   call(peerAddress: string, request: Buffer): Promise<Buffer> {
-    if (this.#closed) return Promise.reject(new Error('the node is stopping'));
-    let caller = this.#callers.get(peerAddress);
-    if (!caller?.isOpen) {
-      caller = new Caller(dial(peerAddress, PROTOCOLS.peer, { secureContext: this.#context }), peerAddress);
-      this.#callers.set(peerAddress, caller);
-    }
-    return caller.call(request);
+    return this.#call(this.#callers, PROTOCOLS.peer, peerAddress, request);
+  }
+
+  /** Asks a node about its etcd member. */
+  askSeat(peerAddress: string, deadlineMs: number): Promise<Buffer> {
+    const deadline = setTimeout(() => this.#seatCallers.get(peerAddress)?.close(), deadlineMs);
+    const reply = this.#call(this.#seatCallers, PROTOCOLS.seat, peerAddress, Buffer.alloc(0));
+    return reply.finally(() => clearTimeout(deadline));
   }
 
   disconnect(peerAddress: string): void {
@@ -69,6 +73,10 @@ export class PeerNetwork implements Peers {
     this.#handler = handler ?? refuse;
   }
 
+  serveSeat(handler: PeerHandler): void {
+    this.#seatHandler = handler;
+  }
+
   /** Sets who answers requests to join. They are unauthenticated: the handler must check the invitation. */
   serveJoins(handler: PeerHandler): void {
     this.#joinHandler = handler;
@@ -78,7 +86,17 @@ export class PeerNetwork implements Peers {
     this.#closed = true;
     this.#server.close();
     for (const socket of this.#accepted) socket.destroy();
-    for (const caller of this.#callers.values()) caller.close();
+    for (const caller of [...this.#callers.values(), ...this.#seatCallers.values()]) caller.close();
+  }
+
+  #call(callers: Map<string, Caller>, protocol: string, peerAddress: string, request: Buffer): Promise<Buffer> {
+    if (this.#closed) return Promise.reject(new Error('the node is stopping'));
+    let caller = callers.get(peerAddress);
+    if (!caller?.isOpen) {
+      caller = new Caller(dial(peerAddress, protocol, { secureContext: this.#context }), peerAddress);
+      callers.set(peerAddress, caller);
+    }
+    return caller.call(request);
   }
 
   #accept(socket: TLSSocket): void {
@@ -86,6 +104,8 @@ export class PeerNetwork implements Peers {
     socket.on('error', () => {});
     if (socket.alpnProtocol === PROTOCOLS.peer && socket.authorized) {
       answerCalls(socket, MESSAGE_BYTES_MAX, (request) => this.#handler(request));
+    } else if (socket.alpnProtocol === PROTOCOLS.seat && socket.authorized) {
+      answerCalls(socket, 0, (request) => this.#seatHandler(request));
     } else if (socket.alpnProtocol === PROTOCOLS.join) {
       const deadline = setTimeout(() => socket.destroy(), STRANGER_DEADLINE_MS);
       socket.once('close', () => clearTimeout(deadline));

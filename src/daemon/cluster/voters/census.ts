@@ -1,0 +1,115 @@
+import type { NodeId } from '../../../engine/cluster/peers.js';
+import type { EtcdRole } from '../../backbone.js';
+import type { Member } from '../../etcd/api.js';
+import { confirmedMembers } from '../../etcd/membership.js';
+import type { Links } from '../links.js';
+import type { RosterNode } from '../roster.js';
+import type { Standing } from './plan.js';
+import { memberOf, type Seat, type SeatReport } from './seat.js';
+
+/** Longer than a reboot, since a new member must be sent the whole of etcd's data. */
+const ABSENCE_MS_MAX = 5 * 60_000;
+/** etcd takes one learner at a time, so one whose node has gone quiet soon makes way. */
+const QUIET_LEARNER_MS_MAX = 10_000;
+/** Raft entries by which a learner may trail and still count as keeping up. */
+const LEARNER_LAG_MAX = 100;
+const REPORT_DEADLINE_MS = 2000;
+
+export interface CensusSource {
+  readonly nodeId: NodeId;
+  readonly links: Links;
+  readonly seat: Seat;
+  /** Reads the roster. */
+  nodes(): Promise<RosterNode[]>;
+  readonly absenceMsMax?: number | undefined;
+}
+
+export interface Entry extends Standing {
+  /** Absent for a member that was added just as its node was removed. */
+  readonly node: RosterNode | undefined;
+  readonly member: Member | undefined;
+}
+
+export const roleOf = (member: Member | undefined): EtcdRole =>
+  member ? (member.isLearner ? 'learner' : 'voter') : 'none';
+
+/** Asks etcd, every member and every node how things stand. */
+export class Census {
+  /** By member or, where there is none, by node. */
+  #unreadySince = new Map<string, number>();
+
+  constructor(private readonly source: CensusSource) {}
+
+  /** For when nothing is amiss, or another node is watching. */
+  forget(): void {
+    this.#unreadySince.clear();
+  }
+
+  async take(): Promise<Entry[]> {
+    const { etcd } = this.source.links;
+    // In this order: a listed member's node is then in the roster, and has had its data by the time that it reports.
+    const members = await confirmedMembers(etcd);
+    const nodes = await this.source.nodes();
+    const committed = Number((await etcd.current.probe())?.raftIndex);
+    const seated = nodes.map((node) => ({ node, member: memberOf(node, members) }));
+    const strays = members.filter((member) => !seated.some((seat) => seat.member === member));
+    const [before, since] = [this.#unreadySince, new Map<string, number>()];
+
+    const entries = [...seated, ...strays.map((member) => ({ node: undefined, member }))].map(
+      async ({ node, member }): Promise<Entry> => {
+        const url = member?.clientUrls[0];
+        const [status, report] = await Promise.all([url ? etcd.include(url).probe() : undefined, this.#ask(node)]);
+        const role = roleOf(member);
+        const isReady = {
+          voter: status !== undefined && status.leader !== '0',
+          learner: Number(status?.raftIndex) >= committed - LEARNER_LAG_MAX,
+          none: report?.condition === 'vacant',
+        }[role];
+        const key = member?.id ?? (node?.id as string);
+        if (!isReady) since.set(key, before.get(key) ?? performance.now());
+        const unreadyMs = isReady ? 0 : performance.now() - (since.get(key) as number);
+        return {
+          id: node?.id ?? key,
+          node,
+          member,
+          role,
+          isReady,
+          isAbsent: unreadyMs > (this.source.absenceMsMax ?? ABSENCE_MS_MAX),
+          isLost: !isReady && member !== undefined && isLost(member, report, unreadyMs),
+          isLeaving: !node || node.isLeaving === true,
+          isLeader: status !== undefined && status.leader === member?.id,
+          avoidsLeading: report?.avoidsLeading ?? false,
+        };
+      },
+    );
+    const taken = await Promise.all(entries);
+    this.#unreadySince = since;
+    return taken;
+  }
+
+  async #ask(node: RosterNode | undefined): Promise<SeatReport | undefined> {
+    const { nodeId, links, seat } = this.source;
+    if (!node) return undefined;
+    if (node.id === nodeId) return seat.report;
+    const reply = await links.peers.askSeat(node.peerAddress, REPORT_DEADLINE_MS).catch(() => undefined);
+    return reply && JSON.parse(reply.toString());
+  }
+}
+
+/** A voter that is only stalled keeps its seat, since it holds writes that a majority may need. A learner holds none. */
+function isLost({ name, isLearner }: Member, report: SeatReport | undefined, unreadyMs: number): boolean {
+  switch (report?.condition) {
+    case undefined:
+      return isLearner && unreadyMs > QUIET_LEARNER_MS_MAX;
+    case 'running':
+      return false;
+    case 'stalled':
+      return isLearner;
+    case 'vacant':
+      // One that has never run is about to.
+      return name !== '';
+    case 'unfit':
+    case 'damaged':
+      return true;
+  }
+}
