@@ -9,6 +9,10 @@ export const FIRST_NODE: NodeId = 'n1';
 
 export const newClusterId = (): string => randomBytes(8).toString('hex').toUpperCase();
 
+/** A node's part in the cluster's own etcd. A learner is on its way to being a voter. */
+export type EtcdRole = 'voter' | 'learner' | 'none';
+export type Roles = Readonly<Record<NodeId, EtcdRole>>;
+
 /** What carries a node's records and messages: local files, or etcd and links to other machines. */
 export interface Backbone {
   readonly mode: 'single' | 'cluster';
@@ -20,6 +24,8 @@ export interface Backbone {
   readonly peerAddress: string;
   /** Every node that was admitted and not yet taken out, whether or not the journal has heard from it. */
   readonly nodeIds: readonly NodeId[];
+  /** Of the nodes that have an etcd member. */
+  readonly roles: Roles;
   /** Resolves if this node is taken out. The journal may never tell it so, since it loses its etcd member. */
   readonly removed: Promise<void>;
   /** Peer addresses to fetch a snapshot from, for a node that has no state or is stranded. */
@@ -45,6 +51,7 @@ export function openSingle(journalDirectory: string): Backbone {
     peers: { call: refuse, disconnect() {}, serve() {} },
     peerAddress: '',
     nodeIds: [FIRST_NODE],
+    roles: {},
     removed: new Promise(() => {}),
     donors: async () => [],
     invite: refuse,

@@ -87,9 +87,10 @@ test('an invitation works once, until it expires, and only with the cluster that
 test('a join that was interrupted can be run again with the same token', async () => {
   const cluster = emptyCluster();
   await cluster.found();
+  await cluster.add();
   const [node, token] = [cluster.newNode(), await cluster.invite()];
   await expect(node.start(['--join', token], fakeEtcd('3.6.9'))).rejects.toThrow(/did not start/);
-  expect((await cluster.add(node, token)).id).toBe('n2');
+  expect((await cluster.add(node, token)).id).toBe('n3');
 });
 
 test('a missing or unsafe etcd is refused with what to install', async () => {
@@ -139,8 +140,10 @@ test('a directory remembers its cluster, guards its keys, and refuses to start w
   expect(readFileSync(path, 'utf8')).toBe(newer);
   rmSync(path);
   await expect(node.start()).rejects.toThrow(/has lost cluster\/cluster.json/);
-  rmSync(join(joined.dataDir, 'etcd'), { recursive: true });
-  await expect(joined.start()).rejects.toThrow(/has lost its data.*node remove n2/);
+  const alone = readClusterFile(joined.dataDir).nodes.slice(0, 1);
+  writeFileSync(path, JSON.stringify({ ...JSON.parse(original), nodes: alone }));
+  rmSync(join(node.dataDir, 'etcd'), { recursive: true });
+  await expect(node.start()).rejects.toThrow(/has lost its data, which was the only copy/);
 });
 
 test('flags that cannot hold are refused', async () => {

@@ -14,7 +14,12 @@ export type Beginning = 'founds' | { readonly joins: readonly string[] };
 
 const QUOTA_BYTES = 2 * 1024 ** 3;
 
-export function memberFlags(settings: MemberSettings, beginning: Beginning | undefined, dataDir: string, version: string): string[] {
+export function memberFlags(
+  settings: MemberSettings,
+  beginning: Beginning | undefined,
+  dataDir: string,
+  version: string,
+): string[] {
   const { name, peerUrl, files } = settings;
   const [, minor = 0, patch = 0] = version.split('.').map((part) => Number.parseInt(part, 10));
   const experimental = minor < 6 ? 'experimental-' : '';

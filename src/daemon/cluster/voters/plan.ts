@@ -47,7 +47,7 @@ export function nextStep(nodes: readonly Standing[]): Step | undefined {
 
   const wanted = votersFor(nodes.filter((node) => !node.isLeaving && (node.role !== 'none' || !node.isAbsent)).length);
   const staying = voters.filter(({ isLeaving }) => !isLeaving);
-  const surplus = staying.length > wanted && removeFirst(staying.toReversed().sort(leastUsefulFirst));
+  const surplus = staying.length > wanted && removeFirst(voters.toReversed().sort(leastUsefulFirst));
   if (surplus) return surplus;
 
   const absent = staying.filter(({ isAbsent }) => isAbsent);
@@ -84,5 +84,6 @@ export function objectionToRemoving(id: string, nodes: readonly Standing[]): str
 
 const leastUsefulFirst = (a: Standing, b: Standing): number =>
   Number(a.isReady) - Number(b.isReady) ||
+  Number(b.isLeaving) - Number(a.isLeaving) ||
   Number(b.avoidsLeading) - Number(a.avoidsLeading) ||
   Number(a.isLeader) - Number(b.isLeader);

@@ -115,7 +115,10 @@ export class Voters {
     } else if (id === nodeId) {
       // The next leader removes it.
       const heirs = entries.filter(({ isLeaving }) => !isLeaving);
-      await stepDown(links.etcd, heirs.flatMap((heir) => links.etcd.connectionTo(heir.member?.clientUrls[0]) ?? []));
+      await stepDown(
+        links.etcd,
+        heirs.flatMap((heir) => links.etcd.connectionTo(heir.member?.clientUrls[0]) ?? []),
+      );
     } else {
       await home.call('MemberRemove', { id: member.id }, CHANGE_DEADLINE_MS);
       const reason = isLost ? 'it cannot run again' : isAbsent ? 'it has been down too long' : 'it is not needed';
