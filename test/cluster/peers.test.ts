@@ -75,10 +75,17 @@ test('a renewed certificate is served by the node and by its etcd, and open link
   const founder = await testBackbone();
   await founder.close();
   const addresses = await chooseAddresses({}, 0);
-  const links = await Links.open({ dataDir: founder.dataDir, nodeId: 'n1', addresses, nodes: [], log });
+  const links = await Links.open({
+    dataDir: founder.dataDir,
+    nodeId: 'n1',
+    addresses,
+    nodes: [],
+    executable: await findEtcd(),
+    log,
+  });
   onTestFinished(() => links.close());
-  links.startMember(await findEtcd());
-  await links.memberAnswers();
+  links.seat.resume();
+  await expect.poll(() => links.etcd.home.probe()).toBeDefined();
   const peerAddress = `127.0.0.1:${addresses.peerPort}`;
   const serialAt = async (port, protocol) => {
     const socket = dial(`127.0.0.1:${port}`, protocol, links.identity.tls);
