@@ -47,6 +47,10 @@ export class RawClient {
     return new Promise((resolve) => this.#socket.write(bytes, resolve));
   }
 
+  close() {
+    this.#socket.destroy();
+  }
+
   /** The next reply, or undefined if the node has closed the connection. */
   async receive() {
     const length = (await this.#read(4))?.readInt32LE();

@@ -1,3 +1,4 @@
+import { UUID } from 'mongodb';
 import { expect, test } from 'vitest';
 import {
   begin,
@@ -11,6 +12,7 @@ import {
   times,
   watchNow,
 } from '../node/harness.js';
+import { RawClient } from '../node/raw-client.js';
 import { ack, brief, inspect, inTransaction, read, stage } from './support.js';
 
 const shared = sharedNode();
@@ -91,6 +93,23 @@ test('of many transactions that commit one position at once, one does', async ()
   for (const session of sessions) await ack(client, name, first._id, session);
   const outcomes = await Promise.allSettled(sessions.map((session) => session.commitTransaction()));
   expect(outcomes.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);
+});
+
+test('a reader that dies in its transaction does not block the next for long, and one that lives keeps its lock', async () => {
+  const { client, db, node } = shared;
+  const counts = await db.createCollection('counts');
+  const living = begin(client);
+  await counts.insertOne({ _id: 'held' }, { session: living });
+  const waiting = counts.updateOne({ _id: 'held' }, { $set: { waited: true } }, { upsert: true });
+  const dying = await RawClient.connect(node);
+  const transaction = { lsid: { id: new UUID() }, txnNumber: 1n, autocommit: false, $db: db.databaseName };
+  await dying.command({ insert: 'counts', documents: [{ _id: 'left' }], startTransaction: true, ...transaction });
+  dying.close();
+
+  // Had this waited for the lifetime of a transaction to end, the living one would have been aborted too.
+  await counts.insertOne({ _id: 'left' });
+  await living.commitTransaction();
+  expect(await waiting).toMatchObject({ matchedCount: 1 });
 });
 
 test('a snapshot goes on from its acknowledged document, and is not made twice', async () => {

@@ -52,7 +52,8 @@ export class Dispatcher implements Responder {
       );
       if (fault) await inflict(fault, connection);
       checkPlacement(request, command);
-      if (request.activity === 'statement') request.transaction = await enterTransaction(request);
+      if (request.activity === 'statement')
+        request.transaction = (await enterTransaction(request)).hearFrom(connection);
       const { writeConcern, engine, operation } = request;
       const running = command.run(request);
       const reply = await (writeConcern ? meetWriteConcern(writeConcern, engine, operation, running) : running);

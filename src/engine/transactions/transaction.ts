@@ -13,6 +13,9 @@ import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.
 import type { Slot } from '../writes/slot.js';
 import { StatementRunner } from '../writes/statements.js';
 
+/** Long enough for a driver that has lost one connection to go on with its transaction through another. */
+const DESERTED_MS_MAX = 2000;
+
 const writeConflict = () =>
   new CommandError(
     'WriteConflict',
@@ -33,6 +36,9 @@ export class Transaction {
   /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
   readonly riders = new Map<KeyHash, () => Effect>();
   #draft: Draft | undefined;
+  /** The connection of its latest statement, and since when that has been known to be closed. */
+  #client: { readonly isClosed: boolean } | undefined;
+  #desertedMs: number | undefined;
   #unlocked: Slot[] = [];
   #wasProposed = false;
   #committing: Promise<ClusterTime> | undefined;
@@ -60,6 +66,20 @@ export class Transaction {
       'TransactionCommitted',
       `Transaction with { txnNumber: ${this.id.txnNumber} } has been committed`,
     );
+  }
+
+  hearFrom(client: { readonly isClosed: boolean }): this {
+    this.#client = client;
+    this.#desertedMs = undefined;
+    return this;
+  }
+
+  /** Otherwise a program that crashed would wait out the lifetime of its own transaction when it starts again. */
+  abortIfDeserted(): void {
+    if (this.state !== 'open' || !this.#client?.isClosed) return;
+    const nowMs = this.services.core.clock.monotonicMs();
+    this.#desertedMs ??= nowMs;
+    if (nowMs - this.#desertedMs >= DESERTED_MS_MAX) void this.abort();
   }
 
   /** After an exception or a write error the caller aborts. */

@@ -3,6 +3,7 @@ import { CommandError } from '../errors.js';
 import type { WriteId } from '../journal/record.js';
 import { OPEN_TRANSACTIONS_MAX, SESSION_LIFETIME_MS, TRANSACTION_LIFETIME_MS } from '../limits.js';
 import { transactionTooOld } from '../state/sessions.js';
+import { ownerOf, sessionOfOwner } from '../writes/locks.js';
 import type { WriteServices } from '../writes/plain-write.js';
 import { noSuchTransaction, Transaction } from './transaction.js';
 
@@ -12,7 +13,12 @@ export class Transactions {
   /** The open ones, and those that have ended since they were last counted. */
   #maybeOpen: Transaction[] = [];
 
-  constructor(private readonly services: WriteServices) {}
+  constructor(private readonly services: WriteServices) {
+    services.locks.onWanted = (owner) => {
+      const transaction = this.#latest.get(sessionOfOwner(owner));
+      if (transaction && ownerOf(transaction.id) === owner) transaction.abortIfDeserted();
+    };
+  }
 
   get openCount(): number {
     this.#forgetEnded();

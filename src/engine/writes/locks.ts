@@ -11,6 +11,8 @@ export type Owner = string;
 
 export const ownerOf = ({ session, txnNumber }: WriteId): Owner => `${session}/${txnNumber}`;
 
+export const sessionOfOwner = (owner: Owner): string => owner.slice(0, owner.lastIndexOf('/'));
+
 interface LockRequest {
   readonly owner: Owner;
   readonly gateway: NodeId;
@@ -25,8 +27,11 @@ const UNLOCK = new Method<Owner, null>('unlock');
 const AWAIT_FREE = new Method<readonly KeyHash[], ClusterTime | null>('awaitFree');
 /** Answers with those of the transactions that are still open at their gateway. */
 const STILL_OPEN = new Method<readonly Owner[], Owner[]>('stillOpen');
+/** Tells a gateway that other writes want these transactions' locks. */
+const WANTED = new Method<readonly Owner[], null>('wanted');
 
 class Holder extends Deferred {
+  isWanted = false;
   readonly keys: KeyHash[] = [];
   constructor(readonly gateway: NodeId) {
     super();
@@ -38,6 +43,8 @@ class Holder extends Deferred {
  * WriteConflict at the write and make plain writes wait. A lost lock costs a late conflict, never a lost update.
  */
 export class Locks {
+  /** Told, at each sweep, of this node's transactions that are in another write's way. */
+  onWanted: ((owner: Owner) => void) | undefined;
   readonly #holders = new Map<Owner, Holder>();
   readonly #byKey = new Map<KeyHash, Holder>();
   /** The leaders that each of this node's transactions has asked. */
@@ -55,6 +62,7 @@ export class Locks {
     });
     service.on(UNLOCK, (owner) => this.#release(owner));
     service.on(AWAIT_FREE, (keys) => this.#holderOf(keys)?.promise.then(() => core.replica.time) ?? null);
+    service.on(WANTED, (owners) => this.#tellWanted(owners));
     service.on(STILL_OPEN, (owners) => owners.filter((owner) => this.#asked.has(owner)));
   }
 
@@ -105,12 +113,16 @@ export class Locks {
   /** Frees the locks of transactions that their gateway has forgotten, or whose gateway is gone. */
   async sweep(): Promise<void> {
     const byGateway = new Map<NodeId, Owner[]>();
+    const wantedOf = (owners: Owner[]) => owners.filter((owner) => this.#holders.get(owner)?.isWanted);
+    this.#tellWanted(wantedOf([...this.#asked.keys()]));
     for (const [owner, { gateway }] of this.#holders) {
       if (gateway !== this.core.nodeId && !byGateway.get(gateway)?.push(owner)) byGateway.set(gateway, [owner]);
     }
     for (const [gateway, owners] of byGateway) {
       const open = new Set(await this.core.links.ask(gateway, STILL_OPEN, owners));
       for (const owner of owners) if (!open.has(owner)) this.#release(owner);
+      const wanted = wantedOf(owners);
+      if (wanted.length > 0) await this.core.links.ask(gateway, WANTED, wanted);
     }
   }
 
@@ -129,13 +141,21 @@ export class Locks {
     return groups;
   }
 
-  #holderOf(keys: readonly KeyHash[]): Holder | undefined {
-    return this.#byKey.get(keys.find((key) => this.#byKey.has(key)) as KeyHash);
+  #tellWanted(owners: readonly Owner[]): null {
+    for (const owner of owners) this.onWanted?.(owner);
+    return null;
+  }
+
+  /** The first that is in the way of whoever asks. */
+  #holderOf(keys: readonly KeyHash[], asker?: Holder): Holder | undefined {
+    const holder = this.#byKey.get(keys.find((key) => (this.#byKey.get(key) ?? asker) !== asker) as KeyHash);
+    if (holder) holder.isWanted = true;
+    return holder;
   }
 
   #grant({ owner, gateway, keys }: LockRequest): boolean {
     const holder = this.#holders.get(owner) ?? new Holder(gateway);
-    if (keys.some((key) => (this.#byKey.get(key) ?? holder) !== holder || this.pending.get(key))) return false;
+    if (this.#holderOf(keys, holder) || keys.some((key) => this.pending.get(key))) return false;
     this.#holders.set(owner, holder);
     for (const key of keys) {
       holder.keys.push(key);
