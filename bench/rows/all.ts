@@ -13,6 +13,7 @@ import {
 } from './replay.js';
 import type { Row } from './row.js';
 import { startUp } from './start-up.js';
+import { STREAM_FEATURE_ROWS } from './stream-features.js';
 import {
   driverInsert,
   insert,
@@ -40,6 +41,7 @@ export const ROWS: readonly Row[] = [
   replayFiltered,
   replayProjected,
   quietResume,
+  ...STREAM_FEATURE_ROWS,
   driverInsert,
   driverReplay,
   pipeReplay,

@@ -27,7 +27,7 @@ interface History {
 
 const histories = new WeakMap<Store, Promise<History>>();
 
-function historyOf(setting: Setting): Promise<History> {
+export function historyOf(setting: Setting): Promise<History> {
   const store = storeOf(setting);
   const history = histories.get(store) ?? writeHistory(store, setting);
   histories.set(store, history);
@@ -51,7 +51,7 @@ async function writeHistory(store: Store, { targetScope: scope, scaled }: Settin
 }
 
 /** The median time from asking for a stream, on a connection that is already open, to its last event. */
-async function replayMs({ scope, meter }: Setting, count: number, prepare: (scope: Scope) => Promise<Stream>) {
+export async function replayMs({ scope, meter }: Setting, count: number, prepare: (scope: Scope) => Promise<Stream>) {
   const samples = await meter.sample((time) =>
     scope.within(async (brief) => {
       const stream = await prepare(brief);
