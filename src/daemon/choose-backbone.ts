@@ -14,6 +14,7 @@ import { EmbeddedJournal } from './journal/embedded.js';
 export interface ClusterFlags extends AddressFlags {
   readonly port?: number | undefined;
   readonly found: boolean;
+  readonly avoidsLeading: boolean;
   readonly joinToken?: string | undefined;
   readonly etcd: ExternalEtcdFlags;
 }

@@ -21,7 +21,6 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
   readonly metrics?: { readonly host: string; readonly port: number };
   readonly testCommands: boolean;
-  readonly avoidsLeading: boolean;
   readonly version: string;
   readonly log: Logger;
   /** Hears what `log` writes. */
@@ -36,6 +35,7 @@ const HAND_OVER_MS_MAX = 2000;
 const SNAPSHOT_RETRY_MS = 500;
 const WAITING_NOTICE_MS = 5000;
 const REMOVAL_CHECK_MS = 5000;
+const DEPARTURE_RETRY_MS = 200;
 
 /** Runs a node until it is told to stop or is removed from its cluster. Rejects if it cannot start or go on. */
 export async function runDaemon(options: DaemonOptions): Promise<void> {
@@ -192,7 +192,7 @@ class Daemon {
   /** Its etcd member counts towards the majority until it is taken out, so the node does not stop before that. */
   async #depart(engine: Engine, gateway: Gateway): Promise<void> {
     engine.close();
-    if (!this.#isRemoved) await this.#takeOut(this.backbone.nodeId);
+    for (; this.#goesOn; await sleep(DEPARTURE_RETRY_MS)) await this.#takeOut(this.backbone.nodeId);
     this.#isRemoved = true;
     // The command that removed this node may be one of its own.
     await gateway.drain(false);

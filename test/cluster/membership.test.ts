@@ -30,7 +30,9 @@ test('every node is replaced, dead or alive, and a token from before still resum
   await write('without the dead');
   const n4 = await cluster.add();
 
-  await cluster.add();
+  const n5 = await cluster.add();
+  const roles = (await cluster.command({ teselaStatus: 1 }, n5)).nodes.map(({ id, etcd }) => `${id} ${etcd}`);
+  expect(roles).toEqual(['n2 voter', 'n3 voter', 'n4 voter', 'n5 none']);
   const workload = await Workload.start((await cluster.connect()).db('shop').collection('steady'));
   const etcd = etcdPidOf(n2);
   await cluster.remove(n2, n2);

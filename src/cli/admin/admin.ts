@@ -15,6 +15,8 @@ export interface NodeInfo {
   state: 'live' | 'joining' | 'leaving' | 'down';
   /** How many ranges it leads. */
   leads: number;
+  /** Its part in the cluster's own etcd. */
+  etcd: 'voter' | 'learner' | 'none';
 }
 
 export interface ClusterStatus {

@@ -30,4 +30,5 @@ export const NODE_COLUMNS: Columns<NodeInfo> = {
   address: (node) => node.address,
   state: (node) => node.state,
   leads: (node) => node.leads,
+  etcd: (node) => node.etcd,
 };

@@ -38,6 +38,8 @@ export class ClusterBackbone implements Backbone {
   /** Absent when the operator runs etcd. */
   readonly #voters: Voters | undefined;
   readonly #checks: Routine;
+  /** Those under way, which can take long and are asked for again meanwhile. */
+  readonly #removals = new Map<NodeId, Promise<void>>();
   #file: ClusterFile;
   #savedFile: ClusterFile;
 
@@ -100,11 +102,10 @@ export class ClusterBackbone implements Backbone {
     await this.#voters?.checkRemoval(node);
   }
 
-  async remove(node: NodeId): Promise<void> {
-    await this.#roster.markLeaving(node);
-    await this.#voters?.unseated(node);
-    await this.#roster.remove(node);
-    await this.#refresh();
+  remove(node: NodeId): Promise<void> {
+    const removal = this.#removals.get(node) ?? this.#takeOut(node).finally(() => this.#removals.delete(node));
+    this.#removals.set(node, removal);
+    return removal;
   }
 
   async close(): Promise<void> {
@@ -112,6 +113,13 @@ export class ClusterBackbone implements Backbone {
     this.journal.close();
     await stepDown(this.#links.etcd);
     await this.#links.close();
+  }
+
+  async #takeOut(node: NodeId): Promise<void> {
+    await this.#roster.markLeaving(node);
+    await this.#voters?.unseated(node);
+    await this.#roster.remove(node);
+    await this.#refresh();
   }
 
   async #admit(request: Buffer): Promise<Buffer> {

@@ -25,7 +25,9 @@ export const teselaStatus: WireCommand = {
       clusterId: head.clusterId,
       node: core.nodeId,
       mode: backbone.mode,
-      nodes: [...engine.membership.list(), ...unheardOf].map((node) => Doc.from({ ...node })),
+      nodes: [...engine.membership.list(), ...unheardOf].map((node) =>
+        Doc.from({ ...node, etcd: backbone.roles[node.id] ?? 'none' }),
+      ),
       history: Doc.from({
         retentionSeconds: integer(historyRetentionSeconds),
         imageRetentionSeconds: imageRetentionSeconds && integer(imageRetentionSeconds),
