@@ -1,5 +1,6 @@
-import { Command, Errors, Flags } from '@oclif/core';
+import { Command, Errors, Flags, type Interfaces } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
+import { completeUri, LOGIN_FLAGS } from './access/login.js';
 import { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI, hangUp } from './connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
@@ -52,6 +53,8 @@ export abstract class BaseCommand extends Command {
   }
 }
 
+type FlagValues = Record<string, unknown>;
+
 /** A command that talks to a cluster as any client does. What `run` returns is what `--json` prints. */
 export abstract class ClientCommand extends BaseCommand {
   static override enableJsonFlag = true;
@@ -63,10 +66,22 @@ export abstract class ClientCommand extends BaseCommand {
       env: 'TESELA_URI',
       default: DEFAULT_URI,
     }),
+    ...LOGIN_FLAGS,
     json: Flags.boolean({ summary: 'Print the result as JSON.', helpGroup: 'GLOBAL' }),
   };
 
   readonly #clients: MongoClient[] = [];
+
+  /** The URI that a command gets holds the login and TLS flags too. The owner of a data directory needs neither. */
+  protected override async parse<F extends FlagValues, B extends FlagValues, A extends FlagValues>(
+    options?: Interfaces.Input<F, B, A>,
+    argv?: string[],
+  ): Promise<Interfaces.ParserOutput<F, B, A>> {
+    const parsed = await super.parse(options, argv);
+    const flags: FlagValues = parsed.flags;
+    if (!flags['data-dir']) flags.uri = await completeUri(flags);
+    return parsed;
+  }
 
   /** A connected client, which is closed when the command ends. */
   protected async connect(uri: string, options?: MongoClientOptions): Promise<MongoClient> {

@@ -27,11 +27,15 @@ export async function createClient(uri: string, options: MongoClientOptions = {}
 }
 
 export const unreachable = (uri: string, cause: Error): Failure =>
-  new Failure(
-    'unreachable',
-    `Cannot reach a node at ${maskUri(uri)}: ${cause.message}`,
-    'Start one with `tesela start`, or name a running one with --uri or TESELA_URI.',
-  );
+  new Failure('unreachable', `Cannot reach a node at ${maskUri(uri)}: ${cause.message}`, adviceOn(cause));
+
+function adviceOn({ message }: Error): string {
+  if (/certificate/i.test(message))
+    return "Name the authority that signed the node's certificate with --tls-ca, and the node by a name that is in it.";
+  if (/before secure TLS|wrong version number/.test(message)) return 'The node may not have TLS.';
+  if (/connection .* closed|ECONNRESET/.test(message)) return 'If the node has TLS, add --tls or --tls-ca.';
+  return 'Start one with `tesela start`, or name a running one with --uri or TESELA_URI.';
+}
 
 export async function connect(uri: string, options?: MongoClientOptions): Promise<MongoClient> {
   const client = await createClient(uri, options);

@@ -32,6 +32,7 @@ export const SERVER_CODE = {
   InvalidResumeToken: 260,
   ChangeStreamHistoryLost: 286,
   UnknownPipelineStage: 40324,
+  RoleExists: 51002,
   ConsumerOvertaken: 50_000_001,
 } as const;
 
@@ -91,8 +92,17 @@ export function toFailure(error: Error): Failure {
   }
   switch (serverCodeOf(error)) {
     case SERVER_CODE.Unauthorized:
+      return new Failure(
+        'unauthorized',
+        error.message,
+        error.message.endsWith('requires authentication') ? 'Log in with --user.' : undefined,
+      );
     case SERVER_CODE.AuthenticationFailed:
-      return new Failure('unauthorized', error.message);
+      return new Failure(
+        'unauthorized',
+        error.message,
+        'Check the name and the password. For a user of another database than admin, add ?authSource= to the URI.',
+      );
     case SERVER_CODE.ChangeStreamHistoryLost:
       return new Failure('historyLost', error.message);
     case SERVER_CODE.CommandNotFound:

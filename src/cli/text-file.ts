@@ -6,11 +6,11 @@ import { formatSize } from './units.js';
 /** Holds the largest event, with both its images, written as JSON. */
 export const TEXT_FILE_BYTES_MAX = 128 * 1024 * 1024;
 
-/** The text of a file that a user named, or undefined if there is none. */
-export async function readTextFile(path: string): Promise<string | undefined> {
+/** The text of a file that a user named, or of an open descriptor. Undefined if there is no such file. */
+export async function readTextFile(path: string, fd?: number): Promise<string | undefined> {
   let bytes: Buffer;
   try {
-    bytes = await buffer(createReadStream(path, { end: TEXT_FILE_BYTES_MAX }));
+    bytes = await buffer(createReadStream(path, { fd, end: TEXT_FILE_BYTES_MAX }));
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'ENAMETOOLONG') return undefined;

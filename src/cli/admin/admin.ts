@@ -4,7 +4,7 @@ import type { ConsumerInfo } from './consumers.js';
 import type { StreamInfo } from './streams.js';
 
 /** Long enough for a cluster to replace a dead leader several times over. */
-const COMMAND_TIMEOUT_MS = 30_000;
+export const COMMAND_TIMEOUT_MS = 30_000;
 /** A node that is removed first hands over all that it leads. */
 const DRAIN_TIMEOUT_MS = 10 * 60_000;
 

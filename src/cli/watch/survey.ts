@@ -1,8 +1,6 @@
-import type { CollectionInfo, MongoClient } from 'mongodb';
+import type { MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
-import { historyWindow } from '../admin/token.js';
-import { SERVER_CODE, serverCodeOf } from '../failure.js';
-import { describeScope, mongoshHint, type Scope } from '../namespace.js';
+import { describeScope, mongoshHint, namespaceOf, type Scope } from '../namespace.js';
 import { type Token, tokenPrefix } from './token.js';
 
 /** Looking for what a user may have meant is a courtesy, so it stays short. */
@@ -17,26 +15,10 @@ export interface Survey {
   readonly keepsImages: boolean;
 }
 
-/** The right to watch does not bring the right to list. */
-function listIfAllowed(client: MongoClient, database: string, name: string | undefined) {
-  const listing = client.db(database).listCollections<CollectionInfo>(name ? { name } : {});
-  return listing
-    .toArray()
-    .catch((error) => (serverCodeOf(error) === SERVER_CODE.Unauthorized ? undefined : Promise.reject(error)));
-}
-
-export async function survey(client: MongoClient, { database, collection }: Scope): Promise<Survey> {
-  const { clusterId, newestTime } = await historyWindow(new Admin(client));
-  const present = tokenPrefix(newestTime.t, newestTime.i + 1);
-  const listed = database && (await listIfAllowed(client, database, collection));
-  if (!listed) return { clusterId, present, exists: true, keepsImages: false };
-  const [found] = listed;
-  return {
-    clusterId,
-    present,
-    exists: found !== undefined,
-    keepsImages: collection !== undefined && found?.options?.changeStreamPreAndPostImages?.enabled === true,
-  };
+export async function survey(client: MongoClient, scope: Scope): Promise<Survey> {
+  const command = { teselaHistory: 1, scope: namespaceOf(scope) };
+  const { clusterId, newestTime, exists = true, keepsImages = false } = await new Admin(client).run(command);
+  return { clusterId, present: tokenPrefix(newestTime.t, newestTime.i + 1), exists, keepsImages };
 }
 
 /** The collections, in any database, with the name that was given or its last part. */
@@ -44,7 +26,10 @@ async function namesakes(client: MongoClient, { database, collection }: Scope): 
   const wanted = [collection ?? database, `${database}.${collection}`].map((name) => name?.toLowerCase());
   const { databases } = await client.db('admin').admin().listDatabases({ nameOnly: true });
   const found = databases.slice(0, SEARCHED_DATABASES_MAX).map(async ({ name: databaseName }) => {
-    const collections = await client.db(databaseName).listCollections({}, { nameOnly: true }).toArray();
+    const collections = await client
+      .db(databaseName)
+      .listCollections({}, { nameOnly: true, authorizedCollections: true })
+      .toArray();
     return collections
       .filter(({ name }) => wanted.includes(name.toLowerCase()))
       .map(({ name }) => `${databaseName}.${name}`);

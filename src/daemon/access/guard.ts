@@ -5,7 +5,7 @@ import { CommandError } from '../../engine/errors.js';
 import type { Accounts } from '../../engine/state/accounts.js';
 import type { Request } from '../requests/request.js';
 import type { Connection } from '../wire/connection.js';
-import { ANY_PRIVILEGE, HANDSHAKE, OWNERSHIP, type Privileges } from './privileges.js';
+import { ANY_PRIVILEGE, type Declaration, HANDSHAKE, OWNERSHIP, type Privileges } from './privileges.js';
 
 /** Who a connection has proved to be. */
 export interface Login {
@@ -74,7 +74,7 @@ export class Guard {
     const grants = this.grantsOf(request.connection);
     if (!grants) return this.#demandLogin(request);
     if (grants === UNRESTRICTED) return undefined;
-    const declared = privileges === ANY_PRIVILEGE ? [] : request.fields.peek(() => privileges(request));
+    const declared = privileges === ANY_PRIVILEGE ? [] : declare(request, privileges, grants);
     if (declared === OWNERSHIP) return undefined;
     request.needs = declared;
     return judge(request, grants);
@@ -106,6 +106,16 @@ export class Guard {
       ? ''
       : ', and there is no user yet. Add the first through loopback, with `tesela user add`';
     return new CommandError('Unauthorized', `Command ${name} requires authentication${advice}`);
+  }
+}
+
+function declare(request: Request, declaration: Declaration, grants: Grants): ReturnType<Declaration> {
+  try {
+    return request.fields.peek(() => declaration(request));
+  } catch (error) {
+    // A user with no privileges is told that, and not what else is wrong with the command.
+    if (grants.isEmpty && error instanceof CommandError) return [];
+    throw error;
   }
 }
 

@@ -12,8 +12,8 @@ import type { Request } from '../requests/request.js';
  *
  * The function may read `request.fields`, which leaves them for `run`. It is not called while there are no users.
  */
-export type Privileges =
-  typeof HANDSHAKE | typeof ANY_PRIVILEGE | ((request: Request) => readonly Need[] | typeof OWNERSHIP);
+export type Privileges = typeof HANDSHAKE | typeof ANY_PRIVILEGE | Declaration;
+export type Declaration = (request: Request) => readonly Need[] | typeof OWNERSHIP;
 
 export const HANDSHAKE = 'handshake';
 export const ANY_PRIVILEGE = 'any privilege';

@@ -110,9 +110,9 @@ export class Dispatcher implements Responder {
 
 /** The right may have been granted through another node a moment ago, so a user is refused only after a barrier. */
 async function appeal(request: Request, { privileges }: WireCommand, objection: CommandError): Promise<void> {
-  const { connection, core, gateway, operation } = request;
+  const { connection, core, gateway } = request;
   if (!connection.login) throw objection;
-  await operation.wait(core.barrier());
+  await core.barrier();
   const lasting = gateway.guard.objection(request, privileges);
   if (lasting) throw lasting;
 }

@@ -5,7 +5,7 @@ import type { Request } from '../requests/request.js';
 
 // A consumer belongs to whoever may watch what it follows.
 
-function watchNeeds(scope: string): Need[] {
+export function watchNeeds(scope: string): Need[] {
   const target = scope.includes('.') ? scope : scope ? databaseTarget(scope) : EVERY_DATABASE;
   return needs(target, 'changeStream', 'find');
 }

@@ -8,22 +8,29 @@ import { floorNeededBy } from '../../../engine/streams/resuming.js';
 import { parseProgress } from '../../../engine/streams/snapshot/progress.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
+import { watchNeeds } from '../../streams/rights.js';
 
 const KIND_NAMES = new Map<number, string>([
   [TokenKind.event, 'event'],
   [TokenKind.invalidate, 'invalidate'],
 ]);
 
-/** What `teselaStatus` says of history, for those who may only watch. */
+/** What `teselaStatus` says of history, and `listCollections` of the `scope`, for those who may only watch. */
 export const teselaHistory: WireCommand = {
-  privileges: ANY_PRIVILEGE,
+  privileges({ fields }) {
+    const scope = fields.string('scope');
+    return scope === undefined ? [] : watchNeeds(scope);
+  },
   adminOnly: true,
   async run({ fields, core, operation }) {
+    const scope = fields.string('scope');
     fields.finish();
     await operation.wait(core.barrier());
     const { time, history, state } = core.replica;
     const [oldestTime, newestTime] = [history.oldestTime, time].map(toTimestamp);
-    return { clusterId: state.head.clusterId, oldestTime, newestTime };
+    const collection = scope ? state.catalog.get(scope) : undefined;
+    const exists = scope ? collection !== undefined || state.catalog.databases().includes(scope) : undefined;
+    return { clusterId: state.head.clusterId, oldestTime, newestTime, exists, keepsImages: collection?.keepsImages };
   },
 };
 

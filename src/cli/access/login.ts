@@ -1,0 +1,89 @@
+import { Flags } from '@oclif/core';
+import { DEFAULT_URI, maskUri } from '../connection.js';
+import { Failure } from '../failure.js';
+import { readPassword } from './password.js';
+
+export const LOGIN_FLAGS = {
+  user: Flags.string({
+    summary: 'Log in as this user. Without --password-file, the password is asked for.',
+    helpValue: 'NAME',
+    helpGroup: 'GLOBAL',
+    env: 'TESELA_USER',
+  }),
+  'password-file': Flags.string({
+    summary: 'A file that holds the password to log in with, or - for standard input.',
+    helpValue: 'FILE',
+    helpGroup: 'GLOBAL',
+    env: 'TESELA_PASSWORD_FILE',
+  }),
+  tls: Flags.boolean({
+    summary: "Connect over TLS. The URI takes all the driver's further TLS options.",
+    helpGroup: 'GLOBAL',
+  }),
+  'tls-ca': Flags.string({
+    summary: "Connect over TLS, and trust this authority: cluster/ca.crt in a node's data directory, or your own.",
+    helpValue: 'FILE',
+    helpGroup: 'GLOBAL',
+    env: 'TESELA_TLS_CA',
+  }),
+  // Or the complaint about an unknown flag would print the password.
+  password: Flags.string({
+    hidden: true,
+    async parse() {
+      throw new Failure(
+        'usage',
+        'Other users of the machine can read a command line.',
+        'Leave it out to be asked, or put it in a file.',
+      );
+    },
+  }),
+};
+
+interface LoginFlags {
+  readonly uri?: string;
+  readonly user?: string | undefined;
+  readonly 'password-file'?: string | undefined;
+  readonly tls?: boolean | undefined;
+  readonly 'tls-ca'?: string | undefined;
+}
+
+const URI = /^(mongodb(?:\+srv)?:\/\/)(?:([^:@/?]*)(?::([^@/]*))?@)?([^@/?]+)\/?([^@?]*)(?:\?(.*))?$/s;
+
+/** The URI with the login and TLS flags in it, so that it is all that a command needs to reach any node. */
+export async function completeUri(flags: LoginFlags): Promise<string> {
+  const { uri = DEFAULT_URI, 'password-file': passwordFile, 'tls-ca': authority } = flags;
+  const [, scheme, uriUser, uriPassword, hosts, database, query = ''] = URI.exec(uri) ?? [];
+  // The driver says what is wrong with it.
+  if (!scheme) return uri;
+  if (uriPassword) hideFromProcessList(uri);
+
+  const user = flags.user === undefined ? uriUser : encodeURIComponent(flags.user);
+  if (!user && passwordFile !== undefined) {
+    throw new Failure(
+      'usage',
+      '--password-file is for logging in, and no user is named.',
+      "Add --user. A new user's password goes in --new-password-file.",
+    );
+  }
+  const read = () => readPassword('--password-file', passwordFile, `Password of ${flags.user ?? user}`);
+  const isGiven = uriPassword && user === uriUser && passwordFile === undefined;
+  const login = user ? `${user}:${isGiven ? uriPassword : encodeURIComponent(await read())}@` : '';
+
+  let options = query;
+  if (flags.tls || authority) options = withOption(options, 'tls', 'true');
+  if (authority) options = withOption(options, 'tlsCAFile', authority);
+  return `${scheme}${login}${hosts}${database || options ? `/${database}` : ''}${options && `?${options}`}`;
+}
+
+function withOption(query: string, name: string, value: string): string {
+  const others = query
+    .split('&')
+    .filter((option) => option && !option.toLowerCase().startsWith(`${name.toLowerCase()}=`));
+  return [...others, `${name}=${encodeURIComponent(value)}`].join('&');
+}
+
+function hideFromProcessList(uri: string): void {
+  const words = process.argv.slice(2);
+  if (!words.some((word) => word.includes(uri))) return;
+  process.title = ['tesela', ...words.map((word) => word.replace(uri, () => maskUri(uri)))].join(' ');
+}
