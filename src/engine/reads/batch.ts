@@ -1,14 +1,20 @@
 import type { Doc } from '../bson/document.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
+import { compacted } from '../query/expression/bounds.js';
 
 /** An array element's type, index and terminator. */
 const ELEMENT_BYTES_MAX = 10;
+
+/** So much of one read is a fair share of what that read holds. */
+const DENSE_BYTES_MIN = 128 * 1024;
 
 /** Gathers documents for one reply, within its count and the wire's size limit. */
 export class BatchBuilder {
   readonly documents: Doc[] = [];
   isFull: boolean;
   #bytes = 0;
+  #compactedCount = 0;
+  #compactedBytes = 0;
 
   constructor(private readonly countMax: number) {
     this.isFull = countMax === 0;
@@ -16,6 +22,16 @@ export class BatchBuilder {
 
   get count(): number {
     return this.documents.length;
+  }
+
+  /** Before a further read, lets go of the memory that a few documents may share with many that were passed over. */
+  compact(): void {
+    const { documents } = this;
+    const isSparse = this.#bytes - this.#compactedBytes < DENSE_BYTES_MIN;
+    for (let at = this.#compactedCount; isSparse && at < documents.length; at++) {
+      documents[at] = compacted(documents[at] as Doc);
+    }
+    [this.#compactedCount, this.#compactedBytes] = [documents.length, this.#bytes];
   }
 
   /** Returns false, and takes nothing, if there is no room. A first document always has room. */

@@ -40,6 +40,7 @@ export class QueryCursor {
       const document = this.#buffered[this.#at];
       if (!document) {
         const { done, value } = await this.#source.next();
+        if (!done) batch.compact();
         if (this.operation.isKilled) throw interrupted();
         if (done) [this.remaining, this.#isDrained] = [0, true];
         else if (value === CAUGHT_UP) break;

@@ -40,6 +40,9 @@ export interface AggregateRequest extends EvaluationOptions {
 export const documentsStage = (documents: readonly Doc[]): Doc =>
   Doc.from({ $documents: Doc.from({ $literal: documents }) });
 
+/** Fills a cursor's first batch in one scan. */
+const UNLIMITED_ROWS_FIRST = 128;
+
 interface Read extends Query {
   readonly isRepeated?: boolean | undefined;
 }
@@ -173,7 +176,10 @@ export class Queries {
     const sorted = (batches: Batches) =>
       sortBatches(batches, query.sort as Doc, environment, this.#workspace, wanted || undefined);
     const scan = () =>
-      mapBatches(selector.batches(this.operation, selector.isSorted ? wanted : undefined), ({ document }) => document);
+      mapBatches(
+        selector.batches(this.operation, (selector.isSorted && wanted) || UNLIMITED_ROWS_FIRST),
+        ({ document }) => document,
+      );
     const ordered = () => (selector.isSorted ? scan() : sorted(scan()));
     const rescans = query.isRepeated && query.hint === undefined && selector.plans[0]?.share === 1 && !collection?.cap;
     const lookup = rescans && lookupIn(query.filter, environment);

@@ -3,6 +3,7 @@ import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
 import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
+import { compacted } from '../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../query/indexes/arrival.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import { type IndexScan, type Plan, planQuery, pointKey } from '../query/indexes/plan.js';
@@ -34,6 +35,8 @@ export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
   index === ARRIVAL_INDEX || (!index && span?.from === EVERYTHING.from && span.to === EVERYTHING.to);
 
 const countUse = ({ uses }: Collection, index: string) => uses.set(index, (uses.get(index) ?? 0) + 1);
+
+const compactedFound = (found: Found): Found => ({ ...found, document: compacted(found.document) });
 
 /** A query that is planned against one reader. */
 export class Selector {
@@ -120,14 +123,17 @@ export class Selector {
     for (const scan of scans) {
       const [index, { spans, reverse }] = [this.indexOf(scan), scan];
       for (const whole of reverse ? spans.toReversed() : spans) {
-        for (let span: Span | undefined = whole; span; rowsMax = Math.min(2 * rowsMax, SCAN_ROWS_MAX)) {
+        for (let span: Span | undefined = whole; span; ) {
           await operation.pause();
           const { rows, rest } = await reader.scan(collection, index, { span, reverse, rowsMax });
           const found = rows.filter(({ document }) => matches(document));
           const fresh = scans.length > 1 || this.isMultikey(scan) ? found.filter(isFirstMeeting) : found;
           this.examinedCount += rows.length;
           this.matchedCount += fresh.length;
-          if (fresh.length > 0) yield fresh;
+          // The documents of a scan share memory, all of which a few of them would keep alive.
+          if (fresh.length > 0) yield 2 * fresh.length < rows.length ? fresh.map(compactedFound) : fresh;
+          // Large documents cut a scan short, and asking for more than it can give wastes work.
+          if (rest) rowsMax = Math.min(2 * Math.max(rows.length, 1), SCAN_ROWS_MAX);
           span = rest;
         }
       }

@@ -8,8 +8,6 @@ import type { Collection, Index } from '../state/collection.js';
 import type { Row, Scan, Scanned } from '../store/versioned-table.js';
 import type { Found, Reader } from './reader.js';
 
-const FETCH_BYTES_MAX = 1024 * 1024;
-
 /** This node's replica, as of one applied time. */
 export class Snapshot implements Reader {
   #time: ClusterTime;
@@ -48,15 +46,8 @@ export class Snapshot implements Reader {
 
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
     const time = this.#readableTime(collection);
-    const documents: (Doc | undefined)[] = [];
-    let bytes = 0;
-    for (const id of ids) {
-      const value = this.core.replica.store.documents.get(collection.space, id, time);
-      documents.push(value && Doc.read(value));
-      bytes += value?.length ?? 0;
-      if (bytes >= FETCH_BYTES_MAX) break;
-    }
-    return documents;
+    const values = this.core.replica.store.documents.getMany(collection.space, ids, time);
+    return values.map((value) => value && Doc.read(value));
   }
 
   async scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>> {

@@ -2,6 +2,7 @@ import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../bson/key.js';
 import { type Database, openDatabase, STORE_FILE } from './database.js';
+import { DOCUMENTS, KEYS } from './packed.js';
 import { SavedMaps } from './saved-map.js';
 import { VersionedTable } from './versioned-table.js';
 
@@ -22,8 +23,8 @@ export class Store {
     mkdirSync(directory, { recursive: true });
     this.database = openDatabase(directory);
     this.maps = new SavedMaps(this.database);
-    this.documents = new VersionedTable(this.database, 'documents');
-    this.entries = new VersionedTable(this.database, 'entries');
+    this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
+    this.entries = new VersionedTable(this.database, 'entries', KEYS);
   }
 
   get bytes(): number {

@@ -2,6 +2,7 @@ import type { Key, Span } from '../bson/key.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { byKey } from '../sorted.js';
 import type { Database, Statement } from './database.js';
+import { KEYS, type Packing } from './packed.js';
 
 /** One collection's documents, or one index's entries. A number is never used twice. */
 export type Space = number;
@@ -25,6 +26,7 @@ export interface Scanned<T> {
 
 /** SQLite blocks the event loop, so a scan stops after about this much. */
 const SCAN_BYTES_MAX = 1024 * 1024;
+const PACKED_KEYS_MAX = 1024;
 const DELETE_ROWS_MAX = 1000;
 
 type Version<V> = [key: Key, value: V, time: ClusterTime];
@@ -38,7 +40,11 @@ export class VersionedTable<V extends Buffer | string> {
   readonly #supersededAt = new Map<Space, ClusterTime>();
   readonly #sql;
 
-  constructor(database: Database, table: 'documents' | 'entries') {
+  constructor(
+    database: Database,
+    table: 'documents' | 'entries',
+    private readonly packing: Packing<V>,
+  ) {
     const past = `past.old_${table}`;
     database.exec(`
       CREATE TABLE ${past} (space INTEGER, key TEXT, time INTEGER, until INTEGER, value ANY) STRICT;
@@ -53,7 +59,18 @@ export class VersionedTable<V extends Buffer | string> {
       ) as [Statement<Version<V>>, Statement<Version<V>>];
     const atKey = 'WHERE space = ? AND key = ?';
     const inSpan = 'WHERE space = ? AND key >= ? AND key < ?';
+    const cell = packing.cell('value', 'time <= ?');
+    // A bare parameter in LIMIT would have the statement compiled again for each value.
+    const packedScan = (order: string) =>
+      prepare<[keys: string | null, values: V]>(`
+        SELECT ${KEYS.joined('k')}, ${packing.joined('v')} FROM (
+          SELECT ${KEYS.cell('key', 'true')} AS k, ${cell} AS v FROM ${table} ${inSpan} ORDER BY key ${order} LIMIT ? + 0
+        )`).raw();
     this.#sql = {
+      scanPacked: [packedScan('ASC'), packedScan('DESC')] as const,
+      getPacked: prepare<V>(`
+        SELECT ${packing.joined(cell)} FROM (SELECT atom FROM json_each(?)) LEFT JOIN ${table} ON space = ? AND key = atom
+      `).pluck(),
       get: prepare<V>(`SELECT value FROM ${table} ${atKey} AND time <= ?`).pluck(),
       getPast: prepare<V | null>(
         `SELECT iif(time <= ?, value, NULL) FROM ${past} ${atKey} AND until > ? ORDER BY until LIMIT 1`,
@@ -83,27 +100,62 @@ export class VersionedTable<V extends Buffer | string> {
     return this.#sql.getPast.get(at, space, key, at) ?? undefined;
   }
 
+  /** The values of the first so many keys: at least one, and fewer than all if they are large. */
+  getMany(space: Space, keys: readonly Key[], at: ClusterTime): (V | undefined)[] {
+    const some = keys.slice(0, PACKED_KEYS_MAX);
+    const packed =
+      some.length > 1 ? this.packing.unpack(this.#sql.getPacked.get(at, JSON.stringify(some), space) as V) : [];
+    const values: (V | undefined)[] = [];
+    let singleBytes = 0;
+    for (const key of some) {
+      let value = packed[values.length];
+      if (value === undefined) {
+        value = this.get(space, key, at);
+        singleBytes += value?.length ?? 0;
+      }
+      values.push(value);
+      if (singleBytes >= SCAN_BYTES_MAX) break;
+    }
+    return values;
+  }
+
   scan(space: Space, { span, reverse, rowsMax }: Scan, at: ClusterTime): Scanned<Row<V>> {
     const rows: Row<V>[] = [];
     let rest: Span | undefined;
     let covered = span;
-    /** Reads within what is covered so far, and narrows that to where it had to stop. */
+    /** Narrows what is covered, by each table that is read, to where that had to stop. */
+    const stopAt = (key: Key) => {
+      const cut = reverse ? key : keyAfter(key);
+      covered = reverse ? { from: cut, to: span.to } : { from: span.from, to: cut };
+      rest = reverse ? { from: span.from, to: cut } : { from: cut, to: span.to };
+    };
     const read = (statement: Statement<Version<V>>, ...parameters: unknown[]) => {
       let seen = 0;
       let bytes = 0;
       for (const [key, value, time] of statement.iterate(space, covered.from, covered.to, ...parameters)) {
         if (time <= at) rows.push({ key, value });
-        bytes += value.length;
-        if (++seen < rowsMax && bytes < SCAN_BYTES_MAX) continue;
-        const cut = reverse ? key : keyAfter(key);
-        covered = reverse ? { from: cut, to: span.to } : { from: span.from, to: cut };
-        rest = reverse ? { from: span.from, to: cut } : { from: cut, to: span.to };
-        break;
+        bytes += key.length + value.length;
+        if (++seen >= rowsMax || bytes >= SCAN_BYTES_MAX) return stopAt(key);
       }
     };
-    read(this.#sql.scan[reverse ? 1 : 0]);
+    const readPacked = (keys: readonly Key[], packed: readonly (V | undefined)[]) => {
+      let singleBytes = 0;
+      for (let place = 0; place < keys.length; place++) {
+        const key = keys[place] as Key;
+        const value = packed[place] ?? this.#sql.get.get(space, key, at);
+        if (value !== undefined) rows.push({ key, value });
+        if (value !== packed[place]) singleBytes += value?.length ?? 0;
+        if (place + 1 >= rowsMax || singleBytes >= SCAN_BYTES_MAX) return stopAt(key);
+      }
+    };
+    const direction = reverse ? 1 : 0;
+    const [packedKeys, packedValues] =
+      this.#sql.scanPacked[direction].get(at, space, span.from, span.to, rowsMax) ?? [];
+    const keys = packedKeys ? KEYS.unpack(packedKeys) : [];
+    if (!keys.every((key) => key !== undefined)) read(this.#sql.scan[direction]);
+    else if (packedValues) readPacked(keys, this.packing.unpack(packedValues));
     if (!this.#hasPast(space, at)) return { rows, rest };
-    read(this.#sql.scanPast[reverse ? 1 : 0], at, at);
+    read(this.#sql.scanPast[direction], at, at);
     const merged = rows.filter(({ key }) => key >= covered.from && key < covered.to).sort(byKey);
     return { rows: reverse ? merged.reverse() : merged, rest };
   }

@@ -1,7 +1,7 @@
 import { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
 import { isUnavailability } from '../cluster/links.js';
-import { toTimestamp } from '../cluster-time.js';
+import { type ClusterTime, toTimestamp } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Progress } from '../journal/record.js';
@@ -41,6 +41,9 @@ const failsCommand = (error: CommandError): boolean =>
   error.is('Interrupted') ||
   error.is('SnapshotTooOld') ||
   error.is('TransactionTooLarge');
+
+/** A write to many documents reads this many at a time. */
+const READ_AHEAD_IDS = 250;
 
 /** One statement that updates or deletes, compiled for one draft. */
 interface Target {
@@ -187,14 +190,23 @@ export class StatementRunner {
     }
     const { ids } = this.#candidates;
     const { after = '' } = progress;
+    let read:
+      | { readonly from: number; readonly time: ClusterTime; readonly documents: readonly (Doc | undefined)[] }
+      | undefined;
     for (let at = countWhile(ids, (id) => id <= after); at < ids.length; at++) {
       if (draft.effects.length > 0 && this.policy.isFull(draft)) return false;
       const id = ids[at] as Key;
       await this.operation.pause();
       draft.catchUp(collection);
-      if (await this.#change(draft, collection, target, id, await draft.latest(collection, id), progress)) {
-        progress.after = id;
+      if (read?.time !== draft.time || at >= read.from + read.documents.length) {
+        read = {
+          from: at,
+          time: draft.time,
+          documents: await draft.fetch(collection, ids.slice(at, at + READ_AHEAD_IDS)),
+        };
       }
+      const latest = await draft.latest(collection, id, read.documents[at - read.from]);
+      if (await this.#change(draft, collection, target, id, latest, progress)) progress.after = id;
     }
     return true;
   }

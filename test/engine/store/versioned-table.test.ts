@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
+import { Doc } from '../../../src/engine/bson/document.js';
 import { KEY_END } from '../../../src/engine/bson/key.js';
 import { Store } from '../../../src/engine/store/store.js';
 import { scratchDirectory } from '../../support/node.js';
@@ -11,7 +12,7 @@ afterAll(() => {
   rmSync(store.directory, { recursive: true });
 });
 
-const KEYS = ['a', 'a\x01', 'a\x01\x01', 'ab', 'b', 'b\xff', '\x7f', '\x80', '\xff'];
+const KEYS = ['a', 'a\x01', 'a\x01\x01', 'ab', 'b', 'b\xff', '\x7f', '\x80', '\xff', 'z'.repeat(3000)];
 const anyKey = fc.constantFrom(...KEYS);
 const anySpan = fc
   .tuple(fc.constantFrom('', '', ...KEYS), fc.constantFrom(KEY_END, KEY_END, ...KEYS))
@@ -24,6 +25,8 @@ const anyRead = fc.record({
   age: fc.nat(),
 });
 
+const textOf = (value) => (Buffer.isBuffer(value) ? Doc.read(value).get('text') : value);
+
 let lastSpace = 0;
 let time = 0;
 
@@ -31,14 +34,14 @@ function scanAll(table, space, { span, reverse, rowsMax }, at) {
   const found = [];
   for (let left = span; left; ) {
     const { rows, rest } = table.scan(space, { span: left, reverse, rowsMax }, at);
-    found.push(...rows.map(({ key, value }) => [key, String(value)]));
+    found.push(...rows.map(({ key, value }) => [key, textOf(value)]));
     left = rest;
   }
   return found;
 }
 
 test.each([
-  ['documents', (text) => Buffer.from(text)],
+  ['documents', (text) => Doc.from({ text }).toBytes()],
   ['entries', (text) => text],
 ])('the table of %s reads, at every time in the window, what a copy taken then holds', (name, toValue) => {
   const table = store[name];
@@ -53,7 +56,7 @@ test.each([
         const contents = new Map(copies.at(-1).contents);
         time++;
         for (const [at, { key, deletes }] of writes.entries()) {
-          const text = `${time}.${at}`;
+          const text = `${time}.${at}`.repeat(at === 3 ? 1000 : 1);
           if (!deletes) table[contents.has(key) ? 'update' : 'insert'](space, key, toValue(text), time);
           else if (contents.has(key)) table.delete(space, key, time);
           if (deletes) contents.delete(key);
@@ -70,8 +73,11 @@ test.each([
         const keys = KEYS.filter((key) => copy.contents.has(key) && isInside(key)).sort();
         const rows = keys.map((key) => [key, copy.contents.get(key)]);
         expect(scanAll(table, space, read, copy.time)).toEqual(read.reverse ? rows.reverse() : rows);
-        expect(KEYS.map((key) => table.get(space, key, copy.time)?.toString())).toEqual(
+        expect(KEYS.map((key) => textOf(table.get(space, key, copy.time)))).toEqual(
           KEYS.map((key) => copy.contents.get(key)),
+        );
+        expect(table.getMany(space, KEYS.toReversed(), copy.time).map(textOf)).toEqual(
+          KEYS.toReversed().map((key) => copy.contents.get(key)),
         );
         const differs = ({ contents }) =>
           KEYS.some((key) => isInside(key) && contents.get(key) !== copy.contents.get(key));

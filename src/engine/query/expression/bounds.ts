@@ -69,8 +69,8 @@ export function detached(value: Value): Value {
   return 'bytes' in value ? (Doc.from({ value }).detach().get('value') as Value) : value;
 }
 
-/** The document, or a copy if it is a small part of a large buffer, so that its length says what it holds. */
+/** The document as bytes alone, copied if they are a small part of a large buffer, so that its length says what it holds. */
 export function compacted(doc: Doc): Doc {
   const bytes = doc.toBytes();
-  return bytes.buffer.byteLength > 2 * bytes.length + Buffer.poolSize ? doc.detach() : doc;
+  return bytes.buffer.byteLength > 2 * bytes.length + Buffer.poolSize ? doc.detach() : Doc.read(bytes);
 }

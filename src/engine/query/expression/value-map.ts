@@ -4,6 +4,7 @@ import { encodeKey } from '../../bson/key.js';
 import type { Value } from '../../bson/value.js';
 
 const PAGE_ENTRIES_MAX = 512;
+const PRIMITIVES_MAX = 65_536;
 
 type Entry<T> = readonly [key: Value, item: T];
 
@@ -12,6 +13,8 @@ export class ValueMap<T> {
   readonly items: T[] = [];
   readonly #collation: Collation | undefined;
   readonly #byKey = new Map<string, T>();
+  /** The strings and int32s that have been found before, which saves making their keys again. */
+  readonly #byPrimitive = new Map<string | number, T>();
   /** A collation can compare strings but gives no key for them, so its entries are kept sorted, in pages. */
   readonly #pages: Entry<T>[][] = [[]];
 
@@ -20,6 +23,15 @@ export class ValueMap<T> {
   }
 
   get(key: Value): T | undefined {
+    if (typeof key !== 'string' && typeof key !== 'number') return this.#find(key);
+    let item = this.#byPrimitive.get(key);
+    if (item !== undefined) return item;
+    item = this.#find(key);
+    if (item !== undefined && this.#byPrimitive.size < PRIMITIVES_MAX) this.#byPrimitive.set(key, item);
+    return item;
+  }
+
+  #find(key: Value): T | undefined {
     if (!this.#collation) return this.#byKey.get(encodeKey(key));
     const { page, at } = this.#locate(key);
     const entry = page[at];
