@@ -2,16 +2,15 @@ import { type Overview, readOverview } from '../cli/admin/overview.js';
 import { formatFacts, LISTED_ROWS_MAX, toStatusResult } from '../cli/admin/status.js';
 import { ClientCommand } from '../cli/base-command.js';
 import { EXIT } from '../cli/failure.js';
-import { panelsOf } from '../cli/top/panels.js';
+import { panelsOf, titleOf } from '../cli/top/panels.js';
 import { summaryLines } from '../cli/top/summary.js';
-import { formatNumber } from '../cli/units.js';
 
 export default class Status extends ClientCommand {
   static override summary = 'Show once what `top` shows, and exit with 0 only if the cluster is healthy.';
   static override description =
     `The exit code is 1 if the cluster is degraded: a node is down, or writes are refused for lack of room. It is 3 if no node answers, as when a majority is lost.
 
-Disk use is that of the node that answered. Rates are the whole cluster's, over the last second.`;
+Disk use is that of the node that answered. Rates are the whole cluster's, over the last second. A table has its first ten rows, and the \`list\` commands have them all.`;
   static override examples = [
     '<%= config.bin %> status',
     {
@@ -32,10 +31,9 @@ Disk use is that of the node that answered. Rates are the whole cluster's, over 
 
 function formatForReading(overview: Overview): string {
   const columns = process.stdout.columns || 80;
-  const tables = panelsOf(overview).flatMap(({ name, rowCount, lines }) => {
-    const rest = rowCount - LISTED_ROWS_MAX;
-    const more = rest > 0 ? [`… and ${formatNumber(rest)} more in \`tesela ${name} list\``] : [];
-    return ['', ...lines(0, LISTED_ROWS_MAX, columns), ...more];
-  });
-  return [...summaryLines(overview, columns), ...tables].join('\n');
+  const tables = panelsOf(overview).flatMap((panel) => [
+    titleOf(panel, 0, LISTED_ROWS_MAX, columns),
+    ...panel.lines(0, LISTED_ROWS_MAX, columns),
+  ]);
+  return [...summaryLines(overview.status, columns), ...tables].join('\n');
 }

@@ -9,9 +9,9 @@ import { canRedraw } from '../cli/terminal.js';
 const [INTERVAL_MS_MIN, INTERVAL_MS_MAX] = [100, 3_600_000];
 
 export default class Top extends ClientCommand {
-  static override summary = 'Show nodes, ranges, rates, streams and history, live.';
+  static override summary = 'Show nodes, ranges, rates, streams, consumers and history, live.';
   static override description =
-    `The keys n, r and s give the screen to the nodes, the ranges or the streams; the arrows scroll, and q quits. A sparkline has one column a second. If its node fails, it carries on there or on another host of the URI.
+    `The keys n, r, s and c give the screen to the nodes, ranges, streams or consumers; the arrows and page keys scroll, and q quits. A sparkline has one column a second. If its node fails, it carries on there or on another host of the URI.
 
 A pipe, or --json, gets what \`status --json\` prints, on one line at each interval.`;
   static override examples = ['<%= config.bin %> top', '<%= config.bin %> top --json --interval 10s'];

@@ -135,6 +135,35 @@ test('a backup of a cluster under load restores to a state that its stream passe
   for (const { _id } of [events[cut], afterSecond]) await expect(resume(grandchild, _id)).rejects.toMatchObject(LATER);
 });
 
+test('a backup takes the backup role, and brings back users and consumers', async () => {
+  const node = await TestNode.start();
+  onTestFinished(() => node.dispose());
+  const as = (name, { port }) => `mongodb://${name}:secret-${name}@127.0.0.1:${port}`;
+  const login = (name, where) => where.connect({ auth: { username: name, password: `secret-${name}` } });
+  const addUser = (client, name, role) =>
+    client.db('admin').command({ createUser: name, pwd: `secret-${name}`, roles: [role] });
+  await addUser(await node.connect(), 'root', 'root');
+  const root = await login('root', node);
+  await addUser(root, 'keeper', 'backup');
+  await addUser(root, 'reader', 'readAnyDatabase');
+  const consume = (client) => accountsOf(client).watch([{ $tesela: { consumer: 'audit' } }], { maxAwaitTimeMS: 1 });
+  const stream = consume(root);
+  await stream.tryNext();
+  await accountsOf(root).insertMany([{ _id: 1 }, { _id: 2 }]);
+  await root.db('admin').command({ teselaAck: 'audit', token: (await stream.next())._id });
+
+  const user = new User(as('keeper', node));
+  expect((await user.run('backup', 'copy', '--uri', as('reader', node))).code).toBe(6);
+  expect(readdirSync(join(user.home, 'copy'))).toEqual([]);
+  await user.json('backup', 'copy');
+  const copy = await (await restored(user, 'copy')).node.start();
+
+  await expect(accountsOf(await copy.connect()).findOne()).rejects.toMatchObject({ code: 13 });
+  expect((await consume(await login('reader', copy)).next()).documentKey).toEqual({ _id: 2 });
+  // This role may see the cluster's health, and neither its ranges nor its streams.
+  expect(await user.json('status', '--uri', as('keeper', copy))).toMatchObject({ health: 'healthy' });
+});
+
 describe('a backup of one node', () => {
   const whole = scratchDirectory();
   let node: TestNode;

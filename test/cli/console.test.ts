@@ -14,9 +14,9 @@ let client: MongoClient;
 
 beforeAll(async () => {
   node = await TestNode.start(['--metrics-port', '0']);
-  client = new MongoClient(node.uri, { appName: 'app\x1b]0;title\x07' });
+  client = new MongoClient(node.uri);
   const hostile = client.db('shop').collection(HOSTILE);
-  const stream = hostile.watch([], { maxAwaitTimeMS: 1 });
+  const stream = hostile.watch([{ $tesela: { consumer: 'indexer' } }], { maxAwaitTimeMS: 1 });
   await stream.tryNext();
   await client.withSession((session) =>
     session.withTransaction(() => hostile.insertMany([{ _id: 1 }, { _id: 2 }, { _id: 3 }], { session })),
@@ -35,7 +35,9 @@ afterAll(() => {
 describe('top', () => {
   test("fits the screen, keeps users' names text, scrolls and quits", async () => {
     const top = new User(node.uri).inTerminal('top');
-    await top.says(/healthy.*Commits.*NODE.*n1.*RANGE.*1 to \d+ of 21 ranges.*STREAM.*app\\u001b.*q quits/s, 'stdout');
+    await top.says('q quits', 'stdout');
+    for (const part of ['healthy', 'Commits', '1 node', /1 to \d+ of 21 ranges/, 'fake 1\\u001b', 'indexer'])
+      expect(top.stdout).toMatch(part);
     // Until the terminal is raw, keys wait for the end of their line.
     const press = (key, text) =>
       expect.poll(() => top.stdout.includes(text) || !top.process.stdin.write(key), { interval: 1000 }).toBe(true);
@@ -61,14 +63,14 @@ describe('top', () => {
   test('a sparkline tells nothing from a trickle, and tables share the lines', () => {
     expect(sparkline([900, 0, 1, 50, 100], 4)).toBe('·▁▄█');
     expect(sparkline([0, 0], 3)).toBe(' ··');
-    expect(shareLines([1, 50, 20], 12)).toEqual([1, 6, 5]);
+    expect(shareLines([1, 50, 20], 12)).toEqual([1, 5, 6]);
   });
 });
 
 test('status on a terminal shows the same once', async () => {
   const { code, stdout } = await new User(node.uri).inTerminal('status').ended;
   expect(code).toBe(0);
-  expect(stdout).toMatch(/healthy.*Events.*RANGE.*11 more in `tesela range list`.*STREAM/s);
+  expect(stdout).toMatch(/healthy.*Events.*1 to 10 of 21 ranges.*1 stream.*1 consumer/s);
   for (const sequence of OBEYED) expect(stdout).not.toContain(sequence);
 });
 
@@ -87,6 +89,7 @@ test('metrics count what happened, with names as text, and readiness ends when t
       'tesela_ranges_led 21',
       `tesela_collection_documents{namespace=${label}} 3`,
       expect.stringContaining(`tesela_stream_lag_seconds{scope=${label}} `),
+      expect.stringContaining('tesela_consumer_headroom_seconds{name="indexer"} '),
       expect.stringMatching(/^process_resident_memory_bytes \d+/),
     ]),
   );

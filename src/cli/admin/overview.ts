@@ -1,5 +1,6 @@
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
 import type { Admin, ClusterStatus } from './admin.js';
+import { type ConsumerInfo, listConsumers } from './consumers.js';
 import type { RangeInfo } from './ranges.js';
 import { listStreams, type StreamInfo } from './streams.js';
 
@@ -9,6 +10,8 @@ export interface Overview {
   readonly ranges: readonly RangeInfo[] | undefined;
   /** Furthest behind first. */
   readonly streams: readonly StreamInfo[] | undefined;
+  /** Those that this user may see, furthest behind first. */
+  readonly consumers: readonly ConsumerInfo[];
   /** Of all nodes if they could be listed, and otherwise of the one that answered. */
   readonly streamCount: number;
 }
@@ -19,8 +22,13 @@ const ifAllowed = <Result>(reading: Promise<Result>): Promise<Result | undefined
 export async function readOverview(admin: Admin, options: { approximate?: true } = {}): Promise<Overview> {
   const { listRanges } = await import('./ranges.js');
   const status = await admin.status(options);
-  const [ranges, list] = await Promise.all([ifAllowed(listRanges(admin)), ifAllowed(listStreams(admin))]);
-  return { status, ranges, streams: list?.streams, streamCount: list?.total ?? status.streams };
+  const [ranges, list, consumers] = await Promise.all([
+    ifAllowed(listRanges(admin)),
+    ifAllowed(listStreams(admin)),
+    listConsumers(admin),
+  ]);
+  consumers.sort((a, b) => b.lagMs - a.lagMs);
+  return { status, ranges, streams: list?.streams, consumers, streamCount: list?.total ?? status.streams };
 }
 
 /** Why the cluster is degraded. It is healthy if there is no reason. */

@@ -2,14 +2,15 @@ import { formatTable } from '../result.js';
 import { printable } from '../terminal.js';
 import { formatTime } from '../units.js';
 import { NODE_COLUMNS } from './columns.js';
+import { toConsumerResult } from './consumers.js';
 import { type Overview, problemsOf } from './overview.js';
 import { timestampJson, toStreamResult } from './streams.js';
 
-/** `range list` and `stream list` have the rest. */
+/** `range list`, `stream list` and `consumer list` have the rest. */
 export const LISTED_ROWS_MAX = 10;
 
 /** For `--json`. */
-export function toStatusResult({ status, streams, streamCount }: Overview) {
+export function toStatusResult({ status, streams, streamCount, consumers }: Overview) {
   const { version, clusterId, mode, node, nodes, history, disk, rates, collections, ranges } = status;
   const problems = problemsOf(status);
   return {
@@ -32,12 +33,14 @@ export function toStatusResult({ status, streams, streamCount }: Overview) {
     ranges,
     streams: streamCount,
     slowestStreams: streams?.slice(0, LISTED_ROWS_MAX).map(toStreamResult),
+    consumers: consumers.length,
+    slowestConsumers: consumers.slice(0, LISTED_ROWS_MAX).map(toConsumerResult),
   };
 }
 
 /** For a pipe: a name and a whole value on each line, named as in the JSON. */
 export function formatFacts(overview: Overview): string {
-  const { nodes, history, disk, problems, slowestStreams, ...summary } = toStatusResult(overview);
+  const { nodes, history, disk, problems, slowestStreams, slowestConsumers, ...summary } = toStatusResult(overview);
   const { oldestTime, newestTime } = overview.status.history;
   const window = { oldestTime: formatTime(oldestTime.t), newestTime: formatTime(newestTime.t) };
   const linesOf = (prefix: string, facts: object): string[] =>
@@ -48,6 +51,7 @@ export function formatFacts(overview: Overview): string {
     ...linesOf('history.', { ...history, ...window }),
     ...linesOf('disk.', disk),
     ...(slowestStreams?.[0] ? linesOf('slowestStreams.', { lagMs: slowestStreams[0].lagMs }) : []),
+    ...(slowestConsumers[0] ? linesOf('slowestConsumers.', { lagMs: slowestConsumers[0].lagMs }) : []),
     formatTable(nodes, { name: () => 'nodes', ...NODE_COLUMNS }, process.stdout),
   ].join('\n');
 }

@@ -1,14 +1,14 @@
 import { Box, render, Text, useInput } from 'ink';
 import { useEffect, useReducer, useState } from 'react';
 import { paint } from '../terminal.js';
-import { formatElapsed, formatNumber } from '../units.js';
+import { formatElapsed } from '../units.js';
 import type { Reading } from './feed.js';
-import { type Panel, type PanelName, panelsOf, shareLines } from './panels.js';
+import { type PanelName, panelsOf, shareLines, titleOf } from './panels.js';
 import { summaryLines } from './summary.js';
 
 const [ENTER_SCREEN, LEAVE_SCREEN] = ['\x1b[?1049h\x1b[H', '\x1b[?1049l'];
 const CLEAR_SCREEN = '\x1b[2J\x1b[H';
-/** A blank line and a header. */
+/** A title and a header. */
 const PANEL_FRAME_LINES = 2;
 /** How much later than it was due a reading may be before the last one is marked as old. */
 const LATENESS_MS_MAX = 2000;
@@ -17,6 +17,7 @@ const PANEL_KEYS = new Map<string, PanelName>([
   ['n', 'node'],
   ['r', 'range'],
   ['s', 'stream'],
+  ['c', 'consumer'],
 ]);
 
 interface ScreenProps {
@@ -26,18 +27,6 @@ interface ScreenProps {
 }
 
 const dim = (text: string): string => paint(process.stdout, 'dim', text);
-
-/** In that many lines below its header, of which the last says what is left out. */
-function panelLines(panel: Panel, first: number, height: number, columns: number): string[] {
-  if (panel.rowCount <= height) return ['', ...panel.lines(0, height, columns)];
-  const count = Math.max(0, height - 1);
-  const shown = count > 0 ? `${formatNumber(first + 1)} to ${formatNumber(first + count)}` : 'none';
-  return [
-    '',
-    ...panel.lines(first, count, columns),
-    dim(`… ${shown} of ${formatNumber(panel.rowCount)} ${panel.name}s`),
-  ];
-}
 
 /** Draws again each second, so that a reading ages while no node answers, and when the window changes. */
 function useRedraws(): void {
@@ -60,14 +49,14 @@ function Screen({ reading: { overview, atMs }, intervalMs, quit }: ScreenProps) 
   // Ink clears the whole terminal at each frame that reaches its last line.
   const height = rows - 1;
 
-  const summary = summaryLines(overview, columns);
+  const summary = summaryLines(overview.status, columns);
   const panels = panelsOf(overview).filter(({ name }) => name === (focus ?? name));
   const room = height - 1 - summary.length - PANEL_FRAME_LINES * panels.length;
   const heights = shareLines(
     panels.map(({ rowCount }) => rowCount),
     room,
   );
-  const page = Math.max(1, room - 1);
+  const page = Math.max(1, room);
   const clamp = (first: number) => (focus ? Math.max(0, Math.min(first, (panels[0]?.rowCount ?? 0) - page)) : 0);
 
   useInput(
@@ -85,7 +74,10 @@ function Screen({ reading: { overview, atMs }, intervalMs, quit }: ScreenProps) 
   if (ageMs > intervalMs + LATENESS_MS_MAX) {
     summary[0] = paint(process.stdout, 'red', `No node answers. This is how things stood ${formatElapsed(ageMs)} ago.`);
   }
-  const tables = panels.flatMap((panel, at) => panelLines(panel, clamp(scroll), heights[at] ?? 0, columns));
+  const tables = panels.flatMap((panel, at) => {
+    const span = [clamp(scroll), heights[at] ?? 0, columns] as const;
+    return [titleOf(panel, ...span), ...panel.lines(...span)];
+  });
   const lines = [...summary, ...(tables.length > 0 ? tables : ['', `No ${focus}s to show.`])].slice(0, height - 1);
   return (
     <Box flexDirection="column" height={height}>
@@ -97,7 +89,7 @@ function Screen({ reading: { overview, atMs }, intervalMs, quit }: ScreenProps) 
       ))}
       <Box flexGrow={1} />
       <Text wrap="truncate">
-        {dim(`n nodes · r ranges · s streams · ${focus ? '↑↓ PgUp PgDn scroll · Esc all · ' : ''}q quits`)}
+        {dim(`n nodes · r ranges · s streams · c consumers · ${focus ? '↑↓ scroll · Esc all · ' : ''}q quits`)}
       </Text>
     </Box>
   );

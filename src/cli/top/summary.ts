@@ -1,5 +1,5 @@
 import type { ClusterStatus } from '../admin/admin.js';
-import { type Overview, problemsOf } from '../admin/overview.js';
+import { problemsOf } from '../admin/overview.js';
 import { paint, printable } from '../terminal.js';
 import { formatCount, formatDuration, formatElapsed, formatNumber, formatSize, formatTime } from '../units.js';
 
@@ -61,17 +61,10 @@ function formatDisk({ history, disk }: ClusterStatus): string {
 }
 
 /** The lines above the tables, for a terminal of this width. */
-export function summaryLines({ status, streamCount }: Overview, columns: number): string[] {
-  const { clusterId, node, version, collections, ranges, rates } = status;
-  const counts = [
-    formatCount(collections, 'collection'),
-    formatCount(ranges, 'range'),
-    formatCount(streamCount, 'stream'),
-  ];
+export function summaryLines(status: ClusterStatus, columns: number): string[] {
+  const { clusterId, node, version, rates } = status;
   const lines = {
-    Health: formatHealth(status),
-    Cluster: printable(`${clusterId}, answered by ${node} (Tesela ${version})`),
-    Holds: counts.join(', '),
+    Health: `${formatHealth(status)} ${paint(process.stdout, 'dim', printable(`· ${clusterId} via ${node} · Tesela ${version}`))}`,
     Commits: formatRate(rates.commitsPerSecond, columns - LABEL_COLUMNS),
     Events: formatRate(rates.eventsPerSecond, columns - LABEL_COLUMNS),
     History: formatHistory(status),

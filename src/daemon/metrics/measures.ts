@@ -1,4 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
+import { lagOf } from '../../engine/streams/report.js';
 import type { Gateway } from '../requests/gateway.js';
 
 /** Each is a series that Prometheus stores, so of very many collections or scopes only the greatest are given. */
@@ -56,6 +57,18 @@ function measureStreams(scrape: Scrape, gateway: Gateway): void {
   scrape.gauge('history_retention_seconds', 'How long history is kept.', head.settings.historyRetentionSeconds);
 }
 
+function measureConsumers(scrape: Scrape, { options: { engine } }: Gateway): void {
+  const { state } = engine.core;
+  const slowest = state.consumers
+    .list()
+    .map(([name, { floorMax }]) => ({ name, ...lagOf(state, floorMax, name) }))
+    .sort((a, b) => b.lagMs - a.lagMs)
+    .slice(0, NAMED_SERIES_MAX);
+  const byName = (field: 'lagMs' | 'headroomMs'): Series => slowest.map((lag) => [lag.name, lag[field] / 1000]);
+  scrape.gauges('consumer_lag_seconds', "Age of a consumer's position.", 'name', byName('lagMs'));
+  scrape.gauges('consumer_headroom_seconds', 'Time until that position leaves history.', 'name', byName('headroomMs'));
+}
+
 function measureNode(scrape: Scrape, gateway: Gateway): void {
   const { engine, directory } = gateway.options;
   const { store, history } = engine.core.replica;
@@ -76,6 +89,7 @@ function measureNode(scrape: Scrape, gateway: Gateway): void {
 export function measure(gateway: Gateway | undefined, isReady: boolean): Registry {
   const scrape = new Scrape();
   scrape.gauge('ready', '1 while this node serves clients.', Number(isReady));
-  if (gateway) for (const part of [measureCluster, measureStreams, measureNode]) part(scrape, gateway);
+  if (gateway)
+    for (const part of [measureCluster, measureStreams, measureConsumers, measureNode]) part(scrape, gateway);
   return scrape.registry;
 }
