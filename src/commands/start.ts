@@ -3,8 +3,7 @@ import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { EXIT, Failure } from '../cli/failure.js';
-import { chooseExposure, type ExposureFlags, isUnprotected } from '../daemon/access/exposure.js';
-import { readClusterFile } from '../daemon/cluster/cluster-file.js';
+import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/limits.js';
 
@@ -155,6 +154,8 @@ export default class Start extends BaseCommand {
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Start);
+    const { chooseExposure, isUnprotected } = await import('../daemon/access/exposure.js');
+    const { readClusterFile } = await import('../daemon/cluster/cluster-file.js');
     const dataDir = flags['data-dir'] ?? this.config.dataDir;
     const typed = { host: flags.host, tls: readTls(flags), insecure: flags.insecure };
     const exposure = chooseExposure(typed, readClusterFile(dataDir)?.clients);

@@ -29,6 +29,8 @@ export interface EngineOptions extends NodeOptions {
   readonly onServing?: (outage: CommandError | undefined) => void;
 }
 
+/** A node that has no room for a write of this size counts as refusing writes. */
+const PROBE_BYTES = 1024 * 1024;
 const CHORE_MS = 1000;
 /** An idle node has only ticks to save, and saves them so that the journal can be trimmed. */
 const IDLE_CHECKPOINT_MS = 10_000;
@@ -95,7 +97,7 @@ export class Engine {
   /** Why users' writes are refused, if they are. */
   get writeRefusal(): string | undefined {
     try {
-      this.#admission.admit(1, false);
+      this.#admission.admit(PROBE_BYTES, false);
       return undefined;
     } catch (error) {
       return (error as Error).message;

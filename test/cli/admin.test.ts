@@ -171,6 +171,8 @@ test('asking for help loads no driver, view or database', async () => {
   expect(stdout).toMatch(/start.*watch/s);
   expect(stderr).toContain('commands/watch.js');
   expect(
-    stderr.match(/node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!hosts)/)?.[0],
+    stderr.match(
+      /node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!hosts|limits)/,
+    )?.[0],
   ).toBeUndefined();
 });

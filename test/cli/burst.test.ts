@@ -1,6 +1,6 @@
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
-import { BurstFolder } from '../../src/cli/watch/bursts.js';
+import { BurstFolder } from '../../src/cli/watch/terminal/bursts.js';
 import { tokenPrefix } from '../../src/cli/watch/token.js';
 
 const LIVE_FROM = tokenPrefix(100);

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Db } from 'mongodb';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { fillBareFlags } from '../../src/cli/watch/flags.js';
 import { TestNode } from '../support/node.js';
 import { eventsIn, keysOf, User } from './run.js';
 
@@ -35,6 +36,7 @@ test('a bare --resume-after gives exactly what the last watch did not', async ()
   await insert('bare', 2, 3, 4);
   expect(keysOf(await user.events('shop.bare', '--resume-after', '--limit', '2'))).toEqual([2, 3]);
   expect(keysOf(await user.events('--limit', '1', '--resume-after', 'shop.bare'))).toEqual([4]);
+  expect(fillBareFlags(['--user', 'ana', '--resume-after', 'shop.bare'])).toHaveLength(5);
 });
 
 test('a watch that is killed before any event has still saved where it began', async () => {

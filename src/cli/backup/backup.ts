@@ -12,7 +12,7 @@ import { timestampJson } from '../admin/streams.js';
 import { unreachable } from '../connection.js';
 import { unlessAborted } from '../deadline.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from '../watch/hosts.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from '../hosts.js';
 import { MANIFEST_FILE, type Manifest, writeManifest } from './manifest.js';
 import { sumWhile } from './summing.js';
 

@@ -3,7 +3,7 @@ import { Admin } from '../admin/admin.js';
 import { type Overview, readOverview } from '../admin/overview.js';
 import { unreachable } from '../connection.js';
 import { isUnavailable } from '../failure.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from '../watch/hosts.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from '../hosts.js';
 
 export interface Reading {
   readonly overview: Overview;

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
+import { ClientCommand } from '../base-command.js';
 import { Failure } from '../failure.js';
 import { durationFlag } from '../flags.js';
 import { unquote } from '../units.js';
+import { readToken } from './files/position-file.js';
 import { type Moment, parseMoment } from './moment.js';
-import { readToken } from './position-file.js';
 import { findToken, type Token } from './token.js';
 
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
@@ -147,7 +148,7 @@ export const WATCH_FLAGS = {
 export type WatchFlags = Interfaces.InferredFlags<typeof WATCH_FLAGS> & { uri: string };
 
 const VALUED_FLAGS = new Set(
-  Object.entries({ ...WATCH_FLAGS, uri: { type: 'option' } }).flatMap(([name, { type }]) =>
+  Object.entries({ ...WATCH_FLAGS, ...ClientCommand.baseFlags }).flatMap(([name, { type }]) =>
     type === 'option' ? `--${name}` : [],
   ),
 );

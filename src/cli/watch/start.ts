@@ -2,9 +2,9 @@ import { Failure } from '../failure.js';
 import { describeScope, mongoshHint, type Scope } from '../namespace.js';
 import { formatTime } from '../units.js';
 import { followedBy, isAfter } from './features/stage.js';
+import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './files/position-file.js';
 import type { WatchFlags } from './flags.js';
 import type { Moment } from './moment.js';
-import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './position-file.js';
 import { secondsOf, type Token } from './token.js';
 
 export type Start =

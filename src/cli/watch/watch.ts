@@ -1,6 +1,8 @@
 import { unlessAborted, within } from '../deadline.js';
 import { Failure } from '../failure.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from '../hosts.js';
 import { describeScope, type Scope } from '../namespace.js';
+import { canRedraw } from '../terminal.js';
 import { formatDuration } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';
@@ -8,11 +10,10 @@ import { explain, invalidated, resumeCommand } from './explain.js';
 import { Acknowledger } from './features/acknowledger.js';
 import { SnapshotMeter } from './features/snapshot-meter.js';
 import { followedBy } from './features/stage.js';
+import type { OutputFile } from './files/output-file.js';
+import { defaultPositionPath, PositionWriter } from './files/position-file.js';
 import type { WatchFlags } from './flags.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from './hosts.js';
 import { type Output, plainOutput, writeToStdout } from './output.js';
-import type { OutputFile } from './output-file.js';
-import { defaultPositionPath, PositionWriter } from './position-file.js';
 import { planRequest } from './request.js';
 import { checkEnd, checkUnbroken, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
 import { ResumingStream } from './stream.js';
@@ -83,7 +84,9 @@ export class Watch {
   async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
     const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
     const hosts = this.#hosts;
-    const file = flags.output ? await (await import('./output-file.js')).OutputFile.claim(flags.output) : undefined;
+    const file = flags.output
+      ? await (await import('./files/output-file.js')).OutputFile.claim(flags.output)
+      : undefined;
     this.#file = file;
     const { clusterId, present, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
       survey(link.client, scope),
@@ -145,15 +148,13 @@ export class Watch {
   async #openOutput(host: string, present: Token): Promise<Output> {
     const { scope, flags, isForReading, note } = this.#settings;
     const divert = this.#file?.append.bind(this.#file);
-    // Ink clears the screen at each update of a terminal that reports no size.
-    const canRedraw = process.env.TERM !== 'dumb' && process.stdout.rows > 1;
-    if (isForReading && canRedraw) {
+    if (isForReading && canRedraw(process.stdout)) {
       // Whoever says where to stop wants to see all that comes before.
       const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
-      return (await import('./view.js')).openView({ subject: describeScope(scope), host, liveFrom, divert });
+      return (await import('./terminal/view.js')).openView({ subject: describeScope(scope), host, liveFrom, divert });
     }
     if (!isForReading || divert) return plainOutput(note, divert);
-    const describe = (await import('./describe.js')).createDescriber(process.stdout);
+    const describe = (await import('./terminal/describe.js')).createDescriber(process.stdout);
     return plainOutput(note, (events) => writeToStdout(describe(events)));
   }
 

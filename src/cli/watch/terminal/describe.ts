@@ -1,9 +1,9 @@
-import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf, TYPE } from '../ejson/raw.js';
-import { toJson } from '../ejson/write.js';
-import { clip, paint, printable } from '../terminal.js';
-import { tokenOf } from './event.js';
-import { imagesRecipe } from './request.js';
-import { secondsOf } from './token.js';
+import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf, TYPE } from '../../ejson/raw.js';
+import { toJson } from '../../ejson/write.js';
+import { clip, paint, printable } from '../../terminal.js';
+import { tokenOf } from '../event.js';
+import { imagesRecipe } from '../request.js';
+import { secondsOf } from '../token.js';
 
 /** An event takes at most this many lines of a terminal. `--json` has all of it. */
 const DETAIL_LINES_MAX = 40;

@@ -1,8 +1,8 @@
-import { paint, printable } from '../terminal.js';
-import { formatCount, formatNumber } from '../units.js';
+import { paint, printable } from '../../terminal.js';
+import { formatCount, formatNumber } from '../../units.js';
+import { operationOf, tokenOf } from '../event.js';
+import type { Token } from '../token.js';
 import { createDescriber } from './describe.js';
-import { operationOf, tokenOf } from './event.js';
-import type { Token } from './token.js';
 
 /** More than this between two ticks scrolls by unread, and the terminal falls behind the stream. */
 const EVENTS_PER_TICK_MAX = 1000;

@@ -1,12 +1,12 @@
 import { type FileHandle, mkdir, open, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { type Lock, lockFile } from '../../daemon/lock-file.js';
-import { toJsonLines } from '../ejson/write.js';
-import { Failure } from '../failure.js';
-import { tokenOf } from './event.js';
+import { type Lock, lockFile } from '../../../daemon/lock-file.js';
+import { toJsonLines } from '../../ejson/write.js';
+import { Failure } from '../../failure.js';
+import { tokenOf } from '../event.js';
+import type { Token } from '../token.js';
 import { type Ending, readEnding } from './event-lines.js';
 import { type Companion, readCheckpoint, type SavedPosition } from './position-file.js';
-import type { Token } from './token.js';
 
 const besideOf = (path: string, extension: string): string => join(dirname(path), `.${basename(path)}.${extension}`);
 

@@ -1,10 +1,10 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
-import { hasColour, printable, printableLines } from '../terminal.js';
-import { formatCount, formatNumber } from '../units.js';
+import { hasColour, printable, printableLines } from '../../terminal.js';
+import { formatCount, formatNumber } from '../../units.js';
+import type { Output } from '../output.js';
+import type { Token } from '../token.js';
 import { BurstFolder, TICK_MS } from './bursts.js';
-import type { Output } from './output.js';
-import type { Token } from './token.js';
 
 /** Laying the footer out again for every batch would cost more than printing the events. */
 const FOOTER_GAP_MS = 100;
