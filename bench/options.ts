@@ -4,7 +4,7 @@ import { CLUSTER_ROWS, ROWS } from './rows/all.js';
 import type { Row } from './rows/row.js';
 import { SOAK, soak } from './rows/soak.js';
 
-const TARGET_NAMES = ['tesela', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
+const TARGET_NAMES = ['tesela', 'tesela-auth', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];
 
 export interface Options {

@@ -55,7 +55,8 @@ export async function runTarget(root: Scope, name: TargetName, options: Options)
 function start(scope: Scope, name: TargetName, options: Options, profiles?: string): Promise<Target> {
   switch (name) {
     case 'tesela':
-      return options.clustered ? startTeselaCluster(scope, profiles) : startTesela(scope, profiles);
+    case 'tesela-auth':
+      return (options.clustered ? startTeselaCluster : startTesela)(scope, profiles, name === 'tesela-auth');
     case 'uri':
       return attachToUri(scope, options.uri ?? '');
     case 'postgres':

@@ -83,7 +83,7 @@ export const failover: Row = {
 /** Through the official driver, whose retries and resumes are part of what an application waits for. */
 function killToEventMs({ scope, meter }: Setting, table: MongoTable, victim: TeselaNode, survivor: TeselaNode) {
   return scope.within(async (brief) => {
-    const client = new MongoClient(survivor.uri);
+    const client = new MongoClient(survivor.uri, { auth: table.credentials });
     brief.defer(() => client.close());
     const orders = client.db(table.namespace.db).collection<{ _id: number }>(table.namespace.collection);
     const stream = orders.watch([], { maxAwaitTimeMS: 100 });

@@ -5,7 +5,7 @@ import { eventually } from '../harness/waiting.js';
 import { MongoStore } from '../stores/mongo-store.js';
 import { obtainEtcd } from './etcd.js';
 import type { Target } from './target.js';
-import { TeselaNode } from './tesela.js';
+import { requireLogin, TeselaNode } from './tesela.js';
 
 export const CLUSTER_NODES = 3;
 
@@ -50,7 +50,7 @@ export class TeselaCluster {
 
   async restart(node: TeselaNode): Promise<void> {
     await node.start();
-    await allLive(node.uri, this.nodes.length);
+    await allLive(this.store.uri.replace(/[^@/]+$/, node.address), this.nodes.length);
   }
 
   /** The largest memory and disk use among the nodes' etcd members. */
@@ -67,7 +67,7 @@ export class TeselaCluster {
   }
 }
 
-export async function startTeselaCluster(scope: Scope, profileDirectory?: string): Promise<Target> {
+export async function startTeselaCluster(scope: Scope, profileDirectory?: string, logsIn = false): Promise<Target> {
   const env = { TESELA_ETCD: await obtainEtcd() };
   const nodes: TeselaNode[] = [];
   while (nodes.length < CLUSTER_NODES) {
@@ -78,10 +78,10 @@ export async function startTeselaCluster(scope: Scope, profileDirectory?: string
   }
   const uri = `mongodb://${nodes.map(({ address }) => address).join()}`;
   await allLive(uri, nodes.length);
-  const store = await MongoStore.open(scope, uri);
+  const store = await MongoStore.open(scope, logsIn ? await requireLogin(uri) : uri);
   if (store.endpoints.length !== nodes.length) throw new Error(`only ${store.endpoints.length} nodes take writes`);
   return {
-    description: `${await store.describe()}, three nodes on this machine`,
+    description: `${await store.describe()}, three nodes on this machine${logsIn ? ', with logins' : ''}`,
     store,
     cluster: new TeselaCluster(nodes, store),
   };

@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto';
+import { MongoClient } from 'mongodb';
 import { Program, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { MongoStore } from '../stores/mongo-store.js';
@@ -38,9 +40,21 @@ export class TeselaNode {
   }
 }
 
-export async function startTesela(scope: Scope, profileDirectory?: string): Promise<Target> {
+/** Makes a user, and returns the URI with its login. It is not root, whose checks end at the first lookup. */
+export async function requireLogin(uri: string): Promise<string> {
+  const pwd = randomBytes(16).toString('hex');
+  const roles = ['readWriteAnyDatabase', 'dbAdminAnyDatabase', 'userAdminAnyDatabase', 'clusterAdmin', 'backup'];
+  const client = new MongoClient(uri);
+  await client
+    .db('admin')
+    .command({ createUser: 'bench', pwd, roles })
+    .finally(() => client.close());
+  return uri.replace('//', `//bench:${pwd}@`);
+}
+
+export async function startTesela(scope: Scope, profileDirectory?: string, logsIn = false): Promise<Target> {
   const node = new TeselaNode(scope, { port: 0, profileDirectory });
   await node.start();
-  const store = await MongoStore.open(scope, node.uri);
-  return { description: `${await store.describe()}, one node`, store };
+  const store = await MongoStore.open(scope, logsIn ? await requireLogin(node.uri) : node.uri);
+  return { description: `${await store.describe()}, one node${logsIn ? ', with logins' : ''}`, store };
 }

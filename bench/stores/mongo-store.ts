@@ -72,6 +72,10 @@ export class MongoTable implements Table {
     return `${this.namespace.db}.${this.namespace.collection}`;
   }
 
+  get credentials() {
+    return this.endpoints[0]?.credentials;
+  }
+
   /** The same collection, with every bare connection going to one node. */
   through(address: string): MongoTable {
     const endpoints = this.endpoints.filter(({ host, port }) => `${host}:${port}` === address);

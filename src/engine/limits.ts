@@ -17,6 +17,11 @@ export const MESSAGE_BYTES_MAX = 48_000_000;
 export const WRITE_BATCH_STATEMENTS_MAX = 100_000;
 /** MongoDB's own bound on stored documents. It also bounds every recursion over one. */
 export const DOCUMENT_DEPTH_MAX = 180;
+/** MongoDB's own bounds on names. */
+export const DATABASE_NAME_BYTES_MAX = 63;
+export const NAMESPACE_BYTES_MAX = 255;
+/** A range's boundary travels in one journal record and stays in every node's memory. */
+export const BOUND_BYTES_MAX = 4 * KiB;
 /** A command wraps documents and expressions in a few levels of its own. */
 export const COMMAND_DEPTH_MAX = 200;
 /** What a pipeline may build between stages, so that an expression cannot fill the heap. */
@@ -26,6 +31,7 @@ export const EXPRESSION_STEPS_MAX = 10_000_000;
 /** As in MongoDB. */
 export const PIPELINE_STAGES_MAX = 1000;
 export const PIPELINE_DEPTH_MAX = 20;
+export const VIEW_DEPTH_MAX = 20;
 /** As in MongoDB: what a sort or a grouping holds before it moves on to a temporary file. */
 export const SORT_MEMORY_BYTES_MAX = 100 * MiB;
 /** What cannot go to that file: one group, one partition of a window, a sample, or the table of a join. */
@@ -61,9 +67,9 @@ export const TRANSIT_BYTES_MAX = 512 * MiB;
 /** From one address, for one name and for all. A pool with a wrong password stays within the second. */
 export const FAILED_LOGINS_BY_USER = { burst: 20, perSecond: 1 };
 export const FAILED_LOGINS_BY_ADDRESS = { burst: 200, perSecond: 10 };
-/** Users and roles together. Every node holds them in memory, and each must fit a journal record. */
+/** Users and roles together. Every node holds them in memory, and each must fit a record of 64 KiB in etcd. */
 export const ACCOUNTS_MAX = 10_000;
-export const ACCOUNT_BYTES_MAX = 128 * KiB;
+export const ACCOUNT_BYTES_MAX = 48 * KiB;
 export const ACCOUNT_NAME_BYTES_MAX = 256;
 export const PASSWORD_BYTES_MAX = 1 * KiB;
 

@@ -1,10 +1,8 @@
 import { CommandError } from './errors.js';
+import { DATABASE_NAME_BYTES_MAX, NAMESPACE_BYTES_MAX } from './limits.js';
 
 /** `database.collection`. An event about a whole database has an empty collection name. */
 export type Namespace = string;
-
-const DATABASE_NAME_BYTES_MAX = 63;
-const NAMESPACE_BYTES_MAX = 255;
 
 export const databaseOf = (namespace: Namespace): string => namespace.slice(0, namespace.indexOf('.'));
 export const collectionOf = (namespace: Namespace): string => namespace.slice(namespace.indexOf('.') + 1);

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { times } from '../node/harness.js';
 import { TestCluster } from '../support/cluster.js';
 import { TestNode } from '../support/node.js';
 import { addRoot, may, newUser, openStream, outcomeOf, PASSWORD, ROOT } from './harness.js';
@@ -102,6 +103,14 @@ describe.each([
       expect(await Promise.all(scopes.map((scope) => outcomeOf(openStream(user, ...scope)))), label).toEqual(expected);
     }),
   );
+
+  test('a role as large as the limit allows fits the journal', async () => {
+    const role = (count) => ({
+      privileges: [...times(count, (at) => may('find', 'e', String(at).padEnd(100))), may(WATCH, 'd')],
+    });
+    await expect(newUser(site, role(400))).rejects.toThrow('exceed the limit of 49152 bytes');
+    expect(await outcomeOf(openStream(await newUser(site, role(375)), 'd'))).toBe('ok');
+  });
 
   test('a denial names the action and the resource', async () => {
     const user = await newUser(site, { privileges: [may('find', 'd', 'c')] });

@@ -185,7 +185,7 @@ test('a consumer holds history and images past the retention, up to its own boun
   expect((await client.db('admin').command({ teselaConsumers: 1 })).consumers).toMatchObject([{ name, state: 'lost' }]);
 });
 
-test('a consumer is seen, moved and dropped only by those who may watch what it follows', async () => {
+test('a consumer is seen by those who may watch what it follows, and moved or dropped by its own user', async () => {
   const node = await ownNode().start();
   const login = (username) => node.connect({ auth: { username, password: 'a long password' }, authSource: 'admin' });
   const add = (client, createUser, role, db) =>
@@ -193,7 +193,8 @@ test('a consumer is seen, moved and dropped only by those who may watch what it 
   await add(await node.connect(), 'root', 'root', 'admin');
   const root = await login('root');
   await Promise.all([add(root, 'owner', 'read', 'shop'), add(root, 'other', 'readWrite', 'blog')]);
-  const [owner, other] = await Promise.all([login('owner'), login('other')]);
+  await add(root, 'peer', 'read', 'shop');
+  const [owner, other, peer] = await Promise.all(['owner', 'other', 'peer'].map(login));
   const stream = await watchNow(owner.db('shop'), [stage({ consumer: 'indexer' })]);
   await root.db('shop').collection('items').insertOne({ _id: 1 });
   const { _id: token } = await stream.next();
@@ -202,6 +203,13 @@ test('a consumer is seen, moved and dropped only by those who may watch what it 
     (await client.db('admin').command({ teselaConsumers: 1 })).consumers.map(({ name }) => name);
 
   const refusals = [
+    () => ack(peer, 'indexer', token),
+    () => peer.db('shop').command({ teselaDropConsumer: 'indexer' }),
+    () =>
+      peer
+        .db('shop')
+        .watch([stage({ consumer: 'indexer' })])
+        .tryNext(),
     () => ack(other, 'indexer', token),
     () => inTransaction(other, (session) => ack(other, 'indexer', token, session)),
     () => other.db('blog').command({ teselaDropConsumer: 'indexer' }),

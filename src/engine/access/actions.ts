@@ -74,6 +74,7 @@ export const ACTIONS = [
   'viewUser',
   // Tesela's own.
   'teselaBackup',
+  'teselaManageConsumers',
 ] as const;
 
 export type Action = (typeof ACTIONS)[number];

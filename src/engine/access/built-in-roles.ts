@@ -79,6 +79,7 @@ const CLUSTER_MANAGER = [
     'replSetGetStatus',
     'setClusterParameter',
     'setDefaultRWConcern',
+    'teselaManageConsumers',
   ),
   on(EVERY_DATABASE, ...MOVE_RANGES),
   READ_CONFIG,

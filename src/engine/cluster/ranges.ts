@@ -5,15 +5,13 @@ import { MAX_KEY, MIN_KEY, type Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { isApplied, type RangeChange } from '../journal/record.js';
+import { BOUND_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import { existing, notAView } from '../schema/change.js';
 import type { Collection } from '../state/collection.js';
 import type { Range } from '../state/ranges.js';
 import type { Space } from '../store/versioned-table.js';
 import type { NodeId } from './peers.js';
-
-/** A boundary travels in one journal record and stays in every node's memory. */
-const BOUND_BYTES_MAX = 4096;
 
 export interface RangeInfo {
   readonly id: number;

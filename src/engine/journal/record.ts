@@ -1,4 +1,4 @@
-import type { AccountChange } from '../access/account.js';
+import type { AccountChange, AccountId } from '../access/account.js';
 import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
@@ -154,7 +154,9 @@ export interface Backfill {
 
 export interface ConsumerPosition {
   /** None until a stream has opened under its name. The scope is a namespace, a database, or empty for the cluster. */
-  readonly follows: { readonly scope: string; readonly share: Share | undefined } | undefined;
+  readonly follows:
+    | { readonly scope: string; readonly share: Share | undefined; readonly owner?: AccountId | undefined }
+    | undefined;
   /** The text of a resume token. */
   readonly token: string;
   /** The highest floor of history from which that token resumes. */

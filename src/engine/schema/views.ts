@@ -3,12 +3,11 @@ import type { Doc } from '../bson/document.js';
 import type { Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
+import { VIEW_DEPTH_MAX } from '../limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import { PLAIN_ENVIRONMENT } from '../query/environment.js';
 import { checkPipeline } from '../query/pipeline/run.js';
 import { parseStage } from '../query/pipeline/stages.js';
-
-export const VIEW_DEPTH_MAX = 20;
 
 /** Returns the collections that its stages read. */
 export function checkViewPipeline(pipeline: readonly Value[]): Set<string> {

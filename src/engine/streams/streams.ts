@@ -5,7 +5,7 @@ import type { Namespace } from '../namespace.js';
 import { parseStage } from '../query/pipeline/stages.js';
 import { type EvaluationOptions, environmentFor } from '../reads/environment.js';
 import { notAView } from '../schema/change.js';
-import type { Authorize } from './consumers/change.js';
+import type { Claimant } from './consumers/change.js';
 import { startOfConsumer } from './consumers/opening.js';
 import { planStream, type StreamPlan } from './plan.js';
 import { checkToken } from './resuming.js';
@@ -22,7 +22,7 @@ export interface StreamRequest extends EvaluationOptions {
   readonly target: Namespace;
   /** Begins with `$changeStream`. */
   readonly pipeline: readonly Value[];
-  readonly authorize: Authorize;
+  readonly claimant: Claimant;
 }
 
 /**
@@ -41,7 +41,7 @@ export async function openStream(core: Core, waiters: Waiters, request: StreamRe
   const start =
     consumer === undefined
       ? { ...asked, reader: undefined }
-      : await startOfConsumer(core, consumer, plan, asked, request.authorize);
+      : await startOfConsumer(core, consumer, plan, asked, request.claimant);
   core.replica.history.checkHeld(positionBefore(start));
   return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
 }

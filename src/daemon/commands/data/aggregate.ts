@@ -14,7 +14,7 @@ import { isReportPipeline, withReport } from '../../reports/stages.js';
 import { explainPipeline } from '../../requests/explaining.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
-import { requireWatching } from '../../streams/rights.js';
+import { claimantOf } from '../../streams/rights.js';
 
 const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 
@@ -91,7 +91,7 @@ async function openStream(request: Request, target: Namespace, query: AggregateR
   if ((request.readConcern?.level ?? 'majority') !== 'majority') {
     throw new CommandError('InvalidOptions', "$changeStream supports only the read concern level 'majority'");
   }
-  const opening = request.engine.openStream({ ...query, target, authorize: requireWatching(request) });
+  const opening = request.engine.openStream({ ...query, target, claimant: claimantOf(request) });
   const stream = await request.operation.wait(opening);
   request.gateway.checkWelcoming();
   stream.client = { address: request.connection.address, appName: request.connection.appName };

@@ -12,7 +12,7 @@ import { parseConsumerName } from '../../../engine/streams/features.js';
 import { lagOf } from '../../../engine/streams/report.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
-import { mayWatch, requireWatching } from '../../streams/rights.js';
+import { claimantOf, managesConsumers, mayWatch } from '../../streams/rights.js';
 
 // What these commands need depends on what the consumer follows, which is known only once the node has caught up.
 
@@ -24,7 +24,7 @@ export const teselaAck: WireCommand = {
     const name = parseConsumerName(request.argument);
     const token = parseToken(fields.document('token') ?? fields.missing('token'));
     fields.finish();
-    const acknowledgement = { name, token, authorize: requireWatching(request) };
+    const acknowledgement = { name, token, claimant: claimantOf(request) };
     if (!transaction) return { moved: await operation.wait(acknowledge(core, acknowledgement)) };
     await operation.wait(acknowledgeIn(core, transaction, acknowledgement));
     return { moved: true };
@@ -36,7 +36,7 @@ export const teselaDropConsumer: WireCommand = {
   async run(request) {
     const name = parseConsumerName(request.argument);
     request.fields.finish();
-    await request.operation.wait(dropConsumer(request.core, name, requireWatching(request)));
+    await request.operation.wait(dropConsumer(request.core, name, claimantOf(request)));
     return {};
   },
 };
@@ -48,7 +48,7 @@ export const teselaConsumers: WireCommand = {
     const { fields, core, operation } = request;
     fields.finish();
     await operation.wait(core.barrier());
-    const seesAll = request.grants.allows('inprog', CLUSTER);
+    const seesAll = request.grants.allows('inprog', CLUSTER) || managesConsumers(request);
     const consumers = core.state.consumers
       .list()
       .filter(([, { follows }]) => seesAll || mayWatch(request, follows?.scope ?? ''))

@@ -7,7 +7,7 @@ import { checkToken, tokenNotFound } from '../resuming.js';
 import { Scope } from '../scope.js';
 import { bindingOf, parseProgress } from '../snapshot/progress.js';
 import {
-  type Authorize,
+  type Claimant,
   changeConsumer,
   checkRoomForConsumer,
   keyOfConsumer,
@@ -19,7 +19,7 @@ import { checkNotOvertaken, readsConsumer } from './readers.js';
 export interface Acknowledgement {
   readonly name: string;
   readonly token: Token;
-  readonly authorize: Authorize;
+  readonly claimant: Claimant;
 }
 
 /** Stores a consumer's position. Returns false, and changes nothing, if it is there or beyond already. */
@@ -55,14 +55,13 @@ async function catchUp(core: Core, { name, token }: Acknowledgement): Promise<vo
   if (isBehind()) throw tokenNotFound('it lies in the future');
 }
 
-function decide(core: Core, { name, token, authorize }: Acknowledgement): MoveConsumer | undefined {
+function decide(core: Core, { name, token, claimant }: Acknowledgement): MoveConsumer | undefined {
   const consumer = core.state.consumers.get(name);
   if (token.reader && !readsConsumer(token.reader, name))
     throw tokenNotFound('it is from the stream of another consumer');
   if (!consumer && token.reader) throw noSuchConsumer(name);
-  // Until a stream has opened under the name, the position could be of anything.
   const follows = consumer?.follows;
-  authorize(follows?.scope ?? '');
+  claimant.authorize(follows);
   checkToken(core, Scope.named(follows?.scope ?? ''), token);
   if (follows) checkCopy(follows, token);
   if (!consumer) checkRoomForConsumer(core);

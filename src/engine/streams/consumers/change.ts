@@ -1,3 +1,4 @@
+import type { AccountId } from '../../access/account.js';
 import type { Core } from '../../core.js';
 import { CommandError } from '../../errors.js';
 import { formatToken, type Token } from '../../history/token.js';
@@ -6,8 +7,12 @@ import { CONSUMERS_MAX } from '../../limits.js';
 import { hashSlot } from '../../writes/slot.js';
 import { floorNeededBy } from '../resuming.js';
 
-/** Throws unless the client may watch a scope: a namespace, a database's name, or empty for the cluster. */
-export type Authorize = (scope: string) => void;
+/** The client that asks for a change to a consumer. */
+export interface Claimant {
+  readonly user: AccountId | undefined;
+  /** Throws unless it may change a consumer that follows this. One that follows nothing yet could follow anything. */
+  authorize(follows: ConsumerPosition['follows']): void;
+}
 
 /** Every change to a consumer writes this key, so of two that saw the same state only the first applies. */
 export const keyOfConsumer = (name: string): KeyHash => hashSlot(`\0consumer\0${name}`);
@@ -41,12 +46,12 @@ export async function changeConsumer(core: Core, decide: () => MoveConsumer | un
   return false;
 }
 
-export async function dropConsumer(core: Core, name: string, authorize: Authorize): Promise<void> {
+export async function dropConsumer(core: Core, name: string, claimant: Claimant): Promise<void> {
   await core.barrier();
   await changeConsumer(core, () => {
     const consumer = core.state.consumers.get(name);
     if (!consumer) throw noSuchConsumer(name);
-    authorize(consumer.follows?.scope ?? '');
+    claimant.authorize(consumer.follows);
     return { kind: 'moveConsumer', name, to: undefined };
   });
 }

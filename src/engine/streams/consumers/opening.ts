@@ -6,7 +6,7 @@ import type { Consumer } from '../../state/consumers.js';
 import type { StreamPlan } from '../plan.js';
 import { checkToken } from '../resuming.js';
 import { progressAt } from '../snapshot/resume.js';
-import { type Authorize, changeConsumer, checkRoomForConsumer, moveTo, noSuchConsumer } from './change.js';
+import { type Claimant, changeConsumer, checkRoomForConsumer, moveTo, noSuchConsumer } from './change.js';
 import { checkNotOvertaken, newReader, readsConsumer } from './readers.js';
 
 /**
@@ -18,7 +18,7 @@ export async function startOfConsumer(
   name: string,
   plan: StreamPlan,
   asked: Token,
-  authorize: Authorize,
+  claimant: Claimant,
 ): Promise<Token> {
   const { state, replica } = core;
   // Drivers resume with the last token that they had, which is ahead of what has been acknowledged.
@@ -29,11 +29,12 @@ export async function startOfConsumer(
     replica.history.checkHeld(positionBefore(asked));
     await progressAt(core, plan, asked);
   }
-  await changeConsumer(core, () => enrol(core, name, plan, asked, authorize));
+  await changeConsumer(core, () => enrol(core, name, plan, asked, claimant));
 
   const consumer = state.consumers.get(name);
   if (!consumer) throw noSuchConsumer(name);
   checkFollows(name, consumer, plan);
+  claimant.authorize(consumer.follows);
   if (resumed) checkNotOvertaken(name, consumer, resumed);
   const stored = parseTokenText(consumer.token);
   const start = plan.options.token && compareTokens(asked, stored) > 0 ? asked : stored;
@@ -42,21 +43,15 @@ export async function startOfConsumer(
 }
 
 /** Ties the name to the stream, unless it has one. */
-function enrol(
-  core: Core,
-  name: string,
-  plan: StreamPlan,
-  asked: Token,
-  authorize: Authorize,
-): MoveConsumer | undefined {
+function enrol(core: Core, name: string, plan: StreamPlan, asked: Token, claimant: Claimant): MoveConsumer | undefined {
   const consumer = core.state.consumers.get(name);
   if (consumer?.follows) return undefined;
-  const follows = { scope: plan.scope.name, share: plan.features.share };
+  const follows = { scope: plan.scope.name, share: plan.features.share, owner: claimant.user };
   if (!consumer) {
     checkRoomForConsumer(core);
     return moveTo(name, follows, { ...asked, reader: undefined });
   }
-  authorize('');
+  claimant.authorize(undefined);
   const stored = parseTokenText(consumer.token);
   checkToken(core, plan.scope, stored);
   return moveTo(name, follows, stored);
