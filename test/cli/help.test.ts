@@ -13,7 +13,7 @@ test('every command has a summary and an example of itself, whose flags exist', 
       .map((example) => (example.command ?? example).split(opening)[1])
       .filter((rest) => rest !== undefined);
     const used = own.flatMap((rest) =>
-      [...rest.split(' | ')[0].matchAll(/ --(?:no-)?([a-z-]+)/g)].map(([, name]) => name),
+      [...rest.split(/ \| |\$\(/)[0].matchAll(/ --(?:no-)?([a-z-]+)/g)].map(([, name]) => name),
     );
     expect(summary, id).toMatch(/\.$/);
     expect(own.length, id).toBeGreaterThan(0);
