@@ -115,6 +115,27 @@ test('long keys give short tokens, which resume whatever became of their documen
   expect(brief(await after(dropped, tokens[2]))).toEqual(['drop', 'invalidate']);
 });
 
+test('a share reads its documents as they were at its position, whatever has changed since', async () => {
+  const { client } = shared;
+  const ids = [...times(9000, (id) => id), 'k'.repeat(3000), 'l'.repeat(3000)];
+  const items = await filled(ids);
+  const shareOf = (index) => [stage({ snapshot: true, partition: { index, of: 3 } })];
+  const mirrors = times(3, () => new Mirror());
+  await together(3, async (index) => mirrors[index].apply((await read(client, items, shareOf(index), {}, 1))[0]));
+  await items.deleteMany({ _id: { $mod: [20, 0] } });
+  await items.updateMany({ _id: { $mod: [20, 1] } }, { $inc: { n: 1 } });
+  await filled(times(300, (id) => 30 * id + 0.5));
+
+  const whole = new Mirror();
+  for (const [index, mirror] of mirrors.entries()) {
+    for (const event of await read(client, items, shareOf(index), { resumeAfter: mirror.token })) mirror.apply(event);
+  }
+  const entries = mirrors.flatMap(({ collections }) => [...collections.get(items.namespace)]);
+  whole.collections.set(items.namespace, new Map(entries));
+  expect(entries).toHaveLength(await items.countDocuments());
+  await whole.expectEqualTo(shared.db);
+});
+
 test('a document that grows too large comes in fragments of one version', async () => {
   const items = shared.db.collection('items');
   await items.insertMany([{ _id: 1, text: 'x'.repeat(9 * MiB) }, { _id: 2 }]);

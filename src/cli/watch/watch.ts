@@ -159,7 +159,8 @@ export class Watch {
   }
 
   async #follow(stream: ResumingStream, bounds: Bounds): Promise<void> {
-    const meter = new SnapshotMeter(this.#settings.scope, this.#output, () => this.#hosts.current?.client);
+    const { scope, flags } = this.#settings;
+    const meter = new SnapshotMeter(scope, flags.partition?.of ?? 1, this.#output, () => this.#hosts.current?.client);
     meter.advance(stream.position);
     for (;;) {
       const before = stream.position;
@@ -169,7 +170,7 @@ export class Watch {
       (this.#positions ?? this.#acknowledger)?.advance(position);
       this.#acknowledger?.check();
       meter.advance(position);
-      if (ending === 'invalidated') throw invalidated(this.#settings.scope, this.#settings.flags);
+      if (ending === 'invalidated') throw invalidated(scope, flags);
       if (ending === 'complete') return;
     }
   }

@@ -3,6 +3,7 @@ import type { Namespace } from '../namespace.js';
 import type { Statement } from '../store/database.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
+import { BlockCache } from './block-cache.js';
 import { type Operations, readBlock, type StoredEvent } from './event.js';
 import { Segments } from './segments.js';
 import { type Page, type Selection, selects } from './selection.js';
@@ -35,6 +36,7 @@ export class Archive {
   readonly segments: Segments;
   /** Each namespace that has blocks, with all their operations and the last one's time. */
   readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
+  readonly #shared = new BlockCache();
   readonly #sql;
 
   constructor({ directory, maps, database }: Store) {
@@ -152,10 +154,14 @@ export class Archive {
       .map(([namespace]) => namespace);
   }
 
-  #load(block: Block, { wantsImages, share }: Selection): StoredEvent[] {
+  #load(block: Block, { wantsImages, share }: Selection): readonly StoredEvent[] {
     const { namespace, segment, start, bytes, imageStart, imageBytes } = block;
-    const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
-    return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images, share);
+    const load = () => {
+      const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
+      return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images);
+    };
+    if (!share) return load();
+    return this.#shared.get(`${segment} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
   }
 }
 

@@ -3,7 +3,6 @@ import { encodeKey, type Key } from '../bson/key.js';
 import { int32At } from '../bson/layout.js';
 import type { Value } from '../bson/value.js';
 import type { Namespace } from '../namespace.js';
-import { holdsBucket, type Share } from './share.js';
 import type { Position } from './token.js';
 
 /** One bit for each `operationType`, so that a set of them is a number. The bits are stored. */
@@ -29,10 +28,6 @@ export type Operations = number;
 
 export const DOCUMENT_OPERATIONS: Operations =
   OPERATION_BITS.insert | OPERATION_BITS.update | OPERATION_BITS.replace | OPERATION_BITS.delete;
-
-/** A change of schema belongs to every share. */
-export const isInShare = (share: Share | undefined, operation: Operations, bucket: number): boolean =>
-  !share || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(share, bucket);
 
 export const operationTypeOf = (name: OperationName): string => (name === 'dropView' ? 'drop' : name);
 
@@ -68,35 +63,27 @@ export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(byte
 export const keyOf = (event: StoredEvent): Key =>
   encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value);
 
-/** Finds a share's events in a block without decoding them. `images` is the block's images, if they are wanted. */
-export function readBlock(
-  namespace: Namespace,
-  bytes: Buffer,
-  images: Buffer | undefined,
-  share: Share | undefined,
-): StoredEvent[] {
+/** Finds the events of a block without decoding them. `images` is the block's images, if they are wanted. */
+export function readBlock(namespace: Namespace, bytes: Buffer, images: Buffer | undefined): StoredEvent[] {
   const events: StoredEvent[] = [];
-  const imageOf = (at: number, length: number) => (images && length > 0 ? Doc.read(images, at) : undefined);
-  for (let start = 0, imageAt = 0; start < bytes.length; ) {
+  let imageAt = 0;
+  const nextImage = (length: number) => {
+    imageAt += length;
+    return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
+  };
+  for (let start = 0; start < bytes.length; ) {
     const labels = int32At(bytes, start + 12);
-    const operation = labels & 0xffff;
-    const bucket = labels >>> 16;
-    const beforeBytes = int32At(bytes, start + 16);
-    const afterBytes = int32At(bytes, start + 20);
-    if (isInShare(share, operation, bucket)) {
-      events.push({
-        time: bytes.readDoubleLE(start),
-        index: int32At(bytes, start + 8),
-        operation,
-        bucket,
-        namespace,
-        bytes,
-        start,
-        before: imageOf(imageAt, beforeBytes),
-        after: imageOf(imageAt + beforeBytes, afterBytes),
-      });
-    }
-    imageAt += beforeBytes + afterBytes;
+    events.push({
+      time: bytes.readDoubleLE(start),
+      index: int32At(bytes, start + 8),
+      operation: labels & 0xffff,
+      bucket: labels >>> 16,
+      namespace,
+      bytes,
+      start,
+      before: nextImage(int32At(bytes, start + 16)),
+      after: nextImage(int32At(bytes, start + 20)),
+    });
     const expansionAt = expansionStart(bytes, start);
     start = expansionAt + int32At(bytes, expansionAt);
   }

@@ -1,6 +1,6 @@
 import type { Namespace } from '../namespace.js';
-import { isInShare, type Operations, type StoredEvent } from './event.js';
-import type { Share } from './share.js';
+import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
+import { holdsBucket, type Share } from './share.js';
 import type { Position } from './token.js';
 
 /** The events that a stream could want, as far as their namespace, operation and bucket tell. */
@@ -18,6 +18,7 @@ export interface Page {
   readonly through: Position;
 }
 
-export const selects = (selection: Selection, event: StoredEvent): boolean =>
-  (selection.operationsOf(event.namespace) & event.operation) !== 0 &&
-  isInShare(selection.share, event.operation, event.bucket);
+/** A change of schema belongs to every share. */
+export const selects = (selection: Selection, { namespace, operation, bucket }: StoredEvent): boolean =>
+  (!selection.share || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(selection.share, bucket)) &&
+  (selection.operationsOf(namespace) & operation) !== 0;

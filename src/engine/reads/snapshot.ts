@@ -75,6 +75,11 @@ export class Snapshot implements Reader {
     return { rows: found, rest: scan.reverse ? { from, to: unread.key + KEY_END } : { from: unread.key, to } };
   }
 
+  /** Without reading a document. Some may be of newer ones, and there are none if any is very long. */
+  async scanKeys(collection: Collection, span: Span, keysMax: number): Promise<Scanned<Key> | undefined> {
+    return this.core.replica.store.documents.scanKeys(collection.space, span, keysMax, this.#readableTime(collection));
+  }
+
   /** An index's entries, each leading to its document's key. */
   scanEntries(collection: Collection, index: Index, scan: Scan): Scanned<Row<Key>> {
     return this.core.replica.store.entries.scan(index.space, scan, this.#readableTime(collection, index));

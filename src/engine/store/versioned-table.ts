@@ -66,7 +66,14 @@ export class VersionedTable<V extends Buffer | string> {
         SELECT ${KEYS.joined('k')}, ${packing.joined('v')} FROM (
           SELECT ${KEYS.cell('key', 'true')} AS k, ${cell} AS v FROM ${table} ${inSpan} ORDER BY key ${order} LIMIT ? + 0
         )`).raw();
+    const keyScan = (from: string, condition = '') =>
+      prepare<string | null>(`
+        SELECT ${KEYS.joined('k')} FROM (
+          SELECT ${KEYS.cell('key', 'true')} AS k FROM ${from} ${inSpan} ${condition} ORDER BY key LIMIT ? + 0
+        )`).pluck();
     this.#sql = {
+      keys: keyScan(table),
+      keysPast: keyScan(past, 'AND time <= ? AND until > ?'),
       scanPacked: [packedScan('ASC'), packedScan('DESC')] as const,
       getPacked: prepare<V>(`
         SELECT ${packing.joined(cell)} FROM (SELECT atom FROM json_each(?)) LEFT JOIN ${table} ON space = ? AND key = atom
@@ -158,6 +165,25 @@ export class VersionedTable<V extends Buffer | string> {
     read(this.#sql.scanPast[direction], at, at);
     const merged = rows.filter(({ key }) => key >= covered.from && key < covered.to).sort(byKey);
     return { rows: reverse ? merged.reverse() : merged, rest };
+  }
+
+  /**
+   * The next keys of a span, without touching a value: all that had one at the time, and some that are newer.
+   * Undefined if any is too long to be read in this way.
+   */
+  scanKeys(space: Space, span: Span, keysMax: number, at: ClusterTime): Scanned<Key> | undefined {
+    let { to } = span;
+    const read = (statement: Statement<string | null>, ...parameters: unknown[]) => {
+      const packed = statement.get(space, span.from, to, ...parameters, keysMax);
+      const keys = packed ? KEYS.unpack(packed) : [];
+      if (keys.length === keysMax) to = keyAfter(keys.at(-1) ?? '');
+      return keys;
+    };
+    const present = read(this.#sql.keys);
+    const past = this.#hasPast(space, at) ? read(this.#sql.keysPast, at, at) : [];
+    if (present.includes(undefined) || past.includes(undefined)) return undefined;
+    const keys = (past.length > 0 ? [...new Set([...present, ...past])].sort() : present) as Key[];
+    return { rows: keys.filter((key) => key < to), rest: to === span.to ? undefined : { from: to, to: span.to } };
   }
 
   wasWrittenAfter(space: Space, { from, to }: Span, time: ClusterTime): boolean {

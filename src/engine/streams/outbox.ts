@@ -57,7 +57,8 @@ export class Outbox {
   }
 
   tokenAt(position: Position, copy: string | undefined): Doc {
-    return tokenDocument(progressToken(position, { ...this.#bookmarks, copy }));
+    const { clusterId, reader } = this.#bookmarks;
+    return tokenDocument(progressToken(position, { clusterId, reader, copy }));
   }
 
   /** Adds what the event gives to the batch. Returns false if some of that must wait for the next one. */

@@ -30,6 +30,7 @@ export class SnapshotMeter {
 
   constructor(
     private readonly scope: Scope,
+    private readonly shareCount: number,
     private readonly output: Output,
     private readonly client: () => MongoClient | undefined,
   ) {}
@@ -51,7 +52,8 @@ export class SnapshotMeter {
   /** Without a total, there is still a count to show. */
   async #estimate(): Promise<void> {
     const client = this.client();
-    this.#total = client && (await countDocuments(client, this.scope).catch(() => undefined));
+    const total = client && (await countDocuments(client, this.scope).catch(() => undefined));
+    this.#total = total && Math.ceil(total / this.shareCount);
   }
 
   #describe(copied: number, gained: number, elapsedMs: number): string {

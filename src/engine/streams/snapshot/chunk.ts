@@ -1,15 +1,19 @@
 import { Doc } from '../../bson/document.js';
-import { KEY_END, type Key } from '../../bson/key.js';
+import { KEY_END, type Key, type Span } from '../../bson/key.js';
 import { Type, type Value } from '../../bson/value.js';
 import { BsonWriter } from '../../bson/writer.js';
 import { type ClusterTime, dateOf, toTimestamp } from '../../cluster-time.js';
 import { elementsOf, namespaceDocument, uuidValue } from '../../history/encoder.js';
+import { bucketOf, holdsBucket, type Share } from '../../history/share.js';
 import type { Found } from '../../reads/reader.js';
 import type { Snapshot } from '../../reads/snapshot.js';
 import type { Collection } from '../../state/collection.js';
-import { keyAfter } from '../../store/versioned-table.js';
+import { keyAfter, type Scanned } from '../../store/versioned-table.js';
+import type { StreamPlan } from '../plan.js';
 
 export const COPY_CHUNK_DOCUMENTS = 1000;
+/** How many keys one share looks through at a time. */
+const KEYS_MAX = 8192;
 
 /** Covers the names of an event's fields, and a short `_id`. */
 const FRAME_BYTES = 96;
@@ -17,7 +21,7 @@ const FRAME_BYTES = 96;
 /** Of an event that stands for the state at a time, and not for a commit. */
 export const timesOf = (time: ClusterTime) => ({ clusterTime: toTimestamp(time), wallTime: dateOf(time) });
 
-/** The next documents of a collection, in the order of their keys, as of one time. */
+/** A stream's next documents of a collection, in the order of their keys, as of one time. */
 export class Chunk {
   /** How many of its documents the copy has passed. */
   passedCount = 0;
@@ -40,13 +44,13 @@ export class Chunk {
     });
   }
 
-  static async read(snapshot: Snapshot, collection: Collection, after: Key, isExpanded: boolean) {
-    const scan = { span: { from: keyAfter(after), to: KEY_END }, reverse: false, rowsMax: COPY_CHUNK_DOCUMENTS };
-    let { rows, rest } = await snapshot.scan(collection, undefined, scan);
-    // A scan comes back empty from a stretch of documents that are all newer than its time.
-    while (rest && rows.length === 0)
-      ({ rows, rest } = await snapshot.scan(collection, undefined, { ...scan, span: rest }));
-    return new Chunk(collection, snapshot.time, isExpanded, rows, !rest);
+  /** It is empty only if it is the last. */
+  static async read(snapshot: Snapshot, collection: Collection, after: Key, { options, features }: StreamPlan) {
+    let scanned: Scanned<Found> = { rows: [], rest: { from: keyAfter(after), to: KEY_END } };
+    while (scanned.rest && scanned.rows.length === 0) {
+      scanned = await scanShare(snapshot, collection, scanned.rest, features.share);
+    }
+    return new Chunk(collection, snapshot.time, options.isExpanded, scanned.rows, !scanned.rest);
   }
 
   /** The `insert` that stands for one of its documents. */
@@ -67,4 +71,28 @@ export class Chunk {
     writer.end(start);
     return Doc.read(writer.finish());
   }
+}
+
+/** A share is picked out by its keys, so that the documents of the others are not read. */
+async function scanShare(
+  snapshot: Snapshot,
+  collection: Collection,
+  span: Span,
+  share: Share | undefined,
+): Promise<Scanned<Found>> {
+  const isOwn = (key: Key) => !share || holdsBucket(share, bucketOf(key));
+  const keys =
+    share && (await snapshot.scanKeys(collection, span, Math.min(share.of * COPY_CHUNK_DOCUMENTS, KEYS_MAX)));
+  if (!keys) {
+    const scan = { span, reverse: false, rowsMax: COPY_CHUNK_DOCUMENTS };
+    const { rows, rest } = await snapshot.scan(collection, undefined, scan);
+    return { rows: rows.filter(({ key }) => isOwn(key)), rest };
+  }
+  const own = keys.rows.filter(isOwn);
+  const documents = await snapshot.fetch(collection, own);
+  const rows = documents.flatMap((document, at) =>
+    document ? [{ key: own[at] as Key, id: own[at] as Key, document }] : [],
+  );
+  const unread = own[documents.length];
+  return { rows, rest: unread === undefined ? keys.rest : { from: unread, to: span.to } };
 }

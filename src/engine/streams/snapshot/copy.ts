@@ -11,7 +11,6 @@ import {
   OPERATION_BITS,
   type StoredEvent,
 } from '../../history/event.js';
-import { bucketOf, holdsBucket } from '../../history/share.js';
 import { endOf, isEndOfCommit, type Position } from '../../history/token.js';
 import { databaseOf, isInternalDatabase, type Namespace } from '../../namespace.js';
 import type { BatchBuilder } from '../../reads/batch.js';
@@ -31,8 +30,8 @@ import {
   formatProgress,
   isCopied,
   isFinished,
-  lastKeyOf,
   NO_KEY,
+  pastDocument,
 } from './progress.js';
 
 /** Documents are read at a position for about this long. Then the stream catches up, so that it never lags far. */
@@ -108,8 +107,7 @@ export class Copy {
   }
 
   async #sendChunk(snapshot: Snapshot, collection: Collection, batch: BatchBuilder): Promise<void> {
-    const { isExpanded } = this.plan.options;
-    const chunk = this.#chunk?.deref() ?? (await Chunk.read(snapshot, collection, this.#progress.last.key, isExpanded));
+    const chunk = this.#chunk?.deref() ?? (await Chunk.read(snapshot, collection, this.#progress.last.key, this.plan));
     this.#chunk = undefined;
     for (let row = chunk.rows[chunk.passedCount]; row; row = chunk.rows[++chunk.passedCount]) {
       if (this.#offer(chunk, row, snapshot.time, batch)) continue;
@@ -163,16 +161,13 @@ export class Copy {
 
   /** Returns false if the document, or some of it, must wait for the next batch. */
   #offer(chunk: Chunk, { key, document }: Found, time: ClusterTime, batch: BatchBuilder): boolean {
-    const { pipeline, features } = this.plan;
     const before = this.#progress;
-    const after = { ...before, count: before.count + 1, fragments: 0, last: lastKeyOf(key, time) };
-    if (!features.share || holdsBucket(features.share, bucketOf(key))) {
-      const event = pipeline.run(chunk.eventOf(document, this.#tokenOf(after, time)), true);
-      if (event && event.byteLength > EVENT_BYTES_MAX) {
-        if (!this.#offerFragments(event, after, time, batch)) return false;
-      } else if (before.fragments > 0) throw noLongerSplit();
-      else if (event && !batch.add(event)) return false;
-    }
+    const after = pastDocument(before, key, time);
+    const event = this.plan.pipeline.run(chunk.eventOf(document, this.#tokenOf(after, time)), true);
+    if (event && event.byteLength > EVENT_BYTES_MAX) {
+      if (!this.#offerFragments(event, after, time, batch)) return false;
+    } else if (before.fragments > 0) throw noLongerSplit();
+    else if (event && !batch.add(event)) return false;
     this.#progress = after;
     return true;
   }

@@ -34,7 +34,7 @@ export const NO_KEY: LastKey = { key: '' };
  * The last key is 00 and its characters, or 01 | seen at:7 | digest:16 and its first characters.
  */
 export interface CopyProgress {
-  /** Of the documents passed, delivered or not. It leads, so that tokens of one cluster time sort in stream order. */
+  /** Of its share's documents passed, delivered or not. It leads, so that tokens of one cluster time sort in stream order. */
   readonly count: number;
   /** How many of the next document's fragments have been delivered. */
   readonly fragments: number;
@@ -66,8 +66,15 @@ export const isFinished = ({ through, pending }: CopyProgress): boolean =>
 
 export const digestOf = (key: Key): string => hash('sha256', key).slice(0, 32).toUpperCase();
 
-export const lastKeyOf = (key: Key, seenAt: ClusterTime): LastKey =>
-  key.length <= KEY_LENGTH_MAX ? { key } : { key, long: { digest: digestOf(key), seenAt } };
+/** Spelled out, because a spread for each document costs as much as reading it. */
+export function pastDocument(
+  { count, binding, through, pending }: CopyProgress,
+  key: Key,
+  seenAt: ClusterTime,
+): CopyProgress {
+  const last = { key, long: key.length > KEY_LENGTH_MAX ? { digest: digestOf(key), seenAt } : undefined };
+  return { count: count + 1, fragments: 0, binding, through, pending, last };
+}
 
 const hex = (number: number, bytes: number) =>
   number
