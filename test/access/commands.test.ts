@@ -160,6 +160,22 @@ test('a stage cannot hide a collection behind a field that is given twice, or a 
     expect(await outcomeOf(user.db('d').command(aggregate(stage))), JSON.stringify(stage)).toBeTypeOf('number');
 });
 
+test('a user sees its own operations, and needs inprog for those of others', async () => {
+  const user = await newUser(site, { privileges: [READ] });
+  const operations = (options) =>
+    user
+      .db('admin')
+      .aggregate([{ $currentOp: options }])
+      .toArray();
+  const own = [{ effectiveUsers: [{ user: user.name }] }];
+  expect(await operations({})).toMatchObject(own);
+  expect((await user.db('admin').command({ currentOp: 1, $ownOps: true })).inprog).toMatchObject(own);
+  expect([
+    await outcomeOf(operations({ allUsers: 1 })),
+    await outcomeOf(user.db('admin').command({ currentOp: 1 })),
+  ]).toEqual([13, 13]);
+});
+
 test('a rename gives no way to read a collection', async () => {
   const user = await newUser(site, { privileges: [may('renameCollectionSameDB', 'd'), may('find', 'd', 'mine')] });
   await expect(user.db('d').renameCollection('secret', 'mine')).rejects.toThrow(

@@ -20,6 +20,7 @@ const CLUSTER_SOURCES = new Map<string, Action>([
   ['$listSessions', 'listSessions'],
   ['$shardedDataDistribution', 'shardedDataDistribution'],
 ]);
+const OWN_BY_DEFAULT = new Set(['$currentOp', '$listLocalSessions']);
 
 const fieldsOf = (value: Value | undefined) => (value instanceof Doc ? value.fields : []);
 const valuesOf = (value: Value | undefined, ...names: string[]): Value[] =>
@@ -38,7 +39,9 @@ function sourceNeeds(source: Namespace, stage: string, operand: Value | undefine
     return needs(isOnCluster ? EVERY_DATABASE : source, 'changeStream', 'find');
   }
   const onCluster = CLUSTER_SOURCES.get(stage);
-  if (onCluster) return needs(CLUSTER, onCluster);
+  const isAboutOwn =
+    OWN_BY_DEFAULT.has(stage) && valuesOf(operand, 'allUsers', 'users').every((flag) => flag === false);
+  if (onCluster) return isAboutOwn ? [] : needs(CLUSTER, onCluster);
   if (stage === '$documents' && !collectionOf(source)) return [];
   return needs(source, COLLECTION_SOURCES.get(stage) ?? 'find');
 }
@@ -73,7 +76,8 @@ function joinNeeds(request: Request, database: string, operand: Value): Need[] {
   const pipelines = valuesOf(operand, 'pipeline');
   const [pipeline] = pipelines;
   if (named.length <= 1 && pipelines.length <= 1) {
-    return pipelineNeeds(request, named[0] ?? databaseTarget(database), pipeline);
+    const reading = named.flatMap((namespace) => needs(namespace, 'find'));
+    return [...reading, ...pipelineNeeds(request, named[0] ?? databaseTarget(database), pipeline)];
   }
   throw new CommandError('FailedToParse', 'A stage that reads another collection names one, and one pipeline');
 }

@@ -166,7 +166,9 @@ async function enterTransaction(request: Request): Promise<Transaction> {
   }
   const id = request.id as WriteId;
   if (!startsTransaction) return engine.transactions.get(id);
-  return engine.transactions.begin(id, await operation.wait(awaitReadTime(core, readConcern, false)));
+  const snapshot = await operation.wait(awaitReadTime(core, readConcern, false));
+  request.gateway.guard.confirm(request);
+  return engine.transactions.begin(id, snapshot);
 }
 
 function withConcernError(reply: Fields, { writeConcernError, errorLabels }: Fault, activity: Activity): Fields {

@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm';
 import { formatValue } from '../bson/format.js';
 import { CommandError } from '../errors.js';
-import { REGEX_BYTES_MAX, REGEX_OVERTIME_MS_MAX } from '../limits.js';
+import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../limits.js';
 import { type Engine, Program, type RegexMatch } from './regex/program.js';
 
 export type { RegexMatch };
@@ -28,20 +28,25 @@ export function compileRegex(pattern: string, flags: string, invalidCode = 51091
   let overtimeMs = 0;
 
   function underDeadline<T>(text: string, work: (engine: Engine) => T): T {
-    const engine = program.linearEngine(text) ?? program.backtracking;
-    const allowedMs = 1 + text.length / 1000;
-    const started = performance.now();
-    try {
-      const result = runFor(allowedMs + REGEX_OVERTIME_MS_MAX - overtimeMs, () => work(engine));
-      overtimeMs = Math.max(0, overtimeMs + performance.now() - started - allowedMs);
-      return result;
-    } catch (error) {
-      program.reset();
-      // V8 throws these when a pattern is too large to compile, or outgrows its stack.
-      const tooLarge = error instanceof SyntaxError || error instanceof RangeError;
-      if (!tooLarge && (error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-      throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
+    const linear = program.linearEngine(text);
+    const { charactersPerMs, overtimeMsMax } = linear ? LINEAR_REGEX_TIME : BACKTRACKING_REGEX_TIME;
+    const allowedMs = 1 + text.length / charactersPerMs;
+    const limitMs = allowedMs + overtimeMsMax - overtimeMs;
+    const spentMs = stopwatch();
+    // A deadline can pass while the machine runs something else, and then the match gets the rest of its time.
+    for (let leftMs = limitMs; leftMs > 0; leftMs = limitMs - spentMs()) {
+      try {
+        const result = runFor(leftMs, () => work(program.linearEngine(text) ?? program.backtracking));
+        overtimeMs = Math.max(0, overtimeMs + spentMs() - allowedMs);
+        return result;
+      } catch (error) {
+        program.reset();
+        // V8 throws these when a pattern is too large to compile, or outgrows its stack.
+        if (error instanceof SyntaxError || error instanceof RangeError) break;
+        if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+      }
     }
+    throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
   }
 
   return {
@@ -74,6 +79,15 @@ function programOf(pattern: string, flags: string, invalidCode: number): Program
   if (programs.size >= CACHED_PROGRAMS_MAX) programs.clear();
   programs.set(id, program);
   return program;
+}
+
+/** Counts only the time for which this process had a processor. */
+function stopwatch(): () => number {
+  const [startedMs, usage] = [performance.now(), process.cpuUsage()];
+  return () => {
+    const { user, system } = process.cpuUsage(usage);
+    return Math.min(performance.now() - startedMs, (user + system) / 1000);
+  };
 }
 
 const sandbox = createContext();

@@ -10,7 +10,7 @@ import type { WireCommand } from '../../requests/request.js';
 
 /** The fields that no command shares are its filter. */
 export const currentOp: WireCommand = {
-  privileges: onCluster('inprog'),
+  privileges: ({ fields }) => (fields.flag('$ownOps') ? [] : onCluster('inprog')()),
   adminOnly: true,
   async run(request) {
     const { fields } = request;
