@@ -101,6 +101,7 @@ test.each([
   [['status', '--password-file', 'hunter2'], '', 2, 'does not exist'],
   [['status', '--password-file', '-'], 'hunter2', 6, 'Authentication failed'],
   [['user', 'add', 'x'], 'hunter2\nhunter2\n', 2, 'more than one line'],
+  [['user', 'add', 'x'], 'hunter2 \n', 2, 'white space before or after'],
   [['user', 'grant', 'x', '--role', 'read'], '', 2, 'read@shop'],
   [['user', 'revoke', 'root', '--watch', 'shop'], '', 1, 'does not have the role watch:shop'],
 ])('%j is refused without repeating a password', async (args, input, code, message) => {

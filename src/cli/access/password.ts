@@ -18,6 +18,13 @@ export async function readPassword(flag: string, path: string | undefined, ...pr
   const text = await (isFile ? readTextFile(path) : readTextFile('standard input', STDIN));
   if (text === undefined) throw new Failure('usage', `${source} does not exist.`);
   const [password, another] = text.split(/[\r\n]+/).filter((line) => line.trim() !== '');
+  if (password !== password?.trim()) {
+    throw new Failure(
+      'usage',
+      `${source} has white space before or after the password, which may or may not be part of it.`,
+      'Remove it. A password that does begin or end with a space can be typed at the prompt, or put in TESELA_URI.',
+    );
+  }
   if (password && !another) return password;
   throw new Failure(
     'usage',
