@@ -128,7 +128,7 @@ test('a member that is wiped, damaged or out of disk comes back with no operator
   await cluster.stop(n3);
   const logs = join(n3.dataDir, 'etcd/data/member/wal');
   for (const name of readdirSync(logs)) writeFileSync(join(logs, name), Buffer.alloc(64, 1), { flag: 'r+' });
-  await cluster.expectLog(() => cluster.start(n3), /wal.*member died/i, reseating(n3));
+  await cluster.expectLog(() => cluster.start(n3), /files may be damaged/, reseating(n3));
   const [, ...filled] = await cluster.expectVoters(3);
 
   // Two at once, so that there is no majority until there is room.

@@ -24,11 +24,12 @@ const VERDICTS = new Set([
 export const etcdSaid = (error: unknown, phrase: string): boolean =>
   (error as Partial<ServiceError>).details?.includes(phrase) ?? false;
 
+/** These speak of one member alone, though some versions give them the code of a verdict. */
+const EXCUSES = ['not supported for learner', 'too many requests', 'not capable'];
+
 /** Whether any other member would answer the same. */
 const isVerdict = (error: Error): boolean =>
-  VERDICTS.has((error as ServiceError).code) &&
-  !etcdSaid(error, 'not supported for learner') &&
-  !etcdSaid(error, 'too many requests');
+  VERDICTS.has((error as ServiceError).code) && !EXCUSES.some((phrase) => etcdSaid(error, phrase));
 
 /** Talks to an etcd cluster through whichever member answers, preferring the node's own, and then the leader. */
 export class EtcdClient {

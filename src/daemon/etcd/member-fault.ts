@@ -1,4 +1,5 @@
-import { readFileSync, statfsSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statfsSync } from 'node:fs';
+import { join } from 'node:path';
 
 /** Why a member died. */
 export interface MemberFault {
@@ -11,10 +12,26 @@ export interface MemberFault {
 const ROOM_BYTES_MIN = 192 * 1024 * 1024;
 const COMPLAINT_LENGTH_MAX = 500;
 
-const LAST_WORDS = /^(panic|fatal error): |"level":"(fatal|panic)"/;
+const LAST_WORDS = /^(panic|fatal error|flag provided but not defined): |"level":"(fatal|panic)"/;
 const NO_ROOM = /no space left|quota exceeded|file too large/;
-const MACHINE_TROUBLE =
-  /address already in use|assign requested address|too many open files|permission denied|read-only file|out of memory|allocate memory|flag provided but not defined|: not found/;
+/** What a new member would meet as well: trouble with the machine, or with the executable. */
+const NOT_DAMAGE = [
+  'address already in use',
+  'cannot assign requested address',
+  'too many open files',
+  'permission denied',
+  'read-only file system',
+  'out of memory',
+  'cannot allocate memory',
+  'flag provided but not defined',
+  'downgrade',
+  ': not found',
+];
+
+export function hasMemberData(directory: string): boolean {
+  const logs = join(directory, 'data/member/wal');
+  return existsSync(logs) && readdirSync(logs).some((name) => name.endsWith('.wal'));
+}
 
 export function hasRoom(directory: string): boolean {
   const { bavail, bsize } = statfsSync(directory);
@@ -36,7 +53,9 @@ export function diagnose(directory: string, logPath: string, logStart: number, e
       return { cause: `the disk under ${directory} is full; free some space there`, isDamage: false };
     }
     const shown = complaint.replace(/,"stacktrace":.*/, '}').slice(0, COMPLAINT_LENGTH_MAX);
-    return { cause: `${shown} (see ${logPath})`, isDamage: complaint !== '' && !MACHINE_TROUBLE.test(complaint) };
+    const isExcused = !complaint || NOT_DAMAGE.some((phrase) => complaint.toLowerCase().includes(phrase));
+    const isDamage = !isExcused && hasMemberData(directory);
+    return { cause: `${isDamage ? 'its files may be damaged: ' : ''}${shown} (see ${logPath})`, isDamage };
   } catch (error) {
     return { cause: `it exited with ${ending}, and ${(error as Error).message}`, isDamage: false };
   }

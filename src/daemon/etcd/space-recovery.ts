@@ -25,17 +25,22 @@ export class SpaceRecovery {
     this.#log.warn('etcd is out of space; compacting and defragmenting it');
     try {
       await this.#compact();
-      // Compaction only frees pages inside the file, and the quota is on the file. One member at a time keeps a majority.
-      for (const member of this.#client.connections) {
-        if (await member.probe()) await member.call('Defragment', {}, DEFRAGMENT_DEADLINE_MS);
+      // Compaction only frees pages inside the file, and the quota is on the file. Every node that was refused does
+      // this, so they go in the same order, and stop once one of them has finished.
+      for (const member of this.#client.connections.toSorted((a, b) => a.url.localeCompare(b.url))) {
+        if ((await this.#alarms()).length === 0) break;
+        // A learner refuses the call.
+        if ((await member.probe())?.isLearner === false) await member.call('Defragment', {}, DEFRAGMENT_DEADLINE_MS);
       }
-      const { alarms } = await this.#client.request('Alarm', { action: 'GET' });
-      for (const alarm of alarms) {
-        if (alarm.kind === 'NOSPACE') await this.#client.request('Alarm', { action: 'DEACTIVATE', ...alarm });
-      }
+      for (const alarm of await this.#alarms()) await this.#client.request('Alarm', { action: 'DEACTIVATE', ...alarm });
     } catch (error) {
       this.#log.error({ err: error }, 'could not free space in etcd');
     }
     this.#notBefore = performance.now() + PAUSE_MS;
+  }
+
+  async #alarms() {
+    const { alarms } = await this.#client.request('Alarm', { action: 'GET' });
+    return alarms.filter(({ kind }) => kind === 'NOSPACE');
   }
 }

@@ -1,11 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readdirSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { copyFile, rm, stat, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { ETCD_ENVIRONMENT, type EtcdExecutable } from './executable.js';
-import { diagnose, type MemberFault } from './member-fault.js';
+import { diagnose, hasMemberData, type MemberFault } from './member-fault.js';
 import { type Beginning, type MemberSettings, memberFlags } from './member-flags.js';
 
 const RESTART_DELAY_MS_MIN = 100;
@@ -24,11 +24,6 @@ const INSPECTION_INTERVAL_MS = 1000;
  * the pipe closes, and the subshell kills the process group that the two have to themselves.
  */
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&- </dev/null';
-
-export function hasMemberData(directory: string): boolean {
-  const logs = join(directory, 'data/member/wal');
-  return existsSync(logs) && readdirSync(logs).some((name) => name.endsWith('.wal'));
-}
 
 /**
  * Keeps the node's etcd member running for as long as the node does, and no longer. A member that has lost its data is

@@ -74,7 +74,7 @@ export class Census {
           member,
           role,
           isReady,
-          isAbsent: unreadyMs > (this.source.absenceMsMax ?? ABSENCE_MS_MAX),
+          isAbsent: unreadyMs > ((role === 'voter' && this.source.absenceMsMax) || ABSENCE_MS_MAX),
           isLost: !isReady && member !== undefined && isLost(member, report, unreadyMs),
           isLeaving: !node || node.isLeaving === true,
           isLeader: status !== undefined && status.leader === member?.id,
