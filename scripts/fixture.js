@@ -7,17 +7,26 @@ import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Binary, BSON, Decimal128, Double, Long, MaxKey, MongoClient, ObjectId, Timestamp, UUID } from 'mongodb';
-import { eventsAfter, survey } from '../test/node/fixtures/survey.js';
+import { eventsAfter, LOGIN, survey } from '../test/node/fixtures/survey.js';
 
 const ROOT = join(import.meta.dirname, '..');
 const dataDir = mkdtempSync(join(tmpdir(), 'tesela-fixture-'));
 process.on('exit', () => rmSync(dataDir, { recursive: true }));
 
+async function addFirstUser(uri) {
+  const client = new MongoClient(uri);
+  await client.db('admin').command({ createUser: LOGIN.auth.username, pwd: LOGIN.auth.password, roles: ['root'] });
+  await client.close();
+}
+
 async function withNode(signal, work) {
+  const isNew = readdirSync(dataDir).length === 0;
   const args = [join(ROOT, 'bin/tesela.js'), 'start', '--data-dir', dataDir, '--port', '0', '--log-level', 'warn'];
   const node = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
-  const client = new MongoClient(String(await once(node.stdout, 'data')).trim());
+  const uri = String(await once(node.stdout, 'data')).trim();
+  const client = new MongoClient(uri, LOGIN);
   try {
+    if (isNew) await addFirstUser(uri);
     return await work(client);
   } finally {
     await client.close();
@@ -75,6 +84,20 @@ async function exercise(client, name) {
   await db.collection('old').rename('new');
   await client.db(`${name}-dropped`).collection('items').insertOne({ _id: 1 });
   await client.db(`${name}-dropped`).dropDatabase();
+
+  const resources = [
+    { db: name, collection: 'items' },
+    { db: '', collection: '' },
+    { cluster: true },
+    { anyResource: true },
+  ];
+  const privileges = resources.map((resource) => ({ resource, actions: ['collStats'] }));
+  await admin.command({ createRole: name, privileges, roles: [{ role: 'read', db: name }] });
+  await db.command({ createRole: 'doomed', privileges: [], roles: [] });
+  const roles = ['doomed', { role: name, db: 'admin' }];
+  for (const user of ['kept', 'doomed']) await db.command({ createUser: user, pwd: name, roles, customData: { n: 1 } });
+  await db.command({ dropUser: 'doomed' });
+  await db.command({ dropAllRolesFromDatabase: 1 });
 
   const consuming = items.watch([{ $tesela: { consumer: name, snapshot: true, partition: { index: 1, of: 2 } } }]);
   await admin.command({ teselaAck: name, token: (await consuming.next())._id });

@@ -3,9 +3,8 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
-import { eventsAfter, survey } from './fixtures/survey.js';
+import { eventsAfter, LOGIN, survey } from './fixtures/survey.js';
 import { failureOf, ownNode } from './harness.js';
-import { RawClient } from './raw-client.js';
 
 // What a release stored must open, whole, in every later one. `npm run fixture` packs the present format.
 const FIXTURES = join(import.meta.dirname, 'fixtures');
@@ -20,11 +19,13 @@ test.each(names)('the directory and tokens of %s open whole', async (name) => {
     mkdirSync(dirname(join(node.dataDir, path)), { recursive: true });
     writeFileSync(join(node.dataDir, path), base64, 'base64');
   }
-  const client = await (await node.start()).connect();
+  const client = await (await node.start()).connect(LOGIN);
 
-  const raw = await RawClient.connect(node);
   for (const { command, value } of retries) {
-    expect(await raw.command(BSON.EJSON.deserialize(command, { relaxed: false }))).toMatchObject({ value });
+    const { lsid, $db, ...retry } = BSON.EJSON.deserialize(command, { relaxed: false });
+    const session = client.startSession();
+    session.serverSession.id = lsid;
+    expect(await client.db($db).command(retry, { session })).toMatchObject({ value });
   }
   // A later release may show more, but nothing less or different.
   expect(await survey(client)).toMatchObject(contents);
