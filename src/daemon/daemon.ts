@@ -157,7 +157,7 @@ class Daemon {
         this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
         if (!this.#hasServed) recentLog.endStartup();
-        if (!this.#hasServed) onReady(entrance.uriOf(address));
+        if (!this.#hasServed) onReady(entrance.announce(address));
         this.#hasServed = true;
       }
       const ending = await over;

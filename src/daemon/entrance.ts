@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Exposure } from './access/exposure.js';
 import type { AccessOptions } from './access/guard.js';
-import { admitOwner, dismissOwner } from './access/owner.js';
+import { Owner } from './access/owner.js';
 import { isLoopback } from './hosts.js';
 import type { ClientCertificate } from './tls/client-certificate.js';
 import { Listener } from './wire/listener.js';
@@ -14,6 +14,7 @@ export interface EntranceOptions {
 
 /** The clients' way in: the port, its certificate, and the login of the data directory's owner. */
 export class Entrance {
+  readonly #owner = new Owner();
   #certificate: ClientCertificate | undefined;
 
   private constructor(
@@ -41,21 +42,22 @@ export class Entrance {
 
   /** After the node has joined its cluster, whose authority may have to sign its certificate. */
   async secure(advertisedHost: string | undefined): Promise<AccessOptions> {
-    const { host, tls, insecure = false } = this.options.exposure;
+    const { host, insecure = false } = this.options.exposure;
     await this.#openCertificate([host, advertisedHost ?? host]);
     this.listener.certificate = this.#certificate;
-    const owner = await admitOwner(this.dataDir, this.listener.loopbackAddress, tls !== undefined);
-    return { isInsecure: insecure, owner };
+    return { isInsecure: insecure, owner: await this.#owner.createUser() };
   }
 
-  uriOf(address: string): string {
+  /** Once the node serves, so that a start which is refused changes no file. Returns the URI for clients. */
+  announce(address: string): string {
+    this.#owner.leaveUri(this.dataDir, this.listener.loopbackAddress, this.#certificate !== undefined);
     return `mongodb://${address}${this.#certificate ? '/?tls=true' : ''}`;
   }
 
   close(): void {
     this.listener.close();
     this.#certificate?.close();
-    dismissOwner(this.dataDir);
+    this.#owner.removeUri();
   }
 
   async #openCertificate(hosts: string[]): Promise<void> {

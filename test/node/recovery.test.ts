@@ -132,7 +132,7 @@ describe('a node that cannot start says what to do', () => {
   });
 
   test('when its host is not loopback', async () => {
-    expect(await refusalOf(ownNode(), ['--host', '0.0.0.0'])).toMatch(/exited with 2.*no authentication.*loopback/);
+    expect(await refusalOf(ownNode(), ['--host', '0.0.0.0'])).toMatch(/exited with 2.*needs TLS.*--insecure/);
   });
 });
 

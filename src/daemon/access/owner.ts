@@ -14,16 +14,26 @@ const NAME = 'owner';
  * The way back in. Whoever can read the data directory has all the data already, so a file there holds a URI that
  * logs in as root. It works through loopback only, and only until the node stops.
  */
-export async function admitOwner(dataDir: string, loopbackAddress: string, usesTls: boolean): Promise<User> {
-  const password = randomBytes(32).toString('base64url');
-  const verifier = await createVerifier(password);
-  // The certificate need not name loopback, and SCRAM has the node prove itself.
-  const tls = usesTls ? '&tls=true&tlsInsecure=true' : '';
-  const uri = `mongodb://${NAME}:${password}@${loopbackAddress}/?authSource=${DATABASE}&directConnection=true${tls}`;
-  dismissOwner(dataDir);
-  writeFileSync(join(dataDir, OWNER_URI_FILE), `${uri}\n`, { mode: 0o600, flag: 'wx' });
-  const uuid = randomBytes(16).toString('hex');
-  return { id: accountId(DATABASE, NAME), uuid, roles: [ROOT_ROLE], verifier, customData: undefined };
-}
+export class Owner {
+  readonly #password = randomBytes(32).toString('base64url');
+  #path: string | undefined;
 
-export const dismissOwner = (dataDir: string): void => rmSync(join(dataDir, OWNER_URI_FILE), { force: true });
+  async createUser(): Promise<User> {
+    const [uuid, verifier] = [randomBytes(16).toString('hex'), await createVerifier(this.#password)];
+    return { id: accountId(DATABASE, NAME), uuid, roles: [ROOT_ROLE], verifier, customData: undefined };
+  }
+
+  leaveUri(dataDir: string, loopbackAddress: string, usesTls: boolean): void {
+    // The certificate need not name loopback, and SCRAM has the node prove itself.
+    const options = `authSource=${DATABASE}&directConnection=true${usesTls ? '&tls=true&tlsInsecure=true' : ''}`;
+    this.#path = join(dataDir, OWNER_URI_FILE);
+    // One that a crash left may have been given another mode since.
+    this.removeUri();
+    const uri = `mongodb://${NAME}:${this.#password}@${loopbackAddress}/?${options}`;
+    writeFileSync(this.#path, `${uri}\n`, { mode: 0o600, flag: 'wx' });
+  }
+
+  removeUri(): void {
+    if (this.#path) rmSync(this.#path, { force: true });
+  }
+}
