@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { failureOf, MiB, mark, seededRandom, sharedNode, take, times, together } from '../node/harness.js';
+import { failureOf, MiB, mark, ownNode, seededRandom, sharedNode, take, times, together } from '../node/harness.js';
 import { brief, inTransaction, Mirror, outdate, read, SNAPSHOT, stage } from './support.js';
 
 const shared = sharedNode();
@@ -53,6 +53,20 @@ test('a change is passed on only if its document has been copied, with its image
   for (const [at, { _id }] of events.entries()) {
     expect(brief(await read(client, items, pipeline, { resumeAfter: _id }))).toEqual(brief(events.slice(at + 1)));
   }
+});
+
+test('the driver resumes a snapshot by itself after a restart, which leaves no old version to read', async () => {
+  const node = await ownNode().start();
+  const db = (await node.connect()).db('shop');
+  const items = await filled([1, 2, 3, 4], 'items', db);
+  const stream = items.watch([stage({ snapshot: true, snapshotEnd: true })], { batchSize: 2 });
+  const copied = await take(stream, 2);
+  await items.updateMany({}, { $inc: { n: 1 } });
+  await node.stop();
+  await node.start();
+  const events = [...copied, ...(await take(stream, 5))];
+  expect(brief(events)).toEqual(['copy 1', 'copy 2', 'update 1', 'update 2', 'copy 3', 'copy 4', 'endOfSnapshot']);
+  expect(events[5].fullDocument).toEqual({ _id: 4, n: 1 });
 });
 
 test('the pipeline applies to the documents, and the end comes whatever it says', async () => {
