@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { Long } from 'mongodb';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Cursors } from '../../src/daemon/requests/cursors.js';
 import { Connection } from '../../src/daemon/wire/connection.js';
 import { Crowd } from '../../src/daemon/wire/crowd.js';
 import { Doc } from '../../src/engine/bson/document.js';
@@ -69,6 +70,28 @@ test('open transactions are limited, and ending one makes room', async () => {
   );
   await client.command({ endSessions: sessions, $db: 'admin' });
   expect(await client.command(begin(newSession()))).toMatchObject({ ok: 1 });
+});
+
+test('open cursors are limited, and killing one makes room', () => {
+  const cursors = new Cursors();
+  onTestFinished(() => cursors.close());
+  const [first] = times(limits.CURSORS_MAX, () => cursors.add({}));
+  expect(() => cursors.add({})).toThrow('This node has 100000 open cursors, which is the limit');
+  cursors.kill(first);
+  expect(cursors.add({})).toBeTypeOf('bigint');
+});
+
+test('a pipeline past its length is refused by name', async () => {
+  const pipeline = times(limits.PIPELINE_STAGES_MAX + 1, () => ({ $match: {} }));
+  await expect(shared.db.collection('c').aggregate(pipeline).next()).rejects.toMatchObject({
+    code: 7749501,
+    message: expect.stringContaining('1000'),
+  });
+  const deep = times(limits.PIPELINE_DEPTH_MAX + 1, () => 0).reduce(
+    (inner) => [{ $unionWith: { coll: 'c', pipeline: inner } }],
+    [],
+  );
+  await expect(shared.db.collection('c').aggregate(deep).next()).rejects.toMatchObject({ code: 232 });
 });
 
 test('a number too large to be exact halts nothing', async () => {
