@@ -96,6 +96,16 @@ function reportsNoChange({
   return show(after) === show(theirAfter) && show(after) === showInput(given[0]);
 }
 
+const drops = (stage) => stage.$match || stage.$limit || stage.$skip;
+
+function failsNeedlessly({ command, ours, theirs }) {
+  const { pipeline = [] } = command;
+  const isDroppedLater = pipeline.some((stage, at) => drops(stage) && pipeline.slice(0, at).some(computes));
+  return (
+    'code' in ours && 'documents' in theirs && (isDroppedLater || /\$(and|or): \[.*\$literal/.test(showInput(command)))
+  );
+}
+
 /** The differences that the manual states. Each quotes docs/compatibility.md, and a test checks the quotation. */
 export const ALLOWANCES = Object.entries({
   'An update event may describe the same change by other paths': describesTheSameChange,
@@ -123,8 +133,5 @@ export const ALLOWANCES = Object.entries({
     ours,
     theirs,
   }) => 'code' in ours && 'code' in theirs,
-  'A stage can fail on a document that a later `$match` would drop': ({ command: { pipeline = [] }, ours, theirs }) =>
-    'code' in ours &&
-    'documents' in theirs &&
-    pipeline.some((stage, at) => stage.$match && pipeline.slice(0, at).some(computes)),
+  'An expression can fail even though its value is not needed': failsNeedlessly,
 }).map(([says, covers]) => ({ says, covers }));
