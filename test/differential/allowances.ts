@@ -127,8 +127,10 @@ export const ALLOWANCES = Object.entries({
   ),
   'Rounding a huge or infinite decimal gives that decimal': inValuesOf(/\$(ceil|floor)/, isLostDecimal),
   'Calendar operators work within 270,000 years of 1970': ({ ours }) => ours.message?.includes('270,000 years'),
-  'A filter that can never match is no error': ({ theirs }) =>
-    theirs.message?.includes('unknown operator: $alwaysFalse'),
+  'A difference of dates that overflows is an error': ({ command, ours, theirs }) =>
+    ours.message === 'date overflow' && 'documents' in theirs && /\$subtract: .*\$subtract: /.test(showInput(command)),
+  'A stream takes every filter that a query takes': ({ kind, theirs }) =>
+    kind === 'stream' && /^Failed to optimize.*unknown (top level )?operator/.test(theirs.message),
   'A request with several mistakes, or one that has several codes, may be refused with another code': ({
     ours,
     theirs,

@@ -3,7 +3,7 @@ import { agree, answerTo, mapDocuments } from './answers.js';
 import { computation, inexactComputation, setComputation } from './generate/expressions.js';
 import { anyPath, filter } from './generate/filters.js';
 import { aggregation, findProjection, sort } from './generate/pipelines.js';
-import { direction, document, maybe, objectOf, several } from './generate/values.js';
+import { direction, document, maybe, objectOf, several, string } from './generate/values.js';
 
 const COLLECTION = 'reads';
 const DOCUMENTS = 10;
@@ -32,6 +32,17 @@ function sortCase(random: Random) {
   };
 }
 
+/** MongoDB takes one collation for a whole command, so these are not asked together. */
+function collationCase(random: Random, collation) {
+  const textual = () => random.pick(['s', 't', 's', 't', 'a', 'c', 'list']);
+  const match = random.chance(0.5)
+    ? { [textual()]: { [random.pick(['$eq', '$gt', '$lte'])]: string(random) } }
+    : filter(random, textual);
+  return {
+    command: find({ filter: match, sort: { [textual()]: direction(random), _id: 1 }, projection: IDS, collation }),
+  };
+}
+
 const pipelineCase = (pipeline) => ({ command: aggregate(pipeline), facet: pipeline });
 
 /** Over two documents only, because one that makes it fail hides the rest. */
@@ -43,7 +54,8 @@ function expressionCase(random: Random, make) {
 
 /** How many cases of each kind a round has, and their maker. A `facet` is a pipeline that asks the same as the command. */
 const KINDS = {
-  filter: [130, filterCase],
+  filter: [122, filterCase],
+  collation: [8, collationCase],
   sort: [15, sortCase],
   projection: [25, (random) => ({ command: find({ ...findProjection(random), sort: IDS }) })],
   expression: [125, (random) => expressionCase(random, random.chance(0.03) ? setComputation : computation)],
@@ -57,7 +69,7 @@ async function ask(db, { command, unordered }) {
 }
 
 /** Only the subject has indexes, so its planner is held to the answers of a plain scan. */
-async function load({ subject, reference }, random: Random, documents) {
+async function load({ subject, reference }, random: Random, documents, collation) {
   await subject.collection(COLLECTION).drop();
   await reference.collection(COLLECTION).deleteMany();
   for (const db of [subject, reference]) await db.collection(COLLECTION).insertMany(documents);
@@ -65,8 +77,12 @@ async function load({ subject, reference }, random: Random, documents) {
     ...objectOf(random, 1, 2, () => [anyPath(random), direction(random)]),
     ...maybe(random, IDS, 0.3),
   });
-  for (const [at, fields] of several(random, 0, 8, key).entries()) {
-    const options = { name: `index${at}`, sparse: random.chance(0.2) };
+  for (const [at, fields] of [{ s: 1 }, ...several(random, 0, 8, key)].entries()) {
+    const options = {
+      name: `index${at}`,
+      sparse: random.chance(0.2),
+      ...maybe(random, { collation }, at === 0 ? 0.8 : 0.1),
+    };
     await subject
       .collection(COLLECTION)
       .createIndex(fields, options)
@@ -89,9 +105,14 @@ async function confirmTogether(reference, cases) {
 
 export async function compareReads(servers, random: Random) {
   const documents = Array.from({ length: DOCUMENTS }, (_, id) => document(random, id));
-  await load(servers, random.fork(), documents);
+  const collation = {
+    locale: random.pick(['en', 'es']),
+    strength: random.between(1, 3),
+    numericOrdering: random.chance(0.5),
+  };
+  await load(servers, random.fork(), documents, collation);
   const cases = Object.entries(KINDS).flatMap(([kind, [count, make]]) =>
-    Array.from({ length: count }, () => ({ kind, ...make(random.fork()) })),
+    Array.from({ length: count }, () => ({ kind, ...make(random.fork(), collation) })),
   );
   for (const each of cases) each.ours = await ask(servers.subject, each);
   const answered = cases.filter(({ facet, ours }) => facet && 'documents' in ours);

@@ -63,6 +63,34 @@ function accumulator(random: Random) {
   );
 }
 
+function windowing(random: Random) {
+  const bounds = random.pick([
+    ['unbounded', 'current'],
+    [-1, 1],
+    [1, 2],
+    [-2, 'unbounded'],
+  ]);
+  const input = `$${random.pick(['i', 's', 'd'])}`;
+  const w = weighted(
+    random,
+    [4, () => ({ [random.pick(['$push', '$first', '$last'])]: input, window: { documents: bounds } })],
+    [2, () => ({ [random.pick(['$min', '$max'])]: random.pick(['$s', '$d']), window: { documents: bounds } })],
+    [
+      2,
+      () =>
+        random.pick([{ $documentNumber: {} }, { $locf: input }, { $shift: { output: input, by: direction(random) } }]),
+    ],
+  );
+  return { ...maybe(random, { partitionBy: { $type: '$c' } }), sortBy: { _id: direction(random) }, output: { w } };
+}
+
+const join = (random: Random) => ({
+  from: 'reads',
+  localField: fieldPath(random),
+  foreignField: fieldPath(random),
+  as: 'joined',
+});
+
 export function aggregation(random: Random) {
   const listed = () => `$${random.pick(['a', 'b', 'a.b', 'list', 'rows'])}`;
   const unwind = () => ({
@@ -91,6 +119,12 @@ export function aggregation(random: Random) {
     ],
     [1, () => [{ $bucket: { groupBy: '$n', boundaries: [0, 2, 5], default: 'other', output: results() } }]],
     [0.5, () => [{ $count: 'count' }]],
+    [1, () => [{ $bucketAuto: { groupBy: random.pick(['$s', '$d']), buckets: random.between(1, 4) } }]],
+    [1.5, () => [{ $setWindowFields: windowing(random) }, { $project: { w: 1 } }, { $sort: { _id: 1 } }]],
+    [
+      1.5,
+      () => [{ $lookup: join(random) }, { $project: { joined: { $sortArray: { input: '$joined._id', sortBy: 1 } } } }],
+    ],
   );
   return [{ $sort: { _id: 1 } }, ...several(random, ending.length > 0 ? 0 : 1, 2, stage), ...ending];
 }

@@ -108,6 +108,11 @@ test.each([
   expect(shown(description)).toEqual({ updatedFields: {}, removedFields: [], truncatedArrays: [], ...expected });
 });
 
+test('an empty array is described whole after $push, and by position after $addToSet', () => {
+  const { description } = apply(doc({ pushed: [], set: [] }), { $push: { pushed: 1 }, $addToSet: { set: 1 } });
+  expect(shown(description).updatedFields).toEqual({ pushed: [1], 'set.0': 1 });
+});
+
 test('disambiguatedPaths tells names from positions', () => {
   const { disambiguatedPaths } = apply(doc({ a: [{ 1: 0, b: 0 }] }), { $inc: { 'a.0.1': 1, 'a.0.b': 1 } });
   expect(shown(disambiguatedPaths)).toEqual({ 'a.0.1': ['a', 0, '1'] });

@@ -55,7 +55,8 @@ export class Application implements Target {
     if (next === undefined && current !== undefined && typeof place.part === 'number') next = null;
     if (next === current || (next !== undefined && current !== undefined && identical(next, current))) return current;
     if (isArray(next)) this.#grow(ELEMENT_BYTES * (next.length - (isArray(current) ? current.length : 0)));
-    if (modifier.appends && isArray(current) && isArray(next) && extendsArray(next, current)) {
+    const { appendsFrom = Infinity } = modifier;
+    if (isArray(current) && current.length >= appendsFrom && isArray(next) && extendsArray(next, current)) {
       for (let at = current.length; at < next.length; at++) {
         this.changes.push(changeOf({ parent: place, part: at }, next[at]));
       }
@@ -181,4 +182,4 @@ const notAnArray = (value: Value | undefined, place: Place): CommandError =>
   );
 
 const extendsArray = (longer: readonly Value[], array: readonly Value[]): boolean =>
-  array.length > 0 && array.every((element, at) => element === longer[at]);
+  array.every((element, at) => element === longer[at]);

@@ -23,8 +23,8 @@ function asArray(name: string, current: Value, place: Place, code: CodeName = 'B
   );
 }
 
-const growing = (name: string, edit: Edit, appends: boolean): Modifier => ({
-  appends,
+const growing = (name: string, edit: Edit, appendsFrom: number): Modifier => ({
+  appendsFrom,
   apply: (current = [], place) => edit(asArray(name, current, place)),
 });
 
@@ -35,7 +35,7 @@ const shrinking = (name: string, edit: Edit, code?: CodeName): Modifier => ({
 
 const push: Operator = (operand, _path, env) => {
   if (!(operand instanceof Doc) || operand.get('$each') === undefined) {
-    return growing('$push', (array) => [...array, operand], true);
+    return growing('$push', (array) => [...array, operand], 1);
   }
   const names = operand.fields.map(([name]) => name);
   const stray = names.find((name, at) => !/^\$(each|position|slice|sort)$/.test(name) || names.indexOf(name) < at);
@@ -55,7 +55,7 @@ const push: Operator = (operand, _path, env) => {
     const ordered = sorted?.(joined) ?? joined;
     return slice < 0 ? ordered.slice(slice) : ordered.slice(0, slice);
   };
-  return growing('$push', edit, !sorted);
+  return growing('$push', edit, sorted ? Infinity : 1);
 };
 
 /** Unlike a query's sort, this takes an array inside an element as one value. */
@@ -104,7 +104,7 @@ const addToSet: Operator = (operand, _path, { collation }) => {
     });
     return [...array, ...added];
   };
-  return growing('$addToSet', edit, true);
+  return growing('$addToSet', edit, 0);
 };
 
 const pop: Operator = (operand) => {

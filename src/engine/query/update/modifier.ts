@@ -9,8 +9,8 @@ export interface Modifier {
   apply(current: Value | undefined, place: Place, target: Target): Value | undefined;
   /** Whether a path through a value that cannot have that field is an error even though nothing is created. */
   readonly needsViablePath?: boolean;
-  /** Whether a result that only adds to the end of an array is described by its new positions. */
-  readonly appends?: boolean;
+  /** A result that only adds to the end of an array at least this long is described by its new positions. */
+  readonly appendsFrom?: number;
 }
 
 export interface Target {

@@ -94,7 +94,11 @@ const LOG_BASES = domain(28759, 'positive and not 1', (value) => value <= 0 || v
 function logarithm(value: Numeric, base: Numeric): Numeric {
   checkDomain(value, positive(28758), 'the operand of $log');
   checkDomain(base, LOG_BASES, 'the base of $log');
-  if (eitherDecimal(value, base)) return decimal(precise(value).log(precise(base)));
+  if (eitherDecimal(value, base)) {
+    const [x, b] = [precise(value), precise(base)];
+    // decimal.js takes no infinite base.
+    return decimal(b.isFinite() ? x.log(b) : x.ln().div(b));
+  }
   return new Double(Math.log(toNumber(value)) / Math.log(toNumber(base)));
 }
 
