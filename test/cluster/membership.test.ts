@@ -59,6 +59,18 @@ test('every node is replaced, dead or alive, and a token from before still resum
   await expect(n2.start()).rejects.toThrow(/n2 was removed from its cluster/);
 });
 
+test('a node that hangs can be removed, though its etcd member runs on and leads', async () => {
+  const cluster = await clusterOf(3);
+  const [founder, witness] = cluster.nodes;
+  process.kill(founder.process.pid, 'SIGSTOP');
+  await cluster.remove(founder, witness);
+  const roles = async () => (await cluster.command({ teselaStatus: 1 })).nodes.map(({ etcd }) => etcd).sort();
+  await expect.poll(roles).toEqual(['none', 'voter']);
+
+  process.kill(founder.process.pid, 'SIGCONT');
+  expect(await exitCodeOf(founder)).toBe(0);
+});
+
 test('of two nodes the first goes on alone, and either can be removed but not both', async () => {
   const cluster = await clusterOf(2);
   const [n1, n2] = cluster.nodes;

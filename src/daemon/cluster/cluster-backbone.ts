@@ -5,7 +5,7 @@ import { Deferred } from '../../engine/deferred.js';
 import { CommandError } from '../../engine/errors.js';
 import type { Backbone, Roles } from '../backbone.js';
 import { EtcdJournal } from '../etcd/journal.js';
-import { stepDown } from '../etcd/membership.js';
+import { handOver } from '../etcd/membership.js';
 import { formatAddress } from '../hosts.js';
 import { fingerprintOf } from '../tls/identity.js';
 import { type Admission, readApplication } from './admission.js';
@@ -111,7 +111,8 @@ export class ClusterBackbone implements Backbone {
   async close(): Promise<void> {
     this.#checks.stop();
     this.journal.close();
-    await stepDown(this.#links.etcd);
+    const { home, connections } = this.#links.etcd;
+    if (home) await handOver(home, connections);
     await this.#links.close();
   }
 

@@ -33,17 +33,16 @@ export async function relocateMember(client: EtcdClient, peerUrl: string): Promi
 }
 
 /**
- * Spares the others an election when the node's own member is about to go, by handing its lead to the first voter
- * that answers. If that fails, an election does the same a little later.
+ * If the member leads, passes the lead to the first of the others that answers and votes. That spares them an election
+ * when it goes, and if it fails, the election does the same a little later.
  */
-export async function stepDown(client: EtcdClient, heirs: readonly Connection[] = client.connections): Promise<void> {
-  const { home } = client;
-  if (!home || !(await home.probe()) || !home.isLeader) return;
+export async function handOver(member: Connection, heirs: readonly Connection[]): Promise<void> {
+  if (!(await member.probe()) || !member.isLeader) return;
   const voterIds = heirs.map(async (heir) => {
-    const status = heir === home ? undefined : await heir.probe();
+    const status = heir === member ? undefined : await heir.probe();
     return status && !status.isLearner ? status.header.memberId : Promise.reject();
   });
   await Promise.any(voterIds)
-    .then((id) => home.call('MoveLeader', { id }, MOVE_LEADER_DEADLINE_MS))
+    .then((id) => member.call('MoveLeader', { id }, MOVE_LEADER_DEADLINE_MS))
     .catch(() => {});
 }

@@ -4,7 +4,7 @@ import type { NodeId } from '../../../engine/cluster/peers.js';
 import { CommandError } from '../../../engine/errors.js';
 import type { Roles } from '../../backbone.js';
 import type { Member } from '../../etcd/api.js';
-import { stepDown } from '../../etcd/membership.js';
+import { handOver } from '../../etcd/membership.js';
 import type { RosterNode } from '../roster.js';
 import { Census, type CensusSource, type Entry, roleOf } from './census.js';
 import { nextStep, objectionToRemoving, type Step, votersFor } from './plan.js';
@@ -48,6 +48,7 @@ export class Voters {
     links.aimAt(seated);
     onRoles(Object.fromEntries(seated.map((node) => [node.id, roleOf(memberOf(node, members))])));
     await seat.follow(members);
+    await this.#relieveLeavingLeader(seated);
 
     const { home } = links.etcd;
     if (this.#isInOrder(nodes, members) || !(await home?.probe()) || !home?.isLeader) return this.#census.forget();
@@ -89,6 +90,14 @@ export class Voters {
     );
   }
 
+  /** A node is often removed because it hangs, and would then never remove its own member. */
+  async #relieveLeavingLeader(seated: readonly RosterNode[]): Promise<void> {
+    const { etcd } = this.options.links;
+    const leaving = seated.filter(({ isLeaving }) => isLeaving).map((node) => etcd.connectionTo(node.etcd?.clientUrl));
+    const leader = leaving.find((member) => member?.isLeader);
+    if (leader && etcd.home && !leaving.includes(etcd.home)) await handOver(leader, [etcd.home]);
+  }
+
   /** From what is known already, so that a sound cluster is never asked. */
   #isInOrder(nodes: readonly RosterNode[], members: readonly Member[]): boolean {
     const { etcd } = this.options.links;
@@ -114,10 +123,10 @@ export class Voters {
       log.info({ node: id }, 'made a node a voter in etcd');
     } else if (id === nodeId) {
       // The next leader removes it.
-      const heirs = entries.filter(({ isLeaving }) => !isLeaving);
-      await stepDown(
-        links.etcd,
-        heirs.flatMap((heir) => links.etcd.connectionTo(heir.member?.clientUrls[0]) ?? []),
+      const heirs = entries.filter(({ isLeaving }) => !isLeaving).map((heir) => heir.member?.clientUrls[0]);
+      await handOver(
+        home,
+        links.etcd.connections.filter(({ url }) => heirs.includes(url)),
       );
     } else {
       await home.call('MemberRemove', { id: member.id }, CHANGE_DEADLINE_MS);
