@@ -162,6 +162,17 @@ test('a failed validation says which rules were broken, and by which values', as
   expect(huge.errInfo).toEqual({ failingDocumentId: 2 });
 });
 
+test('a validator and a view read the time at which they are used', async () => {
+  const $expr = { $lte: ['$at', '$$NOW'] };
+  const collection = await shared.db.createCollection('c', { validator: { $expr } });
+  const view = await shared.db.createCollection('v', { viewOn: 'c', pipeline: [{ $match: { $expr } }] });
+  const future = { _id: 2, at: new Date('2999-01-01') };
+  await collection.insertOne({ _id: 1, at: new Date(0) });
+  expect(await failureOf(collection.insertOne(future))).toMatchObject({ code: 121 });
+  await collection.insertOne(future, { bypassDocumentValidation: true });
+  expect(await idsIn(view)).toEqual([1]);
+});
+
 test('a view cannot read itself, write, or change its collation', async () => {
   const { db } = shared;
   const view = await db.createCollection('a', { viewOn: 'b', pipeline: [] });

@@ -31,6 +31,12 @@ const ENDLESS = [
   { $unwind: '$b' },
 ];
 
+test('maxTimeMS covers all the batches of a cursor', async () => {
+  const source = await filled('source', [{}]);
+  const cursor = source.aggregate([...ENDLESS, { $match: { b: 0 } }], { maxTimeMS: 500, batchSize: 0 });
+  expect(await failureOf(cursor.toArray())).toMatchObject({ code: 50 });
+});
+
 describe('$out', () => {
   test('shows a reader all of the old documents or all of the new', async () => {
     const source = await filled(

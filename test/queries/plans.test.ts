@@ -35,6 +35,15 @@ test.for([
   [{ filter: { $or: [{ user: 5 }, { ref: 4 }] } }, 'COLLSCAN', 3000, 5],
   [{ filter: { tags: 'all', at: { $gt: -20, $lt: -10 } } }, 'FETCH(tags_1_at_1)', 9, 9],
   [{ filter: { tags: 3 }, sort: { at: -1 }, skip: 1, limit: 4 }, 'LIMIT(SKIP(FETCH(tags_1_at_1)))', 5, 4],
+  [{ filter: { open: { $ne: true } } }, 'FETCH(open_1)', 0, 0],
+  [{ filter: { open: { $ne: false } }, limit: 1 }, 'LIMIT(COLLSCAN)', 1, 1],
+  [
+    { filter: { $expr: { $gte: ['$_id', { $literal: 2000 }] } }, sort: { _id: 1 }, limit: 9 },
+    'LIMIT(FETCH(_id_))',
+    9,
+    9,
+  ],
+  [{ filter: { $expr: { $eq: ['$$who', '$user'] } }, let: { who: 5 } }, 'FETCH(user_1)', 3, 3],
   [{ filter: { user: 5 }, hint: 'open_1' }, 'FETCH(open_1)', 3000, 3],
 ])('%j', async ([query, ...expected]) => {
   expect(await explain({ find: 'orders', ...query })).toEqual(expected);

@@ -9,3 +9,12 @@ export interface Environment {
 }
 
 export const PLAIN_ENVIRONMENT: Environment = { collation: undefined, variables: new Map() };
+
+/** For what is compiled before its time is known, as views and validators are. Its caller sets the time. */
+export const timelessVariables = (): Map<string, Value | undefined> =>
+  new Map([
+    ['NOW', undefined],
+    ['CLUSTER_TIME', undefined],
+  ]);
+
+export const CHECKING_ENVIRONMENT: Environment = { collation: undefined, variables: timelessVariables() };

@@ -14,6 +14,7 @@ export class QueryCursor {
   #buffered: readonly Doc[] = [];
   #at = 0;
   #isDrained = false;
+  #leftMs: number | undefined;
 
   /** @param remaining The query's limit, so that the batch that reaches it is known to be the last. */
   constructor(
@@ -22,7 +23,13 @@ export class QueryCursor {
     private remaining = Number.POSITIVE_INFINITY,
   ) {
     if (!(Symbol.asyncIterator in batches)) this.remaining = batches.length;
+    this.#leftMs = operation.remainingMs;
     this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
+  }
+
+  /** Before a `getMore`. As in MongoDB, a query's `maxTimeMS` covers the making of all its batches, and no time between them. */
+  resume(timeoutMs: number | undefined): void {
+    this.operation.renew(this.#leftMs ?? timeoutMs);
   }
 
   /** Stops a batch that is being made, and frees what its query holds on disk. */
@@ -56,6 +63,7 @@ export class QueryCursor {
       }
     }
     if (this.remaining === 0 && !this.#isDrained) await this.#source.return?.();
+    this.#leftMs &&= this.operation.remainingMs;
     return { documents: batch.documents, isLast: this.remaining === 0 };
   }
 }

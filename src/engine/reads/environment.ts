@@ -14,16 +14,17 @@ export interface EvaluationOptions {
   readonly variables?: Doc | undefined;
 }
 
+export const setTime = (variables: Map<string, Value | undefined>, { clock, replica }: Core) =>
+  variables.set('NOW', new DateTime(BigInt(clock.wallMs()))).set('CLUSTER_TIME', toTimestamp(replica.time + 1));
+
 export function environmentFor(
-  { clock, replica }: Core,
+  core: Core,
   collection: Collection | undefined,
   { collation, variables }: EvaluationOptions,
 ): Environment {
   const environment = {
     collation: collation && !collation.isEmpty ? parseCollation(collation) : collection?.collation,
-    variables: new Map<string, Value>()
-      .set('NOW', new DateTime(BigInt(clock.wallMs())))
-      .set('CLUSTER_TIME', toTimestamp(replica.time + 1)),
+    variables: setTime(new Map(), core),
   };
   return variables ? bindVariables(variables, environment) : environment;
 }

@@ -98,12 +98,19 @@ function keysOf(index: IndexDefinition, document: Doc): readonly Key[] | undefin
 }
 
 /** The first path that the filter holds to certain values, and their keys. */
-export function lookupIn(filter: Doc, { collation }: Environment): Lookup | undefined {
+export function lookupIn(filter: Doc, { collation, variables }: Environment): Lookup | undefined {
   for (const clause of conjunctsOf(parseFilter(filter))) {
     if (clause.op !== '$eq' && clause.op !== '$in') continue;
     const { path } = clause;
     if (path.some((part) => part === '' || part.startsWith('$'))) continue;
-    const bounds = boundsOf(clause, { path, descending: false, multikey: true, collation, keyCollation: collation });
+    const bounds = boundsOf(clause, {
+      path,
+      descending: false,
+      multikey: true,
+      collation,
+      keyCollation: collation,
+      variables,
+    });
     if (bounds?.every(({ exact }) => exact)) return { path, keys: bounds.map(({ from }) => from) };
   }
   return undefined;

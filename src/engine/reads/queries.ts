@@ -91,6 +91,7 @@ export class Queries {
   /** In ascending order. */
   async distinct(namespace: Namespace, path: string, request: FindRequest): Promise<Value[]> {
     const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
+    if (path === '') throw new CommandError(40352, 'The key of distinct cannot be empty');
     const steps = path.split('.');
     const values = new Map<string, Value>();
     let bytes = 0;

@@ -1,3 +1,4 @@
+import { isSameCollation } from '../bson/collation.js';
 import { compareValues } from '../bson/compare.js';
 import { Doc } from '../bson/document.js';
 import { formatValue } from '../bson/format.js';
@@ -19,6 +20,9 @@ export function newIndexes(collection: Collection | undefined, specs: readonly D
     const definition = parseIndexSpec(spec, collection?.collation);
     if (definition.name === collection?.idIndexSpec.get('name') && !isIdPattern(definition.keyPattern)) {
       throw new CommandError('IndexKeySpecsConflict', `The index on _id is named ${definition.name}`);
+    }
+    if (isIdPattern(definition.keyPattern) && !isSameCollation(definition.collation, collection?.collation)) {
+      throw new CommandError('BadValue', 'The _id index must have the same collation as the collection');
     }
     if (isNewIndex(definition, all)) all.push(definition);
   }

@@ -5,7 +5,7 @@ import { FieldReader } from '../bson/fields.js';
 import { wholeNumber } from '../bson/numbers.js';
 import { integer } from '../bson/value.js';
 import { CommandError } from '../errors.js';
-import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { CHECKING_ENVIRONMENT } from '../query/environment.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import { compileFilter } from '../query/match/compile.js';
 import { checkViewPipeline } from './views.js';
@@ -25,7 +25,7 @@ function readSharedOptions(command: FieldReader): Fields {
     reader.finish();
   }
   const validator = command.document('validator');
-  if (validator) compileFilter(validator, PLAIN_ENVIRONMENT);
+  if (validator) compileFilter(validator, CHECKING_ENVIRONMENT);
   const pipeline = command.documents('pipeline');
   if (pipeline) checkViewPipeline(pipeline);
   return {

@@ -5,7 +5,7 @@ import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { VIEW_DEPTH_MAX } from '../limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../namespace.js';
-import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { CHECKING_ENVIRONMENT } from '../query/environment.js';
 import { checkPipeline } from '../query/pipeline/run.js';
 import { parseStage } from '../query/pipeline/stages.js';
 
@@ -16,7 +16,7 @@ export function checkViewPipeline(pipeline: readonly Value[]): Set<string> {
       throw new CommandError('OptionNotSupportedOnView', `${name} cannot be used in a view`);
     }
   }
-  return checkPipeline(pipeline, PLAIN_ENVIRONMENT);
+  return checkPipeline(pipeline, CHECKING_ENVIRONMENT);
 }
 
 /** Refuses a view that would read itself, nest too deeply, or read a view with another collation. */

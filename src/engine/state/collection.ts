@@ -5,7 +5,7 @@ import type { Value } from '../bson/value.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
 import { databaseOf, type Namespace, toNamespace } from '../namespace.js';
-import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { type Environment, timelessVariables } from '../query/environment.js';
 import { ARRIVAL_INDEX } from '../query/indexes/arrival.js';
 import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
@@ -21,6 +21,13 @@ export interface StoredCollection extends Definition {
 export interface Index extends IndexSpec {
   readonly space: Space;
   readonly definition: IndexDefinition;
+}
+
+export interface Validator {
+  readonly filter: Doc;
+  /** Whoever calls `accepts` sets the time in it first. */
+  readonly environment: Environment & { readonly variables: Map<string, Value | undefined> };
+  readonly accepts: Predicate;
 }
 
 /** The bounds of a capped collection. */
@@ -50,7 +57,7 @@ export class Collection {
   readonly uses = new Map<string, number>();
   readonly collation: Collation | undefined;
   readonly keepsImages: boolean;
-  readonly validator: Predicate | undefined;
+  readonly validator: Validator | undefined;
   readonly view: { readonly source: Namespace; readonly pipeline: readonly Value[] } | undefined;
 
   constructor(
@@ -79,8 +86,11 @@ export class Collection {
     this.cap = bytesMax ? { bytesMax, documentsMax, order } : undefined;
 
     const validator = options.get('validator');
-    const environment = { ...PLAIN_ENVIRONMENT, collation: this.collation };
-    this.validator = validator instanceof Doc ? compileFilter(validator, environment) : undefined;
+    const environment = { collation: this.collation, variables: timelessVariables() };
+    this.validator =
+      validator instanceof Doc
+        ? { filter: validator, environment, accepts: compileFilter(validator, environment) }
+        : undefined;
 
     const viewOn = options.get('viewOn');
     const pipeline = options.get('pipeline') as readonly Value[];

@@ -123,7 +123,7 @@ export class StatementRunner {
     const collection =
       this.#collectionOf(draft, statement) ??
       this.policy.createCollection(statement.namespace ?? this.request.namespace);
-    if (!this.request.bypassValidation) validate(collection, undefined, document, this.core.log);
+    if (!this.request.bypassValidation) validate(collection, undefined, document, this.core);
     if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, undefined, document);
     await draft.insert(collection, document);
     if (collection.cap && !this.grownCapped.includes(collection)) this.grownCapped.push(collection);
@@ -225,7 +225,7 @@ export class StatementRunner {
     const after = updated ? storable(updated.after) : before;
     const value = returned(target, before, after);
     if (updated) {
-      if (!this.request.bypassValidation) validate(collection, before, after, this.core.log);
+      if (!this.request.bypassValidation) validate(collection, before, after, this.core);
       if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, before, after);
       draft.update(collection, id, before, after === updated.after ? updated : { ...updated, after });
       progress.modified++;

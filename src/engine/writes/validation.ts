@@ -1,24 +1,26 @@
 import { Doc } from '../bson/document.js';
+import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import type { Log } from '../log.js';
-import { PLAIN_ENVIRONMENT } from '../query/environment.js';
 import { describeMismatch } from '../query/match/mismatch.js';
+import { setTime } from '../reads/environment.js';
 import type { Collection } from '../state/collection.js';
 
 /** Longer details are left out, so that the error fits a reply and a session's record. */
 const DETAILS_BYTES_MAX = 1024 * 1024;
 
 /** Holds a new or changed document to its collection's validator. */
-export function validate(collection: Collection, before: Doc | undefined, after: Doc, log: Log): void {
-  const { validator, options, namespace, collation } = collection;
+export function validate(collection: Collection, before: Doc | undefined, after: Doc, core: Core): void {
+  const { validator, options, namespace } = collection;
   if (!validator) return;
+  const { filter, environment, accepts } = validator;
+  setTime(environment.variables, core);
   const level = options.get('validationLevel');
-  if (level === 'off' || validator(after) || (level === 'moderate' && before && !validator(before))) return;
+  if (level === 'off' || accepts(after) || (level === 'moderate' && before && !accepts(before))) return;
   if (options.get('validationAction') === 'warn') {
-    log.warn({ namespace }, 'a document failed validation');
+    core.log.warn({ namespace }, 'a document failed validation');
     return;
   }
-  const details = describeMismatch(options.get('validator') as Doc, after, { ...PLAIN_ENVIRONMENT, collation });
+  const details = describeMismatch(filter, after, environment);
   const errInfo = Doc.from({ failingDocumentId: after.get('_id'), details: isShort(details) ? details : undefined });
   throw new CommandError('DocumentValidationFailure', 'Document failed validation', { errInfo });
 }

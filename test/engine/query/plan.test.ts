@@ -73,7 +73,22 @@ const nested = fc.oneof(
   fc.record({ a: fc.oneof(smallValue, fc.array(flat, { maxLength: 3 })), b: smallScalar }, few),
 );
 const collections = fc.oneof(...[flat, nested].map((each) => fc.array(each, { minLength: 25, maxLength: 25 })));
-const filters = fc.oneof(smallFilter, flat, fc.record({ a: smallOperators, b: smallScalar, _id: smallOperators }, few));
+const comparisons = fc
+  .tuple(
+    fc.constantFrom('$eq', '$gt', '$gte', '$lt', '$lte'),
+    fc.constantFrom('$a', '$b', '$a.b'),
+    smallScalar,
+    fc.boolean(),
+  )
+  .map(([op, field, $literal, isMirrored]) => ({
+    $expr: { [op]: isMirrored ? [{ $literal }, field] : [field, { $literal }] },
+  }));
+const filters = fc.oneof(
+  smallFilter,
+  flat,
+  comparisons,
+  fc.record({ a: smallOperators, b: smallScalar, _id: smallOperators }, few),
+);
 
 test('a plan changes neither an answer nor an order', () => {
   const seen = { narrowed: 0, sorted: 0, subset: 0 };

@@ -1,6 +1,8 @@
 import { Doc } from '../../../engine/bson/document.js';
 import type { FieldReader } from '../../../engine/bson/fields.js';
+import { isNumeric, toNumber } from '../../../engine/bson/numbers.js';
 import { integer } from '../../../engine/bson/value.js';
+import { CommandError } from '../../../engine/errors.js';
 import type { FindRequest } from '../../../engine/reads/queries.js';
 import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint } from '../../requests/reading.js';
@@ -9,10 +11,13 @@ import type { WireCommand } from '../../requests/request.js';
 export function readCount(fields: FieldReader): FindRequest {
   // Old drivers send a projection, which cannot change a count.
   fields.accept('fields');
+  const limit = fields.value('limit') ?? 0;
+  if (!isNumeric(limit)) throw new CommandError('TypeMismatch', "BSON field 'count.limit' must be a number");
   return {
     filter: fields.document('query') ?? Doc.EMPTY,
     skip: fields.count('skip'),
-    limit: fields.count('limit'),
+    // A cursor's negative limit, which asks for one batch, reaches here unchanged.
+    limit: Math.abs(Math.trunc(toNumber(limit))) || undefined,
     hint: readHint(fields),
     collation: fields.document('collation'),
   };

@@ -26,7 +26,7 @@ export const getMore: WireCommand = {
       request.activity = 'stream';
       // Nobody would receive the batch, and the driver resumes with a new cursor.
       connection.onClose = () => gateway.cursors.kill(id);
-    } else cursor.source.operation.renew(request.maxTimeMs);
+    } else cursor.source.resume(request.maxTimeMs);
 
     try {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);

@@ -23,6 +23,9 @@ export const create: WireCommand = {
     if (idKey && compareValues(idKey, ID_INDEX.keyPattern) !== 0) {
       throw new CommandError('BadValue', 'idIndex needs the key {_id: 1}');
     }
+    // These have had no effect since MongoDB 4.2, and old dumps still have them.
+    fields.accept('flags');
+    if (fields.flag('autoIndexId') === false) throw new CommandError('BadValue', 'autoIndexId cannot be false');
     fields.finish();
     const present = transaction?.draft.collection(namespace);
     if (present) checkSameOptions(present, options);

@@ -1,11 +1,13 @@
 import { type Collation, isSameCollation } from '../../bson/collation.js';
 import { foldValue } from '../../bson/folding.js';
-import { encodeKey, invertKey, KEY_END, type Key, type Span, stringKeyPrefix } from '../../bson/key.js';
+import { EVERYTHING, encodeKey, invertKey, KEY_END, type Key, type Span, stringKeyPrefix } from '../../bson/key.js';
 import { Rank, rankOf } from '../../bson/order.js';
 import { isArray, type Regex, UNDEFINED, type Value } from '../../bson/value.js';
+import type { Environment } from '../environment.js';
 import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
 import { compileRegex } from '../regex.js';
 import type { KeyField } from '../sort.js';
+import { comparisonsIn, type FieldComparison } from './comparisons.js';
 
 /** A span of one field's keys. `exact` if it holds a single value, so that the next field can narrow it. */
 export interface Interval extends Span {
@@ -21,6 +23,7 @@ export interface BoundedField extends Omit<KeyField, 'name'> {
   readonly collation: Collation | undefined;
   /** The index's. Its keys find strings that are equal under it, or byte for byte, and give them no order. */
   readonly keyCollation: Collation | undefined;
+  readonly variables: Environment['variables'];
 }
 
 /** Intervals that hold at least one of the field's keys for every document that meets the condition. */
@@ -36,7 +39,14 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
     case '$or':
       return unionOfAll(condition.clauses.map((clause) => boundsOf(clause, field, depth)));
     case '$nor':
+      return field.multikey || depth > 0
+        ? undefined
+        : intersectionOf(condition.clauses.map((clause) => negated(clause, field)));
     case '$expr':
+      if (field.multikey) return undefined;
+      return intersectionOf(
+        comparisonsIn(condition.spec, field.path.join('.'), field.variables).map((each) => ordered(each, field)),
+      );
     case '$jsonSchema':
       return undefined;
     default: {
@@ -52,6 +62,40 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
       return condition.onFields === onElement || isNested ? undefined : boundsOf(condition.condition, field, reached);
     }
   }
+}
+
+function intersectionOf(all: readonly Bounds[]): Bounds {
+  const known = all.filter((bounds) => bounds !== undefined);
+  return known.length > 0 ? known.reduce(intersect) : undefined;
+}
+
+/** For a field without arrays. What is left out must be exactly what matches, and a folded key stands for more. */
+function negated(condition: Condition, field: BoundedField): Bounds {
+  if (!('path' in condition) || condition.path.join('.') !== field.path.join('.')) return undefined;
+  if (condition.op === '$exists') return equalTo(null, field);
+  const values = condition.op === '$eq' ? [condition.value] : condition.op === '$in' ? condition.values : [];
+  if (values.length === 0 || ((field.collation || field.keyCollation) && values.some(mayHoldStrings))) return undefined;
+  const points = unionOfAll(values.map((value) => equalTo(value, field))) ?? [];
+  const ends = [EVERYTHING.from, ...points.flatMap(({ from, to }) => [from, to]), EVERYTHING.to];
+  return Array.from({ length: points.length + 1 }, (_, at) => ({
+    from: ends[2 * at] as Key,
+    to: ends[2 * at + 1] as Key,
+    exact: false,
+  }));
+}
+
+/** An expression compares across types. To it a missing field is below null, though it has the key of null. */
+function ordered({ op, value }: FieldComparison, field: BoundedField): Bounds {
+  if (rankOf(value) < Rank.null) return undefined;
+  if (op === '$eq') return equalTo(value, field);
+  if ((field.collation || field.keyCollation) && mayHoldStrings(value)) return undefined;
+  const key = encodeKey(value, field.descending);
+  const isUpTo = op.startsWith('$gt') === field.descending;
+  return [
+    isUpTo
+      ? { from: EVERYTHING.from, to: key + KEY_END, exact: false }
+      : { from: key, to: EVERYTHING.to, exact: false },
+  ];
 }
 
 function leafBounds(leaf: Leaf, field: BoundedField): Bounds {

@@ -160,6 +160,7 @@ function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex
 const EQUALITY_SHARE = 0.001;
 const UNIQUE_SHARE = 1e-12;
 const RANGE_SHARE = 0.2;
+const NEGATION_SHARE = 0.9;
 const SUBSET_SHARE = 0.5;
 /** An index entry costs a look-up of its document. */
 const LOOKUP_COST = 1.5;
@@ -212,11 +213,21 @@ function scanOf(index: AvailableIndex, condition: Condition, env: Environment): 
     const multikey = isMultikey(index, at);
     // Fields under one name may lie in one array, and then be matched by different elements of it.
     if (multikey && definition.fields.slice(0, at).some((earlier) => earlier.path[0] === path[0])) break;
-    const bounds = boundsOf(condition, { path, descending, multikey, collation, keyCollation });
+    const bounds = boundsOf(condition, {
+      path,
+      descending,
+      multikey,
+      collation,
+      keyCollation,
+      variables: env.variables,
+    });
     if (!bounds || (spans.length > 1 && spans.length * bounds.length > PLAN_SPANS_MAX)) break;
     if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
     spans = extend(spans, bounds);
-    if (!bounds.every((interval) => interval.exact)) return { spans, share: share * RANGE_SHARE, fixedCount };
+    if (!bounds.every((interval) => interval.exact)) {
+      const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
+      return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), fixedCount };
+    }
     if (spans.length === 1) fixedCount++;
     const isLookup = definition.unique && at === definition.fields.length - 1;
     share = isLookup ? spans.length * UNIQUE_SHARE : share * Math.min(bounds.length * EQUALITY_SHARE, RANGE_SHARE);

@@ -38,11 +38,32 @@ interface Call extends WindowContext {
   readonly window: Value | undefined;
 }
 
-/** A window that begins where the last one did only takes in what is new. Any other is accumulated afresh. */
-const accumulating = (read: Evaluate, create: () => Accumulator, window: Window): WindowFunction =>
+/** Those whose result is one small value, whatever the order of their inputs. */
+const UNORDERED = /^\$(avg|count|max|min|sum|stdDev.*)$/;
+
+function resultsFromEnd(inputs: readonly Result[], accumulator: Accumulator): Value[] {
+  const results = [accumulator.result()];
+  for (const input of inputs.toReversed()) {
+    accumulator.add(input);
+    results.push(accumulator.result());
+  }
+  return results.reverse();
+}
+
+/** A window that grows at one end only takes in what is new. One that slides is accumulated afresh. */
+const accumulating = (
+  read: Evaluate,
+  create: () => Accumulator,
+  window: Window,
+  isUnordered: boolean,
+): WindowFunction =>
   function* (partition) {
     const inputs = partition.map((doc) => read(doc));
     const boundsAt = window(partition);
+    const [first, last] = [boundsAt(0), boundsAt(inputs.length - 1)];
+    const tails =
+      isUnordered && first[1] === inputs.length && last[0] > 0 ? resultsFromEnd(inputs, create()) : undefined;
+    if (tails) return yield* inputs.map((_, at) => tails[boundsAt(at)[0]] as Value);
     let state: { accumulator: Accumulator; from: number; to: number; result?: Value } | undefined;
     for (const at of inputs.keys()) {
       const [from, to] = boundsAt(at);
@@ -232,7 +253,7 @@ const covariance =
         result: () => (count > freedomLost ? new Double(products / (count - freedomLost)) : null),
       };
     }
-    return accumulating(compileExpression(argument, env), create, compileWindow(window, order));
+    return accumulating(compileExpression(argument, env), create, compileWindow(window, order), true);
   };
 
 const FUNCTIONS = new Map<string, (call: Call) => WindowFunction>([
@@ -261,5 +282,5 @@ export function compileWindowFunction(spec: Value, context: WindowContext): Wind
   if (compile) return compile({ ...context, name, argument, window });
   if (!isAccumulator(name) || name === '$mergeObjects') throw unparsable(`Unrecognized window function, ${name}`);
   const { read, create } = compileGroupField('output', Doc.of([first]), context.env);
-  return accumulating(read, () => create(null), compileWindow(window, context.order));
+  return accumulating(read, () => create(null), compileWindow(window, context.order), UNORDERED.test(name));
 }
