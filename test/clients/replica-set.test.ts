@@ -34,6 +34,11 @@ test('as routers, nodes show the shares of each leader and have no replica set',
   await expect(cluster.command({ replSetGetStatus: 1 })).rejects.toThrow('config set topology replica-set');
 });
 
+test('a node does not show the token that it joined with', async () => {
+  const { argv } = await cluster.command({ getCmdLineOpts: 1 }, cluster.nodes[1]);
+  expect(argv[argv.indexOf('--join') + 1]).toBe('xxx');
+});
+
 test('killOp through one node ends a write that a second has handed to a third', async () => {
   const [first, , third] = cluster.nodes;
   const slow = (await third.connect()).db('shop').collection('slow');
