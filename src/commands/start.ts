@@ -137,6 +137,11 @@ export default class Start extends BaseCommand {
       description: 'For a node that is far from the others, or is meant for reads and streams. Give it at each start.',
       helpGroup: 'CLUSTER',
     }),
+    'avoid-storing': Flags.boolean({
+      summary: 'Store no documents or history, unless no other node can. It implies --avoid-leading.',
+      description: 'For a node that only serves clients and live streams. Give it at each start.',
+      helpGroup: 'CLUSTER',
+    }),
     advertise: Flags.string({
       ...inCluster('Address at which other nodes reach this one. The default is --host.', 'HOST', 'TESELA_ADVERTISE'),
       parse: parseHost,
@@ -207,6 +212,7 @@ export default class Start extends BaseCommand {
         flags['metrics-port'] === undefined ? undefined : { host: flags['metrics-host'], port: flags['metrics-port'] },
       testCommands: flags['test-commands'] ?? false,
       avoidsLeading: flags['avoid-leading'] ?? false,
+      avoidsStoring: flags['avoid-storing'] ?? false,
       version: this.config.version,
       log,
       recentLog,

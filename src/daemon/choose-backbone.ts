@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { Replica } from '../engine/apply/replica.js';
-import { hasState } from '../engine/cluster/snapshots.js';
+import { hasState } from '../engine/cluster/catch-up.js';
 import type { Mark } from '../engine/journal/journal.js';
-import { type Backbone, newClusterId, openSingle } from './backbone.js';
+import { type Backbone, FIRST_NODE, newClusterId, openSingle } from './backbone.js';
 import type { AddressFlags } from './cluster/addresses.js';
 import type { ClusterFile } from './cluster/cluster-file.js';
 import type { ExternalEtcdFlags } from './cluster/external-etcd.js';
@@ -61,7 +61,7 @@ export function checkWasAlone({ revision }: Mark, directory: DataDirectory): voi
 
 /** Applies and saves all of the embedded journal, so that etcd can carry on from the position that it returns. */
 async function settleOwnJournal(directory: DataDirectory): Promise<number> {
-  const replica = new Replica(directory.statePath, newClusterId(), { event() {}, step() {}, record() {} });
+  const replica = new Replica(FIRST_NODE, directory.statePath, newClusterId(), { event() {}, step() {}, record() {} });
   const journal = new EmbeddedJournal(directory.journalPath);
   try {
     checkWasAlone(replica.saved, directory);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import type { NodeId } from '../engine/cluster/peers.js';
-import { hasState, installSnapshot } from '../engine/cluster/snapshots.js';
 import { Engine } from '../engine/engine.js';
 import type { Ending } from '../engine/node.js';
 import type { AccessOptions } from './access/guard.js';
@@ -21,6 +21,7 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
   readonly metrics?: { readonly host: string; readonly port: number };
   readonly testCommands: boolean;
+  readonly avoidsStoring: boolean;
   readonly version: string;
   readonly log: Logger;
   /** Hears what `log` writes. */
@@ -96,11 +97,11 @@ class Daemon {
   }
 
   async run(): Promise<void> {
-    if (this.backbone.mode === 'cluster' && !hasState(this.directory.statePath)) await this.#fetchSnapshot(0);
+    if (this.backbone.mode === 'cluster' && !hasState(this.directory.statePath)) await this.#fetchState(0);
     while (this.#goesOn) {
       const ending = await this.#runEngine();
       if (ending?.kind === 'failed') throw ending.error;
-      if (ending?.kind === 'stranded') await this.#fetchSnapshot(ending.position);
+      if (ending?.kind === 'stranded') await this.#fetchState(ending.position);
     }
     if (!this.#isRemoved) return;
     if (!this.#hasServed) throw removedError(this.backbone.nodeId, this.directory.path);
@@ -115,7 +116,7 @@ class Daemon {
   async #runEngine(): Promise<Ending | undefined> {
     const { backbone, directory, entrance, access, address } = this;
     const { listener } = entrance;
-    const { log, recentLog, version, testCommands, avoidsLeading, onReady } = this.options;
+    const { log, recentLog, version, testCommands, avoidsLeading, avoidsStoring, onReady } = this.options;
     const { nodeId, journal, peers, peerAddress } = backbone;
     const engine = new Engine({
       nodeId,
@@ -125,6 +126,7 @@ class Daemon {
       log,
       address,
       avoidsLeading,
+      avoidsStoring,
       directory: directory.statePath,
       newClusterId: backbone.mode === 'single' ? newClusterId() : undefined,
       clock: systemClock,
@@ -210,13 +212,13 @@ class Daemon {
     return this.backbone.remove(node).catch(warn);
   }
 
-  async #fetchSnapshot(after: number): Promise<void> {
+  async #fetchState(after: number): Promise<void> {
     const { log } = this.options;
     log.info('catching up from a snapshot of another node');
     while (this.#goesOn) {
       for (const donor of await this.backbone.donors().catch(() => [])) {
         try {
-          const installed = installSnapshot(this.directory.statePath, after, donor, this.backbone.peers, systemClock);
+          const installed = fetchState(this.directory.statePath, after, donor, this.backbone.peers, systemClock);
           await Promise.race([installed, this.#interrupted]);
           return;
         } catch (error) {

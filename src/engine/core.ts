@@ -19,6 +19,8 @@ export interface Core {
   barrier(): Promise<void>;
   /** Makes everything applied so far durable. A failure halts the node. */
   checkpoint(): void;
+  /** Changes the store outside apply. A failure halts the node, and then it throws as `checkServing` does. */
+  change(action: () => void): void;
   /** Throws an error that drivers retry on if this node has lost the journal or is closed. */
   checkServing(): void;
 }

@@ -1,5 +1,5 @@
+import { StateDonor } from './cluster/catch-up.js';
 import { Membership } from './cluster/membership.js';
-import { Ranges } from './cluster/ranges.js';
 import { SnapshotDonor } from './cluster/snapshots.js';
 import { TICK_MS, Ticker } from './cluster/ticker.js';
 import type { Core } from './core.js';
@@ -8,6 +8,11 @@ import { CommandError } from './errors.js';
 import { EventTally } from './history/tally.js';
 import { Jobs } from './jobs.js';
 import { BEAT_MS, type Ending, Node, type NodeOptions } from './node.js';
+import { Balancer } from './placement/balancer.js';
+import { Keeper } from './placement/keeper.js';
+import { Ranges } from './placement/ranges.js';
+import { serveHeldData } from './placement/serving.js';
+import { Splitter } from './placement/splitter.js';
 import { Indexes } from './schema/indexes.js';
 import type { ChangeStream } from './streams/stream.js';
 import { openStream, type StreamRequest } from './streams/streams.js';
@@ -25,6 +30,7 @@ export interface EngineOptions extends NodeOptions {
   readonly address: string;
   readonly peerAddress: string;
   readonly avoidsLeading?: boolean;
+  readonly avoidsStoring?: boolean;
   /** Told when the node stops serving, with the error that its work fails with, and when it serves again. */
   readonly onServing?: (outage: CommandError | undefined) => void;
 }
@@ -50,12 +56,15 @@ export class Engine {
   readonly #waiters = new Waiters();
   readonly #locks: Locks;
   readonly #admission: Admission;
+  readonly #stateDonor: StateDonor;
+  readonly #keeper: Keeper;
   readonly #ticker: Ticker;
   readonly #jobs: Jobs;
 
   /** Opens the state directory. Nothing runs until `start`. */
   constructor(options: EngineOptions) {
-    const { address, peerAddress, avoidsLeading = false, journal, clock, log, onServing } = options;
+    const { address, peerAddress, avoidsStoring = false, journal, clock, log, onServing } = options;
+    const avoidsLeading = options.avoidsLeading || avoidsStoring;
     const core = new Node(options, {
       event: (event) => {
         this.tally.count(event);
@@ -77,7 +86,10 @@ export class Engine {
     this.#locks = new Locks(core, pending);
     this.#admission = new Admission(core);
     this.donor = new SnapshotDonor(core);
-    this.#ticker = new Ticker(core, journal, () => this.donor.neededFrom);
+    this.#stateDonor = new StateDonor(core);
+    this.#keeper = new Keeper(core, this.#admission);
+    serveHeldData(core);
+    this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
     this.#jobs = new Jobs(clock, (job, error) => {
       if (!(error instanceof CommandError) || !core.outage) log.warn({ job, err: error }, 'a background job failed');
     });
@@ -87,7 +99,11 @@ export class Engine {
     this.indexes = new Indexes(core, this.#admission);
     this.outputs = new Outputs(core, this.writes);
     this.ranges = new Ranges(core);
-    this.membership = new Membership(core, { address, peerAddress, avoidsLeading }, () => this.donor.neededFrom);
+    this.membership = new Membership(
+      core,
+      { address, peerAddress, avoidsLeading, avoidsStoring },
+      () => this.#stateDonor.neededFrom,
+    );
   }
 
   get core(): Core {
@@ -104,7 +120,7 @@ export class Engine {
     }
   }
 
-  /** Resolves if the engine closes itself. A stranded node installs a snapshot and opens a new engine. */
+  /** Resolves if the engine closes itself. A stranded node fetches newer state and opens a new engine. */
   get ended(): Promise<Ending> {
     return this.#ended.promise;
   }
@@ -113,8 +129,11 @@ export class Engine {
   async start(): Promise<void> {
     this.#node.follow();
     await this.membership.announce('joining');
+    await this.#keeper.reportLacks();
+    this.#startUpkeep();
+    await this.#keeper.catchUp();
     await this.membership.announce('live');
-    this.#startJobs();
+    this.#startChores();
   }
 
   openStream(request: StreamRequest): Promise<ChangeStream> {
@@ -127,14 +146,12 @@ export class Engine {
     this.#node.close();
   }
 
-  #startJobs(): void {
+  /** What a node needs even while it copies its data. */
+  #startUpkeep(): void {
     const node = this.#node;
     const jobs = this.#jobs;
     jobs.every(BEAT_MS, 'beat', () => node.beat());
     jobs.every(TICK_MS, 'tick', () => this.#ticker.tick());
-    jobs.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
-    jobs.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
-    jobs.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
     jobs.every(CHORE_MS, 'checkpoint', () => node.replica.hasUnsavedWork && node.checkpoint());
     jobs.every(IDLE_CHECKPOINT_MS, 'idle checkpoint', () => node.checkpoint());
     jobs.every(TICK_MS, 'tidy', async () => {
@@ -144,9 +161,23 @@ export class Engine {
       this.transactions.expire();
       this.#admission.expire();
       this.donor.endIfDone();
+      this.#stateDonor.endIfIdleFor();
+    });
+  }
+
+  #startChores(): void {
+    const node = this.#node;
+    const jobs = this.#jobs;
+    const [balancer, splitter] = [new Balancer(node), new Splitter(node)];
+    jobs.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
+    jobs.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
+    jobs.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
+    jobs.every(TICK_MS, 'balance', () => balancer.step());
+    jobs.every(BEAT_MS, 'copy and release', async () => {
+      while (await this.#keeper.reconcile());
     });
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
-    jobs.every(CHORE_MS, 'split large ranges', () => this.ranges.splitLarge());
+    jobs.every(CHORE_MS, 'split ranges', () => splitter.step());
     jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
     jobs.every(IDLE_CHECKPOINT_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
   }

@@ -68,7 +68,7 @@ export class Node implements Core {
     this.nodeId = nodeId;
     this.clock = clock;
     this.log = log;
-    this.replica = new Replica(directory, newClusterId, {
+    this.replica = new Replica(nodeId, directory, newClusterId, {
       event: (event) => listener.event(event),
       step: (step) => listener.step(step),
       record: (record, verdicts) => {
@@ -102,6 +102,11 @@ export class Node implements Core {
 
   checkpoint(): void {
     this.guard(() => this.replica.checkpoint());
+  }
+
+  change(action: () => void): void {
+    this.guard(action);
+    this.checkServing();
   }
 
   /** Changes the store. A failure, such as a full disk, halts the node: it must never turn into a verdict. */

@@ -21,7 +21,7 @@ describe('config', () => {
 
   test('lists the defaults', async () => {
     expect((await tesela('config', 'list')).stdout).toBe(
-      'history-retention\t24h\t24h\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\ntopology\trouter\trouter\n',
+      'history-retention\t24h\t24h\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\nreplicas\t3\t3\nbalancer\ton\ton\nrepair-after\t30s\t30s\ntopology\trouter\trouter\n',
     );
   });
 
@@ -71,7 +71,7 @@ describe('config', () => {
     [['set', 'history-retention', '48'], /has no unit/],
     [['set', 'history-retention', '0s'], /at least 1s/],
     [['set', 'range-size', '64KB'], /at least 64KiB/],
-    [['set', 'replicas', '3'], /replicas is not supported/],
+    [['set', 'replicas', '0'], /no number of replicas/],
     [['get', 'retention'], /no setting "retention".*\n.*history-retention/],
   ])('refuses %j', async (args, message) => {
     expect(await tesela('config', ...args, '--json')).toEqual(failure(2, message));

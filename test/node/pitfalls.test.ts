@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Segments } from '../../src/engine/history/segments.js';
+import { SegmentFiles } from '../../src/engine/history/files.js';
 import { TestNode } from '../support/node.js';
 import {
   begin,
@@ -111,9 +111,9 @@ test('a resume behind many changes to other collections reads only what it watch
     await db.collection(name).insertOne({ _id: at });
     await db.collection('busy').insertMany(times(40, () => ({ text: 'x'.repeat(25_000) })));
   }
-  expect(engine.core.replica.history.archive.segments.bytes('events')).toBeGreaterThan(40 * MiB);
+  expect(engine.core.replica.history.archive.files.bytes('events')).toBeGreaterThan(40 * MiB);
 
-  const reads = vi.spyOn(Segments.prototype, 'read');
+  const reads = vi.spyOn(SegmentFiles.prototype, 'read');
   onTestFinished(() => reads.mockRestore());
   expect(idsOf(await replay(client, db.collection('quiet0'), { resumeAfter }))).toEqual([0]);
   expect(idsOf(await replay(client, client, { resumeAfter }, [{ $match: { 'ns.coll': { $in: names } } }]))).toEqual(

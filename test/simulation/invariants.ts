@@ -4,7 +4,6 @@ import type { Evidence } from '../../src/cli/verify/checker/evidence.js';
 import { groupChanges, replay } from '../../src/cli/verify/checker/replay.js';
 import { mergeStreams } from '../../src/cli/verify/checker/streams.js';
 import { toTimestamp } from '../../src/engine/cluster-time.js';
-import { decode, encode } from '../../src/engine/codec.js';
 import type { Engine } from '../../src/engine/engine.js';
 import type { World } from './world/world.js';
 
@@ -33,30 +32,6 @@ export function checkDefinitions(evidence: Evidence): void {
     }
     if (isUnique) assert.equal(new Set(tags.values()).size, tags.size, `a unique index holds a key twice after ${at}`);
   }
-}
-
-/** To be called when all have applied the same records. */
-export function checkReplicas({ hosts }: World): void {
-  const [first, ...others] = hosts.map(({ engine }) => dump(engine as Engine));
-  for (const other of others) assert.deepEqual(other, first);
-}
-
-/** All that is replicated. Each node cuts its own history files and purges dropped data in its own time. */
-function dump({ core: { replica, state } }: Engine) {
-  const { head, catalog, members, ranges } = state;
-  const rows = (sql: string, ...values: unknown[]) => replica.store.database.prepare(sql).all(...values);
-  const collections = catalog.list().map(({ namespace, stored, space, indexes }) => {
-    const documents = rows('SELECT * FROM documents WHERE space = ? ORDER BY key', space);
-    assert.equal(ranges.totals(space).documents, documents.length, `the ranges of ${namespace} miscount it`);
-    const entries = indexes.map((index) => rows('SELECT * FROM entries WHERE space = ? ORDER BY key', index.space));
-    return { namespace, stored, ranges: ranges.of(space), documents, entries };
-  });
-  replica.checkpoint();
-  const sessions = rows("SELECT key, value FROM state WHERE kind = 'sessions' ORDER BY key").map((row) => ({
-    ...(row as object),
-    value: decode((row as Document).value),
-  }));
-  return decode(Buffer.from(encode({ head, members: members.list(), collections, sessions })));
 }
 
 /** One machine's clock may have been a year ahead. */

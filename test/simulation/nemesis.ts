@@ -1,5 +1,6 @@
 import type { Random } from '../../src/cli/verify/random.js';
 import { TICK_MS } from '../../src/engine/cluster/ticker.js';
+import { safeMark } from '../../src/engine/cluster/trimming.js';
 import type { Host } from './world/host.js';
 import type { World } from './world/world.js';
 
@@ -23,7 +24,8 @@ export class Nemesis {
     const { scheduler, hosts, weather } = world;
     const kinds = new Set(Object.keys(this.#faults).filter(() => random.chance(0.5)));
     // What a majority of three or more has saved survives the loss of one copy, and no more is promised.
-    if (hosts.length < 3) kinds.delete('lost disk');
+    if (Math.min(hosts.filter((host) => !host.avoidsStoring).length, world.settings.replicas) < 3)
+      kinds.delete('lost disk');
     const lullMsMax = random.pick([600, 1500, 3000]);
     const running: Promise<void>[] = [];
     weather.isCalm = false;
@@ -79,6 +81,11 @@ export class Nemesis {
       await ended;
       machine.clockErrorMs = 0;
     },
+    drain: async ({ id }, ended) => {
+      await this.world.control({ kind: 'drain', node: id, isDraining: true });
+      await ended;
+      await this.world.control({ kind: 'drain', node: id, isDraining: false });
+    },
     checkpoint: async ({ engine }) => engine?.core.checkpoint(),
     // The engine holds megabytes of journal for a node that lags, more than a run writes. This is that bound giving way.
     'early trim': (host, ended) =>
@@ -97,10 +104,8 @@ export class Nemesis {
     for (const { engine } of this.world.hosts) engine?.core.checkpoint();
     // Each node tells how far it has saved in its next tick.
     await this.world.scheduler.sleep(1.5 * TICK_MS);
-    const members = this.random.pick(this.world.hosts).engine?.core.state.members.list() ?? [];
-    const marks = members.map(({ saved }) => saved).sort((a, b) => b.position - a.position);
-    const mark = marks[marks.length >> 1];
-    if (mark) this.world.journal.trim(mark);
+    const state = this.random.pick(this.world.hosts).engine?.core.state;
+    if (state) this.world.journal.trim(safeMark(state));
   }
 
   #restart(host: Host, ended: Promise<void>, halt: () => unknown): Promise<void> {

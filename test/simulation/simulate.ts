@@ -10,8 +10,9 @@ import { findOrigin, Observer } from './clients/observer.js';
 import { Operator } from './clients/operator.js';
 import { Session } from './clients/session.js';
 import { COLLECTIONS, Workload } from './clients/workload.js';
-import { checkClusterTime, checkDefinitions, checkReplicas } from './invariants.js';
+import { checkClusterTime, checkDefinitions } from './invariants.js';
 import { Nemesis } from './nemesis.js';
+import { checkReplicas, isSettled } from './replicas.js';
 import { seedChance } from './world/chance.js';
 import { World } from './world/world.js';
 
@@ -60,6 +61,8 @@ async function play(world: World): Promise<Evidence> {
   for (const [at, host] of hosts.entries()) host.start(at === 0);
   await world.until(isServing);
 
+  await world.control({ kind: 'configure', settings: world.settings });
+
   const evidence = new Evidence(await findOrigin(world));
   const workload = new Workload();
   const session = new Session(world, evidence, random.fork());
@@ -76,7 +79,9 @@ async function play(world: World): Promise<Evidence> {
   }
   await followed;
   await world.until(
-    () => hosts.every(({ engine }) => engine?.core.state.head.applied.position === journal.entries.length),
+    () =>
+      hosts.every(({ engine }) => engine?.core.state.head.applied.position === journal.entries.length) &&
+      isSettled(world),
     7,
   );
   return evidence;
@@ -119,6 +124,7 @@ function summarize({ journal, counts }: World, { writes, events, reads, readings
   );
   for (const { record } of journal.entries) hash.update(record);
   const records = journal.entries.map(({ record }) => decodeRecord(record));
+  const items = records.flatMap((record) => record.items);
   const distinct = new Set(records.map(({ incarnation, sequence }) => `${incarnation}/${sequence}`));
   return {
     fingerprint: hash.digest('hex').slice(0, 16),
@@ -127,6 +133,12 @@ function summarize({ journal, counts }: World, { writes, events, reads, readings
       event: events.length,
       'acknowledged write': writes.filter(({ outcome }) => outcome.is === 'acknowledged').length,
       'unknown write': writes.filter(({ outcome }) => outcome.is === 'unknown').length,
+      ...Object.fromEntries(
+        ['place', 'hold', 'lack', 'recount', 'merge'].map((kind) => [
+          `${kind} record`,
+          items.filter((item) => item.kind === kind).length,
+        ]),
+      ),
       'staged part': records.filter(({ part }) => part).length,
       'resent record': records.length - distinct.size,
     },

@@ -13,7 +13,8 @@ test(`${SEEDS} seeds pass, and between them meet every kind of fault and change`
   }
   const faults =
     'crash, stop, power cut, lost disk, pause, cut from the journal, cut from peers, isolation, clock jump';
-  const effects = 'stranded, resent record, staged part, retry, unknown write';
+  const effects =
+    'place record, hold record, lack record, recount record, drain, stranded, resent record, staged part, retry, unknown write';
   const work = 'transaction, resume, split, mergeChunks, moveRange, drop, createIndexes, dropIndexes, collMod';
   expect([...met]).toEqual(expect.arrayContaining([faults, effects, work].flatMap((list) => list.split(', '))));
 });

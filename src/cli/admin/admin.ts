@@ -12,11 +12,19 @@ export interface NodeInfo {
   id: string;
   /** Where it serves clients. */
   address: string;
-  state: 'live' | 'joining' | 'leaving' | 'down';
-  /** How many ranges it leads. */
+  state: 'live' | 'joining' | 'leaving' | 'draining' | 'down';
+  /** How many ranges it leads, and how many it is a replica of. */
   leads: number;
+  holds: number;
   /** Its part in the cluster's own etcd. */
   etcd: 'voter' | 'learner' | 'none';
+}
+
+export interface Replication {
+  total: number;
+  moving: number;
+  underReplicated: number;
+  unavailable: number;
 }
 
 export interface ClusterStatus {
@@ -42,6 +50,7 @@ export interface ClusterStatus {
   writeRefusal?: string;
   collections: number;
   ranges: number;
+  replication: { replicas: number; balancer: boolean; ranges: Replication; segments: Replication };
   streams: number;
 }
 

@@ -20,7 +20,7 @@ export const RANGE_COLUMNS: Columns<RangeInfo> = {
   min: (range) => keyCell(range.min.text),
   max: (range) => keyCell(range.max.text),
   leader: (range) => range.leader,
-  replicas: (range) => range.replicas.join(','),
+  replicas: (range) => [range.replicas, ...(range.movingTo ? [range.movingTo] : [])].join('>'),
   documents: (range) => range.documents,
   size: (range) => sizeCell(range.bytes),
 };
@@ -30,5 +30,6 @@ export const NODE_COLUMNS: Columns<NodeInfo> = {
   address: (node) => node.address,
   state: (node) => node.state,
   leads: (node) => node.leads,
+  holds: (node) => node.holds,
   etcd: (node) => node.etcd,
 };

@@ -16,6 +16,8 @@ export interface RangeInfo {
   max: JsonText;
   leader: string;
   replicas: string[];
+  /** The replicas that it is being moved to. */
+  movingTo?: string[];
   documents: number;
   bytes: number;
 }

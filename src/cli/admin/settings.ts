@@ -4,14 +4,14 @@ import { Failure } from '../failure.js';
 import { formatDuration, formatExactSize, parseDuration, parseSize, unquote, wholeSeconds } from '../units.js';
 import type { Retained } from './admin.js';
 
-/** Seconds, bytes or the name of a mode. Null is `off`. */
+/** Seconds, bytes, a count or the name of a mode. Null is `off`. */
 export type Amount = number | string | null;
 
 /** A `config` key, and the cluster parameter behind it. */
 export interface Setting {
   readonly key: string;
   readonly summary: string;
-  readonly unit: 'seconds' | 'bytes' | 'mode';
+  readonly unit: 'seconds' | 'bytes' | 'count' | 'mode';
   readonly default: Amount;
   readonly parameter: string;
   /** What lowering it deletes. */
@@ -39,6 +39,18 @@ function parseTopology(text: string): string {
     .replace(/^replica[ _]?set$/, 'replica-set');
   if (TOPOLOGIES.includes(mode)) return mode;
   throw new Failure('usage', `There is no topology "${text}".`, `The topologies are ${TOPOLOGIES.join(' and ')}.`);
+}
+
+function parseReplicas(text: string): number {
+  if (/^[1-9]$/.test(unquote(text))) return Number(unquote(text));
+  throw new Failure('usage', `"${text}" is no number of replicas.`, 'Give a whole number from 1 to 9.');
+}
+
+function parseSwitch(text: string): string {
+  const word = unquote(text).toLowerCase();
+  if (['on', 'true', 'yes'].includes(word)) return 'on';
+  if (['off', 'false', 'no'].includes(word)) return 'off';
+  throw new Failure('usage', `"${text}" is neither on nor off.`);
 }
 
 export const SETTINGS: readonly Setting[] = [
@@ -87,6 +99,36 @@ export const SETTINGS: readonly Setting[] = [
     toParameter: (bytes) => ({ bytes }),
   },
   {
+    key: 'replicas',
+    summary: 'How many nodes keep each range and each segment of history.',
+    unit: 'count',
+    default: 3,
+    parameter: 'teselaReplicas',
+    parse: parseReplicas,
+    fromParameter: (value) => value.count,
+    toParameter: (count) => ({ count }),
+  },
+  {
+    key: 'balancer',
+    summary: 'Whether replicas are restored and spread, leaders spread, and ranges merged or split for load.',
+    unit: 'mode',
+    default: 'on',
+    parameter: 'teselaBalancer',
+    parse: parseSwitch,
+    fromParameter: (value) => (value.enabled ? 'on' : 'off'),
+    toParameter: (mode) => ({ enabled: mode === 'on' }),
+  },
+  {
+    key: 'repair-after',
+    summary: 'How long a node may be down before its replicas are made again elsewhere.',
+    unit: 'seconds',
+    default: 30,
+    parameter: 'teselaRepairAfter',
+    parse: parseSeconds,
+    fromParameter: (value) => value.seconds,
+    toParameter: (seconds) => ({ seconds }),
+  },
+  {
     key: 'topology',
     summary: 'What nodes tell new clients that they are: router, or replica-set for connectors that refuse a router.',
     unit: 'mode',
@@ -98,8 +140,6 @@ export const SETTINGS: readonly Setting[] = [
   },
 ];
 
-const UNSUPPORTED_KEYS = ['replicas', 'balancer'];
-
 export const settingArg = Args.custom<Setting>({
   description: `One of ${SETTINGS.map(({ key }) => key).join(', ')}.`,
   ignoreStdin: true,
@@ -107,9 +147,7 @@ export const settingArg = Args.custom<Setting>({
     const key = unquote(text).toLowerCase().replaceAll('_', '-');
     const setting = SETTINGS.find((known) => known.key === key);
     if (setting) return setting;
-    const problem = UNSUPPORTED_KEYS.includes(key)
-      ? `The setting ${key} is not supported.`
-      : `There is no setting "${text}".`;
+    const problem = `There is no setting "${text}".`;
     throw new Failure('usage', problem, `The settings are ${SETTINGS.map((known) => known.key).join(', ')}.`);
   },
 });
@@ -123,6 +161,7 @@ export function amountOf(setting: Setting, parameters: Map<string, Document>): A
 /** As `config set` takes it. */
 export function formatAmount({ unit }: Setting, amount: Amount): string {
   if (typeof amount !== 'number') return amount ?? 'off';
+  if (unit === 'count') return String(amount);
   return unit === 'seconds' ? formatDuration(amount * 1000) : formatExactSize(amount);
 }
 

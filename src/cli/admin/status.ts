@@ -11,7 +11,7 @@ export const LISTED_ROWS_MAX = 10;
 
 /** For `--json`. */
 export function toStatusResult({ status, streams, streamCount, consumers }: Overview) {
-  const { version, clusterId, mode, node, nodes, history, disk, rates, collections, ranges } = status;
+  const { version, clusterId, mode, node, nodes, history, disk, rates, collections, ranges, replication } = status;
   const problems = problemsOf(status);
   return {
     health: problems.length > 0 ? 'degraded' : 'healthy',
@@ -31,6 +31,7 @@ export function toStatusResult({ status, streams, streamCount, consumers }: Over
     eventsPerSecond: rates.eventsPerSecond.at(-1) ?? 0,
     collections,
     ranges,
+    replication,
     streams: streamCount,
     slowestStreams: streams?.slice(0, LISTED_ROWS_MAX).map(toStreamResult),
     consumers: consumers.length,
@@ -40,7 +41,8 @@ export function toStatusResult({ status, streams, streamCount, consumers }: Over
 
 /** For a pipe: a name and a whole value on each line, named as in the JSON. */
 export function formatFacts(overview: Overview): string {
-  const { nodes, history, disk, problems, slowestStreams, slowestConsumers, ...summary } = toStatusResult(overview);
+  const { nodes, history, disk, problems, replication, slowestStreams, slowestConsumers, ...summary } =
+    toStatusResult(overview);
   const { oldestTime, newestTime } = overview.status.history;
   const window = { oldestTime: formatTime(oldestTime.t), newestTime: formatTime(newestTime.t) };
   const linesOf = (prefix: string, facts: object): string[] =>
@@ -50,6 +52,9 @@ export function formatFacts(overview: Overview): string {
     ...problems.flatMap((problem) => linesOf('', { problems: problem })),
     ...linesOf('history.', { ...history, ...window }),
     ...linesOf('disk.', disk),
+    ...linesOf('replication.', { replicas: replication.replicas, balancer: replication.balancer }),
+    ...linesOf('replication.ranges.', replication.ranges),
+    ...linesOf('replication.segments.', replication.segments),
     ...(slowestStreams?.[0] ? linesOf('slowestStreams.', { lagMs: slowestStreams[0].lagMs }) : []),
     ...(slowestConsumers[0] ? linesOf('slowestConsumers.', { lagMs: slowestConsumers[0].lagMs }) : []),
     formatTable(nodes, { name: () => 'nodes', ...NODE_COLUMNS }, process.stdout),

@@ -5,7 +5,7 @@ import type { Binary, Timestamp } from 'mongodb';
 import { type Lock, lockFile } from '../../daemon/lock-file.js';
 import { type SnapshotFile, writeSnapshot } from '../../engine/cluster/snapshot-files.js';
 import { syncDirectory } from '../../engine/files.js';
-import { HISTORY_DIRECTORY } from '../../engine/history/segments.js';
+import { HISTORY_DIRECTORY } from '../../engine/history/files.js';
 import { STORE_FILE } from '../../engine/store/database.js';
 import { Admin } from '../admin/admin.js';
 import { timestampJson } from '../admin/streams.js';

@@ -1,5 +1,5 @@
 import type { ClusterStatus } from '../admin/admin.js';
-import { problemsOf } from '../admin/overview.js';
+import { describeItems, problemsOf } from '../admin/overview.js';
 import { paint, printable } from '../terminal.js';
 import { formatCount, formatDuration, formatElapsed, formatNumber, formatSize, formatTime } from '../units.js';
 
@@ -35,6 +35,12 @@ function formatHealth(status: ClusterStatus): string {
   return `${paint(process.stdout, 'green', 'healthy')}, ${members}`;
 }
 
+function formatReplicas(status: ClusterStatus): string {
+  const { replicas, balancer } = status.replication;
+  const moving = describeItems(status, 'moving');
+  return `${replicas} wanted; balancer ${balancer ? 'on' : 'off'}; moving ${moving || 'nothing'}`;
+}
+
 function formatHistory({ history }: ClusterStatus): string {
   const { oldestTime, newestTime, retentionSeconds, imageRetentionSeconds } = history;
   const kept = (seconds: number) => formatDuration(seconds * 1000);
@@ -65,6 +71,7 @@ export function summaryLines(status: ClusterStatus, columns: number): string[] {
   const { clusterId, node, version, rates } = status;
   const lines = {
     Health: `${formatHealth(status)} ${paint(process.stdout, 'dim', printable(`· ${clusterId} via ${node} · Tesela ${version}`))}`,
+    ...(status.mode === 'cluster' && { Replicas: formatReplicas(status) }),
     Commits: formatRate(rates.commitsPerSecond, columns - LABEL_COLUMNS),
     Events: formatRate(rates.eventsPerSecond, columns - LABEL_COLUMNS),
     History: formatHistory(status),

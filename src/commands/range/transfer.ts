@@ -5,7 +5,8 @@ import { collectionArg } from '../../cli/namespace.js';
 
 export default class RangeTransfer extends RangeCommand {
   static override summary = 'Move the leadership of a range to another node.';
-  static override description = 'No data moves, and writes and streams carry on. Naming the present leader succeeds.';
+  static override description =
+    'Writes and streams carry on. No data moves, unless the node is no replica and must first become one. Naming the present leader succeeds.';
   static override examples = [
     '<%= config.bin %> range transfer shop.orders',
     '<%= config.bin %> range transfer shop.orders --at 5000 --to n2',

@@ -39,7 +39,7 @@ function measureCluster(scrape: Scrape, { options: { engine } }: Gateway): void 
   scrape.counter('commits', 'Commits of the whole cluster that made events.', engine.tally.commits);
   scrape.counter('events', 'Events made in the whole cluster.', engine.tally.events);
   scrape.gauges('nodes', 'Nodes of the cluster, as this one sees them.', 'state', byState);
-  scrape.gauge('ranges', 'Ranges of all collections.', state.ranges.all().length);
+  scrape.gauge('ranges', 'Ranges of all collections.', state.ranges.size);
   scrape.gauge('ranges_led', 'Ranges that this node leads.', nodes.find(({ id }) => id === nodeId)?.leads ?? 0);
   scrape.gauges('collection_documents', 'Documents in a collection.', 'namespace', byNamespace('documents'));
   scrape.gauges('collection_bytes', "Size of a collection's documents.", 'namespace', byNamespace('bytes'));
@@ -74,8 +74,8 @@ function measureNode(scrape: Scrape, gateway: Gateway): void {
   const { store, history } = engine.core.replica;
   const uses = {
     documents: store.bytes,
-    history: history.archive.segments.bytes('events'),
-    images: history.archive.segments.bytes('images'),
+    history: history.archive.files.bytes('events'),
+    images: history.archive.files.bytes('images'),
     journal: directory.journalBytes,
   };
   scrape.counter('commands', "Commands begun on this node, without drivers' monitoring.", gateway.startedCount);

@@ -1,4 +1,5 @@
 import { Doc } from '../bson/document.js';
+import { EVERYTHING } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
@@ -6,20 +7,19 @@ import type { StoredEvent } from '../history/event.js';
 import type { Commit, Define, Effect, Rename } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
+import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
-import { DocumentApplier } from './documents.js';
+import type { DocumentApplier } from './documents.js';
 
 /** Carries out commits that have passed their guards. Nothing here can refuse: the writer validated it all. */
 export class CommitApplier {
-  readonly #documents: DocumentApplier;
-
   constructor(
-    store: Store,
+    private readonly nodeId: NodeId,
+    private readonly store: Store,
     private readonly state: ClusterState,
+    private readonly documents: DocumentApplier,
     private readonly emit: (event: StoredEvent) => void,
-  ) {
-    this.#documents = new DocumentApplier(store, state);
-  }
+  ) {}
 
   apply({ keys, effects, step }: Commit, writer: NodeId, time: ClusterTime): void {
     const { head, recentWrites, sessions } = this.state;
@@ -29,12 +29,13 @@ export class CommitApplier {
       head.wallMs,
       step?.outcome === 'committed' ? step : undefined,
     );
-    for (const effect of effects) this.#applyEffect(effect, events, writer, time);
+    let place = 0;
+    for (const effect of effects) this.#applyEffect(effect, events, writer, time, place++);
     recentWrites.record(keys, time);
     if (step) sessions.record(step, time, head.elapsedMs);
   }
 
-  #applyEffect(effect: Effect, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
+  #applyEffect(effect: Effect, events: EventEncoder, writer: NodeId, time: ClusterTime, place: number): void {
     if (effect.kind === 'moveConsumer') {
       this.state.consumers.move(effect, time);
       return;
@@ -46,7 +47,7 @@ export class CommitApplier {
       case 'update':
       case 'replace':
       case 'delete':
-        this.#documents.write(collection, effect, time);
+        this.documents.write(collection, effect, time, place);
         this.emit(events.write(collection, effect));
         break;
       case 'define':
@@ -62,20 +63,32 @@ export class CommitApplier {
       case 'dropDatabase':
         this.emit(events.schema('dropDatabase', namespace, Doc.EMPTY));
         break;
+      case 'holdsArrays':
+        this.state.catalog.noteArrays(collection.index(effect.index) as Index, effect.fields);
+        break;
       case 'backfill':
-        this.#documents.backfill(collection, collection.index(effect.index) as Index, effect.span, time);
+        this.documents.backfill(collection, collection.index(effect.index) as Index, effect.span, time);
     }
   }
 
   #define({ namespace, definition, event }: Define, events: EventEncoder, writer: NodeId, time: ClusterTime): void {
-    const { catalog, ranges, members } = this.state;
+    const { catalog } = this.state;
     const isNew = !catalog.get(namespace);
     const collection = catalog.define(namespace, definition, time);
-    if (isNew && !collection.view) ranges.create(collection.space, members.firstLeaderFor(writer));
+    if (isNew && !collection.view) this.#createRange(collection, writer, time);
     if (!event) return;
     this.emit(
       events.schema(event.operation, namespace, Doc.of([...identityOf(collection).fields, ...event.fields.fields])),
     );
+  }
+
+  /** It is led by its creator, where the writes are coming in, unless that node would rather not. */
+  #createRange({ space }: Collection, creator: NodeId, time: ClusterTime): void {
+    const { ranges, members } = this.state;
+    const replicas = firstReplicas(this.state, 'range', creator);
+    const leads = replicas.includes(creator) && !members.get(creator)?.avoidsLeading;
+    ranges.create(space, leads ? creator : members.leaderAmong(replicas, space), replicas, time);
+    if (replicas.includes(this.nodeId)) this.store.holdings.add(space, { ...EVERYTHING, since: 0 });
   }
 
   #drop(collection: Collection, time: ClusterTime): void {

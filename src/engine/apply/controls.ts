@@ -2,6 +2,7 @@ import type { NodeId } from '../cluster/peers.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Control, Tick } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { announce, changePlacement, remove } from './placing.js';
 
 /** A pause of the whole cluster counts as no more than this, so that it makes no node look dead. */
 const TICK_ELAPSED_MS_MAX = 2000;
@@ -14,31 +15,41 @@ export function applyControl(
   writer: NodeId,
   time: ClusterTime,
 ): string | undefined {
-  const { head, members } = state;
+  const { head, members, ranges } = state;
   switch (control.kind) {
     case 'tick':
       return tick(state, control, writer, time);
-    case 'announce': {
-      const { standing, address, peerAddress, avoidsLeading, saved } = control;
-      members.update(writer, { standing, address, peerAddress, avoidsLeading, saved });
+    case 'announce':
+      return announce(state, control, writer, time);
+    case 'drain':
+      members.update(control.node, { isDraining: control.isDraining });
       return undefined;
-    }
     case 'remove':
-      if (!members.list().some(({ id }) => id !== control.node)) return 'it is the last node';
-      members.update(control.node, { standing: 'removed' });
-      return undefined;
+      return remove(state, control, time);
     case 'configure':
       head.settings = { ...head.settings, ...control.settings };
-      state.timeline.expire(head.settings);
+      expire(state);
       return undefined;
     case 'accounts':
       return state.accounts.apply(control);
     case 'lead':
-      return members.get(control.leader)?.standing === 'live' ? state.ranges.change(control) : 'the node is not live';
+      return members.get(control.leader)?.standing === 'live' ? ranges.lead(control) : 'the node is not live';
     case 'split':
+      return ranges.split(control, time);
     case 'merge':
-      return state.ranges.change(control);
+      return ranges.merge(control, time);
+    case 'recount':
+      return ranges.recount(control);
+    case 'place':
+    case 'hold':
+    case 'lack':
+      return changePlacement(state, control, writer, time);
   }
+}
+
+function expire({ timeline, segments, head }: ClusterState): void {
+  timeline.expire(head.settings);
+  segments.expire(head.historyFloor, head.imageFloor);
 }
 
 function tick(state: ClusterState, { since, elapsedMs, saved }: Tick, writer: NodeId, time: ClusterTime): undefined {
@@ -46,7 +57,7 @@ function tick(state: ClusterState, { since, elapsedMs, saved }: Tick, writer: No
   // Of several nodes that measured the same stretch of time, only the first may add it.
   if (since === head.ticks) {
     timeline.advance(Math.min(elapsedMs, TICK_ELAPSED_MS_MAX), time);
-    timeline.expire(head.settings);
+    expire(state);
     if (head.ticks % TICKS_PER_SESSION_SWEEP === 0) state.sessions.expire(head.elapsedMs);
   }
   state.recentWrites.age(time, head.elapsedMs);

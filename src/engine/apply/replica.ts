@@ -1,4 +1,5 @@
 import assert from 'node:assert';
+import type { NodeId } from '../cluster/peers.js';
 import { type ClusterTime, nextTime } from '../cluster-time.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
@@ -11,6 +12,7 @@ import { ClusterState } from '../state/cluster-state.js';
 import { Store } from '../store/store.js';
 import { CommitApplier } from './commits.js';
 import { applyControl } from './controls.js';
+import { DocumentApplier } from './documents.js';
 import { isNextRecord, judge } from './guards.js';
 import { Watermark } from './watermark.js';
 
@@ -28,6 +30,7 @@ export class Replica {
   readonly store: Store;
   readonly state: ClusterState;
   readonly history: History;
+  readonly documents: DocumentApplier;
   readonly appliedTime: Watermark;
   readonly appliedPosition: Watermark;
   /** How far the journal would not be needed again after a crash. */
@@ -37,6 +40,7 @@ export class Replica {
   #hasUnsavedWork = false;
 
   constructor(
+    nodeId: NodeId,
     directory: string,
     newClusterId: string | undefined,
     private readonly observer: ApplyObserver,
@@ -44,14 +48,15 @@ export class Replica {
     this.store = new Store(directory);
     this.state = new ClusterState(this.store, newClusterId);
     const { head } = this.state;
-    this.history = new History(this.store, head);
+    this.history = new History(nodeId, this.store, this.state);
+    this.documents = new DocumentApplier(this.store, this.state);
     this.appliedTime = new Watermark(head.time);
     this.appliedPosition = new Watermark(head.applied.position);
     this.saved = head.applied;
     this.#openedAt = head.time;
-    this.#commits = new CommitApplier(this.store, this.state, (event) => {
+    this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
       if (isInternalDatabase(databaseOf(event.namespace))) return;
-      this.history.tail.add(event);
+      this.history.add(event);
       observer.event(event);
     });
     // A new cluster's id must be on disk before a token carries it.
@@ -95,7 +100,7 @@ export class Replica {
     this.store.commit();
     this.saved = this.state.head.applied;
     this.#hasUnsavedWork = false;
-    if (!this.store.isFrozen) this.history.archive.segments.deleteExpiredFiles();
+    if (!this.store.isFrozen) this.history.archive.files.deleteDiscarded();
   }
 
   /** Deletes a bounded part of what has expired. Returns whether there may be more. */
@@ -103,16 +108,17 @@ export class Replica {
     const { store, state, snapshotFloor } = this;
     const { archive } = this.history;
     const { catalog, head } = state;
-    archive.segments.expire(head.historyFloor, head.imageFloor);
+    store.holdings.settle(snapshotFloor);
     catalog.forgetThrough(snapshotFloor);
     const isPurging = this.#purgeSome(snapshotFloor);
     const deletions = [
       isPurging,
+      this.documents.deleteSomeReleased(),
       archive.forgetSome(head.historyFloor),
       store.documents.forgetSome(snapshotFloor),
       store.entries.forgetSome(snapshotFloor),
     ];
-    this.#hasUnsavedWork ||= archive.segments.hasExpiredFiles || deletions.includes(true);
+    this.#hasUnsavedWork ||= archive.files.hasDiscarded || deletions.includes(true);
     return deletions.includes(true);
   }
 
@@ -126,6 +132,7 @@ export class Replica {
       if (++count > PURGE_SPACES_MAX || documents.purgeSome(space) || entries.purgeSome(space)) break;
       abandoned.delete(space);
       multikey.delete(space);
+      this.store.holdings.forget(space);
     }
     return count > 0;
   }

@@ -7,12 +7,12 @@ export function adoptState(directory: string, clusterId: string, node: NodeId): 
   const store = new Store(directory);
   try {
     const state = new ClusterState(store, undefined);
-    const { head, lineage, members, parts, ranges } = state;
+    const { head, lineage, members, parts, ranges, segments } = state;
     lineage.fork(head.time);
     Object.assign(head, { clusterId, applied: { ...head.applied, revision: 0 } });
     for (const former of members.forgetAll()) parts.discard(former);
-    for (const { space, range } of ranges.all()) {
-      ranges.change({ kind: 'lead', space, range: range.id, leader: node, replacesEpoch: range.epoch });
+    for (const { placements } of [ranges, segments]) {
+      for (const [item] of [...placements.entries()]) placements.assign(item, [node], head.time);
     }
     state.save();
     store.commit();

@@ -2,17 +2,17 @@ import { sleep } from '../clock.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import type { Announce, SizedMark } from '../journal/record.js';
-import type { Member } from '../state/members.js';
-import type { Range } from '../state/ranges.js';
+import { type Announce, isApplied, type SizedMark } from '../journal/record.js';
 import type { NodeId } from './peers.js';
 import { Method } from './rpc.js';
 
 export interface NodeInfo {
   readonly id: NodeId;
   readonly address: string;
-  readonly state: 'live' | 'joining' | 'leaving' | 'down';
+  readonly state: 'live' | 'joining' | 'leaving' | 'draining' | 'down';
   readonly leads: number;
+  /** The ranges that it is a replica of. */
+  readonly holds: number;
 }
 
 const APPLIED = new Method<ClusterTime, boolean>('applied');
@@ -26,7 +26,7 @@ const SILENT_LEADER_MS = 1000;
 export class Membership {
   constructor(
     private readonly core: Core,
-    private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading'>,
+    private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading' | 'avoidsStoring'>,
     private readonly neededFrom: () => SizedMark,
   ) {
     core.links.service.on(APPLIED, (time) => core.replica.appliedTime.reached(time).then(() => true));
@@ -34,15 +34,17 @@ export class Membership {
 
   list(): NodeInfo[] {
     const { state, links } = this.core;
-    const ranges = state.ranges.all();
     return state.members.list().map((member) => ({
       id: member.id,
       address: member.address,
       state:
         state.members.isDown(member) || (member.standing !== 'joining' && !links.isUp(member.id))
           ? 'down'
-          : (member.standing as NodeInfo['state']),
-      leads: ranges.filter(({ range }) => range.leader === member.id).length,
+          : member.isDraining
+            ? 'draining'
+            : (member.standing as NodeInfo['state']),
+      leads: state.ranges.countLedBy(member.id),
+      holds: state.ranges.placements.countOn(member.id),
     }));
   }
 
@@ -54,7 +56,7 @@ export class Membership {
   /** Hands this node's ranges to the others before it stops. */
   async leave(): Promise<void> {
     await this.announce('leaving');
-    await this.#reassign(({ leader }) => leader === this.core.nodeId);
+    await this.#reassign([this.core.nodeId]);
   }
 
   /** Whether that many nodes apply, within the time, everything that has been acknowledged so far. */
@@ -80,37 +82,36 @@ export class Membership {
     }
   }
 
-  /** Moves a node's ranges away, then voids everything that it might still append. */
+  /** Voids everything that the node might still append. It has been drained, or other nodes have all that it held. */
   async remove(node: NodeId): Promise<void> {
-    await this.#reassign(({ leader }) => leader === node, node);
-    await this.core.writer.control({ kind: 'remove', node });
+    const verdict = await this.core.writer.control({ kind: 'remove', node });
+    if (!isApplied(verdict)) throw new CommandError('IllegalOperation', `${node} was not removed: ${verdict}`);
   }
 
   /** Takes this node's share of the ranges whose leader is gone. No lease has to run out first: the guards fence it. */
   claimOrphans(): Promise<void> {
-    return this.#reassign(
-      ({ leader }) => !this.#canLead(this.core.state.members.get(leader)),
-      undefined,
-      this.core.nodeId,
-    );
+    const { state, nodeId } = this.core;
+    const gone = state.ranges.leaders().filter((leader) => !this.#canLead(leader));
+    return this.#reassign(gone, nodeId);
   }
 
-  #canLead(member: Member | undefined): boolean {
+  #canLead(node: NodeId): boolean {
     const { state, links } = this.core;
+    const member = state.members.get(node);
     if (!member || !state.members.isLive(member)) return false;
     return links.isUp(member.id) || state.head.elapsedMs - member.heardMs <= SILENT_LEADER_MS;
   }
 
   /** Every node deals the ranges out alike, so survivors seldom claim the same one. */
-  async #reassign(isMoved: (range: Range) => boolean, excluded?: NodeId, onlyTo?: NodeId): Promise<void> {
+  async #reassign(formerLeaders: readonly NodeId[], onlyTo?: NodeId): Promise<void> {
+    if (formerLeaders.length === 0) return;
     const { state, writer } = this.core;
-    const able = state.members.list().filter((member) => member.id !== excluded && this.#canLead(member));
-    const willing = able.filter(({ avoidsLeading }) => !avoidsLeading);
-    const heirs = willing.length > 0 ? willing : able;
-    const moves = state.ranges.all().flatMap(({ space, range }) => {
-      const leader = heirs[range.id % heirs.length]?.id;
-      if (!leader || leader !== (onlyTo ?? leader) || !isMoved(range)) return [];
-      return [writer.control({ kind: 'lead', space, range: range.id, leader, replacesEpoch: range.epoch })];
+    const { ranges, members } = state;
+    const moves = ranges.all().flatMap((range) => {
+      if (!formerLeaders.includes(range.leader)) return [];
+      const leader = members.leaderAmong(ranges.placementOf(range).replicas, range.id, (node) => this.#canLead(node));
+      if (!this.#canLead(leader) || leader !== (onlyTo ?? leader)) return [];
+      return [writer.control({ kind: 'lead', range: range.id, leader, replacesEpoch: range.epoch })];
     });
     await Promise.all(moves);
   }

@@ -1,7 +1,7 @@
 import { closeSync, fsyncSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { syncDirectory } from '../files.js';
-import { HISTORY_DIRECTORY } from '../history/segments.js';
+import { HISTORY_DIRECTORY } from '../history/files.js';
 import { STORE_FILE } from '../store/database.js';
 
 // A snapshot is a checkpoint's files as they are: the SQLite database and the history segments. A node that catches

@@ -37,7 +37,7 @@ export class Ticker {
   async trim(): Promise<void> {
     const { state, nodeId } = this.core;
     const mark = trimmableMark(state);
-    const trimmer = state.members.list().find((member) => state.members.isLive(member));
+    const trimmer = state.members.firstLive();
     if (trimmer?.id !== nodeId || mark.position <= this.#trimmedThrough) return;
     await this.journal.trim(mark);
     this.#trimmedThrough = mark.position;

@@ -5,13 +5,13 @@ import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { BlockCache } from './block-cache.js';
 import { type Operations, readBlock, type StoredEvent } from './event.js';
-import { Segments } from './segments.js';
+import { type Copy, SegmentFiles } from './files.js';
 import { type Page, type Selection, selects } from './selection.js';
 import type { Chunk } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
 /** One namespace's events from one slice of a checkpoint, lying together in a segment. */
-interface Block {
+export interface Block {
   readonly namespace: Namespace;
   /** The position at which its slice ends. */
   readonly through: ClusterTime;
@@ -33,15 +33,15 @@ const FORGET_BLOCKS_MAX = 2000;
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
 export class Archive {
-  readonly segments: Segments;
+  readonly files: SegmentFiles;
   /** Each namespace that has blocks, with all their operations and the last one's time. */
   readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
   readonly #shared = new BlockCache();
   readonly #sql;
 
   constructor({ directory, maps, database }: Store) {
-    this.segments = new Segments(directory, maps);
-    this.#namespaces = maps.open('archived');
+    this.files = new SegmentFiles(directory, maps);
+    this.#namespaces = maps.openLocal('archived');
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
     const inBounds = '(through, throughIndex) > (@time, @index) AND through <= @through';
     const finders = (table: string, condition: string) => ({
@@ -61,12 +61,14 @@ export class Archive {
                 total(iif(through > @imageFloor, imageBytes, 0)) AS imageBytes
          FROM blocks WHERE through <= @through`,
       ),
+      within: prepare<Block>('SELECT * FROM blocks WHERE through BETWEEN ? AND ?'),
+      deleteWithin: prepare('DELETE FROM blocks WHERE through BETWEEN ? AND ?'),
       forget: prepare(`DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`),
     };
   }
 
-  write(chunk: Chunk, through: ClusterTime): void {
-    const segment = this.segments.openFor(through);
+  /** @param through The time of the chunk's last event. */
+  write(copy: Copy, chunk: Chunk, through: ClusterTime): void {
     const groups = slicesOf(chunk, through).flatMap(({ end, byNamespace }) =>
       [...byNamespace].map(([namespace, events]) => ({
         namespace,
@@ -76,31 +78,47 @@ export class Archive {
         images: imagesOf(events),
       })),
     );
-    let start = this.segments.append(segment, 'events', Buffer.concat(groups.flatMap(({ bodies }) => bodies)));
-    let imageStart = this.segments.append(segment, 'images', Buffer.concat(groups.flatMap(({ images }) => images)));
+    let start = this.files.append(copy, 'events', Buffer.concat(groups.flatMap(({ bodies }) => bodies)));
+    let imageStart = this.files.append(copy, 'images', Buffer.concat(groups.flatMap(({ images }) => images)));
     for (const { namespace, end, operations, bodies, images } of groups) {
       const [bytes, imageBytes] = [totalLength(bodies), totalLength(images)];
-      this.#sql.insert.run({
+      this.#index({
         namespace,
         through: end.time,
         throughIndex: end.index,
         operations,
-        segment: segment.id,
+        segment: copy.segment,
         start,
         bytes,
         imageStart,
         imageBytes,
       });
-      this.#namespaces.set(namespace, {
-        operations: operations | (this.#namespaces.get(namespace)?.operations ?? 0),
-        through,
-      });
       start += bytes;
       imageStart += imageBytes;
     }
+    this.files.keep(Object.assign(copy, { through }));
   }
 
-  /** Reads on from the position, no further than `limit`, which is the time of a checkpoint. */
+  blocksOf({ segment, through }: Copy): Block[] {
+    return this.#sql.within.all(segment, through);
+  }
+
+  /** Takes in a segment whose files were copied from another node, with that node's blocks. */
+  adopt(copy: Copy, blocks: readonly Block[]): void {
+    for (const block of blocks) this.#index(block);
+    this.files.keep(copy);
+  }
+
+  release(copy: Copy): void {
+    this.#sql.deleteWithin.run(copy.segment, copy.through);
+    this.files.discard(copy);
+  }
+
+  namespacesSince(time: ClusterTime): Namespace[] {
+    return [...this.#namespaces.entries()].flatMap(([namespace, { through }]) => (through >= time ? namespace : []));
+  }
+
+  /** Reads on from the position, no further than `limit`, which no block may straddle. */
   read(position: Position, selection: Selection, limit: ClusterTime): Page {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
@@ -145,6 +163,15 @@ export class Archive {
     return true;
   }
 
+  #index(block: Block): void {
+    const { operations = 0, through = 0 } = this.#namespaces.get(block.namespace) ?? {};
+    this.#sql.insert.run(block);
+    this.#namespaces.set(block.namespace, {
+      operations: operations | block.operations,
+      through: Math.max(through, block.through),
+    });
+  }
+
   #watched(selection: Selection, after: ClusterTime): Namespace[] {
     if (selection.namespace) return [selection.namespace];
     return [...this.#namespaces.entries()]
@@ -156,12 +183,13 @@ export class Archive {
 
   #load(block: Block, { wantsImages, share }: Selection): readonly StoredEvent[] {
     const { namespace, segment, start, bytes, imageStart, imageBytes } = block;
+    const copy = this.files.get(segment) as Copy;
     const load = () => {
-      const images = wantsImages ? this.segments.read(segment, 'images', imageStart, imageBytes) : undefined;
-      return readBlock(namespace, this.segments.read(segment, 'events', start, bytes) as Buffer, images);
+      const images = wantsImages ? this.files.read(copy, 'images', imageStart, imageBytes) : undefined;
+      return readBlock(namespace, this.files.read(copy, 'events', start, bytes) as Buffer, images);
     };
     if (!share) return load();
-    return this.#shared.get(`${segment} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
+    return this.#shared.get(`${copy.number} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
   }
 }
 

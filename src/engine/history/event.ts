@@ -59,6 +59,27 @@ export const bodyOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, st
 
 export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, expansionStart(bytes, start));
 
+/** It may lie in a larger buffer. */
+export const bytesOf = ({ bytes, start }: StoredEvent): Buffer => bytes.subarray(start, endOfEvent(bytes, start));
+
+function endOfEvent(bytes: Buffer, start: number): number {
+  const expansionAt = expansionStart(bytes, start);
+  return expansionAt + int32At(bytes, expansionAt);
+}
+
+export function readEvent(
+  namespace: Namespace,
+  bytes: Buffer,
+  start: number,
+  before: Doc | undefined,
+  after: Doc | undefined,
+): StoredEvent {
+  const labels = int32At(bytes, start + 12);
+  const time = bytes.readDoubleLE(start);
+  const index = int32At(bytes, start + 8);
+  return { time, index, operation: labels & 0xffff, bucket: labels >>> 16, namespace, bytes, start, before, after };
+}
+
 /** Of the document that it changes. */
 export const keyOf = (event: StoredEvent): Key =>
   encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value);
@@ -72,20 +93,9 @@ export function readBlock(namespace: Namespace, bytes: Buffer, images: Buffer | 
     return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
   };
   for (let start = 0; start < bytes.length; ) {
-    const labels = int32At(bytes, start + 12);
-    events.push({
-      time: bytes.readDoubleLE(start),
-      index: int32At(bytes, start + 8),
-      operation: labels & 0xffff,
-      bucket: labels >>> 16,
-      namespace,
-      bytes,
-      start,
-      before: nextImage(int32At(bytes, start + 16)),
-      after: nextImage(int32At(bytes, start + 20)),
-    });
-    const expansionAt = expansionStart(bytes, start);
-    start = expansionAt + int32At(bytes, expansionAt);
+    const before = nextImage(int32At(bytes, start + 16));
+    events.push(readEvent(namespace, bytes, start, before, nextImage(int32At(bytes, start + 20))));
+    start = endOfEvent(bytes, start);
   }
   return events;
 }

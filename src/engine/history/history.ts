@@ -1,11 +1,20 @@
+import type { NodeId } from '../cluster/peers.js';
 import { type ClusterTime, describeTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
-import type { Head } from '../state/cluster-state.js';
+import { SEGMENT_BYTES_MAX } from '../limits.js';
+import type { Namespace } from '../namespace.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Segment } from '../state/segments.js';
+import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
 import { Archive } from './archive.js';
+import type { StoredEvent } from './event.js';
 import type { Page, Selection } from './selection.js';
 import { Tail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
+
+/** One read looks no further than this, so that it costs the same however long history is. */
+const PAGE_SEGMENTS_MAX = 256;
 
 /** Every event above the floor, in commit order. It is cut by time and knows nothing of ranges. */
 export class History {
@@ -13,21 +22,22 @@ export class History {
   readonly archive: Archive;
 
   constructor(
+    private readonly nodeId: NodeId,
     store: Store,
-    private readonly head: Readonly<Head>,
+    private readonly state: ClusterState,
   ) {
-    this.tail = new Tail(head.time);
+    this.tail = new Tail(state.head.time);
     this.archive = new Archive(store);
   }
 
   /** The earliest time from which every event is held. */
   get oldestTime(): ClusterTime {
-    return Math.max(this.head.historyFloor + 1, this.head.foundedAt);
+    return Math.max(this.state.head.historyFloor + 1, this.state.head.foundedAt);
   }
 
   /** Throws unless every event after the position is still held. */
   checkHeld(position: Position, advice = ''): void {
-    const { historyFloor, settings } = this.head;
+    const { historyFloor, settings } = this.state.head;
     if (historyFloor === 0 || comparePositions(position, endOf(historyFloor)) >= 0) return;
     // Connectors recognise the first sentence.
     throw new CommandError(
@@ -39,19 +49,78 @@ export class History {
     );
   }
 
-  /** The page that begins right after the position, which must be before the last applied commit's end. */
-  read(position: Position, selection: Selection): Page {
-    this.checkHeld(position);
-    const { after } = this.tail;
-    if (comparePositions(position, endOf(after)) < 0) return this.archive.read(position, selection, after);
-    return this.tail.read(position, selection, this.head.time);
+  /** Every node keeps the event in its tail, and the replicas of its segment write it to disk. */
+  add(event: StoredEvent): void {
+    const { time, bytes, before, after } = event;
+    const imageBytes = (before?.byteLength ?? 0) + (after?.byteLength ?? 0);
+    this.state.segments.grow(this.#segmentFor(time), time, bytes.length, imageBytes);
+    this.tail.add(event);
   }
 
-  /** Writes and syncs the events since the last checkpoint. The store must commit before the next record. */
+  /** The first so many segments that may have an event after the position. */
+  segmentsAfter(position: Position, countMax: number): Segment[] {
+    const isInCommit = comparePositions(position, endOf(position.time)) < 0;
+    return this.state.segments.from(isInCommit ? position.time : position.time + 1, countMax);
+  }
+
+  /**
+   * The page that begins right after the position, which must be before the last applied commit's end. There is none
+   * if only other nodes have what comes next.
+   */
+  read(position: Position, selection: Selection): Page | undefined {
+    const { tail, archive } = this;
+    const now = this.state.head.time;
+    this.checkHeld(position);
+    if (comparePositions(position, endOf(tail.after)) >= 0) return tail.read(position, selection, now);
+    const savedThrough = ({ id }: Segment) => archive.files.get(id)?.through || id - 1;
+    const last = this.segmentsAfter(position, PAGE_SEGMENTS_MAX).find(
+      (segment, at) => savedThrough(segment) < segment.through || at === PAGE_SEGMENTS_MAX - 1,
+    );
+    const limit = last ? savedThrough(last) : now;
+    return comparePositions(position, endOf(limit)) < 0 ? archive.read(position, selection, limit) : undefined;
+  }
+
+  /** At least those that have an event in a segment which this node holds, at or after the time. */
+  namespacesSince(time: ClusterTime): Namespace[] {
+    return [...new Set([...this.archive.namespacesSince(time), ...this.tail.open.byNamespace.keys()])];
+  }
+
+  /** What lies above the floors and at or below `through`. Other nodes' segments are taken to have grown evenly. */
+  measure(through: ClusterTime): { bytes: number; imageBytes: number } {
+    const { historyFloor, imageFloor } = this.state.head;
+    let { bytes, imageBytes } = this.archive.measure({ historyFloor, imageFloor, through });
+    for (const segment of this.state.segments.all()) {
+      if (segment.id > through || this.archive.files.get(segment.id)) continue;
+      const [start, end] = [segment.id - 1, Math.min(through, segment.through)];
+      const shareAbove = (floor: ClusterTime) => Math.max(0, end - Math.max(floor, start)) / (segment.through - start);
+      bytes += Math.round(segment.eventBytes * shareAbove(historyFloor));
+      imageBytes += Math.round(segment.imageBytes * shareAbove(imageFloor));
+    }
+    return { bytes, imageBytes };
+  }
+
+  /** Writes and syncs the events since the last call, which are all of one segment. */
   save(): void {
-    const { tail, head } = this;
-    if (tail.open.events.length === 0) return;
-    this.archive.write(tail.open, head.time);
-    tail.seal(head.time);
+    const { tail, archive } = this;
+    const through = tail.open.events.at(-1)?.time;
+    if (!through) return;
+    const segment = this.state.segments.all().at(-1);
+    const copy = segment && archive.files.get(segment.id);
+    // One that was copied from another node has them already.
+    if (copy && copy.through < through) archive.write(copy, tail.open, through);
+    tail.seal(through);
+  }
+
+  /** A segment is as large as a range, so that the balancer can spread both alike. */
+  #segmentFor(time: ClusterTime): Segment {
+    const { segments } = this.state;
+    const { open } = segments;
+    const bytesMax = Math.min(this.state.head.settings.rangeBytesMax, SEGMENT_BYTES_MAX);
+    if (open && (open.through === time || open.eventBytes + open.imageBytes < bytesMax)) return open;
+    this.save();
+    segments.close();
+    const replicas = firstReplicas(this.state, 'segment');
+    if (replicas.includes(this.nodeId)) this.archive.files.keep(this.archive.files.begin(time));
+    return segments.begin(time, replicas);
   }
 }

@@ -88,7 +88,7 @@ export interface Progress {
   value?: Doc;
 }
 
-export type Effect = Write | Define | Drop | Rename | DropDatabase | Backfill | MoveConsumer;
+export type Effect = Write | Define | Drop | Rename | DropDatabase | Backfill | HoldsArrays | MoveConsumer;
 
 export interface Write {
   readonly kind: 'insert' | 'update' | 'replace' | 'delete';
@@ -170,8 +170,17 @@ export interface MoveConsumer {
   readonly to: ConsumerPosition | undefined;
 }
 
+/** Only some nodes see a collection's documents, and every node plans its queries, so the writer tells them. */
+export interface HoldsArrays {
+  readonly kind: 'holdsArrays';
+  readonly namespace: Namespace;
+  readonly index: string;
+  /** A bit for each field of the index. */
+  readonly fields: number;
+}
+
 /** A change to the cluster itself. None gives an event. */
-export type Control = Tick | ChangeAccounts | Announce | Remove | Configure | RangeChange;
+export type Control = Tick | ChangeAccounts | Announce | Drain | Remove | Configure | RangeChange | Place | Hold | Lack;
 
 /** A mark, and how many bytes the journal had taken in all by then. */
 export interface SizedMark extends Mark {
@@ -194,7 +203,15 @@ export interface Announce {
   readonly peerAddress: string;
   /** It is given ranges only when no other node can take them, or by name. */
   readonly avoidsLeading: boolean;
+  /** It is given data only when no other node can take it. */
+  readonly avoidsStoring: boolean;
   readonly saved: SizedMark;
+}
+
+export interface Drain {
+  readonly kind: 'drain';
+  readonly node: NodeId;
+  readonly isDraining: boolean;
 }
 
 export interface Remove {
@@ -213,6 +230,10 @@ export interface Settings {
   /** How far back history is kept for a consumer that has not acknowledged it. */
   readonly consumerRetentionSeconds: number;
   readonly rangeBytesMax: number;
+  readonly replicas: number;
+  readonly balances: boolean;
+  /** How long a node may be down before its replicas are made again elsewhere. */
+  readonly repairAfterSeconds: number;
   /** A router, until it is set. */
   readonly topology?: Topology;
 }
@@ -228,11 +249,63 @@ export interface ChangeAccounts {
   readonly replacesVersion: number;
 }
 
-export type RangeChange = { readonly space: number } & (
-  | { readonly kind: 'split'; readonly at: Key; readonly bound: Doc }
-  | { readonly kind: 'merge'; readonly span: Span }
-  | { readonly kind: 'lead'; readonly range: number; readonly leader: NodeId; readonly replacesEpoch: number }
-);
+export type RangeChange = Split | Merge | Lead | Recount;
+
+export interface Split {
+  readonly kind: 'split';
+  readonly space: number;
+  readonly at: Key;
+  readonly bound: Doc;
+  /** For how long the balancer does not merge it again. */
+  readonly keptMs: number;
+}
+
+export interface Merge {
+  readonly kind: 'merge';
+  readonly space: number;
+  readonly span: Span;
+}
+
+export interface Lead {
+  readonly kind: 'lead';
+  readonly range: number;
+  readonly leader: NodeId;
+  readonly replacesEpoch: number;
+  /** For how long the balancer does not move it again. */
+  readonly keptMs?: number;
+}
+
+/** What must be added to a range's guessed counts to make them true. */
+export interface Recount {
+  readonly kind: 'recount';
+  readonly range: number;
+  readonly guessedAt: ClusterTime;
+  readonly documents: number;
+  readonly bytes: number;
+}
+
+interface AboutItem {
+  readonly of: 'range' | 'segment';
+  readonly item: number;
+}
+
+/** Begins to move a range or a segment to other replicas. */
+export interface Place extends AboutItem {
+  readonly kind: 'place';
+  readonly replaces: ClusterTime;
+  readonly target: readonly NodeId[];
+}
+
+/** The writer has all of the item on its disk. */
+export interface Hold extends AboutItem {
+  readonly kind: 'hold';
+  readonly placedAt: ClusterTime;
+}
+
+/** The writer is listed as a replica, and has lost the item. */
+export interface Lack extends AboutItem {
+  readonly kind: 'lack';
+}
 
 /** A commit's time if it was applied, or why it is void. */
 export type Verdict = ClusterTime | string;

@@ -1,6 +1,7 @@
 import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { Namespace } from '../namespace.js';
+import type { Environment } from '../query/environment.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Scan, Scanned } from '../store/versioned-table.js';
 
@@ -9,9 +10,23 @@ export interface Found {
   readonly key: Key;
   readonly id: Key;
   readonly document: Doc;
+  /** The node that holds it has tested it already. */
+  readonly isMatch?: boolean;
 }
 
-/** The data as of one moment. Asynchronous and batched, so that a remote range is only another implementation. */
+/** What a scan is for. A node that scans for another sends only the matches, and no more than the limit. */
+export interface Where {
+  readonly filter: Doc;
+  readonly environment: Environment;
+  readonly limit: number | undefined;
+}
+
+export interface Matched extends Scanned<Found> {
+  /** Read by another node, and not sent. */
+  readonly skippedCount?: number;
+}
+
+/** The data as of one moment. Asynchronous and batched, because it may be on other nodes. */
 export interface Reader {
   collection(namespace: Namespace): Collection | undefined;
   /** A bit for each field of the index on whose path any document ever had an array. */
@@ -21,5 +36,5 @@ export interface Reader {
   /** The documents of the first so many keys: at least one, and fewer than all if they are large. */
   fetch(collection: Collection, ids: readonly Key[]): Promise<readonly (Doc | undefined)[]>;
   /** In the order of the index, or of `_id` without one. */
-  scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>>;
+  scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched>;
 }

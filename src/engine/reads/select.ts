@@ -55,8 +55,8 @@ export class Selector {
   constructor(
     private readonly reader: Reader,
     readonly collection: Collection | undefined,
-    query: Query,
-    environment: Environment,
+    private readonly query: Query,
+    private readonly environment: Environment,
   ) {
     this.matches = compileFilter(query.filter, environment);
     this.#hasSort = query.sort !== undefined;
@@ -101,7 +101,7 @@ export class Selector {
   }
 
   /** The documents that match, each once. No batch is empty. `wanted` is how many the caller expects to take. */
-  async *batches(operation: Operation, wanted = SCAN_ROWS_FIRST): AsyncGenerator<readonly Found[]> {
+  async *batches(operation: Operation, wanted?: number): AsyncGenerator<readonly Found[]> {
     const { reader, collection, matches, point } = this;
     if (!collection) return;
     if (point !== undefined) {
@@ -119,16 +119,22 @@ export class Selector {
     for (const name of new Set(used)) countUse(collection, name);
     const met = new Set<Key>();
     const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
-    let rowsMax = Math.min(wanted, SCAN_ROWS_MAX);
+    let rowsMax = Math.min(wanted ?? SCAN_ROWS_FIRST, SCAN_ROWS_MAX);
     for (const scan of scans) {
       const [index, { spans, reverse }] = [this.indexOf(scan), scan];
       for (const whole of reverse ? spans.toReversed() : spans) {
         for (let span: Span | undefined = whole; span; ) {
           await operation.pause();
-          const { rows, rest } = await reader.scan(collection, index, { span, reverse, rowsMax });
-          const found = rows.filter(({ document }) => matches(document));
+          const limit = wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined;
+          const where = { filter: this.query.filter, environment: this.environment, limit };
+          const {
+            rows,
+            rest,
+            skippedCount = 0,
+          } = await reader.scan(collection, index, { span, reverse, rowsMax }, where);
+          const found = rows.filter(({ document, isMatch }) => isMatch || matches(document));
           const fresh = scans.length > 1 || this.isMultikey(scan) ? found.filter(isFirstMeeting) : found;
-          this.examinedCount += rows.length;
+          this.examinedCount += rows.length + skippedCount;
           this.matchedCount += fresh.length;
           // The documents of a scan share memory, all of which a few of them would keep alive.
           if (fresh.length > 0) yield 2 * fresh.length < rows.length ? fresh.map(compactedFound) : fresh;

@@ -1,19 +1,24 @@
-import { Doc } from '../bson/document.js';
-import { KEY_END, type Key, type Span } from '../bson/key.js';
-import { type ClusterTime, describeTime } from '../cluster-time.js';
+import type { Doc } from '../bson/document.js';
+import type { Key, Span } from '../bson/key.js';
+import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Namespace } from '../namespace.js';
+import { snapshotTooOld } from '../placement/holders.js';
+import { rangeAt } from '../placement/subjects.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Row, Scan, Scanned } from '../store/versioned-table.js';
-import type { Found, Reader } from './reader.js';
+import { HOLDS_MORE } from './held.js';
+import type { Matched, Reader, Where } from './reader.js';
+import { Scattered } from './scattered.js';
+import { readDocuments, scanDocuments, withDocuments } from './stored.js';
 
-/** This node's replica, as of one applied time. */
+/** The cluster's data as of one applied time, from this node's store or from those that hold it. */
 export class Snapshot implements Reader {
   #time: ClusterTime;
   readonly #isPinned: boolean;
 
-  /** Without a time it reads the present, and moves up to the present again if it outlives the window. */
+  /** Without a time it reads the present, and moves up to the present again if its versions are no longer kept. */
   constructor(
     private readonly core: Core,
     time?: ClusterTime,
@@ -27,76 +32,82 @@ export class Snapshot implements Reader {
   }
 
   collection(namespace: Namespace): Collection | undefined {
-    return this.core.state.catalog.at(namespace, this.#readableTime());
+    this.#checkReadable();
+    return this.core.state.catalog.at(namespace, this.#time);
   }
 
-  /** Every collection and view, in no order. */
   collections(): Collection[] {
-    return this.core.state.catalog.listAt(this.#readableTime());
+    this.#checkReadable();
+    return this.core.state.catalog.listAt(this.#time);
   }
 
   arrayFields({ space }: Index): number {
     return this.core.state.catalog.multikey.get(space) ?? 0;
   }
 
-  async holdsMoreThan(count: number, collection: Collection, index: Index | undefined, span: Span): Promise<boolean> {
-    const { documents, entries } = this.core.replica.store;
-    return (index ? entries : documents).keyAt((index ?? collection).space, span, count) !== undefined;
+  holdsMoreThan(count: number, { space }: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+    const request = { space, time: this.#time, index: index?.space, span, count };
+    return HOLDS_MORE.ask(this.core, request, rangeAt(this.core, space, index ? '' : span.from));
   }
 
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
-    const time = this.#readableTime(collection);
-    const values = this.core.replica.store.documents.getMany(collection.space, ids, time);
-    return values.map((value) => value && Doc.read(value));
+    if (this.#isHere(collection)) return readDocuments(this.core.replica.store, collection.space, ids, this.#time);
+    return this.#elsewhere(collection, undefined, (scattered) => scattered.fetch(ids));
   }
 
-  async scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>> {
-    if (!index) {
-      const { rows, rest } = this.core.replica.store.documents.scan(
-        collection.space,
-        scan,
-        this.#readableTime(collection),
+  async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {
+    if (!this.#isHere(collection, index)) {
+      return this.#elsewhere(collection, index, (scattered) =>
+        index ? scattered.scanIndex(index.space, scan, where) : scattered.scan(scan, where),
       );
-      return { rows: rows.map(({ key, value }) => ({ key, id: key, document: Doc.read(value) })), rest };
     }
-    const { rows, rest } = this.scanEntries(collection, index, scan);
-    const documents = await this.fetch(
-      collection,
-      rows.map(({ value }) => value),
-    );
-    const found = rows
-      .slice(0, documents.length)
-      .map(({ key, value }, at) => ({ key, id: value, document: documents[at] }))
-      // A new release of ICU may fold a rare string in a new way, and so leave its old entry behind.
-      .filter((row): row is Found => row.document !== undefined);
-    const unread = rows[documents.length];
-    if (!unread) return { rows: found, rest };
-    const { from, to } = scan.span;
-    return { rows: found, rest: scan.reverse ? { from, to: unread.key + KEY_END } : { from: unread.key, to } };
+    const { store } = this.core.replica;
+    if (!index) return scanDocuments(store, collection.space, scan, this.#time);
+    return withDocuments(store, collection.space, scan, store.entries.scan(index.space, scan, this.#time), this.#time);
   }
 
-  /** Without reading a document. Some may be of newer ones, and there are none if any is very long. */
+  /** Without reading a document. Some may be of newer ones, and there are none if any is very long or is elsewhere. */
   async scanKeys(collection: Collection, span: Span, keysMax: number): Promise<Scanned<Key> | undefined> {
-    return this.core.replica.store.documents.scanKeys(collection.space, span, keysMax, this.#readableTime(collection));
+    if (!this.#isHere(collection)) return undefined;
+    return this.core.replica.store.documents.scanKeys(collection.space, span, keysMax, this.#time);
   }
 
   /** An index's entries, each leading to its document's key. */
-  scanEntries(collection: Collection, index: Index, scan: Scan): Scanned<Row<Key>> {
-    return this.core.replica.store.entries.scan(index.space, scan, this.#readableTime(collection, index));
+  async scanEntries(collection: Collection, index: Index, scan: Scan): Promise<Scanned<Row<Key>>> {
+    if (this.#isHere(collection, index)) return this.core.replica.store.entries.scan(index.space, scan, this.#time);
+    return this.#elsewhere(collection, index, (scattered) => scattered.scanEntries(index.space, scan));
   }
 
-  #readableTime(collection?: Collection, index?: Index): ClusterTime {
-    const { replica, state } = this.core;
-    this.core.checkServing();
-    if (this.#time >= replica.snapshotFloor) return this.#time;
-    if (this.#isPinned) {
-      const oldest = describeTime(replica.snapshotFloor);
-      throw new CommandError('SnapshotTooOld', `The snapshot is older than the oldest that is kept, ${oldest}`);
+  #isHere(collection: Collection, index?: Index): boolean {
+    this.#checkReadable(collection, index);
+    return this.core.replica.store.holdings.isWhole(collection.space, this.#time);
+  }
+
+  async #elsewhere<T>(collection: Collection, index: Index | undefined, read: (from: Scattered) => Promise<T>) {
+    for (;;) {
+      try {
+        return await read(new Scattered(this.core, collection.space, this.#time));
+      } catch (error) {
+        if (this.#isPinned || !(error instanceof CommandError && error.is('SnapshotTooOld'))) throw error;
+        this.#moveUp(collection, index);
+      }
     }
+  }
+
+  #checkReadable(collection?: Collection, index?: Index): void {
+    const { snapshotFloor } = this.core.replica;
+    this.core.checkServing();
+    if (this.#time >= snapshotFloor) return;
+    if (this.#isPinned) throw snapshotTooOld(snapshotFloor);
+    this.#moveUp(collection, index);
+  }
+
+  #moveUp(collection?: Collection, index?: Index): void {
+    const { replica, state } = this.core;
     const present = collection && state.catalog.get(collection.namespace);
     if (
       present?.space !== collection?.space ||
-      (index && present?.index(index.definition.name)?.space !== index.space)
+      (index?.definition.name && present?.index(index.definition.name)?.space !== index.space)
     ) {
       throw new CommandError(
         'QueryPlanKilled',
@@ -104,6 +115,5 @@ export class Snapshot implements Reader {
       );
     }
     this.#time = replica.time;
-    return this.#time;
   }
 }

@@ -68,7 +68,7 @@ async function* tail(core: Core, namespace: Namespace, request: FindRequest, ope
       reverse: false,
       rowsMax,
     });
-    if (position && snapshot.scanEntries(collection, order, from(position, 1)).rows[0]?.key !== position) {
+    if (position && (await snapshot.scanEntries(collection, order, from(position, 1))).rows[0]?.key !== position) {
       throw new CommandError(
         'CappedPositionLost',
         `The last document read from ${namespace} has been deleted, and others may be missed`,

@@ -22,7 +22,7 @@ async function* sharedKeys(snapshot: Snapshot, collection: Collection, index: In
   let run = { key: '' as Key, holders: [] as Key[] };
   for (let span: Span | undefined = EVERYTHING; span; ) {
     await operation.pause();
-    const { rows, rest } = snapshot.scanEntries(collection, index, {
+    const { rows, rest } = await snapshot.scanEntries(collection, index, {
       span,
       reverse: false,
       rowsMax: CHUNK_CHANGES_MAX,

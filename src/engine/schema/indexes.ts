@@ -2,7 +2,7 @@ import type { Doc } from '../bson/document.js';
 import { EVERYTHING, type Span } from '../bson/key.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import type { Effect } from '../journal/record.js';
+import type { Effect, HoldsArrays } from '../journal/record.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
@@ -156,16 +156,23 @@ class IndexBuild {
       const { rows, rest } = await new Snapshot(core).scan(collection, undefined, scan);
       // Apply cannot refuse a document, so one that does not fit an index must be found here.
       let entryBytes = 0;
-      for (const { id, document } of rows) {
-        for (const { definition } of indexes) {
-          for (const key of definition.keysOf(document).keys) entryBytes += key.length + 2 * id.length;
+      const arrays = indexes.flatMap(({ definition }): HoldsArrays[] => {
+        let fields = 0;
+        for (const { id, document } of rows) {
+          const { keys, arrayFields } = definition.keysOf(document);
+          for (const key of keys) entryBytes += key.length + 2 * id.length;
+          fields |= arrayFields;
         }
-      }
+        return fields ? [{ kind: 'holdsArrays', namespace, index: definition.name, fields }] : [];
+      });
       this.admission.admit(entryBytes, false);
       const covered = { from: span.from, to: rest?.from ?? span.to };
-      await this.#commit(() =>
-        indexes.map(({ definition }) => ({ kind: 'backfill', namespace, index: definition.name, span: covered })),
-      );
+      await this.#commit(() => [
+        ...arrays,
+        ...indexes.map(
+          ({ definition }): Effect => ({ kind: 'backfill', namespace, index: definition.name, span: covered }),
+        ),
+      ]);
       span = rest;
     }
     return last !== undefined;

@@ -4,7 +4,7 @@ import type { Definition } from '../journal/record.js';
 import { databaseOf, type Namespace } from '../namespace.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 import type { Space } from '../store/versioned-table.js';
-import { Collection, type StoredCollection } from './collection.js';
+import { Collection, type Index, type StoredCollection } from './collection.js';
 
 interface PastVersion {
   readonly until: ClusterTime;
@@ -15,6 +15,7 @@ interface PastVersion {
 export class Catalog {
   readonly #stored: SavedMap<Namespace, StoredCollection>;
   readonly #present = new Map<Namespace, Collection>();
+  readonly #bySpace = new Map<Space, Collection>();
   readonly #byDatabase = new Map<string, Set<Collection>>();
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
@@ -34,6 +35,10 @@ export class Catalog {
 
   get(namespace: Namespace): Collection | undefined {
     return this.#present.get(namespace);
+  }
+
+  inSpace(space: Space): Collection | undefined {
+    return this.#bySpace.get(space);
   }
 
   at(namespace: Namespace, time: ClusterTime): Collection | undefined {
@@ -91,6 +96,10 @@ export class Catalog {
     this.#put(to, { ...collection.stored, version: time }, time);
   }
 
+  noteArrays({ space }: Index, fields: number): void {
+    this.multikey.set(space, (this.multikey.get(space) ?? 0) | fields);
+  }
+
   forgetThrough(floor: ClusterTime): void {
     for (const [namespace, versions] of this.#past) {
       const kept = versions.filter(({ until }) => until > floor);
@@ -108,6 +117,7 @@ export class Catalog {
   #add(collection: Collection): Collection {
     const database = databaseOf(collection.namespace);
     this.#present.set(collection.namespace, collection);
+    this.#bySpace.set(collection.space, collection);
     this.#byDatabase.set(database, (this.#byDatabase.get(database) ?? new Set<Collection>()).add(collection));
     return collection;
   }
@@ -119,6 +129,7 @@ export class Catalog {
     this.#past.set(namespace, versions);
     this.#stored.delete(namespace);
     this.#present.delete(namespace);
+    if (collection) this.#bySpace.delete(collection.space);
     const siblings = this.#byDatabase.get(databaseOf(namespace));
     if (collection && siblings?.delete(collection) && siblings.size === 0) {
       this.#byDatabase.delete(databaseOf(namespace));

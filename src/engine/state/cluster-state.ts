@@ -10,6 +10,7 @@ import { Lineage } from './lineage.js';
 import { Members } from './members.js';
 import { RangeTable } from './ranges.js';
 import { RecentWrites, type WindowBounds } from './recent-writes.js';
+import { SegmentTable } from './segments.js';
 import { Sessions } from './sessions.js';
 import { StagedParts } from './staged-parts.js';
 import { Timeline, type TimelineState } from './timeline.js';
@@ -33,6 +34,9 @@ const DEFAULT_SETTINGS: Settings = {
   imageRetentionSeconds: null,
   consumerRetentionSeconds: 7 * 24 * 60 * 60,
   rangeBytesMax: 64 * 1024 * 1024,
+  replicas: 3,
+  balances: true,
+  repairAfterSeconds: 30,
 };
 
 /** What every node holds, and what is the same on all of them at each position of the journal. */
@@ -41,6 +45,7 @@ export class ClusterState {
   readonly lineage: Lineage;
   readonly catalog: Catalog;
   readonly ranges: RangeTable;
+  readonly segments: SegmentTable;
   readonly members: Members;
   readonly accounts: Accounts;
   readonly sessions: Sessions;
@@ -50,15 +55,16 @@ export class ClusterState {
   readonly timeline: Timeline;
   readonly #heads: SavedMap<'head', Head>;
 
-  /** @param newClusterId Founds a cluster if the store is empty. Other nodes start from a copy of a store. */
-  constructor({ maps, database, documents }: Store, newClusterId: string | undefined) {
+  /** @param newClusterId Founds a cluster if the store is empty. Other nodes fetch the state from one that has it. */
+  constructor({ maps, database }: Store, newClusterId: string | undefined) {
     this.#heads = maps.open('head');
     const head = this.#heads.get('head') ?? genesis(newClusterId);
     this.head = head;
     this.lineage = new Lineage(maps, head.clusterId);
     this.catalog = new Catalog(maps, () => ++head.lastSpace);
-    this.ranges = new RangeTable(maps, () => ++head.lastRange, documents.measure.bind(documents));
-    this.members = new Members(maps, () => head.elapsedMs);
+    this.members = new Members(maps, head);
+    this.ranges = new RangeTable(maps, head, this.members);
+    this.segments = new SegmentTable(maps);
     this.accounts = new Accounts(maps);
     this.sessions = new Sessions(maps);
     this.recentWrites = new RecentWrites(maps, head);

@@ -1,5 +1,5 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { Announce, JournalRecord, SizedMark } from '../journal/record.js';
+import type { Announce, JournalRecord, Settings, SizedMark } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 
 export interface Member {
@@ -8,6 +8,9 @@ export interface Member {
   address: string;
   peerAddress: string;
   avoidsLeading: boolean;
+  avoidsStoring: boolean;
+  /** Its data is being moved away, so that it can be removed. */
+  isDraining: boolean;
   incarnation: number;
   sequence: number;
   /** Its clock, and the cluster's elapsed time, at its last record. */
@@ -27,7 +30,7 @@ export class Members {
 
   constructor(
     maps: SavedMaps,
-    private readonly elapsedMs: () => number,
+    private readonly head: { readonly elapsedMs: number; readonly settings: Settings },
   ) {
     this.#members = maps.open('members');
   }
@@ -50,25 +53,43 @@ export class Members {
 
   /** Whether it has been silent in the journal. Every node gives the same answer at the same position. */
   isDown(member: Member): boolean {
-    return this.elapsedMs() - member.heardMs > DOWN_AFTER_MS;
+    return this.head.elapsedMs - member.heardMs > DOWN_AFTER_MS;
   }
 
   isLive(member: Member | undefined): boolean {
     return member?.standing === 'live' && !this.isDown(member);
   }
 
-  /** Who leads a collection that this node creates: itself, where the writes are coming in, unless it would rather not. */
-  firstLeaderFor(creator: NodeId): NodeId {
-    if (!this.get(creator)?.avoidsLeading) return creator;
-    return this.list().find((member) => this.isLive(member) && !member.avoidsLeading)?.id ?? creator;
+  /** Whether it has been down for so long that its replicas are made again elsewhere. */
+  isDead(member: Member): boolean {
+    return this.isDown(member) && this.head.elapsedMs - member.heardMs > 1000 * this.head.settings.repairAfterSeconds;
+  }
+
+  takesData({ isDraining, avoidsStoring }: Member): boolean {
+    return !isDraining && !avoidsStoring;
+  }
+
+  /** It does the chores that one node does for all. */
+  firstLive(): Member | undefined {
+    return this.list().find((member) => this.isLive(member));
+  }
+
+  /** One that is able and willing, if there is any. Different `turn`s are dealt out evenly. */
+  leaderAmong(replicas: readonly NodeId[], turn: number, isAble = (id: NodeId) => this.isLive(this.get(id))): NodeId {
+    const able = replicas.filter(isAble);
+    const willing = able.filter((id) => !this.get(id)?.avoidsLeading);
+    const heirs = [willing, able].find(({ length }) => length > 0) ?? replicas;
+    return heirs[turn % heirs.length] as NodeId;
   }
 
   hear({ writer, incarnation, sequence, wallMs }: JournalRecord): void {
-    this.update(writer, { incarnation, sequence, wallMs, heardMs: this.elapsedMs() });
+    this.update(writer, { incarnation, sequence, wallMs, heardMs: this.head.elapsedMs });
   }
 
-  update(id: NodeId, changes: Partial<Member>): void {
-    this.#members.set(id, Object.assign(this.get(id) ?? newcomer(id), changes));
+  update(id: NodeId, changes: Partial<Member>): Member {
+    const member = Object.assign(this.get(id) ?? newcomer(id), changes);
+    this.#members.set(id, member);
+    return member;
   }
 
   /** For a copy of the state that begins another cluster. Returns who they were. */
@@ -82,7 +103,7 @@ export class Members {
   trustedWallMs(wallMs: number): number {
     if (this.isAlone) return wallMs;
     const clocks = this.list()
-      .map((member) => member.wallMs + this.elapsedMs() - member.heardMs)
+      .map((member) => member.wallMs + this.head.elapsedMs - member.heardMs)
       .sort((a, b) => a - b);
     return Math.min(wallMs, (clocks[(clocks.length - 1) >> 1] ?? wallMs) + CLOCK_LEAD_MS_MAX);
   }
@@ -94,6 +115,8 @@ const newcomer = (id: NodeId): Member => ({
   address: '',
   peerAddress: '',
   avoidsLeading: false,
+  avoidsStoring: false,
+  isDraining: false,
   incarnation: 0,
   sequence: 0,
   wallMs: 0,

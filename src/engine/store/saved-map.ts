@@ -1,7 +1,10 @@
 import { decode, encode } from '../codec.js';
 import type { Database, Statement } from './database.js';
 
-/** The maps of replicated state: held in memory, and written to SQLite at each checkpoint. */
+/** Begins the name of each map that tells of this node's own disk. All others are the same on every node. */
+export const LOCAL_PREFIX = 'local ';
+
+/** The maps of state: held in memory, and written to SQLite at each checkpoint. */
 export class SavedMaps {
   readonly #maps = new Map<string, SavedMap<string | number, unknown>>();
   readonly #load: Statement<[string | number, Buffer]>;
@@ -20,6 +23,10 @@ export class SavedMaps {
     const map = new SavedMap(new Map(this.#load.all(kind).map(([key, value]) => [key as K, decode<V>(value)])));
     this.#maps.set(kind, map);
     return map;
+  }
+
+  openLocal<K extends string | number, V>(kind: string): SavedMap<K, V> {
+    return this.open(LOCAL_PREFIX + kind);
   }
 
   save(): void {

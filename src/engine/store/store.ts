@@ -2,12 +2,19 @@ import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../bson/key.js';
 import { type Database, openDatabase, STORE_FILE } from './database.js';
+import { Holdings } from './holdings.js';
 import { DOCUMENTS, KEYS } from './packed.js';
-import { SavedMaps } from './saved-map.js';
+import { LOCAL_PREFIX, SavedMaps } from './saved-map.js';
 import { VersionedTable } from './versioned-table.js';
 
 /** Pages that one checkpoint gives back to the file system. */
 const VACUUM_PAGES_MAX = 4096;
+
+/** The rows that are the same on every node at one position of the journal. */
+export interface SharedState {
+  readonly maps: readonly unknown[][];
+  readonly ticks: readonly unknown[][];
+}
 
 /** Everything that a node keeps in SQLite. */
 export class Store {
@@ -17,12 +24,14 @@ export class Store {
   readonly documents: VersionedTable<Buffer>;
   /** An index key followed by the document's key, leading to the document's key. */
   readonly entries: VersionedTable<Key>;
+  readonly holdings: Holdings;
   #freezes = 0;
 
   constructor(readonly directory: string) {
     mkdirSync(directory, { recursive: true });
     this.database = openDatabase(directory);
     this.maps = new SavedMaps(this.database);
+    this.holdings = new Holdings(this.maps);
     this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
     this.entries = new VersionedTable(this.database, 'entries', KEYS);
   }
@@ -47,6 +56,31 @@ export class Store {
       ${this.#freezes === 0 ? 'PRAGMA main.wal_checkpoint(TRUNCATE);' : ''}
       BEGIN;
     `);
+  }
+
+  /** As of the last commit, which must have been just now. */
+  sharedState(): SharedState {
+    const rows = (sql: string) => this.database.prepare<[], unknown[]>(sql).raw().all();
+    return {
+      maps: rows(`SELECT * FROM state WHERE kind NOT LIKE '${LOCAL_PREFIX}%'`),
+      ticks: rows('SELECT * FROM ticks'),
+    };
+  }
+
+  /** Also empties it of documents, which are of the old position. No shared map may be open. */
+  replaceSharedState({ maps, ticks }: SharedState): void {
+    const { database, holdings } = this;
+    database.exec(`
+      DELETE FROM state WHERE kind NOT LIKE '${LOCAL_PREFIX}%';
+      DELETE FROM ticks;
+      DELETE FROM documents;
+      DELETE FROM entries;
+    `);
+    for (const space of holdings.spaces()) holdings.forget(space);
+    const putEntry = database.prepare('INSERT INTO state VALUES (?, ?, ?)');
+    const putTick = database.prepare('INSERT INTO ticks VALUES (?, ?)');
+    for (const row of maps) putEntry.run(row);
+    for (const row of ticks) putTick.run(row);
   }
 
   get isFrozen(): boolean {

@@ -7,6 +7,9 @@ import { KEYS, type Packing } from './packed.js';
 /** One collection's documents, or one index's entries. A number is never used twice. */
 export type Space = number;
 
+/** The space of a collection that a transaction has yet to commit. It is always empty. */
+export const UNSTORED: Space = 0;
+
 export interface Row<V> {
   readonly key: Key;
   readonly value: V;
@@ -202,6 +205,11 @@ export class VersionedTable<V extends Buffer | string> {
 
   delete(space: Space, key: Key, time: ClusterTime): void {
     this.#supersede(space, key, time);
+    this.#sql.delete.run(space, key);
+  }
+
+  /** Deletes a value that has moved to another node, and that no snapshot here will ask for. */
+  erase(space: Space, key: Key): void {
     this.#sql.delete.run(space, key);
   }
 

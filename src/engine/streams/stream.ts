@@ -5,6 +5,7 @@ import type { Core } from '../core.js';
 import type { StoredEvent } from '../history/event.js';
 import type { Page } from '../history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../history/token.js';
+import { readPage } from '../placement/pages.js';
 import { BatchBuilder } from '../reads/batch.js';
 import { countWhile } from '../sorted.js';
 import { Outbox } from './outbox.js';
@@ -135,7 +136,7 @@ export class ChangeStream {
   /** Ends when the page does, the batch is full or the time is up. */
   async #readPage(batch: BatchBuilder, untilMs: number): Promise<void> {
     const outbox = this.#outbox;
-    const page = this.#page?.deref() ?? this.core.replica.history.read(this.#position, this.plan.selection);
+    const page = this.#page?.deref() ?? (await readPage(this.core, this.#position, this.plan.selection));
     const { events } = page;
     const presenter = new Presenter(this.core, this.plan.options);
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);

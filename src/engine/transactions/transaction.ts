@@ -1,4 +1,3 @@
-import { KEY_END } from '../bson/key.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../journal/record.js';
@@ -12,16 +11,10 @@ import type { WriteServices } from '../writes/plain-write.js';
 import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.js';
 import type { Slot } from '../writes/slot.js';
 import { StatementRunner } from '../writes/statements.js';
+import { checkAtReplicas, checkUnchanged, isRecent, writeConflict } from './conflicts.js';
 
 /** Long enough for a driver that has lost one connection to go on with its transaction through another. */
 const DESERTED_MS_MAX = 2000;
-
-const writeConflict = () =>
-  new CommandError(
-    'WriteConflict',
-    'Write conflict: another operation is using a document or collection that this transaction writes, or has ' +
-      'changed it since the snapshot. Please retry the transaction.',
-  );
 
 export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
   new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
@@ -40,6 +33,8 @@ export class Transaction {
   #client: { readonly isClosed: boolean } | undefined;
   #desertedMs: number | undefined;
   #unlocked: Slot[] = [];
+  /** None of the keys that it has written changed between its snapshot and this time. */
+  #checkedAt: ClusterTime;
   #wasProposed = false;
   #committing: Promise<ClusterTime> | undefined;
 
@@ -49,6 +44,7 @@ export class Transaction {
     snapshot: ClusterTime,
     readonly startedMs: number,
   ) {
+    this.#checkedAt = snapshot;
     this.#draft = new Draft(services.core, snapshot);
     this.#draft.onSlot = (slot) => this.#unlocked.push(slot);
   }
@@ -101,7 +97,10 @@ export class Transaction {
     if (slots.length > 0 && !progress.errors) {
       const isLocked =
         this.state === 'open' && (await operation.wait(locks.acquire(ownerOf(this.id), slots, draft.time)));
-      this.#checkUnchanged(this.draft, slots, [request.namespace]);
+      const since = isRecent(core, draft.time)
+        ? draft.time
+        : await operation.wait(checkAtReplicas(core, slots, draft.time));
+      checkUnchanged(core, this.draft, slots, [request.namespace], since);
       if (!isLocked) throw writeConflict();
     }
     return totalOf([progress], draft.time);
@@ -129,14 +128,16 @@ export class Transaction {
     const { core, admission } = this.services;
     const written = draft.toCommit({ ...this.id, number: 0, outcome: 'committed' });
     let commit = written;
+    const slots = [...draft.slots.values()];
+    const namespaces = written.versions.map(([namespace]) => namespace);
+    const catchUp = async () => {
+      this.#checkedAt = await checkAtReplicas(core, slots, this.#checkedAt);
+    };
     const recheck = () => {
       commit = this.#withRiders(written);
-      this.#checkUnchanged(
-        draft,
-        draft.slots.values(),
-        commit.versions.map(([namespace]) => namespace),
-      );
-      return core.replica.time;
+      checkUnchanged(core, draft, slots, namespaces, this.#checkedAt);
+      this.#checkedAt = core.replica.time;
+      return this.#checkedAt;
     };
     // An earlier attempt may still be in flight. What makes this one give up makes that one void.
     while (commit.effects.length + this.riders.size > 0) {
@@ -146,6 +147,10 @@ export class Transaction {
       let checkedAt: ClusterTime;
       try {
         if (record) throw noSuchTransaction(this.id, 'has been aborted');
+        if (!isRecent(core, this.#checkedAt)) {
+          await catchUp();
+          continue;
+        }
         checkedAt = recheck();
         if (!this.#wasProposed) admission.admit(draft.bytes, false);
       } catch (error) {
@@ -153,7 +158,7 @@ export class Transaction {
         throw error;
       }
       this.#wasProposed = true;
-      const verdict = await core.writer.commit(commit, checkedAt, undefined, async () => recheck()).promise;
+      const verdict = await core.writer.commit(commit, checkedAt, undefined, () => catchUp().then(recheck)).promise;
       if (isApplied(verdict)) return this.#finish(verdict);
     }
     return this.#finish(core.replica.time);
@@ -170,22 +175,6 @@ export class Transaction {
     this.state = 'committed';
     this.#draft = undefined;
     return time;
-  }
-
-  /** First committer wins: throws if anything that it writes has changed since its snapshot. */
-  #checkUnchanged({ time }: Draft, slots: Iterable<Slot>, namespaces: readonly Namespace[]): void {
-    const { state, replica } = this.services.core;
-    const { catalog, recentWrites } = state;
-    if (time < replica.snapshotFloor) throw writeConflict();
-    if (namespaces.some((namespace) => catalog.get(namespace) !== catalog.at(namespace, time))) throw writeConflict();
-    for (const { hash, collection, index, key } of slots) {
-      const table = index ? replica.store.entries : replica.store.documents;
-      const wasWritten =
-        time >= recentWrites.horizon
-          ? recentWrites.lastWrite(hash) > time
-          : table.wasWrittenAfter((index ?? collection).space, { from: key, to: key + KEY_END }, time);
-      if (wasWritten) throw writeConflict();
-    }
   }
 }
 

@@ -10,18 +10,35 @@ import type { Namespace } from '../namespace.js';
 import { changedKeyValues } from '../query/indexes/collated.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import type { Updated } from '../query/update/compile.js';
-import type { Found, Reader } from '../reads/reader.js';
+import type { Matched, Reader, Where } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
 import { Collection, type Index } from '../state/collection.js';
-import type { Scan, Scanned } from '../store/versioned-table.js';
+import { type Scan, UNSTORED } from '../store/versioned-table.js';
 import { OwnWrites } from './own-writes.js';
 import { hashSlot, type PendingSlot, type PendingSlots, Redo, type Slot, slotName } from './slot.js';
 import { checkId, duplicateKey } from './storable.js';
 
 /** What a change costs in a record and an event, besides its documents. */
 const CHANGE_OVERHEAD_BYTES = 128;
-/** No collection in the store has this space or version. */
-const UNSTORED = 0;
+
+/** A key of a unique index that a change takes, or frees. */
+interface Claim {
+  readonly index: Index;
+  readonly key: Key;
+  readonly holder: Key | undefined;
+  /** Whether the snapshot may have another holder. */
+  readonly needsSearch?: boolean;
+}
+
+interface Change {
+  readonly kind: Write['kind'];
+  readonly id: Key;
+  readonly before: Doc | undefined;
+  readonly after: Doc | undefined;
+  readonly updated: Updated | undefined;
+  readonly indexKeys: readonly (readonly Key[])[];
+  readonly claims: readonly Claim[];
+}
 
 /**
  * A commit in the making: a snapshot, with changes on top that later reads see. A chunk of a plain write is
@@ -35,9 +52,13 @@ export class Draft implements Reader {
   readonly #versions = new Map<Namespace, ClusterTime>();
   readonly #documents = new Map<Namespace, OwnWrites>();
   #defined: Map<Namespace, Collection> | undefined;
-  #arrayFields: Map<Index, number> | undefined;
+  #arrayFields: Map<Index, { readonly namespace: Namespace; readonly fields: number }> | undefined;
   /** Kept, because once applied a pending slot is neither pending nor in the snapshot. */
   #borrowed: Map<string, PendingSlot> | undefined;
+  /** Fetched from other nodes along with an earlier document, by slot name. */
+  #fetchedAhead: Map<string, Doc | undefined> | undefined;
+  /** The keys that are likely to be wanted next, which saves asking another node for each. */
+  upcoming: (() => readonly Key[]) | undefined;
   /** Told of each slot when it is first written. */
   onSlot: ((slot: Slot) => void) | undefined;
 
@@ -76,7 +97,8 @@ export class Draft implements Reader {
   toCommit(step: Step | undefined): Commit {
     const keys: KeyHash[] = [];
     for (const { hash } of this.slots.values()) keys.push(hash);
-    return { versions: [...this.#versions], keys, effects: this.effects, step };
+    const effects = this.#arrayFields ? [...this.effects, ...this.#newArrays()] : this.effects;
+    return { versions: [...this.#versions], keys, effects, step };
   }
 
   /** After a long search, moves a plain write's draft that holds nothing yet up to the present. */
@@ -85,6 +107,7 @@ export class Draft implements Reader {
     if (!this.pending || this.effects.length > 0 || this.#borrowed || this.time === replica.time) return false;
     if (state.catalog.get(collection.namespace) !== collection) throw new Redo(Promise.resolve());
     this.#snapshot = new Snapshot(this.core, replica.time);
+    this.#fetchedAhead = undefined;
     return true;
   }
 
@@ -93,7 +116,7 @@ export class Draft implements Reader {
   }
 
   arrayFields(index: Index): number {
-    return (this.#arrayFields?.get(index) ?? 0) | this.#snapshot.arrayFields(index);
+    return (this.#arrayFields?.get(index)?.fields ?? 0) | this.#snapshot.arrayFields(index);
   }
 
   holdsMoreThan(count: number, collection: Collection, index: Index | undefined, span: Span): Promise<boolean> {
@@ -106,8 +129,8 @@ export class Draft implements Reader {
     return stored.map((document, at) => (own?.get(ids[at] as Key) ?? { document }).document);
   }
 
-  async scan(collection: Collection, index: Index | undefined, scan: Scan): Promise<Scanned<Found>> {
-    const stored = await this.#snapshot.scan(collection, index, scan);
+  async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {
+    const stored = await this.#snapshot.scan(collection, index, scan, where);
     const own = this.#documents.get(collection.namespace);
     return own ? own.overlay(index ? collection.indexes.indexOf(index) : -1, scan, stored) : stored;
   }
@@ -116,7 +139,9 @@ export class Draft implements Reader {
   async latest(collection: Collection, id: Key, stored?: Doc): Promise<Doc | undefined> {
     const slot = this.#lookUp(slotName(collection, undefined, id));
     if (slot) return slot.value as Doc | undefined;
-    return stored ?? (await this.#snapshot.fetch(collection, [id]))[0];
+    if (stored) return stored;
+    if (!this.core.replica.store.holdings.has(collection.space, id)) return this.#fetchAhead(collection, id);
+    return (await this.#snapshot.fetch(collection, [id]))[0];
   }
 
   /** For a transaction: creates a collection, or adds indexes to one that it created and has not written. */
@@ -147,27 +172,52 @@ export class Draft implements Reader {
         duplicateKey(collection, ID_INDEX, Doc.from({ _id: id })),
       );
     }
-    this.#change(collection, 'insert', key, undefined, document);
+    await this.#change(collection, 'insert', key, undefined, document);
   }
 
-  update(collection: Collection, id: Key, before: Doc, updated: Updated): void {
-    this.#change(collection, updated.description ? 'update' : 'replace', id, before, updated.after, updated);
+  update(collection: Collection, id: Key, before: Doc, updated: Updated): Promise<void> | undefined {
+    return this.#change(collection, updated.description ? 'update' : 'replace', id, before, updated.after, updated);
   }
 
+  /** It takes no key, so there is nothing to wait for. */
   delete(collection: Collection, id: Key, before: Doc): void {
-    this.#change(collection, 'delete', id, before, undefined);
+    void this.#change(collection, 'delete', id, before, undefined);
   }
 
-  #change(collection: Collection, kind: Write['kind'], id: Key, before?: Doc, after?: Doc, updated?: Updated): void {
-    const { namespace, indexes } = collection;
-    const indexKeys = indexes.map((index) => this.#keysOf(index, after));
-    const uniqueChanges = indexes.flatMap((index, place) =>
+  async #fetchAhead(collection: Collection, id: Key): Promise<Doc | undefined> {
+    const nameOf = (key: Key) => slotName(collection, undefined, key);
+    if (!this.#fetchedAhead?.has(nameOf(id))) {
+      const ids = [id, ...(this.upcoming?.() ?? [])];
+      const documents = await this.#snapshot.fetch(collection, ids);
+      this.#fetchedAhead = new Map(documents.map((document, at) => [nameOf(ids[at] as Key), document]));
+    }
+    return this.#fetchedAhead.get(nameOf(id));
+  }
+
+  /** Gives a promise only if a unique index must be searched first. */
+  #change(
+    collection: Collection,
+    kind: Write['kind'],
+    id: Key,
+    before?: Doc,
+    after?: Doc,
+    updated?: Updated,
+  ): Promise<void> | undefined {
+    const indexKeys = collection.indexes.map((index) => this.#keysOf(collection, index, after));
+    const claims = collection.indexes.flatMap((index, place) =>
       index.definition.refusesDuplicates
         ? this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[])
         : [],
     );
+    const change = { kind, id, before, after, updated, indexKeys, claims };
+    if (!claims.some(({ needsSearch }) => needsSearch)) return void this.#record(collection, change);
+    return this.#checkUnclaimed(collection, change).then(() => this.#record(collection, change));
+  }
+
+  #record(collection: Collection, { kind, id, before, after, updated, indexKeys, claims }: Change): void {
+    const { namespace } = collection;
     this.#put(collection, undefined, id, after);
-    for (const { index, key, holder } of uniqueChanges) this.#put(collection, index, key, holder);
+    for (const { index, key, holder } of claims) this.#put(collection, index, key, holder);
 
     const own = this.#documents.get(namespace) ?? new OwnWrites();
     own.set(id, { document: after, indexKeys });
@@ -188,13 +238,21 @@ export class Draft implements Reader {
     this.bytes += (write.description?.byteLength ?? 0) + (write.before?.byteLength ?? 0);
   }
 
-  #keysOf(index: Index, document: Doc | undefined): readonly Key[] {
+  #keysOf({ namespace }: Collection, index: Index, document: Doc | undefined): readonly Key[] {
     if (!document) return [];
     const { keys, arrayFields } = index.definition.keysOf(document);
-    if (arrayFields) {
-      this.#arrayFields = (this.#arrayFields ?? new Map()).set(index, this.arrayFields(index) | arrayFields);
+    if (arrayFields & ~this.arrayFields(index)) {
+      this.#arrayFields ??= new Map();
+      this.#arrayFields.set(index, { namespace, fields: this.arrayFields(index) | arrayFields });
     }
     return keys;
+  }
+
+  /** A change that was refused may have told of a collection that the commit does not name. */
+  #newArrays(): Effect[] {
+    return [...(this.#arrayFields ?? [])]
+      .filter(([, { namespace }]) => this.#versions.has(namespace))
+      .map(([{ definition }, arrays]) => ({ kind: 'holdsArrays', index: definition.name, ...arrays }));
   }
 
   /** The keys of a unique index that a document takes and frees. Throws if another document holds one. */
@@ -205,28 +263,25 @@ export class Draft implements Reader {
     before: Doc | undefined,
     after: Doc | undefined,
     keys: readonly Key[],
-  ) {
+  ): Claim[] {
     if (index.definition.collation) return this.#claimFoldedKeys(collection, index, id, before, after);
-    const freed = new Set(this.#keysOf(index, before));
-    const taken = keys.filter((key) => !freed.delete(key));
-    for (const key of taken) {
-      const name = slotName(collection, index, key);
-      const slot = this.#lookUp(name);
-      // An index that is only being prepared may have several holders of a key, so freeing one proves nothing.
-      const isFree = slot && slot.value === undefined && index.definition.unique;
-      if (slot?.value !== undefined || (!isFree && this.#isStored(collection, index, key))) {
-        throw this.#duplicate(
-          name,
-          duplicateKey(collection, index.definition, index.definition.keyValue(after as Doc, key)),
-        );
-      }
-    }
+    const freed = new Set(this.#keysOf(collection, index, before));
+    const taken = keys
+      .filter((key) => !freed.delete(key))
+      .map((key) => {
+        const slot = this.#lookUp(slotName(collection, index, key));
+        if (slot?.value !== undefined) throw this.#duplicateOf(collection, index, key, after as Doc);
+        // An index that is only being built or prepared may have several holders of a key, so freeing one proves nothing.
+        return {
+          index,
+          key,
+          holder: id,
+          needsSearch: !slot || !index.definition.unique || index.builder !== undefined,
+        };
+      });
     // Looked up too, or a pending commit that took the key would seem to have overtaken this draft.
     for (const key of freed) this.#lookUp(slotName(collection, index, key));
-    return [
-      ...taken.map((key) => ({ index, key, holder: id })),
-      ...[...freed].map((key) => ({ index, key, holder: undefined })),
-    ];
+    return [...taken, ...[...freed].map((key) => ({ index, key, holder: undefined }))];
   }
 
   /** Unequal values may share such a key, so `checkCollatedKeys` looks for duplicates, and its slot only guards that. */
@@ -243,13 +298,32 @@ export class Draft implements Reader {
     if (pending) throw new Redo(pending.proposal.promise);
   }
 
-  #isStored(collection: Collection, index: Index, key: Key): boolean {
-    for (let span: Span | undefined = { from: key, to: key + KEY_END }; span; ) {
-      const { rows, rest } = this.#snapshot.scanEntries(collection, index, { span, reverse: false, rowsMax: 2 });
-      if (rows.length > 0) return true;
-      span = rest;
+  async #checkUnclaimed(collection: Collection, { claims, after }: Change): Promise<void> {
+    for (const { index, key } of claims.filter(({ needsSearch }) => needsSearch)) {
+      for (let span: Span | undefined = { from: key, to: key + KEY_END }; span; ) {
+        const { rows, rest } = await this.#snapshot.scanEntries(collection, index, {
+          span,
+          reverse: false,
+          rowsMax: 2,
+        });
+        for (const { value: holder } of rows) {
+          if (await this.#stillHolds(collection, index, key, holder))
+            throw this.#duplicateOf(collection, index, key, after as Doc);
+        }
+        span = rest;
+      }
     }
-    return false;
+  }
+
+  async #stillHolds(collection: Collection, index: Index, key: Key, holder: Key): Promise<boolean> {
+    if (!this.#lookUp(slotName(collection, index, key))) return true;
+    const document = await this.latest(collection, holder);
+    return document !== undefined && index.definition.keysOf(document).keys.includes(key);
+  }
+
+  #duplicateOf(collection: Collection, index: Index, key: Key, document: Doc): CommandError | Redo {
+    const error = duplicateKey(collection, index.definition, index.definition.keyValue(document, key));
+    return this.#duplicate(slotName(collection, index, key), error);
   }
 
   /** A duplicate of an unapplied commit is not one yet. Once it is, an upsert finds the document instead. */

@@ -1,4 +1,5 @@
 import type { Core } from '../core.js';
+import { CommandError } from '../errors.js';
 import { isApplied, type Progress } from '../journal/record.js';
 import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
@@ -90,7 +91,15 @@ export class PlainWrite implements WritePolicy {
     const { id } = this.request;
     this.#filledSinceMs = undefined;
     const draft = new Draft(core, core.replica.time, pending);
-    const outcome = await this.#runner.fill(draft, this.#steps.at(-1));
+    let outcome: Progress;
+    try {
+      outcome = await this.#runner.fill(draft, this.#steps.at(-1));
+    } catch (error) {
+      // A replica that has just taken over, or restarted, lacks versions that are not old at all.
+      const isNew =
+        error instanceof CommandError && error.is('SnapshotTooOld') && draft.time >= core.replica.snapshotFloor;
+      throw isNew ? new Redo(Promise.resolve()) : error;
+    }
     const { bases } = draft;
 
     // A write with an id may have another attempt on its way, which must not act once this one has answered. So

@@ -1,8 +1,11 @@
 import type { Doc } from '../bson/document.js';
+import { encodeKey, type Key } from '../bson/key.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import type { Progress, StatementCounts, WriteId } from '../journal/record.js';
 import type { Namespace } from '../namespace.js';
+import { PLAIN_ENVIRONMENT } from '../query/environment.js';
+import { pointKey } from '../query/indexes/plan.js';
 
 interface Placed {
   /** Where it is not the request's. */
@@ -92,4 +95,11 @@ export function totalOf(steps: readonly Progress[], time: ClusterTime): WriteRes
     for (const entry of counts ?? []) total.counts.push(entry);
   }
   return total;
+}
+
+/** Of the one document that it can write, if it names one. */
+export function keyOf(statement: Statement): Key | undefined {
+  if (statement.kind !== 'insert') return pointKey(statement.filter, PLAIN_ENVIRONMENT);
+  const id = statement.document.get('_id');
+  return id === undefined ? undefined : encodeKey(id);
 }

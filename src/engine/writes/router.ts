@@ -1,14 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { encodeKey, type Key } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
 import type { WriteId } from '../journal/record.js';
 import { parseNamespace } from '../namespace.js';
 import { Operation } from '../operation.js';
-import { PLAIN_ENVIRONMENT } from '../query/environment.js';
-import { pointKey } from '../query/indexes/plan.js';
 import { PlainWrite, type WriteServices } from './plain-write.js';
-import type { Statement, WriteRequest, WriteResult } from './request.js';
+import { keyOf, type WriteRequest, type WriteResult } from './request.js';
 
 const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, WriteResult>('write');
 /** Names a write by its session. */
@@ -76,10 +73,4 @@ function checkForwarded({ namespace, id }: WriteRequest): void {
     typeof namespace === 'string' && typeof id?.session === 'string' && Number.isSafeInteger(id.txnNumber);
   if (!isSound) throw new Error('a forwarded write is malformed');
   parseNamespace(namespace);
-}
-
-function keyOf(statement: Statement): Key | undefined {
-  if (statement.kind !== 'insert') return pointKey(statement.filter, PLAIN_ENVIRONMENT);
-  const id = statement.document.get('_id');
-  return id === undefined ? undefined : encodeKey(id);
 }

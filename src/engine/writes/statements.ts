@@ -19,7 +19,7 @@ import type { Collection } from '../state/collection.js';
 import { checkCollatedKeys } from './collated-keys.js';
 import type { Draft } from './draft.js';
 import { inOrder } from './in-order.js';
-import type { DeleteStatement, Statement, UpdateStatement, WriteRequest } from './request.js';
+import { type DeleteStatement, keyOf, type Statement, type UpdateStatement, type WriteRequest } from './request.js';
 import { storable, withTimestamps } from './storable.js';
 import { validate } from './validation.js';
 
@@ -40,6 +40,7 @@ const failsCommand = (error: CommandError): boolean =>
   error.is('MaxTimeMSExpired') ||
   error.is('Interrupted') ||
   error.is('SnapshotTooOld') ||
+  error.is('HostUnreachable') ||
   error.is('TransactionTooLarge');
 
 /** A write to many documents reads this many at a time. */
@@ -74,6 +75,10 @@ export class StatementRunner {
     if (!itemizes) notAView(draft.collection(namespace));
     const progress: Progress = { next: last?.next ?? 0, after: last?.after, matched: 0, modified: 0 };
     if (last?.upsertedBytes) progress.upsertedBytes = last.upsertedBytes;
+    if (statements.length > 1) {
+      draft.upcoming = () =>
+        statements.slice(progress.next + 1, progress.next + READ_AHEAD_IDS).flatMap((next) => keyOf(next) ?? []);
+    }
     for (let statement = statements[progress.next]; statement; statement = statements[progress.next]) {
       const changes = draft.effects.length;
       if (changes > 0 && (this.#needsOwnDraft(draft, statement) || this.policy.isFull(draft))) break;
@@ -227,7 +232,7 @@ export class StatementRunner {
     if (updated) {
       if (!this.request.bypassValidation) validate(collection, before, after, this.core);
       if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, before, after);
-      draft.update(collection, id, before, after === updated.after ? updated : { ...updated, after });
+      await draft.update(collection, id, before, after === updated.after ? updated : { ...updated, after });
       progress.modified++;
     } else if (!target.update) draft.delete(collection, id, before);
     progress.matched++;

@@ -10,7 +10,7 @@ const TIMEOUT_MS = 1200;
 
 /** What a client knows when no reply came. */
 const SILENCE = { ok: 0, codeName: 'Silence' };
-const OUTAGES = ['Silence', 'InterruptedDueToReplStateChange', 'ShutdownInProgress'];
+const OUTAGES = ['Silence', 'InterruptedDueToReplStateChange', 'ShutdownInProgress', 'HostUnreachable'];
 
 export const isOutage = (reply: Document): boolean => OUTAGES.includes(reply.codeName);
 

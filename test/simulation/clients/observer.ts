@@ -51,7 +51,7 @@ export class Observer {
     const hint = collection === 'tagged' && this.random.chance(0.5) ? TAG_INDEX : undefined;
     const find = { find: collection, hint, batchSize: 100_000, readConcern: { level: 'snapshot' } };
     const reply = await send(this.world, this.host, find);
-    if (!succeeded(reply, ...(hint ? ['BadValue'] : []))) return false;
+    if (!succeeded(reply, 'SnapshotTooOld', ...(hint ? ['BadValue'] : []))) return false;
     this.evidence.reads.push({
       startedAt,
       node: this.host.id,

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { Dispatcher } from '../../../src/daemon/requests/dispatcher.js';
 import { Gateway, type GatewayOptions } from '../../../src/daemon/requests/gateway.js';
 import { sleep } from '../../../src/engine/clock.js';
+import { fetchState, hasState } from '../../../src/engine/cluster/catch-up.js';
 import type { Peers } from '../../../src/engine/cluster/peers.js';
-import { hasState, installSnapshot } from '../../../src/engine/cluster/snapshots.js';
 import { Engine } from '../../../src/engine/engine.js';
 import { JournalTimeout } from './journal.js';
 import { type Machine, Process } from './process.js';
@@ -24,6 +24,7 @@ export class Host {
   constructor(
     private readonly world: World,
     readonly machine: Machine,
+    readonly avoidsStoring: boolean,
   ) {
     this.#directory = join(world.directory, machine.name);
   }
@@ -60,13 +61,13 @@ export class Host {
 
   async #live(process: Process, founds: boolean): Promise<void> {
     const peers = this.world.network.connect(process);
-    if (!founds && !hasState(this.#directory)) await this.#fetchSnapshot(process, peers, 0);
+    if (!founds && !hasState(this.#directory)) await this.#fetchState(process, peers, 0);
     while (!process.isDead) {
       const ending = await this.#open(process, peers, founds).ended;
       if (ending.kind !== 'stranded') throw new Error(`${this.id} halted`, { cause: ending });
       this.#close();
       this.world.note('stranded', this.id);
-      await this.#fetchSnapshot(process, peers, ending.position);
+      await this.#fetchState(process, peers, ending.position);
     }
   }
 
@@ -83,6 +84,7 @@ export class Host {
       nodeId: id,
       address: id,
       peerAddress: id,
+      avoidsStoring: this.avoidsStoring,
       directory: this.#directory,
       newClusterId: founds ? CLUSTER_ID : undefined,
       journal: world.journal.connect(process),
@@ -92,7 +94,7 @@ export class Host {
       onServing: (outage) => gateway.setOutage(outage),
     });
     // Only status and membership commands, which no simulated client sends, need the other options.
-    const gateway: Gateway = new Gateway({ engine, log } as unknown as GatewayOptions);
+    const gateway: Gateway = new Gateway({ engine, log, isInsecure: true } as unknown as GatewayOptions);
     this.engine = engine;
     this.#gateway = gateway;
     engine.start().then(
@@ -111,12 +113,12 @@ export class Host {
     this.engine = this.dispatcher = this.#gateway = undefined;
   }
 
-  async #fetchSnapshot(process: Process, peers: Peers, after: number): Promise<void> {
+  async #fetchState(process: Process, peers: Peers, after: number): Promise<void> {
     for (; ; await sleep(process, 200)) {
       for (const { id } of this.world.hosts.filter((host) => host !== this)) {
         try {
-          await installSnapshot(this.#directory, after, id, peers, process);
-          return this.world.note('snapshot installed', this.id);
+          await fetchState(this.#directory, after, id, peers, process);
+          return this.world.note('state fetched', this.id);
         } catch {
           peers.disconnect(id);
         }

@@ -1,4 +1,5 @@
 import { Random } from '../../../src/cli/verify/random.js';
+import type { Control, Settings } from '../../../src/engine/journal/record.js';
 import { Host } from './host.js';
 import { MemoryJournal } from './journal.js';
 import { Network } from './network.js';
@@ -14,6 +15,7 @@ export class World {
   readonly journal: MemoryJournal;
   readonly network: Network;
   readonly hosts: readonly [Host, ...Host[]];
+  readonly settings: Pick<Settings, 'replicas' | 'rangeBytesMax' | 'repairAfterSeconds'>;
   /** How often each notable thing happened. */
   readonly counts: Record<string, number> = {};
   /** Rejects with the first thing that must never happen. */
@@ -31,11 +33,20 @@ export class World {
     // Small records make commits travel in staged parts.
     this.journal = new MemoryJournal(this.scheduler, this.weather, random.pick([1500, 4000, 64_000]));
     const machines = Array.from(
-      { length: random.pick([1, 2, 3, 3, 3, 3, 3, 5]) },
+      { length: random.pick([1, 2, 3, 3, 3, 4, 4, 5, 5, 7, 9]) },
       (_, at) => new Machine(`n${at + 1}`),
     );
     this.network = new Network(machines, this.weather);
-    this.hosts = machines.map((machine) => new Host(this, machine)) as [Host, ...Host[]];
+    this.hosts = machines.map((machine, at) => new Host(this, machine, at === 3 && random.chance(0.3))) as [
+      Host,
+      ...Host[],
+    ];
+    // Tiny ranges and segments, and no patience with a node that is down, keep the balancer busy in a short run.
+    this.settings = {
+      replicas: random.pick([1, 2, 3, 3, 3, 3]),
+      rangeBytesMax: random.pick([2000, 8000, 64_000_000]),
+      repairAfterSeconds: random.pick([1, 30]),
+    };
     this.failure = new Promise((_, reject) => {
       this.fail = reject;
     });
@@ -44,6 +55,14 @@ export class World {
   note(what: string, detail = ''): void {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
     this.trace?.(`${this.scheduler.nowMs} ms: ${what} ${detail}`);
+  }
+
+  /** Appends a control through any node, however many tries that takes. */
+  async control(control: Control): Promise<void> {
+    for (let isApplied = false; !isApplied; await this.scheduler.sleep(20)) {
+      const appended = this.random.pick(this.hosts).engine?.core.writer.control(control);
+      isApplied = (await appended?.catch(() => undefined)) !== undefined;
+    }
   }
 
   async until(condition: () => boolean, pollMs = 50): Promise<void> {

@@ -16,7 +16,6 @@ export const teselaBackup: WireCommand = {
     fields.finish();
     await operation.wait(core.barrier());
     const { position, time, files } = engine.donor.open({
-      follows: false,
       isDone: (idleMs) => connection.isClosed || idleMs > BACKUP_IDLE_MS_MAX,
     });
     return {

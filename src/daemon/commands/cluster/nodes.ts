@@ -1,5 +1,6 @@
 import { DateTime } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
+import { drain } from '../../../engine/placement/drain.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -32,6 +33,7 @@ export const teselaRemoveNode: WireCommand = {
     const hasJoined = core.state.members.get(node) !== undefined;
     if (hasJoined || !backbone.nodeIds.includes(node)) engine.membership.checkMember(node);
     await backbone.checkRemoval(node);
+    await drain(core, node);
     await engine.membership.remove(node);
     await backbone.remove(node);
     return {};

@@ -8,6 +8,7 @@ import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const RANGE_BYTES_MIN = 64 * 1024;
+const REPLICAS_MAX = 9;
 /** A century, which keeps milliseconds exact. */
 const RETENTION_SECONDS_MAX = 100 * 365 * 24 * 60 * 60;
 
@@ -56,6 +57,33 @@ const PARAMETERS = new Map<string, Parameter>([
       show: (settings) => ({ bytes: integer(settings.rangeBytesMax) }),
       parse: (value) => ({
         rangeBytesMax: bounded(onlyField(value, 'bytes'), 'bytes', RANGE_BYTES_MIN, Number.MAX_SAFE_INTEGER),
+      }),
+    },
+  ],
+  [
+    'teselaReplicas',
+    {
+      show: (settings) => ({ count: settings.replicas }),
+      parse: (value) => ({ replicas: bounded(onlyField(value, 'count'), 'count', 1, REPLICAS_MAX) }),
+    },
+  ],
+  [
+    'teselaBalancer',
+    {
+      show: (settings) => ({ enabled: settings.balances }),
+      parse(value) {
+        const balances = onlyField(value, 'enabled');
+        if (typeof balances === 'boolean') return { balances };
+        throw new CommandError('BadValue', `enabled must be true or false, not ${formatValue(balances)}`);
+      },
+    },
+  ],
+  [
+    'teselaRepairAfter',
+    {
+      show: (settings) => ({ seconds: integer(settings.repairAfterSeconds) }),
+      parse: (value) => ({
+        repairAfterSeconds: bounded(onlyField(value, 'seconds'), 'seconds', 1, RETENTION_SECONDS_MAX),
       }),
     },
   ],

@@ -59,7 +59,7 @@ export const mergeChunks: WireCommand = {
   },
 };
 
-/** Every node holds every range, so what moves is the leadership. With `max`, exactly that span moves. */
+/** What moves is the leadership, and a replica too if the node has none. With `max`, exactly that span moves. */
 export const moveRange: WireCommand = {
   privileges: onFullNamespace('moveChunk'),
   adminOnly: true,

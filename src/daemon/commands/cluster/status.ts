@@ -1,6 +1,7 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { integer } from '../../../engine/bson/value.js';
 import { toTimestamp } from '../../../engine/cluster-time.js';
+import { replicationOf } from '../../../engine/placement/report.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -19,7 +20,7 @@ export const teselaStatus: WireCommand = {
     if (!isApproximate && core.replica.hasUnsavedWork) core.checkpoint();
     const unheardOf = backbone.nodeIds
       .filter((id) => !core.state.members.get(id))
-      .map((id) => ({ id, address: '', state: 'joining', leads: 0 }));
+      .map((id) => ({ id, address: '', state: 'joining', leads: 0, holds: 0 }));
     return {
       version,
       clusterId: head.clusterId,
@@ -33,8 +34,8 @@ export const teselaStatus: WireCommand = {
         imageRetentionSeconds: imageRetentionSeconds && integer(imageRetentionSeconds),
         oldestTime: toTimestamp(history.oldestTime),
         newestTime: toTimestamp(head.time),
-        bytes: integer(history.archive.segments.bytes('events')),
-        imageBytes: integer(history.archive.segments.bytes('images')),
+        bytes: integer(history.archive.files.bytes('events')),
+        imageBytes: integer(history.archive.files.bytes('images')),
       }),
       disk: Doc.from({
         documentBytes: integer(store.bytes),
@@ -47,7 +48,13 @@ export const teselaStatus: WireCommand = {
       }),
       writeRefusal: engine.writeRefusal,
       collections: catalog.list().length,
-      ranges: ranges.all().length,
+      ranges: ranges.size,
+      replication: Doc.from({
+        replicas: head.settings.replicas,
+        balancer: head.settings.balances,
+        ranges: Doc.from({ ...replicationOf(core.state, 'range') }),
+        segments: Doc.from({ ...replicationOf(core.state, 'segment') }),
+      }),
       streams: gateway.cursors.streamCount,
     };
   },

@@ -28,7 +28,7 @@ export const teselaRetentionPreview: WireCommand = {
       ...head.settings,
       [SETTING_NAMES[retains]]: seconds,
     });
-    const lostThrough = (through: number) => replica.history.archive.measure({ ...head, through });
+    const lostThrough = (through: number) => replica.history.measure(through);
     const isStranded = (floorMax: number) => floorMax >= head.historyFloor && floorMax < historyFloor;
     return {
       bytes: integer(lostThrough(historyFloor).bytes),

@@ -5,6 +5,7 @@ import { keyOf, OPERATION_BITS } from '../../history/event.js';
 import type { Selection } from '../../history/selection.js';
 import { comparePositions, endOf, type Token, TokenKind } from '../../history/token.js';
 import { Operation } from '../../operation.js';
+import { readPage } from '../../placement/pages.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { StreamPlan } from '../plan.js';
 import { tokenNotFound } from '../resuming.js';
@@ -71,7 +72,7 @@ async function recoverKey(core: Core, id: CollectionId | undefined, last: LastKe
     await operation.pause();
   }
   for (let position = endOf(seenAt); comparePositions(position, endOf(snapshot.time)) < 0; ) {
-    const { events, through } = core.replica.history.read(position, DELETES);
+    const { events, through } = await readPage(core, position, DELETES);
     const found = events.map(keyOf).find(isWanted);
     if (found) return found;
     position = through;

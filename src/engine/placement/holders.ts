@@ -1,0 +1,86 @@
+import { sleep } from '../clock.js';
+import type { NodeId } from '../cluster/peers.js';
+import { Method } from '../cluster/rpc.js';
+import { type ClusterTime, describeTime } from '../cluster-time.js';
+import type { Core } from '../core.js';
+import { CommandError } from '../errors.js';
+import { Operation } from '../operation.js';
+
+/** A node that has the data only from a later time on says so. One that does not have it answers null. */
+export type Answer<Reply> = { readonly reply: Reply } | { readonly since: ClusterTime } | null;
+
+interface Timed {
+  /** The holder answers once it has applied this. */
+  readonly time: ClusterTime;
+}
+
+/** What is being asked about, and who should have it. */
+export interface Subject {
+  readonly description: string;
+  readonly replicas: readonly NodeId[];
+}
+
+/** A holder that is further behind than this is passed over. */
+const LAG_MS_MAX = 1000;
+/** Long enough to ride out a move, or a restart of the only replica. */
+const PATIENCE_MS = 3000;
+const RETRY_MS = 50;
+
+/** A question that any node which holds the data can answer, this one included. */
+export class Question<Request extends Timed, Reply> {
+  readonly #method: Method<Request, Answer<Reply>>;
+
+  constructor(
+    name: string,
+    readonly answer: (core: Core, request: Request) => Answer<Reply>,
+  ) {
+    this.#method = new Method(name);
+  }
+
+  serve(core: Core): void {
+    core.links.service.on(this.#method, async (request) => {
+      const { clock, replica } = core;
+      await Promise.allSettled([new Operation(clock, LAG_MS_MAX).wait(replica.appliedTime.reached(request.time))]);
+      core.checkServing();
+      return replica.time >= request.time ? this.answer(core, request) : null;
+    });
+  }
+
+  /**
+   * Asks this node, then the replicas, then all others, since each answers from what it really has. Throws if none
+   * can: nothing that was asked for is ever left out.
+   */
+  async ask(core: Core, request: Request, about: () => Subject, patienceMs = PATIENCE_MS): Promise<Reply> {
+    const { clock, links, replica } = core;
+    for (const untilMs = clock.monotonicMs() + patienceMs; ; await sleep(clock, RETRY_MS)) {
+      core.checkServing();
+      let since = Number.POSITIVE_INFINITY;
+      for (const node of candidates(core, about)) {
+        const answer = node === core.nodeId ? this.answer(core, request) : await links.ask(node, this.#method, request);
+        if (answer && 'reply' in answer) return answer.reply;
+        if (answer) since = Math.min(since, answer.since);
+      }
+      if (Number.isFinite(since)) {
+        // So that the caller's next snapshot is new enough.
+        await replica.appliedTime.reached(since);
+        throw snapshotTooOld(since);
+      }
+      if (clock.monotonicMs() >= untilMs) throw unreachable(about());
+    }
+  }
+}
+
+function* candidates({ nodeId, state }: Core, about: () => Subject): Generator<NodeId> {
+  yield nodeId;
+  const others = new Set([...about().replicas, ...state.members.list().map(({ id }) => id)]);
+  others.delete(nodeId);
+  yield* others;
+}
+
+export const snapshotTooOld = (oldest: ClusterTime): CommandError =>
+  new CommandError('SnapshotTooOld', `The snapshot is older than the oldest that is kept, ${describeTime(oldest)}`);
+
+function unreachable({ description, replicas }: Subject): CommandError {
+  const cause = replicas.length > 0 ? `no node that holds it (${replicas.join(', ')}) answers` : 'no node holds it';
+  return new CommandError('HostUnreachable', `Cannot read ${description}: ${cause}. See \`tesela status\`.`);
+}
