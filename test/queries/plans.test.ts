@@ -53,6 +53,19 @@ test.for([
   expect(query.sort ? found : found.sort((a, b) => a._id - b._id)).toEqual(scanned);
 });
 
+test('under a collation an index gives an order for as long as it holds no strings', async () => {
+  const notes = await db.createCollection('notes', { collation: { locale: 'en' } });
+  await notes.insertMany(times(50, (_id) => ({ _id, by: 'ana', at: -_id })));
+  await notes.createIndex({ by: 1, at: -1 });
+  const latest = { find: 'notes', filter: { by: 'ana' }, sort: { at: -1 }, limit: 2 };
+  expect(await explain(latest)).toEqual(['LIMIT(FETCH(by_1_at_-1))', 2, 2]);
+  await notes.insertMany(['a', 'B'].map((at) => ({ _id: at, by: 'ana', at })));
+  expect(await explain(latest)).toEqual(['LIMIT(SORT(FETCH(by_1_at_-1)))', 52, 2]);
+  for (const query of [latest, { find: 'notes', sort: { _id: -1 }, limit: 2 }]) {
+    expect((await db.command(query)).cursor.firstBatch.map(({ at }) => at)).toEqual(['B', 'a']);
+  }
+});
+
 test('every command that searches is explained, and none of them writes', async () => {
   const query = { user: 5 };
   await db.createCollection('brief', { viewOn: 'orders', pipeline: [{ $project: { user: 1 } }] });

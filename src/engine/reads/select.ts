@@ -6,7 +6,7 @@ import type { Environment } from '../query/environment.js';
 import { compacted } from '../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../query/indexes/arrival.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
-import { type IndexScan, type Plan, planQuery, pointKey } from '../query/indexes/plan.js';
+import { byCost, type IndexScan, type Plan, planQuery, pointKey, unsorted } from '../query/indexes/plan.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import type { Collection, Index } from '../state/collection.js';
@@ -68,7 +68,7 @@ export class Selector {
     const hint = query.hint === collection.idIndexSpec.get('name') ? ID_INDEX.name : query.hint;
     this.plans = planQuery({ ...query, hint }, available, environment);
     if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
-    this.isSettled = this.plans.length === 1;
+    this.isSettled = this.plans.length === 1 && !this.plans[0]?.sortedUnlessIn;
   }
 
   /** Whether `batches` already come in the order of the sort. It may change until the plan is settled. */
@@ -80,6 +80,10 @@ export class Selector {
   async settle(): Promise<void> {
     if (this.isSettled) return;
     this.isSettled = true;
+    if (this.plans.some(({ sortedUnlessIn }) => sortedUnlessIn)) {
+      this.plans = (await Promise.all(this.plans.map((plan) => this.#checkOrder(plan)))).sort(byCost);
+    }
+    if (this.plans.length === 1) return;
     const countMax = this.#hasSort && this.isSorted ? TRIAL_COUNT_AGAINST_SORTED_MAX : Number.POSITIVE_INFINITY;
     for (const count of TRIAL_COUNTS.filter((each) => each <= countMax)) {
       for (const plan of this.plans) {
@@ -144,6 +148,20 @@ export class Selector {
         }
       }
     }
+  }
+
+  async #checkOrder(plan: Plan): Promise<Plan> {
+    const index = this.indexOf(plan.scans[0] as IndexScan);
+    for (let span = plan.sortedUnlessIn; span; ) {
+      const { rows, rest } = await this.reader.scan(this.collection as Collection, index, {
+        span,
+        reverse: false,
+        rowsMax: 1,
+      });
+      if (rows.length > 0) return unsorted(plan);
+      span = rest;
+    }
+    return plan;
   }
 
   /** Of many spans the first few stand for all. */

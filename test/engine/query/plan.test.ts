@@ -113,6 +113,9 @@ test('a plan changes neither an answer nor an order', () => {
       if (read.length < docs.length) seen[isSubset ? 'subset' : 'narrowed']++;
       const { keyOf, compare } = compileSort(query.sort, environment);
       // Parallel arrays have no order to compare with.
+      if (plan.sortedUnlessIn && scan({ scans: [{ ...plan.scans[0], spans: [plan.sortedUnlessIn] }] }).length > 0) {
+        continue;
+      }
       if (!plan.sorted || sort.size === 0 || codeOf(() => found.map(keyOf)) === 2) continue;
       seen.sorted++;
       expect(found.slice(1).every((each, at) => compare(keyOf(found[at]), keyOf(each)) <= 0)).toBe(true);

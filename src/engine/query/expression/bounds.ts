@@ -72,5 +72,5 @@ export function detached(value: Value): Value {
 /** The document as bytes alone, copied if they are a small part of a large buffer, so that its length says what it holds. */
 export function compacted(doc: Doc): Doc {
   const bytes = doc.toBytes();
-  return bytes.buffer.byteLength > 2 * bytes.length + Buffer.poolSize ? doc.detach() : Doc.read(bytes);
+  return Doc.read(bytes.buffer.byteLength > 2 * bytes.length + Buffer.poolSize ? Buffer.from(bytes) : bytes);
 }

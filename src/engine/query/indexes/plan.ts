@@ -2,6 +2,7 @@ import { compareValues } from '../../bson/compare.js';
 import { Doc } from '../../bson/document.js';
 import { formatValue } from '../../bson/format.js';
 import { EVERYTHING, encodeKey, type Key, type Span } from '../../bson/key.js';
+import { Rank } from '../../bson/order.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../limits.js';
@@ -43,6 +44,8 @@ export interface Plan {
   readonly scans: readonly IndexScan[];
   /** Whether the order of the scan is the order that was asked for. */
   readonly sorted: boolean;
+  /** Under a collation, it is only so if the index has nothing in this span, where it keeps its strings. */
+  readonly sortedUnlessIn?: Span | undefined;
   /** A guess at how much of the collection it reads, from 0 to 1. */
   readonly share: number;
   readonly cost: number;
@@ -79,8 +82,13 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
   const natural = naturalSort ?? naturalHint;
   if (natural) {
     const plan = consider(BY_ID, condition, order, env);
-    if (order.length > 0 && plan.sorted) return [plan];
-    return [{ ...plan, scans: plan.scans.map((scan) => ({ ...scan, reverse: natural < 0 })) }];
+    if (order.length > 0 && plan.sorted && !plan.sortedUnlessIn) return [plan];
+    return [
+      {
+        ...(order.length > 0 ? unsorted(plan) : plan),
+        scans: plan.scans.map((scan) => ({ ...scan, reverse: natural < 0 })),
+      },
+    ];
   }
   // As in MongoDB, a hinted index is used even if it is sparse or partial and so leaves matches out.
   if (hasHint) return [consider(hinted(hint, indexes), condition, order, env)];
@@ -91,10 +99,13 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
     if (clause.op === '$or' && visible.length > 0) plans.push(...plansByBranch(visible, clause, condition, order, env));
   }
   const [best, ...others] = plans.sort(byCost) as [Plan, ...Plan[]];
-  return best.share < EQUALITY_SHARE ** 3 ? [best] : [best, ...others.filter(({ share }) => share < 1)];
+  if (best.share < EQUALITY_SHARE ** 3) return [best];
+  // If the best turns out to give no order, a plain scan may beat it.
+  const isRival = ({ share, scans }: Plan) => share < 1 || (best.sortedUnlessIn !== undefined && !scans[0]?.index);
+  return [best, ...others.filter(isRival)];
 }
 
-const byCost = (a: Plan, b: Plan): number => a.cost - b.cost;
+export const byCost = (a: Plan, b: Plan): number => a.cost - b.cost;
 
 function plansOnOneIndex(indexes: readonly AvailableIndex[], condition: Condition, order: Order, env: Environment) {
   const usable = indexes.filter(({ definition }) => holdsEveryMatch(definition, condition, env.collation));
@@ -174,22 +185,47 @@ interface Scan {
   readonly share: number;
   /** How many leading fields have one value throughout. */
   readonly fixedCount: number;
+  /** The key of those values. */
+  readonly fixedKey: Key;
 }
 
 function consider(index: AvailableIndex, condition: Condition, order: Order, env: Environment): Plan {
   const { definition } = index;
-  const { spans, share: bounded, fixedCount } = scanOf(index, condition, env);
-  const direction = order.length === 0 ? 1 : scanDirection(index, fixedCount, order, env);
+  const { spans, share: bounded, fixedCount, fixedKey } = scanOf(index, condition, env);
+  const fields = [...definition.fields, ...ID_INDEX.fields];
+  const varying = order.filter(({ name }) => !fields.slice(0, fixedCount).some((field) => field.name === name));
+  const isCollated = (env.collation ?? definition.collation) !== undefined && varying.length > 0;
+  // An array sorts by its least or greatest element, which need not be one that the scan meets.
+  const sortsArrays = definition.fields.some(
+    ({ name }, at) => isMultikey(index, at) && order.some((each) => each.name === name),
+  );
+  const direction =
+    sortsArrays || (isCollated && varying.length > 1) ? undefined : scanDirection(fields.slice(fixedCount), varying);
   const isSecondary = index !== BY_ID;
   const sorted = direction !== undefined;
   const share = bounded * (definition.partial || definition.sparse ? SUBSET_SHARE : 1);
   return {
     scans: [{ index: isSecondary ? definition : undefined, spans, reverse: direction === -1 }],
     sorted,
+    sortedUnlessIn: sorted && isCollated ? stringsAfter(fixedKey, fields[fixedCount] as KeyField) : undefined,
     share,
     cost: share * (isSecondary ? LOOKUP_COST : 1) * (sorted ? 1 : SORT_COST),
   };
 }
+
+/** Where the values that are or may hold strings lie. */
+function stringsAfter(prefix: Key, { descending }: KeyField): Span {
+  const [first, last] = descending ? [0x100 - Rank.array, 0x100 - Rank.string] : [Rank.string, Rank.array];
+  return { from: prefix + String.fromCharCode(first), to: prefix + String.fromCharCode(last + 1) };
+}
+
+/** For a plan whose order turns out to rest on strings. */
+export const unsorted = (plan: Plan): Plan => ({
+  ...plan,
+  sorted: false,
+  sortedUnlessIn: undefined,
+  cost: plan.cost * SORT_COST,
+});
 
 const isMultikey = ({ arrayFields }: AvailableIndex, at: number): boolean => ((arrayFields >> at) & 1) === 1;
 
@@ -209,6 +245,7 @@ function scanOf(index: AvailableIndex, condition: Condition, env: Environment): 
   let spans: readonly Interval[] = UNBOUNDED;
   let share = 1;
   let fixedCount = 0;
+  let fixedKey = '';
   for (const [at, { path, descending }] of definition.fields.entries()) {
     const multikey = isMultikey(index, at);
     // Fields under one name may lie in one array, and then be matched by different elements of it.
@@ -226,29 +263,20 @@ function scanOf(index: AvailableIndex, condition: Condition, env: Environment): 
     spans = extend(spans, bounds);
     if (!bounds.every((interval) => interval.exact)) {
       const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
-      return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), fixedCount };
+      return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), fixedCount, fixedKey };
     }
-    if (spans.length === 1) fixedCount++;
+    if (spans.length === 1) [fixedCount, fixedKey] = [fixedCount + 1, (spans[0] as Span).from];
     const isLookup = definition.unique && at === definition.fields.length - 1;
     share = isLookup ? spans.length * UNIQUE_SHARE : share * Math.min(bounds.length * EQUALITY_SHARE, RANGE_SHARE);
   }
-  return { spans, share, fixedCount };
+  return { spans, share, fixedCount, fixedKey };
 }
 
 /** The direction in which scanning the index gives the order, if there is one. */
-function scanDirection(index: AvailableIndex, fixedCount: number, order: Order, env: Environment) {
-  if (env.collation || index.definition.collation) return undefined;
-  const own = index.definition.fields;
-  // An array sorts by its least or greatest element, which need not be one that the scan meets.
-  if (own.some(({ name }, at) => isMultikey(index, at) && order.some((wanted) => wanted.name === name))) {
-    return undefined;
-  }
-  const fields = [...own, ...ID_INDEX.fields];
-  const fixed = fields.slice(0, fixedCount);
-  const varying = order.filter(({ name }) => !fixed.some((field) => field.name === name));
+function scanDirection(fields: Order, order: Order) {
   let direction: 1 | -1 | undefined;
-  for (const [at, wanted] of varying.entries()) {
-    const field = fields[fixedCount + at];
+  for (const [at, wanted] of order.entries()) {
+    const field = fields[at];
     if (field?.name !== wanted.name) return undefined;
     const needed = field.descending === wanted.descending ? 1 : -1;
     if (needed !== (direction ?? needed)) return undefined;

@@ -42,9 +42,9 @@ export class Sorter<Key> {
   async add(docs: readonly Doc[]): Promise<void> {
     const { keyOf, compare } = this.order;
     for (const given of docs) {
+      if (this.#cutoff && compare(keyOf(given), this.#cutoff.key) >= 0) continue;
       const doc = compacted(given);
       const key = keyOf(doc);
-      if (this.#cutoff && compare(key, this.#cutoff.key) >= 0) continue;
       this.count++;
       this.#heldBytes += doc.byteLength + HELD_DOCUMENT_BYTES;
       if (this.#unsorted.push({ key, doc }) > 2 * this.limit) this.#trim();
