@@ -13,7 +13,7 @@ import {
   watchNow,
 } from '../node/harness.js';
 import { RawClient } from '../node/raw-client.js';
-import { ack, brief, inspect, inTransaction, read, stage } from './support.js';
+import { ack, brief, inspect, inTransaction, outdate, read, stage } from './support.js';
 
 const shared = sharedNode();
 const OVERTAKEN = { codeName: 'ConsumerOvertaken' };
@@ -127,7 +127,8 @@ test('a snapshot goes on from its acknowledged document, and is not made twice',
   expect(brief(ending)).toEqual(['drop', 'invalidate']);
   await ack(client, 'copier', ending[1]._id);
   await items.insertOne({ _id: 9 });
-  expect(brief(await pending()).sort()).toEqual(['copy 9', 'endOfSnapshot']);
+  await outdate(client, await mark(client));
+  expect(brief(await pending())).toEqual(['copy 9', 'endOfSnapshot']);
 });
 
 test('a name belongs to one stream, and takes only tokens that fit it', async () => {

@@ -42,7 +42,7 @@ test('a change is passed on only if its document has been copied, with its image
   await inTransaction(client, (session) => items.updateMany({}, { $inc: { n: 1 } }, { session }));
   await items.insertMany([{ _id: 5 }, { _id: 25 }]);
   await items.deleteMany({ _id: { $in: [20, 40] } });
-  await outdate(client, second._id);
+  await outdate(client, await mark(client));
 
   const options = { fullDocument: 'updateLookup', fullDocumentBeforeChange: 'required' };
   const events = await read(client, items, pipeline, { resumeAfter: second._id, ...options });
