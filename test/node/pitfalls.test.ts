@@ -92,6 +92,7 @@ test('a burst that fills the disk while a consumer is stopped is refused, and co
     message: expect.stringMatching(/disk is nearly full.*history-retention/),
   });
   expect(count).toBeGreaterThan(20);
+  expect((await client.db('admin').command({ teselaStatus: 1 })).writeRefusal).toContain('disk is nearly full');
   expect(await failureOf(items.createIndex({ words: 1 }))).toMatchObject({ code: 14031 });
   expect(idsOf(await replay(client, items, { resumeAfter }, [{ $unset: 'fullDocument' }]))).toEqual(
     times(count, (id) => id),
