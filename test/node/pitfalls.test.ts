@@ -74,6 +74,15 @@ async function nodeOnSmallDisk(totalBytes) {
   return { client, dataDir };
 }
 
+test('the status says while a full disk refuses writes', async () => {
+  const { client, dataDir } = await nodeOnSmallDisk(64 * MiB);
+  const refusal = async () => (await client.db('admin').command({ teselaStatus: 1 })).writeRefusal ?? 'none';
+  writeFileSync(join(dataDir, 'ballast'), Buffer.alloc(54 * MiB));
+  await expect.poll(refusal).toContain('disk is nearly full');
+  rmSync(join(dataDir, 'ballast'));
+  await expect.poll(refusal).toBe('none');
+});
+
 test('a burst that fills the disk while a consumer is stopped is refused, and costs no history', async () => {
   const { client, dataDir } = await nodeOnSmallDisk(64 * MiB);
   const ballast = join(dataDir, 'ballast');
@@ -92,7 +101,6 @@ test('a burst that fills the disk while a consumer is stopped is refused, and co
     message: expect.stringMatching(/disk is nearly full.*history-retention/),
   });
   expect(count).toBeGreaterThan(20);
-  expect((await client.db('admin').command({ teselaStatus: 1 })).writeRefusal).toContain('disk is nearly full');
   expect(await failureOf(items.createIndex({ words: 1 }))).toMatchObject({ code: 14031 });
   expect(idsOf(await replay(client, items, { resumeAfter }, [{ $unset: 'fullDocument' }]))).toEqual(
     times(count, (id) => id),
