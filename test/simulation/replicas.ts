@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { decode, encode } from '../../src/engine/codec.js';
 import type { Core } from '../../src/engine/core.js';
-import type { Engine } from '../../src/engine/engine.js';
 import { replicationOf } from '../../src/engine/placement/report.js';
 import { coalesce } from '../../src/engine/spans.js';
 import { ITEM_KINDS } from '../../src/engine/state/placements.js';
@@ -10,7 +9,7 @@ import type { World } from './world/world.js';
 
 // What must be true of the nodes' disks once all have applied the same records.
 
-const coresOf = ({ hosts }: World): Core[] => hosts.map(({ engine }) => (engine as Engine).core);
+const coresOf = ({ hosts }: World): Core[] => hosts.flatMap(({ engine }) => engine?.core ?? []);
 
 /** Whether everything has its replicas, and every node has deleted what it gave up. */
 export function isSettled(world: World): boolean {

@@ -1,8 +1,4 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { setImmediate as settle } from 'node:timers/promises';
 import { check } from '../../src/cli/verify/checker/check.js';
 import { Evidence } from '../../src/cli/verify/checker/evidence.js';
 import { decodeRecord } from '../../src/engine/journal/encoding.js';
@@ -13,11 +9,9 @@ import { COLLECTIONS, Workload } from './clients/workload.js';
 import { checkClusterTime, checkDefinitions } from './invariants.js';
 import { Nemesis } from './nemesis.js';
 import { checkReplicas, isSettled } from './replicas.js';
-import { seedChance } from './world/chance.js';
-import { World } from './world/world.js';
+import { inWorld } from './world/run.js';
+import type { World } from './world/world.js';
 
-/** A simulated crash never reaches the disk's own cache, so syncing a real disk would only be slow. */
-const SCRATCH = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
 const WRITERS = 6;
 /** Simulated time in which a run must end, faults and convergence together. */
 const DEADLINE_MS = 120_000;
@@ -29,14 +23,9 @@ export interface Summary {
 }
 
 /** Runs the cluster of one seed through faults and then calm, and throws unless every guarantee held. */
-export async function simulate(seed: number, trace?: (line: string) => void): Promise<Summary> {
-  const world = new World(seed, mkdtempSync(join(SCRATCH, 'tesela-simulation-')), trace);
-  const restoreChance = seedChance(world.random.fork());
-  // It would end a real node.
-  process.on('unhandledRejection', world.fail);
-  try {
-    world.scheduler.after(DEADLINE_MS, () => world.fail(new Error('the cluster did not converge')));
-    const evidence = await world.scheduler.run(Promise.race([play(world), world.failure]));
+export function simulate(seed: number, trace?: (line: string) => void): Promise<Summary> {
+  return inWorld({ seed, trace, deadlineMs: DEADLINE_MS }, async (world) => {
+    const evidence = await play(world);
     const [breach, ...others] = check(evidence);
     if (breach) {
       const events = breach.events.map((event) => `\n${JSON.stringify(event)}`).join('');
@@ -46,13 +35,7 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     checkReplicas(world);
     checkClusterTime(world);
     return summarize(world, evidence);
-  } finally {
-    for (const host of world.hosts) host.crash();
-    await settle();
-    process.off('unhandledRejection', world.fail);
-    restoreChance();
-    rmSync(world.directory, { recursive: true });
-  }
+  });
 }
 
 async function play(world: World): Promise<Evidence> {

@@ -80,6 +80,8 @@ function* candidates({ nodeId, state }: Core, about: () => Subject): Generator<N
 export const snapshotTooOld = (oldest: ClusterTime): CommandError =>
   new CommandError('SnapshotTooOld', `The snapshot is older than the oldest that is kept, ${describeTime(oldest)}`);
 
+export const isTooOld = (error: unknown): boolean => error instanceof CommandError && error.is('SnapshotTooOld');
+
 function unreachable({ description, replicas }: Subject): CommandError {
   const cause = replicas.length > 0 ? `no node that holds it (${replicas.join(', ')}) answers` : 'no node holds it';
   return new CommandError('HostUnreachable', `Cannot read ${description}: ${cause}. See \`tesela status\`.`);

@@ -4,7 +4,7 @@ import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Namespace } from '../namespace.js';
-import { snapshotTooOld } from '../placement/holders.js';
+import { isTooOld, snapshotTooOld } from '../placement/holders.js';
 import { rangeAt } from '../placement/subjects.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Row, Scan, Scanned } from '../store/versioned-table.js';
@@ -88,7 +88,7 @@ export class Snapshot implements Reader {
       try {
         return await read(new Scattered(this.core, collection.space, this.#time));
       } catch (error) {
-        if (this.#isPinned || !(error instanceof CommandError && error.is('SnapshotTooOld'))) throw error;
+        if (this.#isPinned || !isTooOld(error)) throw error;
         this.#moveUp(collection, index);
       }
     }

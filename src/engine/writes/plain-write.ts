@@ -1,9 +1,9 @@
 import type { Core } from '../core.js';
-import { CommandError } from '../errors.js';
 import { isApplied, type Progress } from '../journal/record.js';
 import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
+import { isTooOld } from '../placement/holders.js';
 import { createCollection } from '../schema/collections.js';
 import { transactionTooOld } from '../state/sessions.js';
 import type { Admission } from './admission.js';
@@ -96,9 +96,7 @@ export class PlainWrite implements WritePolicy {
       outcome = await this.#runner.fill(draft, this.#steps.at(-1));
     } catch (error) {
       // A replica that has just taken over, or restarted, lacks versions that are not old at all.
-      const isNew =
-        error instanceof CommandError && error.is('SnapshotTooOld') && draft.time >= core.replica.snapshotFloor;
-      throw isNew ? new Redo(Promise.resolve()) : error;
+      throw isTooOld(error) && draft.time >= core.replica.snapshotFloor ? new Redo(Promise.resolve()) : error;
     }
     const { bases } = draft;
 

@@ -28,7 +28,12 @@ const brief = ({ $clusterTime: _, ...fields }: Document) =>
     .slice(0, 300);
 
 /** Runs a wire command on a node. After silence it may still run, much later. */
-export function send({ scheduler, weather, fail, trace }: World, host: Host, command: Document): Promise<Document> {
+export function send(
+  { scheduler, weather, fail, trace }: World,
+  host: Host,
+  command: Document,
+  timeoutMs = TIMEOUT_MS,
+): Promise<Document> {
   const { process } = host.machine;
   const { dispatcher } = host;
   if (!process || !dispatcher) return scheduler.sleep(100).then(() => SILENCE);
@@ -36,7 +41,7 @@ export function send({ scheduler, weather, fail, trace }: World, host: Host, com
   const sentMs = scheduler.nowMs;
   return new Promise((resolve) => {
     const breaks = weather.hasMishap();
-    const cancel = scheduler.after(breaks ? weather.delayMs() : TIMEOUT_MS, () => resolve(SILENCE));
+    const cancel = scheduler.after(breaks ? weather.delayMs() : timeoutMs, () => resolve(SILENCE));
     const serve = async () => {
       if (host.dispatcher !== dispatcher) return;
       const { document } = await dispatcher.answer(Doc.read(bytes), {} as Connection);

@@ -7,6 +7,13 @@ import { Machine } from './process.js';
 import { Scheduler } from './scheduler.js';
 import { Weather } from './weather.js';
 
+/** For a test that needs a certain cluster. */
+export interface Layout {
+  readonly size: number;
+  /** The place of a node that stores nothing. */
+  readonly gatewayAt?: number;
+}
+
 /** A cluster and its surroundings, all drawn from one seed. */
 export class World {
   readonly scheduler = new Scheduler();
@@ -26,6 +33,7 @@ export class World {
     seed: number,
     readonly directory: string,
     readonly trace: ((line: string) => void) | undefined,
+    layout?: Layout,
   ) {
     const random = new Random(seed);
     this.random = random;
@@ -33,14 +41,13 @@ export class World {
     // Small records make commits travel in staged parts.
     this.journal = new MemoryJournal(this.scheduler, this.weather, random.pick([1500, 4000, 64_000]));
     const machines = Array.from(
-      { length: random.pick([1, 2, 3, 3, 3, 4, 4, 5, 5, 7, 9]) },
+      { length: layout?.size ?? random.pick([1, 2, 3, 3, 3, 4, 4, 5, 5, 7, 9]) },
       (_, at) => new Machine(`n${at + 1}`),
     );
     this.network = new Network(machines, this.weather);
-    this.hosts = machines.map((machine, at) => new Host(this, machine, at === 3 && random.chance(0.3))) as [
-      Host,
-      ...Host[],
-    ];
+    this.hosts = machines.map(
+      (machine, at) => new Host(this, machine, layout ? at === layout.gatewayAt : at === 3 && random.chance(0.3)),
+    ) as [Host, ...Host[]];
     // Tiny ranges and segments, and no patience with a node that is down, keep the balancer busy in a short run.
     this.settings = {
       replicas: random.pick([1, 2, 3, 3, 3, 3]),

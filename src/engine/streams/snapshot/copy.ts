@@ -13,6 +13,7 @@ import {
 } from '../../history/event.js';
 import { endOf, isEndOfCommit, type Position } from '../../history/token.js';
 import { databaseOf, isInternalDatabase, type Namespace } from '../../namespace.js';
+import { isTooOld } from '../../placement/holders.js';
 import type { BatchBuilder } from '../../reads/batch.js';
 import type { Found } from '../../reads/reader.js';
 import { Snapshot } from '../../reads/snapshot.js';
@@ -101,6 +102,10 @@ export class Copy {
       const collection = this.#nextCollection(collections);
       if (collection) await this.#sendChunk(snapshot, collection, batch);
       if (!this.#nextCollection(collections)) this.#finish(time, batch);
+    } catch (error) {
+      if (!isTooOld(error) || this.#progress.fragments > 0) throw error;
+      // The documents have just moved, or their holder restarted. The stream first catches up with it.
+      this.#notBefore = this.core.replica.time;
     } finally {
       this.#moveTo(this.#progress);
     }
