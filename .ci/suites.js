@@ -1,4 +1,4 @@
-// Runs the outside suites that Tesela passes, against one node and through a node of three that leads no range.
+// Runs the outside suites that Tesela passes, against one node and through a node of three that holds and leads nothing.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
@@ -33,8 +33,8 @@ async function start(...flags) {
   throw new Error('a node did not start');
 }
 
-function run(suite, uri) {
-  const only = `^(?!.*(${UNSUPPORTED.join('|')}))`;
+function run(suite, uri, prefix = '') {
+  const only = `^(?!.*(${UNSUPPORTED.join('|')}))${prefix}`;
   execFileSync(process.execPath, [join(SUITES, suite, 'run.mjs'), '--uri', uri, '--only', only], { stdio: 'inherit' });
 }
 
@@ -46,10 +46,14 @@ try {
     run('spec', single);
 
     const founder = await start('--cluster');
-    const invite = () =>
-      execFileSync('bin/tesela.js', ['node', 'invite', '--uri', founder], { encoding: 'utf8' }).trim();
-    await start('--join', invite());
-    run('conformance', await start('--join', invite(), '--avoid-leading'));
+    const tesela = (...args) => execFileSync('bin/tesela.js', [...args, '--uri', founder], { encoding: 'utf8' }).trim();
+    await start('--join', tesela('node', 'invite'));
+    const gateway = await start('--join', tesela('node', 'invite'), '--avoid-storing');
+    // So that not even the other two hold everything.
+    tesela('config', 'set', 'replicas', '1');
+    tesela('config', 'set', 'range-size', '64KiB');
+    run('conformance', gateway);
+    run('spec', gateway, 'change-streams/');
   }
 } finally {
   for (const { node } of nodes) node.kill('SIGKILL');

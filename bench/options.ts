@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CLUSTER_ROWS, ROWS } from './rows/all.js';
+import { CLUSTER_ROWS, ROWS, SCALING_ROWS } from './rows/all.js';
 import type { Row } from './rows/row.js';
 import { SOAK, soak } from './rows/soak.js';
 
@@ -37,7 +37,7 @@ export const USAGE = `Usage: npm run bench -- [flags]
   --json           Print one JSON document instead of the table
 
 Rows: ${namesOf(ROWS).join(', ')}
-Cluster rows: ${[...namesOf(CLUSTER_ROWS), SOAK].join(', ')}
+Cluster rows: ${[...namesOf([...CLUSTER_ROWS, ...SCALING_ROWS]), SOAK].join(', ')}
 The method is in docs/benchmarks.md.`;
 
 const FLAGS = {
@@ -68,6 +68,7 @@ export function parseOptions(args: string[]): Options | undefined {
   if (flags.uri === undefined && targets.includes('uri')) throw new Error('the target uri needs --uri');
 
   const offered = clustered ? [...ROWS, ...CLUSTER_ROWS] : [...ROWS];
+  if (clustered && flags.only !== undefined) offered.push(...SCALING_ROWS);
   if (flags.soak !== undefined) offered.push(soak(durationMs('--soak', flags.soak)));
   const wanted = flags.only === undefined ? namesOf(offered) : choose('--only', flags.only, namesOf(offered));
   if (flags.soak !== undefined && !wanted.includes(SOAK)) wanted.push(SOAK);

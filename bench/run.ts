@@ -71,7 +71,8 @@ function start(scope: Scope, name: TargetName, options: Options, profiles?: stri
 async function runRow(targetScope: Scope, target: Target, row: Row, { seconds, scale }: Options): Promise<Outcome> {
   const meter = new Meter(row.durationMs ?? seconds * 1000);
   const scaled = (count: number) => Math.ceil(count * scale);
-  const limitMs = row.figures.length * (meter.warmUpMs + meter.durationMs) + ROW_SLACK_MS * Math.max(1, scale);
+  const limitMs =
+    row.figures.length * (meter.warmUpMs + meter.durationMs) + (row.patienceMs ?? ROW_SLACK_MS) * Math.max(1, scale);
   try {
     const values = await targetScope.within((scope) =>
       withDeadline(row.measure({ target, meter, scope, targetScope, scaled }), limitMs, 'the row'),

@@ -12,6 +12,7 @@ import {
   scriptReplay,
 } from './replay.js';
 import type { Row } from './row.js';
+import { growth, manyRanges } from './scaling.js';
 import { startUp } from './start-up.js';
 import { STREAM_FEATURE_ROWS } from './stream-features.js';
 import {
@@ -51,3 +52,6 @@ export const ROWS: readonly Row[] = [
 ];
 
 export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];
+
+/** They take minutes and change the cluster, so they run only when they are named. */
+export const SCALING_ROWS: readonly Row[] = [manyRanges, growth];

@@ -10,7 +10,7 @@ const PAUSE_MS = 1;
 
 /** From sending a write to receiving its event. The acknowledgement is no start line: the event may overtake it. */
 export function writeToEventMs(meter: Meter, write: (sequence: number) => Promise<unknown>, events: EventCounter) {
-  let writes = 0;
+  let writes = events.count;
   return meter.sample(async (time) => {
     await sleep(PAUSE_MS);
     let acknowledged: Promise<unknown> | undefined;

@@ -17,6 +17,8 @@ export interface Row {
   figures: Figure[];
   /** Replaces `--seconds`. */
   durationMs?: number;
+  /** How long it may take besides its measured time, if it waits for more than most. */
+  patienceMs?: number;
   /** Gives one value for each figure. */
   measure(setting: Setting): Promise<number[]>;
 }

@@ -73,7 +73,12 @@ export async function startEtcd(scope: Scope): Promise<Target> {
   const connections = members.map(async (member) => {
     const others = members.filter((other) => other !== member).map(({ name, peerUrl }) => `${name}=${peerUrl}`);
     const listen = { listenPeerUrl: member.peerUrl, listenClientUrl: member.clientUrl };
-    const flags = memberFlags({ ...member, ...listen, files, others }, join(directory, member.name), version);
+    const flags = memberFlags(
+      { ...member, ...listen, files },
+      { joins: others },
+      join(directory, member.name),
+      version,
+    );
     const program = launch(scope, executable, [...flags, FOUND_TOGETHER], { env, killSignal: 'SIGKILL' });
     const connection = new Connection(member.clientUrl, () => ({ ca: cert, cert, key, servername: SERVER_NAME }));
     scope.defer(() => connection.hangUp());

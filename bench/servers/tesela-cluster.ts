@@ -1,4 +1,6 @@
 import { randomInt } from 'node:crypto';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, outputOf, TESELA_EXECUTABLE } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
@@ -22,10 +24,38 @@ interface ListedNode {
 
 /** A cluster that is formed and operated only through the commands that an operator types. */
 export class TeselaCluster {
+  #lastShape = '';
+
   constructor(
     readonly nodes: TeselaNode[],
     readonly store: MongoStore,
+    private readonly startNode: (founder: TeselaNode | undefined) => Promise<TeselaNode>,
   ) {}
+
+  async add(): Promise<void> {
+    this.nodes.push(await this.startNode(this.nodes[0]));
+  }
+
+  /** Whether replicas are on their way, or leaders have changed since this was last asked. */
+  async isMoving(): Promise<boolean> {
+    const { replication, nodes } = await this.store.command({ teselaStatus: 1, approximate: true }, 'admin');
+    const shape = JSON.stringify(nodes);
+    const hasChanged = shape !== this.#lastShape;
+    this.#lastShape = shape;
+    return hasChanged || replication.ranges.moving + replication.segments.moving > 0;
+  }
+
+  async whenBalanced(calmMs: number): Promise<void> {
+    for (let sinceMs = performance.now(); performance.now() - sinceMs < calmMs; await sleep(1000)) {
+      if (await this.isMoving()) sinceMs = performance.now();
+    }
+  }
+
+  /** The documents and history on each node's disk. */
+  async dataMiB(): Promise<number[]> {
+    const sizes = await outputOf('du', ['-sk', ...this.nodes.map(({ dataDir }) => join(dataDir, 'state'))]);
+    return sizes.split('\n').map((line) => Number.parseInt(line, 10) / 1024);
+  }
 
   async run(...args: string[]): Promise<string> {
     return runCommand(this.store.uri, ...args);
@@ -69,13 +99,13 @@ export class TeselaCluster {
 
 export async function startTeselaCluster(scope: Scope, profileDirectory?: string, logsIn = false): Promise<Target> {
   const env = { TESELA_ETCD: await obtainEtcd() };
-  const nodes: TeselaNode[] = [];
-  while (nodes.length < CLUSTER_NODES) {
-    const [founder] = nodes;
+  const startNode = async (founder: TeselaNode | undefined) => {
     const node = new TeselaNode(scope, { port: await eventually(freeNodePort), env, profileDirectory });
     await node.start(founder ? [`--join=${await runCommand(founder.uri, 'node', 'invite')}`] : ['--cluster']);
-    nodes.push(node);
-  }
+    return node;
+  };
+  const nodes: TeselaNode[] = [];
+  while (nodes.length < CLUSTER_NODES) nodes.push(await startNode(nodes[0]));
   const uri = `mongodb://${nodes.map(({ address }) => address).join()}`;
   await allLive(uri, nodes.length);
   const store = await MongoStore.open(scope, logsIn ? await requireLogin(uri) : uri);
@@ -83,7 +113,7 @@ export async function startTeselaCluster(scope: Scope, profileDirectory?: string
   return {
     description: `${await store.describe()}, three nodes on this machine${logsIn ? ', with logins' : ''}`,
     store,
-    cluster: new TeselaCluster(nodes, store),
+    cluster: new TeselaCluster(nodes, store, startNode),
   };
 }
 

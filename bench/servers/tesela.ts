@@ -13,7 +13,7 @@ interface NodeOptions {
 
 /** A node of the built executable, with its own data directory. */
 export class TeselaNode {
-  readonly #dataDir: string;
+  readonly dataDir: string;
   uri = '';
   program: Program | undefined;
 
@@ -21,7 +21,7 @@ export class TeselaNode {
     private readonly scope: Scope,
     private readonly options: NodeOptions,
   ) {
-    this.#dataDir = scratchDirectory(scope);
+    this.dataDir = scratchDirectory(scope);
     // Here and not at each start, so that a restarted node outlives the clean-up that needs it.
     scope.defer(() => this.program?.stop());
   }
@@ -34,7 +34,7 @@ export class TeselaNode {
     if (!this.scope.isOpen) throw new Error('the run was stopped');
     const { port, env, profileDirectory } = this.options;
     const profiling = profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${profileDirectory}`] : [];
-    const args = [...profiling, TESELA_EXECUTABLE, 'start', `--data-dir=${this.#dataDir}`, `--port=${port}`, ...flags];
+    const args = [...profiling, TESELA_EXECUTABLE, 'start', `--data-dir=${this.dataDir}`, `--port=${port}`, ...flags];
     this.program = new Program(process.execPath, args, { env: { ...process.env, ...env } });
     this.uri = await this.program.firstLine();
   }

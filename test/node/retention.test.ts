@@ -123,3 +123,19 @@ test('a clock that jumps a year, ahead and back, deletes and reorders nothing', 
   expect(idsOf(events)).toEqual([0, 1, 2, 3]);
   expect(events.slice(1).every(({ clusterTime }, at) => clusterTime.greaterThan(events[at].clusterTime))).toBe(true);
 });
+
+test('the disk of documents comes back after scattered deletes, and after a drop', async () => {
+  const { client, engine, pass } = await hostedNode();
+  const items = client.db('shop').collection('items');
+  const storeBytes = async (waitMs) => {
+    await pass(waitMs);
+    return engine.core.replica.store.bytes;
+  };
+  await items.insertMany(times(10_000, (_id) => ({ _id, text: 'x'.repeat(500) })));
+  const full = await storeBytes(40_000);
+  await items.deleteMany({ _id: { $mod: [2, 0] } });
+  await expect.poll(() => storeBytes(10_000)).toBeLessThan(0.6 * full);
+  expect(await items.countDocuments({ _id: { $mod: [2, 1] }, text: /^x{500}$/ })).toBe(5000);
+  await items.drop();
+  await expect.poll(() => storeBytes(30_000)).toBeLessThan(0.05 * full);
+});

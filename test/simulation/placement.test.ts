@@ -242,7 +242,7 @@ test.each([
 ])('a small range whose load %s', (_, keyAt, splits) =>
   inCluster({ size: 1, settings: { rangeBytesMax: 1e9 } }, async ({ scheduler, run, fill, state }) => {
     await fill(400);
-    for (let turn = 0, untilMs = scheduler.nowMs + 14_000; scheduler.nowMs < untilMs; await scheduler.sleep(100)) {
+    for (let turn = 0, untilMs = scheduler.nowMs + 13_000; scheduler.nowMs < untilMs; await scheduler.sleep(30)) {
       await run({
         update: 'orders',
         updates: times(190, () => ({ q: { _id: keyAt(turn++) }, u: { $inc: { kind: 1 } } })),

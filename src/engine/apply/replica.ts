@@ -110,10 +110,8 @@ export class Replica {
     const { catalog, head } = state;
     store.holdings.settle(snapshotFloor);
     catalog.forgetThrough(snapshotFloor);
-    const isPurging = this.#purgeSome(snapshotFloor);
     const deletions = [
-      isPurging,
-      this.documents.deleteSomeReleased(),
+      this.#purgeSome(snapshotFloor) || this.documents.deleteSomeReleased() || store.compactor.compactSome(),
       archive.forgetSome(head.historyFloor),
       store.documents.forgetSome(snapshotFloor),
       store.entries.forgetSome(snapshotFloor),

@@ -1,6 +1,7 @@
 import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../bson/key.js';
+import { Compactor } from './compactor.js';
 import { type Database, openDatabase, STORE_FILE } from './database.js';
 import { Holdings } from './holdings.js';
 import { DOCUMENTS, KEYS } from './packed.js';
@@ -25,6 +26,7 @@ export class Store {
   /** An index key followed by the document's key, leading to the document's key. */
   readonly entries: VersionedTable<Key>;
   readonly holdings: Holdings;
+  readonly compactor: Compactor;
   #freezes = 0;
 
   constructor(readonly directory: string) {
@@ -34,6 +36,8 @@ export class Store {
     this.holdings = new Holdings(this.maps);
     this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
     this.entries = new VersionedTable(this.database, 'entries', KEYS);
+    this.compactor = new Compactor(this.database);
+    this.documents.onDeleted = (count) => this.compactor.noteDeleted(count);
   }
 
   get bytes(): number {

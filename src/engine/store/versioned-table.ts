@@ -42,6 +42,8 @@ export class VersionedTable<V extends Buffer | string> {
   /** The last time that a value of each space was superseded: later snapshots need only the present table. */
   readonly #supersededAt = new Map<Space, ClusterTime>();
   readonly #sql;
+  /** Told of the rows that leave the table. */
+  onDeleted: ((count: number) => void) | undefined;
 
   constructor(
     database: Database,
@@ -205,12 +207,13 @@ export class VersionedTable<V extends Buffer | string> {
 
   delete(space: Space, key: Key, time: ClusterTime): void {
     this.#supersede(space, key, time);
-    this.#sql.delete.run(space, key);
+    this.erase(space, key);
   }
 
   /** Deletes a value that has moved to another node, and that no snapshot here will ask for. */
   erase(space: Space, key: Key): void {
     this.#sql.delete.run(space, key);
+    this.onDeleted?.(1);
   }
 
   measure(space: Space, { from, to }: Span): { rows: number; bytes: number } {
@@ -229,7 +232,9 @@ export class VersionedTable<V extends Buffer | string> {
   /** Deletes some rows of a space that is no longer used. Returns whether it found any. */
   purgeSome(space: Space): boolean {
     this.#supersededAt.delete(space);
-    return this.#sql.purge.run(space).changes > 0;
+    const { changes } = this.#sql.purge.run(space);
+    this.onDeleted?.(changes);
+    return changes > 0;
   }
 
   #supersede(space: Space, key: Key, time: ClusterTime): void {
