@@ -242,12 +242,15 @@ test.each([
 ])('a small range whose load %s', (_, keyAt, splits) =>
   inCluster({ size: 1, settings: { rangeBytesMax: 1e9 } }, async ({ scheduler, run, fill, state }) => {
     await fill(400);
-    for (let turn = 0, untilMs = scheduler.nowMs + 13_000; scheduler.nowMs < untilMs; await scheduler.sleep(30)) {
-      await run({
-        update: 'orders',
-        updates: times(190, () => ({ q: { _id: keyAt(turn++) }, u: { $inc: { kind: 1 } } })),
-      });
-    }
+    let turn = 0;
+    const untilMs = scheduler.nowMs + 13_000;
+    const statement = () => ({ q: { _id: keyAt(turn++) }, u: { $inc: { kind: 1 } } });
+    const write = async () => {
+      while (scheduler.nowMs < untilMs)
+        await Promise.all([run({ update: 'orders', updates: times(10, statement) }), scheduler.sleep(200)]);
+    };
+    await Promise.all(times(40, write));
+    expect(turn).toBeGreaterThan(13_000);
     expect(state().ranges.size > 1).toBe(splits);
   }),
 );

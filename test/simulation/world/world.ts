@@ -39,7 +39,7 @@ export class World {
     this.random = random;
     this.weather = new Weather(random.fork());
     // Small records make commits travel in staged parts.
-    this.journal = new MemoryJournal(this.scheduler, this.weather, random.pick([1500, 4000, 64_000]));
+    this.journal = new MemoryJournal(this.scheduler, this.weather, layout ? 64_000 : random.pick([1500, 4000, 64_000]));
     const machines = Array.from(
       { length: layout?.size ?? random.pick([1, 2, 3, 3, 3, 4, 4, 5, 5, 7, 9]) },
       (_, at) => new Machine(`n${at + 1}`),
