@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { failureOf, idsOf, mark, replay, setParameter, sharedNode, times, together } from './harness.js';
+import { hostedNode } from './hosted-node.js';
 
 const shared = sharedNode();
 
@@ -82,4 +83,19 @@ test('a range that outgrows its size splits by itself', async () => {
   await db.collection('items').insertMany(times(200, (_id) => ({ _id, text: 'x'.repeat(1000) })));
   const ranges = async () => (await db.admin().command({ teselaRanges: `${db.databaseName}.items` })).ranges;
   await expect.poll(async () => (await ranges()).map(({ documents }) => documents)).toEqual([50, 50, 50, 50]);
+});
+
+test('small updates of a large document are small in the journal, and index it as whole ones do', async () => {
+  const { client, engine } = await hostedNode();
+  const items = client.db('shop').collection('items');
+  const lines = times(20_000, (n) => ({ n, text: 'x'.repeat(30) }));
+  await items.createIndex({ count: 1 });
+  await items.insertOne({ _id: 1, count: 0, lines });
+  const before = engine.core.state.head.applied.bytes;
+  await Promise.all(
+    times(10, (at) => items.updateOne({ _id: 1 }, { $inc: { count: 1, [`lines.${at * 1999}.n`]: 1 } })),
+  );
+  expect(engine.core.state.head.applied.bytes - before).toBeLessThan(10_000);
+  for (let at = 0; at < 10; at++) lines[at * 1999].n++;
+  expect(await items.find({ count: 10 }).hint('count_1').toArray()).toEqual([{ _id: 1, count: 10, lines }]);
 });

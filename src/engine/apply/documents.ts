@@ -2,6 +2,7 @@ import { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
+import { applyPatch } from '../journal/patch.js';
 import type { Write } from '../journal/record.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import { intersect } from '../spans.js';
@@ -101,13 +102,14 @@ export class DocumentApplier {
     return true;
   }
 
-  #store(collection: Collection, { kind, key, document, before }: Write, time: ClusterTime, place: number): void {
+  #store(collection: Collection, write: Write, time: ClusterTime, place: number): void {
     const { documents, entries } = this.store;
     const { space, indexes, cap } = collection;
-    if (indexes.length > 0) {
-      const old = kind === 'insert' ? undefined : (before ?? Doc.read(documents.get(space, key, time) as Buffer));
-      for (const index of indexes) this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
-    }
+    const { kind, key, before, patch } = write;
+    const needsOld = kind !== 'insert' && (patch || indexes.length > 0);
+    const old = needsOld ? (before ?? Doc.read(documents.get(space, key, time) as Buffer)) : undefined;
+    const document = patch ? applyPatch(old as Doc, patch) : write.document;
+    for (const index of indexes) this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
     if (kind === 'insert') {
       if (cap) this.arrivals.add(cap.order.space, key, arrivalAt(time, place), time);
       documents.insert(space, key, document.toBytes(), time);

@@ -5,6 +5,7 @@ import type { ClusterTime } from '../cluster-time.js';
 import { decode, encode } from '../codec.js';
 import { checkFormat } from '../format.js';
 import type { Namespace } from '../namespace.js';
+import type { Patch } from './patch.js';
 import type { Basis, Commit, Control, Effect, Item, JournalRecord, KeyHash, Progress, Step, Write } from './record.js';
 
 // Records as stored. What every write has is packed as tuples; what is rare keeps its field names.
@@ -33,6 +34,7 @@ type StoredWrite = [
   description?: Doc,
   disambiguatedPaths?: Doc,
   before?: Doc,
+  patch?: Patch,
 ];
 type StoredStep = [session: string, txnNumber: number, number: number, outcome: Step['outcome'] | Counts];
 type Counts = [next: number, matched: number, modified: number];
@@ -74,11 +76,11 @@ export function encodeCommit({ versions, keys, effects, step }: Commit): Buffer 
   let version = 0;
   const stored = effects.map((effect): Effect | StoredWrite => {
     if (!('document' in effect)) return effect;
-    const { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before } = effect;
+    const { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before, patch } = effect;
     if (versions[version]?.[0] !== namespace) version = versions.findIndex(([name]) => name === namespace);
     const code = WRITE_KINDS.indexOf(kind);
     if (!description && !before) return [code, version, key, document, grownBytes];
-    return [code, version, key, document, grownBytes, description, disambiguatedPaths, before];
+    return [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch];
   });
   return encode([versions, keys, stored, step && packStep(step)] satisfies StoredCommit);
 }
@@ -87,9 +89,9 @@ export function decodeCommit(bytes: Buffer): Commit {
   const [versions, keys, stored, step] = decode<StoredCommit>(bytes);
   const effects = stored.map((effect): Effect => {
     if (!Array.isArray(effect)) return effect;
-    const [code, version, key, document, grownBytes, description, disambiguatedPaths, before] = effect;
+    const [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch] = effect;
     const [kind, namespace] = [WRITE_KINDS[code] as Write['kind'], versions[version]?.[0] as Namespace];
-    return { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before };
+    return { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before, patch };
   });
   return { versions, keys, effects, step: step && unpackStep(step) };
 }

@@ -6,6 +6,7 @@ import type { ClusterTime } from '../cluster-time.js';
 import type { Share } from '../history/share.js';
 import type { Namespace } from '../namespace.js';
 import type { Mark } from './journal.js';
+import type { Patch } from './patch.js';
 
 // What the journal holds. These names and shapes are a stored format; `encoding.ts` has its number.
 
@@ -94,8 +95,9 @@ export interface Write {
   readonly kind: 'insert' | 'update' | 'replace' | 'delete';
   readonly namespace: Namespace;
   readonly key: Key;
-  /** The finished document, `_id` first. For a delete, only its `_id`. */
+  /** The finished document, `_id` first. For a delete, or beside a patch, only its `_id`. */
   readonly document: Doc;
+  readonly patch: Patch | undefined;
   readonly grownBytes: number;
   readonly description: Doc | undefined;
   readonly disambiguatedPaths: Doc | undefined;

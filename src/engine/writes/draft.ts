@@ -4,6 +4,7 @@ import type { Value } from '../bson/value.js';
 import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
+import { makePatch } from '../journal/patch.js';
 import type { Commit, Define, Effect, KeyHash, Step, Write } from '../journal/record.js';
 import type { Proposal } from '../journal/writer.js';
 import type { Namespace } from '../namespace.js';
@@ -223,18 +224,21 @@ export class Draft implements Reader {
     own.set(id, { document: after, indexKeys });
     this.#documents.set(namespace, own);
     this.#versions.set(namespace, collection.version);
+    // An image goes to the nodes that keep history, which may not have the document.
+    const patch = kind === 'update' && !collection.keepsImages ? makePatch(before as Doc, after as Doc) : undefined;
     const write: Write = {
       kind,
       namespace,
       key: id,
-      document: after ?? Doc.from({ _id: before?.get('_id') }),
+      document: after && !patch ? after : Doc.from({ _id: before?.get('_id') }),
+      patch,
       grownBytes: (after?.byteLength ?? 0) - (before?.byteLength ?? 0),
       description: updated?.description,
       disambiguatedPaths: updated?.disambiguatedPaths,
       before: collection.keepsImages ? before : undefined,
     };
     this.effects.push(write);
-    this.bytes += CHANGE_OVERHEAD_BYTES + id.length + write.document.byteLength;
+    this.bytes += CHANGE_OVERHEAD_BYTES + id.length + (after ?? write.document).byteLength;
     this.bytes += (write.description?.byteLength ?? 0) + (write.before?.byteLength ?? 0);
   }
 

@@ -122,4 +122,4 @@ function twoOf(count: number, random: Random): number[] {
 }
 
 /** Sometimes more than a record holds. */
-const padding = (random: Random) => 'x'.repeat(random.chance(0.15) ? random.between(1000, 6000) : 0);
+const padding = (random: Random) => 'x'.repeat(random.chance(0.15) ? random.between(1000, 7000) : 0);
