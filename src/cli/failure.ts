@@ -17,6 +17,7 @@ export type ExitReason = keyof typeof EXIT;
 export const SERVER_CODE = {
   BadValue: 2,
   NoSuchKey: 4,
+  HostUnreachable: 6,
   FailedToParse: 9,
   Unauthorized: 13,
   AuthenticationFailed: 18,

@@ -6,7 +6,7 @@ import { printable } from '../cli/terminal.js';
 export default class Backup extends ClientCommand {
   static override summary = 'Copy a running cluster, with its users, settings and history.';
   static override description =
-    `The backup holds every write acknowledged before it began, and is the state after one commit. It is read from one node, which goes on serving.
+    `The backup holds every write acknowledged before it began, and is the state after one commit. It is read through any one node, from as few as hold all of the data between them, and they go on serving.
 
 Its files are checksummed, and private to their owner. One that is interrupted cannot be restored, and may be run again into the same directory.`;
   static override examples = [

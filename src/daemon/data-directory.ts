@@ -8,10 +8,13 @@ import { replaceFile } from './replace-file.js';
 /** Rises with any stored format inside the directory, so that an older release stops here, before it touches one. */
 export const DIRECTORY_FORMAT = 1;
 
+export const STATE_DIRECTORY = 'state';
+export const LOCK_FILE = 'lock';
+const FORMAT_FILE = 'format.json';
 /** Where a restore writes the state. While it is there, no node takes the directory for a new one. */
 const RESTORING = 'restoring';
 /** What a directory may hold, apart from empty folders, and still have no data. */
-const INCIDENTAL_NAMES = ['format.json', 'lock', 'lost+found', RESTORING];
+const INCIDENTAL_NAMES = [FORMAT_FILE, LOCK_FILE, 'lost+found', RESTORING];
 const OWN_NAMES = /^(cluster|etcd|format\.json|journal|lock|owner\.uri|state)$/;
 
 /** A node's directory, held against every other daemon until `release`. */
@@ -23,20 +26,17 @@ export class DataDirectory {
 
   constructor(path: string, purpose: 'run' | 'restore' = 'run') {
     this.path = resolve(path);
-    this.statePath = join(this.path, 'state');
+    this.statePath = join(this.path, STATE_DIRECTORY);
     this.journalPath = join(this.path, 'journal');
-    const formatPath = join(this.path, 'format.json');
-    if (existsSync(formatPath)) {
-      checkFormat(`The data directory ${this.path}`, readFormat(formatPath), DIRECTORY_FORMAT);
-    }
+    checkDirectoryFormat(this.path);
     if (purpose === 'run' && existsSync(join(this.path, RESTORING))) {
       throw new Error(
-        `A restore to ${this.path} has not finished. Run \`tesela restore\` again, or empty the directory.`,
+        `A restore to ${this.path} has not finished. Run \`tesela restore\` or \`recover\` again, or empty the directory.`,
       );
     }
     const lock = this.#writing(() => {
       mkdirSync(this.path, { recursive: true, mode: 0o700 });
-      return lockFile(join(this.path, 'lock'));
+      return lockFile(join(this.path, LOCK_FILE));
     });
     if (!lock) {
       throw new Error(
@@ -47,12 +47,12 @@ export class DataDirectory {
     this.#writing(() => {
       for (const inner of [this.statePath, this.journalPath]) mkdirSync(inner, { recursive: true, mode: 0o700 });
       makePrivate(this.path);
-      replaceFile(formatPath, `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
+      replaceFile(join(this.path, FORMAT_FILE), `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
     });
   }
 
   /** Gives a directory that has no data the state that `write` makes. Until that has succeeded, no node starts on it. */
-  static async restore(path: string, write: (statePath: string) => Promise<void>): Promise<void> {
+  static async restore<Result>(path: string, write: (statePath: string) => Promise<Result>): Promise<Result> {
     checkVacant(path);
     const directory = new DataDirectory(path, 'restore');
     const staging = join(directory.path, RESTORING);
@@ -64,12 +64,13 @@ export class DataDirectory {
       mkdirSync(staging, { recursive: true, mode: 0o700 });
       syncDirectory(directory.path);
       clearStaging();
-      await write(staging).catch((error) => {
+      const result = await write(staging).catch((error) => {
         clearStaging();
         throw error;
       });
       renameSync(staging, directory.statePath);
       syncDirectory(directory.path);
+      return result;
     } finally {
       directory.release();
     }
@@ -95,6 +96,11 @@ export class DataDirectory {
       );
     }
   }
+}
+
+export function checkDirectoryFormat(path: string): void {
+  const formatPath = join(path, FORMAT_FILE);
+  if (existsSync(formatPath)) checkFormat(`The data directory ${path}`, readFormat(formatPath), DIRECTORY_FORMAT);
 }
 
 function checkVacant(path: string): void {

@@ -1,6 +1,6 @@
+import { Backups } from './backup/backups.js';
 import { StateDonor } from './cluster/catch-up.js';
 import { Membership } from './cluster/membership.js';
-import { SnapshotDonor } from './cluster/snapshots.js';
 import { TICK_MS, Ticker } from './cluster/ticker.js';
 import type { Core } from './core.js';
 import { Deferred } from './deferred.js';
@@ -49,7 +49,7 @@ export class Engine {
   readonly outputs: Outputs;
   readonly ranges: Ranges;
   readonly membership: Membership;
-  readonly donor: SnapshotDonor;
+  readonly backups: Backups;
   readonly tally = new EventTally();
   readonly #ended = new Deferred<Ending>();
   readonly #node: Node;
@@ -71,7 +71,10 @@ export class Engine {
         this.#waiters.notify(event);
       },
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
-      applied: () => this.#ticker.observe(),
+      applied: (record) => {
+        this.#ticker.observe();
+        this.backups.lender.observe(record);
+      },
       serving: (outage) => {
         if (outage) this.#locks.releaseAll();
         onServing?.(outage);
@@ -85,7 +88,7 @@ export class Engine {
     this.#node = core;
     this.#locks = new Locks(core, pending);
     this.#admission = new Admission(core);
-    this.donor = new SnapshotDonor(core);
+    this.backups = new Backups(core);
     this.#stateDonor = new StateDonor(core);
     this.#keeper = new Keeper(core, this.#admission);
     serveHeldData(core);
@@ -157,10 +160,10 @@ export class Engine {
     jobs.every(TICK_MS, 'tidy', async () => {
       while (node.guard(() => node.replica.tidy())) await node.clock.turn();
     });
+    jobs.every(CHORE_MS, 'keep backups', () => this.backups.upkeep());
     jobs.every(CHORE_MS, 'expire', () => {
       this.transactions.expire();
       this.#admission.expire();
-      this.donor.endIfDone();
       this.#stateDonor.endIfIdleFor();
     });
   }

@@ -1,11 +1,13 @@
 import { closeSync, fsyncSync, openSync } from 'node:fs';
 
-/** A new, renamed or deleted file survives a power cut only once its directory is synced. */
-export function syncDirectory(path: string): void {
-  const directory = openSync(path, 'r');
+export function syncFile(path: string): void {
+  const file = openSync(path, 'r');
   try {
-    fsyncSync(directory);
+    fsyncSync(file);
   } finally {
-    closeSync(directory);
+    closeSync(file);
   }
 }
+
+/** A new, renamed or deleted file survives a power cut only once its directory is synced. */
+export const syncDirectory = syncFile;

@@ -7,7 +7,7 @@ import { CommandError } from './errors.js';
 import type { StoredEvent } from './history/event.js';
 import { shareRuns } from './journal/barrier.js';
 import type { Journal, JournalEntry } from './journal/journal.js';
-import type { Step } from './journal/record.js';
+import type { JournalRecord, Step } from './journal/record.js';
 import { JournalWriter } from './journal/writer.js';
 import type { Log } from './log.js';
 import type { ClusterState } from './state/cluster-state.js';
@@ -33,7 +33,7 @@ export type Ending =
 export interface NodeListener {
   event(event: StoredEvent): void;
   step(step: Step): void;
-  applied(): void;
+  applied(record: JournalRecord): void;
   /** The node has stopped serving, with this error, or serves again. */
   serving(outage: CommandError | undefined): void;
   /** The node has closed itself. */
@@ -74,7 +74,7 @@ export class Node implements Core {
       record: (record, verdicts) => {
         this.writer.observe(record, verdicts);
         if (record.incarnation === this.writer.incarnation) this.#hearSelf();
-        listener.applied();
+        listener.applied(record);
       },
     });
     this.state = this.replica.state;
@@ -128,6 +128,8 @@ export class Node implements Core {
     const message =
       'This node is cut off from a majority of its cluster. A write in progress may or may not be applied.';
     this.#suspend(new CommandError('InterruptedDueToReplStateChange', message));
+    // The journal may be gone for good, and then this disk is what the cluster is recovered from.
+    this.checkpoint();
   }
 
   /** Leaves the disk as a crash would. Whatever came after the last checkpoint is still in the journal. */

@@ -3,6 +3,7 @@ import {
   appendFileSync,
   cpSync,
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
@@ -11,7 +12,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Timestamp } from 'mongodb';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -79,11 +80,17 @@ async function restored(user, directory) {
 const resume = (client, resumeAfter) => accountsOf(client).watch([], { resumeAfter }).tryNext();
 const LATER = { code: 280, message: expect.stringContaining('later than the backup') };
 
-test('a backup of a cluster under load restores to a state that its stream passed through', {
+test('a backup under load, through a node that holds nothing, restores to a state that its stream passed through', {
   timeout: 120_000,
 }, async () => {
-  const cluster = await TestCluster.start({ size: 2 });
+  const cluster = await TestCluster.start({ size: 1 });
   onTestFinished(() => cluster.dispose());
+  // No node holds everything, and history is in many segments.
+  await cluster.command({ setClusterParameter: { teselaReplicas: { count: 1 } } });
+  await cluster.command({ setClusterParameter: { teselaRangeSize: { bytes: 128 * 1024 } } });
+  const holder = await cluster.add();
+  const gateway = cluster.newNode();
+  await gateway.start(['--join', await cluster.invite(), '--avoid-storing']);
   const client = await cluster.connect();
   const origin = await tokenOf(accountsOf(client));
   await accountsOf(client).insertMany(Array.from({ length: ACCOUNTS }, (_, _id) => ({ _id, balance: 0 })));
@@ -91,7 +98,7 @@ test('a backup of a cluster under load restores to a state that its stream passe
   await cluster.command({ setClusterParameter: { teselaHistoryRetention: { seconds: 7200 } } });
   await cluster.command({ split: 'bank.accounts', middle: { _id: 10 } });
   await cluster.command({ moveRange: 'bank.accounts', min: { _id: 10 }, toShard: 'n2' });
-  const user = new User(cluster.nodes[1].uri);
+  const user = new User(gateway.uri);
 
   const stopLoad = startLoad(client);
   await expect.poll(() => accountsOf(client).countDocuments()).toBeGreaterThan(60);
@@ -99,6 +106,12 @@ test('a backup of a cluster under load restores to a state that its stream passe
   const backup = await user.json('backup', 'first');
   await stopLoad();
   const events = await eventsAfter(client, origin, 'old');
+  const { files } = JSON.parse(readFileSync(join(user.home, 'first/backup.json'), 'utf8'));
+  const folders = new Set(files.map(({ path }) => dirname(path)));
+  expect(folders).toEqual(new Set(['n1', 'n1/history', 'n2', 'n2/history']));
+  await holder.stop('SIGKILL');
+  expect(await user.run('backup', 'partial')).toMatchObject({ code: 3, stderr: expect.stringContaining('on n2') });
+  expect(readdirSync(join(user.home, 'partial'))).toEqual([]);
   await cluster.dispose();
 
   const cut = events.findIndex(({ clusterTime }) => clusterTime.greaterThan(new Timestamp(backup.time.$timestamp)));
@@ -109,10 +122,11 @@ test('a backup of a cluster under load restores to a state that its stream passe
   expect(documents[0]._id).toBe(-1);
   expect(documents.reduce((sum, { balance }) => sum + balance, 0)).toBe(0);
   expect(await accountsOf(child).countDocuments({}, { hint: 'balance_1' })).toBe(documents.length);
+  expect(await accountsOf(child).estimatedDocumentCount()).toBe(documents.length);
   expect(await user.json('status', '--uri', first.node.uri)).toMatchObject({
     health: 'healthy',
     clusterId: first.clusterId,
-    nodes: [{ id: 'n1', leads: 2 }],
+    nodes: [{ id: 'n1' }],
     history: { retentionSeconds: 7200 },
   });
   expect(first.clusterId).not.toBe(backup.clusterId);
@@ -159,7 +173,7 @@ test('a backup takes the backup role, and brings back users and consumers', asyn
   const copy = await (await restored(user, 'copy')).node.start();
 
   await expect(accountsOf(await copy.connect()).findOne()).rejects.toMatchObject({ code: 13 });
-  expect((await consume(await login('reader', copy)).next()).documentKey).toEqual({ _id: 2 });
+  expect((await consume(await login('root', copy)).next()).documentKey).toEqual({ _id: 2 });
   // This role may see the cluster's health, and neither its ranges nor its streams.
   expect(await user.json('status', '--uri', as('keeper', copy))).toMatchObject({ health: 'healthy' });
 });
@@ -194,7 +208,8 @@ describe('a backup of one node', () => {
     await other.db('admin').command({ teselaBackup: 1 });
     const killed = await user.start('backup', 'copy').says('Waiting for the node');
     await killed.stop('SIGKILL');
-    writeFileSync(join(user.home, 'copy/store.sqlite'), 'half');
+    mkdirSync(join(user.home, 'copy/n1'));
+    writeFileSync(join(user.home, 'copy/n1/store.sqlite'), 'half');
     const refusal = await user.run('restore', 'copy', '--data-dir', 'data');
     expect(refusal).toMatchObject({ code: 1, stderr: expect.stringContaining('interrupted') });
     expect(existsSync(join(user.home, 'data'))).toBe(false);
@@ -202,19 +217,19 @@ describe('a backup of one node', () => {
     const again = await user.start('backup', 'copy').says('Waiting for the node');
     await other.close();
     expect((await again.ended).code).toBe(0);
-    expect(readdirSync(join(user.home, 'copy')).sort()).toEqual(['backup.json', 'history', 'store.sqlite']);
+    expect(readdirSync(join(user.home, 'copy')).sort()).toEqual(['backup.json', 'n1']);
   });
 
   test('is lent by the names of its files alone', async () => {
     const client = await node.connect();
     const admin = client.db('admin');
     const { position } = await admin.command({ teselaBackup: 1 });
-    const reading = admin.command({ teselaBackupRead: 1, position, path: '../format.json', start: 0 });
+    const reading = admin.command({ teselaBackupRead: 1, position, path: 'n1/../format.json', start: 0 });
     await expect(reading).rejects.toThrow('no such file');
     await client.close();
   });
 
-  const segmentIn = (directory) => join(directory, 'history', readdirSync(join(directory, 'history'))[0]);
+  const segmentIn = (directory) => join(directory, 'n1/history', readdirSync(join(directory, 'n1/history'))[0]);
   const flipLast = (path) =>
     writeFileSync(
       path,
@@ -231,7 +246,7 @@ describe('a backup of one node', () => {
     };
   const linkOut = (name) => (directory) => {
     renameSync(join(directory, name), join(directory, '../outside'));
-    symlinkSync('../outside', join(directory, name));
+    symlinkSync(join(directory, '../outside'), join(directory, name));
   };
 
   function copyOfWhole() {
@@ -245,16 +260,16 @@ describe('a backup of one node', () => {
   test.for([
     ['a changed bit', (directory) => flipLast(segmentIn(directory)), 'does not match its checksum'],
     ['a missing file', (directory) => rmSync(segmentIn(directory)), 'is missing'],
-    ['a longer file', (directory) => appendFileSync(join(directory, 'store.sqlite'), 'x'), 'bytes instead of'],
+    ['a longer file', (directory) => appendFileSync(join(directory, 'n1/store.sqlite'), 'x'), 'bytes instead of'],
     ['a torn manifest', (directory) => writeFileSync(join(directory, 'backup.json'), '{"tes'), 'its checksum'],
     ['a file left out of the manifest', editManifest(({ files }) => files.pop(), false), 'its checksum'],
     [
       'a name that leads out',
-      editManifest(({ files }) => Object.assign(files[1], { path: 'history/../../1.events' })),
+      editManifest(({ files }) => Object.assign(files[1], { path: 'n1/history/../../../1.events' })),
       'no backup has',
     ],
-    ['a linked file', linkOut('store.sqlite'), 'not a plain file'],
-    ['a linked folder', linkOut('history'), 'not a plain file'],
+    ['a linked file', linkOut('n1/store.sqlite'), 'not a plain file'],
+    ['a linked folder', linkOut('n1'), 'not a plain file'],
     ['a newer format', editManifest((content) => Object.assign(content, { teselaBackup: 2 })), 'has format 2'],
     ['newer data', editManifest((content) => Object.assign(content, { dataFormat: 99 })), 'has format 99'],
   ])('with %s is refused', async ([, damage, message]) => {
@@ -268,7 +283,7 @@ describe('a backup of one node', () => {
     const { directory } = copyOfWhole();
     const target = new TestNode();
     onTestFinished(() => target.dispose());
-    flipLast(join(directory, 'store.sqlite'));
+    flipLast(join(directory, 'n1/store.sqlite'));
     await expect(restore(directory, target.dataDir)).rejects.toThrow('damaged');
     await expect(target.start()).rejects.toThrow('has not finished');
 

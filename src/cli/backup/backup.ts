@@ -3,10 +3,8 @@ import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Binary, Timestamp } from 'mongodb';
 import { type Lock, lockFile } from '../../daemon/lock-file.js';
-import { type SnapshotFile, writeSnapshot } from '../../engine/cluster/snapshot-files.js';
+import { type BackupFile, isNodeFolder, writeFiles } from '../../engine/backup/files.js';
 import { syncDirectory } from '../../engine/files.js';
-import { HISTORY_DIRECTORY } from '../../engine/history/files.js';
-import { STORE_FILE } from '../../engine/store/database.js';
 import { Admin } from '../admin/admin.js';
 import { timestampJson } from '../admin/streams.js';
 import { unreachable } from '../connection.js';
@@ -30,11 +28,11 @@ export interface BackupSettings {
 interface Loan extends Omit<Manifest, 'time' | 'files'> {
   readonly position: number;
   readonly time: Timestamp;
-  readonly files: SnapshotFile[];
+  readonly files: BackupFile[];
 }
 
 function removeFiles(directory: string): void {
-  for (const name of [STORE_FILE, HISTORY_DIRECTORY]) rmSync(join(directory, name), { recursive: true, force: true });
+  for (const name of readdirSync(directory).filter(isNodeFolder)) rmSync(join(directory, name), { recursive: true });
 }
 
 function claim(directory: string): Lock {
@@ -54,18 +52,31 @@ function claim(directory: string): Lock {
   return lock;
 }
 
-/** A node lends one snapshot at a time, so this waits its turn. All of it must then come from that node. */
-async function borrow(hosts: Hosts, { uri, interruption, note }: BackupSettings): Promise<{ node: Admin; loan: Loan }> {
+/** Only the choice of a node is raced. Backups begun through two at once would each find the other in the way. */
+async function chooseNode(hosts: Hosts, uri: string): Promise<Admin> {
+  try {
+    return await hosts.first(FIRST_CONTACT_RETRY_MS, async ({ client }) => {
+      const node = new Admin(client);
+      await node.run({ ping: 1 });
+      return node;
+    });
+  } catch (error) {
+    throw isUnavailable(error) ? unreachable(uri, error as Error) : error;
+  }
+}
+
+/** Nodes lend their files to one backup at a time, so this waits its turn. */
+async function borrow(node: Admin, { interruption, note }: BackupSettings): Promise<Loan> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await hosts.first(FIRST_CONTACT_RETRY_MS, async ({ client }) => {
-        const node = new Admin(client);
-        return { node, loan: await node.run<Loan>({ teselaBackup: 1 }) };
-      });
+      return await unlessAborted(node.run<Loan>({ teselaBackup: 1 }), interruption);
     } catch (error) {
-      if (isUnavailable(error)) throw unreachable(uri, error as Error);
-      if (serverCodeOf(error) !== SERVER_CODE.ConflictingOperationInProgress) throw error;
-      if (attempt === 1) note('Waiting for the node, which is busy with another backup or with a node that joins.');
+      const code = serverCodeOf(error);
+      if (code === SERVER_CODE.HostUnreachable) {
+        throw new Failure('unreachable', (error as Error).message, 'A backup needs them all. See `tesela status`.');
+      }
+      if (code !== SERVER_CODE.ConflictingOperationInProgress) throw error;
+      if (attempt === 1) note('Waiting for the node, which is busy with another backup.');
       await unlessAborted(sleep(BUSY_RETRY_MS), interruption);
     }
   }
@@ -73,19 +84,20 @@ async function borrow(hosts: Hosts, { uri, interruption, note }: BackupSettings)
 
 async function copy(hosts: Hosts, settings: BackupSettings): Promise<Manifest> {
   const { directory, interruption } = settings;
-  const { node, loan } = await borrow(hosts, settings);
+  const node = await chooseNode(hosts, settings.uri);
+  const loan = await borrow(node, settings);
   const { position, version, dataFormat, clusterId, time } = loan;
-  const read = async ({ path }: SnapshotFile, start: number): Promise<Buffer> => {
+  const read = async ({ path }: BackupFile, start: number): Promise<Buffer> => {
     const reading = node.run<{ piece: Binary }>({ teselaBackupRead: 1, position, path, start });
     return (await unlessAborted(reading, interruption)).piece.value() as Buffer;
   };
   const files = await sumWhile({ verb: 'Backing up', files: loan.files, read, interruption }, (summed) =>
-    writeSnapshot(directory, loan.files, summed),
+    writeFiles(directory, loan.files, summed),
   );
   return { version, dataFormat, clusterId, time: timestampJson(time), files };
 }
 
-/** Copies one node's files as of one commit, while it goes on serving. A failure leaves the directory empty. */
+/** Copies a cluster's files as of one commit, while it goes on serving. A failure leaves the directory empty. */
 export async function backUp(settings: BackupSettings): Promise<Manifest> {
   const { uri, directory, interruption } = settings;
   const lock = claim(directory);
@@ -99,7 +111,7 @@ export async function backUp(settings: BackupSettings): Promise<Manifest> {
     rmSync(join(directory, MANIFEST_FILE), { force: true });
     removeFiles(directory);
     if (error instanceof Failure || !isUnavailable(error)) throw error;
-    throw new Failure('unreachable', `Lost the node during the backup: ${(error as Error).message}`, 'Run it again.');
+    throw new Failure('unreachable', `Lost a node during the backup: ${(error as Error).message}`, 'Run it again.');
   } finally {
     rmSync(join(directory, INCOMPLETE_FILE), { force: true });
     lock.close();

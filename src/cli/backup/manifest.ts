@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DIRECTORY_FORMAT } from '../../daemon/data-directory.js';
 import { replaceFile } from '../../daemon/replace-file.js';
-import { isSnapshotPath, type SnapshotFile } from '../../engine/cluster/snapshot-files.js';
+import { type BackupFile, isBackupPath, nodesOf } from '../../engine/backup/files.js';
 import { checkFormat } from '../../engine/format.js';
 import { STORE_FILE } from '../../engine/store/database.js';
 import { Failure } from '../failure.js';
@@ -15,21 +15,21 @@ const BACKUP_FORMAT = 1;
 /** Written last, so a directory without it holds no backup. */
 export const MANIFEST_FILE = 'backup.json';
 
-export interface BackupFile extends SnapshotFile {
+export interface SummedFile extends BackupFile {
   readonly sha256: string;
 }
 
 export interface Manifest {
-  /** The release of the node that the files came from, and their format. */
+  /** The release of the node that the files came through, and their format. */
   readonly version: string;
   readonly dataFormat: number;
   readonly clusterId: string;
   /** The backup holds every commit up to this cluster time, and none after. */
   readonly time: { readonly $timestamp: { readonly t: number; readonly i: number } };
-  readonly files: readonly BackupFile[];
+  readonly files: readonly SummedFile[];
 }
 
-export const totalBytes = (files: readonly SnapshotFile[]): number => files.reduce((sum, { bytes }) => sum + bytes, 0);
+export const totalBytes = (files: readonly BackupFile[]): number => files.reduce((sum, { bytes }) => sum + bytes, 0);
 
 export const damaged = (directory: string, problem: string): Failure =>
   new Failure('failed', `The backup in ${directory} is damaged: ${problem}.`, 'Use another backup.');
@@ -51,13 +51,14 @@ function parseObject(text: string): Record<string, unknown> {
   }
 }
 
-const isBackupFile = (file: Partial<BackupFile> | null): boolean =>
-  typeof file?.path === 'string' && isSnapshotPath(file.path) && Number.isSafeInteger(file.bytes);
+const isSummedFile = (file: Partial<SummedFile> | null): boolean =>
+  typeof file?.path === 'string' && isBackupPath(file.path) && Number.isSafeInteger(file.bytes);
 
-const listsSnapshot = (files: Manifest['files']): boolean =>
+const listsBackup = (files: Manifest['files']): boolean =>
   Array.isArray(files) &&
-  files.every(isBackupFile) &&
-  files[0]?.path === STORE_FILE &&
+  files.every(isSummedFile) &&
+  files.length > 0 &&
+  nodesOf(files).every((node) => files.some(({ path }) => path === `${node}/${STORE_FILE}`)) &&
   new Set(files.map(({ path }) => path)).size === files.length;
 
 export async function readManifest(directory: string): Promise<Manifest> {
@@ -72,7 +73,7 @@ export async function readManifest(directory: string): Promise<Manifest> {
   if (typeof content.teselaBackup === 'number') checkFormat(what, content.teselaBackup, BACKUP_FORMAT);
   if (sha256 !== checksumOf(content)) throw damaged(directory, `${MANIFEST_FILE} does not match its checksum`);
   const manifest = content as unknown as Manifest;
-  if (!listsSnapshot(manifest.files) || !Number.isInteger(manifest.time?.$timestamp?.t)) {
+  if (!listsBackup(manifest.files) || !Number.isInteger(manifest.time?.$timestamp?.t)) {
     throw damaged(directory, `${MANIFEST_FILE} describes files that no backup has`);
   }
   checkFormat(what, manifest.dataFormat, DIRECTORY_FORMAT);

@@ -1,10 +1,9 @@
-import { lstatSync, realpathSync } from 'node:fs';
+import { lstatSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { FIRST_NODE, newClusterId } from '../../daemon/backbone.js';
 import { DataDirectory } from '../../daemon/data-directory.js';
-import { adoptState } from '../../engine/cluster/adoption.js';
-import { type PieceReader, piecesOf, readPiece, writeSnapshot } from '../../engine/cluster/snapshot-files.js';
+import { nodesOf, type PieceReader, piecesOf, readPiece, writeFiles } from '../../engine/backup/files.js';
 import { damaged, type Manifest, readManifest } from './manifest.js';
+import { rebuildFrom } from './rebuilding.js';
 import { sumWhile } from './summing.js';
 
 /** A backup whose manifest is sound, and whose files are there at their lengths. Their content is checked as it is read. */
@@ -35,13 +34,16 @@ export class Backup {
   }
 
   /** Makes a single node of a new cluster, and returns that cluster's id. */
-  async restoreTo(dataDir: string): Promise<string> {
-    const clusterId = newClusterId();
-    await DataDirectory.restore(dataDir, async (statePath) => {
-      await this.#read('Restoring', (read) => writeSnapshot(statePath, this.manifest.files, read));
-      adoptState(statePath, clusterId, FIRST_NODE);
+  restoreTo(dataDir: string): Promise<string> {
+    const { files } = this.manifest;
+    return DataDirectory.restore(dataDir, async (statePath) => {
+      await this.#read('Restoring', (read) => writeFiles(statePath, files, read));
+      const sources = nodesOf(files).map((node) => ({ node, directory: join(statePath, node), isDisposable: true }));
+      const { clusterId, ranges, history } = await rebuildFrom(sources, statePath, this.interruption);
+      if (ranges.length > 0 || history) throw damaged(this.directory, 'its files do not hold all of the cluster');
+      for (const { directory } of sources) rmSync(directory, { recursive: true });
+      return clusterId;
     });
-    return clusterId;
   }
 
   async #read(verb: string, consume: (read: PieceReader) => Promise<void>): Promise<void> {

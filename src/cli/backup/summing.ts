@@ -1,13 +1,13 @@
 import { createHash, type Hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import type { PieceReader, SnapshotFile } from '../../engine/cluster/snapshot-files.js';
+import type { BackupFile, PieceReader } from '../../engine/backup/files.js';
 import { CopyProgress } from '../progress.js';
-import { type BackupFile, totalBytes } from './manifest.js';
+import { type SummedFile, totalBytes } from './manifest.js';
 
 export interface Pass {
   /** For the progress line. */
   readonly verb: string;
-  readonly files: readonly SnapshotFile[];
+  readonly files: readonly BackupFile[];
   readonly read: PieceReader;
   readonly interruption: AbortSignal;
 }
@@ -16,7 +16,7 @@ export interface Pass {
 export async function sumWhile(
   { verb, files, read, interruption }: Pass,
   consume: (read: PieceReader) => Promise<void>,
-): Promise<BackupFile[]> {
+): Promise<SummedFile[]> {
   const progress = new CopyProgress(verb, totalBytes(files));
   const hashes = new Map(files.map((file) => [file, createHash('sha256')]));
   try {

@@ -30,6 +30,8 @@ export function applyControl(
       head.settings = { ...head.settings, ...control.settings };
       expire(state);
       return undefined;
+    case 'backup':
+      return undefined;
     case 'accounts':
       return state.accounts.apply(control);
     case 'lead':

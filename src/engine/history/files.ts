@@ -39,6 +39,9 @@ export interface Copy {
 
 const fileName = ({ number }: Copy, part: SegmentPart) => `${String(number).padStart(16, '0')}.${part}`;
 
+/** Within the state directory. */
+export const pathOf = (copy: Copy, part: SegmentPart): string => `${HISTORY_DIRECTORY}/${fileName(copy, part)}`;
+
 /** History's files. Their lengths are saved with the applied position, and whatever lies beyond is not history. */
 export class SegmentFiles {
   readonly #copies: SavedMap<ClusterTime, Copy>;
@@ -52,7 +55,10 @@ export class SegmentFiles {
     this.#copies = maps.openLocal('copies');
     this.#lastNumber = this.all().reduce((last, { number }) => Math.max(last, number), 0);
     mkdirSync(this.#directory, { recursive: true });
+  }
 
+  /** Removes what was written after the last checkpoint. */
+  cutBack(): void {
     const lengths = this.files();
     const overlong = [...lengths].filter(([name, length]) => checkedSize(join(this.#directory, name), length) > length);
     for (const name of readdirSync(this.#directory)) if (!lengths.has(name)) rmSync(join(this.#directory, name));

@@ -28,6 +28,7 @@ export class History {
   ) {
     this.tail = new Tail(state.head.time);
     this.archive = new Archive(store);
+    this.archive.files.cutBack();
   }
 
   /** The earliest time from which every event is held. */

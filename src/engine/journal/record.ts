@@ -182,7 +182,8 @@ export interface HoldsArrays {
 }
 
 /** A change to the cluster itself. None gives an event. */
-export type Control = Tick | ChangeAccounts | Announce | Drain | Remove | Configure | RangeChange | Place | Hold | Lack;
+export type Control =
+  Tick | ChangeAccounts | Announce | Drain | Remove | Configure | RangeChange | Place | Hold | Lack | BackupPoint;
 
 /** A mark, and how many bytes the journal had taken in all by then. */
 export interface SizedMark extends Mark {
@@ -307,6 +308,12 @@ export interface Hold extends AboutItem {
 /** The writer is listed as a replica, and has lost the item. */
 export interface Lack extends AboutItem {
   readonly kind: 'lack';
+}
+
+/** Changes nothing. The nodes that lend their files to this backup all freeze them right after its record. */
+export interface BackupPoint {
+  readonly kind: 'backup';
+  readonly id: string;
 }
 
 /** A commit's time if it was applied, or why it is void. */

@@ -14,11 +14,14 @@ export interface Duplicate {
   readonly ids: Value[];
 }
 
+export type IndexReader = Pick<Snapshot, 'scanEntries' | 'fetch'>;
+type Pacer = Pick<Operation, 'pause'>;
+
 /** Enough to show what is wrong, however many documents share a key. */
 const HOLDERS_MAX = 10_000;
 
 /** The keys that several entries of an index have, each with the keys of their documents. */
-async function* sharedKeys(snapshot: Snapshot, collection: Collection, index: Index, operation: Operation) {
+async function* sharedKeys(snapshot: IndexReader, collection: Collection, index: Index, operation: Pacer) {
   let run = { key: '' as Key, holders: [] as Key[] };
   for (let span: Span | undefined = EVERYTHING; span; ) {
     await operation.pause();
@@ -43,10 +46,10 @@ async function* sharedKeys(snapshot: Snapshot, collection: Collection, index: In
 
 /** What keeps an index from being unique. */
 export async function* duplicatesIn(
-  snapshot: Snapshot,
+  snapshot: IndexReader,
   collection: Collection,
   index: Index,
-  operation: Operation,
+  operation: Pacer,
 ): AsyncGenerator<Duplicate> {
   const { definition } = index;
   for await (const { key, holders } of sharedKeys(snapshot, collection, index, operation)) {

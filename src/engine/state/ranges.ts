@@ -148,6 +148,18 @@ export class RangeTable {
     this.#changed(range);
   }
 
+  /** For a collection that has been recovered without some of its documents. */
+  countAgain(space: Space, measure: (range: Range) => { rows: number; bytes: number }): void {
+    const totals = { ...NO_COUNTS };
+    for (const range of this.of(space)) {
+      const { rows: documents, bytes } = measure(range);
+      this.#changed(Object.assign(range, { documents, bytes, guessedAt: undefined }));
+      totals.documents += documents;
+      totals.bytes += bytes;
+    }
+    this.#totals.set(space, totals);
+  }
+
   // Each change returns why it is void, if it is. None moves a document.
 
   split({ space, at, bound, keptMs }: Split, time: ClusterTime): string | undefined {

@@ -8,6 +8,7 @@ import { comparePositions, endOf, type Position, positionBefore, type Token } fr
 import { readPage } from '../placement/pages.js';
 import { BatchBuilder } from '../reads/batch.js';
 import { countWhile } from '../sorted.js';
+import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import { Outbox } from './outbox.js';
 import type { StreamPlan } from './plan.js';
 import { Presenter } from './presenter.js';
@@ -46,6 +47,7 @@ export class ChangeStream {
   readonly #outbox: Outbox;
   readonly #copy: Copy | undefined;
   readonly #interest: Interest;
+  readonly #loss: Loss | undefined;
 
   constructor(
     private readonly core: Core,
@@ -60,6 +62,7 @@ export class ChangeStream {
     this.#outbox = new Outbox(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
     this.#copy = progress && new Copy(core, plan, this.#outbox, progress, start.time);
     this.#interest = interestOf(plan);
+    this.#loss = lossAhead(core, plan.scope, start.time);
   }
 
   get isClosed(): boolean {
@@ -133,10 +136,16 @@ export class ChangeStream {
     this.core.replica.history.checkHeld(this.#position);
   }
 
+  #nextPage(): Page | Promise<Page> {
+    const { core, plan } = this;
+    if (this.#loss) return readPageBefore(this.#loss, core, this.#position, plan.selection);
+    return readPage(core, this.#position, plan.selection);
+  }
+
   /** Ends when the page does, the batch is full or the time is up. */
   async #readPage(batch: BatchBuilder, untilMs: number): Promise<void> {
     const outbox = this.#outbox;
-    const page = this.#page?.deref() ?? (await readPage(this.core, this.#position, this.plan.selection));
+    const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
     const presenter = new Presenter(this.core, this.plan.options);
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);

@@ -1,0 +1,34 @@
+import { setImmediate } from 'node:timers/promises';
+import { FIRST_NODE, newClusterId } from '../../daemon/backbone.js';
+import type { Source } from '../../engine/rebuild/node-copy.js';
+import { type Rebuilt, rebuild } from '../../engine/rebuild/rebuild.js';
+import { ProgressLine } from '../progress.js';
+import { formatCount, formatElapsed } from '../units.js';
+
+export interface NewCluster extends Rebuilt {
+  readonly clusterId: string;
+}
+
+/** Makes `directory` the state of a new cluster's first node. */
+export async function rebuildFrom(
+  sources: readonly Source[],
+  directory: string,
+  interruption: AbortSignal,
+): Promise<NewCluster> {
+  const clusterId = newClusterId();
+  const line = new ProgressLine();
+  const startedMs = performance.now();
+  const pause = async () => {
+    // A signal is only heard between turns.
+    await setImmediate();
+    interruption.throwIfAborted();
+    line.show(
+      `Merging the data of ${formatCount(sources.length, 'node')}, ${formatElapsed(performance.now() - startedMs)}`,
+    );
+  };
+  try {
+    return { ...(await rebuild({ sources, directory, clusterId, node: FIRST_NODE, pause })), clusterId };
+  } finally {
+    line.clear();
+  }
+}

@@ -1,0 +1,48 @@
+import { Flags } from '@oclif/core';
+import { BaseCommand } from '../cli/base-command.js';
+import { directoryArg, parseDirectory } from '../cli/flags.js';
+import { interruptionBySignal } from '../cli/interruption.js';
+import { formatResult } from '../cli/result.js';
+import { printable } from '../cli/terminal.js';
+
+export default class Recover extends BaseCommand {
+  static override summary = 'Found a new cluster from the survivors of one that lost its majority for good.';
+  static override description =
+    `Stop every surviving node, and copy their data directories to one machine. They are only read. The new directory holds a single node with all that they had; start it with --cluster, and let new nodes join.
+
+It says what it could not recover: ranges and history that no survivor holds, and ranges that only a survivor which was behind holds. Writes after the last that a survivor saw are lost.
+
+The cluster has a new id. Resume tokens from up to the time recovered to work on it, and later ones are refused.`;
+  static override examples = ['<%= config.bin %> recover /mnt/n2 /mnt/n5 --data-dir /var/lib/tesela'];
+  static override enableJsonFlag = true;
+  static override strict = false;
+  static override args = {
+    survivor_dir: directoryArg({ description: 'The data directory of each survivor.', required: true }),
+  };
+  static override flags = {
+    'data-dir': Flags.string({
+      summary: "A new or empty directory for the new cluster's first node.",
+      helpValue: 'DIR',
+      env: 'TESELA_DATA_DIR',
+      parse: parseDirectory,
+      required: true,
+    }),
+  };
+
+  async run(): Promise<object> {
+    const { argv, flags } = await this.parse(Recover);
+    const survivorDirs = await Promise.all((argv as string[]).map(parseDirectory));
+    const dataDir = flags['data-dir'];
+    const interruption = interruptionBySignal();
+    const { recover } = await import('../cli/backup/recover.js');
+    const { describeRecovery, toRecoveryResult } = await import('../cli/backup/recovery-report.js');
+    const recovery = await recover(survivorDirs, dataDir, interruption);
+    for (const line of describeRecovery(recovery)) this.log(printable(line));
+    this.note(`Run it with \`tesela start --data-dir ${dataDir} --cluster\`, and never start the old nodes again.`);
+    return { ...toRecoveryResult(recovery), dataDir };
+  }
+
+  protected override logJson(result: unknown): void {
+    process.stdout.write(`${formatResult(result)}\n`);
+  }
+}
