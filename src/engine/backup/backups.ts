@@ -126,7 +126,8 @@ export class Backups {
     const [range] = lacks.ranges.flatMap((id) => core.state.ranges.get(id) ?? []);
     const [segment] = lacks.segments.flatMap((id) => core.state.segments.get(id) ?? []);
     const about = range ? rangeAt(core, range.space, range.from) : segment && segmentOf(core, segment);
-    const example = about ? `, such as ${about().description}, on ${about().replicas.toSorted().join(', ')}` : '';
+    const { description, replicas = [] } = about?.() ?? {};
+    const example = description ? `, such as ${description}, on ${replicas.toSorted().join(', ') || 'no node'}` : '';
     return new CommandError(
       'HostUnreachable',
       `No node that answers holds ${countOf(lacks)} of the ranges and segments of history${example}.`,
