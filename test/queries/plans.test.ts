@@ -66,6 +66,44 @@ test('under a collation an index gives an order for as long as it holds no strin
   }
 });
 
+test('indexes follow an update of their fields, of a parent or of a partial filter', async () => {
+  const items = db.collection('items');
+  await items.createIndexes([
+    { key: { 'size.$**': 1 }, name: 'wild' },
+    { key: { 'size.h': 1 }, name: 'live', partialFilterExpression: { live: true } },
+  ]);
+  await items.insertOne({ _id: 1, size: { h: [1, 2, 3, 4, 5, 6, 7, 8] } });
+  const updates = [
+    [{ $set: { live: true } }, 8, 1],
+    [{ $set: { note: '' } }, 8, 1],
+    [[{ $set: { 'size.h': { $slice: ['$size.h', 7] } } }], 8, 0],
+    [{ $set: { size: { h: 9 } } }, 9, 1],
+    [{ $unset: { 'size.h': '' } }, 9, 0],
+  ];
+  for (const [update, height, count] of updates) {
+    await items.updateOne({ _id: 1 }, update);
+    for (const hint of ['wild', 'live']) {
+      expect(await explain({ find: 'items', filter: { 'size.h': height }, hint })).toEqual([
+        `FETCH(${hint})`,
+        count,
+        count,
+      ]);
+    }
+  }
+});
+
+test('a join that is unwound may find more than a document can hold', async () => {
+  const parts = shared.db.collection('parts');
+  await parts.insertMany(times(70, (_id) => ({ _id, of: 0, bytes: Buffer.alloc(2 ** 20) })));
+  const join = [
+    { $match: { _id: { $lt: 2 } } },
+    { $lookup: { from: 'parts', localField: '_id', foreignField: 'of', as: 'part' } },
+  ];
+  const counted = (stages) => parts.aggregate([...join, ...stages, { $count: 'n' }]).toArray();
+  expect(await counted([{ $unwind: { path: '$part', preserveNullAndEmptyArrays: true } }])).toEqual([{ n: 71 }]);
+  await expect(counted([])).rejects.toMatchObject({ code: 4568 });
+});
+
 test('every command that searches is explained, and none of them writes', async () => {
   const query = { user: 5 };
   await db.createCollection('brief', { viewOn: 'orders', pipeline: [{ $project: { user: 1 } }] });

@@ -5,6 +5,7 @@ import { CommandError } from '../errors.js';
 import { applyPatch } from '../journal/patch.js';
 import type { Write } from '../journal/record.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
+import { changedPaths } from '../query/update/description.js';
 import { intersect } from '../spans.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
@@ -104,8 +105,10 @@ export class DocumentApplier {
 
   #store(collection: Collection, write: Write, time: ClusterTime, place: number): void {
     const { documents, entries } = this.store;
-    const { space, indexes, cap } = collection;
-    const { kind, key, before, patch } = write;
+    const { space, cap } = collection;
+    const { kind, key, before, patch, description } = write;
+    const indexes =
+      description && collection.indexes.length > 0 ? touchedBy(description, collection) : collection.indexes;
     const needsOld = kind !== 'insert' && (patch || indexes.length > 0);
     const old = needsOld ? (before ?? Doc.read(documents.get(space, key, time) as Buffer)) : undefined;
     const document = patch ? applyPatch(old as Doc, patch) : write.document;
@@ -128,6 +131,12 @@ export class DocumentApplier {
     }
     for (const indexKey of stale) entries.delete(index.space, indexKey + key, time);
   }
+}
+
+/** Most updates change no indexed field, and then no key need be made. */
+function touchedBy(description: Doc, { indexes }: Collection): readonly Index[] {
+  const paths = changedPaths(description);
+  return indexes.filter(({ definition }) => paths.some((path) => definition.dependsOn(path)));
 }
 
 function keysOf({ definition }: Index, document: Doc | undefined): readonly Key[] {

@@ -63,8 +63,10 @@ test.each([
   [{ _id: 1 }, { sparse: true }, 197],
   [{ a: 1, b: 1 }, { expireAfterSeconds: 1 }, 67],
   [{ a: 1 }, { partialFilterExpression: { a: { $ne: 1 } } }, 67],
+  [{ 'a.$**': 1 }, { unique: true }, 67],
+  [{ 'a.$**.b': 1 }, {}, 67],
   [{ a: 'hashed' }, { unique: true }, 16764],
-  ...[{ a: 'text' }, { a: '2dsphere' }, { '$**': 1 }].map((key) => [key, {}, 115]),
+  ...[{ a: 'text' }, { a: '2dsphere' }, { '$**': 1, b: 1 }].map((key) => [key, {}, 115]),
 ])('%j with %j is refused with %i', (key, options, code) => {
   expect(codeOf(() => index(key, options))).toBe(code);
 });

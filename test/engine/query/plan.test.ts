@@ -150,6 +150,34 @@ test('every plan for an $or over two indexes finds every match', () => {
   expect(unions).toBeGreaterThan(10);
 });
 
+test('a wildcard index finds every match, whenever it is used', () => {
+  let uses = 0;
+  const specs = fc.constantFrom(
+    { key: { '$**': 1 } },
+    { key: { 'a.$**': 1 } },
+    { key: { '$**': 1 }, collation: { locale: 'en', strength: 2 } },
+  );
+  const property = fc.property(
+    collections,
+    specs,
+    fc.array(filters, { minLength: 10 }),
+    fc.constantFrom(env, caseless),
+    (objects, spec, batch, environment) => {
+      const { docs, indexes, scan } = collectionOf(objects, spec);
+      for (const filter of batch.map(doc)) {
+        if (codeOf(() => compileFilter(filter, environment)) !== 'no error') continue;
+        const matches = compileFilter(filter, environment);
+        for (const plan of planQuery({ filter }, indexes, environment).filter(({ scans }) => scans[0].index)) {
+          expect(new Set(scan(plan).filter(matches))).toEqual(new Set(docs.filter(matches)));
+          uses++;
+        }
+      }
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 200 });
+  expect(uses).toBeGreaterThan(100);
+});
+
 const grid = Array.from({ length: 100 }, (_, n) => ({
   a: n % 10,
   b: Math.floor(n / 10),

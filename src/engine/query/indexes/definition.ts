@@ -4,16 +4,18 @@ import { Doc } from '../../bson/document.js';
 import { foldValue } from '../../bson/folding.js';
 import { formatValue } from '../../bson/format.js';
 import { encodeKey, type Key } from '../../bson/key.js';
+import type { Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../limits.js';
 import { ValueMap } from '../expression/value-map.js';
 import { compileCondition } from '../match/compile.js';
-import type { Condition, Path } from '../match/condition.js';
+import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import type { Test } from '../match/traverse.js';
 import type { KeyField } from '../sort.js';
 import { type Tuple, type Tuples, tuplesOf } from '../tuples.js';
-import { isHashed, isIdPattern, normalizeSpec, parseKeyPattern } from './spec.js';
+import { isHashed, isIdPattern, normalizeSpec, parseKeyPattern, wildcardRootOf } from './spec.js';
+import { leavesOf } from './wildcard.js';
 
 export interface IndexKeys {
   /** Distinct. There are none if a sparse or partial index leaves the document out. */
@@ -35,6 +37,9 @@ export class IndexDefinition {
   readonly expireAfterSeconds: number | undefined;
   readonly collation: Collation | undefined;
   readonly partial: Condition | undefined;
+  readonly wildcardRoot: Path | undefined;
+  /** The top-level fields that its keys depend on. `undefined` is all of them. */
+  readonly #inputs: ReadonlySet<string | undefined> | undefined;
   readonly #covers: Test | undefined;
   readonly #isHashed: boolean;
   readonly #paths: readonly Path[];
@@ -54,7 +59,16 @@ export class IndexDefinition {
     this.collation = parseCollation(spec.get('collation'));
     const filter = spec.get('partialFilterExpression') as Doc | undefined;
     this.partial = filter && parseFilter(filter);
+    this.wildcardRoot = wildcardRootOf(this.fields);
+    const filtered = (this.partial ? operatorsIn(this.partial) : []).map((each) => ('path' in each ? each.path : []));
+    this.#inputs =
+      this.wildcardRoot?.length === 0 ? undefined : new Set([...this.#paths, ...filtered].map(([top]) => top));
     this.#covers = this.partial && compileCondition(this.partial, { collation: this.collation, variables: new Map() });
+  }
+
+  /** Whether a change at or under a dotted path can change a document's keys. */
+  dependsOn(path: string): boolean {
+    return this.#inputs?.has(path.split('.', 1)[0]) ?? true;
   }
 
   /** Throws `CannotIndexParallelArrays` for a document with two of its fields in different arrays. */
@@ -89,6 +103,8 @@ export class IndexDefinition {
 
   #tuplesOf(doc: Doc): Tuples {
     if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
+    // A document has many entries even without arrays, so the index is always treated as if it had some.
+    if (this.wildcardRoot) return { tuples: leavesOf(doc, this.wildcardRoot), arrayFields: 1 };
     const all = tuplesOf(doc, this.#paths, parallelArrays);
     if (this.#isHashed && all.arrayFields !== 0) {
       throw new CommandError(16766, `the hashed index ${this.name} cannot hold an array`);
@@ -98,12 +114,11 @@ export class IndexDefinition {
   }
 
   #encode(tuple: Tuple): Key {
-    const { collation, fields } = this;
+    const { collation, fields, wildcardRoot } = this;
+    const folded = (value: Value = null) => (collation ? foldValue(value, collation.fold) : value);
+    if (wildcardRoot) return encodeKey(tuple[0] as string) + encodeKey(folded(tuple[1]));
     let key = '';
-    for (let at = 0; at < fields.length; at++) {
-      const value = tuple[at] ?? null;
-      key += encodeKey(collation ? foldValue(value, collation.fold) : value, fields[at]?.descending);
-    }
+    for (let at = 0; at < fields.length; at++) key += encodeKey(folded(tuple[at]), fields[at]?.descending);
     return key;
   }
 }

@@ -7,12 +7,13 @@ import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../limits.js';
 import type { Environment } from '../environment.js';
-import { allOf, type Condition, conjunctsOf, type Logical } from '../match/condition.js';
+import { allOf, type Condition, conjunctsOf, type Logical, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import { type KeyField, naturalDirection, parseSort } from '../sort.js';
 import { boundsOf, type Interval, mayHoldStrings, union } from './bounds.js';
 import { holdsEveryMatch } from './coverage.js';
 import { ID_INDEX, type IndexDefinition } from './definition.js';
+import { wildcardSpans } from './wildcard.js';
 
 export interface Query {
   readonly filter: Doc;
@@ -91,7 +92,11 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
     ];
   }
   // As in MongoDB, a hinted index is used even if it is sparse or partial and so leaves matches out.
-  if (hasHint) return [consider(hinted(hint, indexes), condition, order, env)];
+  if (hasHint) {
+    const plan = consider(hinted(hint, indexes), condition, order, env);
+    if (plan.cost === UNUSABLE) throw new CommandError(291, 'the hinted wildcard index cannot answer this filter');
+    return [plan];
+  }
 
   const visible = indexes.filter(({ definition }) => !definition.hidden);
   const plans = plansOnOneIndex(visible, condition, order, env);
@@ -177,6 +182,7 @@ const SUBSET_SHARE = 0.5;
 const LOOKUP_COST = 1.5;
 /** A sort must read every match before it gives the first. */
 const SORT_COST = 4;
+const UNUSABLE = Number.MAX_VALUE;
 
 const UNBOUNDED: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
 
@@ -191,6 +197,7 @@ interface Scan {
 
 function consider(index: AvailableIndex, condition: Condition, order: Order, env: Environment): Plan {
   const { definition } = index;
+  if (definition.wildcardRoot) return considerWildcard(definition, definition.wildcardRoot, condition, order, env);
   const { spans, share: bounded, fixedCount, fixedKey } = scanOf(index, condition, env);
   const fields = [...definition.fields, ...ID_INDEX.fields];
   const varying = order.filter(({ name }) => !fields.slice(0, fixedCount).some((field) => field.name === name));
@@ -211,6 +218,21 @@ function consider(index: AvailableIndex, condition: Condition, order: Order, env
     share,
     cost: share * (isSecondary ? LOOKUP_COST : 1) * (sorted ? 1 : SORT_COST),
   };
+}
+
+function considerWildcard(
+  index: IndexDefinition,
+  root: Path,
+  condition: Condition,
+  order: Order,
+  env: Environment,
+): Plan {
+  const spans = wildcardSpans(index, root, condition, env);
+  const sorted = order.length === 0;
+  const scans = [{ index, spans: spans ?? [], reverse: false }];
+  if (!spans) return { scans, sorted, share: 1, cost: UNUSABLE };
+  const share = spans.every(({ exact }) => exact) ? Math.min(spans.length * EQUALITY_SHARE, RANGE_SHARE) : RANGE_SHARE;
+  return { scans, sorted, share, cost: share * LOOKUP_COST * (sorted ? 1 : SORT_COST) };
 }
 
 /** Where the values that are or may hold strings lie. */

@@ -5,7 +5,7 @@ import { isNumeric, toNumber, wholeNumber } from '../../bson/numbers.js';
 import { typeName, type Value } from '../../bson/value.js';
 import { CommandError, unsupported } from '../../errors.js';
 import { KEY_FIELDS_MAX } from '../../limits.js';
-import { type Condition, splitPath } from '../match/condition.js';
+import { type Condition, type Path, splitPath } from '../match/condition.js';
 import { isTrue, parseFilter, withoutExpr } from '../match/parse.js';
 import type { KeyField } from '../sort.js';
 
@@ -73,6 +73,9 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   if ((options.unique || options.prepareUnique) && isHashed(key)) {
     throw new CommandError(16764, 'a hashed index cannot be unique; use an ascending one');
   }
+  const isPlain =
+    !(options.unique || options.prepareUnique || options.sparse) && options.expireAfterSeconds === undefined;
+  if (!isPlain && wildcardRootOf(fields)) throw cannotCreate('a wildcard index cannot be unique, sparse or expiring');
   if (options.partialFilterExpression) {
     if (options.sparse) throw cannotCreate('cannot mix "partialFilterExpression" and "sparse" options');
     checkPartial(withoutExpr(parseFilter(options.partialFilterExpression as Doc), 'a partial index'));
@@ -81,6 +84,12 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
 }
 
 export const isIdPattern = (key: Doc): boolean => key.fields.length === 1 && isNumeric(key.get('_id'));
+
+const WILDCARD = '$**';
+
+/** The path under which a wildcard index holds every value. */
+export const wildcardRootOf = ([field]: readonly KeyField[]): Path | undefined =>
+  field?.path.at(-1) === WILDCARD ? field.path.slice(0, -1) : undefined;
 
 /** A hashed field is kept in ascending order, which answers every query that a hash could. */
 export const isHashed = (key: Doc): boolean => key.fields.some(([, direction]) => direction === 'hashed');
@@ -93,12 +102,15 @@ export function parseKeyPattern(key: Doc): readonly KeyField[] {
       throw unsupported(`${direction} indexes`);
     }
     const path = splitPath(name);
-    if (path.at(-1) === '$**') throw unsupported('wildcard indexes');
+    const isWildcard = path.at(-1) === WILDCARD;
+    if (isWildcard && key.fields.length > 1) throw unsupported('compound wildcard indexes');
+    if (isWildcard && direction === 'hashed') throw cannotCreate('a wildcard index cannot be hashed');
     const sign = isNumeric(direction) ? toNumber(direction) : Number(direction === 'hashed');
     if (!sign) {
       throw cannotCreate(`The direction of '${name}' must be a number other than 0, not ${formatValue(direction)}`);
     }
-    if (path.some((part, at) => part === '' || (at === 0 ? /^\$/ : /^\$(?!(id|ref|db)$)/).test(part))) {
+    const names = isWildcard ? path.slice(0, -1) : path;
+    if (names.some((part, at) => part === '' || (at === 0 ? /^\$/ : /^\$(?!(id|ref|db)$)/).test(part))) {
       throw cannotCreate(`The index key '${name}' has a field name that is empty or starts with '$'`);
     }
     return { name, path, descending: sign < 0 };

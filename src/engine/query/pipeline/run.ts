@@ -193,7 +193,6 @@ const STAGES = new Map<string, StageCompiler>([
   ['$fill', compileFill],
   ['$graphLookup', compileGraphLookup],
   ['$group', compileGroup],
-  ['$lookup', compileLookup],
   ['$sample', compileSample],
   ['$setWindowFields', compileSetWindowFields],
   ['$sortByCount', compileSortByCount],
@@ -201,8 +200,17 @@ const STAGES = new Map<string, StageCompiler>([
   ['$unwind', compileUnwind],
 ]);
 
+/** The path of a `$unwind` that does not count positions. */
+function unwoundBy(stage: Stage | undefined): Value | undefined {
+  if (stage?.name !== '$unwind') return undefined;
+  const { argument } = stage;
+  if (!(argument instanceof Doc)) return argument;
+  return argument.get('includeArrayIndex') === undefined ? argument.get('path') : undefined;
+}
+
 function compileSteps(stages: readonly Stage[], context: StageContext): Step[] {
   return stages.map((stage, at) => {
+    if (stage.name === '$lookup') return compileLookup(stage.argument, context, unwoundBy(stages[at + 1]));
     if (stage.name !== '$sort') return compileStep(stage, context);
     const [spec, limit] = [sortSpec(stage.argument), neededBy(stages.slice(at + 1))];
     return (input) => sortBatches(input, spec, context.env, context.sources, limit);

@@ -7,7 +7,7 @@ import { compileExpression } from '../expression/compile.js';
 import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { checkVariableName } from '../expression/scope.js';
-import { Batcher, type Batches, type StageCompiler } from './batches.js';
+import { Batcher, type Batches, type StageCompiler, type StageContext, type Step } from './batches.js';
 import { FanOut } from './fan-out.js';
 import { parseStage } from './stages.js';
 
@@ -52,7 +52,8 @@ const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'Ty
   return name === undefined ? undefined : expectString(name, code, subject);
 };
 
-export const compileLookup: StageCompiler = (argument, { env, pacer, compilePipeline }) => {
+/** @param unwound The path of a `$unwind` that comes next. If that is the join's, partners go on one by one, however many. */
+export function compileLookup(argument: Value, { env, pacer, compilePipeline }: StageContext, unwound?: Value): Step {
   const spec = readNamed(argument, '$lookup', {
     notObject: 'FailedToParse',
     unknown: 'FailedToParse',
@@ -81,14 +82,25 @@ export const compileLookup: StageCompiler = (argument, { env, pacer, compilePipe
     for await (const batch of input) {
       for (const doc of batch) {
         for (const { name, evaluate } of bindings) variables.set(name, evaluate(doc));
-        const partners = await collect(run(partnersOf?.(doc)), '$lookup', 4568);
-        if (batcher.add(withNested(doc, as, partners))) yield* batcher.take();
+        const partners = run(partnersOf?.(doc));
+        if (unwound !== `$${spec.as}`) {
+          if (batcher.add(withNested(doc, as, await collect(partners, '$lookup', 4568)))) yield* batcher.take();
+        } else {
+          let count = 0;
+          for await (const some of partners) {
+            count += some.length;
+            for (const partner of some) {
+              if (batcher.add(withNested(doc, as, [compacted(partner)]))) yield* batcher.take();
+            }
+          }
+          if (count === 0 && batcher.add(withNested(doc, as, []))) yield* batcher.take();
+        }
         if (pacer.isDue) await pacer.pause();
       }
       yield* batcher.take();
     }
   };
-};
+}
 
 export const compileUnionWith: StageCompiler = (argument, { env, compilePipeline }) => {
   const spec = readNamed(typeof argument === 'string' ? Doc.from({ coll: argument }) : argument, '$unionWith', {

@@ -64,6 +64,13 @@ export function described(after: Doc, changes: readonly Change[]): Updated {
   return { after, description, disambiguatedPaths: ambiguous.length > 0 ? Doc.of(ambiguous) : Doc.EMPTY };
 }
 
+/** The dotted paths that a description names. */
+export const changedPaths = (description: Doc): string[] => [
+  ...(description.get('updatedFields') as Doc).fields.map(([path]) => path),
+  ...(description.get('removedFields') as string[]),
+  ...(description.get('truncatedArrays') as Doc[]).map((cut) => cut.get('field') as string),
+];
+
 /** Every path repeats the names of its parents, so a list of them can be far larger than the document. */
 function byTopLevelField(after: Doc, changes: readonly Change[]): Change[] {
   const values = new Map(after.fields.toReversed());
