@@ -93,7 +93,6 @@ async function found(options: ClusterOptions, addresses: Addresses, executable?:
       stage: 'member',
       origin: await beginJournal(links.etcd, founder, base, applicant),
     };
-    syncDirectory(dataDir);
     writeClusterFile(dataDir, file);
     return new ClusterBackbone(file, links, options);
   });

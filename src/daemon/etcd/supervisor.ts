@@ -2,8 +2,9 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { copyFile, rm, stat, truncate } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Logger } from 'pino';
+import { syncDirectory } from '../../engine/files.js';
 import { ETCD_ENVIRONMENT, type EtcdExecutable } from './executable.js';
 import { diagnose, hasMemberData, type MemberFault } from './member-fault.js';
 import { type Beginning, type MemberSettings, memberFlags } from './member-flags.js';
@@ -69,7 +70,11 @@ export class Supervisor {
 
   /** Runs a new member, from an empty directory. */
   async begin(beginning: Beginning): Promise<void> {
-    await rm(join(this.directory, 'data'), { recursive: true, force: true });
+    const data = join(this.directory, 'data');
+    await rm(data, { recursive: true, force: true });
+    // etcd syncs its files, but not the folders that lead to them.
+    mkdirSync(join(data, 'member'), { recursive: true, mode: 0o700 });
+    for (const parent of [data, this.directory, dirname(this.directory)]) syncDirectory(parent);
     this.#hadData = false;
     this.#spawn(beginning);
   }

@@ -30,6 +30,7 @@ export interface VotersOptions extends CensusSource {
  */
 export class Voters {
   readonly #census: Census;
+  #lastRefusal = '';
 
   constructor(private readonly options: VotersOptions) {
     this.#census = new Census(options);
@@ -42,7 +43,7 @@ export class Voters {
 
   /** Does this node's part, once. */
   async tend(nodes: readonly RosterNode[], onRoles: (roles: Roles) => void): Promise<void> {
-    const { links, seat } = this.options;
+    const { links, seat, log } = this.options;
     const { members } = await links.etcd.request('MemberList', {});
     const seated = nodes.filter((node) => memberOf(node, members));
     links.aimAt(seated);
@@ -57,7 +58,11 @@ export class Voters {
     const step = nextStep(entries);
     if (!step) return;
     this.options.hurry();
-    if (performance.now() - decidedAt < DECISION_MS_MAX) await this.#carryOut(step, entries);
+    if (performance.now() - decidedAt > DECISION_MS_MAX) return;
+    await this.#carryOut(step, entries).catch(({ message: reason }: Error) => {
+      if (reason !== this.#lastRefusal) log.warn({ ...step, reason }, "could not change etcd's members; trying again");
+      this.#lastRefusal = reason;
+    });
   }
 
   /** Resolves when the voters are as they should be, or as they can be. Throws if this node's member cannot start. */
