@@ -71,6 +71,7 @@ export class DocumentMerge {
       }
       damage.indexes.push(...(await mender.mend(this.pause)));
     }
+    store.holdings.settle(state.head.time);
     return damage;
   }
 
