@@ -4,6 +4,7 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { readApplication } from '../../src/daemon/cluster/admission.js';
 import { answerCalls } from '../../src/daemon/peers/calls.js';
 import { MESSAGE_BYTES_MAX } from '../../src/daemon/peers/channel.js';
+import { EVERYTHING, encodeKey } from '../../src/engine/bson/key.js';
 import { encode } from '../../src/engine/codec.js';
 import { SAMPLE } from './commands.js';
 import { mutateBytes, mutateValue } from './mutations.js';
@@ -34,7 +35,9 @@ const ODD_VALUES = [
   toDoc({}),
 ];
 
-function requests(txnNumber, time) {
+function requests(txnNumber, time, space) {
+  const scan = { span: EVERYTHING, reverse: false, rowsMax: 10 };
+  const held = { space, time, index: space + 1, owners: [EVERYTHING] };
   const write = (statement) => [
     'write',
     {
@@ -66,7 +69,21 @@ function requests(txnNumber, time) {
     ['applied', time],
     ['ping', null],
     ['listStreams', null],
-    ['readSnapshot', { position: 1, path: 'store.sqlite', start: 0 }],
+    ['listOperations', null],
+    ['killWrite', SESSION],
+    ['wanted', [`${SESSION}/1`]],
+    ['fetch', { space, time, ids: [encodeKey(1)] }],
+    ['scan', { space, time, scan, where: { filter, variables: [['k', toDoc({ value: 1 })]], limit: 2 } }],
+    ['scanIndex', { ...held, scan }],
+    ['wasWritten', { ...held, keys: [encodeKey(1)], after: time }],
+    ['holdsMore', { ...held, span: EVERYTHING, count: 1 }],
+    ['chunk', { space, time, span: EVERYTHING }],
+    ['nth', { space, time, span: EVERYTHING, offset: 1 }],
+    ['page', { time, position: { time: time - 1, index: 0 }, wanted: [['fuzz.c', 0xffff]], wantsImages: true }],
+    ['describeSegment', { time, segment: time }],
+    ['segmentPiece', { segment: time, number: 1, part: 'events', start: 0 }],
+    ['readState', { position: 1, start: 0 }],
+    ['readForBackup', { id: 'b', path: 'store.sqlite', start: 0 }],
   ].map((call) => [1, ...call]);
 }
 
@@ -84,10 +101,18 @@ function damage(dice, request) {
 /** Calls from a peer, which the node may refuse in any way but by halting or storing what it cannot read back. */
 export const fuzzPeers = (dice, attempt) =>
   Subject.survive(async (subject) => {
-    const { links, replica, writer } = subject.engine.core;
+    const { links, replica, state, writer } = subject.engine.core;
+    await subject.run({ createIndexes: 'c', indexes: [{ key: { n: 1 }, name: 'n' }], $db: 'fuzz' });
+    const { space } = state.catalog.get('fuzz.c');
     let txnNumber = 0;
+    // A call that has been renamed would be fuzzed in vain.
+    for (const request of requests(++txnNumber, replica.time, space)) {
+      await links.service
+        .answer(encode(request))
+        .catch(({ message }) => assert.doesNotMatch(message, /does not answer/));
+    }
     await attempt(
-      () => damage(dice, dice.pick(requests(++txnNumber, replica.time))),
+      () => damage(dice, dice.pick(requests(++txnNumber, replica.time, space))),
       async (bytes) => {
         const socket = Object.assign(new Duplex({ read() {}, write: (_, __, done) => done() }), {
           setNoDelay() {},
