@@ -69,7 +69,7 @@ function checkRestart({ dataDir }: ClusterOptions, last: ClusterFile, invitation
   if (last.nodes.length === 1 && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
     throw new Error(
       `${etcdDirectory(dataDir)} has lost its data, which was the only copy of the journal. ` +
-        'Put it back, or restore a backup.',
+        'Put it back, or make a new node from what this one had saved, with `tesela recover`.',
     );
   }
 }
