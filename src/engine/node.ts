@@ -113,7 +113,9 @@ export class Node implements Core {
   guard<T>(change: () => T): T | undefined {
     if (this.#isClosed) return undefined;
     try {
-      return change();
+      const result = change();
+      if (!this.#isClosed) this.replica.store.flush();
+      return result;
     } catch (error) {
       this.#end({ kind: 'failed', error });
       return undefined;

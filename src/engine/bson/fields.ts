@@ -8,23 +8,29 @@ import { isArray, Timestamp, typeName, type Value } from './value.js';
  * how nothing that a client asks for is silently ignored. A null counts as absent, as drivers send it for that.
  */
 export class FieldReader {
-  readonly #remaining = new Map<string, Value>();
+  /** Those not yet taken. A command has a handful, which a search finds sooner than a Map is built. */
+  readonly #remaining: Field[];
   #isPeeking = false;
 
   /** @param path Names the document in messages, such as `update.updates`. */
   constructor(
-    document: Doc,
+    { fields }: Doc,
     private readonly path: string,
   ) {
-    for (const [name, value] of document.fields) {
-      if (this.#remaining.has(name)) throw new CommandError(40413, `BSON field '${path}.${name}' is a duplicate field`);
-      this.#remaining.set(name, value);
-    }
+    const repeated = repeatedName(fields);
+    if (repeated !== undefined) throw new CommandError(40413, `BSON field '${path}.${repeated}' is a duplicate field`);
+    this.#remaining = fields.slice();
   }
 
   value(name: string): Value | undefined {
-    const value = this.#remaining.get(name);
-    if (value !== undefined && !this.#isPeeking) this.#remaining.delete(name);
+    const remaining = this.#remaining;
+    let at = 0;
+    while (at < remaining.length && (remaining[at] as Field)[0] !== name) at++;
+    const value = remaining[at]?.[1];
+    if (value !== undefined && !this.#isPeeking) {
+      for (; at + 1 < remaining.length; at++) remaining[at] = remaining[at + 1] as Field;
+      remaining.pop();
+    }
     return value ?? undefined;
   }
 
@@ -93,7 +99,7 @@ export class FieldReader {
 
   /** Takes fields that change nothing here, such as `comment`. */
   accept(...names: string[]): void {
-    for (const name of names) this.#remaining.delete(name);
+    for (const name of names) this.value(name);
   }
 
   /** Refuses options that MongoDB has and Tesela lacks, unless they are switched off. */
@@ -106,13 +112,12 @@ export class FieldReader {
 
   /** Takes all that is left. */
   rest(): Field[] {
-    const rest = [...this.#remaining];
-    this.#remaining.clear();
+    const rest = this.#remaining.splice(0);
     return rest;
   }
 
   finish(): void {
-    for (const name of this.#remaining.keys()) {
+    for (const [name] of this.#remaining) {
       throw new CommandError('IDLUnknownField', `BSON field '${this.path}.${name}' is an unknown field.`);
     }
   }
@@ -127,4 +132,18 @@ export class FieldReader {
       `BSON field '${this.path}.${name}' is the wrong type '${typeName(value)}', expected type '${expected}'`,
     );
   }
+}
+
+const PAIRWISE_FIELDS_MAX = 24;
+
+function repeatedName(fields: readonly Field[]): string | undefined {
+  if (fields.length > PAIRWISE_FIELDS_MAX) {
+    const seen = new Set<string>();
+    return fields.find(([name]) => seen.size === seen.add(name).size)?.[0];
+  }
+  for (let at = 1; at < fields.length; at++) {
+    const [name] = fields[at] as Field;
+    for (let earlier = 0; earlier < at; earlier++) if ((fields[earlier] as Field)[0] === name) return name;
+  }
+  return undefined;
 }

@@ -49,8 +49,15 @@ export class Store {
     return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
   }
 
+  /** Ends a change, so that a failure to write it cannot surface in some later read. */
+  flush(): void {
+    this.documents.flush();
+    this.entries.flush();
+  }
+
   /** Makes everything written so far durable, in one transaction. */
   commit(): void {
+    this.flush();
     this.maps.save();
     this.database.exec(`
       PRAGMA main.incremental_vacuum(${VACUUM_PAGES_MAX});

@@ -30,6 +30,9 @@ export interface Scanned<T> {
 /** SQLite blocks the event loop, so a scan stops after about this much. */
 const SCAN_BYTES_MAX = 1024 * 1024;
 const PACKED_KEYS_MAX = 1024;
+/** A statement costs as much to run as a row to insert, so rows go in this many at a time. */
+const GROUP_ROWS = 8;
+const COLUMNS = 4;
 const DELETE_ROWS_MAX = 1000;
 
 type Version<V> = [key: Key, value: V, time: ClusterTime];
@@ -41,7 +44,11 @@ type Version<V> = [key: Key, value: V, time: ClusterTime];
 export class VersionedTable<V extends Buffer | string> {
   /** The last time that a value of each space was superseded: later snapshots need only the present table. */
   readonly #supersededAt = new Map<Space, ClusterTime>();
-  readonly #sql;
+  /** No key of a space is above this, so the usual new `_id`, which is higher than all before it, needs no search. */
+  readonly #highest = new Map<Space, Key>();
+  /** The columns of rows that wait to be inserted together. */
+  #queued: unknown[] = [];
+  readonly #statements;
   /** Told of the rows that leave the table. */
   onDeleted: ((count: number) => void) | undefined;
 
@@ -76,7 +83,7 @@ export class VersionedTable<V extends Buffer | string> {
         SELECT ${KEYS.joined('k')} FROM (
           SELECT ${KEYS.cell('key', 'true')} AS k FROM ${from} ${inSpan} ${condition} ORDER BY key LIMIT ? + 0
         )`).pluck();
-    this.#sql = {
+    this.#statements = {
       keys: keyScan(table),
       keysPast: keyScan(past, 'AND time <= ? AND until > ?'),
       scanPacked: [packedScan('ASC'), packedScan('DESC')] as const,
@@ -92,6 +99,8 @@ export class VersionedTable<V extends Buffer | string> {
       scan: scans(table),
       scanPast: scans(past, 'AND time <= ? AND until > ?'),
       insert: prepare(`INSERT OR IGNORE INTO ${table} VALUES (?, ?, ?, ?)`),
+      insertGroup: prepare(`INSERT OR IGNORE INTO ${table} VALUES ${Array(GROUP_ROWS).fill('(?, ?, ?, ?)').join()}`),
+      highest: prepare<Key | null>(`SELECT max(key) FROM ${table} WHERE space = ?`).pluck(),
       update: prepare(`UPDATE ${table} SET time = ?, value = ? ${atKey}`),
       delete: prepare(`DELETE FROM ${table} ${atKey}`),
       supersede: prepare(`INSERT INTO ${past} SELECT space, key, time, ?, value FROM ${table} ${atKey} AND time < ?`),
@@ -107,7 +116,7 @@ export class VersionedTable<V extends Buffer | string> {
   }
 
   get(space: Space, key: Key, at: ClusterTime): V | undefined {
-    const present = this.#sql.get.get(space, key, at);
+    const present = key > this.#highestOf(space) ? undefined : this.#sql.get.get(space, key, at);
     if (present !== undefined || !this.#hasPast(space, at)) return present;
     return this.#sql.getPast.get(at, space, key, at) ?? undefined;
   }
@@ -197,7 +206,17 @@ export class VersionedTable<V extends Buffer | string> {
 
   /** Does nothing if the key is there. */
   insert(space: Space, key: Key, value: V, time: ClusterTime): void {
-    this.#sql.insert.run(space, key, time, value);
+    if (key > this.#highestOf(space)) this.#highest.set(space, key);
+    if (this.#queued.push(space, key, time, value) === COLUMNS * GROUP_ROWS) this.flush();
+  }
+
+  flush(): void {
+    const queued = this.#queued;
+    if (queued.length === 0) return;
+    this.#queued = [];
+    const { insert, insertGroup } = this.#statements;
+    if (queued.length === COLUMNS * GROUP_ROWS) insertGroup.run(...queued);
+    else for (let at = 0; at < queued.length; at += COLUMNS) insert.run(...queued.slice(at, at + COLUMNS));
   }
 
   update(space: Space, key: Key, value: V, time: ClusterTime): void {
@@ -232,9 +251,24 @@ export class VersionedTable<V extends Buffer | string> {
   /** Deletes some rows of a space that is no longer used. Returns whether it found any. */
   purgeSome(space: Space): boolean {
     this.#supersededAt.delete(space);
+    this.#highest.delete(space);
     const { changes } = this.#sql.purge.run(space);
     this.onDeleted?.(changes);
     return changes > 0;
+  }
+
+  get #sql() {
+    this.flush();
+    return this.#statements;
+  }
+
+  #highestOf(space: Space): Key {
+    let highest = this.#highest.get(space);
+    if (highest === undefined) {
+      highest = this.#sql.highest.get(space) ?? '';
+      this.#highest.set(space, highest);
+    }
+    return highest;
   }
 
   #supersede(space: Space, key: Key, time: ClusterTime): void {
