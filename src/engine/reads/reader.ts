@@ -38,3 +38,18 @@ export interface Reader {
   /** In the order of the index, or of `_id` without one. */
   scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched>;
 }
+
+/** Some rows from the start of a scan, and none only if it has none. One call of `scan` may stop before the first. */
+export async function firstRows(
+  reader: Reader,
+  collection: Collection,
+  index: Index | undefined,
+  scan: Scan,
+): Promise<readonly Found[]> {
+  for (let span: Span | undefined = scan.span; span; ) {
+    const { rows, rest }: Matched = await reader.scan(collection, index, { ...scan, span });
+    if (rows.length > 0) return rows;
+    span = rest;
+  }
+  return [];
+}

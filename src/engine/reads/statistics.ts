@@ -2,7 +2,7 @@ import { EVERYTHING } from '../bson/key.js';
 import type { Core } from '../core.js';
 import { ID_INDEX } from '../query/indexes/definition.js';
 import type { Collection, Index } from '../state/collection.js';
-import type { Found } from './reader.js';
+import { type Found, firstRows } from './reader.js';
 import { Snapshot } from './snapshot.js';
 
 /** Nothing counts an index's bytes as it is written, and reading it whole would take as long as a scan. */
@@ -11,7 +11,7 @@ const SAMPLE_DOCUMENTS_MAX = 256;
 /** What each index holds for the average document, by its name. It is taken from the first documents. */
 export async function indexBytesPerDocument(core: Core, collection: Collection): Promise<Map<string, number>> {
   const scan = { span: EVERYTHING, reverse: false, rowsMax: SAMPLE_DOCUMENTS_MAX };
-  const { rows } = await new Snapshot(core).scan(collection, undefined, scan);
+  const rows = await firstRows(new Snapshot(core), collection, undefined, scan);
   const average = (bytesOf: (found: Found) => number) =>
     rows.reduce((total, found) => total + bytesOf(found), 0) / (rows.length || 1);
   const ready = collection.indexes.filter(({ builder }) => !builder);

@@ -15,6 +15,7 @@ import { keyAfter, type Scan } from '../store/versioned-table.js';
 import { CAUGHT_UP, QueryCursor } from './cursor.js';
 import { environmentFor } from './environment.js';
 import type { FindRequest } from './queries.js';
+import { firstRows } from './reader.js';
 import { Snapshot } from './snapshot.js';
 
 /** Reads a capped collection in the order of insertion, and stays open at its end for what comes next. */
@@ -74,7 +75,8 @@ async function* tail(core: Core, namespace: Namespace, request: FindRequest, ope
         `The last document read from ${namespace} has been deleted, and others may be missed`,
       );
     }
-    const { rows, rest } = await snapshot.scan(
+    const rows = await firstRows(
+      snapshot,
       collection,
       order,
       from(keyAfter(position ?? EVERY_ARRIVAL.from), CHUNK_CHANGES_MAX),
@@ -84,6 +86,6 @@ async function* tail(core: Core, namespace: Namespace, request: FindRequest, ope
     if (!position) return;
     const found = rows.map(({ document }) => document).filter((document) => matches(document) && skip-- <= 0);
     if (found.length > 0) yield project ? found.map((document) => project(document)) : found;
-    if (!rest) yield CAUGHT_UP;
+    if (rows.length === 0) yield CAUGHT_UP;
   }
 }

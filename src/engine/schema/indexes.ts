@@ -6,6 +6,7 @@ import type { Effect, HoldsArrays } from '../journal/record.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
+import { firstRows } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
 import type { Collection, Index } from '../state/collection.js';
 import { keyAfter } from '../store/versioned-table.js';
@@ -147,9 +148,11 @@ class IndexBuild {
   async #backfill(): Promise<boolean> {
     const { core, collection, indexes } = this;
     const { namespace } = collection;
-    const [last] = (
-      await new Snapshot(core).scan(collection, undefined, { span: EVERYTHING, reverse: true, rowsMax: 1 })
-    ).rows;
+    const [last] = await firstRows(new Snapshot(core), collection, undefined, {
+      span: EVERYTHING,
+      reverse: true,
+      rowsMax: 1,
+    });
     for (let span: Span | undefined = last && { from: '', to: keyAfter(last.key) }; span; ) {
       await this.operation.pause();
       const scan = { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX };

@@ -3,6 +3,7 @@ import { isApplied } from '../journal/record.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import { EVERY_ARRIVAL } from '../query/indexes/arrival.js';
+import { firstRows } from '../reads/reader.js';
 import { Draft } from './draft.js';
 
 /** The trimming that each node has under way. Writers share it, where each would void the others' commits. */
@@ -45,7 +46,7 @@ async function evict(core: Core, namespace: Namespace): Promise<void> {
       Math.ceil((extraBytes * documents) / (extraBytes + (collection.cap?.bytesMax ?? 0))),
     );
     const rowsMax = Math.min(2 * guess, CHUNK_CHANGES_MAX, documents - 1);
-    const { rows } = await draft.scan(collection, order, { span: EVERY_ARRIVAL, reverse: false, rowsMax });
+    const rows = await firstRows(draft, collection, order, { span: EVERY_ARRIVAL, reverse: false, rowsMax });
     for (const { id, document } of rows) {
       if (extraDocuments <= 0 && extraBytes <= 0) break;
       draft.delete(collection, id, document);
