@@ -5,7 +5,7 @@ import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { FILE_HEADER, partsOf, type SegmentPart } from '../history/files.js';
 import type { Segment } from '../state/segments.js';
-import { Question } from './holders.js';
+import { askBriefly, Question } from './holders.js';
 import { segmentOf } from './subjects.js';
 
 const PIECE_BYTES = 1024 * 1024;
@@ -62,8 +62,8 @@ export async function copySegment(core: Core, segment: Segment, pace: () => Prom
   }
 }
 
-async function fetchPiece({ links }: Core, node: NodeId, request: PieceRequest): Promise<Buffer> {
-  const piece = await links.ask(node, PIECE, request);
+async function fetchPiece(core: Core, node: NodeId, request: PieceRequest): Promise<Buffer> {
+  const piece = await askBriefly(core, node, PIECE, request);
   if (piece) return piece;
   throw new CommandError('HostUnreachable', `${node} stopped sending a segment of history`);
 }

@@ -25,6 +25,8 @@ const LAG_MS_MAX = 1000;
 /** Long enough to ride out a move, or a restart of the only replica. */
 const PATIENCE_MS = 3000;
 const RETRY_MS = 50;
+/** Every answer is a bounded piece of work, so one that takes this long has been lost. */
+const ANSWER_MS_MAX = 10_000;
 
 /** A question that any node which holds the data can answer, this one included. */
 export class Question<Request extends Timed, Reply> {
@@ -51,12 +53,13 @@ export class Question<Request extends Timed, Reply> {
    * can: nothing that was asked for is ever left out.
    */
   async ask(core: Core, request: Request, about: () => Subject, patienceMs = PATIENCE_MS): Promise<Reply> {
-    const { clock, links, replica } = core;
+    const { clock, replica } = core;
     for (const untilMs = clock.monotonicMs() + patienceMs; ; await sleep(clock, RETRY_MS)) {
       core.checkServing();
       let since = Number.POSITIVE_INFINITY;
       for (const node of candidates(core, about)) {
-        const answer = node === core.nodeId ? this.answer(core, request) : await links.ask(node, this.#method, request);
+        const answer =
+          node === core.nodeId ? this.answer(core, request) : await askBriefly(core, node, this.#method, request);
         if (answer && 'reply' in answer) return answer.reply;
         if (answer) since = Math.min(since, answer.since);
       }
@@ -68,6 +71,19 @@ export class Question<Request extends Timed, Reply> {
       if (clock.monotonicMs() >= untilMs) throw unreachable(about());
     }
   }
+}
+
+/** Undefined if the node is unavailable, or does not answer in time. */
+export function askBriefly<Request, Reply>(
+  { clock, links }: Core,
+  node: NodeId,
+  method: Method<Request, Reply>,
+  request: Request,
+): Promise<Reply | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ANSWER_MS_MAX, () => resolve(undefined));
+    links.ask(node, method, request).then(resolve, reject).finally(cancel);
+  });
 }
 
 function* candidates({ nodeId, state }: Core, about: () => Subject): Generator<NodeId> {
