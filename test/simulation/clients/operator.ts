@@ -11,6 +11,7 @@ const RACES = [
   'NamespaceNotFound',
   'IndexNotFound',
   'IndexBuildAborted',
+  'QueryPlanKilled',
   'DuplicateKey',
   'IllegalOperation',
   'ShardNotFound',
