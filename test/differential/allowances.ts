@@ -127,6 +127,8 @@ export const ALLOWANCES = Object.entries({
   ),
   'Rounding a huge or infinite decimal gives that decimal': inValuesOf(/\$(ceil|floor)/, isLostDecimal),
   'Calendar operators work within 270,000 years of 1970': ({ ours }) => ours.message?.includes('270,000 years'),
+  '`$replaceAll` of an empty string keeps characters whole': ({ command, theirs }) =>
+    showInput(command).includes('$replaceAll') && /UTF-8 error|\ufffd/.test(theirs.message ?? show(theirs.documents)),
   'A difference of dates that overflows is an error': ({ command, ours, theirs }) =>
     ours.message === 'date overflow' && 'documents' in theirs && /\$subtract: .*\$subtract: /.test(showInput(command)),
   'A stream takes every filter that a query takes': ({ kind, theirs }) =>

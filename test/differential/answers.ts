@@ -26,7 +26,8 @@ export const agree = (ours: Answer, theirs: Answer) => showAnswer(ours) === show
 /** Every document of a command's cursor, undecoded, so that no type or field order is lost. */
 export async function answerTo(db, command): Promise<Answer> {
   const session = db.client.startSession({ causalConsistency: false });
-  const options = { session, fieldsAsRaw: { firstBatch: true, nextBatch: true }, useBigInt64: true };
+  // A command does not inherit its client's options.
+  const options = { ...db.bsonOptions, session, fieldsAsRaw: { firstBatch: true, nextBatch: true }, useBigInt64: true };
   try {
     let { cursor } = await db.command(command, options);
     const batches = [cursor.firstBatch];

@@ -32,7 +32,12 @@ function readArguments() {
 }
 
 const { uri, first, count, database, allowed } = readArguments();
-const client = await MongoClient.connect(uri, { writeConcern: { w: 1, journal: false }, retryWrites: false });
+const client = await MongoClient.connect(uri, {
+  writeConcern: { w: 1, journal: false },
+  retryWrites: false,
+  // A message of MongoDB's can quote half of a character.
+  enableUtf8Validation: false,
+});
 const reference = client.db(database);
 if (await reference.listCollections().hasNext()) {
   console.error(`The database ${database} is not empty. Drop it, or name another with --database.`);

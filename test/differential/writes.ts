@@ -32,7 +32,7 @@ async function record(db, name, options, write) {
 async function outcomesOf(db, documents, updates) {
   const { written, watch } = await record(db, 'updates', {}, async (collection) => {
     await collection.insertMany(documents);
-    const { writeErrors = [] } = await db.command({ update: 'updates', updates, ordered: false });
+    const { writeErrors = [] } = await db.command({ update: 'updates', updates, ordered: false }, db.bsonOptions);
     return { writeErrors, stored: (await answerTo(db, { find: 'updates', batchSize: 1000 })).documents };
   });
   const changes = await watch([
