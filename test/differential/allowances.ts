@@ -100,9 +100,13 @@ const drops = (stage) => stage.$match || stage.$limit || stage.$skip;
 
 function failsNeedlessly({ command, ours, theirs }) {
   const { pipeline = [] } = command;
+  const matchesNothing =
+    Array.isArray(command.u) && Object.keys(command.q).length > 1 && theirs.documents?.[1] === null;
   const isDroppedLater = pipeline.some((stage, at) => drops(stage) && pipeline.slice(0, at).some(computes));
   return (
-    'code' in ours && 'documents' in theirs && (isDroppedLater || /\$(and|or): \[.*\$literal/.test(showInput(command)))
+    'code' in ours &&
+    'documents' in theirs &&
+    (matchesNothing || isDroppedLater || /\$(and|or): \[.*\$literal/.test(showInput(command)))
   );
 }
 

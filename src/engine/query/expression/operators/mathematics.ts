@@ -77,9 +77,12 @@ function power(base: Numeric, exponent: Numeric): Numeric {
   if (isZero(base) && toNumber(exponent) < 0) {
     throw new CommandError(28764, '$pow cannot take a base of 0 and a negative exponent');
   }
-  if (eitherDecimal(base, exponent)) return decimal(precise(base).pow(precise(exponent)));
-  const [x, y] = [toNumber(base), toNumber(exponent)];
   // In C, unlike JavaScript, 1 to any power is 1, and so is -1 to an infinite one.
+  if (eitherDecimal(base, exponent)) {
+    const [x, y] = [precise(base), precise(exponent)];
+    return decimal(x.eq(1) || (x.eq(-1) && y.abs().eq(Infinity)) ? x.abs() : x.pow(y));
+  }
+  const [x, y] = [toNumber(base), toNumber(exponent)];
   const approximate = new Double(x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y);
   if (!isInteger(base) || !isInteger(exponent)) return approximate;
   if (Math.abs(x) > 1 && (y < 0 || y > 63)) return approximate;
