@@ -30,6 +30,7 @@ export const SERVER_CODE = {
   InvalidNamespace: 73,
   ConflictingOperationInProgress: 117,
   InvalidPipelineOperator: 168,
+  SnapshotTooOld: 239,
   InvalidResumeToken: 260,
   ChangeStreamHistoryLost: 286,
   UnknownPipelineStage: 40324,

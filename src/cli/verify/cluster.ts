@@ -34,6 +34,8 @@ export const isTransient = (error: unknown): boolean =>
   // `insertMany` wraps whatever went wrong.
   (error instanceof MongoBulkWriteError && isTransient(error.errorResponse)) ||
   serverCodeOf(error) === SERVER_CODE.CursorNotFound ||
+  // The only replicas that answer have just restarted, or just arrived.
+  serverCodeOf(error) === SERVER_CODE.SnapshotTooOld ||
   (error instanceof MongoError && RETRY_LABELS.some((label) => error.hasErrorLabel(label)));
 
 /** Runs the step once. After a transient error it waits a moment and gives undefined. */
