@@ -18,7 +18,12 @@ afterAll(() => cluster?.dispose());
 test('verify passes while each node in turn is killed and frozen, and then all are killed at once', async () => {
   const { nodes } = cluster;
   const clients = await Promise.all(nodes.map((node) => node.connect()));
+  // It must also take up a node that it could not reach at first.
+  await nodes[2].stop('SIGKILL');
   run = new VerifyRun(cluster.uri, ['--duration', '10m', '--json']);
+  await run.underLoad(clients[0]);
+  await sleep(FREEZE_MS);
+  await cluster.restart(nodes[2]);
   for (const [at, node] of nodes.entries()) {
     const survivor = clients[(at + 1) % nodes.length];
     await run.underLoad(survivor);

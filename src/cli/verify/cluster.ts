@@ -1,5 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MongoBulkWriteError, type MongoClient, type MongoClientOptions, MongoError } from 'mongodb';
+import {
+  MongoBulkWriteError,
+  type MongoClient,
+  type MongoClientOptions,
+  MongoError,
+  MongoTopologyClosedError,
+} from 'mongodb';
 import { createClient } from '../connection.js';
 import { isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 
@@ -31,6 +37,7 @@ const RETRY_LABELS = [
 /** Whether faults or contention explain the error. Any other ends the run. */
 export const isTransient = (error: unknown): boolean =>
   isUnavailable(error) ||
+  error instanceof MongoTopologyClosedError ||
   // `insertMany` wraps whatever went wrong.
   (error instanceof MongoBulkWriteError && isTransient(error.errorResponse)) ||
   serverCodeOf(error) === SERVER_CODE.CursorNotFound ||
@@ -81,15 +88,20 @@ const withHosts = (uri: string, addresses: readonly string[]): string =>
 
 /** Clients for the nodes that a cluster has now. */
 export class Cluster {
+  readonly #connecting: Promise<unknown>;
+  #isClosed = false;
+
   private constructor(
     /** Spreads over all the nodes, and retries through another as an application's would. */
     readonly client: MongoClient,
     readonly nodes: readonly Node[],
-  ) {}
+  ) {
+    this.#connecting = Promise.allSettled([this, ...nodes].map(({ client }) => this.#connect(client)));
+  }
 
   static async discover(uri: string): Promise<Cluster> {
     const seed = await createClient(uri, CLIENT_OPTIONS);
-    const members = await insist(() => membersOf(seed)).finally(() => seed.close());
+    const members = await insist(() => seed.connect().then(membersOf)).finally(() => seed.close());
     // A lone node may be behind a tunnel, where only the given URI reaches it.
     const reach = (some: readonly Member[]) =>
       members.length === 1
@@ -110,6 +122,13 @@ export class Cluster {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#connecting;
     await Promise.allSettled([this, ...this.nodes].map(({ client }) => client.close()));
+  }
+
+  /** A client whose first connection fails stays closed until it is told to connect again. */
+  async #connect(client: MongoClient): Promise<void> {
+    while (!this.#isClosed && !(await attempt(() => client.connect())));
   }
 }
