@@ -73,7 +73,8 @@ export class MongoTable implements Table {
   }
 
   get credentials() {
-    return this.endpoints[0]?.credentials;
+    const { credentials } = cycle(this.endpoints, 0);
+    return credentials && { username: credentials.username, password: credentials.password };
   }
 
   /** The same collection, with every bare connection going to one node. */
