@@ -55,8 +55,8 @@ export function readBatchSize(cursor: Doc | undefined): number | undefined {
 
 export async function nextBatch({ source }: Pick<Cursor, 'source'>, countMax: number, waitMs: number): Promise<Batch> {
   if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs);
-  const { events, ...rest } = await source.next(countMax, waitMs);
-  return { documents: events, ...rest };
+  const { events, resumeToken, isLast } = await source.next(countMax, waitMs);
+  return { documents: events, resumeToken, isLast };
 }
 
 export function cursorReply(

@@ -25,6 +25,21 @@ export interface Responder {
 const CHUNK_OVERHEAD_BYTES = 256;
 
 let lastConnectionId = 0;
+let pollEnd: Promise<void> | undefined;
+
+/**
+ * Lets all the sockets that are ready be read before any is answered. Their commands then pass each stage together
+ * while its code is in the processor's cache, and their replies leave together, so that a client wakes once for many.
+ */
+function endOfPoll(): Promise<void> {
+  pollEnd ??= new Promise((resolve) => {
+    setImmediate(() => {
+      pollEnd = undefined;
+      resolve();
+    });
+  });
+  return pollEnd;
+}
 
 /** One client's socket: cuts it into messages, and answers them one at a time. */
 export class Connection {
@@ -87,6 +102,7 @@ export class Connection {
 
   async #serve(): Promise<void> {
     this.#isBusy = true;
+    await endOfPoll();
     for (let message = this.#takeMessage(); message; message = this.#takeMessage()) {
       const header = readHeader(message);
       if (!header) return this.close();

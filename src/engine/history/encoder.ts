@@ -13,6 +13,8 @@ import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
 const ANONYMOUS_UID = new Binary(0, createHash('sha256').digest());
 const UUID_DIGITS = 32;
+/** Of `lsid` and `txnNumber` together. */
+const SESSION_BYTES = 97;
 
 /** Covers the header, the token, the times, a short `_id` and the expansion. */
 const FRAME_BYTES = 320;
@@ -63,12 +65,15 @@ export class EventEncoder {
     transaction: WriteId | undefined,
   ) {
     if (!transaction) return;
-    const [id, digest] = [transaction.session.slice(0, UUID_DIGITS), transaction.session.slice(UUID_DIGITS)];
-    const uid = digest ? new Binary(0, Buffer.from(digest, 'base64url')) : ANONYMOUS_UID;
-    const lsid = Doc.from({ id: uuidValue(Buffer.from(id, 'hex')), uid });
-    this.#session = Doc.from({ lsid, txnNumber: BigInt(transaction.txnNumber) })
-      .toBytes()
-      .subarray(4, -1);
+    const digest = transaction.session.slice(UUID_DIGITS);
+    const writer = new BsonWriter(SESSION_BYTES);
+    writer.header(Type.object, 'lsid');
+    const start = writer.begin();
+    writer.element('id', new Binary(UUID_SUBTYPE, Buffer.from(transaction.session.slice(0, UUID_DIGITS), 'hex')));
+    writer.element('uid', digest ? new Binary(0, Buffer.from(digest, 'base64url')) : ANONYMOUS_UID);
+    writer.end(start);
+    writer.element('txnNumber', BigInt(transaction.txnNumber));
+    this.#session = writer.finish();
   }
 
   write(collection: Collection, write: Write): StoredEvent {

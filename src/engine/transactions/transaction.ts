@@ -6,7 +6,7 @@ import type { Namespace } from '../namespace.js';
 import type { Operation } from '../operation.js';
 import { creationOf } from '../schema/collections.js';
 import { Draft } from '../writes/draft.js';
-import { ownerOf } from '../writes/locks.js';
+import { type Owner, ownerOf } from '../writes/locks.js';
 import type { WriteServices } from '../writes/plain-write.js';
 import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.js';
 import type { Slot } from '../writes/slot.js';
@@ -28,6 +28,7 @@ export class Transaction {
   state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
   /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
   readonly riders = new Map<KeyHash, () => Effect>();
+  readonly #owner: Owner;
   #draft: Draft | undefined;
   /** The connection of its latest statement, and since when that has been known to be closed. */
   #client: { readonly isClosed: boolean } | undefined;
@@ -44,6 +45,7 @@ export class Transaction {
     snapshot: ClusterTime,
     readonly startedMs: number,
   ) {
+    this.#owner = ownerOf(id);
     this.#checkedAt = snapshot;
     this.#draft = new Draft(services.core, snapshot);
     this.#draft.onSlot = (slot) => this.#unlocked.push(slot);
@@ -88,15 +90,17 @@ export class Transaction {
       requireFreshness: () => {},
       createCollection: (namespace: Namespace) => draft.define(creationOf(core, namespace, undefined)),
     };
-    const progress = await new StatementRunner(core, { ...request, ordered: true }, policy, operation).fill(
-      draft,
-      undefined,
-    );
+    const progress = await new StatementRunner(
+      core,
+      request.ordered ? request : { ...request, ordered: true },
+      policy,
+      operation,
+    ).fill(draft, undefined);
     refuseIfTooLarge(draft);
     const slots = this.#unlocked.splice(0);
     if (slots.length > 0 && !progress.errors) {
-      const isLocked =
-        this.state === 'open' && (await operation.wait(locks.acquire(ownerOf(this.id), slots, draft.time)));
+      const locking = this.state === 'open' && locks.acquire(this.#owner, slots, draft.time);
+      const isLocked = typeof locking === 'boolean' ? locking : await operation.wait(locking);
       const since = isRecent(core, draft.time)
         ? draft.time
         : await operation.wait(checkAtReplicas(core, slots, draft.time));
@@ -121,12 +125,17 @@ export class Transaction {
     if (this.state === 'committed' || this.state === 'aborted') return;
     this.state = 'aborted';
     this.#draft = undefined;
-    await this.services.locks.abandon(ownerOf(this.id));
+    await this.services.locks.abandon(this.#owner);
   }
 
   async #commit(draft: Draft): Promise<ClusterTime> {
     const { core, admission } = this.services;
-    const written = draft.toCommit({ ...this.id, number: 0, outcome: 'committed' });
+    const written = draft.toCommit({
+      session: this.id.session,
+      txnNumber: this.id.txnNumber,
+      number: 0,
+      outcome: 'committed',
+    });
     let commit = written;
     const slots = [...draft.slots.values()];
     const namespaces = written.versions.map(([namespace]) => namespace);

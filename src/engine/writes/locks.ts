@@ -67,18 +67,19 @@ export class Locks {
   }
 
   /** Locks without waiting. After a success this node has applied whatever the leaders had. */
-  async acquire(owner: Owner, slots: readonly Slot[], snapshot: ClusterTime): Promise<boolean> {
-    const { nodeId: gateway, links, replica } = this.core;
+  acquire(owner: Owner, slots: readonly Slot[], snapshot: ClusterTime): boolean | Promise<boolean> {
+    const { nodeId: gateway } = this.core;
     const asked = this.#asked.get(owner) ?? new Set();
     this.#asked.set(owner, asked);
-    const grants = [...this.#byLeader(slots)].map(async ([leader, keys]) => {
+    const remote: Promise<boolean>[] = [];
+    let isGranted = true;
+    for (const [leader, keys] of this.#byLeader(slots)) {
+      const request = { owner, gateway, keys, snapshot };
       asked.add(leader);
-      if (leader === gateway) return this.#grant({ owner, gateway, keys, snapshot });
-      const time = await links.ask(leader, LOCK, { owner, gateway, keys, snapshot });
-      if (time) await replica.appliedTime.reached(time);
-      return time !== null;
-    });
-    return (await Promise.all(grants)).every(Boolean);
+      if (leader === gateway) isGranted = this.#grant(request);
+      else remote.push(this.#acquireAt(leader, request));
+    }
+    return remote.length === 0 ? isGranted : Promise.all(remote).then((grants) => isGranted && !grants.includes(false));
   }
 
   /** For a transaction that ends without a commit. */
@@ -128,6 +129,12 @@ export class Locks {
 
   releaseAll(): void {
     for (const owner of this.#holders.keys()) this.#release(owner);
+  }
+
+  async #acquireAt(leader: NodeId, request: LockRequest): Promise<boolean> {
+    const time = await this.core.links.ask(leader, LOCK, request);
+    if (time) await this.core.replica.appliedTime.reached(time);
+    return time !== null;
   }
 
   #byLeader(slots: readonly Slot[]): Map<NodeId, KeyHash[]> {

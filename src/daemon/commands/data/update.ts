@@ -22,12 +22,11 @@ export function readUpdateOptions(fields: FieldReader, constantsName: string) {
   };
 }
 
-export const readUpdateEntry = (fields: FieldReader): Statement => ({
-  kind: 'update',
-  filter: fields.document('q') ?? fields.missing('q'),
-  update: readUpdate(fields, 'u') ?? fields.missing('u'),
-  ...readUpdateOptions(fields, 'c'),
-});
+export function readUpdateEntry(fields: FieldReader): Statement {
+  const filter = fields.document('q') ?? fields.missing('q');
+  const update = readUpdate(fields, 'u') ?? fields.missing('u');
+  return Object.assign(readUpdateOptions(fields, 'c'), { kind: 'update' as const, filter, update });
+}
 
 export const update: WireCommand = {
   privileges: (request) => {
@@ -40,10 +39,7 @@ export const update: WireCommand = {
   async run(request) {
     const result = await write(request, readStatements(request, 'updates', readUpdateEntry));
     const { modified, upserted } = result;
-    return {
-      ...writeReply(result),
-      upserted: upserted.length > 0 ? upserted : undefined,
-      nModified: integer(modified),
-    };
+    const { n, writeErrors } = writeReply(result);
+    return { n, writeErrors, upserted: upserted.length > 0 ? upserted : undefined, nModified: integer(modified) };
   },
 };

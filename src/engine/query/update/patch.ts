@@ -1,4 +1,4 @@
-import { Doc } from '../../bson/document.js';
+import { Doc, readText } from '../../bson/document.js';
 import { terminatorAt, valueLength } from '../../bson/layout.js';
 import type { Value } from '../../bson/value.js';
 import { BsonWriter } from '../../bson/writer.js';
@@ -21,7 +21,7 @@ export function patch(doc: Doc, edits: Map<string, Value | undefined>): Doc {
   for (let at = 4; bytes[at] !== 0 && edits.size > 0; ) {
     const valueAt = terminatorAt(bytes, at + 1) + 1;
     const end = valueAt + valueLength(bytes, bytes[at] as number, valueAt);
-    const name = lengths & (1 << (valueAt - at - 2)) ? bytes.toString('utf8', at + 1, valueAt - 1) : undefined;
+    const name = lengths & (1 << (valueAt - at - 2)) ? readText(bytes, at + 1, valueAt - 1) : undefined;
     if (name !== undefined && edits.has(name)) {
       const value = edits.get(name);
       edits.delete(name);
