@@ -131,7 +131,9 @@ test('a resume behind many changes to other collections reads only what it watch
   expect(await replay(client, db, { resumeAfter }, [{ $match: { operationType: 'delete' } }])).toEqual([]);
   const bytesRead = reads.mock.results.reduce((total, { value }) => total + (value?.length ?? 0), 0);
   expect(bytesRead).toBeGreaterThan(0);
-  expect(bytesRead).toBeLessThan(25_000);
+  // Two events of each quiet collection, and not one of the busy one's.
+  expect(Math.max(...reads.mock.results.map(({ value }) => value?.length ?? 0))).toBeLessThan(1000);
+  expect(bytesRead).toBeLessThan(50 * 1000);
 });
 
 test('a long scan returns what it has, with an advanced token', async () => {

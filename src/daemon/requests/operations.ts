@@ -1,6 +1,7 @@
 import { homeOf, nameOf } from '../../engine/access/account.js';
 import { Doc } from '../../engine/bson/document.js';
 import { formatValue } from '../../engine/bson/format.js';
+import { ChurningMap } from '../../engine/churning-map.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import type { Core } from '../../engine/core.js';
 import { interrupted } from '../../engine/operation.js';
@@ -30,7 +31,7 @@ const KILL = new Method<number, boolean>('killOperation');
 /** The commands that are running in the whole cluster. Each node knows its own, and asks the others. */
 export class Operations {
   /** In the order of their start, each with its number on this node. */
-  readonly #running = new Map<Request, number>();
+  readonly #running = new ChurningMap<Request, number>();
   readonly #countsByCommand = new Map<string, number>();
   #lastNumber = 0;
 

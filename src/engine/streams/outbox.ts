@@ -122,7 +122,9 @@ export class Outbox {
   }
 
   #raiseToken(token: Doc | undefined): void {
-    if (token && (token.get('_data') as string) > (this.#token.get('_data') as string)) this.#token = token.detach();
+    const _data = token?.get('_data') as string | undefined;
+    // Made anew, because an event's token would keep its whole block alive.
+    if (_data && _data > (this.#token.get('_data') as string)) this.#token = Doc.from({ _data });
   }
 
   #noteDelivered(event: StoredEvent): void {

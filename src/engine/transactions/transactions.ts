@@ -1,3 +1,4 @@
+import { ChurningMap } from '../churning-map.js';
 import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import type { WriteId } from '../journal/record.js';
@@ -9,7 +10,7 @@ import { noSuchTransaction, Transaction } from './transaction.js';
 
 /** The latest transaction of each session that uses this node. */
 export class Transactions {
-  readonly #latest = new Map<string, Transaction>();
+  readonly #latest = new ChurningMap<string, Transaction>();
   /** The open ones, and those that have ended since they were last counted. */
   #maybeOpen: Transaction[] = [];
 

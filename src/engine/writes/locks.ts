@@ -1,3 +1,4 @@
+import { ChurningMap } from '../churning-map.js';
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
 import type { ClusterTime } from '../cluster-time.js';
@@ -45,10 +46,10 @@ class Holder extends Deferred {
 export class Locks {
   /** Told, at each sweep, of this node's transactions that are in another write's way. */
   onWanted: ((owner: Owner) => void) | undefined;
-  readonly #holders = new Map<Owner, Holder>();
-  readonly #byKey = new Map<KeyHash, Holder>();
+  readonly #holders = new ChurningMap<Owner, Holder>();
+  readonly #byKey = new ChurningMap<KeyHash, Holder>();
   /** The leaders that each of this node's transactions has asked. */
-  readonly #asked = new Map<Owner, Set<NodeId>>();
+  readonly #asked = new ChurningMap<Owner, Set<NodeId>>();
 
   constructor(
     private readonly core: Core,

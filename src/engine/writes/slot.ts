@@ -1,5 +1,6 @@
 import type { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
+import { ChurningMap } from '../churning-map.js';
 import type { KeyHash } from '../journal/record.js';
 import type { Proposal } from '../journal/writer.js';
 import type { Collection, Index } from '../state/collection.js';
@@ -41,7 +42,7 @@ export interface PendingSlot {
  * so that many share a record.
  */
 export class PendingSlots {
-  readonly #pending = new Map<KeyHash, PendingSlot>();
+  readonly #pending = new ChurningMap<KeyHash, PendingSlot>();
 
   get(hash: KeyHash): PendingSlot | undefined {
     const pending = this.#pending.get(hash);
