@@ -34,7 +34,7 @@ export class Meter {
 
   /** The share of one core that this process used while measuring. Near 1, it was the bottleneck. */
   get generatorLoad(): number {
-    return this.#generatorCpuUs / this.intervals.reduce((sum, { startUs, endUs }) => sum + endUs - startUs, 0);
+    return this.#generatorCpuUs / this.intervals.reduce((sum, { startUs, endUs }) => sum + endUs - startUs, 1);
   }
 
   readonly time: Stopwatch = async (work) => {

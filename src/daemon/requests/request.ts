@@ -34,10 +34,18 @@ export interface WireCommand {
 const NO_NEEDS: readonly Need[] = [];
 
 /** The user is part of a session's name, so the same `lsid` from another user is another session. */
-export function sessionOf(lsid: Doc, { login }: Connection): string {
+export function sessionOf(lsid: Doc, connection: Connection): string {
   const id = lsid.get('id');
-  if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex') + (login?.digest ?? '');
-  throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
+  if (!(id instanceof Binary && id.bytes.length === 16)) {
+    throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
+  }
+  const { login, lastSession } = connection;
+  if (lastSession && lastSession.login === login && lastSession.id.every((byte, at) => byte === id.bytes[at])) {
+    return lastSession.name;
+  }
+  const name = id.bytes.toString('hex') + (login?.digest ?? '');
+  connection.lastSession = { id: [...id.bytes], login, name };
+  return name;
 }
 
 /** The part of a session's name that its client chose. */
