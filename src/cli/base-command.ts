@@ -2,11 +2,11 @@ import { Command, Errors, Flags, type Interfaces } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
 import { completeUri, LOGIN_FLAGS } from './access/login.js';
 import { Admin } from './admin/admin.js';
-import { connect, DEFAULT_URI, hangUp } from './connection.js';
+import { connect, DEFAULT_URI, hangUp } from './client/connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
 import { flagSuggestions } from './help/nearest.js';
-import { type Columns, formatResult, formatTable } from './result.js';
-import { flush, paint, printableLines } from './terminal.js';
+import { type Columns, formatResult, formatTable } from './output/result.js';
+import { flush, paint, printableLines } from './output/terminal.js';
 
 /**
  * Owns printing and exit codes. To fail, throw a `Failure`; any other error is given its exit code by `toFailure`.

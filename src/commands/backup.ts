@@ -1,7 +1,7 @@
 import { ClientCommand } from '../cli/base-command.js';
-import { directoryArg } from '../cli/flags.js';
+import { directoryArg } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { printable } from '../cli/terminal.js';
+import { printable } from '../cli/output/terminal.js';
 
 export default class Backup extends ClientCommand {
   static override summary = 'Copy a running cluster, with its users, settings and history.';

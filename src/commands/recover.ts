@@ -1,9 +1,9 @@
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
-import { directoryArg, parseDirectory } from '../cli/flags.js';
+import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { formatResult } from '../cli/result.js';
-import { printable } from '../cli/terminal.js';
+import { formatResult } from '../cli/output/result.js';
+import { printable } from '../cli/output/terminal.js';
 
 export default class Recover extends BaseCommand {
   static override summary = 'Found a new cluster from the survivors of one that lost its majority for good.';

@@ -1,9 +1,9 @@
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
-import { directoryArg, parseDirectory } from '../cli/flags.js';
+import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { printable } from '../cli/terminal.js';
+import { printable } from '../cli/output/terminal.js';
 
 export default class Restore extends BaseCommand {
   static override summary = "Make a node's data directory from a backup.";

@@ -4,7 +4,7 @@ import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { EXIT, Failure } from '../cli/failure.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
-import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/hosts.js';
+import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/limits.js';
 
 const inCluster = (summary: string, helpValue: string, env: string) => ({
@@ -178,7 +178,7 @@ export default class Start extends BaseCommand {
     }
     const [{ runDaemon }, { RecentLog }, { pino, destination, stdTimeFunctions }] = await Promise.all([
       import('../daemon/daemon.js'),
-      import('../daemon/recent-log.js'),
+      import('../daemon/system/recent-log.js'),
       import('pino'),
     ]);
     const recentLog = new RecentLog();

@@ -1,10 +1,10 @@
 import { toStatusResult } from '../cli/admin/status.js';
 import { ClientCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
-import { durationFlag } from '../cli/flags.js';
+import { durationFlag } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { formatResult } from '../cli/result.js';
-import { canRedraw } from '../cli/terminal.js';
+import { formatResult } from '../cli/output/result.js';
+import { canRedraw } from '../cli/output/terminal.js';
 
 const [INTERVAL_MS_MIN, INTERVAL_MS_MAX] = [100, 3_600_000];
 

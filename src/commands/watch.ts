@@ -1,6 +1,6 @@
 import { ClientCommand } from '../cli/base-command.js';
+import { scopeArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { scopeArg } from '../cli/namespace.js';
 import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
 
 export default class WatchCommand extends ClientCommand {

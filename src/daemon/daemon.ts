@@ -5,17 +5,17 @@ import type { NodeId } from '../engine/cluster/peers.js';
 import { Engine } from '../engine/engine.js';
 import type { Ending } from '../engine/node.js';
 import type { AccessOptions } from './access/guard.js';
-import { type Backbone, newClusterId } from './backbone.js';
-import { type ClusterFlags, checkWasAlone, chooseBackbone } from './choose-backbone.js';
+import { type Backbone, newClusterId } from './backbone/backbone.js';
+import { type ClusterFlags, checkWasAlone, chooseBackbone } from './backbone/choose-backbone.js';
 import { readClusterFile, removedError } from './cluster/cluster-file.js';
 import { DataDirectory } from './data-directory.js';
 import { Entrance, type EntranceOptions } from './entrance.js';
-import { DEFAULT_PORT, formatAddress, isWildcard } from './hosts.js';
 import type { MetricsServer } from './metrics/server.js';
-import type { RecentLog } from './recent-log.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
-import { systemClock } from './system-clock.js';
+import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
+import type { RecentLog } from './system/recent-log.js';
+import { systemClock } from './system/system-clock.js';
 
 export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;

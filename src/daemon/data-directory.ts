@@ -2,8 +2,8 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync
 import { join, resolve } from 'node:path';
 import { syncDirectory } from '../engine/files.js';
 import { checkFormat } from '../engine/format.js';
-import { type Lock, lockFile } from './lock-file.js';
-import { replaceFile } from './replace-file.js';
+import { type Lock, lockFile } from './system/lock-file.js';
+import { replaceFile } from './system/replace-file.js';
 
 /** Rises with any stored format inside the directory, so that an older release stops here, before it touches one. */
 export const DIRECTORY_FORMAT = 1;

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Exposure } from './access/exposure.js';
 import type { AccessOptions } from './access/guard.js';
 import { Owner } from './access/owner.js';
-import { isLoopback } from './hosts.js';
+import { isLoopback } from './system/hosts.js';
 import type { ClientCertificate } from './tls/client-certificate.js';
 import { Listener } from './wire/listener.js';
 

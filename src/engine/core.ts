@@ -1,10 +1,10 @@
 import type { Replica } from './apply/replica.js';
-import type { Clock } from './clock.js';
 import type { Links } from './cluster/links.js';
 import type { NodeId } from './cluster/peers.js';
 import type { JournalWriter } from './journal/writer.js';
 import type { Log } from './log.js';
 import type { ClusterState } from './state/cluster-state.js';
+import type { Clock } from './time/clock.js';
 
 /** What the engine's services share. They read the replica, and change it only by way of the journal. */
 export interface Core {

@@ -1,5 +1,4 @@
 import { Replica } from './apply/replica.js';
-import { type Clock, sleep } from './clock.js';
 import { Links } from './cluster/links.js';
 import type { NodeId, Peers } from './cluster/peers.js';
 import type { Core } from './core.js';
@@ -11,6 +10,7 @@ import type { JournalRecord, Step } from './journal/record.js';
 import { JournalWriter } from './journal/writer.js';
 import type { Log } from './log.js';
 import type { ClusterState } from './state/cluster-state.js';
+import { type Clock, sleep } from './time/clock.js';
 
 export interface NodeOptions {
   readonly nodeId: NodeId;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { maskUri } from '../../src/cli/connection.js';
+import { maskUri } from '../../src/cli/client/connection.js';
 import { formatDuration, formatExactSize, formatSize, parseDuration, parseSize } from '../../src/cli/units.js';
 import { parseMoment } from '../../src/cli/watch/moment.js';
 

@@ -3,17 +3,17 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BSON, Timestamp } from 'bson';
-import { openSingle } from '../../src/daemon/backbone.js';
+import { openSingle } from '../../src/daemon/backbone/backbone.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { Dispatcher } from '../../src/daemon/requests/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';
-import { systemClock } from '../../src/daemon/system-clock.js';
+import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { Doc } from '../../src/engine/bson/document.js';
 import { validateDocument } from '../../src/engine/bson/validate.js';
-import { toTimestamp } from '../../src/engine/cluster-time.js';
 import { Engine } from '../../src/engine/engine.js';
 import { COMMAND_DEPTH_MAX } from '../../src/engine/limits.js';
 import { collectionOf, databaseOf } from '../../src/engine/namespace.js';
+import { toTimestamp } from '../../src/engine/time/cluster-time.js';
 
 const OWNER = { id: 'local.owner', uuid: '', roles: ['admin.root'] };
 

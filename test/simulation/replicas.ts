@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { decode, encode } from '../../src/engine/codec.js';
 import type { Core } from '../../src/engine/core.js';
+import { coalesce } from '../../src/engine/keys/spans.js';
 import { replicationOf } from '../../src/engine/placement/report.js';
-import { coalesce } from '../../src/engine/spans.js';
 import { ITEM_KINDS } from '../../src/engine/state/placements.js';
 import type { Range } from '../../src/engine/state/ranges.js';
 import type { World } from './world/world.js';

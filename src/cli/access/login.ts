@@ -1,5 +1,5 @@
 import { Flags } from '@oclif/core';
-import { DEFAULT_URI, maskUri } from '../connection.js';
+import { DEFAULT_URI, maskUri } from '../client/connection.js';
 import { Failure } from '../failure.js';
 import { readPassword } from './password.js';
 

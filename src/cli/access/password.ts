@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { Failure } from '../failure.js';
-import { printable } from '../terminal.js';
-import { readTextFile } from '../text-file.js';
+import { readTextFile } from '../input/text-file.js';
+import { printable } from '../output/terminal.js';
 
 const STDIN = 0;
 

@@ -1,6 +1,6 @@
 import { Flags } from '@oclif/core';
 import { Failure } from '../failure.js';
-import { namespaceOf, parseScope, type Scope } from '../namespace.js';
+import { namespaceOf, parseScope, type Scope } from '../input/namespace.js';
 import { unquote } from '../units.js';
 
 export interface RoleName {

@@ -1,4 +1,4 @@
-import type { Cell, Columns } from '../result.js';
+import type { Cell, Columns } from '../output/result.js';
 import { formatSize } from '../units.js';
 import type { NodeInfo } from './admin.js';
 import type { RangeInfo } from './ranges.js';

@@ -1,5 +1,5 @@
 import type { Timestamp } from 'mongodb';
-import type { Columns } from '../result.js';
+import type { Columns } from '../output/result.js';
 import type { Admin } from './admin.js';
 import { describeScope, elapsedCell, timestampJson } from './streams.js';
 

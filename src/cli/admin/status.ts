@@ -1,5 +1,5 @@
-import { formatTable } from '../result.js';
-import { printable } from '../terminal.js';
+import { formatTable } from '../output/result.js';
+import { printable } from '../output/terminal.js';
 import { formatTime } from '../units.js';
 import { NODE_COLUMNS } from './columns.js';
 import { toConsumerResult } from './consumers.js';

@@ -1,5 +1,5 @@
 import type { Timestamp } from 'mongodb';
-import type { Cell, Columns } from '../result.js';
+import type { Cell, Columns } from '../output/result.js';
 import { formatElapsed } from '../units.js';
 import type { Admin } from './admin.js';
 

@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DIRECTORY_FORMAT } from '../../daemon/data-directory.js';
-import { replaceFile } from '../../daemon/replace-file.js';
+import { replaceFile } from '../../daemon/system/replace-file.js';
 import { type BackupFile, isBackupPath, nodesOf } from '../../engine/backup/files.js';
 import { checkFormat } from '../../engine/format.js';
 import { STORE_FILE } from '../../engine/store/database.js';
 import { Failure } from '../failure.js';
-import { readTextFile } from '../text-file.js';
+import { readTextFile } from '../input/text-file.js';
 import { formatSize, formatTime } from '../units.js';
 
 const BACKUP_FORMAT = 1;

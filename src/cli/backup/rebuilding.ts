@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { FIRST_NODE, newClusterId } from '../../daemon/backbone.js';
+import { FIRST_NODE, newClusterId } from '../../daemon/backbone/backbone.js';
 import type { Source } from '../../engine/rebuild/node-copy.js';
 import { type Rebuilt, rebuild } from '../../engine/rebuild/rebuild.js';
-import { ProgressLine } from '../progress.js';
+import { ProgressLine } from '../output/progress.js';
 import { formatCount, formatElapsed } from '../units.js';
 
 export interface NewCluster extends Rebuilt {

@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, realpathSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { readClusterFile } from '../../daemon/cluster/cluster-file.js';
 import { checkDirectoryFormat, DataDirectory, LOCK_FILE, STATE_DIRECTORY } from '../../daemon/data-directory.js';
-import { type Lock, lockFile } from '../../daemon/lock-file.js';
+import { type Lock, lockFile } from '../../daemon/system/lock-file.js';
 import { hasState } from '../../engine/cluster/catch-up.js';
 import type { Source } from '../../engine/rebuild/node-copy.js';
 import { Failure } from '../failure.js';

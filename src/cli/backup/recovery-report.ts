@@ -1,11 +1,11 @@
 import type { Doc } from '../../engine/bson/document.js';
-import { type ClusterTime, describeTime, toTimestamp } from '../../engine/cluster-time.js';
 import type { DamagedRange } from '../../engine/rebuild/documents.js';
 import type { IndexChange } from '../../engine/rebuild/indexes.js';
+import { type ClusterTime, describeTime, toTimestamp } from '../../engine/time/cluster-time.js';
 import { describeKey } from '../admin/columns.js';
 import { asDocument, fieldOf, type RawValue } from '../ejson/raw.js';
 import { toJson } from '../ejson/write.js';
-import { JsonText } from '../result.js';
+import { JsonText } from '../output/result.js';
 import { formatCount, formatNumber, formatSize } from '../units.js';
 import type { NewCluster } from './rebuilding.js';
 

@@ -1,7 +1,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import type { BackupFile, PieceReader } from '../../engine/backup/files.js';
-import { CopyProgress } from '../progress.js';
+import { CopyProgress } from '../output/progress.js';
 import { type SummedFile, totalBytes } from './manifest.js';
 
 export interface Pass {

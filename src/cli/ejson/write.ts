@@ -1,5 +1,5 @@
 import { Decimal128 } from 'mongodb';
-import { printable } from '../terminal.js';
+import { printable } from '../output/terminal.js';
 import { int32At, pastName, pastValue, type RawValue, TYPE } from './raw.js';
 
 const code = (character: string): number => character.charCodeAt(0);

@@ -1,6 +1,6 @@
 import type { Hook } from '@oclif/core';
 import { EXIT } from '../failure.js';
-import { printable } from '../terminal.js';
+import { printable } from '../output/terminal.js';
 import { didYouMean } from './nearest.js';
 
 const spelled = (words: readonly string[]): string => `\`${['tesela', ...words].join(' ')}\``;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Admin } from '../admin/admin.js';
 import { type Overview, readOverview } from '../admin/overview.js';
-import { unreachable } from '../connection.js';
+import { unreachable } from '../client/connection.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
 import { isUnavailable } from '../failure.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from '../hosts.js';
 
 export interface Reading {
   readonly overview: Overview;

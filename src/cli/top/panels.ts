@@ -2,8 +2,8 @@ import { NODE_COLUMNS, RANGE_COLUMNS } from '../admin/columns.js';
 import { CONSUMER_COLUMNS } from '../admin/consumers.js';
 import type { Overview } from '../admin/overview.js';
 import { STREAM_COLUMNS } from '../admin/streams.js';
-import { type Columns, formatTable } from '../result.js';
-import { paint } from '../terminal.js';
+import { type Columns, formatTable } from '../output/result.js';
+import { paint } from '../output/terminal.js';
 import { formatCount, formatNumber } from '../units.js';
 
 export type PanelName = 'node' | 'range' | 'stream' | 'consumer';

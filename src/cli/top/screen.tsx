@@ -1,6 +1,6 @@
 import { Box, render, Text, useInput } from 'ink';
 import { useEffect, useReducer, useState } from 'react';
-import { paint } from '../terminal.js';
+import { paint } from '../output/terminal.js';
 import { formatElapsed } from '../units.js';
 import type { Reading } from './feed.js';
 import { type PanelName, panelsOf, shareLines, titleOf } from './panels.js';

@@ -1,6 +1,6 @@
 import type { ClusterStatus } from '../admin/admin.js';
 import { describeItems, problemsOf } from '../admin/overview.js';
-import { paint, printable } from '../terminal.js';
+import { paint, printable } from '../output/terminal.js';
 import { formatCount, formatDuration, formatElapsed, formatNumber, formatSize, formatTime } from '../units.js';
 
 const LABEL_COLUMNS = 9;

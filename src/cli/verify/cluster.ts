@@ -6,7 +6,7 @@ import {
   MongoError,
   MongoTopologyClosedError,
 } from 'mongodb';
-import { createClient } from '../connection.js';
+import { createClient } from '../client/connection.js';
 import { isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 
 /** How long an outage may last at a step that cannot be left out. */

@@ -1,7 +1,7 @@
 import { type ClientSession, type Db, type Document, type Long, Timestamp } from 'mongodb';
 import { Admin } from '../admin/admin.js';
 import { historyWindow } from '../admin/token.js';
-import type { Link } from '../hosts.js';
+import type { Link } from '../client/hosts.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
 import type { Token } from './token.js';

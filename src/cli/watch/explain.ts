@@ -1,6 +1,6 @@
-import { unreachable } from '../connection.js';
+import { unreachable } from '../client/connection.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
-import { describeScope, namespaceOf, type Scope } from '../namespace.js';
+import { describeScope, namespaceOf, type Scope } from '../input/namespace.js';
 import type { WatchFlags } from './flags.js';
 import { imagesRecipe } from './request.js';
 import { TOKEN_HINT } from './token.js';

@@ -1,6 +1,6 @@
 import { type Fields, isFields, parseJson } from '../ejson/parse.js';
 import { Failure } from '../failure.js';
-import { readTextFile } from '../text-file.js';
+import { readTextFile } from '../input/text-file.js';
 import { unquote } from '../units.js';
 
 /** JSON given in place, or in the file that is named, with or without an `@`. */

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
 import { ClientCommand } from '../base-command.js';
 import { Failure } from '../failure.js';
-import { durationFlag } from '../flags.js';
+import { durationFlag } from '../input/flags.js';
 import { unquote } from '../units.js';
 import { readToken } from './files/position-file.js';
 import { type Moment, parseMoment } from './moment.js';

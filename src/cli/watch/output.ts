@@ -1,6 +1,6 @@
 import { toJsonLines } from '../ejson/write.js';
 import { Failure } from '../failure.js';
-import { ProgressLine } from '../progress.js';
+import { ProgressLine } from '../output/progress.js';
 
 /** Where a watch shows its events, and its remarks about them. */
 export interface Output {

@@ -1,4 +1,4 @@
-import { describeScope, type Scope } from '../namespace.js';
+import { describeScope, type Scope } from '../input/namespace.js';
 import { featuresStages, laterStages } from './features/stage.js';
 import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
 import { includingDeletes, operationsOf, toEventFilter } from './match.js';

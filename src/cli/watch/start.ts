@@ -1,5 +1,5 @@
 import { Failure } from '../failure.js';
-import { describeScope, mongoshHint, type Scope } from '../namespace.js';
+import { describeScope, mongoshHint, type Scope } from '../input/namespace.js';
 import { formatTime } from '../units.js';
 import { followedBy, isAfter } from './features/stage.js';
 import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './files/position-file.js';

@@ -1,9 +1,9 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { MongoError } from 'mongodb';
-import { GOODBYE_MS_MAX } from '../connection.js';
-import { unlessAborted, within } from '../deadline.js';
+import { GOODBYE_MS_MAX } from '../client/connection.js';
+import { unlessAborted, within } from '../client/deadline.js';
+import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
-import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../hosts.js';
 import { formatDuration } from '../units.js';
 import { type Batch, Cursor } from './cursor.js';
 import { Reassembler, tokenOf } from './event.js';

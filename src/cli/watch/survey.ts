@@ -1,6 +1,6 @@
 import type { MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
-import { describeScope, mongoshHint, namespaceOf, type Scope } from '../namespace.js';
+import { describeScope, mongoshHint, namespaceOf, type Scope } from '../input/namespace.js';
 import { type Token, tokenPrefix } from './token.js';
 
 /** Looking for what a user may have meant is a courtesy, so it stays short. */

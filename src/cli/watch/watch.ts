@@ -1,8 +1,8 @@
-import { unlessAborted, within } from '../deadline.js';
+import { unlessAborted, within } from '../client/deadline.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
 import { Failure } from '../failure.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from '../hosts.js';
-import { describeScope, type Scope } from '../namespace.js';
-import { canRedraw } from '../terminal.js';
+import { describeScope, type Scope } from '../input/namespace.js';
+import { canRedraw } from '../output/terminal.js';
 import { formatDuration } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';

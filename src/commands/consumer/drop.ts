@@ -1,6 +1,6 @@
 import { Args } from '@oclif/core';
 import { ClientCommand } from '../../cli/base-command.js';
-import { printable } from '../../cli/terminal.js';
+import { printable } from '../../cli/output/terminal.js';
 
 export default class ConsumerDrop extends ClientCommand {
   static override summary = "Forget a consumer's position, and stop holding history for it.";

@@ -1,6 +1,6 @@
 import { ClientCommand } from '../../cli/base-command.js';
-import { durationFlag } from '../../cli/flags.js';
-import { printable } from '../../cli/terminal.js';
+import { durationFlag } from '../../cli/input/flags.js';
+import { printable } from '../../cli/output/terminal.js';
 import { formatElapsed, wholeSeconds } from '../../cli/units.js';
 
 export default class NodeInvite extends ClientCommand {

@@ -1,7 +1,7 @@
 import { Args } from '@oclif/core';
 import { findNode } from '../../cli/admin/admin.js';
 import { ClientCommand } from '../../cli/base-command.js';
-import { printable } from '../../cli/terminal.js';
+import { printable } from '../../cli/output/terminal.js';
 
 export default class NodeRemove extends ClientCommand {
   static override summary = 'Take a node out of the cluster for good.';

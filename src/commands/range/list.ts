@@ -1,7 +1,7 @@
 import { RANGE_COLUMNS } from '../../cli/admin/columns.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
 import { ClientCommand } from '../../cli/base-command.js';
-import { describeScope, namespaceOf, scopeArg } from '../../cli/namespace.js';
+import { describeScope, namespaceOf, scopeArg } from '../../cli/input/namespace.js';
 
 export default class RangeList extends ClientCommand {
   static override summary = 'List ranges with their bounds, leaders and sizes.';

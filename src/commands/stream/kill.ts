@@ -1,6 +1,6 @@
 import { Args } from '@oclif/core';
 import { ClientCommand } from '../../cli/base-command.js';
-import { printable } from '../../cli/terminal.js';
+import { printable } from '../../cli/output/terminal.js';
 import { unquote } from '../../cli/units.js';
 
 export default class StreamKill extends ClientCommand {

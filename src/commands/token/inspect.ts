@@ -2,7 +2,7 @@ import { Args } from '@oclif/core';
 import { describeToken, inspectToken, toTokenResult } from '../../cli/admin/token.js';
 import { ClientCommand } from '../../cli/base-command.js';
 import { EXIT } from '../../cli/failure.js';
-import { paint, printable } from '../../cli/terminal.js';
+import { paint, printable } from '../../cli/output/terminal.js';
 import { readToken } from '../../cli/watch/files/position-file.js';
 
 export default class TokenInspect extends ClientCommand {

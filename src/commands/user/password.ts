@@ -6,7 +6,7 @@ import {
   USER_FLAGS,
   UserCommand,
 } from '../../cli/access/user-command.js';
-import { printable } from '../../cli/terminal.js';
+import { printable } from '../../cli/output/terminal.js';
 
 export default class UserPassword extends UserCommand {
   static override summary = "Change a user's password.";

@@ -1,4 +1,4 @@
-import { DEFAULT_HOST, isLoopback } from '../hosts.js';
+import { DEFAULT_HOST, isLoopback } from '../system/hosts.js';
 
 /** In the data directory of a running node. */
 export const OWNER_URI_FILE = 'owner.uri';

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../hosts.js';
+import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/hosts.js';
 
 /** Where a node of a cluster listens, and where the others find it. */
 export interface Addresses {

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { NodeId, Peers } from '../../engine/cluster/peers.js';
-import { Deferred } from '../../engine/deferred.js';
 import { CommandError } from '../../engine/errors.js';
-import type { Backbone, Roles } from '../backbone.js';
+import { Deferred } from '../../engine/structures/deferred.js';
+import type { Backbone, Roles } from '../backbone/backbone.js';
 import { EtcdJournal } from '../etcd/journal.js';
 import { handOver } from '../etcd/membership.js';
-import { formatAddress } from '../hosts.js';
+import { formatAddress } from '../system/hosts.js';
 import { fingerprintOf } from '../tls/identity.js';
 import { type Admission, readApplication } from './admission.js';
 import { type ClusterFile, removedError, writeClusterFile } from './cluster-file.js';

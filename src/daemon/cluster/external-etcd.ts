@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import type { EtcdTls } from '../etcd/connection.js';
-import { isLoopback } from '../hosts.js';
+import { isLoopback } from '../system/hosts.js';
 
 /** An etcd that the operator runs, and the paths of the PEM files that open it. */
 export interface ExternalEtcd {

@@ -3,7 +3,7 @@ import { CommandError } from '../../engine/errors.js';
 import { checkFormat } from '../../engine/format.js';
 import type { EtcdClient } from '../etcd/client.js';
 import { KEYS } from '../etcd/keys.js';
-import { formatAddress } from '../hosts.js';
+import { formatAddress } from '../system/hosts.js';
 import { type Addresses, etcdUrl } from './addresses.js';
 
 const FORMAT = 1;

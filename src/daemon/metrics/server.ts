@@ -3,8 +3,8 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import { formatAddress } from '../hosts.js';
 import type { Gateway } from '../requests/gateway.js';
+import { formatAddress } from '../system/hosts.js';
 import { measure } from './measures.js';
 
 /** Far more than scrapers and probes need, and far fewer than would starve clients of descriptors. */

@@ -1,15 +1,15 @@
 import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
 import { DateTime, integer } from '../../engine/bson/value.js';
-import { toTimestamp } from '../../engine/cluster-time.js';
 import type { Core } from '../../engine/core.js';
 import { CommandError } from '../../engine/errors.js';
 import { ID_INDEX } from '../../engine/query/indexes/definition.js';
 import { indexBytesPerDocument, type Share, sharesByLeader } from '../../engine/reads/statistics.js';
 import { existing, notAView } from '../../engine/schema/change.js';
 import type { Collection } from '../../engine/state/collection.js';
+import { toTimestamp } from '../../engine/time/cluster-time.js';
 import type { Request } from '../requests/request.js';
-import { ownAddress, topologyFor } from '../topology.js';
+import { ownAddress, topologyFor } from '../wire/topology.js';
 
 export const dateAt = (wallMs: number): DateTime => new DateTime(BigInt(Math.floor(wallMs)));
 

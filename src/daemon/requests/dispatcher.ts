@@ -1,9 +1,9 @@
 import { Doc, type Field, type Fields } from '../../engine/bson/document.js';
 import { wholeNumber } from '../../engine/bson/numbers.js';
 import { Binary, Double, type Value } from '../../engine/bson/value.js';
-import { type ClusterTime, toTimestamp } from '../../engine/cluster-time.js';
 import { CommandError } from '../../engine/errors.js';
 import type { WriteId } from '../../engine/journal/record.js';
+import { type ClusterTime, toTimestamp } from '../../engine/time/cluster-time.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
 import { refusalOf } from '../commands/refused.js';
 import { COMMANDS } from '../commands/table.js';

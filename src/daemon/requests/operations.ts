@@ -1,14 +1,14 @@
 import { homeOf, nameOf } from '../../engine/access/account.js';
 import { Doc } from '../../engine/bson/document.js';
 import { formatValue } from '../../engine/bson/format.js';
-import { ChurningMap } from '../../engine/churning-map.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import type { Core } from '../../engine/core.js';
-import { interrupted } from '../../engine/operation.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
+import { ChurningMap } from '../../engine/structures/churning-map.js';
+import { interrupted } from '../../engine/time/operation.js';
 import { COMMANDS } from '../commands/table.js';
-import { ownAddress } from '../topology.js';
 import type { Connection } from '../wire/connection.js';
+import { ownAddress } from '../wire/topology.js';
 import type { Cursors } from './cursors.js';
 import { lsidOf, type Request } from './request.js';
 

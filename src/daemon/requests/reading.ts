@@ -1,13 +1,13 @@
 import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
 import type { Timestamp, Value } from '../../engine/bson/value.js';
-import { toTimestamp } from '../../engine/cluster-time.js';
 import { CommandError } from '../../engine/errors.js';
 import { CURSOR_IDLE_MS_MAX } from '../../engine/limits.js';
 import { QueryCursor } from '../../engine/reads/cursor.js';
 import { Queries } from '../../engine/reads/queries.js';
 import { Snapshot } from '../../engine/reads/snapshot.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
+import { toTimestamp } from '../../engine/time/cluster-time.js';
 import { awaitReadTime } from './concerns.js';
 import type { Batch, Cursor } from './cursors.js';
 import type { Request } from './request.js';

@@ -5,7 +5,7 @@ import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Logger } from 'pino';
 import type { TlsChoice } from '../access/exposure.js';
 import { clusterDirectory } from '../cluster/cluster-file.js';
-import { isWildcard } from '../hosts.js';
+import { isWildcard } from '../system/hosts.js';
 import { type Credential, createKey, issueServerCertificate } from './certificates.js';
 import { ownAuthority } from './identity.js';
 

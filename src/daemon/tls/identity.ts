@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { replaceFile } from '../replace-file.js';
+import { replaceFile } from '../system/replace-file.js';
 import { type Credential, createAuthority, createKey, issueNodeCertificate, NODE_SERVER_NAME } from './certificates.js';
 
 /** Far more often than a certificate expires, so that failing for weeks does no harm. */

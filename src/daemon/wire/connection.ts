@@ -5,7 +5,7 @@ import { int32At } from '../../engine/bson/layout.js';
 import { CommandError } from '../../engine/errors.js';
 import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/limits.js';
 import type { Login } from '../access/guard.js';
-import { formatAddress, isLoopback } from '../hosts.js';
+import { formatAddress, isLoopback } from '../system/hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';
 
 export interface Answer extends Reply {

@@ -1,8 +1,8 @@
 import { encodeKey, type Key } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { BY_ARRIVAL, BY_DOCUMENT } from '../query/indexes/arrival.js';
 import type { Store } from '../store/store.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 /** @param place Of the insert within its commit. */
 export const arrivalAt = (time: ClusterTime, place: number): Key =>

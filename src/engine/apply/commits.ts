@@ -1,7 +1,6 @@
 import { Doc } from '../bson/document.js';
 import { EVERYTHING } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
 import type { StoredEvent } from '../history/event.js';
 import type { Commit, Define, Effect, Rename } from '../journal/record.js';
@@ -9,6 +8,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { DocumentApplier } from './documents.js';
 
 /** Carries out commits that have passed their guards. Nothing here can refuse: the writer validated it all. */

@@ -1,7 +1,7 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Control, Tick } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { announce, changePlacement, remove } from './placing.js';
 
 /** A pause of the whole cluster counts as no more than this, so that it makes no node look dead. */

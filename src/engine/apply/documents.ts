@@ -1,16 +1,16 @@
 import { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { applyPatch } from '../journal/patch.js';
 import type { Write } from '../journal/record.js';
+import { intersect } from '../keys/spans.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import { changedPaths } from '../query/update/description.js';
-import { intersect } from '../spans.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Arrivals, arrivalAt } from './arrivals.js';
 
 export interface CopiedDocument {

@@ -1,4 +1,3 @@
-import type { ClusterTime } from '../cluster-time.js';
 import {
   type Commit,
   type CommitItem,
@@ -9,6 +8,7 @@ import {
 } from '../journal/record.js';
 import { databaseOf } from '../namespace.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 // Safety rests on these guards, and on no clock, lock or leader. Every node runs them on the same records, so
 // they read nothing but their arguments.

@@ -1,9 +1,9 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Announce, Hold, Lack, Place, Remove } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { ITEM_KINDS } from '../state/placements.js';
 import { countDependingOn, placementsOf, shareWithNewcomer } from '../state/siting.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 // The controls that change who belongs to the cluster and who keeps what. Each returns why it is void, if it is.
 

@@ -1,6 +1,5 @@
 import assert from 'node:assert';
 import type { NodeId } from '../cluster/peers.js';
-import { type ClusterTime, nextTime } from '../cluster-time.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
@@ -10,6 +9,7 @@ import { UNSAVED_BYTES_MAX } from '../limits.js';
 import { databaseOf, isInternalDatabase } from '../namespace.js';
 import { ClusterState } from '../state/cluster-state.js';
 import { Store } from '../store/store.js';
+import { type ClusterTime, nextTime } from '../time/cluster-time.js';
 import { CommitApplier } from './commits.js';
 import { applyControl } from './controls.js';
 import { DocumentApplier } from './documents.js';

@@ -1,4 +1,4 @@
-import { Deferred } from '../deferred.js';
+import { Deferred } from '../structures/deferred.js';
 
 /** A rising number that callers can wait for. */
 export class Watermark {

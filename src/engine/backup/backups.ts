@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { sleep } from '../clock.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { rangeAt, segmentOf } from '../placement/subjects.js';
+import { sleep } from '../time/clock.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { type BackupFile, nodesOf, splitPath } from './files.js';
 import { Lender, type Lending, lendingOf, notKept } from './lender.js';
 import { countOf, coverOf, type Lacks, lacksOf, type Offer } from './offer.js';

@@ -1,10 +1,10 @@
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { JournalRecord } from '../journal/record.js';
-import { Operation } from '../operation.js';
+import type { ClusterTime } from '../time/cluster-time.js';
+import { Operation } from '../time/operation.js';
 import { type BackupFile, readPiece } from './files.js';
 import { type Offer, offerOf } from './offer.js';
 

@@ -1,9 +1,9 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { HISTORY_DIRECTORY } from '../history/files.js';
-import { subtract } from '../spans.js';
+import { subtract } from '../keys/spans.js';
 import { STORE_FILE } from '../store/database.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { BackupFile } from './files.js';
 
 /** Ranges and segments of history, by id. */

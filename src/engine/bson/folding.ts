@@ -1,4 +1,4 @@
-import { countWhile } from '../sorted.js';
+import { countWhile } from '../structures/sorted.js';
 import { Doc } from './document.js';
 import { Rank, rankOf, textOf } from './order.js';
 import { isArray, type Opaque, type Value } from './value.js';

@@ -1,15 +1,15 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Clock } from '../clock.js';
 import { decode, encode } from '../codec.js';
 import type { Core } from '../core.js';
 import { syncDirectory } from '../files.js';
 import { Archive } from '../history/archive.js';
 import type { SizedMark } from '../journal/record.js';
-import { Operation } from '../operation.js';
 import { SegmentTable } from '../state/segments.js';
 import { STORE_FILE } from '../store/database.js';
 import { type SharedState, Store } from '../store/store.js';
+import type { Clock } from '../time/clock.js';
+import { Operation } from '../time/operation.js';
 import type { Peers } from './peers.js';
 import { callPeer, Method } from './rpc.js';
 

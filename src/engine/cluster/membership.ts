@@ -1,8 +1,8 @@
-import { sleep } from '../clock.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { type Announce, isApplied, type SizedMark } from '../journal/record.js';
+import { sleep } from '../time/clock.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { NodeId } from './peers.js';
 import { Method } from './rpc.js';
 

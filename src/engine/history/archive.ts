@@ -1,8 +1,8 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { Namespace } from '../namespace.js';
 import type { Statement } from '../store/database.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { BlockCache } from './block-cache.js';
 import { type Operations, readBlock, type StoredEvent } from './event.js';
 import { type Copy, SegmentFiles } from './files.js';

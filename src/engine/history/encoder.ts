@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { Doc, type Fields } from '../bson/document.js';
 import { Binary, Type, UUID_SUBTYPE, type Value } from '../bson/value.js';
 import { BsonWriter } from '../bson/writer.js';
-import { type ClusterTime, toTimestamp } from '../cluster-time.js';
 import type { Write, WriteId } from '../journal/record.js';
+import { bucketOf } from '../keys/share.js';
 import { collectionOf, databaseOf, type Namespace } from '../namespace.js';
 import type { Collection } from '../state/collection.js';
+import { type ClusterTime, toTimestamp } from '../time/cluster-time.js';
 import { EVENT_HEADER_BYTES, OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
-import { bucketOf } from './share.js';
 import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */

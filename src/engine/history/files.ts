@@ -12,9 +12,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import type { ClusterTime } from '../cluster-time.js';
 import { syncDirectory } from '../files.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 export const HISTORY_DIRECTORY = 'history';
 

@@ -1,5 +1,4 @@
 import type { NodeId } from '../cluster/peers.js';
-import { type ClusterTime, describeTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { SEGMENT_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
@@ -7,6 +6,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Segment } from '../state/segments.js';
 import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
+import { type ClusterTime, describeTime } from '../time/cluster-time.js';
 import { Archive } from './archive.js';
 import type { StoredEvent } from './event.js';
 import type { Page, Selection } from './selection.js';

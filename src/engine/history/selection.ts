@@ -1,6 +1,6 @@
+import { holdsBucket, type Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
 import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
-import { holdsBucket, type Share } from './share.js';
 import type { Position } from './token.js';
 
 /** The events that a stream could want, as far as their namespace, operation and bucket tell. */

@@ -1,7 +1,7 @@
-import type { ClusterTime } from '../cluster-time.js';
 import { TAIL_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
-import { countWhile } from '../sorted.js';
+import { countWhile } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { StoredEvent } from './event.js';
 import { type Page, type Selection, selects } from './selection.js';
 import { comparePositions, endOf, type Position } from './token.js';

@@ -2,9 +2,9 @@ import { hash } from 'node:crypto';
 import { Doc } from '../bson/document.js';
 import { int32At } from '../bson/layout.js';
 import { Timestamp } from '../bson/value.js';
-import { type ClusterTime, fromTimestamp, toTimestamp } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { databaseOf, type Namespace } from '../namespace.js';
+import { type ClusterTime, fromTimestamp, toTimestamp } from '../time/cluster-time.js';
 
 /** A place in the one order of events: an event's own, or the end of a commit. */
 export interface Position {

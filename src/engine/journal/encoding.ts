@@ -1,10 +1,10 @@
 import type { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { decode, encode } from '../codec.js';
 import { checkFormat } from '../format.js';
 import type { Namespace } from '../namespace.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Patch } from './patch.js';
 import type { Basis, Commit, Control, Effect, Item, JournalRecord, KeyHash, Progress, Step, Write } from './record.js';
 

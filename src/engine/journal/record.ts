@@ -2,9 +2,9 @@ import type { AccountChange, AccountId } from '../access/account.js';
 import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
-import type { Share } from '../history/share.js';
+import type { Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Mark } from './journal.js';
 import type { Patch } from './patch.js';
 

@@ -1,9 +1,9 @@
 import { randomInt } from 'node:crypto';
-import { type Clock, sleep } from '../clock.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { encode } from '../codec.js';
-import { Deferred } from '../deferred.js';
+import { Deferred } from '../structures/deferred.js';
+import { type Clock, sleep } from '../time/clock.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { encodeCommit, encodeRecord } from './encoding.js';
 import type { Journal } from './journal.js';
 import {

@@ -1,9 +1,9 @@
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { SCAN } from '../reads/held.js';
 import type { Collection } from '../state/collection.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Question } from './holders.js';
 import { rangeAt } from './subjects.js';
 

@@ -1,10 +1,10 @@
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { FILE_HEADER, partsOf, type SegmentPart } from '../history/files.js';
 import type { Segment } from '../state/segments.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { askBriefly, Question } from './holders.js';
 import { segmentOf } from './subjects.js';
 

@@ -1,9 +1,9 @@
-import { sleep } from '../clock.js';
 import type { NodeId } from '../cluster/peers.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { ITEM_KINDS } from '../state/placements.js';
 import { countDependingOn, placementsOf } from '../state/siting.js';
+import { sleep } from '../time/clock.js';
 
 const POLL_MS = 50;
 /** Several times what the largest range takes, and longer than a node that is down takes to count as dead. */

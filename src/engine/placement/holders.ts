@@ -1,10 +1,10 @@
-import { sleep } from '../clock.js';
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
-import { type ClusterTime, describeTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
-import { Operation } from '../operation.js';
+import { sleep } from '../time/clock.js';
+import { type ClusterTime, describeTime } from '../time/cluster-time.js';
+import { Operation } from '../time/operation.js';
 
 /** A node that has the data only from a later time on says so. One that does not have it answers null. */
 export type Answer<Reply> = { readonly reply: Reply } | { readonly since: ClusterTime } | null;

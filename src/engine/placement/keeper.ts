@@ -1,12 +1,12 @@
-import { sleep } from '../clock.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Hold, Lack } from '../journal/record.js';
-import { coalesce, intersect, subtract } from '../spans.js';
+import { coalesce, intersect, subtract } from '../keys/spans.js';
 import { ITEM_KINDS, type ItemKind, isAssigned } from '../state/placements.js';
 import type { Range } from '../state/ranges.js';
 import type { Segment } from '../state/segments.js';
 import { placementsOf } from '../state/siting.js';
+import { sleep } from '../time/clock.js';
 import type { Admission } from '../writes/admission.js';
 import { copyChunk } from './copy-range.js';
 import { copySegment } from './copy-segment.js';

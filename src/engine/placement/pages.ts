@@ -1,12 +1,12 @@
 import type { Doc } from '../bson/document.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { bytesOf, type Operations, readEvent } from '../history/event.js';
 import { type Page, type Selection, selects } from '../history/selection.js';
-import type { Share } from '../history/share.js';
 import { comparePositions, endOf, type Position } from '../history/token.js';
+import type { Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
 import type { Segment } from '../state/segments.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Question } from './holders.js';
 import { segmentOf } from './subjects.js';
 

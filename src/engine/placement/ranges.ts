@@ -2,7 +2,6 @@ import { Doc } from '../bson/document.js';
 import { formatValue } from '../bson/format.js';
 import { encodeKey, KEY_END, type Key } from '../bson/key.js';
 import { MAX_KEY, MIN_KEY, type Value } from '../bson/value.js';
-import { sleep } from '../clock.js';
 import type { NodeId } from '../cluster/peers.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
@@ -14,6 +13,7 @@ import type { Collection } from '../state/collection.js';
 import { areSameNodes, goalOf } from '../state/placements.js';
 import type { Range } from '../state/ranges.js';
 import type { Space } from '../store/versioned-table.js';
+import { sleep } from '../time/clock.js';
 import { recount, splitAtNth } from './splitter.js';
 
 /** For how long the balancer leaves alone what an operator has chosen. */

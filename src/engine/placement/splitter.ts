@@ -1,13 +1,13 @@
 import { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Recount, Split } from '../journal/record.js';
+import { subtract } from '../keys/spans.js';
 import { BOUND_BYTES_MAX } from '../limits.js';
-import { subtract } from '../spans.js';
 import type { Range } from '../state/ranges.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Question } from './holders.js';
 import { rangeAt } from './subjects.js';
 

@@ -1,11 +1,11 @@
 import { formatValue } from '../bson/format.js';
 import type { Key } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
-import { describeTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
-import { countWhile } from '../sorted.js';
 import type { Segment } from '../state/segments.js';
 import type { Space } from '../store/versioned-table.js';
+import { countWhile } from '../structures/sorted.js';
+import { describeTime } from '../time/cluster-time.js';
 import type { Subject } from './holders.js';
 
 /** Each reader starts from another replica, so that more nodes serve more reads. */

@@ -1,10 +1,10 @@
 import { Doc, type Fields } from '../bson/document.js';
 import { DateTime, MAX_KEY, ObjectId, Timestamp } from '../bson/value.js';
-import { toTimestamp } from '../cluster-time.js';
 import { unsupported } from '../errors.js';
 import { uuidValue } from '../history/encoder.js';
 import { databaseOf, type Namespace } from '../namespace.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { toTimestamp } from '../time/cluster-time.js';
 
 // The cluster as MongoDB's `config` database would show it: a node is a shard and a router, a range is a chunk, and
 // a chunk is on the shard that leads it.

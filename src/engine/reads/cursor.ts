@@ -1,8 +1,8 @@
 import type { Doc } from '../bson/document.js';
 import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
-import { interrupted, type Operation } from '../operation.js';
 import type { Batches } from '../query/pipeline/run.js';
+import { interrupted, type Operation } from '../time/operation.js';
 import { BatchBuilder } from './batch.js';
 
 /** From a source that has no more for now, and may later. It ends a batch, and leaves the cursor open. */

@@ -1,11 +1,11 @@
 import { parseCollation } from '../bson/collation.js';
 import type { Doc } from '../bson/document.js';
 import { DateTime, type Value } from '../bson/value.js';
-import { toTimestamp } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import type { Environment } from '../query/environment.js';
 import { bindVariables } from '../query/expression/compile.js';
 import type { Collection } from '../state/collection.js';
+import { toTimestamp } from '../time/cluster-time.js';
 
 export interface EvaluationOptions {
   /** Overrides the collection's. */

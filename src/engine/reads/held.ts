@@ -1,12 +1,12 @@
 import { parseCollation } from '../bson/collation.js';
 import type { Doc } from '../bson/document.js';
 import { EVERYTHING, KEY_END, type Key, type Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
+import { intersect, spanHolding, subtract } from '../keys/spans.js';
 import { type Answer, Question } from '../placement/holders.js';
 import { compileFilter } from '../query/match/compile.js';
-import { intersect, spanHolding, subtract } from '../spans.js';
 import type { Scan, Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Matched } from './reader.js';
 import { readDocuments, restAfter, scanDocuments, withDocuments } from './stored.js';
 

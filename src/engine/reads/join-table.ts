@@ -2,7 +2,6 @@ import { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
 import { CommandError } from '../errors.js';
 import { BLOCKING_STAGE_BYTES_MAX } from '../limits.js';
-import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { boundsOf } from '../query/indexes/bounds.js';
 import { IndexDefinition } from '../query/indexes/definition.js';
@@ -11,6 +10,7 @@ import { conjunctsOf, type Path } from '../query/match/condition.js';
 import { parseFilter } from '../query/match/parse.js';
 import type { Batches } from '../query/pipeline/batches.js';
 import type { Collection } from '../state/collection.js';
+import type { Operation } from '../time/operation.js';
 import type { Reader } from './reader.js';
 import { Selector } from './select.js';
 

@@ -1,10 +1,10 @@
 import { Doc } from '../bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { rangeAt } from '../placement/subjects.js';
-import { byKey } from '../sorted.js';
 import { keyAfter, type Row, type Scan, type Scanned, type Space } from '../store/versioned-table.js';
+import { byKey } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { FETCH, type PackedFilter, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
 import type { Matched, Where } from './reader.js';
 

@@ -1,7 +1,6 @@
 import { Doc } from '../bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
-import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { compacted } from '../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../query/indexes/arrival.js';
@@ -10,6 +9,7 @@ import { byCost, type IndexScan, type Plan, planQuery, pointKey, unsorted } from
 import { compileFilter, type Predicate } from '../query/match/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import type { Collection, Index } from '../state/collection.js';
+import type { Operation } from '../time/operation.js';
 import type { Found, Reader } from './reader.js';
 
 export interface Query {

@@ -1,6 +1,5 @@
 import type { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Namespace } from '../namespace.js';
@@ -8,6 +7,7 @@ import { isTooOld, snapshotTooOld } from '../placement/holders.js';
 import { rangeAt } from '../placement/subjects.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Row, Scan, Scanned } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { HOLDS_MORE } from './held.js';
 import type { Matched, Reader, Where } from './reader.js';
 import { Scattered } from './scattered.js';

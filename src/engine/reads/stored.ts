@@ -1,8 +1,8 @@
 import { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Store } from '../store/store.js';
 import { keyAfter, type Row, type Scan, type Scanned, type Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Found } from './reader.js';
 
 // Reads of this node's store. The caller has made sure that it holds what is asked for.

@@ -3,12 +3,12 @@ import { Doc } from '../bson/document.js';
 import type { Span } from '../bson/key.js';
 import { MAX_KEY } from '../bson/value.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
+import { intersect, subtract } from '../keys/spans.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
-import { intersect, subtract } from '../spans.js';
 import type { Collection } from '../state/collection.js';
 import type { Counts, Range } from '../state/ranges.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { type IndexChange, IndexMender } from './indexes.js';
 import type { NodeCopy } from './node-copy.js';
 

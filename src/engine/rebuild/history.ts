@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { ClusterTime } from '../cluster-time.js';
 import { type Copy, partsOf, pathOf } from '../history/files.js';
 import type { Segment } from '../state/segments.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { NodeCopy } from './node-copy.js';
 
 export interface LostHistory {

@@ -1,12 +1,12 @@
 import { mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { syncDirectory } from '../files.js';
 import { HISTORY_DIRECTORY } from '../history/files.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { STORE_FILE } from '../store/database.js';
 import { Scope } from '../streams/scope.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { type DocumentDamage, DocumentMerge } from './documents.js';
 import { type LostHistory, mergeHistory } from './history.js';
 import { NodeCopy, type Source } from './node-copy.js';

@@ -2,11 +2,11 @@ import { Doc } from '../bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
 import { CHUNK_CHANGES_MAX } from '../limits.js';
-import type { Operation } from '../operation.js';
 import { detached } from '../query/expression/bounds.js';
 import { ValueMap } from '../query/expression/value-map.js';
 import type { Snapshot } from '../reads/snapshot.js';
 import type { Collection, Index } from '../state/collection.js';
+import type { Operation } from '../time/operation.js';
 
 export interface Duplicate {
   readonly keyValue: Doc;

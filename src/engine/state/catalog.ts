@@ -1,9 +1,9 @@
-import type { ClusterTime } from '../cluster-time.js';
 import { detach } from '../codec.js';
 import type { Definition } from '../journal/record.js';
 import { databaseOf, type Namespace } from '../namespace.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Collection, type Index, type StoredCollection } from './collection.js';
 
 interface PastVersion {

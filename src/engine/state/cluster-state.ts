@@ -1,8 +1,8 @@
 import assert from 'node:assert';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Settings, SizedMark } from '../journal/record.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Accounts } from './accounts.js';
 import { Catalog } from './catalog.js';
 import { Consumers } from './consumers.js';

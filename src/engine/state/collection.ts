@@ -2,7 +2,6 @@ import { type Collation, parseCollation } from '../bson/collation.js';
 import { Doc } from '../bson/document.js';
 import { wholeNumber } from '../bson/numbers.js';
 import type { Value } from '../bson/value.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
 import { databaseOf, type Namespace, toNamespace } from '../namespace.js';
 import { type Environment, timelessVariables } from '../query/environment.js';
@@ -10,6 +9,7 @@ import { ARRIVAL_INDEX } from '../query/indexes/arrival.js';
 import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../query/match/compile.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 export interface StoredCollection extends Definition {
   readonly space: Space;

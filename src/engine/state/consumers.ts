@@ -1,6 +1,6 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { ConsumerPosition, MoveConsumer } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 export interface Consumer extends ConsumerPosition {
   /** The time of the commit that last changed it. */

@@ -1,6 +1,6 @@
-import { type ClusterTime, describeTime } from '../cluster-time.js';
 import type { Namespace } from '../namespace.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import { type ClusterTime, describeTime } from '../time/cluster-time.js';
 
 /**
  * The clusters that this one was restored or recovered from. It shares each one's events up to some time, and a later

@@ -1,6 +1,6 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 /** What is placed on nodes. Ranges and segments of history are numbered apart. */
 export type ItemKind = 'range' | 'segment';

@@ -2,12 +2,12 @@ import { Doc } from '../bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
 import { MIN_KEY } from '../bson/value.js';
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Lead, Merge, Recount, Split } from '../journal/record.js';
-import { countWhile } from '../sorted.js';
-import { spanHolding } from '../spans.js';
+import { spanHolding } from '../keys/spans.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 import type { Space } from '../store/versioned-table.js';
+import { countWhile } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Members } from './members.js';
 import { areSameNodes, type Placement, Placements } from './placements.js';
 

@@ -1,6 +1,6 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { KeyHash } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { TimeTable } from './time-table.js';
 
 /** The window spans one to two generations. A commit checked before it is void, and is run again. */

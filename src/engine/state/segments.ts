@@ -1,7 +1,7 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
-import { countWhile } from '../sorted.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import { countWhile } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { Placements } from './placements.js';
 
 /** A stretch of history. It begins and ends with whole commits, and no event lies between two segments. */

@@ -1,9 +1,9 @@
-import type { ClusterTime } from '../cluster-time.js';
 import { detach } from '../codec.js';
 import { CommandError } from '../errors.js';
 import type { Step, WriteId } from '../journal/record.js';
 import { SESSION_LIFETIME_MS } from '../limits.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 /** What is known of a session's latest write or transaction. */
 export interface SessionRecord {

@@ -1,5 +1,5 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { KeyHash } from '../journal/record.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 const SLOTS_FIRST = 1024;
 

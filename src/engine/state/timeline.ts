@@ -1,7 +1,7 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { Settings } from '../journal/record.js';
 import { SNAPSHOT_WINDOW_MS } from '../limits.js';
 import type { Database, Statement } from '../store/database.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Consumers } from './consumers.js';
 
 export interface TimelineState {

@@ -1,6 +1,6 @@
 import { EVERYTHING, type Key, type Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
-import { coalesce, including, intersect, spanHolding, subtract } from '../spans.js';
+import { coalesce, including, intersect, spanHolding, subtract } from '../keys/spans.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { SavedMap, SavedMaps } from './saved-map.js';
 import { type Space, UNSTORED } from './versioned-table.js';
 

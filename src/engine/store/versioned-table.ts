@@ -1,6 +1,6 @@
 import type { Key, Span } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
-import { byKey } from '../sorted.js';
+import { byKey } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Database, Statement } from './database.js';
 import { KEYS, type Packing } from './packed.js';
 

@@ -2,7 +2,7 @@ import { Doc } from '../bson/document.js';
 import { FieldReader } from '../bson/fields.js';
 import type { Value } from '../bson/value.js';
 import { CommandError } from '../errors.js';
-import type { Share } from '../history/share.js';
+import type { Share } from '../keys/share.js';
 import { CONSUMER_NAME_BYTES_MAX, SHARES_MAX } from '../limits.js';
 
 /** What MongoDB's streams lack is asked for in a stage, because every driver passes stages through untouched. */

@@ -1,10 +1,10 @@
-import { type ClusterTime, describeTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Page, Selection } from '../history/selection.js';
 import { comparePositions, endOf, type Position } from '../history/token.js';
 import type { Namespace } from '../namespace.js';
 import { readPage } from '../placement/pages.js';
+import { type ClusterTime, describeTime } from '../time/cluster-time.js';
 import type { Scope } from './scope.js';
 
 // A recovery may lose documents, and no event says which. Whoever mirrors such a collection would be wrong for good,

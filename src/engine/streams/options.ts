@@ -1,9 +1,9 @@
 import { Doc } from '../bson/document.js';
 import { FieldReader } from '../bson/fields.js';
 import type { Value } from '../bson/value.js';
-import { type ClusterTime, fromTimestamp } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { parseToken, type Token, TokenKind } from '../history/token.js';
+import { type ClusterTime, fromTimestamp } from '../time/cluster-time.js';
 
 export interface StreamOptions {
   readonly token: Token | undefined;

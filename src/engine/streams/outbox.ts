@@ -1,5 +1,4 @@
 import { Doc } from '../bson/document.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../history/event.js';
 import {
@@ -16,6 +15,7 @@ import {
   tokenDocument,
 } from '../history/token.js';
 import type { BatchBuilder } from '../reads/batch.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { StreamPlan } from './plan.js';
 import type { Presenter } from './presenter.js';

@@ -1,7 +1,7 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { ClusterTime } from '../cluster-time.js';
-import type { Share } from '../history/share.js';
+import type { Share } from '../keys/share.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 /** Who opened a stream, as its connection tells. */
 export interface StreamClient {

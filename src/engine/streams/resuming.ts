@@ -1,7 +1,7 @@
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { isEndOfCommit, positionBefore, type Token } from '../history/token.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Scope } from './scope.js';
 import { parseProgress } from './snapshot/progress.js';
 

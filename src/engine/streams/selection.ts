@@ -1,6 +1,6 @@
 import { OPERATION_BITS, type Operations } from '../history/event.js';
 import type { Selection } from '../history/selection.js';
-import type { Share } from '../history/share.js';
+import type { Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
 import type { StreamOptions } from './options.js';
 import type { StreamPipeline } from './pipeline.js';

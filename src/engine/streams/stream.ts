@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import type { Doc } from '../bson/document.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import type { StoredEvent } from '../history/event.js';
 import type { Page } from '../history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../history/token.js';
 import { readPage } from '../placement/pages.js';
 import { BatchBuilder } from '../reads/batch.js';
-import { countWhile } from '../sorted.js';
+import { countWhile } from '../structures/sorted.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import { Outbox } from './outbox.js';
 import type { StreamPlan } from './plan.js';

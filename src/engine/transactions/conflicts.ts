@@ -1,10 +1,10 @@
 import type { Key } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import type { Namespace } from '../namespace.js';
 import { Scattered } from '../reads/scattered.js';
 import type { Space } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { Draft } from '../writes/draft.js';
 import type { Slot } from '../writes/slot.js';
 

@@ -1,10 +1,10 @@
-import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../journal/record.js';
 import { TRANSACTION_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
-import type { Operation } from '../operation.js';
 import { creationOf } from '../schema/collections.js';
+import type { ClusterTime } from '../time/cluster-time.js';
+import type { Operation } from '../time/operation.js';
 import { Draft } from '../writes/draft.js';
 import { type Owner, ownerOf } from '../writes/locks.js';
 import type { WriteServices } from '../writes/plain-write.js';

@@ -1,9 +1,9 @@
-import { ChurningMap } from '../churning-map.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import type { WriteId } from '../journal/record.js';
 import { OPEN_TRANSACTIONS_MAX, SESSION_LIFETIME_MS, TRANSACTION_LIFETIME_MS } from '../limits.js';
 import { transactionTooOld } from '../state/sessions.js';
+import { ChurningMap } from '../structures/churning-map.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { ownerOf, sessionOfOwner } from '../writes/locks.js';
 import type { WriteServices } from '../writes/plain-write.js';
 import { noSuchTransaction, Transaction } from './transaction.js';

@@ -1,7 +1,6 @@
 import { Doc } from '../bson/document.js';
 import { encodeKey, KEY_END, type Key, type Span } from '../bson/key.js';
 import type { Value } from '../bson/value.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
 import { makePatch } from '../journal/patch.js';
@@ -15,6 +14,7 @@ import type { Matched, Reader, Where } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
 import { Collection, type Index } from '../state/collection.js';
 import { type Scan, UNSTORED } from '../store/versioned-table.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import { OwnWrites } from './own-writes.js';
 import { hashSlot, type PendingSlot, type PendingSlots, Redo, type Slot, slotName } from './slot.js';
 import { checkId, duplicateKey } from './storable.js';

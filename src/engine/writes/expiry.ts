@@ -1,7 +1,7 @@
 import { Doc } from '../bson/document.js';
 import { DateTime } from '../bson/value.js';
 import type { Core } from '../core.js';
-import { Operation } from '../operation.js';
+import { Operation } from '../time/operation.js';
 import type { WriteRouter } from './router.js';
 
 /**

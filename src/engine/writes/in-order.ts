@@ -1,10 +1,10 @@
 import type { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
-import type { Operation } from '../operation.js';
 import type { Environment } from '../query/environment.js';
 import { compileSort } from '../query/sort.js';
 import type { Selector } from '../reads/select.js';
-import { countWhile } from '../sorted.js';
+import { countWhile } from '../structures/sorted.js';
+import type { Operation } from '../time/operation.js';
 
 /** The workers of a queue all find the same first match, and all but one of them need a later one. */
 const MATCHES_PER_PASS = 256;

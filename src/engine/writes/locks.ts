@@ -1,10 +1,10 @@
-import { ChurningMap } from '../churning-map.js';
 import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
-import type { ClusterTime } from '../cluster-time.js';
 import type { Core } from '../core.js';
-import { Deferred } from '../deferred.js';
 import type { KeyHash, WriteId } from '../journal/record.js';
+import { ChurningMap } from '../structures/churning-map.js';
+import { Deferred } from '../structures/deferred.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 import type { PendingSlots, Slot } from './slot.js';
 
 /** Names a transaction to the leaders. */

@@ -1,8 +1,8 @@
 import type { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
 import type { Found } from '../reads/reader.js';
-import { byKey, countWhile } from '../sorted.js';
 import { keyAfter, type Scan, type Scanned } from '../store/versioned-table.js';
+import { byKey, countWhile } from '../structures/sorted.js';
 
 export interface OwnDocument {
   readonly document: Doc | undefined;

@@ -1,11 +1,11 @@
 import type { Doc } from '../bson/document.js';
 import { encodeKey, type Key } from '../bson/key.js';
-import type { ClusterTime } from '../cluster-time.js';
 import { CommandError } from '../errors.js';
 import type { Progress, StatementCounts, WriteId } from '../journal/record.js';
 import type { Namespace } from '../namespace.js';
 import { PLAIN_ENVIRONMENT } from '../query/environment.js';
 import { pointKey } from '../query/indexes/plan.js';
+import type { ClusterTime } from '../time/cluster-time.js';
 
 interface Placed {
   /** Where it is not the request's. */

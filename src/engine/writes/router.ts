@@ -3,7 +3,7 @@ import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
 import type { WriteId } from '../journal/record.js';
 import { parseNamespace } from '../namespace.js';
-import { Operation } from '../operation.js';
+import { Operation } from '../time/operation.js';
 import { PlainWrite, type WriteServices } from './plain-write.js';
 import { keyOf, type WriteRequest, type WriteResult } from './request.js';
 

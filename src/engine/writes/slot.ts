@@ -1,9 +1,9 @@
 import type { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
-import { ChurningMap } from '../churning-map.js';
 import type { KeyHash } from '../journal/record.js';
 import type { Proposal } from '../journal/writer.js';
 import type { Collection, Index } from '../state/collection.js';
+import { ChurningMap } from '../structures/churning-map.js';
 
 /** What one writer at a time may change: a document, or a key of a unique index. */
 export interface Slot {

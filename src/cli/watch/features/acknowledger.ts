@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { within } from '../../deadline.js';
+import { within } from '../../client/deadline.js';
+import type { Hosts } from '../../client/hosts.js';
 import { isUnavailable } from '../../failure.js';
-import type { Hosts } from '../../hosts.js';
 import type { Token } from '../token.js';
 
 /** Each acknowledgement is a commit of the whole cluster. */

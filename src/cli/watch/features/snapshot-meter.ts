@@ -1,6 +1,6 @@
 import type { MongoClient } from 'mongodb';
-import type { Scope } from '../../namespace.js';
-import { formatBar } from '../../progress.js';
+import type { Scope } from '../../input/namespace.js';
+import { formatBar } from '../../output/progress.js';
 import { formatElapsed, formatNumber } from '../../units.js';
 import type { Output } from '../output.js';
 import type { Token } from '../token.js';

@@ -1,7 +1,7 @@
 import { compareTokens, parseTokenText } from '../../../engine/history/token.js';
 import { parseProgress } from '../../../engine/streams/snapshot/progress.js';
 import { type Fields, isFields } from '../../ejson/parse.js';
-import { namespaceOf, type Scope } from '../../namespace.js';
+import { namespaceOf, type Scope } from '../../input/namespace.js';
 import type { WatchFlags } from '../flags.js';
 import type { Start } from '../start.js';
 import type { Token } from '../token.js';

@@ -1,6 +1,6 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { Failure } from '../../failure.js';
-import { TEXT_FILE_BYTES_MAX } from '../../text-file.js';
+import { TEXT_FILE_BYTES_MAX } from '../../input/text-file.js';
 import { isCutOff, isToken, type Token } from '../token.js';
 
 const SEARCH_BYTES = 64 * 1024;

@@ -1,6 +1,6 @@
 import { type FileHandle, mkdir, open, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { type Lock, lockFile } from '../../../daemon/lock-file.js';
+import { type Lock, lockFile } from '../../../daemon/system/lock-file.js';
 import { toJsonLines } from '../../ejson/write.js';
 import { Failure } from '../../failure.js';
 import { tokenOf } from '../event.js';

@@ -1,4 +1,4 @@
-import { paint, printable } from '../../terminal.js';
+import { paint, printable } from '../../output/terminal.js';
 import { formatCount, formatNumber } from '../../units.js';
 import { operationOf, tokenOf } from '../event.js';
 import type { Token } from '../token.js';

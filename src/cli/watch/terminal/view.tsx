@@ -1,6 +1,6 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
-import { hasColour, printable, printableLines } from '../../terminal.js';
+import { hasColour, printable, printableLines } from '../../output/terminal.js';
 import { formatCount, formatNumber } from '../../units.js';
 import type { Output } from '../output.js';
 import type { Token } from '../token.js';

@@ -1,5 +1,5 @@
 import type { NodeId } from '../../../engine/cluster/peers.js';
-import type { EtcdRole } from '../../backbone.js';
+import type { EtcdRole } from '../../backbone/backbone.js';
 import type { Member } from '../../etcd/api.js';
 import { confirmedMembers } from '../../etcd/membership.js';
 import type { Links } from '../links.js';

@@ -1,4 +1,4 @@
-import type { EtcdRole } from '../../backbone.js';
+import type { EtcdRole } from '../../backbone/backbone.js';
 
 /** What is known of one node, and of the etcd member that it has or could have. */
 export interface Standing {

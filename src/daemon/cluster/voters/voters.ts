@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { NodeId } from '../../../engine/cluster/peers.js';
 import { CommandError } from '../../../engine/errors.js';
-import type { Roles } from '../../backbone.js';
+import type { Roles } from '../../backbone/backbone.js';
 import type { Member } from '../../etcd/api.js';
 import { handOver } from '../../etcd/membership.js';
 import type { RosterNode } from '../roster.js';

@@ -4,7 +4,7 @@ import { notAView } from '../../../engine/schema/change.js';
 import { onCollection } from '../../access/privileges.js';
 import { readScale, storageStatsOf } from '../../reports/collections.js';
 import type { WireCommand } from '../../requests/request.js';
-import { topologyFor } from '../../topology.js';
+import { topologyFor } from '../../wire/topology.js';
 
 /** As in MongoDB, a collection that does not exist is empty. */
 const ABSENT = {

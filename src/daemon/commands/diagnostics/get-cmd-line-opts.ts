@@ -1,7 +1,7 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
-import { ownAddress } from '../../topology.js';
+import { ownAddress } from '../../wire/topology.js';
 
 /** A join token admits a node, and the URL of an etcd may hold a password. */
 const masked = (argument: string, at: number, all: readonly string[]): string =>

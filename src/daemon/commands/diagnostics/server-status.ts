@@ -4,7 +4,7 @@ import { MONGODB_VERSION } from '../../../engine/reads/config-views.js';
 import { onCluster } from '../../access/privileges.js';
 import { dateAt } from '../../reports/collections.js';
 import type { WireCommand } from '../../requests/request.js';
-import { describeMember, ownAddress, topologyFor } from '../../topology.js';
+import { describeMember, ownAddress, topologyFor } from '../../wire/topology.js';
 import { mebibytes } from './host-info.js';
 
 /** Any further field names a section, to leave out if it is false. One that Tesela does not have is simply absent. */

@@ -9,7 +9,7 @@ import {
 } from '../../../engine/limits.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
-import { describeMember, topologyFor } from '../../topology.js';
+import { describeMember, topologyFor } from '../../wire/topology.js';
 import { loginHandshake } from '../access/sasl.js';
 
 /** MongoDB 8.0's. */

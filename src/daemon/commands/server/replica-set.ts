@@ -6,7 +6,7 @@ import type { Member } from '../../../engine/state/members.js';
 import { onCluster } from '../../access/privileges.js';
 import { dateAt } from '../../reports/collections.js';
 import type { Request, WireCommand } from '../../requests/request.js';
-import { addressOf, opTimeOf, primaryOf, SET_NAME, topologyFor } from '../../topology.js';
+import { addressOf, opTimeOf, primaryOf, SET_NAME, topologyFor } from '../../wire/topology.js';
 
 const STATES = { PRIMARY: 1, SECONDARY: 2, RECOVERING: 3, '(not reachable/healthy)': 8 } as const;
 

@@ -1,15 +1,15 @@
 import { CLUSTER } from '../../../engine/access/actions.js';
 import { Doc } from '../../../engine/bson/document.js';
 import { integer } from '../../../engine/bson/value.js';
-import { dateOf, toTimestamp } from '../../../engine/cluster-time.js';
-import { describeShare } from '../../../engine/history/share.js';
 import { parseToken, parseTokenText } from '../../../engine/history/token.js';
+import { describeShare } from '../../../engine/keys/share.js';
 import type { ClusterState } from '../../../engine/state/cluster-state.js';
 import type { Consumer } from '../../../engine/state/consumers.js';
 import { acknowledge, acknowledgeIn } from '../../../engine/streams/consumers/acknowledging.js';
 import { dropConsumer } from '../../../engine/streams/consumers/change.js';
 import { parseConsumerName } from '../../../engine/streams/features.js';
 import { lagOf } from '../../../engine/streams/report.js';
+import { dateOf, toTimestamp } from '../../../engine/time/cluster-time.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { claimantOf, managesConsumers, mayWatch } from '../../streams/rights.js';

@@ -1,9 +1,9 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { DateTime, integer } from '../../../engine/bson/value.js';
-import { toTimestamp } from '../../../engine/cluster-time.js';
 import { CommandError } from '../../../engine/errors.js';
-import { describeShare } from '../../../engine/history/share.js';
+import { describeShare } from '../../../engine/keys/share.js';
 import type { StreamReport } from '../../../engine/streams/report.js';
+import { toTimestamp } from '../../../engine/time/cluster-time.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

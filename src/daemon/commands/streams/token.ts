@@ -1,11 +1,11 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { integer } from '../../../engine/bson/value.js';
-import { toTimestamp } from '../../../engine/cluster-time.js';
 import { CommandError } from '../../../engine/errors.js';
 import { parseToken, TokenKind } from '../../../engine/history/token.js';
 import { lagOf } from '../../../engine/streams/report.js';
 import { floorNeededBy } from '../../../engine/streams/resuming.js';
 import { parseProgress } from '../../../engine/streams/snapshot/progress.js';
+import { toTimestamp } from '../../../engine/time/cluster-time.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { watchNeeds } from '../../streams/rights.js';

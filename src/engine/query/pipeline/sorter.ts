@@ -1,5 +1,5 @@
 import { Doc } from '../../bson/document.js';
-import { countWhile } from '../../sorted.js';
+import { countWhile } from '../../structures/sorted.js';
 import { compacted } from '../expression/bounds.js';
 import { HELD_DOCUMENT_BYTES, outOfMemory, type Scratch, type Workspace } from './batches.js';
 

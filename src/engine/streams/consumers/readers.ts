@@ -1,8 +1,8 @@
 import { hash, randomBytes } from 'node:crypto';
-import type { ClusterTime } from '../../cluster-time.js';
 import { CommandError } from '../../errors.js';
 import { parseTokenText } from '../../history/token.js';
 import type { Consumer } from '../../state/consumers.js';
+import type { ClusterTime } from '../../time/cluster-time.js';
 
 // A reader is one opening of a consumer, with all its resumptions, and its tokens name it. That a token is later than
 // the stored one would not be enough to acknowledge it:

@@ -2,13 +2,13 @@ import { Doc } from '../../bson/document.js';
 import { KEY_END, type Key, type Span } from '../../bson/key.js';
 import { Type, type Value } from '../../bson/value.js';
 import { BsonWriter } from '../../bson/writer.js';
-import { type ClusterTime, dateOf, toTimestamp } from '../../cluster-time.js';
 import { elementsOf, namespaceDocument, uuidValue } from '../../history/encoder.js';
-import { bucketOf, holdsBucket, type Share } from '../../history/share.js';
+import { bucketOf, holdsBucket, type Share } from '../../keys/share.js';
 import type { Found } from '../../reads/reader.js';
 import type { Snapshot } from '../../reads/snapshot.js';
 import type { Collection } from '../../state/collection.js';
 import { keyAfter, type Scanned } from '../../store/versioned-table.js';
+import { type ClusterTime, dateOf, toTimestamp } from '../../time/cluster-time.js';
 import type { StreamPlan } from '../plan.js';
 
 export const COPY_CHUNK_DOCUMENTS = 1000;

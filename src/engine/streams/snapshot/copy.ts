@@ -1,6 +1,5 @@
 import { Doc } from '../../bson/document.js';
 import type { Binary } from '../../bson/value.js';
-import type { ClusterTime } from '../../cluster-time.js';
 import type { Core } from '../../core.js';
 import { CommandError } from '../../errors.js';
 import {
@@ -18,6 +17,7 @@ import type { BatchBuilder } from '../../reads/batch.js';
 import type { Found } from '../../reads/reader.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { Collection } from '../../state/collection.js';
+import type { ClusterTime } from '../../time/cluster-time.js';
 import { EVENT_BYTES_MAX } from '../fragments.js';
 import { noLongerSplit, type Outbox } from '../outbox.js';
 import type { StreamPlan } from '../plan.js';

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import type { Key } from '../../bson/key.js';
-import type { ClusterTime } from '../../cluster-time.js';
-import { describeShare, type Share } from '../../history/share.js';
 import { badToken } from '../../history/token.js';
+import { describeShare, type Share } from '../../keys/share.js';
+import type { ClusterTime } from '../../time/cluster-time.js';
 
 /** A collection's UUID in upper-case hex. It outlasts a rename, so the copy goes by it and never by a name. */
 export type CollectionId = string;

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { Doc } from '../../bson/document.js';
-import type { ClusterTime } from '../../cluster-time.js';
 import type { Core } from '../../core.js';
 import { CommandError } from '../../errors.js';
 import { databaseOf, type Namespace } from '../../namespace.js';
-import type { Operation } from '../../operation.js';
 import type { Environment } from '../../query/environment.js';
 import type { Batches } from '../../query/pipeline/batches.js';
 import { changeSchema, notAView } from '../../schema/change.js';
 import { creationOf, dropCollection } from '../../schema/collections.js';
 import type { Collection } from '../../state/collection.js';
+import type { ClusterTime } from '../../time/cluster-time.js';
+import type { Operation } from '../../time/operation.js';
 import { errorOf, type Statement, type WriteRequest } from '../request.js';
 import type { WriteRouter } from '../router.js';
 import { compileMerge } from './merge.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MongoClient } from 'mongodb';
+import { isUnavailable } from '../failure.js';
 import { createClient, hangUp } from './connection.js';
 import { unlessAborted, within } from './deadline.js';
-import { isUnavailable } from './failure.js';
 
 /** How long a host has to itself before the next one is tried beside it. */
 const HEAD_START_MS = 250;

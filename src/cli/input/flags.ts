@@ -1,6 +1,6 @@
 import { Args, Flags } from '@oclif/core';
-import { Failure } from './failure.js';
-import { formatDuration, parseDuration, parseSize } from './units.js';
+import { Failure } from '../failure.js';
+import { formatDuration, parseDuration, parseSize } from '../units.js';
 
 /** Its value is in milliseconds. */
 export const durationFlag = Flags.custom<number>({

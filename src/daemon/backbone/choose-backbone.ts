@@ -1,14 +1,14 @@
 import { rmSync } from 'node:fs';
 import type { Logger } from 'pino';
-import { Replica } from '../engine/apply/replica.js';
-import { hasState } from '../engine/cluster/catch-up.js';
-import type { Mark } from '../engine/journal/journal.js';
+import { Replica } from '../../engine/apply/replica.js';
+import { hasState } from '../../engine/cluster/catch-up.js';
+import type { Mark } from '../../engine/journal/journal.js';
+import type { AddressFlags } from '../cluster/addresses.js';
+import type { ClusterFile } from '../cluster/cluster-file.js';
+import type { ExternalEtcdFlags } from '../cluster/external-etcd.js';
+import type { DataDirectory } from '../data-directory.js';
+import { EmbeddedJournal } from '../journal/embedded.js';
 import { type Backbone, FIRST_NODE, newClusterId, openSingle } from './backbone.js';
-import type { AddressFlags } from './cluster/addresses.js';
-import type { ClusterFile } from './cluster/cluster-file.js';
-import type { ExternalEtcdFlags } from './cluster/external-etcd.js';
-import type { DataDirectory } from './data-directory.js';
-import { EmbeddedJournal } from './journal/embedded.js';
 
 /** What the operator typed about the node's place among others. */
 export interface ClusterFlags extends AddressFlags {
@@ -43,7 +43,7 @@ export async function chooseBackbone(
   }
   const base = isMember || joins ? 0 : await settleOwnJournal(directory);
   // gRPC and X.509 are slow to load, and a single node needs neither.
-  const { openCluster } = await import('./cluster/open.js');
+  const { openCluster } = await import('../cluster/open.js');
   const picksFreePorts = flags.port === 0;
   const backbone = await openCluster({ ...flags, dataDir: directory.path, clients, picksFreePorts, base, log });
   rmSync(directory.journalPath, { recursive: true, force: true });

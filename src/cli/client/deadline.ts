@@ -1,5 +1,5 @@
-import { Failure } from './failure.js';
-import { formatDuration } from './units.js';
+import { Failure } from '../failure.js';
+import { formatDuration } from '../units.js';
 
 /** Stops waiting when told to. The work itself is left to its owner. */
 export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {

@@ -1,6 +1,6 @@
 import { Args } from '@oclif/core';
-import { Failure } from './failure.js';
-import { unquote } from './units.js';
+import { Failure } from '../failure.js';
+import { unquote } from '../units.js';
 
 /** A collection, a database, or with neither name the whole cluster. */
 export interface Scope {

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import type { NodeId, Peers } from '../engine/cluster/peers.js';
-import { CommandError } from '../engine/errors.js';
-import type { Journal } from '../engine/journal/journal.js';
-import { EmbeddedJournal } from './journal/embedded.js';
+import type { NodeId, Peers } from '../../engine/cluster/peers.js';
+import { CommandError } from '../../engine/errors.js';
+import type { Journal } from '../../engine/journal/journal.js';
+import { EmbeddedJournal } from '../journal/embedded.js';
 
 /** A single node, and the founder of a cluster. */
 export const FIRST_NODE: NodeId = 'n1';

@@ -1,5 +1,5 @@
+import { formatElapsed, formatSize } from '../units.js';
 import { canRedraw } from './terminal.js';
-import { formatElapsed, formatSize } from './units.js';
 
 const BAR_CELLS = 20;
 const BAR = / [█░]+/;

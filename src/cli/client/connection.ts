@@ -1,6 +1,6 @@
 import type { MongoClient, MongoClientOptions } from 'mongodb';
+import { Failure, isUnavailable } from '../failure.js';
 import { within } from './deadline.js';
-import { Failure, isUnavailable } from './failure.js';
 
 export const DEFAULT_URI = 'mongodb://127.0.0.1:27017';
 

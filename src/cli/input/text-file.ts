@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { Failure } from './failure.js';
-import { formatSize } from './units.js';
+import { Failure } from '../failure.js';
+import { formatSize } from '../units.js';
 
 /** Holds the largest event, with both its images, written as JSON. */
 export const TEXT_FILE_BYTES_MAX = 128 * 1024 * 1024;

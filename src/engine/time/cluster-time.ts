@@ -1,4 +1,4 @@
-import { DateTime, Timestamp } from './bson/value.js';
+import { DateTime, Timestamp } from '../bson/value.js';
 
 /**
  * The time of a commit: its wall second and a counter, in one safe integer. Times rise with the journal, so

@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
-import { Doc, type Fields } from '../engine/bson/document.js';
-import { DateTime } from '../engine/bson/value.js';
-import { toTimestamp } from '../engine/cluster-time.js';
-import type { Core } from '../engine/core.js';
-import type { Topology } from '../engine/journal/record.js';
-import type { Member } from '../engine/state/members.js';
-import { formatAddress, isWildcard } from './hosts.js';
-import type { Connection } from './wire/connection.js';
+import { Doc, type Fields } from '../../engine/bson/document.js';
+import { DateTime } from '../../engine/bson/value.js';
+import type { Core } from '../../engine/core.js';
+import type { Topology } from '../../engine/journal/record.js';
+import type { Member } from '../../engine/state/members.js';
+import { toTimestamp } from '../../engine/time/cluster-time.js';
+import { formatAddress, isWildcard } from '../system/hosts.js';
+import type { Connection } from './connection.js';
 
 // What a node tells drivers that it is. Any node takes any request either way, so a driver that is wrong about the
 // primary loses nothing, and no election is needed: every node names the same one from the journal.

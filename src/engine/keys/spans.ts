@@ -1,5 +1,5 @@
-import type { Key, Span } from './bson/key.js';
-import { countWhile } from './sorted.js';
+import type { Key, Span } from '../bson/key.js';
+import { countWhile } from '../structures/sorted.js';
 
 // Sets of keys, as spans in order that do not overlap.
 

@@ -1,5 +1,5 @@
+import { CommandError } from '../errors.js';
 import type { Clock } from './clock.js';
-import { CommandError } from './errors.js';
 
 /** How long one operation may hold the event loop before it lets streams and other clients run. */
 const SLICE_MS = 8;
