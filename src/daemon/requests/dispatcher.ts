@@ -39,7 +39,7 @@ export class Dispatcher implements Responder {
     let fault: Fault | undefined;
     try {
       if (!command) throw refusalOf(name);
-      request = new Request(name, document, gateway, connection);
+      request = new Request(name, command, document, gateway, connection);
       request.activity = activityOf(request, command);
       const objection = gateway.guard.objection(request, command.privileges);
       if (objection) await appeal(request, command, objection);

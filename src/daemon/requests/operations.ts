@@ -6,7 +6,6 @@ import type { Core } from '../../engine/core.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
 import { ChurningMap } from '../../engine/structures/churning-map.js';
 import { interrupted } from '../../engine/time/operation.js';
-import { COMMANDS } from '../commands/table.js';
 import type { Connection } from '../wire/connection.js';
 import { ownAddress } from '../wire/topology.js';
 import type { Cursors } from './cursors.js';
@@ -130,7 +129,7 @@ export class Operations {
       microsecs_running: BigInt(Math.floor(runningMs * 1000)),
       op: kindOf(name),
       ns: this.#cursorOf(request)?.namespace ?? namespace,
-      command: COMMANDS.get(name)?.holdsSecrets ? Doc.of([[name, 'xxx']]) : shown(request.command),
+      command: request.definition.holdsSecrets ? Doc.of([[name, 'xxx']]) : shown(request.command),
       killPending: operation.isKilled || undefined,
     }).detach();
   }

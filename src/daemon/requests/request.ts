@@ -84,6 +84,7 @@ export class Request {
 
   constructor(
     readonly name: string,
+    readonly definition: WireCommand,
     readonly command: Doc,
     readonly gateway: Gateway,
     readonly connection: Connection,
