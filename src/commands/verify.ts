@@ -9,6 +9,8 @@ import { showProgress } from '../cli/verify/progress.js';
 import type { Report } from '../cli/verify/report.js';
 
 const DURATION_MS_MIN = 1000;
+/** The size of the driver's pool, beyond which writers would only queue. */
+const WRITERS_MAX = 100;
 const SEED_MAX = 2 ** 32 - 1;
 
 export default class Verify extends ClientCommand {
@@ -25,6 +27,13 @@ export default class Verify extends ClientCommand {
       default: 30_000,
       defaultHelp: async () => '30s',
     }),
+    writers: Flags.integer({
+      summary: 'How many writes to keep in flight.',
+      helpValue: 'N',
+      min: 1,
+      max: WRITERS_MAX,
+      default: 8,
+    }),
     seed: Flags.integer({
       summary: "Repeats an earlier run's choices, though not its timing.",
       helpValue: 'N',
@@ -35,7 +44,7 @@ export default class Verify extends ClientCommand {
 
   async run(): Promise<Report> {
     const { flags } = await this.parse(Verify);
-    const { uri, duration: durationMs, seed = randomInt(SEED_MAX) } = flags;
+    const { uri, writers, duration: durationMs, seed = randomInt(SEED_MAX) } = flags;
     if (durationMs < DURATION_MS_MIN) {
       throw new Failure(
         'usage',
@@ -48,7 +57,7 @@ export default class Verify extends ClientCommand {
     this.note(`Verifying for ${formatDuration(durationMs)} with seed ${seed}.`);
 
     const { describeReport } = await import('../cli/verify/report.js');
-    const report = await this.#verify(uri, durationMs, seed);
+    const report = await this.#verify(uri, writers, durationMs, seed);
     for (const { id, stream } of report.nodes) {
       if (stream === 'away') this.warn(`${id} is not live, so only part of its stream was checked.`);
     }
@@ -61,7 +70,7 @@ export default class Verify extends ClientCommand {
     throw new Failure('failed', `Verification failed with ${formatCount(report.violationCount, 'finding')}.`);
   }
 
-  async #verify(uri: string, durationMs: number, seed: number): Promise<Report> {
+  async #verify(uri: string, writers: number, durationMs: number, seed: number): Promise<Report> {
     const { Verification } = await import('../cli/verify/verification.js');
     const { toReport } = await import('../cli/verify/report.js');
     const interruption = new AbortController();
@@ -72,7 +81,7 @@ export default class Verify extends ClientCommand {
       interruption.abort();
     };
     process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-    const verification = new Verification(uri, interruption.signal, (message) => this.warn(message));
+    const verification = new Verification(uri, writers, interruption.signal, (message) => this.warn(message));
     const hideProgress = showProgress(durationMs, () => String(verification.tally));
     try {
       return toReport(await verification.run(durationMs, seed), seed, interruption.signal.aborted);

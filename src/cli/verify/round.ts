@@ -8,7 +8,6 @@ import { Reshaper } from './reshaper.js';
 import type { Tally } from './tally.js';
 import { COLLECTIONS, Workload } from './workload.js';
 
-const WRITERS = 8;
 /** The rest between steps of everything but the writers. */
 const REST_MS = 50;
 
@@ -36,11 +35,11 @@ export class Round {
   }
 
   /** Gives the state of each node's stream. However it ends, no request of its own is left running. */
-  async run(isOver: () => boolean): Promise<Map<string, StreamState>> {
+  async run(writerCount: number, isOver: () => boolean): Promise<Map<string, StreamState>> {
     try {
       for (const reader of this.#readers) void this.#repeat(() => reader.follow(this.#signal));
       await this.#workload.openAccounts(this.#signal);
-      await this.#load(isOver);
+      await this.#load(writerCount, isOver);
       await this.#readBack();
       this.evidence.last = await this.#insist(() => this.#workload.insert(1));
       return await this.#awaitStreams();
@@ -50,10 +49,10 @@ export class Round {
     }
   }
 
-  async #load(isOver: () => boolean): Promise<void> {
+  async #load(writerCount: number, isOver: () => boolean): Promise<void> {
     const workload = this.#workload;
     const reshaper = new Reshaper(this.cluster, this.database.databaseName, workload, this.random.fork(), this.tally);
-    const writers = Array.from({ length: WRITERS }, () => this.random.fork()).map(
+    const writers = Array.from({ length: writerCount }, () => this.random.fork()).map(
       (random) => () => workload.write(random),
     );
     const observers = this.#readers.map((reader) => async () => {

@@ -30,6 +30,7 @@ export class Verification {
   /** @param interruption Ends the load early. What has run is still checked. */
   constructor(
     private readonly uri: string,
+    private readonly writerCount: number,
     private readonly interruption: AbortSignal,
     private readonly warn: (message: string) => void,
   ) {}
@@ -64,7 +65,7 @@ export class Verification {
       overtimeEndMs ??= performance.now() + OVERTIME_MS_MAX;
       return performance.now() > overtimeEndMs || this.tally.missing(cluster.nodes.length).length === 0;
     };
-    const streams = await new Round(cluster, database, evidence, random, this.#tally).run(isOver);
+    const streams = await new Round(cluster, database, evidence, random, this.#tally).run(this.writerCount, isOver);
     this.#tally = this.tally;
     this.#evidence = undefined;
     const stalled = [...streams]
