@@ -179,6 +179,7 @@ export class Engine {
     jobs.every(BEAT_MS, 'copy and release', async () => {
       while (await this.#keeper.reconcile());
     });
+    jobs.every(CHORE_MS, 'check the clock', () => node.clock.report());
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     jobs.every(CHORE_MS, 'split ranges', () => splitter.step());
     jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());

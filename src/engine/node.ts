@@ -1,6 +1,7 @@
 import { Replica } from './apply/replica.js';
 import { Links } from './cluster/links.js';
 import type { NodeId, Peers } from './cluster/peers.js';
+import { Timekeeper } from './cluster/timekeeper.js';
 import type { Core } from './core.js';
 import { CommandError } from './errors.js';
 import type { StoredEvent } from './history/event.js';
@@ -48,7 +49,7 @@ const BARRIER_RETRY_MS = 20;
 /** Ties a replica to the journal: follows it, writes to it, and knows when it has lost it. */
 export class Node implements Core {
   readonly nodeId: NodeId;
-  readonly clock: Clock;
+  readonly clock: Timekeeper;
   readonly log: Log;
   readonly replica: Replica;
   readonly state: ClusterState;
@@ -66,7 +67,6 @@ export class Node implements Core {
   ) {
     const { nodeId, directory, newClusterId, journal, peers, clock, log } = options;
     this.nodeId = nodeId;
-    this.clock = clock;
     this.log = log;
     this.replica = new Replica(nodeId, directory, newClusterId, {
       event: (event) => listener.event(event),
@@ -78,7 +78,8 @@ export class Node implements Core {
       },
     });
     this.state = this.replica.state;
-    this.writer = new JournalWriter(nodeId, journal, clock, () => this.state.members.get(nodeId)?.incarnation);
+    this.clock = new Timekeeper(clock, this.state, log);
+    this.writer = new JournalWriter(nodeId, journal, this.clock, () => this.state.members.get(nodeId)?.incarnation);
     this.links = new Links(nodeId, peers, this.state.members, () => !this.#outage);
   }
 

@@ -1,14 +1,11 @@
-import { randomBytes, X509Certificate } from 'node:crypto';
-import { once } from 'node:events';
+import { randomBytes } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
-import { Links } from '../../src/daemon/cluster/links.js';
-import { findEtcd } from '../../src/daemon/etcd/executable.js';
 import { Caller } from '../../src/daemon/peers/calls.js';
 import { MESSAGE_BYTES_MAX } from '../../src/daemon/peers/channel.js';
 import { dial, PROTOCOLS } from '../../src/daemon/peers/dial.js';
 import { PeerNetwork } from '../../src/daemon/peers/network.js';
-import { log, testBackbone, testIdentity } from '../support/backbone.js';
+import { testIdentity } from '../support/backbone.js';
 
 async function listening(identity) {
   const { peerPort } = await chooseAddresses({}, 0);
@@ -69,39 +66,4 @@ test("only nodes with a certificate of the cluster's authority hear each other",
   await expect(callWith(PROTOCOLS.join, { ca })).rejects.toThrow('not serving');
   await expect(client.call(foreign.address, HELLO)).rejects.toThrow(/certificate/);
   expect(heard).toEqual([]);
-});
-
-test('a renewed certificate is served by the node and by its etcd, and open links carry on', async () => {
-  const founder = await testBackbone();
-  await founder.close();
-  const addresses = await chooseAddresses({}, 0);
-  const links = await Links.open({
-    dataDir: founder.dataDir,
-    nodeId: 'n1',
-    addresses,
-    nodes: [],
-    executable: await findEtcd(),
-    log,
-  });
-  onTestFinished(() => links.close());
-  links.seat.resume();
-  await expect.poll(() => links.etcd.home.probe()).toBeDefined();
-  const peerAddress = `127.0.0.1:${addresses.peerPort}`;
-  const serialAt = async (port, protocol) => {
-    const socket = dial(`127.0.0.1:${port}`, protocol, links.identity.tls);
-    await once(socket, 'secureConnect');
-    const { serialNumber } = socket.getPeerX509Certificate();
-    socket.destroy();
-    return serialNumber;
-  };
-  const old = await serialAt(addresses.peerPort, PROTOCOLS.peer);
-
-  links.peers.serve((request) => links.identity.renew().then(() => request));
-  expect(await links.peers.call(peerAddress, HELLO)).toEqual(HELLO);
-
-  const renewed = new X509Certificate(links.identity.tls.cert).serialNumber;
-  expect(renewed).not.toBe(old);
-  expect(await serialAt(addresses.peerPort, PROTOCOLS.peer)).toBe(renewed);
-  expect(await serialAt(addresses.etcdPort, 'h2')).toBe(renewed);
-  expect(await serialAt(addresses.etcdPeerPort, 'http/1.1')).toBe(renewed);
 });

@@ -3,7 +3,7 @@ import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { openCluster } from '../../src/daemon/cluster/open.js';
 import { createAuthority } from '../../src/daemon/tls/certificates.js';
-import { Identity, saveAuthority } from '../../src/daemon/tls/identity.js';
+import { issueIdentity, saveAuthority } from '../../src/daemon/tls/identity.js';
 import { scratchDirectory } from './node.js';
 
 // The daemon's cluster parts, inside the test's own process. Each is closed and deleted when its test ends.
@@ -20,9 +20,7 @@ export function testDirectory() {
 export async function testIdentity(authority = undefined) {
   const directory = testDirectory();
   saveAuthority(directory, authority ?? (await createAuthority()));
-  const identity = await Identity.open(directory, '127.0.0.1', log);
-  onTestFinished(() => identity.close());
-  return identity;
+  return issueIdentity(directory, '127.0.0.1');
 }
 
 export async function testBackbone(options = {}) {

@@ -14,6 +14,16 @@ export interface Invitation {
 /** The parts of fixed length come last, so that a token which was cut short is seen to be. */
 const TOKEN = /^tesela1([mx])\.([\w-]{1,400})\.([\w-]{43})\.([\w-]{22})$/;
 
+export const INVITATION_SECONDS_MAX = 30 * 24 * 60 * 60;
+/** Nodes' clocks differ a little, and are corrected. */
+const CLOCK_SKEW_SECONDS_MAX = 24 * 60 * 60;
+
+/** One that would outlast the longest was made, or is being read, by a clock that has jumped. */
+export function isUnexpired({ expiresAtMs }: { readonly expiresAtMs: number }): boolean {
+  const secondsLeft = (expiresAtMs - Date.now()) / 1000;
+  return secondsLeft > 0 && secondsLeft <= INVITATION_SECONDS_MAX + CLOCK_SKEW_SECONDS_MAX;
+}
+
 export const createSecret = (): string => randomBytes(16).toString('base64url');
 
 /** etcd holds only this, so that its files give away no invitation. */

@@ -5,7 +5,7 @@ import type { EtcdExecutable } from '../etcd/executable.js';
 import { Supervisor } from '../etcd/supervisor.js';
 import { requireSafeVersion } from '../etcd/version.js';
 import { PeerNetwork } from '../peers/network.js';
-import { Identity } from '../tls/identity.js';
+import { type Identity, issueIdentity } from '../tls/identity.js';
 import { type Addresses, etcdUrl } from './addresses.js';
 import { clusterDirectory, etcdDirectory } from './cluster-file.js';
 import { type ExternalEtcd, tlsSource } from './external-etcd.js';
@@ -49,8 +49,8 @@ export class Links {
   }
 
   static async open(settings: LinkSettings): Promise<Links> {
-    const { dataDir, addresses, log } = settings;
-    const identity = await Identity.open(clusterDirectory(dataDir), addresses.advertisedHost, log);
+    const { dataDir, addresses } = settings;
+    const identity = await issueIdentity(clusterDirectory(dataDir), addresses.advertisedHost);
     const links = new Links(settings, identity, new PeerNetwork(identity));
     await guard(links, () => links.peers.listen(addresses.listenHost, addresses.peerPort));
     return links;
@@ -71,7 +71,6 @@ export class Links {
   }
 
   async close(): Promise<void> {
-    this.identity.close();
     this.peers.close();
     this.etcd.close();
     await this.#supervisor?.close();

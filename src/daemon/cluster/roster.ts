@@ -5,6 +5,7 @@ import type { EtcdClient } from '../etcd/client.js';
 import { KEYS } from '../etcd/keys.js';
 import { formatAddress } from '../system/hosts.js';
 import { type Addresses, etcdUrl } from './addresses.js';
+import { isUnexpired } from './invitation.js';
 
 const FORMAT = 1;
 const OPEN_INVITATIONS_MAX = 1000;
@@ -61,7 +62,7 @@ export class Roster {
 
   invite(hash: string, expiresAtMs: number): Promise<void> {
     return this.#change((contents) => {
-      const open = contents.invitations.filter((other) => other.hash !== hash && other.expiresAtMs > Date.now());
+      const open = contents.invitations.filter((other) => other.hash !== hash && isUnexpired(other));
       if (open.length >= OPEN_INVITATIONS_MAX) {
         throw new CommandError('IllegalOperation', `${open.length} invitations have yet to expire; wait until some do`);
       }
@@ -79,7 +80,11 @@ export class Roster {
       if (invitation.usedBy !== undefined && invitation.usedBy !== known?.id) {
         throw refusal(`The invitation was already used, by ${invitation.usedBy}`);
       }
-      if (invitation.expiresAtMs <= Date.now()) throw refusal('The invitation has expired');
+      if (!isUnexpired(invitation)) {
+        throw refusal(
+          `The invitation has expired by the inviting node's clock, which says ${new Date().toISOString()}`,
+        );
+      }
 
       const others = contents.nodes.filter((node) => node !== known);
       for (const address of addressesOf(endpoints)) {

@@ -20,17 +20,17 @@ export class PeerNetwork implements Peers {
   /** Apart from the engine's, which are answered only while one runs and may queue behind a snapshot. */
   readonly #seatCallers = new Map<string, Caller>();
   readonly #accepted = new Set<Socket>();
-  #context: SecureContext;
+  readonly #context: SecureContext;
   #handler = refuse;
   #seatHandler = refuse;
   #joinHandler = refuse;
   #closed = false;
 
   constructor(identity: Identity) {
-    const credentials = () => ({ ...identity.tls, minVersion: 'TLSv1.3' as const });
-    this.#context = createSecureContext(credentials());
+    const credentials = { ...identity.tls, minVersion: 'TLSv1.3' as const };
+    this.#context = createSecureContext(credentials);
     this.#server = createServer({
-      ...credentials(),
+      ...credentials,
       ALPNProtocols: Object.values(PROTOCOLS),
       handshakeTimeout: STRANGER_DEADLINE_MS,
       requestCert: true,
@@ -42,10 +42,6 @@ export class PeerNetwork implements Peers {
     this.#server.on('connection', (socket: Socket) => {
       this.#accepted.add(socket);
       socket.once('close', () => this.#accepted.delete(socket));
-    });
-    identity.on('renewed', () => {
-      this.#context = createSecureContext(credentials());
-      this.#server.setSecureContext(credentials());
     });
   }
 

@@ -12,12 +12,18 @@ export interface Credential {
 /** In every node's certificate, and what nodes expect of each other: the authority's signature is what counts. */
 export const NODE_SERVER_NAME = 'node.tesela.invalid';
 
-const DAY_MS = 24 * 60 * 60_000;
-/** etcd reads its authority once, at its start, so the authority is made to outlast the cluster. */
-const AUTHORITY_LIFETIME_MS = 100 * 365 * DAY_MS;
-const NODE_LIFETIME_MS = 90 * DAY_MS;
-/** Certificates are dated back by this much, for machines whose clocks disagree. */
-const CLOCK_SKEW_MS_MAX = 30 * DAY_MS;
+interface Validity {
+  readonly notBefore: Date;
+  readonly notAfter: Date;
+}
+
+/**
+ * Between nodes, so that no clock can split a cluster. Expiry would protect nothing there, since the authority's key
+ * lies beside each node's own. The end is RFC 5280's date for "never".
+ */
+const ALWAYS: Validity = { notBefore: new Date('1970-01-01T00:00:00Z'), notAfter: new Date('9999-12-31T23:59:59Z') };
+/** Either side of now, for clients' sake: Apple's systems refuse a server's certificate that spans over 825 days. */
+const SERVER_MARGIN_MS = 400 * 24 * 60 * 60_000;
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 
@@ -27,7 +33,7 @@ export const createKey = (): string =>
 export async function createAuthority(): Promise<Credential> {
   const key = createKey();
   const name = `CN=Tesela cluster ${randomUUID()}`;
-  const cert = await sign({ name, key }, { name, key }, AUTHORITY_LIFETIME_MS, [
+  const cert = await sign({ name, key }, { name, key }, ALWAYS, [
     new x509.BasicConstraintsExtension(true, 0, true),
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
   ]);
@@ -36,7 +42,7 @@ export async function createAuthority(): Promise<Credential> {
 
 /** One certificate serves a node and its etcd member, as server and as client. */
 export function issueNodeCertificate(authority: Credential, key: string, host: string): Promise<string> {
-  return sign({ name: 'CN=Tesela node', key }, issuerOf(authority), NODE_LIFETIME_MS, [
+  return sign({ name: 'CN=Tesela node', key }, issuerOf(authority), ALWAYS, [
     ...leafExtensions(x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth),
     // etcd members do check the host that they dialled.
     new x509.SubjectAlternativeNameExtension([NODE_SERVER_NAME, host].map(alternativeName)),
@@ -45,7 +51,11 @@ export function issueNodeCertificate(authority: Credential, key: string, host: s
 
 /** For clients. It is no good as a client's certificate, so it opens neither the peer port nor etcd. */
 export function issueServerCertificate(authority: Credential, key: string, hosts: readonly string[]): Promise<string> {
-  return sign({ name: 'CN=Tesela', key }, issuerOf(authority), NODE_LIFETIME_MS, [
+  const validity = {
+    notBefore: new Date(Date.now() - SERVER_MARGIN_MS),
+    notAfter: new Date(Date.now() + SERVER_MARGIN_MS),
+  };
+  return sign({ name: 'CN=Tesela', key }, issuerOf(authority), validity, [
     ...leafExtensions(x509.ExtendedKeyUsage.serverAuth),
     new x509.SubjectAlternativeNameExtension(hosts.map(alternativeName)),
   ]);
@@ -68,13 +78,12 @@ interface Party {
   readonly key: string;
 }
 
-async function sign(subject: Party, issuer: Party, lifetimeMs: number, extensions: x509.Extension[]): Promise<string> {
+async function sign(subject: Party, issuer: Party, validity: Validity, extensions: x509.Extension[]): Promise<string> {
   const issuerKey = createPrivateKey(issuer.key).export({ type: 'pkcs8', format: 'der' });
   const certificate = await x509.X509CertificateGenerator.create({
     subject: subject.name,
     issuer: issuer.name,
-    notBefore: new Date(Date.now() - CLOCK_SKEW_MS_MAX),
-    notAfter: new Date(Date.now() + lifetimeMs),
+    ...validity,
     publicKey: publicKeyOf(subject),
     signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
     signingAlgorithm: ALGORITHM,

@@ -1,13 +1,8 @@
 import { createHash, X509Certificate } from 'node:crypto';
-import { EventEmitter } from 'node:events';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Logger } from 'pino';
 import { replaceFile } from '../system/replace-file.js';
 import { type Credential, createAuthority, createKey, issueNodeCertificate, NODE_SERVER_NAME } from './certificates.js';
-
-/** Far more often than a certificate expires, so that failing for weeks does no harm. */
-const RENEWAL_INTERVAL_MS = 24 * 60 * 60_000;
 
 /** What an invitation pins. */
 export const fingerprintOf = (cert: string | Buffer): string =>
@@ -32,52 +27,25 @@ export async function ownAuthority(directory: string): Promise<Credential> {
   return loadAuthority(directory);
 }
 
-/**
- * A node's certificate, issued at every start and renewed daily. Every node holds the authority's key and signs its
- * own, so no node is special, and one that was off for a year still comes back.
- */
-export class Identity extends EventEmitter<{ renewed: [] }> {
+/** A node's certificate. Every node holds the authority's key and signs its own at each start, so none is special. */
+export interface Identity {
   readonly authority: Credential;
-  /** For etcd, which reads the certificate and key again for each connection. */
+  /** For etcd. */
   readonly files: { readonly ca: string; readonly cert: string; readonly key: string };
-  readonly #host: string;
-  /** Kept across renewals, so that etcd never reads a certificate and a key that do not match. */
-  readonly #key = createKey();
-  #cert = '';
-  #renewals: NodeJS.Timeout | undefined;
-
-  private constructor(directory: string, host: string) {
-    super();
-    this.authority = loadAuthority(directory);
-    this.files = { ca: join(directory, 'ca.crt'), cert: join(directory, 'node.crt'), key: join(directory, 'node.key') };
-    this.#host = host;
-  }
-
-  static async open(directory: string, host: string, log: Logger): Promise<Identity> {
-    const identity = new Identity(directory, host);
-    replaceFile(identity.files.key, identity.#key);
-    await identity.renew();
-    identity.#renewals = setInterval(() => {
-      identity.renew().catch((error) => log.error({ err: error }, "could not renew this node's certificate"));
-    }, RENEWAL_INTERVAL_MS);
-    return identity;
-  }
-
   /** Options for either end of a connection. The chain ends in the authority, where a joining node looks for it. */
-  get tls() {
-    const ca = this.authority.cert;
-    return { ca, cert: this.#cert + ca, key: this.#key, servername: NODE_SERVER_NAME };
-  }
+  readonly tls: Credential & { readonly ca: string; readonly servername: string };
+}
 
-  /** Open connections carry on, and new ones use the new certificate. */
-  async renew(): Promise<void> {
-    const cert = await issueNodeCertificate(this.authority, this.#key, this.#host);
-    replaceFile(this.files.cert, cert);
-    this.#cert = cert;
-    this.emit('renewed');
-  }
-
-  close(): void {
-    clearInterval(this.#renewals);
-  }
+export async function issueIdentity(directory: string, host: string): Promise<Identity> {
+  const authority = loadAuthority(directory);
+  const key = createKey();
+  const cert = await issueNodeCertificate(authority, key, host);
+  const files = { ca: join(directory, 'ca.crt'), cert: join(directory, 'node.crt'), key: join(directory, 'node.key') };
+  replaceFile(files.key, key);
+  replaceFile(files.cert, cert);
+  return {
+    authority,
+    files,
+    tls: { ca: authority.cert, cert: cert + authority.cert, key, servername: NODE_SERVER_NAME },
+  };
 }

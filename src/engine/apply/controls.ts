@@ -2,6 +2,7 @@ import type { NodeId } from '../cluster/peers.js';
 import type { Control, Tick } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { ClusterTime } from '../time/cluster-time.js';
+import { steady } from '../time/steady-time.js';
 import { announce, changePlacement, remove } from './placing.js';
 
 /** A pause of the whole cluster counts as no more than this, so that it makes no node look dead. */
@@ -59,6 +60,7 @@ function tick(state: ClusterState, { since, elapsedMs, saved }: Tick, writer: No
   // Of several nodes that measured the same stretch of time, only the first may add it.
   if (since === head.ticks) {
     timeline.advance(Math.min(elapsedMs, TICK_ELAPSED_MS_MAX), time);
+    head.steadyWallMs = steady(head.steadyTime, head.wallMs, head.elapsedMs);
     expire(state);
     if (head.ticks % TICKS_PER_SESSION_SWEEP === 0) state.sessions.expire(head.elapsedMs);
   }

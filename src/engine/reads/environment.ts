@@ -6,6 +6,7 @@ import type { Environment } from '../query/environment.js';
 import { bindVariables } from '../query/expression/compile.js';
 import type { Collection } from '../state/collection.js';
 import { toTimestamp } from '../time/cluster-time.js';
+import { isLeap } from '../time/steady-time.js';
 
 export interface EvaluationOptions {
   /** Overrides the collection's. */
@@ -14,8 +15,12 @@ export interface EvaluationOptions {
   readonly variables?: Doc | undefined;
 }
 
-export const setTime = (variables: Map<string, Value | undefined>, { clock, replica }: Core) =>
-  variables.set('NOW', new DateTime(BigInt(clock.wallMs()))).set('CLUSTER_TIME', toTimestamp(replica.time + 1));
+export function setTime(variables: Map<string, Value | undefined>, { clock, state: { head } }: Core) {
+  const ownMs = clock.wallMs();
+  // A document that one bad clock dated a year back would be deleted by a TTL index at once.
+  const nowMs = isLeap(head.wallMs, ownMs) ? head.wallMs : ownMs;
+  return variables.set('NOW', new DateTime(BigInt(nowMs))).set('CLUSTER_TIME', toTimestamp(head.time + 1));
+}
 
 export function environmentFor(
   core: Core,

@@ -3,6 +3,7 @@ import type { Settings, SizedMark } from '../journal/record.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import type { ClusterTime } from '../time/cluster-time.js';
+import { newSteadyTime, type SteadyTime } from '../time/steady-time.js';
 import { Accounts } from './accounts.js';
 import { Catalog } from './catalog.js';
 import { Consumers } from './consumers.js';
@@ -23,7 +24,10 @@ export interface Head extends TimelineState, WindowBounds {
   /** Of the first item applied, and of the last. */
   foundedAt: ClusterTime;
   time: ClusterTime;
+  /** The date of the last record, and the date that the cluster goes by while it doubts a leap of that. */
   wallMs: number;
+  steadyWallMs: number;
+  readonly steadyTime: SteadyTime;
   settings: Settings;
   lastSpace: number;
   lastRange: number;
@@ -88,6 +92,8 @@ function genesis(clusterId: string | undefined): Head {
     foundedAt: 0,
     time: 0,
     wallMs: 0,
+    steadyWallMs: 0,
+    steadyTime: newSteadyTime(),
     settings: DEFAULT_SETTINGS,
     lastSpace: 0,
     lastRange: 0,

@@ -21,8 +21,8 @@ export interface Member {
 
 /** A node ticks twice a second, and one tick adds at most two. */
 const DOWN_AFTER_MS = 3000;
-/** How far ahead of most clocks one node's may take cluster time. */
-const CLOCK_LEAD_MS_MAX = 5000;
+/** How far from most clocks one node's may date its records. */
+const CLOCK_SKEW_MS_MAX = 5000;
 
 /** The nodes of the cluster, as the journal tells of them. */
 export class Members {
@@ -99,13 +99,14 @@ export class Members {
     return ids;
   }
 
-  /** The writer's clock, held back if it runs ahead of the median, so that one bad clock drags nothing along. */
+  /** The writer's clock, held near the median, so that one bad clock drags nothing along. */
   trustedWallMs(wallMs: number): number {
     if (this.isAlone) return wallMs;
     const clocks = this.list()
       .map((member) => member.wallMs + this.head.elapsedMs - member.heardMs)
       .sort((a, b) => a - b);
-    return Math.min(wallMs, (clocks[(clocks.length - 1) >> 1] ?? wallMs) + CLOCK_LEAD_MS_MAX);
+    const medianMs = clocks[(clocks.length - 1) >> 1] ?? wallMs;
+    return Math.max(medianMs - CLOCK_SKEW_MS_MAX, Math.min(wallMs, medianMs + CLOCK_SKEW_MS_MAX));
   }
 }
 

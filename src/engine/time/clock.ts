@@ -1,6 +1,6 @@
 /** Time, as the engine's host provides it. A simulation passes its own. */
 export interface Clock {
-  /** Milliseconds since 1970. It may jump either way, so nothing expires by it. */
+  /** Milliseconds since 1970. It may jump either way, so only TTL indexes expire by it. */
   wallMs(): number;
   /** Milliseconds since some fixed moment. It never jumps. */
   monotonicMs(): number;

@@ -9,13 +9,12 @@ import type { WriteRouter } from './router.js';
  * both think they lead still give one event a document, because the second delete is void.
  */
 export async function deleteExpired({ state, nodeId, clock }: Core, router: WriteRouter): Promise<void> {
+  const nowMs = Math.min(state.head.wallMs, state.head.steadyWallMs);
   for (const { namespace, space, indexes } of state.catalog.indexed()) {
     for (const { definition, builder, spec } of indexes) {
       if (definition.expireAfterSeconds === undefined || builder) continue;
       if (state.ranges.of(space)[0]?.leader !== nodeId) break;
-      const cutoff = new DateTime(
-        BigInt(state.head.wallMs) - 1000n * BigInt(Math.trunc(definition.expireAfterSeconds)),
-      );
+      const cutoff = new DateTime(BigInt(nowMs) - 1000n * BigInt(Math.trunc(definition.expireAfterSeconds)));
       const isOld = Doc.of(definition.keyPattern.fields.map(([path]) => [path, Doc.from({ $lte: cutoff })]));
       const filter = Doc.from({ $and: [isOld, spec.get('partialFilterExpression') ?? Doc.EMPTY] });
       await router.write(

@@ -2,10 +2,10 @@ import { DateTime } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import { drain } from '../../../engine/placement/drain.js';
 import { onCluster } from '../../access/privileges.js';
+import { INVITATION_SECONDS_MAX } from '../../cluster/invitation.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const INVITATION_SECONDS = 60 * 60;
-const INVITATION_SECONDS_MAX = 30 * 24 * 60 * 60;
 
 export const teselaInvite: WireCommand = {
   privileges: onCluster('anyAction'),

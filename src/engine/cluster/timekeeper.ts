@@ -1,0 +1,55 @@
+import type { Log } from '../log.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Clock } from '../time/clock.js';
+import { daysBetween, isLeap, newSteadyTime, steady } from '../time/steady-time.js';
+
+/** A node's clock, whose date does not go along when the machine's leaps. It tells the log of clocks that are wrong. */
+export class Timekeeper implements Clock {
+  readonly #time = newSteadyTime();
+  #complaint: string | undefined;
+
+  constructor(
+    private readonly machine: Clock,
+    private readonly state: ClusterState,
+    private readonly log: Log,
+  ) {}
+
+  /** A node may have started with a wrong clock, so a leap to the date that the cluster has kept is a correction. */
+  wallMs(): number {
+    const wallMs = this.machine.wallMs();
+    return steady(this.#time, wallMs, this.machine.monotonicMs(), !isLeap(this.state.head.steadyWallMs, wallMs));
+  }
+
+  monotonicMs(): number {
+    return this.machine.monotonicMs();
+  }
+
+  after(delayMs: number, action: () => void): () => void {
+    return this.machine.after(delayMs, action);
+  }
+
+  turn(): Promise<void> {
+    return this.machine.turn();
+  }
+
+  /** Logs each change of what is wrong. */
+  report(): void {
+    const { complaint, days } = this.#diagnose() ?? {};
+    if (complaint === this.#complaint) return;
+    this.#complaint = complaint;
+    if (complaint) this.log.warn({ days }, complaint);
+    else this.log.info({}, 'the clock is trusted again');
+  }
+
+  #diagnose(): { complaint: string; days: number } | undefined {
+    const { head } = this.state;
+    const [machineMs, ownMs] = [this.machine.wallMs(), this.wallMs()];
+    const gaps = [
+      [ownMs, machineMs, "this machine's clock jumped; the node ignores that for an hour, or until it is restarted"],
+      [head.wallMs, ownMs, "this machine's clock is far from those of most nodes, whose time is used instead"],
+      [head.steadyWallMs, head.wallMs, 'the clock jumped since the cluster last ran; TTL indexes follow in an hour'],
+    ] as const;
+    const gap = gaps.find(([fromMs, toMs]) => isLeap(fromMs, toMs));
+    return gap && { complaint: gap[2], days: daysBetween(gap[0], gap[1]) };
+  }
+}
