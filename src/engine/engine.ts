@@ -53,7 +53,7 @@ export class Engine {
   readonly tally = new EventTally();
   readonly #ended = new Deferred<Ending>();
   readonly #node: Node;
-  readonly #waiters = new Waiters();
+  readonly #waiters: Waiters;
   readonly #locks: Locks;
   readonly #admission: Admission;
   readonly #stateDonor: StateDonor;
@@ -65,6 +65,7 @@ export class Engine {
   constructor(options: EngineOptions) {
     const { address, peerAddress, avoidsStoring = false, journal, clock, log, onServing } = options;
     const avoidsLeading = options.avoidsLeading || avoidsStoring;
+    this.#waiters = new Waiters(clock);
     const core = new Node(options, {
       event: (event) => {
         this.tally.count(event);

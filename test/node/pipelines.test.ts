@@ -51,7 +51,7 @@ describe('stages', () => {
   });
 });
 
-test('waiting streams with equality filters miss nothing that a replay finds', async () => {
+test('waiting streams and replays with equality filters miss nothing that the filter passes', async () => {
   const { client, db } = shared;
   const items = await db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
   const values = [
@@ -64,6 +64,9 @@ test('waiting streams with equality filters miss nothing that a replay finds', a
     null,
     [2, 'a'],
     [[1]],
+    [1, 1, 2],
+    times(100, (at) => 100 - at),
+    'a'.repeat(300),
     { b: 1 },
     [{ b: [1] }],
     { 0: 1 },
@@ -72,6 +75,7 @@ test('waiting streams with equality filters miss nothing that a replay finds', a
     [{ 'fullDocument.k': 1 }],
     [{ 'fullDocument.k': { $in: ['a', 2] } }],
     [{ 'fullDocument.k': null }],
+    [{ 'fullDocument.k': 'a'.repeat(300) }],
     [{ 'fullDocument.k.b': { $eq: 1 } }],
     [{ 'fullDocument.k.0': 1 }],
     [{ $and: [{ operationType: 'delete' }, { 'documentKey._id': 2 }] }],
@@ -94,7 +98,10 @@ test('waiting streams with equality filters miss nothing that a replay finds', a
     else await items.updateOne(filter, { $set: { k, round } }, { upsert: true });
   }
   for (const { pipeline, options, live } of cases) {
-    const expected = await replay(client, items, { resumeAfter, ...options }, pipeline);
+    // Under a double negation the filter is run on every event.
+    const negatedTwice = [{ $match: { $nor: [{ $nor: [pipeline[0].$match] }] } }];
+    const expected = await replay(client, items, { resumeAfter, ...options }, negatedTwice);
+    expect(await replay(client, items, { resumeAfter, ...options }, pipeline)).toEqual(expected);
     expect(expected.length, JSON.stringify(pipeline)).toBeGreaterThan(0);
     await expect.poll(() => live).toEqual(expected);
   }

@@ -15,6 +15,7 @@ import type { Request } from './request.js';
 // What the commands that read have in common.
 
 const FIRST_BATCH_DOCUMENTS = 101;
+const TAILING_WAIT_MS = 1000;
 /** For a cursor's id, namespace and token. */
 const CURSOR_FIELDS_BYTES = 512;
 
@@ -53,8 +54,12 @@ export function readBatchSize(cursor: Doc | undefined): number | undefined {
   return batchSize;
 }
 
-export async function nextBatch({ source }: Pick<Cursor, 'source'>, countMax: number, waitMs: number): Promise<Batch> {
-  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs);
+export async function nextBatch(
+  { source }: Pick<Cursor, 'source'>,
+  countMax: number,
+  waitMs: number | undefined,
+): Promise<Batch> {
+  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS);
   const { events, resumeToken, isLast } = await source.next(countMax, waitMs);
   return { documents: events, resumeToken, isLast };
 }

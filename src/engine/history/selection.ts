@@ -1,6 +1,7 @@
 import { holdsBucket, type Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
 import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
+import type { Equality } from './sieve.js';
 import type { Position } from './token.js';
 
 /** The events that a stream could want, as far as their namespace, operation and bucket tell. */
@@ -9,6 +10,8 @@ export interface Selection {
   readonly namespace: Namespace | undefined;
   readonly share: Share | undefined;
   readonly wantsImages: boolean;
+  /** A page may leave out the events that fail it. */
+  readonly equality?: Equality | undefined;
   operationsOf(namespace: Namespace): Operations;
 }
 

@@ -3,19 +3,22 @@ import type { Namespace } from '../namespace.js';
 import { countWhile } from '../structures/sorted.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import type { StoredEvent } from './event.js';
+import { EventList } from './event-list.js';
 import { type Page, type Selection, selects } from './selection.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
 /** The events between two checkpoints. */
-export class Chunk {
-  readonly events: StoredEvent[] = [];
-  readonly byNamespace = new Map<Namespace, StoredEvent[]>();
+export class Chunk extends EventList {
+  readonly byNamespace = new Map<Namespace, EventList>();
   bytes = 0;
 
   /** It holds the events after this time, up to where the next chunk begins. */
-  constructor(readonly after: ClusterTime) {}
+  constructor(readonly after: ClusterTime) {
+    super();
+  }
 }
 
+const NO_EVENTS = new EventList();
 const PAGE_EVENTS_MAX = 4096;
 /** What an event costs in objects, besides its bytes. */
 const EVENT_OVERHEAD_BYTES = 256;
@@ -43,9 +46,8 @@ export class Tail {
   add(event: StoredEvent): void {
     const chunk = this.open;
     chunk.events.push(event);
-    const siblings = chunk.byNamespace.get(event.namespace);
-    if (siblings) siblings.push(event);
-    else chunk.byNamespace.set(event.namespace, [event]);
+    if (!chunk.byNamespace.has(event.namespace)) chunk.byNamespace.set(event.namespace, new EventList());
+    chunk.byNamespace.get(event.namespace)?.events.push(event);
     const imageBytes = (event.before?.byteLength ?? 0) + (event.after?.byteLength ?? 0);
     chunk.bytes += EVENT_OVERHEAD_BYTES + event.bytes.length + imageBytes;
   }
@@ -62,12 +64,14 @@ export class Tail {
     const chunks = this.#chunks;
     const at = countWhile(chunks, ({ after }) => comparePositions(endOf(after), position) <= 0) - 1;
     const chunk = chunks[at] as Chunk;
-    const events = selection.namespace ? (chunk.byNamespace.get(selection.namespace) ?? []) : chunk.events;
+    const list = selection.namespace ? (chunk.byNamespace.get(selection.namespace) ?? NO_EVENTS) : chunk;
+    const { events } = list;
     const first = countWhile(events, (event) => comparePositions(event, position) <= 0);
     let end = Math.min(first + PAGE_EVENTS_MAX, events.length);
     // A rename is filed twice at one position, and a page must not end between the two.
     if (end < events.length && comparePositions(events[end - 1] as Position, events[end] as Position) === 0) end++;
     const { time, index } = end < events.length ? (events[end - 1] as Position) : endOf(chunks[at + 1]?.after ?? now);
-    return { events: events.slice(first, end).filter((event) => selects(selection, event)), through: { time, index } };
+    const candidates = first < end ? list.slice(first, end, selection.equality) : [];
+    return { events: candidates.filter((event) => selects(selection, event)), through: { time, index } };
   }
 }

@@ -24,6 +24,10 @@ export class BatchBuilder {
     return this.documents.length;
   }
 
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   /** Before a further read, lets go of the memory that a few documents may share with many that were passed over. */
   compact(): void {
     const { documents } = this;

@@ -17,14 +17,14 @@ import {
   unknownStage,
 } from '../query/pipeline/stages.js';
 import { FEATURES_STAGE } from './features.js';
-import { type Equality, equalityOf, isOnlyOnLabels, labelFilter } from './pushdown.js';
+import { isOnlyOnLabels, labelFilter, type RequiredValues, requiredValuesOf } from './pushdown.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 
 /** The stages that follow `$changeStream`. */
 export class StreamPipeline {
   readonly splits: boolean = false;
-  readonly equality: Equality | undefined;
+  readonly requiredValues: RequiredValues | undefined;
   readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
   readonly #residual: DocumentStage[] = [];
@@ -46,7 +46,7 @@ export class StreamPipeline {
     }
     const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
     this.#labelsPass = compileFilter(labelFilter(leading), environment);
-    this.equality = environment.collation ? undefined : equalityOf(leading);
+    this.requiredValues = environment.collation ? undefined : requiredValuesOf(leading);
   }
 
   /** The operations on a namespace whose events could pass. */

@@ -28,7 +28,7 @@ export function labelFilter(filter: Doc): Doc {
 }
 
 /** An event can pass only if its value at the path has one of the keys. */
-export interface Equality {
+export interface RequiredValues {
   readonly path: string;
   readonly keys: readonly Key[];
 }
@@ -42,10 +42,10 @@ const isPlainValue = (value: Value) =>
   value instanceof ObjectId ||
   value instanceof Binary;
 
-export function equalityOf(filter: Doc): Equality | undefined {
+export function requiredValuesOf(filter: Doc): RequiredValues | undefined {
   for (const [path, condition] of filter.fields) {
     if (path === '$and') {
-      const found = branchesOf(condition).map(equalityOf).find(Boolean);
+      const found = branchesOf(condition).map(requiredValuesOf).find(Boolean);
       if (found) return found;
     } else if (path.startsWith('fullDocument.') || path.startsWith('documentKey.')) {
       const isOperators = condition instanceof Doc && condition.fields[0]?.[0].startsWith('$');

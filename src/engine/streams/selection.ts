@@ -1,5 +1,6 @@
-import { OPERATION_BITS, type Operations } from '../history/event.js';
+import { DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations } from '../history/event.js';
 import type { Selection } from '../history/selection.js';
+import { type Equality, Sieve } from '../history/sieve.js';
 import type { Share } from '../keys/share.js';
 import type { Namespace } from '../namespace.js';
 import type { StreamOptions } from './options.js';
@@ -16,6 +17,7 @@ const NAMESPACES_REMEMBERED_MAX = 50_000;
 export class StreamSelection implements Selection {
   readonly namespace: Namespace | undefined;
   readonly wantsImages: boolean;
+  readonly equality: Equality | undefined;
   readonly #operations = new Map<Namespace, Operations>();
 
   constructor(
@@ -27,6 +29,7 @@ export class StreamSelection implements Selection {
     this.namespace = scope.namespace;
     this.wantsImages =
       options.fullDocumentBeforeChange !== 'off' || /whenAvailable|required/.test(options.fullDocument);
+    this.equality = equalityOf(options, pipeline);
   }
 
   operationsOf(namespace: Namespace): Operations {
@@ -44,4 +47,15 @@ export class StreamSelection implements Selection {
     const hidden = this.options.isExpanded ? 0 : EXPANDED_ONLY;
     return (this.pipeline.operationsPassing(namespace) & ~hidden) | this.scope.endedBy | rename;
   }
+}
+
+function equalityOf(
+  { fullDocument, fullDocumentBeforeChange }: StreamOptions,
+  { requiredValues }: StreamPipeline,
+): Equality | undefined {
+  // An event that lacks a required image is an error, whatever a filter on its fields would say.
+  if (!requiredValues || fullDocument === 'required' || fullDocumentBeforeChange === 'required') return undefined;
+  const { path, keys } = requiredValues;
+  const isCompletedLater = fullDocument !== 'default' && path.startsWith('fullDocument');
+  return { sieve: new Sieve(path, DOCUMENT_OPERATIONS & ~(isCompletedLater ? OPERATION_BITS.update : 0)), keys };
 }

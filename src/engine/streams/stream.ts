@@ -15,7 +15,7 @@ import { Presenter } from './presenter.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
 import type { CopyProgress } from './snapshot/progress.js';
-import { type Interest, interestOf, type Waiters } from './waiters.js';
+import type { Waiters } from './waiters.js';
 
 export interface StreamBatch {
   readonly events: readonly Doc[];
@@ -28,7 +28,10 @@ export interface StreamBatch {
 /** However short its wait, a batch may search this long before it returns empty, with an advanced token. */
 const SEARCH_MS_MIN = 250;
 /** A stream that is catching up lets others run this often. */
-const SLICE_MS = 8;
+const SLICE_MS = 1;
+/** Nothing else runs while a reply is written, so a batch ends at the first page that takes it past either bound. */
+const BATCH_BYTES = 1024 * 1024;
+const BATCH_MS = 8;
 const EVENTS_PER_CLOCK_READING = 64;
 
 /** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
@@ -46,7 +49,6 @@ export class ChangeStream {
   readonly #openedMs: number;
   readonly #outbox: Outbox;
   readonly #copy: Copy | undefined;
-  readonly #interest: Interest;
   readonly #loss: Loss | undefined;
 
   constructor(
@@ -61,7 +63,6 @@ export class ChangeStream {
     this.#position = positionBefore(start);
     this.#outbox = new Outbox(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
     this.#copy = progress && new Copy(core, plan, this.#outbox, progress, start.time);
-    this.#interest = interestOf(plan);
     this.#loss = lossAhead(core, plan.scope, start.time);
   }
 
@@ -90,11 +91,12 @@ export class ChangeStream {
   }
 
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
-  async next(countMax: number, waitMs: number): Promise<StreamBatch> {
+  async next(countMax: number, waitMs = this.waiters.defaultWaitMs): Promise<StreamBatch> {
     const { clock, replica } = this.core;
     const outbox = this.#outbox;
     const startedMs = clock.monotonicMs();
     const batch = new BatchBuilder(countMax);
+    let readingSinceMs = startedMs;
     this.#isAsked = true;
     for (let sliceMs = startedMs; !batch.isFull && !outbox.isOver; ) {
       this.#checkOpen();
@@ -103,10 +105,14 @@ export class ChangeStream {
       const isCaughtUp = !dueCopy && comparePositions(this.#position, endOf(replica.time)) >= 0;
       const leftMs = startedMs + (isCaughtUp ? waitMs : Math.max(waitMs, SEARCH_MS_MIN)) - nowMs;
       // Cut short, a slow client's batches could all go on catching up, and its copy never end.
-      const isLate = this.#copy?.isUnderWay ? nowMs - startedMs > SEARCH_MS_MIN : nowMs - sliceMs > SLICE_MS;
+      const isLate = this.#copy?.isUnderWay
+        ? nowMs - startedMs > SEARCH_MS_MIN
+        : nowMs - readingSinceMs > BATCH_MS || batch.bytes > BATCH_BYTES;
       if (leftMs <= 0 || (batch.count > 0 && (isCaughtUp || isLate))) break;
-      if (isCaughtUp) await this.#wait(leftMs);
-      else if (nowMs - sliceMs > SLICE_MS) await clock.turn();
+      if (isCaughtUp) {
+        await this.#wait(leftMs);
+        readingSinceMs = clock.monotonicMs();
+      } else if (nowMs - sliceMs > SLICE_MS) await clock.turn();
       else {
         try {
           await (dueCopy?.send(this.#position.time, batch) ?? this.#readPage(batch, sliceMs + SLICE_MS));
@@ -181,9 +187,9 @@ export class ChangeStream {
       const wake = (quietThrough: ClusterTime) => {
         stop();
         if (quietThrough > this.#position.time) this.#position = endOf(quietThrough);
-        resolve();
+        this.waiters.pacer.run(resolve);
       };
-      const stopWaiting = this.waiters.add(this.#interest, (event) => wake(event.time - 1));
+      const stopWaiting = this.waiters.add(this.plan, (event) => wake(event.time - 1));
       const cancelTimer = clock.after(delayMs, () => wake(replica.time));
       this.#interrupt = (error) => {
         stop();

@@ -5,8 +5,6 @@ import { inflict } from '../../requests/fail-points.js';
 import { cursorIdOf, cursorReply, nextBatch } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 
-const STREAM_WAIT_MS = 1000;
-
 export const getMore: WireCommand = {
   privileges({ gateway, connection, argument }) {
     const cursor = gateway.cursors.get(cursorIdOf(argument));
@@ -31,7 +29,7 @@ export const getMore: WireCommand = {
     try {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);
       if (fault) await inflict(fault, connection);
-      const batch = cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || STREAM_WAIT_MS));
+      const batch = cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || undefined));
       cursor.withheld = batch;
       gateway.guard.confirm(request);
       cursor.withheld = undefined;
