@@ -3,7 +3,7 @@ import { formatSize } from '../units.js';
 import type { NodeInfo } from './admin.js';
 import type { RangeInfo } from './ranges.js';
 
-export const sizeCell = (bytes: number): Cell => ({ whole: bytes, readable: formatSize(bytes) });
+const sizeCell = (bytes: number): Cell => ({ whole: bytes, readable: formatSize(bytes) });
 
 const END_NAMES = new Map([
   ['{"$minKey":1}', 'MinKey'],

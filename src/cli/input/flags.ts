@@ -1,6 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { Failure } from '../failure.js';
-import { formatDuration, parseDuration, parseSize } from '../units.js';
+import { formatDuration, parseDuration } from '../units.js';
 
 /** Its value is in milliseconds. */
 export const durationFlag = Flags.custom<number>({
@@ -9,9 +9,6 @@ export const durationFlag = Flags.custom<number>({
     typeof options.default === 'number' ? formatDuration(options.default) : undefined,
   parse: async (text) => parseDuration(text),
 });
-
-/** Its value is in bytes. */
-export const sizeFlag = Flags.custom<number>({ helpValue: 'SIZE', parse: async (text) => parseSize(text) });
 
 /** An unset shell variable must not stand for the current directory. */
 export async function parseDirectory(text: string): Promise<string> {

@@ -185,7 +185,7 @@ export function readText(bytes: Buffer, start: number, end: number): string {
   return RECENT_TEXTS[slot] as string;
 }
 
-export function readValue(bytes: Buffer, type: Type, at: number): Value {
+function readValue(bytes: Buffer, type: Type, at: number): Value {
   switch (type) {
     case Type.string:
       return readText(bytes, at + 4, at + 3 + int32At(bytes, at));

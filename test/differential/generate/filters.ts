@@ -46,7 +46,7 @@ function operator(random: Random, depth) {
 const bits = (random: Random) =>
   random.chance(0.5) ? random.between(0, 7) : several(random, 0, 2, () => random.pick([0, 1, 2, 31, 63, 100]));
 
-export const operators = (random: Random, depth = 1) =>
+const operators = (random: Random, depth = 1) =>
   objectOf(random, 1, random.pick([1, 1, 2]), () => operator(random, depth));
 
 export const condition = (random: Random, depth = 1) =>

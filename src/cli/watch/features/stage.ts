@@ -6,7 +6,7 @@ import type { WatchFlags } from '../flags.js';
 import type { Start } from '../start.js';
 import type { Token } from '../token.js';
 
-export const FEATURES_STAGE = '$tesela';
+const FEATURES_STAGE = '$tesela';
 
 /** How many documents a snapshot had passed at a token, if it was under way. */
 export function copiedAt(token: Token): number | undefined {

@@ -20,7 +20,7 @@ import type { Operator, Operators, Result } from '../scope.js';
 
 const dateOverflow = () => new CommandError('Overflow', 'date overflow');
 
-export function dateAt(millis: bigint): DateTime {
+function dateAt(millis: bigint): DateTime {
   if (!fitsInt64(millis)) throw dateOverflow();
   return new DateTime(millis);
 }
