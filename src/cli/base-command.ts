@@ -5,7 +5,7 @@ import { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI, hangUp } from './client/connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
 import { flagSuggestions } from './help/nearest.js';
-import { type Columns, formatResult, formatTable } from './output/result.js';
+import { type Columns, formatResult, tabbedLines } from './output/result.js';
 import { flush, paint, printableLines } from './output/terminal.js';
 
 /**
@@ -96,8 +96,10 @@ export abstract class ClientCommand extends BaseCommand {
   }
 
   /** Aligned under a header on a terminal, tab-separated in a pipe, and silent under `--json`. */
-  protected table<Row>(rows: readonly Row[], columns: Columns<Row>): void {
-    if (rows.length > 0) this.log(formatTable(rows, columns, process.stdout));
+  protected async table<Row>(rows: readonly Row[], columns: Columns<Row>): Promise<void> {
+    if (rows.length === 0 || this.jsonEnabled()) return;
+    const linesOf = process.stdout.isTTY ? (await import('./output/layout.js')).alignedLines : tabbedLines;
+    this.log(linesOf(rows, columns).join('\n'));
   }
 
   protected override logJson(result: unknown): void {

@@ -2,7 +2,6 @@ import { type Overview, readOverview } from '../cli/admin/overview.js';
 import { formatFacts, LISTED_ROWS_MAX, toStatusResult } from '../cli/admin/status.js';
 import { ClientCommand } from '../cli/base-command.js';
 import { EXIT } from '../cli/failure.js';
-import { panelsOf, titleOf } from '../cli/top/panels.js';
 import { summaryLines } from '../cli/top/summary.js';
 
 export default class Status extends ClientCommand {
@@ -22,14 +21,15 @@ Disk use is that of the node that answered. Rates are the whole cluster's, over 
   async run(): Promise<object> {
     const { flags } = await this.parse(Status);
     const overview = await readOverview(await this.admin(flags.uri));
-    this.log(process.stdout.isTTY ? formatForReading(overview) : formatFacts(overview));
+    this.log(process.stdout.isTTY ? await formatForReading(overview) : formatFacts(overview));
     const result = toStatusResult(overview);
     if (result.problems.length > 0) process.exitCode = EXIT.failed;
     return result;
   }
 }
 
-function formatForReading(overview: Overview): string {
+async function formatForReading(overview: Overview): Promise<string> {
+  const { panelsOf, titleOf } = await import('../cli/top/panels.js');
   const columns = process.stdout.columns || 80;
   const tables = panelsOf(overview).flatMap((panel) => [
     titleOf(panel, 0, LISTED_ROWS_MAX, columns),

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { MongoClient } from 'mongodb';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { alignedLines } from '../../src/cli/output/layout.js';
 import { shareLines } from '../../src/cli/top/panels.js';
 import { sparkline } from '../../src/cli/top/summary.js';
 import { TestNode } from '../support/node.js';
@@ -64,6 +65,17 @@ describe('top', () => {
     expect(sparkline([900, 0, 1, 50, 100], 4)).toBe('·▁▄█');
     expect(sparkline([0, 0], 3)).toBe(' ··');
     expect(shareLines([1, 50, 20], 12)).toEqual([1, 5, 6]);
+  });
+
+  test('a wide character counts as two columns, and an accent as none', () => {
+    const names = ['注文', 'cafe\u0301', '🚚', '注文履歴の控え'];
+    expect(alignedLines(names, { name: (name) => name, n: () => 1 }, 11)).toEqual([
+      'NAME      N',
+      '注文      1',
+      'cafe\u0301      1',
+      '🚚        1',
+      '注文履…   1',
+    ]);
   });
 });
 

@@ -16,9 +16,9 @@ export abstract class RangeCommand extends ClientCommand {
     return CollectionRanges.read(await this.admin(uri), namespace);
   }
 
-  protected report({ summary, ranges, changed }: RangeChange): { ranges: RangeInfo[] } {
+  protected async report({ summary, ranges, changed }: RangeChange): Promise<{ ranges: RangeInfo[] }> {
     this.note(summary);
-    this.table(changed, RANGE_COLUMNS);
+    await this.table(changed, RANGE_COLUMNS);
     return { ranges };
   }
 }

@@ -1,4 +1,4 @@
-import { formatTable } from '../output/result.js';
+import { tabbedLines } from '../output/result.js';
 import { printable } from '../output/terminal.js';
 import { formatTime } from '../units.js';
 import { NODE_COLUMNS } from './columns.js';
@@ -57,6 +57,6 @@ export function formatFacts(overview: Overview): string {
     ...linesOf('replication.segments.', replication.segments),
     ...(slowestStreams?.[0] ? linesOf('slowestStreams.', { lagMs: slowestStreams[0].lagMs }) : []),
     ...(slowestConsumers[0] ? linesOf('slowestConsumers.', { lagMs: slowestConsumers[0].lagMs }) : []),
-    formatTable(nodes, { name: () => 'nodes', ...NODE_COLUMNS }, process.stdout),
+    ...tabbedLines(nodes, { name: () => 'nodes', ...NODE_COLUMNS }),
   ].join('\n');
 }

@@ -1,4 +1,4 @@
-import { clip, paint, printable } from './terminal.js';
+import { printable } from './terminal.js';
 
 /** A value that is JSON already, and would lose digits or field order if it were parsed to be printed again. */
 export class JsonText {
@@ -21,40 +21,15 @@ export type Cell = string | number | { whole: string | number; readable: string 
 
 export type Columns<Row> = Record<string, (row: Row) => Cell>;
 
-export const formatCell = (cell: Cell, stream: NodeJS.WriteStream): string =>
-  printable(String(typeof cell !== 'object' ? cell : stream.isTTY ? cell.readable : cell.whole));
-
-const GAP = '  ';
-const CLIPPED_COLUMNS_MIN = 6;
-
-/** Narrows the widest columns, all to one width, until a line fits. */
-function narrowed(widths: readonly number[], lineMax: number): number[] {
-  const capped = (cap: number) => widths.map((width) => Math.min(width, cap));
-  let cap = Math.min(Math.max(...widths), lineMax);
-  const lineAt = (cap: number) => capped(cap).reduce((sum, width) => sum + GAP.length + width, -GAP.length);
-  while (cap > CLIPPED_COLUMNS_MIN && lineAt(cap) > lineMax) cap--;
-  return capped(cap);
-}
-
-/** @param lineMax On a terminal, long cells are cut so that no line is longer. */
-export function formatTable<Row>(
-  rows: readonly Row[],
-  columns: Columns<Row>,
-  stream: NodeJS.WriteStream,
-  lineMax = Number.POSITIVE_INFINITY,
-): string {
-  const body = rows.map((row) => Object.values(columns).map((cellOf) => formatCell(cellOf(row), stream)));
-  if (!stream.isTTY) return body.map((cells) => cells.join('\t')).join('\n');
-
-  const header = Object.keys(columns).map((name) => name.toUpperCase());
-  const wanted = header.map((name, i) =>
-    body.reduce((width, cells) => Math.max(width, cells[i]?.length ?? 0), name.length),
+/** The cells of each row, as text that is safe to print. */
+export const cellsOf = <Row>(rows: readonly Row[], columns: Columns<Row>, form: 'whole' | 'readable'): string[][] =>
+  rows.map((row) =>
+    Object.values(columns).map((cellOf) => {
+      const cell = cellOf(row);
+      return printable(String(typeof cell === 'object' ? cell[form] : cell));
+    }),
   );
-  const widths = narrowed(wanted, lineMax);
-  const align = (cells: string[]): string =>
-    cells
-      .map((cell, i) => clip(cell, widths[i] ?? 0).padEnd(widths[i] ?? 0))
-      .join(GAP)
-      .trimEnd();
-  return [paint(stream, 'bold', align(header)), ...body.map(align)].join('\n');
-}
+
+/** For a pipe: whole values between tabs, and no header. */
+export const tabbedLines = <Row>(rows: readonly Row[], columns: Columns<Row>): string[] =>
+  cellsOf(rows, columns, 'whole').map((cells) => cells.join('\t'));

@@ -18,10 +18,6 @@ export const hasColour = (stream: NodeJS.WriteStream): boolean =>
 export const canRedraw = (stream: NodeJS.WriteStream): boolean =>
   stream.isTTY && process.env.TERM !== 'dumb' && stream.rows > 1;
 
-/** Cut to fit, never inside a character. */
-export const clip = (text: string, columns: number): string =>
-  text.length <= columns ? text : `${text.slice(0, Math.max(columns - 1, 1)).replace(/[\ud800-\udbff]$/, '')}…`;
-
 export const paint = (stream: NodeJS.WriteStream, style: Parameters<typeof styleText>[0], text: string): string =>
   hasColour(stream) ? styleText(style, text, { validateStream: false }) : text;
 

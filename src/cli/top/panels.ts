@@ -2,7 +2,8 @@ import { NODE_COLUMNS, RANGE_COLUMNS } from '../admin/columns.js';
 import { CONSUMER_COLUMNS } from '../admin/consumers.js';
 import type { Overview } from '../admin/overview.js';
 import { STREAM_COLUMNS } from '../admin/streams.js';
-import { type Columns, formatTable } from '../output/result.js';
+import { alignedLines } from '../output/layout.js';
+import type { Columns } from '../output/result.js';
 import { paint } from '../output/terminal.js';
 import { formatCount, formatNumber } from '../units.js';
 
@@ -19,7 +20,7 @@ export interface Panel {
 function panelOf<Row>(name: PanelName, rows: readonly Row[] | undefined, cells: Columns<Row>): Panel[] {
   if (!rows?.length) return [];
   const lines: Panel['lines'] = (first, count, columns) =>
-    formatTable(rows.slice(first, first + count), cells, process.stdout, columns).split('\n');
+    alignedLines(rows.slice(first, first + count), cells, columns);
   return [{ name, rowCount: rows.length, lines }];
 }
 

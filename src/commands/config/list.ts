@@ -10,7 +10,7 @@ export default class ConfigList extends ClientCommand {
     const admin = await this.admin(flags.uri);
     const parameters = await admin.parameters();
     const settings = SETTINGS.map((setting) => toResult(setting, amountOf(setting, parameters)));
-    this.table(settings, { key: (row) => row.key, value: (row) => row.value, default: (row) => row.default });
+    await this.table(settings, { key: (row) => row.key, value: (row) => row.value, default: (row) => row.default });
     return { settings };
   }
 }

@@ -12,7 +12,7 @@ export default class ConsumerList extends ClientCommand {
   async run(): Promise<object> {
     const { flags } = await this.parse(ConsumerList);
     const consumers = await listConsumers(await this.admin(flags.uri));
-    this.table(consumers, CONSUMER_COLUMNS);
+    await this.table(consumers, CONSUMER_COLUMNS);
     if (consumers.length === 0 && process.stdout.isTTY) this.log('There is no consumer.');
     return { consumers: consumers.map(toConsumerResult) };
   }

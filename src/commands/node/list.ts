@@ -12,7 +12,7 @@ export default class NodeList extends ClientCommand {
     const { flags } = await this.parse(NodeList);
     const admin = await this.admin(flags.uri);
     const { nodes } = await admin.status();
-    this.table(nodes, NODE_COLUMNS);
+    await this.table(nodes, NODE_COLUMNS);
     return { nodes };
   }
 }

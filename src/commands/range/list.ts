@@ -18,7 +18,7 @@ export default class RangeList extends ClientCommand {
     const listed = await listRanges(await this.admin(flags.uri), scope.collection && namespaceOf(scope));
     const ranges = listed.filter((range) => !scope.database || range.namespace.startsWith(`${scope.database}.`));
     if (ranges.length === 0) this.note(`There are no collections in ${describeScope(scope)}.`);
-    this.table(ranges, RANGE_COLUMNS);
+    await this.table(ranges, RANGE_COLUMNS);
     return { ranges };
   }
 }

@@ -12,7 +12,7 @@ export default class StreamList extends ClientCommand {
   async run(): Promise<object> {
     const { flags } = await this.parse(StreamList);
     const { streams, total, unreachable } = await listStreams(await this.admin(flags.uri));
-    this.table(streams, STREAM_COLUMNS);
+    await this.table(streams, STREAM_COLUMNS);
     if (total === 0 && process.stdout.isTTY) this.log('No stream is open.');
     if (total > streams.length) this.note(`These are the ${streams.length} furthest behind, of ${total}.`);
     if (unreachable.length > 0) this.warn(`The streams of ${unreachable.join(', ')} are missing: no answer.`);

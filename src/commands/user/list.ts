@@ -12,7 +12,7 @@ export default class UserList extends UserCommand {
     const { flags } = await this.parse(UserList);
     const users = await (await this.users(flags)).list(flags.db === undefined ? undefined : 1);
     if (users.length === 0 && flags.db === undefined) this.note('There are no users, so nobody has to log in.');
-    this.table(users, {
+    await this.table(users, {
       user: ({ user }) => user,
       database: ({ db }) => db,
       roles: ({ roles }) => roles.map(formatRole).join(','),

@@ -1,6 +1,7 @@
 import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf, TYPE } from '../../ejson/raw.js';
 import { toJson } from '../../ejson/write.js';
-import { clip, paint, printable } from '../../output/terminal.js';
+import { clip } from '../../output/layout.js';
+import { paint, printable } from '../../output/terminal.js';
 import { tokenOf } from '../event.js';
 import { imagesRecipe } from '../request.js';
 import { secondsOf } from '../token.js';
