@@ -1,48 +1,70 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CLUSTER_ROWS, ROWS, SCALING_ROWS } from './rows/all.js';
+import { GOAL_ROWS } from './goals.js';
+import { CLUSTER_ROWS, GROUPS, ROWS, SCALING_ROWS } from './rows/all.js';
 import type { Row } from './rows/row.js';
-import { SOAK, soak } from './rows/soak.js';
+import { soak } from './rows/soak.js';
 
 const TARGET_NAMES = ['tesela', 'tesela-auth', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];
 
-export interface Options {
-  /** The first is the one that ratios are given for. */
+/** Rows, and the targets that run them side by side. */
+export interface Series {
+  /** The first is the one that ratios and goals are for. */
   targets: TargetName[];
-  /** A peer that was asked for by name must run; one that is merely a default may be missing. */
-  targetsWereNamed: boolean;
+  /** Whether Tesela is a cluster. */
   clustered: boolean;
   rows: Row[];
+}
+
+export interface Options {
+  series: Series[];
+  /** A peer that was asked for by name must run; one that is merely a default may be missing. */
+  targetsWereNamed: boolean;
+  runs: number;
   seconds: number;
   scale: number;
   uri?: string;
   profileDirectory?: string;
+  chartFile?: string;
   json: boolean;
 }
+
+const ROW_SETS: Readonly<Record<string, readonly Row[]>> = { goals: GOAL_ROWS, ...GROUPS };
 
 const namesOf = (rows: readonly Row[]) => rows.map(({ name }) => name);
 
 export const USAGE = `Usage: npm run bench -- [flags]
 
-  --only ROWS      Rows to run, separated by commas
+With no flags it runs the rows that have a goal.
+
+  --only NAMES     Rows or groups to run, separated by commas
+  --all            Every row but the scaling group and the soak
   --targets NAMES  From ${TARGET_NAMES.join(', ')}; ratios are for the first
-                   (default: tesela,postgres,mongodb, or tesela,etcd with three nodes)
+                   (default: tesela,postgres,mongodb, or tesela,etcd for the cluster's rows)
   --uri URI        Measure a running server, in a scratch database; alone, unless --targets names others too
+  --runs N         How many times the targets take turns; figures and ratios are medians (default: 3)
   --seconds N      Measured time of each row, after a warm-up of half as long (default: 2)
   --scale N        Multiplies the size of the history, of the tables and of the crowds of streams (default: 1)
-  --nodes 1|3      With 3, Tesela is a cluster on this machine, and the cluster rows run too (default: 1)
+  --nodes 1|3      With 3, Tesela is a cluster on this machine, and the cluster group runs too (default: 1)
   --soak DURATION  With three nodes, also sample etcd's memory and disk under full load, as in --soak 10m
-  --profile DIR    Write a CPU profile of Tesela under the one row that --only names
-  --json           Print one JSON document instead of the table
+  --profile DIR    Write a CPU profile of Tesela under one run of the one row that --only names
+  --chart FILE     Draw the ratios to PostgreSQL as an SVG
+  --json           Print one JSON document instead of the tables
 
-Rows: ${namesOf(ROWS).join(', ')}
-Cluster rows: ${[...namesOf([...CLUSTER_ROWS, ...SCALING_ROWS]), SOAK].join(', ')}
+Groups:
+${Object.entries(ROW_SETS)
+  .map(([name, rows]) => `  ${name}: ${name === 'shapes' ? 'the rows of every shape below' : namesOf(rows).join(', ')}`)
+  .join('\n')}
+
 The method is in docs/benchmarks.md.`;
 
 const FLAGS = {
   only: { type: 'string' },
+  all: { type: 'boolean', default: false },
   targets: { type: 'string' },
+  runs: { type: 'string' },
+  chart: { type: 'string' },
   uri: { type: 'string' },
   seconds: { type: 'string', default: '2' },
   scale: { type: 'string', default: '1' },
@@ -53,53 +75,75 @@ const FLAGS = {
   help: { type: 'boolean', short: 'h' },
 } as const;
 
+const parseFlags = (args: string[]) => parseArgs({ args, options: FLAGS }).values;
+type Flags = ReturnType<typeof parseFlags>;
+
 /** Gives nothing when help is asked for, and throws on bad usage. */
 export function parseOptions(args: string[]): Options | undefined {
-  const { values: flags } = parseArgs({ args, options: FLAGS });
+  const flags = parseFlags(args);
   if (flags.help) return undefined;
 
-  if (!['1', '3'].includes(flags.nodes)) throw new Error(`--nodes takes 1 or 3, not ${JSON.stringify(flags.nodes)}`);
-  const clustered = flags.nodes === '3';
-  if (flags.soak !== undefined && !clustered) throw new Error('--soak needs --nodes 3');
-
-  const named = flags.targets === undefined ? undefined : choose('--targets', flags.targets, TARGET_NAMES);
-  const targets = named ?? defaultTargets(flags, clustered);
-  if (flags.uri !== undefined && !targets.includes('uri')) targets.unshift('uri');
-  if (flags.uri === undefined && targets.includes('uri')) throw new Error('the target uri needs --uri');
-
-  const offered = clustered ? [...ROWS, ...CLUSTER_ROWS] : [...ROWS];
-  if (clustered && flags.only !== undefined) offered.push(...SCALING_ROWS);
-  if (flags.soak !== undefined) offered.push(soak(durationMs('--soak', flags.soak)));
-  const wanted = flags.only === undefined ? namesOf(offered) : choose('--only', flags.only, namesOf(offered));
-  if (flags.soak !== undefined && !wanted.includes(SOAK)) wanted.push(SOAK);
-  if (flags.profile !== undefined && (wanted.length !== 1 || !targets.includes('tesela'))) {
-    throw new Error('--profile needs the target tesela and one row, as in --only insert');
+  const series = planSeries(flags);
+  const runs = positive('--runs', flags.runs ?? (flags.profile === undefined ? '3' : '1'));
+  if (!Number.isInteger(runs)) throw new Error(`--runs takes a whole number, not ${JSON.stringify(flags.runs)}`);
+  const isOneRow = series.flatMap(({ rows }) => rows).length === 1;
+  if (flags.profile !== undefined && !(isOneRow && runs === 1 && series[0]?.targets.includes('tesela'))) {
+    throw new Error('--profile needs the target tesela and one row, run once, as in --only insert');
+  }
+  if (flags.chart !== undefined && !series.some(({ targets }) => targets.indexOf('postgres') > 0)) {
+    throw new Error('--chart needs postgres among the peers');
   }
 
+  // npm runs scripts in the project's root, and says here where the command was typed.
+  const asTyped = (path: string | undefined) => path && resolve(process.env.INIT_CWD ?? '', path);
   return {
-    targets,
-    targetsWereNamed: named !== undefined,
-    clustered,
-    rows: offered.filter(({ name }) => wanted.includes(name)),
+    series,
+    targetsWereNamed: flags.targets !== undefined,
+    runs,
     seconds: positive('--seconds', flags.seconds),
     scale: positive('--scale', flags.scale),
     uri: flags.uri,
-    // npm runs scripts in the project's root, and says here where the command was typed.
-    profileDirectory: flags.profile && resolve(process.env.INIT_CWD ?? '', flags.profile),
+    profileDirectory: asTyped(flags.profile),
+    chartFile: asTyped(flags.chart),
     json: flags.json,
   };
 }
 
-function defaultTargets({ uri, profile }: { uri?: string; profile?: string }, clustered: boolean): TargetName[] {
-  if (uri !== undefined) return ['uri'];
-  if (profile !== undefined) return ['tesela'];
-  return clustered ? ['tesela', 'etcd'] : ['tesela', 'postgres', 'mongodb'];
+/** The rows that only a cluster can run have a series of their own, whatever the others run on. */
+function planSeries(flags: Flags): Series[] {
+  if (!['1', '3'].includes(flags.nodes)) throw new Error(`--nodes takes 1 or 3, not ${JSON.stringify(flags.nodes)}`);
+  const clustered = flags.nodes === '3';
+  if (flags.soak !== undefined && !clustered) throw new Error('--soak needs --nodes 3');
+  const soaking = flags.soak === undefined ? [] : [soak(durationMs('--soak', flags.soak))];
+  const clusterRows = [...CLUSTER_ROWS, ...SCALING_ROWS, ...soaking];
+
+  const wanted = new Set([...chooseRows(flags, clustered, [...ROWS, ...clusterRows]), ...soaking]);
+  const isWanted = (row: Row) => wanted.has(row);
+  return [
+    { targets: chooseTargets(flags, clustered ? [] : ['postgres', 'mongodb']), clustered, rows: ROWS.filter(isWanted) },
+    { targets: chooseTargets(flags, ['etcd']), clustered: true, rows: clusterRows.filter(isWanted) },
+  ].filter(({ rows }) => rows.length > 0);
+}
+
+function chooseRows({ only, all }: Flags, clustered: boolean, offered: Row[]): readonly Row[] {
+  if (only === undefined) return [...(all ? ROWS : GOAL_ROWS), ...(all || clustered ? CLUSTER_ROWS : [])];
+  if (all) throw new Error('--all and --only cannot be used together');
+  const names = choose('--only', only, [...Object.keys(ROW_SETS), ...namesOf(offered)]);
+  return names.flatMap((name) => ROW_SETS[name] ?? offered.filter((row) => row.name === name));
+}
+
+function chooseTargets({ targets, uri, profile }: Flags, usualPeers: TargetName[]): TargetName[] {
+  if (targets === undefined)
+    return uri === undefined ? ['tesela', ...(profile === undefined ? usualPeers : [])] : ['uri'];
+  const named = choose('--targets', targets, TARGET_NAMES);
+  if (uri === undefined && named.includes('uri')) throw new Error('the target uri needs --uri');
+  return uri === undefined || named.includes('uri') ? named : ['uri', ...named];
 }
 
 function choose<Name extends string>(flag: string, list: string, known: readonly Name[]): Name[] {
   const chosen = list.split(',').map((typed) => {
     const name = known.find((candidate) => candidate === typed.trim().toLowerCase());
-    if (!name) throw new Error(`${flag} does not know ${JSON.stringify(typed)}; choose from ${known.join(', ')}`);
+    if (!name) throw new Error(`${flag} does not know ${JSON.stringify(typed)}`);
     return name;
   });
   return [...new Set(chosen)];

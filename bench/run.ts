@@ -4,7 +4,8 @@ import { type Interval, Meter } from './harness/meter.js';
 import { hottestFunctions, trimProfile } from './harness/profile.js';
 import { messageOf, type Scope } from './harness/scope.js';
 import { withDeadline } from './harness/waiting.js';
-import type { Options, TargetName } from './options.js';
+import type { Options, Series, TargetName } from './options.js';
+import { formatValue } from './report/markdown.js';
 import type { Row } from './rows/row.js';
 import { insert } from './rows/throughput.js';
 import { startEtcd } from './servers/etcd.js';
@@ -14,49 +15,88 @@ import { MissingPeer, type Target } from './servers/target.js';
 import { startTesela } from './servers/tesela.js';
 import { startTeselaCluster } from './servers/tesela-cluster.js';
 import { NoEquivalent } from './stores/store.js';
-import { formatValue } from './table.js';
 
 export type Outcome =
   | { status: 'measured'; values: number[]; generatorLoad: number; intervals: Interval[] }
   | { status: 'no equivalent' | 'failed'; reason: string };
 
-export type TargetRun = { name: TargetName } & (
-  | { status: 'ran'; description: string; outcomes: Map<Row, Outcome> }
-  | { status: 'missing' | 'failed'; reason: string }
-);
+/** All that one target did in a series. */
+export interface TargetRecord {
+  name: TargetName;
+  status: 'unused' | 'ran' | 'missing' | 'failed';
+  /** Its description, or why it did not run. */
+  detail: string;
+  /** One for each run of the row. */
+  outcomes: Map<Row, Outcome[]>;
+}
+
+/** One target's share of one run. */
+interface Turn {
+  record: TargetRecord;
+  rows: Row[];
+  clustered: boolean;
+  run: number;
+}
 
 /** Beyond its measured time. Only a lost event or a hung server takes this long. */
 const ROW_SLACK_MS = 180_000;
 
-/** Starts a target, runs every row on it and stops it, so that no two targets ever share the machine. */
-export async function runTarget(root: Scope, name: TargetName, options: Options): Promise<TargetRun> {
-  const outcomes = new Map<Row, Outcome>();
+/** The targets take turns, run after run, so that a slow spell of the machine falls on all of them alike. */
+export async function runSeries(root: Scope, series: Series, options: Options): Promise<TargetRecord[]> {
+  const records = series.targets.map(
+    (name): TargetRecord => ({ name, status: 'unused', detail: '', outcomes: new Map() }),
+  );
+  for (let run = 1; run <= options.runs; run++) {
+    for (const [index, record] of records.entries()) {
+      const rows = series.rows.filter(({ alone, once }) => (!alone || index === 0) && (!once || run === options.runs));
+      const isAble = record.status === 'unused' || record.status === 'ran';
+      if (root.isOpen && isAble && rows.length > 0) {
+        await takeTurn(root, { record, rows, clustered: series.clustered, run }, options);
+      }
+    }
+  }
+  return records;
+}
+
+/** Starts a target, runs the rows on it and stops it, so that no two targets ever share the machine. */
+async function takeTurn(root: Scope, turn: Turn, options: Options): Promise<void> {
+  const { record, rows, run } = turn;
+  const { name, outcomes } = record;
+  const tell = (news: string) => console.error(`run ${run} of ${options.runs}, ${name} ${news}`);
   try {
-    const profiles = name === 'tesela' ? createProfileDirectory(options) : undefined;
-    const description = await root.within(async (scope) => {
-      const target = await start(scope, name, options, profiles);
+    const profiles = name === 'tesela' ? createProfileDirectory(options, rows) : undefined;
+    await root.within(async (scope) => {
+      const target = await start(scope, turn, options, profiles);
+      record.status = 'ran';
+      record.detail = target.description;
       // Thrown away, so that the first row finds the server as warm as the later ones do.
       await runRow(scope, target, insert, options);
-      for (const row of options.rows) {
+      for (const row of rows) {
         const outcome = await runRow(scope, target, row, options);
         if (!scope.isOpen) break;
-        outcomes.set(row, outcome);
-        console.error(`${name} ${row.name}: ${summarize(row, outcome)}`);
+        outcomes.set(row, [...(outcomes.get(row) ?? []), outcome]);
+        tell(`${row.name}: ${summarize(row, outcome)}`);
       }
-      return target.description;
     });
-    if (profiles) showProfiles(profiles, [...outcomes.values()]);
-    return { name, status: 'ran', description, outcomes };
+    if (profiles) showProfiles(profiles, [...outcomes.values()].flat());
   } catch (error) {
-    return { name, status: error instanceof MissingPeer ? 'missing' : 'failed', reason: messageOf(error) };
+    if (!root.isOpen) return;
+    record.status = error instanceof MissingPeer ? 'missing' : 'failed';
+    record.detail = messageOf(error);
+    tell(`${record.status}: ${record.detail}`);
   }
 }
 
-function start(scope: Scope, name: TargetName, options: Options, profiles?: string): Promise<Target> {
+function start(
+  scope: Scope,
+  { record: { name }, clustered }: Turn,
+  options: Options,
+  profiles?: string,
+): Promise<Target> {
   switch (name) {
     case 'tesela':
     case 'tesela-auth':
-      return (options.clustered ? startTeselaCluster : startTesela)(scope, profiles, name === 'tesela-auth');
+      return (clustered ? startTeselaCluster : startTesela)(scope, profiles, name === 'tesela-auth');
     case 'uri':
       return attachToUri(scope, options.uri ?? '');
     case 'postgres':
@@ -85,12 +125,15 @@ async function runRow(targetScope: Scope, target: Target, row: Row, { seconds, s
 
 function summarize({ figures }: Row, outcome: Outcome): string {
   if (outcome.status !== 'measured') return `${outcome.status}: ${outcome.reason}`;
-  const values = outcome.values.map((value, index) => `${formatValue(value)} ${figures[index]?.unit}`);
-  return `${values.join(', ')} (load generator: ${Math.round(outcome.generatorLoad * 100)}% of a core)`;
+  const values = figures.map(({ label, unit }, index) => {
+    const value = `${formatValue(outcome.values[index] ?? Number.NaN)} ${unit}`;
+    return figures.length === 1 ? ` ${value}` : `\n  ${label}: ${value}`;
+  });
+  return `(load generator: ${Math.round(outcome.generatorLoad * 100)}% of a core)${values.join('')}`;
 }
 
 /** A new folder for each run, so that no earlier profile is mistaken for this one's. */
-function createProfileDirectory({ profileDirectory, rows }: Options): string | undefined {
+function createProfileDirectory({ profileDirectory }: Options, rows: Row[]): string | undefined {
   if (!profileDirectory) return undefined;
   mkdirSync(profileDirectory, { recursive: true });
   return mkdtempSync(join(profileDirectory, `${rows[0]?.name}-`));

@@ -6,6 +6,8 @@ interface Waiter {
 
 /** How many events a stream has delivered. One too many is a failure, and so is a stream that broke. */
 export class EventCounter {
+  /** Told the new count as events arrive. */
+  onArrival: ((count: number) => void) | undefined;
   #count = 0;
   #failure: unknown;
   #waiter: Waiter | undefined;
@@ -16,6 +18,7 @@ export class EventCounter {
 
   add(events: number): void {
     this.#count += events;
+    this.onArrival?.(this.#count);
     this.#settle();
   }
 

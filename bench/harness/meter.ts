@@ -32,6 +32,11 @@ export class Meter {
     return this.durationMs * WARM_UP_SHARE;
   }
 
+  /** A meter for a part of the time, whose work stays out of this one's intervals and so out of a profile. */
+  aside(share: number): Meter {
+    return new Meter(this.durationMs * share);
+  }
+
   /** The share of one core that this process used while measuring. Near 1, it was the bottleneck. */
   get generatorLoad(): number {
     return this.#generatorCpuUs / this.intervals.reduce((sum, { startUs, endUs }) => sum + endUs - startUs, 1);
@@ -49,12 +54,17 @@ export class Meter {
 
   /** Repeats a trial through the warm-up and then the measured time, at least once in each. */
   async sample(trial: Trial): Promise<number[]> {
-    await repeat(() => trial(unrecorded), this.warmUpMs);
-    return repeat(() => trial(this.time), this.durationMs);
+    await repeatFor(() => trial(unrecorded), this.warmUpMs);
+    return this.repeat(trial);
+  }
+
+  /** The same with no warm-up, for a trial that is long enough to be its own. */
+  repeat(trial: Trial): Promise<number[]> {
+    return repeatFor(() => trial(this.time), this.durationMs);
   }
 }
 
-async function repeat(trial: () => Promise<number>, durationMs: number): Promise<number[]> {
+async function repeatFor(trial: () => Promise<number>, durationMs: number): Promise<number[]> {
   const endMs = performance.now() + durationMs;
   const samples: number[] = [];
   do samples.push(await trial());
@@ -70,5 +80,7 @@ export function percentile(samples: readonly number[], rank: number): number {
 }
 
 export const median = (samples: readonly number[]): number => percentile(samples, 50);
+
+export const percent = (part: number, whole: number): number => (100 * part) / whole;
 
 export const perSecond = (count: number, elapsedMs: number): number => (count * 1000) / elapsedMs;

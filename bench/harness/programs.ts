@@ -13,6 +13,7 @@ import type { Scope } from './scope.js';
 export const PROJECT_ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
 export const TESELA_EXECUTABLE = join(PROJECT_ROOT, 'bin/tesela.js');
 export const LOOPBACK = '127.0.0.1';
+export const MiB = 2 ** 20;
 
 const TMPFS_MAGIC = 0x01021994;
 const LOG_CHARACTERS_KEPT = 2000;
@@ -30,6 +31,12 @@ export function scratchDirectory(scope: Scope): string {
   const directory = mkdtempSync(join(parent, 'tesela-bench-'));
   scope.defer(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
+}
+
+/** The room that each folder takes on its disk. */
+export async function diskBytes(...directories: string[]): Promise<number[]> {
+  const lines = (await outputOf('du', ['-sk', ...directories])).split('\n');
+  return lines.map((line) => Number.parseInt(line, 10) * 1024);
 }
 
 /** Any free port or, if it is free, the one that is wanted. */

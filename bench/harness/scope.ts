@@ -3,6 +3,7 @@ type Cleanup = () => unknown;
 /** Owns sockets, tables, processes and folders, and releases them newest first, however the work ends. */
 export class Scope {
   readonly #cleanups: Cleanup[] = [];
+  readonly #shared = new Map<string, Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
   get isOpen(): boolean {
@@ -13,6 +14,12 @@ export class Scope {
     if (this.isOpen) this.#cleanups.push(cleanup);
     // Work that outlived its deadline may still acquire things.
     else void release(cleanup);
+  }
+
+  /** What `create` gave when this scope was first asked for that name. */
+  share<T>(name: string, create: () => Promise<T>): Promise<T> {
+    if (!this.#shared.has(name)) this.#shared.set(name, create());
+    return this.#shared.get(name) as Promise<T>;
   }
 
   /** Runs `work` in a scope that closes when it ends, or when this one does. */

@@ -6,6 +6,8 @@ export interface Endpoint {
   host: string;
   port: number;
   tls?: ConnectionOptions;
+  /** What the connection's buffer starts at, for crowds that receive next to nothing. */
+  bufferBytes?: number;
 }
 
 export interface Framing {
@@ -29,8 +31,9 @@ const GATHER_MS = 1;
  * The transport under both protocols, so that each target pays the same for its load generator.
  * It reads straight into one buffer and copies only the unfinished frame at its end.
  */
-export function openFramedSocket(scope: Scope, { host, port, tls }: Endpoint, framing: Framing): Socket {
-  let bytes = Buffer.allocUnsafeSlow(INITIAL_BUFFER_BYTES);
+export function openFramedSocket(scope: Scope, endpoint: Endpoint, framing: Framing): Socket {
+  const { host, port, tls, bufferBytes = INITIAL_BUFFER_BYTES } = endpoint;
+  let bytes = Buffer.allocUnsafeSlow(bufferBytes);
   let filled = 0;
 
   function received(count: number): boolean {

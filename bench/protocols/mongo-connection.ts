@@ -44,6 +44,11 @@ export class MongoConnection {
     return reply;
   }
 
+  /** Reads nothing further, as a client that has hung. */
+  stall(): void {
+    this.#socket.pause();
+  }
+
   /** For what is not timed: encodes the command and decodes its reply. */
   async command(body: Document): Promise<Document> {
     return (await this.send(encodeCommand(body))).decode();

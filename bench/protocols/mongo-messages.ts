@@ -75,16 +75,19 @@ export class Fields {
     return new Fields(this.#bytes, this.#offsetOf(name));
   }
 
-  /** The length of an array of documents, found by hopping from one to the next. */
-  countDocuments(name: string): number {
-    const bytes = this.#bytes;
+  /** The number and total size of the documents in an array, found by hopping from one to the next. */
+  measureDocuments(name: string): { count: number; bytes: number } {
+    const reply = this.#bytes;
     let count = 0;
-    for (let at = this.#offsetOf(name) + 4; bytes[at] === BSONType.object; count++) {
+    let bytes = 0;
+    for (let at = this.#offsetOf(name) + 4; reply[at] === BSONType.object; count++) {
       // Past the type and the index, which ends in a zero.
-      while (bytes[at++]);
-      at += bytes.readInt32LE(at);
+      while (reply[at++]);
+      const size = reply.readInt32LE(at);
+      at += size;
+      bytes += size;
     }
-    return count;
+    return { count, bytes };
   }
 
   firstDocument(name: string): Document {

@@ -1,57 +1,53 @@
+import { OTHER_SHAPES } from '../stores/shapes.js';
 import { failover, idleRanges } from './cluster.js';
-import { filteredStreams, idleStreams } from './fan-out.js';
+import { filteredStreams, tenantStreams } from './fan-out.js';
+import { besideCatchUp, besideStalled, halfLoad } from './half-load.js';
+import { idleStreams, pollingStreams, streamMemory } from './idle-streams.js';
+import { journalBytes } from './journal-bytes.js';
 import { latency } from './latency.js';
 import { QUERY_ROWS } from './queries.js';
-import {
-  driverReplay,
-  pipeReplay,
-  quietResume,
-  replay,
-  replayFiltered,
-  replayProjected,
-  scriptReplay,
-} from './replay.js';
+import { quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
 import type { Row } from './row.js';
 import { growth, manyRanges } from './scaling.js';
+import { interfaceRows, shapeRows } from './shapes.js';
 import { startUp } from './start-up.js';
 import { STREAM_FEATURE_ROWS } from './stream-features.js';
+import { tenMillion } from './ten-million.js';
+import { threeNodes } from './three-nodes.js';
 import {
-  driverInsert,
   insert,
   insertBatch,
   insertOneClient,
   read,
   transactions,
+  updateHot,
   updateImages,
   updateLookup,
 } from './throughput.js';
 
-/** In the order that they run and are printed. */
-export const ROWS: readonly Row[] = [
-  insert,
-  insertOneClient,
-  insertBatch,
-  latency,
-  transactions,
-  updateImages,
-  updateLookup,
-  read,
-  idleStreams,
-  filteredStreams,
-  replay,
-  replayFiltered,
-  replayProjected,
-  quietResume,
-  ...STREAM_FEATURE_ROWS,
-  driverInsert,
-  driverReplay,
-  pipeReplay,
-  scriptReplay,
-  startUp,
-  ...QUERY_ROWS,
-];
+type Groups = Readonly<Record<string, readonly Row[]>>;
+
+const BY_SHAPE: Groups = Object.fromEntries(OTHER_SHAPES.map((shape) => [shape.name, shapeRows(shape)]));
+
+const NODE_GROUPS: Groups = {
+  basics: [insert, insertOneClient, insertBatch, latency, transactions, updateHot, updateImages, updateLookup, read],
+  replays: [replay, replayFiltered, replayProjected, quietResume],
+  features: STREAM_FEATURE_ROWS,
+  interfaces: [...interfaceRows(), scriptReplay],
+  queries: QUERY_ROWS,
+  crowds: [tenantStreams, filteredStreams, idleStreams, pollingStreams, streamMemory],
+  neighbours: [halfLoad, besideCatchUp, besideStalled],
+  shapes: Object.values(BY_SHAPE).flat(),
+  node: [startUp, journalBytes, threeNodes, tenMillion],
+};
+
+/** Those that need no cluster as their target, in the order that they run and are printed. */
+export const ROWS: readonly Row[] = Object.values(NODE_GROUPS).flat();
 
 export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];
 
 /** They take minutes and change the cluster, so they run only when they are named. */
 export const SCALING_ROWS: readonly Row[] = [manyRanges, growth];
+
+/** What `--only` takes besides the names of rows. */
+export const GROUPS: Groups = { ...NODE_GROUPS, ...BY_SHAPE, cluster: CLUSTER_ROWS, scaling: SCALING_ROWS };

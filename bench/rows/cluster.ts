@@ -18,8 +18,8 @@ const SETTLE_MS = 2000;
 export const idleRanges: Row = {
   name: 'idle-ranges',
   figures: [
-    { label: `Commit to event, ${IDLE_RANGES} idle ranges, via the leader`, unit: 'ms' },
-    { label: `Commit to event, ${IDLE_RANGES} idle ranges, via another node`, unit: 'ms' },
+    { label: `Write to event, ${IDLE_RANGES} idle ranges, via the leader`, unit: 'ms' },
+    { label: `Write to event, ${IDLE_RANGES} idle ranges, via another node`, unit: 'ms' },
   ],
   measure(setting) {
     const { etcd } = setting.target;

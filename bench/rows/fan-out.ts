@@ -1,40 +1,47 @@
-import { CUSTOMERS } from '../stores/orders.js';
-import { NoEquivalent, type Stream, type Table, type View } from '../stores/store.js';
-import { Load, watch, watched } from './load.js';
-import { type Row, type Setting, storeOf } from './row.js';
-import { inserters } from './throughput.js';
+import { percent } from '../harness/meter.js';
+import { CUSTOMERS, TENANTS } from '../stores/orders.js';
+import { NoEquivalent, type OwnerField, type Stream } from '../stores/store.js';
+import { connectMany, inserters, Load, watch } from './load.js';
+import { type Row, type Setting, step, storeOf } from './row.js';
+import { insertRate } from './throughput.js';
 
-async function watchMany(setting: Setting, table: Table, viewFor: (index: number) => View): Promise<Stream[]> {
+function requireManyStreams(setting: Setting): void {
   if (!storeOf(setting).suitsManyStreams) throw new NoEquivalent('each stream is a process that decodes the whole log');
-  const streams: Stream[] = [];
-  const count = setting.scaled(CUSTOMERS);
-  while (streams.length < count) streams.push(await watch(setting.scope, table, { view: viewFor(streams.length) }));
-  return streams;
 }
 
-export const idleStreams: Row = {
-  name: 'idle-streams',
-  figures: [{ label: 'Single inserts beside many idle streams', unit: 'docs/s' }],
+/** Single inserts, with a stream for each of the `owners` that orders belong to in turn. */
+async function fanOutRate(setting: Setting, field: OwnerField, owners: number): Promise<number> {
+  const { scope, meter, scaled } = setting;
+  const table = await storeOf(setting).createTable(scope);
+  const streams: Stream[] = [];
+  while (streams.length < scaled(owners)) {
+    streams.push(await watch(scope, table, { view: { kind: 'own', field, value: streams.length % owners } }));
+  }
+  const delivery = (orders: number) =>
+    Promise.all(streams.map(({ events }, index) => events.reach(Math.ceil((orders - (index % owners)) / owners))));
+  return new Load(inserters(await connectMany(scope, table)), delivery).rate(meter);
+}
+
+export const tenantStreams: Row = {
+  name: 'tenant-streams',
+  figures: [
+    { key: 'rate', label: `Single inserts into ${TENANTS} filtered streams`, unit: 'docs/s' },
+    { key: 'share', label: `Share of the insert rate that ${TENANTS} filtered streams leave`, unit: '%' },
+  ],
   async measure(setting) {
-    const { scope, meter } = setting;
-    const table = await storeOf(setting).createTable(scope);
-    const idle = await watchMany(setting, await storeOf(setting).createTable(scope), () => ({ kind: 'plain' }));
-    const rate = await new Load(await inserters(setting, table), await watched(scope, table, 1)).rate(meter);
-    await Promise.all(idle.map(({ events }) => events.reach(0)));
-    return [rate];
+    requireManyStreams(setting);
+    const plainRate = () => step(setting, { meter: setting.meter.aside(0.5) }, insertRate);
+    const before = await plainRate();
+    const rate = await step(setting, {}, (brief) => fanOutRate(brief, 'tenantId', TENANTS));
+    return [rate, percent(rate, (before + (await plainRate())) / 2)];
   },
 };
 
 export const filteredStreams: Row = {
   name: 'filtered-streams',
-  figures: [{ label: 'Single inserts into many filtered streams', unit: 'docs/s' }],
+  figures: [{ label: `Single inserts into ${CUSTOMERS.toLocaleString('en')} filtered streams`, unit: 'docs/s' }],
   async measure(setting) {
-    const table = await storeOf(setting).createTable(setting.scope);
-    const streams = await watchMany(setting, table, (index) => ({ kind: 'customer', customerId: index % CUSTOMERS }));
-    const delivery = (orders: number) =>
-      Promise.all(streams.map(({ events }, index) => events.reach(ordersOfCustomer(index % CUSTOMERS, orders))));
-    return [await new Load(await inserters(setting, table), delivery).rate(setting.meter)];
+    requireManyStreams(setting);
+    return [await fanOutRate(setting, 'customerId', CUSTOMERS)];
   },
 };
-
-const ordersOfCustomer = (customerId: number, orders: number) => Math.ceil((orders - customerId) / CUSTOMERS);

@@ -32,8 +32,8 @@ export async function insertToEventMs({ scope, meter }: Setting, table: Table): 
 export const latency: Row = {
   name: 'latency',
   figures: [
-    { label: 'Commit to event, median', unit: 'ms' },
-    { label: 'Commit to event, p99', unit: 'ms' },
+    { key: 'median', label: 'Write to event, median', unit: 'ms' },
+    { key: 'p99', label: 'Write to event, p99', unit: 'ms' },
   ],
   async measure(setting) {
     const samples = await insertToEventMs(setting, await storeOf(setting).createTable(setting.scope));

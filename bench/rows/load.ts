@@ -1,13 +1,6 @@
-import { type Meter, perSecond } from '../harness/meter.js';
+import { type Meter, perSecond, type Stopwatch } from '../harness/meter.js';
 import type { Scope } from '../harness/scope.js';
-import {
-  BATCH_DOCUMENTS_MAX,
-  type Client,
-  type Stream,
-  type StreamOptions,
-  type Table,
-  type View,
-} from '../stores/store.js';
+import type { BasicClient, Client, Stream, StreamOptions, Table, View } from '../stores/store.js';
 
 export const MANY_CLIENTS = 64;
 export const BATCH_CLIENTS = 4;
@@ -33,12 +26,17 @@ export class Load {
     return this.#operations;
   }
 
-  /** Operations a second. The clock runs until the last event is in, so a server gains nothing by lagging. */
+  /** Operations a second, after a warm-up. */
   async rate(meter: Meter): Promise<number> {
     await this.run(meter.warmUpMs);
-    const warmUpOperations = this.#operations;
-    const elapsedMs = await meter.time(() => this.run(meter.durationMs));
-    return perSecond(this.#operations - warmUpOperations, elapsedMs);
+    return this.rateOver(meter.durationMs, meter.time);
+  }
+
+  /** The clock runs until the last event is in, so a server gains nothing by lagging. */
+  async rateOver(durationMs: number, time: Stopwatch): Promise<number> {
+    const earlierOperations = this.#operations;
+    const elapsedMs = await time(() => this.run(durationMs));
+    return perSecond(this.#operations - earlierOperations, elapsedMs);
   }
 
   async run(durationMs: number): Promise<void> {
@@ -53,9 +51,21 @@ export class Load {
   }
 }
 
-export function connectMany(scope: Scope, table: Table, count: number): Promise<Client[]> {
+export function connectMany(scope: Scope, table: Table, count = MANY_CLIENTS): Promise<Client[]> {
   return Promise.all(Array.from({ length: count }, () => table.connect(scope)));
 }
+
+export async function connectDriver(scope: Scope, table: Table): Promise<BasicClient[]> {
+  return Array<BasicClient>(MANY_CLIENTS).fill(await table.connectDriver(scope, MANY_CLIENTS));
+}
+
+/** Workers that insert the documents from `firstId` up. */
+export const inserters = (clients: BasicClient[], firstId = 0): Worker[] =>
+  clients.map((client) => (sequence) => client.insert(firstId + sequence));
+
+/** Workers that read all over a table of `size` documents. */
+export const readers = (clients: BasicClient[], size: number): Worker[] =>
+  clients.map((client) => (sequence) => client.read((sequence * READ_STRIDE) % size));
 
 export async function watch(scope: Scope, table: Table, options: StreamOptions): Promise<Stream> {
   const stream = await table.prepareStream(scope, options);
@@ -74,10 +84,21 @@ export async function watched(
   return (operations) => events.reach(operations * eventsEach);
 }
 
-/** Inserts the orders 0 to `count - 1`, in order, in commits of `batchSize`. */
-export function fill(scope: Scope, table: Table, count: number, batchSize = BATCH_DOCUMENTS_MAX): Promise<void> {
-  return scope.within(async (brief) => {
-    const client = await table.connect(brief);
-    for (let id = 0; id < count; id += batchSize) await client.insertBatch(id, Math.min(batchSize, count - id));
-  });
+/** Inserts the documents from `firstId` to just before `endId`. Each client takes the next batch when it is free. */
+export async function insertSpan(clients: Client[], firstId: number, endId: number, batchSize: number): Promise<void> {
+  let nextId = firstId;
+  const insertRest = async (client: Client) => {
+    while (nextId < endId) {
+      const id = nextId;
+      nextId += batchSize;
+      await client.insertBatch(id, Math.min(batchSize, endId - id));
+    }
+  };
+  await Promise.all(clients.map(insertRest));
+}
+
+/** Inserts the documents 0 to `count - 1`, in order, in commits of at most `commitSize`. */
+export function fill(scope: Scope, table: Table, count: number, commitSize = Infinity): Promise<void> {
+  const batchSize = Math.min(commitSize, table.shape.batchSize);
+  return scope.within(async (brief) => insertSpan([await table.connect(brief)], 0, count, batchSize));
 }

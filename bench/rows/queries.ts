@@ -1,7 +1,7 @@
 import { median, perSecond, type Stopwatch, unrecorded } from '../harness/meter.js';
 import { CUSTOMERS } from '../stores/orders.js';
-import { BATCH_DOCUMENTS_MAX, type Client, RANGE_DOCUMENTS, type Store, type Table } from '../stores/store.js';
-import { BATCH_CLIENTS, connectMany, Load, MANY_CLIENTS, READ_STRIDE } from './load.js';
+import { type Client, RANGE_DOCUMENTS, type Table } from '../stores/store.js';
+import { BATCH_CLIENTS, connectMany, insertSpan, Load, READ_STRIDE, readers } from './load.js';
 import { type Figure, type Row, type Setting, storeOf } from './row.js';
 
 // Everyday queries on a table of each size. The rows of one size share its table, which the first of them loads.
@@ -19,30 +19,12 @@ interface Loaded {
   indexMs?: number;
 }
 
-const tables = new WeakMap<Store, Map<number, Loaded>>();
-
-async function loaded(setting: Setting, documents: number, time: Stopwatch): Promise<Loaded> {
-  const store = storeOf(setting);
-  const bySize = tables.get(store) ?? new Map<number, Loaded>();
-  tables.set(store, bySize);
-  const found = bySize.get(documents) ?? (await load(setting, documents, time));
-  bySize.set(documents, found);
-  return found;
-}
-
 async function load(setting: Setting, documents: number, time: Stopwatch): Promise<Loaded> {
   const table = await storeOf(setting).createTable(setting.targetScope);
   // Every customer has as many orders as any other, so that the answer to each query is known.
   const count = setting.scaled(documents / CUSTOMERS) * CUSTOMERS;
   const clients = await connectMany(setting.scope, table, BATCH_CLIENTS);
-  let next = 0;
-  const insertRest = async (client: Client) => {
-    while (next < count) {
-      next += BATCH_DOCUMENTS_MAX;
-      await client.insertBatch(next - BATCH_DOCUMENTS_MAX, BATCH_DOCUMENTS_MAX);
-    }
-  };
-  const loadMs = await time(() => Promise.all(clients.map(insertRest)));
+  const loadMs = await time(() => insertSpan(clients, 0, count, table.shape.batchSize));
   await table.settle();
   return { table, count, loadMs };
 }
@@ -61,7 +43,7 @@ async function rate(
   table: Table,
   work: (client: Client, sequence: number) => Promise<void>,
 ) {
-  const clients = await connectMany(scope, table, MANY_CLIENTS);
+  const clients = await connectMany(scope, table);
   return new Load(clients.map((client) => (sequence) => work(client, sequence))).rate(meter);
 }
 
@@ -91,8 +73,8 @@ const WORKLOADS: Workload[] = [
     name: 'lookup',
     label: 'Lookup by _id',
     unit: 'reads/s',
-    measure: (setting, { table, count }) =>
-      rate(setting, table, (client, turn) => client.read((turn * READ_STRIDE) % count)),
+    measure: async ({ scope, meter }, { table, count }) =>
+      new Load(readers(await connectMany(scope, table), count)).rate(meter),
   },
   {
     name: 'scan',
@@ -136,8 +118,10 @@ export const QUERY_ROWS: readonly Row[] = SIZES.flatMap(({ suffix, documents }) 
   WORKLOADS.map(({ name, label, unit, loads, measure }) => ({
     name: `${name}-${suffix}`,
     figures: [{ label: `${label}, ${documents.toLocaleString('en-US')} documents`, unit }],
-    measure: async (setting: Setting) => [
-      await measure(setting, await loaded(setting, documents, loads ? setting.meter.time : unrecorded)),
-    ],
+    async measure(setting: Setting) {
+      const time = loads ? setting.meter.time : unrecorded;
+      const orders = await setting.targetScope.share(`table of ${suffix}`, () => load(setting, documents, time));
+      return [await measure(setting, orders)];
+    },
   })),
 );

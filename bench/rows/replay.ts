@@ -1,20 +1,23 @@
 import { join } from 'node:path';
 import { EventCounter } from '../harness/event-counter.js';
 import { median, perSecond } from '../harness/meter.js';
-import { launch } from '../harness/programs.js';
+import { launch, MiB } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
-import { MongoStore, type MongoTable } from '../stores/mongo-store.js';
+import type { MongoTable } from '../stores/mongo-store.js';
 import { RARE_STATUS_PERIOD } from '../stores/orders.js';
-import { NoEquivalent, type Replay, type Store, type Stream, type Table, type Tail } from '../stores/store.js';
+import { type Shape, USUAL_SHAPE } from '../stores/shapes.js';
+import type { Replay, Stream, Table, Tail } from '../stores/store.js';
 import { fill } from './load.js';
-import { type Row, type Setting, storeOf } from './row.js';
+import { mongoStoreOf, type Row, type Setting, storeOf } from './row.js';
 
 const HISTORY_EVENTS = 200_000;
+/** Larger documents make a history of fewer events. */
+const HISTORY_BYTES_MAX = 128 * MiB;
 const HISTORY_COMMIT_EVENTS = 100;
 /** About 38 MiB of documents, which push the history out of the 32 MiB of events that Tesela keeps in memory. */
 const LATER_EVENTS = 80_000;
 
-interface Past {
+export interface Past {
   table: Table;
   replay: Replay;
 }
@@ -25,21 +28,18 @@ interface History {
   quiet: Past;
 }
 
-const histories = new WeakMap<Store, Promise<History>>();
+export const historyOf = (setting: Setting, shape = USUAL_SHAPE): Promise<History> =>
+  setting.targetScope.share(`history of ${shape.name}`, () => writeHistory(setting, shape));
 
-export function historyOf(setting: Setting): Promise<History> {
+async function writeHistory(setting: Setting, shape: Shape): Promise<History> {
+  const { targetScope: scope, scaled } = setting;
   const store = storeOf(setting);
-  const history = histories.get(store) ?? writeHistory(store, setting);
-  histories.set(store, history);
-  return history;
-}
-
-async function writeHistory(store: Store, { targetScope: scope, scaled }: Setting): Promise<History> {
-  const busy = await store.createTable(scope);
+  const busy = await store.createTable(scope, { shape });
   const quiet = await store.createTable(scope);
   const later = await store.createTable(scope);
+  const events = Math.min(HISTORY_EVENTS, HISTORY_BYTES_MAX / shape.documentBytes);
   // Whole periods, so that the last event passes the filter and a filtered replay must look at them all.
-  const count = scaled(HISTORY_EVENTS / RARE_STATUS_PERIOD) * RARE_STATUS_PERIOD;
+  const count = scaled(events / RARE_STATUS_PERIOD) * RARE_STATUS_PERIOD;
   const history = {
     busy: { table: busy, replay: { after: await busy.bookmark(scope), count } },
     quiet: { table: quiet, replay: { after: await quiet.bookmark(scope), count: 1 } },
@@ -50,29 +50,31 @@ async function writeHistory(store: Store, { targetScope: scope, scaled }: Settin
   return history;
 }
 
+export const readToEnd = (stream: Stream, count: number) => Promise.all([stream.events.reach(count), stream.start()]);
+
 /** The median time from asking for a stream, on a connection that is already open, to its last event. */
 export async function replayMs({ scope, meter }: Setting, count: number, prepare: (scope: Scope) => Promise<Stream>) {
   const samples = await meter.sample((time) =>
     scope.within(async (brief) => {
       const stream = await prepare(brief);
-      return time(() => Promise.all([stream.events.reach(count), stream.start()]));
+      return time(() => readToEnd(stream, count));
     }),
   );
   return median(samples);
 }
 
 /** The rate counts the events looked at, of which one in `period` is delivered. */
-function replayRow(
+export function replayRow(
   name: string,
   label: string,
   prepare: (scope: Scope, past: Past) => Promise<Stream>,
-  period = 1,
+  { shape = USUAL_SHAPE, period = 1 } = {},
 ): Row {
   return {
     name,
     figures: [{ label, unit: 'events/s' }],
     async measure(setting) {
-      const { table, replay } = (await historyOf(setting)).busy;
+      const { table, replay } = (await historyOf(setting, shape)).busy;
       const delivered = { ...replay, count: replay.count / period };
       const elapsedMs = await replayMs(setting, delivered.count, (scope) =>
         prepare(scope, { table, replay: delivered }),
@@ -82,7 +84,7 @@ function replayRow(
   };
 }
 
-const bareStream =
+export const bareStream =
   (kind: 'plain' | 'filtered' | 'projected') =>
   (scope: Scope, { table, replay }: Past) =>
     table.prepareStream(scope, { view: { kind }, replay });
@@ -93,18 +95,10 @@ export const replayFiltered = replayRow(
   'replay-filtered',
   `Replay, filtered to 1 in ${RARE_STATUS_PERIOD}`,
   bareStream('filtered'),
-  RARE_STATUS_PERIOD,
+  { period: RARE_STATUS_PERIOD },
 );
 
 export const replayProjected = replayRow('replay-projected', 'Replay, projected', bareStream('projected'));
-
-export const driverReplay = replayRow('driver-replay', 'Replay through the driver', (scope, { table, replay }) =>
-  table.prepareDriverStream(scope, replay),
-);
-
-export const pipeReplay = replayRow('pipe-replay', 'Replay as lines in a pipe', async (scope, { table, replay }) =>
-  streamOfLines(scope, await table.prepareTail(scope, replay)),
-);
 
 const SCRIPT = join(import.meta.dirname, '../harness/print-events.js');
 
@@ -112,8 +106,7 @@ export const scriptReplay: Row = {
   name: 'script-replay',
   figures: [{ label: 'Replay into a pipe by a driver script', unit: 'events/s' }],
   async measure(setting) {
-    const store = storeOf(setting);
-    if (!(store instanceof MongoStore)) throw new NoEquivalent('the script uses the MongoDB driver');
+    const store = mongoStoreOf(setting);
     const { table, replay } = (await historyOf(setting)).busy;
     const { db, collection } = (table as MongoTable).namespace;
     const args = [SCRIPT, store.uri, db, collection, replay.after];
@@ -134,7 +127,7 @@ export const quietResume: Row = {
 };
 
 /** Starting the program is part of the time, as it is for whoever types the command. */
-function streamOfLines(scope: Scope, { command, args, env, eventPrefix }: Tail): Stream {
+export function streamOfLines(scope: Scope, { command, args, env, eventPrefix }: Tail): Stream {
   const events = new EventCounter();
   const start = async () => {
     const program = launch(scope, command, args, { env: { ...process.env, ...env }, killSignal: 'SIGKILL' });

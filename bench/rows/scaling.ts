@@ -27,9 +27,10 @@ function processorMs({ nodes }: TeselaCluster): number {
 
 export const manyRanges: Row = {
   name: 'many-ranges',
+  once: true,
   patienceMs: 600_000,
   figures: ['one range', `${MANY_RANGES.toLocaleString('en')} ranges`].flatMap((count) => [
-    { label: `Commit to event, ${count}`, unit: 'ms' },
+    { label: `Write to event, ${count}`, unit: 'ms' },
     { label: `Processor time of an idle node each second, ${count}`, unit: 'ms' },
   ]),
   async measure(setting) {
@@ -57,13 +58,14 @@ export const manyRanges: Row = {
 /** It leaves the cluster with five nodes, and so comes last. */
 export const growth: Row = {
   name: 'growth',
+  once: true,
   patienceMs: 600_000,
   figures: [
     { label: 'Disk of each of three nodes', unit: 'MiB' },
     { label: 'Disk of the fullest of five', unit: 'MiB' },
     { label: 'Disk of the emptiest of five', unit: 'MiB' },
-    { label: 'Commit to event while data moves, median', unit: 'ms' },
-    { label: 'Commit to event while data moves, p99', unit: 'ms' },
+    { label: 'Write to event while data moves, median', unit: 'ms' },
+    { label: 'Write to event while data moves, p99', unit: 'ms' },
   ],
   async measure(setting) {
     const cluster = clusterOf(setting);

@@ -5,8 +5,6 @@ import type { TeselaCluster } from '../servers/tesela-cluster.js';
 import { clusterOf, type Row } from './row.js';
 import { updateLoad } from './throughput.js';
 
-export const SOAK = 'soak';
-
 const SAMPLES_A_HALF = 30;
 const RECOUNT_MS = 1000;
 
@@ -16,7 +14,8 @@ const RECOUNT_MS = 1000;
  */
 export function soak(durationMs: number): Row {
   return {
-    name: SOAK,
+    name: 'soak',
+    once: true,
     durationMs,
     figures: [
       { label: 'Soak, updates with both images', unit: 'updates/s' },

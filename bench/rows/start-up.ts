@@ -6,9 +6,10 @@ import type { Row } from './row.js';
 
 export const startUp: Row = {
   name: 'start-up',
+  alone: true,
   figures: [
-    { label: 'tesela --help', unit: 'ms' },
-    { label: 'tesela start, until its URI', unit: 'ms' },
+    { key: 'help', label: '`tesela --help`', unit: 'ms' },
+    { key: 'start', label: '`tesela start` of an empty node, until it accepts clients', unit: 'ms' },
   ],
   async measure({ target, meter, scope }) {
     if (!target.description.startsWith('Tesela')) throw new NoEquivalent('it has no `tesela` executable');

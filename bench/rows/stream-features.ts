@@ -1,11 +1,8 @@
-import { type Document, UUID } from 'bson';
+import type { Document } from 'bson';
 import { EventCounter } from '../harness/event-counter.js';
 import { perSecond } from '../harness/meter.js';
 import type { Scope } from '../harness/scope.js';
-import { MongoConnection } from '../protocols/mongo-connection.js';
-import { encodeCommand } from '../protocols/mongo-messages.js';
 import { MongoStore, type MongoTable } from '../stores/mongo-store.js';
-import { cycle } from '../stores/orders.js';
 import { NoEquivalent, type Stream } from '../stores/store.js';
 import { historyOf, replayMs } from './replay.js';
 import { type Row, storeOf } from './row.js';
@@ -13,20 +10,18 @@ import { type Row, storeOf } from './row.js';
 const SHARES = 16;
 
 /** Streams that each have a bare connection, and count their events together. */
-async function prepare(scope: Scope, store: MongoStore, table: MongoTable, pipelines: Document[][]): Promise<Stream> {
-  const { db: $db, collection } = table.namespace;
+async function prepare(scope: Scope, table: MongoTable, pipelines: Document[][]): Promise<Stream> {
   const events = new EventCounter();
-  const connections = await Promise.all(
-    pipelines.map((_, at) => MongoConnection.open(scope, cycle(store.endpoints, at))),
+  const readers = await Promise.all(
+    pipelines.map(async (pipeline) => {
+      const { cursor } = await table.prepareCursor(scope);
+      return async () => {
+        await cursor.open(pipeline, 0);
+        for (;;) events.add((await cursor.next()).count);
+      };
+    }),
   );
-  const follow = async (connection: MongoConnection, at: number) => {
-    const session = { lsid: { id: new UUID() }, $db };
-    const opening = { aggregate: collection, pipeline: pipelines[at], cursor: { batchSize: 0 }, ...session };
-    const id = (await connection.send(encodeCommand(opening))).child('cursor').long('id');
-    const getMore = encodeCommand({ getMore: id, collection, ...session });
-    for (;;) events.add((await connection.send(getMore)).child('cursor').countDocuments('nextBatch'));
-  };
-  const start = async () => void Promise.all(connections.map(follow)).catch((error) => events.fail(error));
+  const start = async () => void Promise.all(readers.map((read) => read())).catch((error) => events.fail(error));
   return { events, start };
 }
 
@@ -41,7 +36,7 @@ function featureRow(name: string, label: string, pipelinesFrom: (resumeAfter: Do
       }
       const { table, replay } = (await historyOf(setting)).busy;
       const pipelines = pipelinesFrom({ _data: replay.after });
-      const open = (scope: Scope) => prepare(scope, store, table as MongoTable, pipelines);
+      const open = (scope: Scope) => prepare(scope, table as MongoTable, pipelines);
       return [perSecond(replay.count, await replayMs(setting, replay.count, open))];
     },
   };

@@ -1,39 +1,37 @@
-import { BATCH_DOCUMENTS_MAX, type Client, type Table, type View } from '../stores/store.js';
-import { BATCH_CLIENTS, connectMany, fill, Load, MANY_CLIENTS, READ_STRIDE, type Worker, watched } from './load.js';
+import type { Scope } from '../harness/scope.js';
+import { BATCH_DOCUMENTS_MAX, type Shape } from '../stores/shapes.js';
+import type { BasicClient, Client, Table, View } from '../stores/store.js';
+import { BATCH_CLIENTS, connectMany, fill, inserters, Load, MANY_CLIENTS, readers, watched } from './load.js';
 import { type Row, type Setting, storeOf } from './row.js';
 
 /** The orders that are there to be updated or read, for each client. */
 const ORDERS_A_CLIENT = 160;
 
-export async function inserters({ scope }: Setting, table: Table, count = MANY_CLIENTS): Promise<Worker[]> {
-  return (await connectMany(scope, table, count)).map((client) => client.insert);
+export type Connect = (scope: Scope, table: Table) => Promise<BasicClient[]>;
+
+/** Single inserts into a new table that has one watcher. */
+export async function insertLoad(setting: Setting, connect: Connect = connectMany, shape?: Shape): Promise<Load> {
+  const { scope } = setting;
+  const table = await storeOf(setting).createTable(scope, { shape });
+  return new Load(inserters(await connect(scope, table)), await watched(scope, table, 1));
 }
 
-function insertRow(
-  name: string,
-  label: string,
-  workersFor: (setting: Setting, table: Table) => Promise<Worker[]>,
-): Row {
+export async function insertRate(setting: Setting, connect?: Connect, shape?: Shape): Promise<number> {
+  return (await insertLoad(setting, connect, shape)).rate(setting.meter);
+}
+
+export function insertRow(name: string, label: string, connect?: Connect, shape?: Shape): Row {
   return {
     name,
     figures: [{ label, unit: 'docs/s' }],
-    async measure(setting) {
-      const { scope, meter } = setting;
-      const table = await storeOf(setting).createTable(scope);
-      const load = new Load(await workersFor(setting, table), await watched(scope, table, 1));
-      return [await load.rate(meter)];
-    },
+    measure: async (setting) => [await insertRate(setting, connect, shape)],
   };
 }
 
-export const insert = insertRow('insert', `Single inserts, ${MANY_CLIENTS} clients`, inserters);
+export const insert = insertRow('insert', `Single inserts, ${MANY_CLIENTS} clients`);
 
-export const insertOneClient = insertRow('insert-one-client', 'Single inserts, 1 client', (setting, table) =>
-  inserters(setting, table, 1),
-);
-
-export const driverInsert = insertRow('driver-insert', 'Single inserts through the driver', async ({ scope }, table) =>
-  Array<Worker>(MANY_CLIENTS).fill(await table.driverInserter(scope, MANY_CLIENTS)),
+export const insertOneClient = insertRow('insert-one-client', 'Single inserts, 1 client', (scope, table) =>
+  connectMany(scope, table, 1),
 );
 
 export const insertBatch: Row = {
@@ -60,7 +58,7 @@ async function filledTable(setting: Setting, images = false) {
   const share = setting.scaled(ORDERS_A_CLIENT);
   const size = share * MANY_CLIENTS;
   await fill(setting.scope, table, size);
-  const owners = (await connectMany(setting.scope, table, MANY_CLIENTS)).map((client, index): Owner => {
+  const owners = (await connectMany(setting.scope, table)).map((client, index): Owner => {
     let turns = 0;
     return { client, nextId: () => index * share + (turns++ % share) };
   });
@@ -87,6 +85,19 @@ export const updateImages = updateRow('update-images', 'Updates with both images
 
 export const updateLookup = updateRow('update-lookup', 'Updates with updateLookup', { kind: 'lookup' });
 
+export const updateHot: Row = {
+  name: 'update-hot',
+  figures: [{ label: 'Updates of one hot document', unit: 'updates/s' }],
+  async measure(setting) {
+    const { scope, meter } = setting;
+    const table = await storeOf(setting).createTable(scope);
+    await fill(scope, table, 1);
+    const clients = await connectMany(scope, table);
+    const workers = clients.map((client) => (sequence: number) => client.update(0, sequence + 1));
+    return [await new Load(workers, await watched(scope, table, 1)).rate(meter)];
+  },
+};
+
 export const transactions: Row = {
   name: 'transactions',
   figures: [{ label: 'Transactions of an insert and an update', unit: 'commits/s' }],
@@ -104,9 +115,7 @@ export const read: Row = {
   figures: [{ label: 'Point reads', unit: 'reads/s' }],
   async measure(setting) {
     const { size, owners } = await filledTable(setting);
-    const workers = owners.map(({ client }) => {
-      return (sequence: number) => client.read((sequence * READ_STRIDE) % size);
-    });
-    return [await new Load(workers).rate(setting.meter)];
+    const clients = owners.map(({ client }) => client);
+    return [await new Load(readers(clients, size)).rate(setting.meter)];
   },
 };

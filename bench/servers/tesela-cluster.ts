@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort, outputOf, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { diskBytes, freePort, MiB, outputOf, TESELA_EXECUTABLE } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
 import { MongoStore } from '../stores/mongo-store.js';
@@ -53,8 +53,8 @@ export class TeselaCluster {
 
   /** The documents and history on each node's disk. */
   async dataMiB(): Promise<number[]> {
-    const sizes = await outputOf('du', ['-sk', ...this.nodes.map(({ dataDir }) => join(dataDir, 'state'))]);
-    return sizes.split('\n').map((line) => Number.parseInt(line, 10) / 1024);
+    const sizes = await diskBytes(...this.nodes.map(({ dataDir }) => join(dataDir, 'state')));
+    return sizes.map((bytes) => bytes / MiB);
   }
 
   async run(...args: string[]): Promise<string> {
@@ -89,10 +89,10 @@ export class TeselaCluster {
     const children = await outputOf('ps', ['-ww', '-o', 'rss=,args=', '--ppid', parents]);
     const members = [...children.matchAll(/^ *(?<memoryKiB>\d+) .* --data-dir=(?<directory>.+?) --/gm)];
     if (members.length !== this.nodes.length) throw new Error(`only ${members.length} etcd members are running`);
-    const sizes = await outputOf('du', ['-sk', ...members.map(({ groups }) => groups?.directory ?? '')]);
+    const sizes = await diskBytes(...members.map(({ groups }) => groups?.directory ?? ''));
     return {
       memoryMiB: Math.max(...members.map(({ groups }) => Number(groups?.memoryKiB))) / 1024,
-      diskMiB: Math.max(...sizes.split('\n').map((line) => Number.parseInt(line, 10))) / 1024,
+      diskMiB: Math.max(...sizes) / MiB,
     };
   }
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { MongoClient } from 'mongodb';
 import { Program, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
@@ -30,6 +31,13 @@ export class TeselaNode {
     return new URL(this.uri).host;
   }
 
+  /** Resident memory, as Linux counts it. */
+  memoryBytes(when: 'now' | 'peak'): number {
+    const status = readFileSync(`/proc/${this.program?.pid}/status`, 'utf8');
+    const [, kibibytes] = (when === 'now' ? /^VmRSS:\s*(\d+)/m : /^VmHWM:\s*(\d+)/m).exec(status) ?? [];
+    return Number(kibibytes) * 1024;
+  }
+
   async start(flags: string[] = []): Promise<void> {
     if (!this.scope.isOpen) throw new Error('the run was stopped');
     const { port, env, profileDirectory } = this.options;
@@ -56,5 +64,5 @@ export async function startTesela(scope: Scope, profileDirectory?: string, logsI
   const node = new TeselaNode(scope, { port: 0, profileDirectory });
   await node.start();
   const store = await MongoStore.open(scope, logsIn ? await requireLogin(node.uri) : node.uri);
-  return { description: `${await store.describe()}, one node${logsIn ? ', with logins' : ''}`, store };
+  return { description: `${await store.describe()}, one node${logsIn ? ', with logins' : ''}`, store, node };
 }

@@ -4,11 +4,15 @@ import { EventCounter } from '../harness/event-counter.js';
 import { scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
 import { Scope } from '../harness/scope.js';
 import { MongoConnection, type MongoEndpoint } from '../protocols/mongo-connection.js';
+import { keyValue } from './keys.js';
 import { createMongoClient, DURABLE, type Namespace } from './mongo-client.js';
+import { MongoCursor } from './mongo-cursor.js';
 import { discoverEndpoints } from './mongo-discovery.js';
 import { MongoStream } from './mongo-stream.js';
-import { cycle, ORDERS } from './orders.js';
+import { cycle } from './orders.js';
+import { type Shape, USUAL_SHAPE } from './shapes.js';
 import {
+  type BasicClient,
   type Client,
   NoEquivalent,
   type Replay,
@@ -16,6 +20,7 @@ import {
   type Stream,
   type StreamOptions,
   type Table,
+  type TableOptions,
   type Tail,
 } from './store.js';
 
@@ -50,12 +55,12 @@ export class MongoStore implements Store {
     return tesela ? `Tesela ${tesela.version}` : `MongoDB ${version}`;
   }
 
-  async createTable(scope: Scope, options?: { images: boolean }): Promise<MongoTable> {
+  async createTable(scope: Scope, { shape = USUAL_SHAPE, images }: TableOptions = {}): Promise<MongoTable> {
     const collection = `orders_${++this.#tables}`;
-    const changeStreamPreAndPostImages = options?.images ? { enabled: true } : undefined;
+    const changeStreamPreAndPostImages = images ? { enabled: true } : undefined;
     await this.command({ create: collection, changeStreamPreAndPostImages, writeConcern: DURABLE });
     scope.defer(() => this.command({ drop: collection }));
-    return new MongoTable(this, { db: this.#db, collection }, this.endpoints);
+    return new MongoTable(this, { db: this.#db, collection }, shape, this.endpoints);
   }
 }
 
@@ -65,6 +70,7 @@ export class MongoTable implements Table {
   constructor(
     private readonly store: MongoStore,
     readonly namespace: Namespace,
+    readonly shape: Shape,
     private readonly endpoints: MongoEndpoint[],
   ) {}
 
@@ -80,11 +86,11 @@ export class MongoTable implements Table {
   /** The same collection, with every bare connection going to one node. */
   through(address: string): MongoTable {
     const endpoints = this.endpoints.filter(({ host, port }) => `${host}:${port}` === address);
-    return new MongoTable(this.store, this.namespace, endpoints);
+    return new MongoTable(this.store, this.namespace, this.shape, endpoints);
   }
 
   async connect(scope: Scope): Promise<Client> {
-    return createMongoClient(await MongoConnection.open(scope, this.#nextEndpoint()), this.namespace);
+    return createMongoClient(await MongoConnection.open(scope, this.#nextEndpoint()), this.namespace, this.shape);
   }
 
   indexCustomers(): Promise<unknown> {
@@ -95,9 +101,15 @@ export class MongoTable implements Table {
   /** MongoDB's protocol has none. */
   async settle(): Promise<void> {}
 
-  async driverInserter(scope: Scope, connections: number) {
+  async connectDriver(scope: Scope, connections: number): Promise<BasicClient> {
     const collection = await this.#throughDriver(scope, { maxPoolSize: connections });
-    return (id: number) => collection.insertOne({ _id: id, ...cycle(ORDERS, id) });
+    const { key, bodies } = this.shape;
+    return {
+      insert: (id) => collection.insertOne({ _id: keyValue(key, id), ...cycle(bodies, id) }),
+      async read(id) {
+        if (!(await collection.findOne({ _id: keyValue(key, id) }))) throw new Error(`document ${id} is missing`);
+      },
+    };
   }
 
   async bookmark(scope: Scope): Promise<string> {
@@ -108,11 +120,17 @@ export class MongoTable implements Table {
     return _data;
   }
 
-  async prepareStream(scope: Scope, options: StreamOptions): Promise<Stream> {
+  async prepareStream(scope: Scope, options: StreamOptions): Promise<MongoStream> {
+    return new MongoStream((await this.prepareCursor(scope)).cursor, options);
+  }
+
+  /** A cursor on a connection of its own, which is killed with the scope. */
+  async prepareCursor(scope: Scope): Promise<{ cursor: MongoCursor; connection: MongoConnection }> {
     const endpoint = this.#nextEndpoint();
-    const stream = new MongoStream(await MongoConnection.open(scope, endpoint), this.namespace, options);
-    scope.defer(() => new Scope().within(async (brief) => stream.kill(await MongoConnection.open(brief, endpoint))));
-    return stream;
+    const connection = await MongoConnection.open(scope, endpoint);
+    const cursor = new MongoCursor(connection, this.namespace);
+    scope.defer(() => new Scope().within(async (brief) => cursor.kill(await MongoConnection.open(brief, endpoint))));
+    return { cursor, connection };
   }
 
   async prepareDriverStream(scope: Scope, { after, count }: Replay): Promise<Stream> {
@@ -150,6 +168,6 @@ export class MongoTable implements Table {
     const client = new MongoClient(this.store.uri, { ...options, writeConcern: DURABLE });
     scope.defer(() => client.close());
     await client.connect();
-    return client.db(this.namespace.db).collection<{ _id: number }>(this.namespace.collection);
+    return client.db(this.namespace.db).collection<{ _id: ReturnType<typeof keyValue> }>(this.namespace.collection);
   }
 }

@@ -1,8 +1,6 @@
-import { type Document, UUID } from 'bson';
+import type { Document } from 'bson';
 import { EventCounter } from '../harness/event-counter.js';
-import type { MongoConnection } from '../protocols/mongo-connection.js';
-import { encodeCommand, type Fields } from '../protocols/mongo-messages.js';
-import type { Namespace } from './mongo-client.js';
+import type { Batch, MongoCursor } from './mongo-cursor.js';
 import { RARE_STATUS } from './orders.js';
 import type { Stream, StreamOptions, View } from './store.js';
 
@@ -26,8 +24,8 @@ function requestFor(view: View): Request {
       return { options: { fullDocument: 'updateLookup' }, isHonoured: (event) => Boolean(event.fullDocument?.items) };
     case 'filtered':
       return matching('status', RARE_STATUS);
-    case 'customer':
-      return matching('customerId', view.customerId);
+    case 'own':
+      return matching(view.field, view.value);
     case 'projected':
       return {
         stage: { $project: { operationType: 1, documentKey: 1, 'fullDocument.status': 1 } },
@@ -44,16 +42,14 @@ const matching = (field: string, value: unknown): Request => ({
 /** A change stream on a connection of its own, which counts events without decoding them. */
 export class MongoStream implements Stream {
   readonly events = new EventCounter();
-  readonly #session;
+  /** Of the events so far. */
+  bytes = 0;
   readonly #request: Request;
-  #cursorId = 0n;
 
   constructor(
-    private readonly connection: MongoConnection,
-    private readonly namespace: Namespace,
+    private readonly cursor: MongoCursor,
     private readonly options: StreamOptions,
   ) {
-    this.#session = { lsid: { id: new UUID() }, $db: namespace.db };
     this.#request = requestFor(options.view);
   }
 
@@ -61,41 +57,22 @@ export class MongoStream implements Stream {
     const { options, stage } = this.#request;
     const { replay } = this.options;
     const $changeStream = { ...options, resumeAfter: replay && { _data: replay.after } };
-    const reply = await this.connection.send(
-      encodeCommand({
-        aggregate: this.namespace.collection,
-        pipeline: stage ? [{ $changeStream }, stage] : [{ $changeStream }],
-        cursor: { batchSize: replay?.count },
-        ...this.#session,
-      }),
-    );
-    const cursor = reply.child('cursor');
-    this.#cursorId = cursor.long('id');
-    this.#count(cursor, 'firstBatch');
+    this.#count(await this.cursor.open(stage ? [{ $changeStream }, stage] : [{ $changeStream }], replay?.count));
     this.#follow().catch((error) => this.events.fail(error));
-  }
-
-  /** Through another connection, because this stream's own may be waiting for events. */
-  async kill(control: MongoConnection): Promise<void> {
-    if (this.#cursorId === 0n) return;
-    await control.command({ killCursors: this.namespace.collection, cursors: [this.#cursorId], ...this.#session });
   }
 
   async #follow(): Promise<void> {
     const { replay } = this.options;
-    const getMore = { getMore: this.#cursorId, collection: this.namespace.collection, ...this.#session };
-    const unlimited = encodeCommand(getMore);
     while (!replay || this.events.count < replay.count) {
-      const message = replay ? encodeCommand({ ...getMore, batchSize: replay.count - this.events.count }) : unlimited;
-      this.#count((await this.connection.send(message)).child('cursor'), 'nextBatch');
+      this.#count(await this.cursor.next(replay && replay.count - this.events.count));
     }
   }
 
-  #count(cursor: Fields, batch: string): void {
-    const count = cursor.countDocuments(batch);
-    if (this.events.count === 0 && count > 0 && !this.#request.isHonoured(cursor.firstDocument(batch))) {
+  #count({ count, bytes, first }: Batch): void {
+    if (this.events.count === 0 && count > 0 && !this.#request.isHonoured(first())) {
       throw new Error(`the first event is not what a ${this.options.view.kind} stream asks for`);
     }
+    this.bytes += bytes;
     this.events.add(count);
   }
 }

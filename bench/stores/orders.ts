@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 
 /** Order `id` is variant `id % CUSTOMERS`, so requests can be encoded ahead without every document being alike. */
 export const CUSTOMERS = 1000;
+export const TENANTS = 200;
 
 /** The status that the filtered replay looks for. The last order of every hundred has it. */
 export const RARE_STATUS = 'refunded';
@@ -28,6 +29,7 @@ function createOrder(customerId: number) {
   return {
     status: (customerId + 1) % RARE_STATUS_PERIOD === 0 ? RARE_STATUS : cycle(STATUSES, draw(6)),
     revision: 0,
+    tenantId: customerId % TENANTS,
     customerId,
     email: `customer${customerId}@example.com`,
     placedAt: new Date(Date.UTC(2026, 0, 1) + draw(7) * 60_000),

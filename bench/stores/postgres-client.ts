@@ -1,3 +1,4 @@
+import { memoize } from '../harness/memoize.js';
 import type { PostgresConnection } from '../protocols/postgres-connection.js';
 import {
   COPY_END,
@@ -12,37 +13,51 @@ import {
   query,
   SYNC,
 } from '../protocols/postgres-messages.js';
-import { CITIES, COUNTED_CITY, countedOf, cycle, ORDERS } from './orders.js';
+import { keyBytes } from './keys.js';
+import { CITIES, COUNTED_CITY, countedOf, cycle } from './orders.js';
+import type { Shape } from './shapes.js';
 import { type Client, RANGE_DOCUMENTS } from './store.js';
 
 /** The status has a column of its own, because a publication's column list cannot reach into jsonb. */
-export const COLUMNS = 'id integer PRIMARY KEY, status text NOT NULL, doc jsonb NOT NULL';
+export const columnsOf = ({ key }: Shape) => `id ${key.sqlType} PRIMARY KEY, status text NOT NULL, doc jsonb NOT NULL`;
 
 export const CUSTOMER = "((doc -> 'customerId')::integer)";
 const CITY = "doc -> 'shipping' ->> 'city'";
 
 export const insertSql = (table: string) => `INSERT INTO ${table} VALUES ($1, $2, $3)`;
+export const readSql = (table: string) => `SELECT * FROM ${table} WHERE id = $1`;
 
 const JSONB_VERSION = '\x01';
-const ROWS = ORDERS.map(({ status, ...rest }) => [
-  int32(0),
-  Buffer.from(status),
-  Buffer.from(JSONB_VERSION + JSON.stringify(rest)),
-]);
 
-const INSERTS = ROWS.map((row) => Buffer.concat([execute('insert', row), SYNC]));
-const COPY_ROWS = ROWS.map((row) => copyData(Buffer.concat([int16(row.length), ...row.map(field)])));
+const requestsOf = memoize(({ key, bodies }: Shape) => {
+  const rows = bodies.map(({ status, ...rest }) => [
+    keyBytes(key, 0),
+    Buffer.from(status),
+    Buffer.from(JSONB_VERSION + JSON.stringify(rest)),
+  ]);
+  return {
+    inserts: rows.map((row) => Buffer.concat([execute('insert', row), SYNC])),
+    copyRows: rows.map((row) => copyData(Buffer.concat([int16(row.length), ...row.map(field)]))),
+  };
+});
+
 /** Past the message's type and size, the count of fields and the size of the first. */
 const COPY_ID_OFFSET = 11;
 const BEGIN = execute('begin');
 const COMMIT = Buffer.concat([execute('commit'), SYNC]);
 
 /** Prepared statements with binary parameters, and binary COPY for batches: PostgreSQL's fastest ways in. */
-export async function createPostgresClient(connection: PostgresConnection, table: string): Promise<Client> {
+export async function createPostgresClient(
+  connection: PostgresConnection,
+  table: string,
+  shape: Shape,
+): Promise<Client> {
+  const { key } = shape;
+  const { inserts, copyRows } = requestsOf(shape);
   const statements = {
     insert: insertSql(table),
     update: `UPDATE ${table} SET doc = jsonb_set(doc, '{revision}', to_jsonb($2::integer)) WHERE id = $1`,
-    read: `SELECT * FROM ${table} WHERE id = $1`,
+    read: readSql(table),
     range: `SELECT * FROM ${table} WHERE ${CUSTOMER} >= $1 AND ${CUSTOMER} < $1 + ${RANGE_DOCUMENTS} ORDER BY ${CUSTOMER} LIMIT ${RANGE_DOCUMENTS}`,
     begin: 'BEGIN',
     commit: 'COMMIT',
@@ -50,24 +65,31 @@ export async function createPostgresClient(connection: PostgresConnection, table
   await connection.send(Buffer.concat([...Object.entries(statements).map(([name, sql]) => parse(name, sql)), SYNC]));
 
   const copyStart = Buffer.concat([query(`COPY ${table} FROM STDIN (FORMAT binary)`), COPY_HEADER]);
-  const updateRequest = Buffer.concat([execute('update', [int32(0), int32(0)]), SYNC]);
-  const readRequest = Buffer.concat([execute('read', [int32(0)]), SYNC]);
+  const updateRequest = Buffer.concat([execute('update', [keyBytes(key, 0), int32(0)]), SYNC]);
+  const readRequest = Buffer.concat([execute('read', [keyBytes(key, 0)]), SYNC]);
   const rangeRequest = Buffer.concat([execute('range', [int32(0)]), SYNC]);
 
+  function insertRequest(id: number): Buffer {
+    const request = Buffer.from(cycle(inserts, id));
+    key.write(request, firstParameterOffset('insert'), id);
+    return request;
+  }
+
   function update(id: number, revision: number): Promise<void> {
-    const idEnd = updateRequest.writeInt32BE(id, firstParameterOffset('update'));
-    updateRequest.writeInt32BE(revision, idEnd + 4);
+    const idOffset = firstParameterOffset('update');
+    key.write(updateRequest, idOffset, id);
+    updateRequest.writeInt32BE(revision, idOffset + key.length + 4);
     return connection.expect(updateRequest, 'UPDATE 1');
   }
 
   return {
     insert: (id) => connection.expect(insertRequest(id), 'INSERT 0 1'),
     insertBatch(firstId, count) {
-      const rows = Array.from({ length: count }, (_, index) => cycle(COPY_ROWS, firstId + index));
+      const rows = Array.from({ length: count }, (_, index) => cycle(copyRows, firstId + index));
       const request = Buffer.concat([copyStart, ...rows, COPY_END]);
       let start = copyStart.length;
       for (const [index, row] of rows.entries()) {
-        request.writeInt32BE(firstId + index, start + COPY_ID_OFFSET);
+        key.write(request, start + COPY_ID_OFFSET, firstId + index);
         start += row.length;
       }
       return connection.expect(request, `COPY ${count}`);
@@ -80,7 +102,7 @@ export async function createPostgresClient(connection: PostgresConnection, table
       await connection.expect(COMMIT, 'COMMIT');
     },
     read(id) {
-      readRequest.writeInt32BE(id, firstParameterOffset('read'));
+      key.write(readRequest, firstParameterOffset('read'), id);
       return connection.expect(readRequest, 'SELECT 1');
     },
     readRange(customerId) {
@@ -97,10 +119,4 @@ export async function createPostgresClient(connection: PostgresConnection, table
         `SELECT ${CITIES.length}`,
       ),
   };
-}
-
-function insertRequest(id: number): Buffer {
-  const request = Buffer.from(cycle(INSERTS, id));
-  request.writeInt32BE(id, firstParameterOffset('insert'));
-  return request;
 }

@@ -4,9 +4,12 @@ import { EventCounter } from '../harness/event-counter.js';
 import type { Scope } from '../harness/scope.js';
 import { PostgresConnection, type PostgresEndpoint } from '../protocols/postgres-connection.js';
 import { query } from '../protocols/postgres-messages.js';
-import { cycle, ORDERS, RARE_STATUS } from './orders.js';
-import { COLUMNS, CUSTOMER, createPostgresClient, insertSql } from './postgres-client.js';
+import { keyBytes } from './keys.js';
+import { cycle, RARE_STATUS } from './orders.js';
+import { CUSTOMER, columnsOf, createPostgresClient, insertSql, readSql } from './postgres-client.js';
+import { type Shape, USUAL_SHAPE } from './shapes.js';
 import {
+  type BasicClient,
   type Client,
   NoEquivalent,
   type Replay,
@@ -14,6 +17,7 @@ import {
   type Stream,
   type StreamOptions,
   type Table,
+  type TableOptions,
   type Tail,
   type View,
 } from './store.js';
@@ -39,17 +43,17 @@ export class PostgresStore implements Store {
     readonly programDirectory: string,
   ) {}
 
-  async createTable(scope: Scope, options?: { images: boolean }): Promise<Table> {
+  async createTable(scope: Scope, { shape = USUAL_SHAPE, images }: TableOptions = {}): Promise<Table> {
     const name = `orders_${++this.#names}`;
     // A slot sees only the publications that are older than it is.
     await this.admin.query(`
-      CREATE TABLE ${name} (${COLUMNS});
-      ALTER TABLE ${name} REPLICA IDENTITY ${options?.images ? 'FULL' : 'DEFAULT'};
+      CREATE TABLE ${name} (${columnsOf(shape)});
+      ALTER TABLE ${name} REPLICA IDENTITY ${images ? 'FULL' : 'DEFAULT'};
       CREATE PUBLICATION ${name}_whole FOR TABLE ${name};
       CREATE PUBLICATION ${name}_filtered FOR TABLE ${name} WHERE (status = '${RARE_STATUS}') WITH (publish = 'insert');
       CREATE PUBLICATION ${name}_projected FOR TABLE ${name} (id, status) WITH (publish = 'insert')`);
     scope.defer(() => this.admin.query(`DROP TABLE ${name}`));
-    return new PostgresTable(this, name);
+    return new PostgresTable(this, name, shape);
   }
 
   /** A slot at the end of the log or, since reading consumes a slot, a copy of another. */
@@ -80,10 +84,11 @@ class PostgresTable implements Table {
   constructor(
     private readonly store: PostgresStore,
     private readonly name: string,
+    readonly shape: Shape,
   ) {}
 
   async connect(scope: Scope): Promise<Client> {
-    return createPostgresClient(await PostgresConnection.open(scope, this.store.endpoint), this.name);
+    return createPostgresClient(await PostgresConnection.open(scope, this.store.endpoint), this.name, this.shape);
   }
 
   indexCustomers(): Promise<unknown> {
@@ -94,12 +99,19 @@ class PostgresTable implements Table {
     return this.store.admin.query(`VACUUM ANALYZE ${this.name}`);
   }
 
-  async driverInserter(scope: Scope, connections: number) {
+  async connectDriver(scope: Scope, connections: number): Promise<BasicClient> {
     const pool = createPool(scope, this.store.endpoint, connections);
-    const text = insertSql(this.name);
-    return (id: number) => {
-      const { status, ...rest } = cycle(ORDERS, id);
-      return pool.query({ name: 'insert', text, values: [id, status, rest] });
+    const { key, bodies } = this.shape;
+    const [insertText, readText] = [insertSql(this.name), readSql(this.name)];
+    return {
+      insert(id) {
+        const { status, ...rest } = cycle(bodies, id);
+        return pool.query({ name: 'insert', text: insertText, values: [keyBytes(key, id), status, rest] });
+      },
+      async read(id) {
+        const { rowCount } = await pool.query({ name: 'read', text: readText, values: [keyBytes(key, id)] });
+        if (rowCount !== 1) throw new Error(`row ${id} is missing`);
+      },
     };
   }
 
@@ -152,7 +164,7 @@ function publicationFor({ kind }: View): string {
     case 'filtered':
     case 'projected':
       return kind;
-    case 'customer':
-      throw new Error('there is no publication for each customer');
+    case 'own':
+      throw new Error('there is no publication for each customer or tenant');
   }
 }

@@ -1,5 +1,6 @@
 import type { EventCounter } from '../harness/event-counter.js';
 import type { Scope } from '../harness/scope.js';
+import type { Shape } from './shapes.js';
 
 /** The target has no fair equivalent of the row. The report gives the reason. */
 export class NoEquivalent extends Error {}
@@ -8,18 +9,26 @@ export class NoEquivalent extends Error {}
 export interface Store {
   /** False where each stream costs a server process that decodes the whole log, so nobody opens a thousand. */
   readonly suitsManyStreams: boolean;
-  /** A new, empty collection or table of orders. With `images`, it records each row as it was before a change. */
-  createTable(scope: Scope, options?: { images: boolean }): Promise<Table>;
+  /** A new, empty collection or table. */
+  createTable(scope: Scope, options?: TableOptions): Promise<Table>;
+}
+
+export interface TableOptions {
+  /** Orders, unless this says otherwise. */
+  shape?: Shape;
+  /** Records each row as it was before a change. */
+  images?: boolean;
 }
 
 export interface Table {
+  readonly shape: Shape;
   connect(scope: Scope): Promise<Client>;
   /** Builds an index on `customerId`. */
   indexCustomers(): Promise<unknown>;
   /** The upkeep that an operator would run after loading, which is not timed. */
   settle(): Promise<unknown>;
-  /** Inserts through the usual Node.js driver, over a pool of that many connections. */
-  driverInserter(scope: Scope, connections: number): Promise<(id: number) => Promise<unknown>>;
+  /** Through the usual Node.js driver, over a pool of that many connections. */
+  connectDriver(scope: Scope, connections: number): Promise<BasicClient>;
   /** A position that streams can start after, any number of times, while the scope is open. */
   bookmark(scope: Scope): Promise<string>;
   /** Connects, but asks for nothing until `start`. */
@@ -30,18 +39,20 @@ export interface Table {
   prepareTail(scope: Scope, replay: Replay): Promise<Tail>;
 }
 
-export const BATCH_DOCUMENTS_MAX = 1000;
 export const RANGE_DOCUMENTS = 100;
 
+export interface BasicClient {
+  insert(id: number): Promise<unknown>;
+  read(id: number): Promise<void>;
+}
+
 /** One connection, with one request in flight. Every write is durable, and every reply is checked. */
-export interface Client {
-  insert(id: number): Promise<void>;
+export interface Client extends BasicClient {
   insertBatch(firstId: number, count: number): Promise<void>;
   /** `revision` must be new to the order, or MongoDB's protocol makes no event of it. */
   update(id: number, revision: number): Promise<void>;
   /** An insert, an update and the commit: three round trips and two events. */
   transact(insertId: number, updateId: number, revision: number): Promise<void>;
-  read(id: number): Promise<void>;
   /** The first `RANGE_DOCUMENTS` orders, by customer, of as many customers from that one on. */
   readRange(customerId: number): Promise<void>;
   /** Counts the orders of one city, which no index holds, in a table of that many. */
@@ -59,7 +70,10 @@ export type View =
   | { kind: 'filtered' }
   /** Only each order's key and status. */
   | { kind: 'projected' }
-  | { kind: 'customer'; customerId: number };
+  /** Only the orders of one customer or tenant. */
+  | { kind: 'own'; field: OwnerField; value: number };
+
+export type OwnerField = 'customerId' | 'tenantId';
 
 export interface Replay {
   after: string;

@@ -1,0 +1,68 @@
+import { ROWS } from './rows/all.js';
+import type { Figure, Row } from './rows/row.js';
+
+/** How many times better than each peer Tesela means to be. */
+export type Margins = Partial<Record<string, number>>;
+
+/** What a figure of Tesela's own must keep to. */
+export type Bound = { under: number } | { atMost: number } | { atLeast: number };
+
+export type Goal = { margins: Margins } | { bound: Bound };
+
+const versus = (postgres: number | undefined, mongodb: number): Goal => ({ margins: { postgres, mongodb } });
+const under = (limit: number): Goal => ({ bound: { under: limit } });
+const atMost = (limit: number): Goal => ({ bound: { atMost: limit } });
+const atLeast = (limit: number): Goal => ({ bound: { atLeast: limit } });
+
+/** By row, and by the figure's key where the row has several. */
+const GOALS_BY_NAME: Record<string, Goal> = {
+  insert: versus(2, 2),
+  replay: versus(5, 10),
+  'quiet-resume': versus(50, 50),
+  'tenant-streams.rate': versus(undefined, 10),
+  'latency.median': versus(1, 2),
+  'latency.p99': versus(1, 2),
+  transactions: versus(1, 2),
+  'update-hot': versus(1, 2),
+  'update-images': versus(1, 2),
+  'lookup-100k': versus(1, 1),
+  'range-100k': versus(1, 1),
+  'bulk-insert-100k': versus(1, 1),
+
+  'idle-streams.cost': under(5),
+  'polling-streams.cost': under(5),
+  'stream-memory': under(20),
+  'tenant-streams.share': atLeast(70),
+  'beside-catch-up.p99': under(10),
+  'beside-stalled.p99': under(10),
+  'three-nodes.share': atLeast(100 / 3),
+  'ten-million.memory': under(512),
+  'ten-million.bulk': atLeast(70),
+  'ten-million.insert': atLeast(70),
+  'ten-million.lookup': atLeast(70),
+  'ten-million.replay': atLeast(70),
+  'ten-million.restart': under(2000),
+  'ten-million.history': atMost(100),
+  'journal-bytes.plain': under(1024),
+  'start-up.start': under(1000),
+  'start-up.help': under(300),
+};
+
+function figureNamed(name: string): Figure {
+  const [rowName, key] = name.split('.');
+  const figure = ROWS.find((row) => row.name === rowName)?.figures.find((candidate) => candidate.key === key);
+  if (!figure) throw new Error(`a goal names ${name}, which no row yields`);
+  return figure;
+}
+
+/** In the order that they are printed. */
+export const GOALS: ReadonlyMap<Figure, Goal> = new Map(
+  Object.entries(GOALS_BY_NAME).map(([name, goal]) => [figureNamed(name), goal]),
+);
+
+export const GOAL_ROWS: readonly Row[] = ROWS.filter(({ figures }) => figures.some((figure) => GOALS.has(figure)));
+
+export function isWithin(value: number, bound: Bound): boolean {
+  if ('under' in bound) return value < bound.under;
+  return 'atMost' in bound ? value <= bound.atMost : value >= bound.atLeast;
+}
