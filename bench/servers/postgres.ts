@@ -20,6 +20,8 @@ const SETTINGS = {
   max_wal_size: '16GB',
   checkpoint_timeout: '1h',
   max_connections: '200',
+  // Each shape's history keeps two.
+  max_replication_slots: '40',
   // The readers only count, and never report a position back.
   wal_sender_timeout: '0',
   listen_addresses: LOOPBACK,

@@ -1,11 +1,10 @@
 import { calculateObjectSize } from 'bson';
 import { ASCENDING_INTEGER, ASCENDING_OBJECT_ID, type KeyKind, RANDOM_STRING, RANDOM_UUID } from './keys.js';
-import { cycle, ORDERS } from './orders.js';
+import { cycle, ORDERS, type Order } from './orders.js';
 
 export const BATCH_DOCUMENTS_MAX = 1000;
 const BATCH_BYTES_MAX = 2 ** 20;
 
-const ORDER_BYTES = calculateObjectSize(cycle(ORDERS, 0));
 /** Of the larger shapes, a thousand variants would only slow the start. */
 const FEW_VARIANTS = 20;
 const WIDE_FIELDS = 500;
@@ -37,9 +36,15 @@ function createShape(name: string, label: string, bodies: readonly Body[], key =
 const variants = (content: (variant: number) => object, count = FEW_VARIANTS): Body[] =>
   ORDERS.slice(0, count).map(({ status, revision }, variant) => ({ status, revision, ...content(variant) }));
 
+/** As many orders as come to at least that size. */
 const manyOrders = (bytes: number) => (variant: number) => {
-  const length = Math.ceil(bytes / ORDER_BYTES);
-  return { orders: Array.from({ length }, (_, index) => cycle(ORDERS, variant * length + index)) };
+  const orders: Order[] = [];
+  for (let left = bytes; left > 0; ) {
+    const order = cycle(ORDERS, variant + orders.length);
+    orders.push(order);
+    left -= calculateObjectSize(order);
+  }
+  return { orders };
 };
 
 function manyFields(variant: number): object {
