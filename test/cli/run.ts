@@ -104,7 +104,11 @@ export class User {
 
   /** @param rest What follows the command on its line, such as a pipe. */
   inTerminalBefore(rest, ...args) {
-    const command = `stty rows 24 cols 100; exec ${[process.execPath, EXECUTABLE, ...args].map(quoted).join(' ')} ${rest}`;
+    return this.shellInTerminal(`exec ${[process.execPath, EXECUTABLE, ...args].map(quoted).join(' ')} ${rest}`);
+  }
+
+  shellInTerminal(lines) {
+    const command = `stty rows 24 cols 100; ${lines}`;
     const script = process.platform === 'darwin' ? ['/dev/null', 'sh', '-c', command] : ['-ec', command, '/dev/null'];
     return new Run('script', ['-q', ...script], { cwd: this.home, env: this.env });
   }
