@@ -30,7 +30,7 @@ export class Doc {
 
   readonly type = Type.object;
   #bytes: Buffer | undefined;
-  readonly #start: number;
+  #start: number;
   #fields: readonly Field[] | undefined;
 
   private constructor(bytes: Buffer | undefined, start: number, fields: readonly Field[] | undefined) {
@@ -102,7 +102,11 @@ export class Doc {
   toBytes(): Buffer {
     const bytes = this.#encoded();
     const length = int32At(bytes, this.#start);
-    return length === bytes.length ? bytes : bytes.subarray(this.#start, this.#start + length);
+    if (length === bytes.length) return bytes;
+    // Kept, because a document that is written is asked for it several times.
+    this.#bytes = bytes.subarray(this.#start, this.#start + length);
+    this.#start = 0;
+    return this.#bytes;
   }
 
   /** A copy that keeps no larger buffer alive. */

@@ -1,4 +1,4 @@
-import type { Doc } from '../bson/document.js';
+import { Doc } from '../bson/document.js';
 import type { Key, Span } from '../bson/key.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
@@ -53,6 +53,13 @@ export class Snapshot implements Reader {
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
     if (this.#isHere(collection)) return readDocuments(this.core.replica.store, collection.space, ids, this.#time);
     return this.#elsewhere(collection, undefined, (scattered) => scattered.fetch(ids));
+  }
+
+  /** Gives a promise only if another node must be asked. */
+  get(collection: Collection, id: Key): Doc | undefined | Promise<Doc | undefined> {
+    if (!this.#isHere(collection)) return this.fetch(collection, [id]).then(([document]) => document);
+    const bytes = this.core.replica.store.documents.get(collection.space, id, this.#time);
+    return bytes && Doc.read(bytes);
   }
 
   async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {

@@ -2,7 +2,7 @@ import { CommandError } from '../errors.js';
 import type { Clock } from './clock.js';
 
 /** How long one operation may hold the event loop before it lets streams and other clients run. */
-const SLICE_MS = 8;
+const SLICE_MS = 2;
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');

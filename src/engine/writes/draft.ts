@@ -137,12 +137,12 @@ export class Draft implements Reader {
   }
 
   /** The version of a document that a change must start from. `stored` saves reading it again. */
-  async latest(collection: Collection, id: Key, stored?: Doc): Promise<Doc | undefined> {
+  latest(collection: Collection, id: Key, stored?: Doc): Doc | undefined | Promise<Doc | undefined> {
     const slot = this.#lookUp(slotName(collection, undefined, id));
     if (slot) return slot.value as Doc | undefined;
     if (stored) return stored;
     if (!this.core.replica.store.holdings.has(collection.space, id)) return this.#fetchAhead(collection, id);
-    return (await this.#snapshot.fetch(collection, [id]))[0];
+    return this.#snapshot.get(collection, id);
   }
 
   /** For a transaction: creates a collection, or adds indexes to one that it created and has not written. */
@@ -163,17 +163,18 @@ export class Draft implements Reader {
     return collection;
   }
 
-  async insert(collection: Collection, document: Doc): Promise<void> {
+  /** Like an update, it gives a promise only if it must wait for something. */
+  insert(collection: Collection, document: Doc): Promise<void> | undefined {
     const id = document.get('_id') as Value;
     checkId(id);
     const key = encodeKey(id);
-    if (await this.latest(collection, key)) {
-      throw this.#duplicate(
-        slotName(collection, undefined, key),
-        duplicateKey(collection, ID_INDEX, Doc.from({ _id: id })),
-      );
-    }
-    await this.#change(collection, 'insert', key, undefined, document);
+    const insertUnless = (present: Doc | undefined) => {
+      if (!present) return this.#change(collection, 'insert', key, undefined, document);
+      const error = duplicateKey(collection, ID_INDEX, Doc.from({ _id: id }));
+      throw this.#duplicate(slotName(collection, undefined, key), error);
+    };
+    const present = this.latest(collection, key);
+    return present instanceof Promise ? present.then(insertUnless) : insertUnless(present);
   }
 
   update(collection: Collection, id: Key, before: Doc, updated: Updated): Promise<void> | undefined {
@@ -205,11 +206,11 @@ export class Draft implements Reader {
     updated?: Updated,
   ): Promise<void> | undefined {
     const indexKeys = collection.indexes.map((index) => this.#keysOf(collection, index, after));
-    const claims = collection.indexes.flatMap((index, place) =>
-      index.definition.refusesDuplicates
-        ? this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[])
-        : [],
-    );
+    let claims: readonly Claim[] = [];
+    for (const [place, index] of collection.indexes.entries()) {
+      if (!index.definition.refusesDuplicates) continue;
+      claims = claims.concat(this.#claimKeys(collection, index, id, before, after, indexKeys[place] as Key[]));
+    }
     const change = { kind, id, before, after, updated, indexKeys, claims };
     if (!claims.some(({ needsSearch }) => needsSearch)) return void this.#record(collection, change);
     return this.#checkUnclaimed(collection, change).then(() => this.#record(collection, change));
@@ -220,10 +221,8 @@ export class Draft implements Reader {
     this.#put(collection, undefined, id, after);
     for (const { index, key, holder } of claims) this.#put(collection, index, key, holder);
 
-    const own = this.#documents.get(namespace) ?? new OwnWrites();
-    own.set(id, { document: after, indexKeys });
-    this.#documents.set(namespace, own);
-    this.#versions.set(namespace, collection.version);
+    const own = this.#documents.get(namespace) ?? this.#beginWriting(collection);
+    own.set({ id, document: after, indexKeys });
     // An image goes to the nodes that keep history, which may not have the document.
     const patch = kind === 'update' && !collection.keepsImages ? makePatch(before as Doc, after as Doc) : undefined;
     const write: Write = {
@@ -240,6 +239,13 @@ export class Draft implements Reader {
     this.effects.push(write);
     this.bytes += CHANGE_OVERHEAD_BYTES + id.length + (after ?? write.document).byteLength;
     this.bytes += (write.description?.byteLength ?? 0) + (write.before?.byteLength ?? 0);
+  }
+
+  #beginWriting({ namespace, version }: Collection): OwnWrites {
+    const own = new OwnWrites();
+    this.#documents.set(namespace, own);
+    this.#versions.set(namespace, version);
+    return own;
   }
 
   #keysOf({ namespace }: Collection, index: Index, document: Doc | undefined): readonly Key[] {
@@ -348,7 +354,7 @@ export class Draft implements Reader {
   #put(collection: Collection, index: Index | undefined, key: Key, value: Slot['value']): void {
     const name = slotName(collection, index, key);
     const slot = { name, hash: hashSlot(name), collection, index, key, value };
-    if (!this.slots.has(name)) this.onSlot?.(slot);
+    if (this.onSlot && !this.slots.has(name)) this.onSlot(slot);
     this.slots.set(name, slot);
   }
 }

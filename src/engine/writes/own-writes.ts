@@ -5,6 +5,7 @@ import { keyAfter, type Scan, type Scanned } from '../store/versioned-table.js';
 import { byKey, countWhile } from '../structures/sorted.js';
 
 export interface OwnDocument {
+  readonly id: Key;
   readonly document: Doc | undefined;
   /** For each index of its collection, in order. */
   readonly indexKeys: readonly (readonly Key[])[];
@@ -22,17 +23,19 @@ const NO_PREFIX: readonly Key[] = [''];
 
 /** What a draft has written to one collection, laid over its snapshot. A scan pays only for the rows it meets. */
 export class OwnWrites {
-  readonly #documents = new Map<Key, OwnDocument>();
-  /** By the index's place, -1 for `_id`. Most drafts are never scanned, so each is built when it is first read. */
+  /** Most drafts are never read, so writes are filed only when one is. */
+  readonly #unfiled: OwnDocument[] = [];
+  #filed: Map<Key, OwnDocument> | undefined;
+  /** By the index's place, -1 for `_id`. Each is built when it is first scanned. */
   #orders: Map<number, Order> | undefined;
 
   get(id: Key): OwnDocument | undefined {
     return this.#documents.get(id);
   }
 
-  set(id: Key, own: OwnDocument): void {
-    this.#documents.set(id, own);
-    if (this.#orders) for (const [place, order] of this.#orders) addEntries(order, place, id, own);
+  set(own: OwnDocument): void {
+    this.#unfiled.push(own);
+    if (this.#orders) for (const [place, order] of this.#orders) addEntries(order, place, own);
   }
 
   /** What the snapshot's answer to a scan becomes with these writes. */
@@ -58,12 +61,18 @@ export class OwnWrites {
     return { rows: reverse ? rows.reverse() : rows, rest };
   }
 
+  get #documents(): Map<Key, OwnDocument> {
+    this.#filed ??= new Map();
+    if (this.#unfiled.length > 0) for (const own of this.#unfiled.splice(0)) this.#filed.set(own.id, own);
+    return this.#filed;
+  }
+
   #sorted(place: number): Found[] {
     this.#orders ??= new Map();
     let order = this.#orders.get(place);
     if (!order) {
       order = { sorted: [], unsorted: [] };
-      for (const [id, own] of this.#documents) addEntries(order, place, id, own);
+      for (const own of this.#documents.values()) addEntries(order, place, own);
       this.#orders.set(place, order);
     }
     const { sorted, unsorted } = order;
@@ -74,7 +83,7 @@ export class OwnWrites {
   }
 }
 
-function addEntries({ unsorted }: Order, place: number, id: Key, { document, indexKeys }: OwnDocument): void {
+function addEntries({ unsorted }: Order, place: number, { id, document, indexKeys }: OwnDocument): void {
   if (document) for (const prefix of indexKeys[place] ?? NO_PREFIX) unsorted.push({ key: prefix + id, id, document });
 }
 

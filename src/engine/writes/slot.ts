@@ -3,6 +3,7 @@ import type { Key } from '../bson/key.js';
 import type { KeyHash } from '../journal/record.js';
 import type { Proposal } from '../journal/writer.js';
 import type { Collection, Index } from '../state/collection.js';
+import { UNSTORED } from '../store/versioned-table.js';
 import { ChurningMap } from '../structures/churning-map.js';
 
 /** What one writer at a time may change: a document, or a key of a unique index. */
@@ -16,8 +17,11 @@ export interface Slot {
   readonly value: Doc | Key | undefined;
 }
 
-export const slotName = ({ namespace }: Collection, index: Index | undefined, key: Key): string =>
-  `${namespace}\0${index?.definition.name ?? ''}\0${key}`;
+/** A collection that a transaction is creating has no space yet. */
+export function slotName(collection: Collection, index: Index | undefined, key: Key): string {
+  const { space } = index ?? collection;
+  return space === UNSTORED ? `${collection.namespace}\0${index?.definition.name ?? ''}\0${key}` : `${space}\0${key}`;
+}
 
 /** 52 bits from two multiplicative hashes. Stored in records. A collision can only make work run again. */
 export function hashSlot(name: string): KeyHash {

@@ -130,7 +130,8 @@ export class StatementRunner {
       this.policy.createCollection(statement.namespace ?? this.request.namespace);
     if (!this.request.bypassValidation) validate(collection, undefined, document, this.core);
     if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, undefined, document);
-    await draft.insert(collection, document);
+    const searching = draft.insert(collection, document);
+    if (searching) await searching;
     if (collection.cap && !this.grownCapped.includes(collection)) this.grownCapped.push(collection);
     progress.matched++;
   }
