@@ -1,31 +1,8 @@
-/**
- * Reads BSON where it lies. A JavaScript object would reorder numeric field names and merge the number types, so
- * what a node sends stays bytes until it is printed.
- */
+import { terminatorAt, valueLength } from '../../engine/bson/layout.js';
+import { Type } from '../../engine/bson/value.js';
 
-export const TYPE = {
-  double: 1,
-  string: 2,
-  document: 3,
-  array: 4,
-  binary: 5,
-  undefined: 6,
-  objectId: 7,
-  boolean: 8,
-  date: 9,
-  null: 10,
-  regex: 11,
-  dbPointer: 12,
-  code: 13,
-  symbol: 14,
-  codeWithScope: 15,
-  int32: 16,
-  timestamp: 17,
-  int64: 18,
-  decimal: 19,
-  maxKey: 127,
-  minKey: 255,
-} as const;
+// Reads BSON where it lies. A JavaScript object would reorder numeric field names and merge the number types, so
+// what a node sends stays bytes until it is printed.
 
 export interface RawValue {
   readonly type: number;
@@ -38,62 +15,18 @@ export interface RawField extends RawValue {
   readonly element: Buffer;
 }
 
-/** As `readInt32LE`, without the argument checks that would dominate a replay. */
-export const int32At = (bytes: Buffer, at: number): number =>
-  (bytes[at] as number) |
-  ((bytes[at + 1] as number) << 8) |
-  ((bytes[at + 2] as number) << 16) |
-  ((bytes[at + 3] as number) << 24);
-
 /** The offset just past the zero that ends a name. */
-export function pastName(bytes: Buffer, at: number): number {
-  let end = at;
-  while (bytes[end]) end++;
-  return end + 1;
-}
+export const pastName = (bytes: Buffer, at: number): number => terminatorAt(bytes, at) + 1;
 
 export function pastValue(bytes: Buffer, type: number, at: number): number {
-  switch (type) {
-    case TYPE.undefined:
-    case TYPE.null:
-    case TYPE.minKey:
-    case TYPE.maxKey:
-      return at;
-    case TYPE.boolean:
-      return at + 1;
-    case TYPE.int32:
-      return at + 4;
-    case TYPE.double:
-    case TYPE.date:
-    case TYPE.timestamp:
-    case TYPE.int64:
-      return at + 8;
-    case TYPE.objectId:
-      return at + 12;
-    case TYPE.decimal:
-      return at + 16;
-    case TYPE.document:
-    case TYPE.array:
-    case TYPE.codeWithScope:
-      return at + int32At(bytes, at);
-    case TYPE.string:
-    case TYPE.code:
-    case TYPE.symbol:
-      return at + 4 + int32At(bytes, at);
-    case TYPE.binary:
-      return at + 5 + int32At(bytes, at);
-    case TYPE.dbPointer:
-      return at + 16 + int32At(bytes, at);
-    case TYPE.regex:
-      return pastName(bytes, pastName(bytes, at));
-    default:
-      throw new Error(`The node sent a value of unknown BSON type ${type}.`);
-  }
+  const length = valueLength(bytes, type, at);
+  if (length < 0) throw new Error(`The node sent a value of unknown BSON type ${type}.`);
+  return at + length;
 }
 
 /** The fields of a document or an array, in order. Any other value has none. */
 export function fieldsOf(value: RawValue | undefined): RawField[] {
-  if (value?.type !== TYPE.document && value?.type !== TYPE.array) return [];
+  if (value?.type !== Type.object && value?.type !== Type.array) return [];
   const { bytes } = value;
   const fields: RawField[] = [];
   for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
@@ -113,7 +46,7 @@ function hasNameAt(bytes: Buffer, at: number, asciiName: string): boolean {
 
 /** One field of a document, found without decoding the others. */
 export function fieldOf(document: RawValue | undefined, asciiName: string): RawValue | undefined {
-  if (document?.type !== TYPE.document) return undefined;
+  if (document?.type !== Type.object) return undefined;
   const { bytes } = document;
   for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
     const start = pastName(bytes, at + 1);
@@ -124,7 +57,7 @@ export function fieldOf(document: RawValue | undefined, asciiName: string): RawV
   return undefined;
 }
 
-export const asDocument = (bytes: Buffer): RawValue => ({ type: TYPE.document, bytes });
+export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, bytes });
 
 export function documentOf(fields: readonly RawField[]): Buffer {
   const bytes = Buffer.concat([Buffer.alloc(4), ...fields.map((field) => field.element), Buffer.alloc(1)]);
@@ -133,10 +66,10 @@ export function documentOf(fields: readonly RawField[]): Buffer {
 }
 
 export const stringOf = (value: RawValue | undefined): string | undefined =>
-  value?.type === TYPE.string ? value.bytes.toString('utf8', 4, value.bytes.length - 1) : undefined;
+  value?.type === Type.string ? value.bytes.toString('utf8', 4, value.bytes.length - 1) : undefined;
 
 /** An integer, or a date in milliseconds. */
 export function integerOf(value: RawValue | undefined): number | undefined {
-  if (value?.type === TYPE.int32) return value.bytes.readInt32LE();
-  return value?.type === TYPE.int64 || value?.type === TYPE.date ? Number(value.bytes.readBigInt64LE()) : undefined;
+  if (value?.type === Type.int) return value.bytes.readInt32LE();
+  return value?.type === Type.long || value?.type === Type.date ? Number(value.bytes.readBigInt64LE()) : undefined;
 }

@@ -1,6 +1,8 @@
 import { Decimal128 } from 'mongodb';
+import { int32At } from '../../engine/bson/layout.js';
+import { Type } from '../../engine/bson/value.js';
 import { printable } from '../output/terminal.js';
-import { int32At, pastName, pastValue, type RawValue, TYPE } from './raw.js';
+import { pastName, pastValue, type RawValue } from './raw.js';
 
 const code = (character: string): number => character.charCodeAt(0);
 const QUOTE = code('"');
@@ -67,36 +69,36 @@ class JsonWriter {
   /** Returns the offset past the value. */
   #value(bytes: Buffer, type: number, at: number): number {
     switch (type) {
-      case TYPE.string:
+      case Type.string:
         return this.#sizedString(bytes, at);
-      case TYPE.document:
-      case TYPE.array:
-        return this.#fields(bytes, at, type === TYPE.document);
-      case TYPE.int32:
+      case Type.object:
+      case Type.array:
+        return this.#fields(bytes, at, type === Type.object);
+      case Type.int:
         this.#ascii(String(int32At(bytes, at)));
         return at + 4;
-      case TYPE.double:
+      case Type.double:
         this.#double(bytes.readDoubleLE(at));
         return at + 8;
-      case TYPE.boolean:
+      case Type.bool:
         this.#ascii(bytes[at] ? 'true' : 'false');
         return at + 1;
-      case TYPE.null:
+      case Type.null:
         this.#ascii('null');
         return at;
-      case TYPE.objectId:
+      case Type.objectId:
         return this.#objectId(bytes, at);
-      case TYPE.date:
+      case Type.date:
         this.#date(bytes, at);
         return at + 8;
-      case TYPE.timestamp:
+      case Type.timestamp:
         this.#ascii('{"$timestamp":{"t":');
         this.#ascii(String(int32At(bytes, at + 4) >>> 0));
         this.#ascii(',"i":');
         this.#ascii(String(int32At(bytes, at) >>> 0));
         this.#ascii('}}');
         return at + 8;
-      case TYPE.int64:
+      case Type.long:
         this.#wrapped('{"$numberLong":"', String(bytes.readBigInt64LE(at)));
         return at + 8;
       default:
@@ -108,17 +110,17 @@ class JsonWriter {
   #uncommon(bytes: Buffer, type: number, at: number): void {
     const end = pastValue(bytes, type, at);
     switch (type) {
-      case TYPE.binary: {
+      case Type.binData: {
         const subtype = bytes.toString('hex', at + 4, at + 5);
         // The old binary subtype repeats its length before its content.
         const base64 = bytes.toString('base64', at + (subtype === '02' ? 9 : 5), end);
         this.#text(`{"$binary":{"base64":"${base64}","subType":"${subtype}"}`);
         break;
       }
-      case TYPE.decimal:
+      case Type.decimal:
         this.#ascii(`{"$numberDecimal":"${new Decimal128(bytes.subarray(at, end))}"`);
         break;
-      case TYPE.regex: {
+      case Type.regex: {
         const options = pastName(bytes, at);
         this.#ascii('{"$regularExpression":{"pattern":');
         this.#string(bytes, at, options - 1);
@@ -127,19 +129,19 @@ class JsonWriter {
         this.#ascii('}');
         break;
       }
-      case TYPE.code:
-      case TYPE.symbol:
-        this.#ascii(type === TYPE.code ? '{"$code":' : '{"$symbol":');
+      case Type.javascript:
+      case Type.symbol:
+        this.#ascii(type === Type.javascript ? '{"$code":' : '{"$symbol":');
         this.#sizedString(bytes, at);
         break;
-      case TYPE.codeWithScope: {
+      case Type.javascriptWithScope: {
         this.#ascii('{"$code":');
         const scope = this.#sizedString(bytes, at + 4);
         this.#ascii(',"$scope":');
         this.#fields(bytes, scope, true);
         break;
       }
-      case TYPE.dbPointer: {
+      case Type.dbPointer: {
         this.#ascii('{"$dbPointer":{"$ref":');
         const id = this.#sizedString(bytes, at);
         this.#ascii(',"$id":');
@@ -147,11 +149,11 @@ class JsonWriter {
         this.#ascii('}');
         break;
       }
-      case TYPE.undefined:
+      case Type.undefined:
         this.#ascii('{"$undefined":true');
         break;
       default:
-        this.#ascii(type === TYPE.minKey ? '{"$minKey":1' : '{"$maxKey":1');
+        this.#ascii(type === Type.minKey ? '{"$minKey":1' : '{"$maxKey":1');
     }
     this.#ascii('}');
   }
@@ -291,7 +293,7 @@ class JsonWriter {
 /** One line of Extended JSON for each document. */
 export function toJsonLines(documents: readonly Buffer[]): Buffer {
   const writer = new JsonWriter(2 * documents.reduce((bytes, document) => bytes + document.length, 0));
-  for (const document of documents) writer.write(TYPE.document, document, '\n');
+  for (const document of documents) writer.write(Type.object, document, '\n');
   return writer.written;
 }
 

@@ -1,4 +1,5 @@
-import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf, TYPE } from '../../ejson/raw.js';
+import { Type } from '../../../engine/bson/value.js';
+import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../ejson/raw.js';
 import { toJson } from '../../ejson/write.js';
 import { clip } from '../../output/layout.js';
 import { paint, printable } from '../../output/terminal.js';
@@ -34,7 +35,7 @@ interface Detail {
   readonly value: RawValue | string;
 }
 
-const isDocument = (value: RawValue | undefined): value is RawValue => value?.type === TYPE.document;
+const isDocument = (value: RawValue | undefined): value is RawValue => value?.type === Type.object;
 
 /** Every field that differs, down through the documents that both sides have. A missing side has no fields. */
 function* diff(before: RawValue | undefined, after: RawValue | undefined, prefix = ''): Generator<Detail> {
@@ -142,7 +143,7 @@ export function createDescriber(stream: NodeJS.WriteStream): (events: readonly B
   let hasExplainedImages = false;
   const describe = (event: RawValue): string => {
     const text = formatEvent(event, stream);
-    if (hasExplainedImages || fieldOf(event, 'fullDocumentBeforeChange')?.type !== TYPE.null) return text;
+    if (hasExplainedImages || fieldOf(event, 'fullDocumentBeforeChange')?.type !== Type.null) return text;
     hasExplainedImages = true;
     const recipe = imagesRecipe({ collection: stringOf(fieldOf(fieldOf(event, 'ns'), 'coll')) });
     return `${text}${paint(stream, 'dim', `    Old values show once the collection keeps images:\n    ${printable(recipe)}`)}\n`;
