@@ -1,6 +1,6 @@
 import { Doc, type Fields } from '../../engine/bson/document.js';
 import { FieldReader } from '../../engine/bson/fields.js';
-import { DateTime, integer } from '../../engine/bson/value.js';
+import { dateAt, integer } from '../../engine/bson/value.js';
 import type { Core } from '../../engine/core.js';
 import { CommandError } from '../../engine/errors.js';
 import { ID_INDEX } from '../../engine/query/indexes/definition.js';
@@ -10,8 +10,6 @@ import type { Collection } from '../../engine/state/collection.js';
 import { toTimestamp } from '../../engine/time/cluster-time.js';
 import type { Request } from '../requests/request.js';
 import { ownAddress, topologyFor } from '../wire/topology.js';
-
-export const dateAt = (wallMs: number): DateTime => new DateTime(BigInt(Math.floor(wallMs)));
 
 export function readScale(fields: FieldReader): number {
   const scale = fields.count('scale') ?? 1;

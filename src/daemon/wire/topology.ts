@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { Doc, type Fields } from '../../engine/bson/document.js';
-import { DateTime } from '../../engine/bson/value.js';
+import { dateAt } from '../../engine/bson/value.js';
 import type { Core } from '../../engine/core.js';
 import type { Topology } from '../../engine/journal/record.js';
 import type { Member } from '../../engine/state/members.js';
@@ -45,7 +45,7 @@ export const membershipKey = (core: Core): string =>
 export function describeMember(core: Core): { isPrimary: boolean; fields: Fields } {
   const primary = primaryOf(core);
   const isPrimary = primary?.id === core.nodeId;
-  const [opTime, date] = [opTimeOf(core), new DateTime(BigInt(core.state.head.wallMs))];
+  const [opTime, date] = [opTimeOf(core), dateAt(core.state.head.wallMs)];
   const fields = {
     secondary: !isPrimary,
     setName: SET_NAME,

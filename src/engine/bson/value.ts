@@ -62,6 +62,8 @@ export class DateTime {
   constructor(readonly millis: bigint) {}
 }
 
+export const dateAt = (ms: number): DateTime => new DateTime(BigInt(Math.floor(ms)));
+
 export class Timestamp {
   readonly type = Type.timestamp;
   constructor(

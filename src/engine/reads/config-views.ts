@@ -1,5 +1,5 @@
 import { Doc, type Fields } from '../bson/document.js';
-import { DateTime, MAX_KEY, ObjectId, Timestamp } from '../bson/value.js';
+import { dateAt, MAX_KEY, ObjectId, Timestamp } from '../bson/value.js';
 import { unsupported } from '../errors.js';
 import { uuidValue } from '../history/encoder.js';
 import { databaseOf, type Namespace } from '../namespace.js';
@@ -62,7 +62,7 @@ const VIEWS = new Map<Namespace, (state: ClusterState) => Fields[]>([
     ({ members }) =>
       members.list().map(({ address, wallMs }) => ({
         _id: address,
-        ping: new DateTime(BigInt(wallMs)),
+        ping: dateAt(wallMs),
         mongoVersion: MONGODB_VERSION,
       })),
   ],

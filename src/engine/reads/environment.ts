@@ -1,6 +1,6 @@
 import { parseCollation } from '../bson/collation.js';
 import type { Doc } from '../bson/document.js';
-import { DateTime, type Value } from '../bson/value.js';
+import { dateAt, type Value } from '../bson/value.js';
 import type { Core } from '../core.js';
 import type { Environment } from '../query/environment.js';
 import { bindVariables } from '../query/expression/compile.js';
@@ -19,7 +19,7 @@ export function setTime(variables: Map<string, Value | undefined>, { clock, stat
   const ownMs = clock.wallMs();
   // A document that one bad clock dated a year back would be deleted by a TTL index at once.
   const nowMs = isLeap(head.wallMs, ownMs) ? head.wallMs : ownMs;
-  return variables.set('NOW', new DateTime(BigInt(nowMs))).set('CLUSTER_TIME', toTimestamp(head.time + 1));
+  return variables.set('NOW', dateAt(nowMs)).set('CLUSTER_TIME', toTimestamp(head.time + 1));
 }
 
 export function environmentFor(

@@ -1,4 +1,4 @@
-import { DateTime, Timestamp } from '../bson/value.js';
+import { type DateTime, dateAt, Timestamp } from '../bson/value.js';
 
 /**
  * The time of a commit: its wall second and a counter, in one safe integer. Times rise with the journal, so
@@ -19,7 +19,7 @@ export const fromTimestamp = ({ seconds, increment }: Timestamp): ClusterTime =>
   seconds * INCREMENTS_PER_SECOND + Math.min(increment, INCREMENTS_PER_SECOND - 1);
 
 /** To the second. */
-export const dateOf = (time: ClusterTime): DateTime => new DateTime(BigInt(toTimestamp(time).seconds * 1000));
+export const dateOf = (time: ClusterTime): DateTime => dateAt(toTimestamp(time).seconds * 1000);
 
 /** For messages: the timestamp to pass back, and the date that it means. */
 export function describeTime(time: ClusterTime): string {

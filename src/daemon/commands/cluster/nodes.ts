@@ -1,4 +1,4 @@
-import { DateTime } from '../../../engine/bson/value.js';
+import { dateAt } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import { drain } from '../../../engine/placement/drain.js';
 import { onCluster } from '../../access/privileges.js';
@@ -17,7 +17,7 @@ export const teselaInvite: WireCommand = {
       throw new CommandError('BadValue', `An invitation lasts from 1 second to 30 days, not ${seconds} seconds`);
     }
     const { token, expiresAt } = await operation.wait(gateway.options.backbone.invite(seconds));
-    return { token, expiresAt: new DateTime(BigInt(expiresAt.getTime())) };
+    return { token, expiresAt: dateAt(expiresAt.getTime()) };
   },
 };
 

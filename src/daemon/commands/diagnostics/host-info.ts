@@ -1,7 +1,7 @@
 import * as os from 'node:os';
 import { Doc } from '../../../engine/bson/document.js';
+import { dateAt } from '../../../engine/bson/value.js';
 import { onCluster } from '../../access/privileges.js';
-import { dateAt } from '../../reports/collections.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const mebibytes = (bytes: number): number => Math.floor(bytes / 2 ** 20);

@@ -1,8 +1,7 @@
 import { Doc } from '../../../engine/bson/document.js';
-import { Double, integer } from '../../../engine/bson/value.js';
+import { Double, dateAt, integer } from '../../../engine/bson/value.js';
 import { MONGODB_VERSION } from '../../../engine/reads/config-views.js';
 import { onCluster } from '../../access/privileges.js';
-import { dateAt } from '../../reports/collections.js';
 import type { WireCommand } from '../../requests/request.js';
 import { describeMember, ownAddress, topologyFor } from '../../wire/topology.js';
 import { mebibytes } from './host-info.js';

@@ -1,6 +1,6 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { wholeNumber } from '../../../engine/bson/numbers.js';
-import { DateTime, ObjectId } from '../../../engine/bson/value.js';
+import { dateAt, ObjectId } from '../../../engine/bson/value.js';
 import {
   DOCUMENT_BYTES_MAX,
   MESSAGE_BYTES_MAX,
@@ -44,7 +44,7 @@ export const hello: WireCommand = {
       maxBsonObjectSize: DOCUMENT_BYTES_MAX,
       maxMessageSizeBytes: MESSAGE_BYTES_MAX,
       maxWriteBatchSize: WRITE_BATCH_STATEMENTS_MAX,
-      localTime: new DateTime(BigInt(Date.now())),
+      localTime: dateAt(Date.now()),
       logicalSessionTimeoutMinutes: SESSION_LIFETIME_MS / 60_000,
       connectionId: connection.id,
       minWireVersion: 0,

@@ -1,10 +1,9 @@
 import { Doc } from '../../../engine/bson/document.js';
-import { Double } from '../../../engine/bson/value.js';
+import { Double, dateAt } from '../../../engine/bson/value.js';
 import type { Core } from '../../../engine/core.js';
 import { CommandError } from '../../../engine/errors.js';
 import type { Member } from '../../../engine/state/members.js';
 import { onCluster } from '../../access/privileges.js';
-import { dateAt } from '../../reports/collections.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { addressOf, opTimeOf, primaryOf, SET_NAME, topologyFor } from '../../wire/topology.js';
 

@@ -1,5 +1,5 @@
 import { Doc } from '../../../engine/bson/document.js';
-import { DateTime, integer } from '../../../engine/bson/value.js';
+import { dateAt, integer } from '../../../engine/bson/value.js';
 import { CommandError } from '../../../engine/errors.js';
 import { describeShare } from '../../../engine/keys/share.js';
 import type { StreamReport } from '../../../engine/streams/report.js';
@@ -19,7 +19,7 @@ export const streamDocument = (report: StreamReport): Doc =>
     partition: report.share ? describeShare(report.share) : null,
     client: report.client.address ?? null,
     appName: report.client.appName?.slice(0, APP_NAME_LENGTH_MAX) ?? null,
-    openedAt: new DateTime(BigInt(Math.floor(report.openedMs))),
+    openedAt: dateAt(report.openedMs),
     state: report.state,
     events: integer(report.eventCount),
     position: toTimestamp(report.position),

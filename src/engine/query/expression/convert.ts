@@ -8,6 +8,7 @@ import {
   DateTime,
   Decimal,
   Double,
+  dateAt,
   ObjectId,
   Type,
   typeName,
@@ -65,7 +66,7 @@ function toDouble(value: Value): Double | undefined {
 }
 
 function toDate(value: Value): DateTime | undefined {
-  if (typeof value === 'string') return new DateTime(BigInt(parseDate(value)));
+  if (typeof value === 'string') return dateAt(parseDate(value));
   const millis = isNumeric(value) && typeof value !== 'number' ? toInteger(value, 64) : instantOf(value);
   return millis === undefined ? undefined : new DateTime(millis);
 }

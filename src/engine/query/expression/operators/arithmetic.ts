@@ -20,7 +20,7 @@ import type { Operator, Operators, Result } from '../scope.js';
 
 const dateOverflow = () => new CommandError('Overflow', 'date overflow');
 
-function dateAt(millis: bigint): DateTime {
+function checkedDate(millis: bigint): DateTime {
   if (!fitsInt64(millis)) throw dateOverflow();
   return new DateTime(millis);
 }
@@ -43,11 +43,11 @@ function sum(values: Result[]): Result {
   let date: DateTime | undefined;
   for (const value of values) {
     if (isNumeric(value)) {
-      if (date) date = dateAt(date.millis + nearestMillis(value));
+      if (date) date = checkedDate(date.millis + nearestMillis(value));
       else total = add(total, value);
     } else if (value instanceof DateTime) {
       if (date) throw new CommandError(16612, 'only one date allowed in an $add expression');
-      date = dateAt(value.millis + nearestMillis(total));
+      date = checkedDate(value.millis + nearestMillis(total));
     } else if (isNullish(value)) return null;
     else throw new CommandError('TypeMismatch', `$add only supports numeric or date types, not ${typeName(value)}`);
   }
@@ -57,8 +57,8 @@ function sum(values: Result[]): Result {
 function difference(left: Result, right: Result): Result {
   if (isNumeric(left) && isNumeric(right)) return subtract(left, right);
   if (isNullish(left) || isNullish(right)) return null;
-  if (left instanceof DateTime && right instanceof DateTime) return dateAt(left.millis - right.millis).millis;
-  if (left instanceof DateTime && isNumeric(right)) return dateAt(left.millis - nearestMillis(right));
+  if (left instanceof DateTime && right instanceof DateTime) return checkedDate(left.millis - right.millis).millis;
+  if (left instanceof DateTime && isNumeric(right)) return checkedDate(left.millis - nearestMillis(right));
   throw new CommandError('TypeMismatch', `can't $subtract ${typeName(right)} from ${typeName(left)}`);
 }
 

@@ -1,12 +1,13 @@
 import { formatValue } from '../../../bson/format.js';
 import { wholeNumber } from '../../../bson/numbers.js';
+import { dateAt } from '../../../bson/value.js';
 import { CommandError } from '../../../errors.js';
 import { isNullish } from '../coerce.js';
 import { expectString, named } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
 import { addUnits, countUnits, DAY_NAMES, indexOfName, startOfBin, UNITS, type Unit, WEEK } from '../time/calendar.js';
 import { checkInCalendar } from '../time/zone.js';
-import { dateOf, expectInstant, zoneFrom } from './dates.js';
+import { expectInstant, zoneFrom } from './dates.js';
 
 // In these operators any operand that is null makes the result null.
 
@@ -41,7 +42,7 @@ const shifting = (sign: 1 | -1): Operator =>
       const instant = expectInstant(start, 5166403);
       const count = wholeNumber(amount);
       if (count === undefined) throw new CommandError(5166405, `${name} expects an integer amount of time units`);
-      return dateOf(checkInCalendar(addUnits(instant, unit, sign * count, zone)));
+      return dateAt(checkInCalendar(addUnits(instant, unit, sign * count, zone)));
     },
   );
 
@@ -86,7 +87,7 @@ const dateTrunc = named(
     const startOfWeek = unit === WEEK && operands.startOfWeek ? weekdayFrom(operands.startOfWeek(root)) : 0;
     const zone = zoneFrom(operands.timezone, root);
     if (!unit || !binSize || !zone || startOfWeek === undefined) return null;
-    return dateOf(checkInCalendar(startOfBin(expectInstant(date, 5439012), unit, binSize, zone, startOfWeek)));
+    return dateAt(checkInCalendar(startOfBin(expectInstant(date, 5439012), unit, binSize, zone, startOfWeek)));
   },
 );
 

@@ -1,7 +1,7 @@
 import { Doc } from '../../../bson/document.js';
 import { formatValue } from '../../../bson/format.js';
 import { wholeNumber } from '../../../bson/numbers.js';
-import { DateTime, isArray, typeName, type Value } from '../../../bson/value.js';
+import { dateAt, isArray, typeName, type Value } from '../../../bson/value.js';
 import { CommandError } from '../../../errors.js';
 import { instantOf, isNullish } from '../coerce.js';
 import { expectString, mistyped, named } from '../operands.js';
@@ -23,8 +23,6 @@ export function zoneFrom(timezone: Evaluate | undefined, root: Doc, notString = 
   const name = timezone(root);
   return isNullish(name) ? undefined : zoneNamed(expectString(name, notString, 'a timezone'));
 }
-
-export const dateOf = (instant: number): DateTime => new DateTime(BigInt(instant));
 
 /** Takes a date, bare or in brackets, or `{ date, timezone }`. */
 function datePart(part: (wall: Date) => Value): Operator {
@@ -106,7 +104,7 @@ const dateFromParts = named(
       const zone = zoneFrom(operands.timezone, root);
       if (Number.isNaN(time) || !zone) return null;
       const day = (operands.year ? midnight : isoMidnight)(...(read(dayParts, 1) as [number, number, number]));
-      return Number.isNaN(day) ? null : dateOf(instantAt(day + time, zone));
+      return Number.isNaN(day) ? null : dateAt(instantAt(day + time, zone));
     };
   },
 );
@@ -156,7 +154,7 @@ const dateFromString = named(
       if (isNullish(value)) return onNull ? onNull(root) : null;
       const parse = () => {
         const text = expectString(value, 'ConversionFailure', "the 'dateString' of $dateFromString");
-        return !zone || pattern === null ? null : dateOf(parseDate(text, pattern, zone));
+        return !zone || pattern === null ? null : dateAt(parseDate(text, pattern, zone));
       };
       return orOnError(parse, onError, root);
     },

@@ -1,7 +1,7 @@
 import { compareValues } from '../../../bson/compare.js';
 import { Doc } from '../../../bson/document.js';
 import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../bson/numbers.js';
-import { DateTime, isArray, type Value } from '../../../bson/value.js';
+import { DateTime, dateAt, isArray, type Value } from '../../../bson/value.js';
 import { CommandError } from '../../../errors.js';
 import { getNested } from '../../expression/field-path.js';
 import { expectString } from '../../expression/operands.js';
@@ -22,7 +22,7 @@ export function unitNamed(name: Value): Unit {
 }
 
 export const shiftDate = ({ millis }: DateTime, unit: Unit, amount: number): DateTime =>
-  new DateTime(BigInt(checkInCalendar(addUnits(Number(millis), unit, amount, () => 0))));
+  dateAt(checkInCalendar(addUnits(Number(millis), unit, amount, () => 0)));
 
 /** `undefined` is unbounded. */
 function offsetsOf(bounds: Value, mustBeWhole: boolean): (Numeric | undefined)[] {
