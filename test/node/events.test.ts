@@ -170,6 +170,18 @@ describe('whole documents', () => {
     ]);
   });
 
+  test('small updates of a large document have whole images', async () => {
+    const items = await shared.db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
+    const version = (n) => ({ _id: 1, before: 'a'.repeat(50_000), n, after: 'z'.repeat(50_000) });
+    await items.insertOne(version(0));
+    const stream = await watchNow(items, [], { fullDocument: 'required', fullDocumentBeforeChange: 'required' });
+    await Promise.all([1, 2, 3].map(() => items.updateOne({ _id: 1 }, { $inc: { n: 1 } })));
+
+    const images = (await take(stream, 3)).map((event) => [event.fullDocumentBeforeChange, event.fullDocument]);
+    expect(images).toEqual([0, 1, 2].map((n) => [version(n), version(n + 1)]));
+    expect(await items.findOne()).toEqual(version(3));
+  });
+
   test('updateLookup reads the present document of each collection, or null', async () => {
     const { client, db } = shared;
     const collections = [await db.createCollection('kept', IMAGES), db.collection('deleted'), db.collection('dropped')];

@@ -3,7 +3,8 @@ import { EVERYTHING } from '../bson/key.js';
 import type { NodeId } from '../cluster/peers.js';
 import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
 import type { StoredEvent } from '../history/event.js';
-import type { Commit, Define, Effect, Rename } from '../journal/record.js';
+import { applyPatch } from '../journal/patch.js';
+import type { Commit, Define, Effect, Rename, Write } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import { firstReplicas } from '../state/siting.js';
@@ -46,10 +47,12 @@ export class CommitApplier {
       case 'insert':
       case 'update':
       case 'replace':
-      case 'delete':
-        this.documents.write(collection, effect, time, place);
-        this.emit(events.write(collection, effect));
+      case 'delete': {
+        const write = withPostImage(effect);
+        this.documents.write(collection, write, time, place);
+        this.emit(events.write(collection, write));
         break;
+      }
       case 'define':
         this.#define(effect, events, writer, time);
         break;
@@ -111,5 +114,9 @@ export class CommitApplier {
     this.emit({ ...event, namespace: to });
   }
 }
+
+/** A write that brings its pre-image can be finished by a node that does not hold the document. */
+const withPostImage = (write: Write): Write =>
+  write.patch && write.before ? { ...write, document: applyPatch(write.before, write.patch), patch: undefined } : write;
 
 const identityOf = ({ uuid }: Collection): Doc => Doc.from({ collectionUUID: uuidValue(uuid) });

@@ -3,6 +3,7 @@ import type { StoredEvent } from '../history/event.js';
 import { selects } from '../history/selection.js';
 import type { Sieve } from '../history/sieve.js';
 import { databaseOf } from '../namespace.js';
+import { ChurningMap } from '../structures/churning-map.js';
 import type { Clock } from '../time/clock.js';
 import { Pacer } from './pacer.js';
 import type { StreamPlan } from './plan.js';
@@ -19,14 +20,14 @@ interface Waiter {
 
 /** The waiters of one scope that have the same sieve, or none. */
 class Group {
-  readonly all = new Set<Waiter>();
-  readonly byKey = new Map<Key, Set<Waiter>>();
+  readonly all = new ChurningMap<Waiter, true>();
+  readonly byKey = new ChurningMap<Key, Set<Waiter>>();
 
   constructor(private readonly sieve: Sieve | undefined) {}
 
   notify(event: StoredEvent): void {
     const keys = this.sieve?.keysOf(event);
-    for (const waiters of keys?.map((key) => this.byKey.get(key) ?? []) ?? [this.all]) {
+    for (const waiters of keys?.map((key) => this.byKey.get(key) ?? []) ?? [this.all.keys()]) {
       for (const { plan, wake } of waiters) if (selects(plan.selection, event)) wake(event);
     }
   }
@@ -56,11 +57,12 @@ export class Waiters {
     const groups = this.#scopes.get(scope) ?? new Map<string, Group>();
     const group = groups.get(name) ?? new Group(sieve);
     this.#scopes.set(scope, groups.set(name, group));
-    group.all.add(waiter);
+    group.all.set(waiter, true);
     for (const key of keys) group.byKey.set(key, (group.byKey.get(key) ?? new Set<Waiter>()).add(waiter));
     this.#count++;
     return () => {
-      if (!group.all.delete(waiter)) return;
+      if (!group.all.has(waiter)) return;
+      group.all.delete(waiter);
       this.#count--;
       for (const key of keys) {
         if (group.byKey.get(key)?.delete(waiter) && group.byKey.get(key)?.size === 0) group.byKey.delete(key);

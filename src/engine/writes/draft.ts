@@ -223,8 +223,7 @@ export class Draft implements Reader {
 
     const own = this.#documents.get(namespace) ?? this.#beginWriting(collection);
     own.set({ id, document: after, indexKeys });
-    // An image goes to the nodes that keep history, which may not have the document.
-    const patch = kind === 'update' && !collection.keepsImages ? makePatch(before as Doc, after as Doc) : undefined;
+    const patch = kind === 'update' ? makePatch(before as Doc, after as Doc) : undefined;
     const write: Write = {
       kind,
       namespace,
@@ -234,6 +233,7 @@ export class Draft implements Reader {
       grownBytes: (after?.byteLength ?? 0) - (before?.byteLength ?? 0),
       description: updated?.description,
       disambiguatedPaths: updated?.disambiguatedPaths,
+      // An image goes to the nodes that keep history, which may not have the document.
       before: collection.keepsImages ? before : undefined,
     };
     this.effects.push(write);
