@@ -1,6 +1,6 @@
 import { BSON, Decimal128, Double, Long, Timestamp, UUID } from 'mongodb';
 import { describe, expect, test } from 'vitest';
-import { failureOf, idsOf, mark, operationsOf, replay, sharedNode } from './harness.js';
+import { failureOf, idsOf, mark, operationsOf, replay, sharedNode, take, watchNow } from './harness.js';
 
 const shared = sharedNode();
 const COMMON = {
@@ -171,7 +171,7 @@ describe('whole documents', () => {
   });
 
   test('small updates of a large document have whole images', async () => {
-    const items = await shared.db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
+    const items = await shared.db.createCollection('items', IMAGES);
     const version = (n) => ({ _id: 1, before: 'a'.repeat(50_000), n, after: 'z'.repeat(50_000) });
     await items.insertOne(version(0));
     const stream = await watchNow(items, [], { fullDocument: 'required', fullDocumentBeforeChange: 'required' });
