@@ -4,8 +4,10 @@ import type { Doc } from '../../engine/bson/document.js';
 import type { Timestamp } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
 import { CURSORS_MAX } from '../../engine/limits.js';
+import { checkRoomForQuery } from '../../engine/memory.js';
 import type { QueryCursor } from '../../engine/reads/cursor.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
+import type { Lease } from '../../engine/structures/memory-pool.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
 
 export interface Batch {
@@ -16,6 +18,7 @@ export interface Batch {
 
 export interface Cursor {
   readonly source: QueryCursor | ChangeStream;
+  readonly readAhead: Lease;
   readonly namespace: string;
   /** The UUID of the user who opened it, if one did, and what that user must still hold at every batch. */
   readonly owner: string | undefined;
@@ -64,10 +67,20 @@ export class Cursors {
         `This node has ${CURSORS_MAX} open cursors, which is the limit. Close some.`,
       );
     }
+    if (!(cursor.source instanceof ChangeStream)) checkRoomForQuery(cursor.source.heldBytes);
     // Above 2^62, so that no driver mistakes it for a small number and sends it back as another type.
     const id = (randomBytes(8).readBigUInt64LE() >> 2n) | (1n << 62n);
     this.#open.set(id, cursor);
+    this.rest(id);
     return id;
+  }
+
+  /** Notes that a cursor, if it is still open, waits for its next `getMore`. */
+  rest(id: bigint): void {
+    const cursor = this.#open.get(id);
+    if (!cursor) return;
+    cursor.idleSinceMs = performance.now();
+    if (!(cursor.source instanceof ChangeStream)) cursor.readAhead.set(cursor.source.heldBytes);
   }
 
   get(id: bigint): Cursor | undefined {
@@ -76,7 +89,8 @@ export class Cursors {
 
   /** Returns whether it was open. */
   kill(id: bigint, reason?: CommandError): boolean {
-    const source = this.#open.get(id)?.source;
+    const { source, readAhead } = this.#open.get(id) ?? {};
+    readAhead?.release();
     if (source instanceof ChangeStream) source.close(reason ?? killed());
     else source?.abandon();
     return this.#open.delete(id);

@@ -3,10 +3,12 @@ import { FieldReader } from '../../engine/bson/fields.js';
 import type { Timestamp, Value } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
 import { CURSOR_IDLE_MS_MAX } from '../../engine/limits.js';
+import { MEMORY } from '../../engine/memory.js';
 import { QueryCursor } from '../../engine/reads/cursor.js';
 import { Queries } from '../../engine/reads/queries.js';
 import { Snapshot } from '../../engine/reads/snapshot.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
+import { Lease } from '../../engine/structures/memory-pool.js';
 import { toTimestamp } from '../../engine/time/cluster-time.js';
 import { awaitReadTime } from './concerns.js';
 import type { Batch, Cursor } from './cursors.js';
@@ -58,9 +60,10 @@ export async function nextBatch(
   { source }: Pick<Cursor, 'source'>,
   countMax: number,
   waitMs: number | undefined,
+  lease: Lease | undefined,
 ): Promise<Batch> {
-  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS);
-  const { events, resumeToken, isLast } = await source.next(countMax, waitMs);
+  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS, lease);
+  const { events, resumeToken, isLast } = await source.next(countMax, waitMs, lease);
   return { documents: events, resumeToken, isLast };
 }
 
@@ -97,11 +100,10 @@ export async function openCursor(
 ): Promise<Fields> {
   const { session, transaction, needs, connection, gateway } = request;
   const { batchSize = FIRST_BATCH_DOCUMENTS, singleBatch, idleMsMax = CURSOR_IDLE_MS_MAX } = options;
-  const batch = await nextBatch({ source }, batchSize, 0);
-  gateway.guard.confirm(request);
   const atClusterTime = snapshotTimeOf(request);
   const cursor = {
     source,
+    readAhead: new Lease(MEMORY.queries),
     namespace,
     owner: connection.login?.uuid,
     needs,
@@ -110,15 +112,19 @@ export async function openCursor(
     transaction,
     atClusterTime,
     idleMsMax,
-    idleSinceMs: performance.now(),
+    idleSinceMs: undefined,
   };
-  return cursorReply(
-    request,
-    'firstBatch',
-    batch,
-    batch.isLast || singleBatch ? 0n : gateway.cursors.add(cursor),
-    cursor,
-  );
+  // A client that will not ask for more must be given all that fits.
+  const mayCutShort = !singleBatch && Number.isFinite(batchSize);
+  let id = 0n;
+  try {
+    const batch = await nextBatch(cursor, batchSize, 0, mayCutShort ? connection.replyLease : undefined);
+    gateway.guard.confirm(request);
+    if (!batch.isLast && !singleBatch) id = gateway.cursors.add(cursor);
+    return cursorReply(request, 'firstBatch', batch, id, cursor);
+  } finally {
+    if (id === 0n && source instanceof QueryCursor) source.abandon();
+  }
 }
 
 /** For the list commands. Some clients read only the first batch, so by default it holds all that fits. */

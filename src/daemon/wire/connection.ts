@@ -4,6 +4,8 @@ import type { Doc } from '../../engine/bson/document.js';
 import { int32At } from '../../engine/bson/layout.js';
 import { CommandError } from '../../engine/errors.js';
 import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/limits.js';
+import { MEMORY, SOCKET_BYTES } from '../../engine/memory.js';
+import { Lease } from '../../engine/structures/memory-pool.js';
 import type { Login } from '../access/guard.js';
 import { formatAddress, isLoopback } from '../system/hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';
@@ -23,16 +25,21 @@ export interface Responder {
 
 /** What a buffer costs beside its bytes, which is what counts when they arrive one at a time. */
 const CHUNK_OVERHEAD_BYTES = 256;
+/** Commands that run together hold their memory together. */
+const COHORT_SIZE_MAX = 128;
 
 let lastConnectionId = 0;
 let pollEnd: Promise<void> | undefined;
+let cohortSize = 0;
 
 /**
  * Lets all the sockets that are ready be read before any is answered. Their commands then pass each stage together
  * while its code is in the processor's cache, and their replies leave together, so that a client wakes once for many.
  */
 function endOfPoll(): Promise<void> {
-  pollEnd ??= new Promise((resolve) => {
+  if (pollEnd && ++cohortSize < COHORT_SIZE_MAX) return pollEnd;
+  cohortSize = 0;
+  pollEnd = new Promise((resolve) => {
     setImmediate(() => {
       pollEnd = undefined;
       resolve();
@@ -56,6 +63,11 @@ export class Connection {
   appName: string | undefined;
   /** Ends the wait of the command in progress, for which there is no one left to wait. */
   onClose: (() => void) | undefined;
+  /** For the reply that is being made, or has not been taken. */
+  readonly replyLease = new Lease(MEMORY.replies);
+  readonly #messageLease = new Lease(MEMORY.messages);
+  /** The length of the long message that is arriving, once it has been given room. */
+  #admittedBytes = 0;
   #chunks: Buffer[] = [];
   #bufferedBytes = 0;
   #lastRequestId = 0;
@@ -70,7 +82,12 @@ export class Connection {
     this.isLoopback = isLoopback(host);
     socket.on('data', (chunk) => this.#receive(chunk));
     socket.on('error', () => this.close());
-    socket.on('close', () => this.onClose?.());
+    socket.on('drain', () => this.replyLease.release());
+    socket.on('close', () => {
+      this.onClose?.();
+      this.replyLease.release();
+      this.yieldRoom();
+    });
   }
 
   /** The client's. */
@@ -92,6 +109,11 @@ export class Connection {
     this.socket.destroy();
   }
 
+  /** Gives up the room of a message that is still arriving. It is read on, and counts only as in transit. */
+  yieldRoom(): void {
+    if (!this.#isBusy) this.#messageLease.release();
+  }
+
   #receive(chunk: Buffer): void {
     // It is read all the same, because a client may not listen until it has sent everything.
     if (this.socket.writableEnded) return;
@@ -99,7 +121,12 @@ export class Connection {
     this.#bufferedBytes += chunk.length;
     // Only unacknowledged writes arrive while one is running, and their sender must feel the pace.
     if (this.#isBusy) this.socket.pause();
-    else this.#serve().catch(() => this.close());
+    else this.#serve().catch(() => this.#abandon());
+  }
+
+  #abandon(): void {
+    this.#messageLease.release();
+    this.close();
   }
 
   async #serve(): Promise<void> {
@@ -107,23 +134,47 @@ export class Connection {
     await endOfPoll();
     for (let message = this.#takeMessage(); message; message = this.#takeMessage()) {
       const header = readHeader(message);
-      if (!header) return this.close();
+      if (!header) throw new RangeError('not a MongoDB message');
       // A client that does not take its replies is given no more.
-      if (this.socket.writableNeedDrain) await once(this.socket, 'drain');
+      if (this.socket.writableNeedDrain) {
+        this.#messageLease.release();
+        await once(this.socket, 'drain');
+      }
       this.progress++;
+      this.#messageLease.set(this.#admittedBytes);
+      this.#admittedBytes = 0;
       let answer = await this.#answer(message, header);
+      this.#messageLease.release();
       for (let to = header; header.wantsReply && !this.isClosed; to = { ...header, requestId: this.#lastRequestId }) {
         const sequel = header.allowsExhaust ? answer.sequel : undefined;
         this.#lastRequestId = (this.#lastRequestId + 1) | 0;
         const hasRoom = this.socket.write(this.#encode(to, answer, sequel !== undefined));
+        this.replyLease.set(hasRoom ? 0 : this.socket.writableLength);
         this.progress++;
         if (!sequel) break;
         if (!hasRoom) await once(this.socket, 'drain');
         answer = await this.responder.answer(sequel, this);
       }
+      if (!header.wantsReply || this.isClosed) this.replyLease.release();
     }
+    const turn = this.#requestRoom();
+    if (turn) await turn;
     this.#isBusy = false;
-    if (this.socket.isPaused()) this.socket.resume();
+    if (this.isClosed) this.yieldRoom();
+    // The rest of a message may have come while it waited.
+    else if (turn && this.#bufferedBytes >= this.#admittedBytes) return this.#serve();
+    else if (this.socket.isPaused()) this.socket.resume();
+  }
+
+  /** A long message is not read until the node has room for it, so its sender waits. */
+  #requestRoom(): Promise<void> | undefined {
+    if (this.#bufferedBytes < HEADER_BYTES || this.#admittedBytes > 0) return undefined;
+    const length = int32At(this.#joined(4), 0);
+    if (length <= SOCKET_BYTES) return undefined;
+    this.#admittedBytes = length;
+    const turn = this.#messageLease.request(length);
+    if (turn) this.socket.pause();
+    return turn;
   }
 
   #answer(message: Buffer, header: Header): Answer | Promise<Answer> {

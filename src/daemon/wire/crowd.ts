@@ -5,6 +5,8 @@ import type { Connection, Responder } from './connection.js';
 const SWEEP_MS = 1000;
 /** A stranger that has been silent for less may be in the middle of its login. */
 const DISPLACEABLE_AFTER_MS = 2000;
+/** A message that gains less in a sweep does not keep others from being read. */
+const PACE_BYTES_MIN = 256 * 1024;
 
 /** What the sweeps have seen of a connection. They keep the time, so that a message costs no reading of a clock. */
 interface Observation {
@@ -12,6 +14,7 @@ interface Observation {
   /** How long it has got no further, and how much of that with a message half received or half sent. */
   stillMs: number;
   stuckMs: number;
+  transitBytes: number;
 }
 
 /** A node's connections. Closes those that hold a place or memory and do nothing with it. */
@@ -38,7 +41,7 @@ export class Crowd {
       const message = `This node has ${this.connectionsMax} connections, which is the limit`;
       connection.refusal = new CommandError('OperationFailed', message);
     }
-    this.#observed.set(connection, { progress: 0, stillMs: 0, stuckMs: 0 });
+    this.#observed.set(connection, { progress: 0, stillMs: 0, stuckMs: 0, transitBytes: 0 });
   }
 
   forget(connection: Connection): void {
@@ -56,6 +59,9 @@ export class Crowd {
       seen.progress = connection.progress;
       seen.stillMs = isStill ? seen.stillMs + elapsedMs : 0;
       seen.stuckMs = isStill && connection.transitBytes > 0 ? seen.stuckMs + elapsedMs : 0;
+      if (seen.stuckMs > SWEEP_MS && connection.transitBytes - seen.transitBytes < PACE_BYTES_MIN)
+        connection.yieldRoom();
+      seen.transitBytes = connection.transitBytes;
       const isStranger = this.responder.isStranger(connection);
       if (seen.stillMs > patienceMs(connection, isStranger) || seen.stuckMs > TRANSIT_MS_MAX) this.#drop(connection);
       else if (seen.stuckMs > 0) stuck.push(entry);

@@ -1,6 +1,8 @@
 import type { Doc } from '../bson/document.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
+import { SOCKET_BYTES } from '../memory.js';
 import { compacted } from '../query/expression/bounds.js';
+import type { Lease } from '../structures/memory-pool.js';
 
 /** An array element's type, index and terminator. */
 const ELEMENT_BYTES_MAX = 10;
@@ -16,7 +18,11 @@ export class BatchBuilder {
   #compactedCount = 0;
   #compactedBytes = 0;
 
-  constructor(private readonly countMax: number) {
+  /** @param lease Counts a large batch, which then ends early if the node is short of memory. */
+  constructor(
+    private readonly countMax: number,
+    private readonly lease?: Lease,
+  ) {
     this.isFull = countMax === 0;
   }
 
@@ -41,7 +47,10 @@ export class BatchBuilder {
   /** Returns false, and takes nothing, if there is no room. A first document always has room. */
   add(document: Doc): boolean {
     this.#bytes += document.byteLength + ELEMENT_BYTES_MAX;
-    this.isFull ||= this.count > 0 && this.#bytes > DOCUMENT_BYTES_MAX;
+    if (this.#bytes > SOCKET_BYTES) {
+      this.lease?.set(this.#bytes);
+      this.isFull ||= this.count > 0 && (this.#bytes > DOCUMENT_BYTES_MAX || this.lease?.pool.isFull === true);
+    }
     if (this.isFull) return false;
     this.isFull = this.documents.push(document) >= this.countMax;
     return true;

@@ -2,6 +2,7 @@ import type { Doc } from '../bson/document.js';
 import { CommandError } from '../errors.js';
 import { DOCUMENT_BYTES_MAX } from '../limits.js';
 import type { Batches } from '../query/pipeline/run.js';
+import type { Lease } from '../structures/memory-pool.js';
 import { interrupted, type Operation } from '../time/operation.js';
 import { BatchBuilder } from './batch.js';
 
@@ -12,6 +13,7 @@ export const CAUGHT_UP: readonly Doc[] = [];
 export class QueryCursor {
   readonly #source: AsyncIterator<readonly Doc[]> | Iterator<readonly Doc[]>;
   #buffered: readonly Doc[] = [];
+  #bufferedBytes: number | undefined;
   #at = 0;
   #isDrained = false;
   #leftMs: number | undefined;
@@ -25,6 +27,12 @@ export class QueryCursor {
     if (!(Symbol.asyncIterator in batches)) this.remaining = batches.length;
     this.#leftMs = operation.remainingMs;
     this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
+  }
+
+  /** Of its last read, which stays in memory until the next. */
+  get heldBytes(): number {
+    this.#bufferedBytes ??= this.#buffered.reduce((bytes, { byteLength }) => bytes + byteLength, 0);
+    return this.#bufferedBytes;
   }
 
   /** Before a `getMore`. As in MongoDB, a query's `maxTimeMS` covers the making of all its batches, and no time between them. */
@@ -41,8 +49,12 @@ export class QueryCursor {
   }
 
   /** @param _waitMs How long a cursor that tails may wait for a first document. */
-  async next(countMax: number, _waitMs?: number): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
-    const batch = new BatchBuilder(countMax);
+  async next(
+    countMax: number,
+    _waitMs?: number,
+    lease?: Lease,
+  ): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
+    const batch = new BatchBuilder(countMax, lease);
     while (!batch.isFull && this.remaining > 0) {
       const document = this.#buffered[this.#at];
       if (!document) {
@@ -51,7 +63,7 @@ export class QueryCursor {
         if (this.operation.isKilled) throw interrupted();
         if (done) [this.remaining, this.#isDrained] = [0, true];
         else if (value === CAUGHT_UP) break;
-        else [this.#buffered, this.#at] = [value, 0];
+        else [this.#buffered, this.#bufferedBytes, this.#at] = [value, undefined, 0];
       } else if (document.byteLength > DOCUMENT_BYTES_MAX) {
         throw new CommandError(
           'BSONObjectTooLarge',

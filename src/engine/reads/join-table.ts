@@ -2,6 +2,7 @@ import { Doc } from '../bson/document.js';
 import type { Key } from '../bson/key.js';
 import { CommandError } from '../errors.js';
 import { BLOCKING_STAGE_BYTES_MAX } from '../limits.js';
+import { isCrowdingQueries, MEMORY } from '../memory.js';
 import type { Environment } from '../query/environment.js';
 import { boundsOf } from '../query/indexes/bounds.js';
 import { IndexDefinition } from '../query/indexes/definition.js';
@@ -10,6 +11,7 @@ import { conjunctsOf, type Path } from '../query/match/condition.js';
 import { parseFilter } from '../query/match/parse.js';
 import type { Batches } from '../query/pipeline/batches.js';
 import type { Collection } from '../state/collection.js';
+import { Lease } from '../structures/memory-pool.js';
 import type { Operation } from '../time/operation.js';
 import type { Reader } from './reader.js';
 import { Selector } from './select.js';
@@ -70,16 +72,16 @@ export class JoinTables {
     const table = new Map<Key, Key[]>();
     const spec = Doc.from({ key: Doc.of([[path.join('.'), 1]]), collation: env.collation?.spec });
     const index = new IndexDefinition(spec);
-    let bytes = 0;
+    using held = new Lease(MEMORY.queries);
     for await (const batch of new Selector(this.reader, collection, { filter: Doc.EMPTY }, env).batches(
       this.operation,
     )) {
       for (const { id, document } of batch) {
         const keys = keysOf(index, document);
-        if (!keys || bytes > BLOCKING_STAGE_BYTES_MAX) return undefined;
+        if (!keys || held.bytes > BLOCKING_STAGE_BYTES_MAX || isCrowdingQueries(held.bytes)) return undefined;
         for (const key of keys) {
           if (!table.get(key)?.push(id)) table.set(key, [id]);
-          bytes += ENTRY_BYTES + key.length + id.length;
+          held.add(ENTRY_BYTES + key.length + id.length);
         }
       }
     }

@@ -10,6 +10,7 @@ import type { Batches } from '../query/pipeline/batches.js';
 import { compileFindProjection } from '../query/projection/compile.js';
 import { naturalDirection } from '../query/sort.js';
 import { keyAfter, type Scan } from '../store/versioned-table.js';
+import type { Lease } from '../structures/memory-pool.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { Operation } from '../time/operation.js';
 import { CAUGHT_UP, QueryCursor } from './cursor.js';
@@ -30,14 +31,14 @@ export class TailingCursor extends QueryCursor {
     super(tail(core, namespace, request, operation), operation, request.limit);
   }
 
-  override async next(countMax: number, waitMs = 0): ReturnType<QueryCursor['next']> {
-    if (!this.awaitsData || waitMs === 0) return super.next(countMax);
+  override async next(countMax: number, waitMs = 0, lease?: Lease): ReturnType<QueryCursor['next']> {
+    if (!this.awaitsData || waitMs === 0) return super.next(countMax, 0, lease);
     const { clock, replica } = this.core;
     // Here `maxTimeMS` is how long to wait, and running out of it is no error.
     this.operation.renew(undefined);
     for (const untilMs = clock.monotonicMs() + waitMs; ; ) {
       const seen: ClusterTime = replica.time;
-      const batch = await super.next(countMax);
+      const batch = await super.next(countMax, 0, lease);
       const leftMs = untilMs - clock.monotonicMs();
       if (batch.documents.length > 0 || batch.isLast || leftMs <= 0) return batch;
       await Promise.allSettled([new Operation(clock, leftMs).wait(replica.appliedTime.reached(seen + 1))]);

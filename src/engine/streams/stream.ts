@@ -6,6 +6,7 @@ import type { Page } from '../history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../history/token.js';
 import { readPage } from '../placement/pages.js';
 import { BatchBuilder } from '../reads/batch.js';
+import type { Lease } from '../structures/memory-pool.js';
 import { countWhile } from '../structures/sorted.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
@@ -91,11 +92,11 @@ export class ChangeStream {
   }
 
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
-  async next(countMax: number, waitMs = this.waiters.defaultWaitMs): Promise<StreamBatch> {
+  async next(countMax: number, waitMs = this.waiters.defaultWaitMs, lease?: Lease): Promise<StreamBatch> {
     const { clock, replica } = this.core;
     const outbox = this.#outbox;
     const startedMs = clock.monotonicMs();
-    const batch = new BatchBuilder(countMax);
+    const batch = new BatchBuilder(countMax, lease);
     let readingSinceMs = startedMs;
     this.#isAsked = true;
     for (let sliceMs = startedMs; !batch.isFull && !outbox.isOver; ) {

@@ -1,8 +1,10 @@
 import { CommandError } from '../errors.js';
 import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../journal/record.js';
 import { TRANSACTION_BYTES_MAX } from '../limits.js';
+import { MEMORY, SMALL_BYTES_MAX } from '../memory.js';
 import type { Namespace } from '../namespace.js';
 import { creationOf } from '../schema/collections.js';
+import { Lease } from '../structures/memory-pool.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import type { Operation } from '../time/operation.js';
 import { Draft } from '../writes/draft.js';
@@ -29,6 +31,7 @@ export class Transaction {
   /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
   readonly riders = new Map<KeyHash, () => Effect>();
   readonly #owner: Owner;
+  readonly #held = new Lease(MEMORY.transactions);
   #draft: Draft | undefined;
   /** The connection of its latest statement, and since when that has been known to be closed. */
   #client: { readonly isClosed: boolean } | undefined;
@@ -86,7 +89,7 @@ export class Transaction {
     const { draft } = this;
     const policy = {
       commitsInChunks: false,
-      isFull: refuseIfTooLarge,
+      isFull: () => this.#checkSize(draft),
       requireFreshness: () => {},
       createCollection: (namespace: Namespace) => draft.define(creationOf(core, namespace, undefined)),
     };
@@ -96,7 +99,7 @@ export class Transaction {
       policy,
       operation,
     ).fill(draft, undefined);
-    refuseIfTooLarge(draft);
+    this.#checkSize(draft);
     const slots = this.#unlocked.splice(0);
     if (slots.length > 0 && !progress.errors) {
       const locking = this.state === 'open' && locks.acquire(this.#owner, slots, draft.time);
@@ -125,6 +128,7 @@ export class Transaction {
     if (this.state === 'committed' || this.state === 'aborted') return;
     this.state = 'aborted';
     this.#draft = undefined;
+    this.#held.release();
     await this.services.locks.abandon(this.#owner);
   }
 
@@ -173,6 +177,23 @@ export class Transaction {
     return this.#finish(core.replica.time);
   }
 
+  #checkSize({ bytes }: Draft): false {
+    if (bytes > TRANSACTION_BYTES_MAX) {
+      throw new CommandError(
+        'TransactionTooLarge',
+        `The transaction was aborted: its documents, update descriptions and images exceed ${TRANSACTION_BYTES_MAX} bytes`,
+      );
+    }
+    if (bytes <= SMALL_BYTES_MAX || this.state !== 'open') return false;
+    this.#held.set(bytes);
+    if (!this.#held.pool.isFull) return false;
+    // As in MongoDB when its cache is under pressure: drivers run the transaction again.
+    throw new CommandError(
+      'WriteConflict',
+      `The transaction was aborted: this node's open transactions hold ${this.#held.pool.bytesMax} bytes, which is the limit`,
+    );
+  }
+
   #withRiders(commit: Commit): Commit {
     const { riders } = this;
     if (riders.size === 0) return commit;
@@ -183,14 +204,7 @@ export class Transaction {
   #finish(time: ClusterTime): ClusterTime {
     this.state = 'committed';
     this.#draft = undefined;
+    this.#held.release();
     return time;
   }
-}
-
-function refuseIfTooLarge({ bytes }: Draft): false {
-  if (bytes <= TRANSACTION_BYTES_MAX) return false;
-  throw new CommandError(
-    'TransactionTooLarge',
-    `The transaction was aborted: its documents, update descriptions and images exceed ${TRANSACTION_BYTES_MAX} bytes`,
-  );
 }

@@ -1,10 +1,12 @@
 import type { Core } from '../core.js';
 import { isApplied, type Progress } from '../journal/record.js';
 import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../limits.js';
+import { MEMORY, SMALL_BYTES_MAX } from '../memory.js';
 import type { Namespace } from '../namespace.js';
 import { isTooOld } from '../placement/holders.js';
 import { createCollection } from '../schema/collections.js';
 import { transactionTooOld } from '../state/sessions.js';
+import { Lease } from '../structures/memory-pool.js';
 import type { Operation } from '../time/operation.js';
 import type { Admission } from './admission.js';
 import { Draft } from './draft.js';
@@ -22,6 +24,8 @@ export interface WriteServices {
   readonly admission: Admission;
 }
 
+class WaitForRoom extends Redo {}
+
 /**
  * A write command outside a transaction, evaluated on this node. It commits in chunks that carry its progress,
  * and a chunk that turns out void is evaluated again, unseen by the client.
@@ -35,6 +39,8 @@ export class PlainWrite implements WritePolicy {
   #isFresh = false;
   /** When the present draft was first found to hold a change. */
   #filledSinceMs: number | undefined;
+  /** Held from a large step's proposal to its verdict, or taken for it while it waits to run again. */
+  #room: Lease | undefined;
 
   constructor(
     private readonly services: WriteServices,
@@ -45,18 +51,14 @@ export class PlainWrite implements WritePolicy {
   }
 
   async run(): Promise<WriteResult> {
-    const { core } = this.services;
     for (this.#recall(); (this.#steps.at(-1)?.next ?? 0) < this.request.statements.length; this.#recall()) {
       try {
         await this.#step();
       } catch (signal) {
-        if (!(signal instanceof Redo)) throw signal;
-        await this.operation.wait(signal.after);
-        // Writes that wake together go on one at a time, so that each builds on the one before.
-        await core.clock.turn();
-        await this.operation.pause();
+        await this.#prepareRedo(signal);
       }
     }
+    this.#room?.release();
     return totalOf(this.#steps, this.#time);
   }
 
@@ -74,6 +76,28 @@ export class PlainWrite implements WritePolicy {
 
   createCollection(namespace: Namespace): never {
     throw new Redo(createCollection(this.services.core, namespace, undefined));
+  }
+
+  async #prepareRedo(signal: unknown): Promise<void> {
+    // Room is not kept through any other wait, such as for a transaction's lock.
+    if (!(signal instanceof WaitForRoom)) this.#room?.release();
+    if (!(signal instanceof Redo)) throw signal;
+    try {
+      await this.operation.wait(signal.after);
+      // Writes that wake together go on one at a time, so that each builds on the one before.
+      await this.services.core.clock.turn();
+      await this.operation.pause();
+    } catch (error) {
+      this.#room?.release();
+      throw error;
+    }
+  }
+
+  /** A short command can make a large commit. While the journal is behind, it waits without holding its draft. */
+  #claimRoom(bytes: number): void {
+    this.#room ??= new Lease(MEMORY.commits);
+    const turn = this.#room.bytes === 0 && this.#room.request(bytes);
+    if (turn) throw new WaitForRoom(turn);
   }
 
   /** Takes up what any attempt of this write, on any node, has committed. */
@@ -113,12 +137,15 @@ export class PlainWrite implements WritePolicy {
 
     const slots = [...draft.slots.values()];
     const admitted = locks.admit(slots);
+    if (admitted) this.#room?.release();
     if ((admitted && (await this.operation.wait(admitted))) || draft.isOvertaken) throw new Redo(Promise.resolve());
+    if (draft.bytes > SMALL_BYTES_MAX) this.#claimRoom(draft.bytes);
     admission.admit(draft.bytes, draft.effects[0]?.kind === 'delete');
     const step = id && { session: id.session, txnNumber: id.txnNumber, number: this.#steps.length, outcome };
     const proposal = core.writer.commit(draft.toCommit(step), draft.time, bases);
     pending.add(slots, proposal);
     const verdict = await this.operation.wait(proposal.promise);
+    this.#room?.release();
     if (!isApplied(verdict)) {
       // A smaller chunk is less likely to lose its race again.
       this.#changesMax = Math.max(1, draft.effects.length >> 1);

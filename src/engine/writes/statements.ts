@@ -41,6 +41,7 @@ const failsCommand = (error: CommandError): boolean =>
   error.is('Interrupted') ||
   error.is('SnapshotTooOld') ||
   error.is('HostUnreachable') ||
+  error.is('WriteConflict') ||
   error.is('TransactionTooLarge');
 
 /** A write to many documents reads this many at a time. */

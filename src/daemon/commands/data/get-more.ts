@@ -29,7 +29,8 @@ export const getMore: WireCommand = {
     try {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);
       if (fault) await inflict(fault, connection);
-      const batch = cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || undefined));
+      const batch =
+        cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || undefined, connection.replyLease));
       cursor.withheld = batch;
       gateway.guard.confirm(request);
       cursor.withheld = undefined;
@@ -40,7 +41,7 @@ export const getMore: WireCommand = {
       throw error;
     } finally {
       connection.onClose = undefined;
-      cursor.idleSinceMs = performance.now();
+      gateway.cursors.rest(id);
     }
   },
 };

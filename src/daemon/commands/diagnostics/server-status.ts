@@ -1,10 +1,19 @@
 import { Doc } from '../../../engine/bson/document.js';
 import { Double, dateAt, integer } from '../../../engine/bson/value.js';
+import { MEMORY } from '../../../engine/memory.js';
 import { MONGODB_VERSION } from '../../../engine/reads/config-views.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { describeMember, ownAddress, topologyFor } from '../../wire/topology.js';
 import { mebibytes } from './host-info.js';
+
+const describeMemory = () =>
+  Doc.of(
+    Object.entries(MEMORY).map(([name, { usedBytes, bytesMax, waitingCount }]) => [
+      name,
+      Doc.from({ bytes: integer(usedBytes), limit: integer(bytesMax), waiting: waitingCount }),
+    ]),
+  );
 
 /** Any further field names a section, to leave out if it is false. One that Tesela does not have is simply absent. */
 export const serverStatus: WireCommand = {
@@ -26,7 +35,7 @@ export const serverStatus: WireCommand = {
       metrics: Doc.from({ cursor: Doc.from({ open: Doc.from({ total: BigInt(gateway.cursors.openCount) }) }) }),
       transactions: Doc.from({ currentOpen: BigInt(engine.transactions.openCount) }),
       repl: member && Doc.from({ isWritablePrimary: member.isPrimary, ...member.fields }),
-      tesela: Doc.from({ version, node: core.nodeId, streams: gateway.cursors.streamCount }),
+      tesela: Doc.from({ version, node: core.nodeId, streams: gateway.cursors.streamCount, memory: describeMemory() }),
     });
     const uptimeMs = Math.floor(process.uptime() * 1000);
     return {

@@ -2,6 +2,8 @@ import type { Doc } from '../../bson/document.js';
 import type { Value } from '../../bson/value.js';
 import { CommandError } from '../../errors.js';
 import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../limits.js';
+import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../memory.js';
+import { Lease } from '../../structures/memory-pool.js';
 import type { Environment } from '../environment.js';
 
 export type Batches = AsyncIterable<readonly Doc[]>;
@@ -88,6 +90,10 @@ export class Pacer {
 /** What a document that is held takes beside its bytes. */
 export const HELD_DOCUMENT_BYTES = 200;
 
+/** Whether a sort or a grouping that holds this much may take no more. */
+export const needsDisk = (heldBytes: number, { memoryBytesMax, openScratch }: Workspace): boolean =>
+  heldBytes > memoryBytesMax || (openScratch !== undefined && isCrowdingQueries(heldBytes));
+
 export const outOfMemory = (stage: string, bytesMax: number, advice: string): CommandError =>
   new CommandError(
     'QueryExceededMemoryLimitNoDiskUseAllowed',
@@ -95,19 +101,17 @@ export const outOfMemory = (stage: string, bytesMax: number, advice: string): Co
   );
 
 /** Counts what a stage holds back and cannot move to disk. */
-export class Holding {
-  readonly #stage: string;
-  #bytes = 0;
-
-  constructor(stage: string) {
-    this.#stage = stage;
+export class Holding extends Lease {
+  constructor(private readonly stage: string) {
+    super(MEMORY.queries);
   }
 
-  add(bytes: number): void {
-    this.#bytes += bytes;
-    if (this.#bytes > BLOCKING_STAGE_BYTES_MAX) {
-      throw outOfMemory(this.#stage, BLOCKING_STAGE_BYTES_MAX, 'filter or project first');
+  override add(bytes: number): void {
+    super.add(bytes);
+    if (this.bytes > BLOCKING_STAGE_BYTES_MAX) {
+      throw outOfMemory(this.stage, BLOCKING_STAGE_BYTES_MAX, 'filter or project first');
     }
+    checkRoomForQuery(this.bytes);
   }
 }
 

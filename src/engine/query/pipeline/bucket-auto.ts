@@ -17,7 +17,6 @@ interface Bucket {
   readonly group: Group;
   /** Held back, if an accumulator must see them in the order in which they came. */
   readonly rows: Doc[];
-  readonly holding: Holding;
   readonly min: Value;
   /** The greatest value in it, and how many it has. */
   last: Value;
@@ -63,6 +62,7 @@ export const compileBucketAuto: StageCompiler = (argument, context) => {
   }
 
   return async function* (input) {
+    using holding = new Holding('One bucket of $bucketAuto');
     const rows = rowSorter('$bucketAuto', context);
     try {
       for await (const batch of input) {
@@ -82,18 +82,12 @@ export const compileBucketAuto: StageCompiler = (argument, context) => {
           if (bucket && end !== undefined && batcher.add(finish(bucket, end))) yield* batcher.take();
           if (!bucket || end !== undefined) {
             const min = end ?? round?.(key, 'down') ?? key;
-            bucket = {
-              group: new Group(null, fields),
-              rows: [],
-              holding: new Holding('One bucket of $bucketAuto'),
-              min,
-              last: key,
-              count: 0,
-            };
+            bucket = { group: new Group(null, fields), rows: [], min, last: key, count: 0 };
+            holding.release();
             opened++;
           }
           if (needsOrder) bucket.rows.push(doc);
-          bucket.holding.add(needsOrder ? doc.byteLength + HELD_DOCUMENT_BYTES : bucket.group.addRow(doc));
+          holding.add(needsOrder ? doc.byteLength + HELD_DOCUMENT_BYTES : bucket.group.addRow(doc));
           bucket.last = key;
           bucket.count++;
         }

@@ -1,11 +1,13 @@
 import { compareValues } from '../../bson/compare.js';
 import { Doc, type Field } from '../../bson/document.js';
 import type { Value } from '../../bson/value.js';
+import { checkRoomForQuery, MEMORY } from '../../memory.js';
+import { Lease } from '../../structures/memory-pool.js';
 import type { Accumulator } from '../expression/accumulators.js';
 import { detached, sizeOf } from '../expression/bounds.js';
 import type { Evaluate, Result } from '../expression/scope.js';
 import { ValueMap } from '../expression/value-map.js';
-import { Batcher, batchesOf, Holding, outOfMemory, type StageContext, type Step } from './batches.js';
+import { Batcher, batchesOf, Holding, needsDisk, outOfMemory, type StageContext, type Step } from './batches.js';
 import { compileGroupField, type GroupField } from './group-fields.js';
 import { Sorter } from './sorter.js';
 
@@ -71,22 +73,23 @@ export function grouping(keyOf: Evaluate, outputs: readonly Field[], context: St
   return async function* (input) {
     const groups = new ValueMap<Group>(env.collation);
     const overflow = rowSorter('$group', context);
-    let heldBytes = 0;
+    using held = new Lease(MEMORY.queries);
     const open = (key: Value) => {
-      heldBytes += sizeOf(key) + SLOT_BYTES * (1 + fields.length);
+      held.add(sizeOf(key) + SLOT_BYTES * (1 + fields.length));
       return new Group(detached(key), fields);
     };
     try {
       for await (const batch of input) {
         for (const doc of batch) {
           const key = keyOf(doc) ?? null;
-          if (heldBytes <= sources.memoryBytesMax) {
-            const grownBytes = (groups.get(key) ?? groups.ensure(detached(key), () => open(key))).add(doc);
-            heldBytes += grownBytes;
+          // Once one document has overflowed all must, or a group would take them out of order.
+          if (overflow.count === 0 && !needsDisk(held.bytes, sources)) {
+            held.add((groups.get(key) ?? groups.ensure(detached(key), () => open(key))).add(doc));
           } else if (sources.openScratch) await overflow.add([rowOf(key, doc, fields)]);
           else throw outOfMemory('$group', sources.memoryBytesMax, 'allow it to use the disk');
           if (pacer.isDue) await pacer.pause();
         }
+        checkRoomForQuery(held.bytes);
       }
       if (overflow.count > 0) yield* finishSorted(overflow, groups, fields, context);
       function* results() {
@@ -109,16 +112,18 @@ async function* finishSorted(
   { env }: StageContext,
 ) {
   const batcher = new Batcher();
-  let current: { group: Group; holding: Holding } | undefined;
+  using holding = new Holding('One group of $group');
+  let current: Group | undefined;
   for await (const entries of rows.sorted()) {
     for (const { key, doc } of entries) {
-      if (!current || compareValues(current.group.key, key, env.collation) !== 0) {
-        if (current && batcher.add(current.group.finish())) yield* batcher.take();
-        current = { group: begun.get(key) ?? new Group(key, fields), holding: new Holding('One group of $group') };
+      if (!current || compareValues(current.key, key, env.collation) !== 0) {
+        if (current && batcher.add(current.finish())) yield* batcher.take();
+        current = begun.get(key) ?? new Group(key, fields);
+        holding.release();
       }
-      current.holding.add(current.group.addRow(doc));
+      holding.add(current.addRow(doc));
     }
   }
-  if (current) batcher.add(current.group.finish());
+  if (current) batcher.add(current.finish());
   yield* batcher.take();
 }

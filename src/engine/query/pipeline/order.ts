@@ -35,7 +35,7 @@ export async function* inOrder<Key>(
 
 /** A shuffle that keeps only its first places. */
 export async function* sampleBatches(input: Batches, size: number): Batches {
-  const holding = new Holding('$sample');
+  using holding = new Holding('$sample');
   const chosen: Doc[] = [];
   let seen = 0;
   for await (const batch of input) {

@@ -1,7 +1,9 @@
 import { Doc } from '../../bson/document.js';
+import { checkRoomForQuery, MEMORY } from '../../memory.js';
+import { Lease } from '../../structures/memory-pool.js';
 import { countWhile } from '../../structures/sorted.js';
 import { compacted } from '../expression/bounds.js';
-import { HELD_DOCUMENT_BYTES, outOfMemory, type Scratch, type Workspace } from './batches.js';
+import { HELD_DOCUMENT_BYTES, needsDisk, outOfMemory, type Scratch, type Workspace } from './batches.js';
 
 /** Sorting this many takes a few milliseconds, for which nothing else runs. */
 const RUN_ENTRIES_MAX = 4096;
@@ -24,7 +26,7 @@ export class Sorter<Key> {
   count = 0;
   #unsorted: Entry<Key>[] = [];
   #runs: Entry<Key>[][] = [];
-  #heldBytes = 0;
+  readonly #held = new Lease(MEMORY.queries);
   /** Each is the ids of its blocks. */
   readonly #spilledRuns: number[][] = [];
   #scratch: Scratch | undefined;
@@ -46,16 +48,18 @@ export class Sorter<Key> {
       const doc = compacted(given);
       const key = keyOf(doc);
       this.count++;
-      this.#heldBytes += doc.byteLength + HELD_DOCUMENT_BYTES;
+      this.#held.add(doc.byteLength + HELD_DOCUMENT_BYTES);
       if (this.#unsorted.push({ key, doc }) > 2 * this.limit) this.#trim();
       else if (this.#unsorted.length >= RUN_ENTRIES_MAX) this.#endRun();
-      if (this.#heldBytes > this.workspace.memoryBytesMax) await this.#spill();
+      if (needsDisk(this.#held.bytes, this.workspace)) await this.#spill();
     }
+    checkRoomForQuery(this.#held.bytes);
   }
 
   /** Everything that was added, in order. */
   sorted(): AsyncGenerator<readonly Entry<Key>[]> {
     this.#endRun();
+    this.#held.add(BLOCK_BYTES * this.#spilledRuns.length);
     return this.#merge([
       ...this.#spilledRuns.map((ids) => this.#readRun(ids)),
       ...this.#runs.map((run) => run.values()),
@@ -63,6 +67,7 @@ export class Sorter<Key> {
   }
 
   close(): void {
+    this.#held.release();
     this.#scratch?.close();
   }
 
@@ -72,7 +77,7 @@ export class Sorter<Key> {
   }
 
   #trim(): void {
-    for (const { doc } of this.#sortRun().splice(this.limit)) this.#heldBytes -= doc.byteLength + HELD_DOCUMENT_BYTES;
+    for (const { doc } of this.#sortRun().splice(this.limit)) this.#held.add(-doc.byteLength - HELD_DOCUMENT_BYTES);
     this.#cutoff = this.#unsorted.at(-1);
   }
 
@@ -91,7 +96,7 @@ export class Sorter<Key> {
     }
     this.#spilledRuns.push(ids);
     this.#runs = [];
-    this.#heldBytes = 0;
+    this.#held.release();
   }
 
   *#readRun(ids: readonly number[]): Generator<Entry<Key>> {

@@ -79,7 +79,7 @@ export const compileDensify: StageCompiler = (argument, { env, sources, pacer })
 
   return async function* (input) {
     const partitions = new ValueMap<Series>(env.collation);
-    const holding = new Holding('$densify');
+    using holding = new Holding('$densify');
     const [start, end] = isArray(bounds) ? bounds : [];
     let least = start;
     let greatest: Value | undefined;

@@ -45,15 +45,17 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
   };
 
   async function* partitionsOf(sorted: Batches): AsyncGenerator<readonly Doc[]> {
-    let current: { key: Value; docs: Doc[]; holding: Holding } | undefined;
+    using holding = new Holding('One partition of $setWindowFields');
+    let current: { key: Value; docs: Doc[] } | undefined;
     for await (const batch of sorted) {
       for (const doc of batch) {
         const key = partitionOf(doc);
         if (!current || compareValues(current.key, key, env.collation) !== 0) {
           if (current) yield current.docs;
-          current = { key, docs: [], holding: new Holding('One partition of $setWindowFields') };
+          current = { key, docs: [] };
+          holding.release();
         }
-        current.holding.add(doc.byteLength + HELD_DOCUMENT_BYTES);
+        holding.add(doc.byteLength + HELD_DOCUMENT_BYTES);
         current.docs.push(compacted(doc));
       }
     }

@@ -1,0 +1,70 @@
+import { Deferred } from './deferred.js';
+
+/** Memory that many clients' work of one kind draws on. It only counts: what to do when it is full is the user's. */
+export class MemoryPool {
+  usedBytes = 0;
+  /** In the order of arrival, so that a large request is not passed over for ever. */
+  readonly #waiting = new Map<Lease, { readonly bytes: number; readonly granted: Deferred }>();
+
+  constructor(readonly bytesMax: number) {}
+
+  get isFull(): boolean {
+    return this.usedBytes >= this.bytesMax;
+  }
+
+  get waitingCount(): number {
+    return this.#waiting.size;
+  }
+
+  enqueue(lease: Lease, bytes: number): Promise<void> {
+    const granted = new Deferred();
+    this.#waiting.set(lease, { bytes, granted });
+    return granted.promise;
+  }
+
+  /** Takes the lease out of the line, if it is there, and gives any room to those who are next. */
+  passOn(lease: Lease): void {
+    if (this.#waiting.size === 0) return;
+    this.#waiting.get(lease)?.granted.resolve();
+    this.#waiting.delete(lease);
+    for (const [next, { bytes, granted }] of this.#waiting) {
+      if (this.isFull) return;
+      this.#waiting.delete(next);
+      next.add(bytes);
+      granted.resolve();
+    }
+  }
+}
+
+/** What one piece of work holds of a pool. */
+export class Lease {
+  bytes = 0;
+
+  constructor(readonly pool: MemoryPool) {}
+
+  /** Whether or not there is room. */
+  add(bytes: number): void {
+    this.bytes += bytes;
+    this.pool.usedBytes += bytes;
+  }
+
+  set(bytes: number): void {
+    this.add(bytes - this.bytes);
+  }
+
+  /** Adds the bytes at once if there is room. If not, it does when its turn comes, and then the promise resolves. */
+  request(bytes: number): Promise<void> | undefined {
+    if (this.pool.isFull) return this.pool.enqueue(this, bytes);
+    return void this.add(bytes);
+  }
+
+  /** It also ends a wait for room. The lease can be used again. */
+  release(): void {
+    this.set(0);
+    this.pool.passOn(this);
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+}

@@ -1,0 +1,63 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { MEMORY } from '../../src/engine/memory.js';
+import { Lease } from '../../src/engine/structures/memory-pool.js';
+import { hostedNode } from '../node/hosted-node.js';
+
+// The node runs in this process, so a test can stand in for the other clients by taking a pool's memory itself.
+
+const PADDING = 'x'.repeat(16 * 1024);
+
+function occupy(pool, share) {
+  const lease = new Lease(pool);
+  lease.add(share * pool.bytesMax);
+  onTestFinished(() => lease.release());
+  return lease;
+}
+
+test('sorts and groupings give the same from disk when queries are crowded, and are refused when they are full', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('memory').collection('items');
+  await items.insertMany(Array.from({ length: 400 }, (_, _id) => ({ _id, key: (7 * _id) % 50, padding: PADDING })));
+  const pipelines = [
+    [{ $sort: { key: -1, padding: 1 } }],
+    [{ $group: { _id: '$key', all: { $push: '$$ROOT' } } }, { $sort: { _id: 1 } }],
+    [{ $setWindowFields: { partitionBy: '$key', output: { all: { $push: '$_id' } } } }],
+    [{ $bucketAuto: { groupBy: '$key', buckets: 5, output: { all: { $push: '$$ROOT' } } } }],
+  ];
+  const run = (pipeline) => items.aggregate(pipeline).toArray();
+  const expected = await Promise.all(pipelines.map(run));
+
+  const others = occupy(MEMORY.queries, 0.6);
+  expect(await Promise.all(pipelines.map(run))).toEqual(expected);
+  others.set(MEMORY.queries.bytesMax);
+  const refusal = { codeName: 'ExceededMemoryLimit', message: expect.stringMatching(/queries and open cursors/) };
+  for (const pipeline of [...pipelines, [{ $sample: { size: 100 } }], []]) {
+    await expect(run(pipeline)).rejects.toMatchObject(refusal);
+  }
+  expect(await items.findOne({ _id: 1 })).toMatchObject({ key: 7 });
+
+  others.release();
+  expect(await run(pipelines[0])).toEqual(expected[0]);
+  await items.find({}, { sort: { key: 1 }, singleBatch: true, batchSize: 2 }).toArray();
+  await expect.poll(() => MEMORY.queries.usedBytes).toBe(0);
+});
+
+test('a large transaction is run again while others hold too much, and a small one is not', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('memory').collection('items');
+  const transact = (body) => client.withSession((session) => session.withTransaction(body));
+  const others = occupy(MEMORY.transactions, 1);
+  await transact((session) => items.insertOne({ _id: 'small' }, { session }));
+
+  const errors = [];
+  await transact((session) =>
+    items.insertOne({ _id: 'large', padding: PADDING }, { session }).catch((error) => {
+      errors.push(error.message);
+      others.release();
+      throw error;
+    }),
+  );
+  expect(errors).toEqual([expect.stringMatching(/open transactions hold \d+ bytes, which is the limit/)]);
+  expect(await items.distinct('_id')).toEqual(['large', 'small']);
+  expect(MEMORY.transactions.usedBytes).toBe(0);
+});
