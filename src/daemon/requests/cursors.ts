@@ -5,7 +5,7 @@ import type { Timestamp } from '../../engine/bson/value.js';
 import { CommandError } from '../../engine/errors.js';
 import { CURSORS_MAX } from '../../engine/limits.js';
 import { checkRoomForQuery } from '../../engine/memory.js';
-import type { QueryCursor } from '../../engine/reads/cursor.js';
+import { QueryCursor } from '../../engine/reads/cursor.js';
 import { ChangeStream } from '../../engine/streams/stream.js';
 import type { Lease } from '../../engine/structures/memory-pool.js';
 import type { Transaction } from '../../engine/transactions/transaction.js';
@@ -67,7 +67,7 @@ export class Cursors {
         `This node has ${CURSORS_MAX} open cursors, which is the limit. Close some.`,
       );
     }
-    if (!(cursor.source instanceof ChangeStream)) checkRoomForQuery(cursor.source.heldBytes);
+    if (cursor.source instanceof QueryCursor) checkRoomForQuery(cursor.source.heldBytes);
     // Above 2^62, so that no driver mistakes it for a small number and sends it back as another type.
     const id = (randomBytes(8).readBigUInt64LE() >> 2n) | (1n << 62n);
     this.#open.set(id, cursor);
@@ -80,7 +80,7 @@ export class Cursors {
     const cursor = this.#open.get(id);
     if (!cursor) return;
     cursor.idleSinceMs = performance.now();
-    if (!(cursor.source instanceof ChangeStream)) cursor.readAhead.set(cursor.source.heldBytes);
+    if (cursor.source instanceof QueryCursor) cursor.readAhead.set(cursor.source.heldBytes);
   }
 
   get(id: bigint): Cursor | undefined {
