@@ -3,7 +3,8 @@ import type { Logger } from 'pino';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import type { NodeId } from '../engine/cluster/peers.js';
 import { Engine } from '../engine/engine.js';
-import type { Ending } from '../engine/node.js';
+import { describeFault, isDamage } from '../engine/faults.js';
+import { type Ending, haltedBy } from '../engine/node.js';
 import type { AccessOptions } from './access/guard.js';
 import { type Backbone, newClusterId } from './backbone/backbone.js';
 import { type ClusterFlags, checkWasAlone, chooseBackbone } from './backbone/choose-backbone.js';
@@ -13,6 +14,7 @@ import { Entrance, type EntranceOptions } from './entrance.js';
 import type { MetricsServer } from './metrics/server.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
+import { refuser } from './requests/refuser.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import type { RecentLog } from './system/recent-log.js';
 import { systemClock } from './system/system-clock.js';
@@ -34,6 +36,7 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
 
 const HAND_OVER_MS_MAX = 2000;
 const SNAPSHOT_RETRY_MS = 500;
+const REOPEN_MS = 1000;
 const WAITING_NOTICE_MS = 5000;
 const REMOVAL_CHECK_MS = 5000;
 const DEPARTURE_RETRY_MS = 200;
@@ -77,6 +80,8 @@ class Daemon {
   readonly #interrupted: Promise<Ending | undefined>;
   #hasServed = false;
   #isRemoved = false;
+  /** What has halted the node, until it serves again. */
+  #fault: string | undefined;
 
   constructor(
     private readonly options: DaemonOptions,
@@ -97,11 +102,15 @@ class Daemon {
   }
 
   async run(): Promise<void> {
-    if (this.backbone.mode === 'cluster' && !hasState(this.directory.statePath)) await this.#fetchState(0);
-    while (this.#goesOn) {
-      const ending = await this.#runEngine();
-      if (ending?.kind === 'failed') throw ending.error;
-      if (ending?.kind === 'stranded') await this.#fetchState(ending.position);
+    for (let ending: Ending | undefined; this.#goesOn; ) {
+      try {
+        if (this.backbone.mode === 'cluster') await this.#mendState(ending);
+        else this.directory.checkStoreIsThere();
+        ending = this.#goesOn ? await this.#runEngine() : undefined;
+      } catch (error) {
+        ending = { kind: 'failed', error };
+      }
+      if (ending?.kind === 'failed') await this.#halt(ending.error);
     }
     if (!this.#isRemoved) return;
     if (!this.#hasServed) throw removedError(this.backbone.nodeId, this.directory.path);
@@ -110,6 +119,24 @@ class Daemon {
 
   get #goesOn(): boolean {
     return !this.options.signal.aborted && !this.#isRemoved;
+  }
+
+  /**
+   * Waits to open the files again, as after a crash: nothing that failed to be written or synced is trusted. Throws if
+   * the disk is not to blame, or if a single node starts on damage, which no wait will mend.
+   */
+  async #halt(error: unknown): Promise<void> {
+    const fault = describeFault(error);
+    if (!fault) throw error;
+    if (isDamage(error) && this.backbone.mode === 'single' && !this.#hasServed) {
+      throw new Error(`${fault}. Put back a sound copy of the directory, or see \`tesela restore\`.`);
+    }
+    if (fault !== this.#fault) {
+      this.options.log.error({ reason: fault }, 'halted until storage works again');
+      this.entrance.listener.serve(refuser(haltedBy(fault)));
+    }
+    this.#fault = fault;
+    await sleep(REOPEN_MS, undefined, { signal: this.options.signal }).catch(() => {});
   }
 
   /** Serves until a stop is requested, or until the engine ends by itself, which it returns. */
@@ -150,11 +177,15 @@ class Daemon {
       if (backbone.mode === 'single') checkWasAlone(engine.core.replica.saved, directory);
       const started = engine.start().then(
         () => 'started' as const,
-        () => over,
+        (error) => {
+          engine.core.haltOnFault(error);
+          return over;
+        },
       );
       const isServing = (await Promise.race([started, over])) === 'started';
       clearInterval(waitingNotices);
       if (isServing) {
+        this.#fault = undefined;
         listener.serve(new Dispatcher(gateway));
         this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
@@ -173,7 +204,7 @@ class Daemon {
       engine.close();
       // The errors of the commands that were cut short still reach their clients.
       await systemClock.turn();
-      listener.serve(undefined);
+      if (!this.#fault) listener.serve(undefined);
       gateway.close();
     }
   }
@@ -212,21 +243,30 @@ class Daemon {
     return this.backbone.remove(node).catch(warn);
   }
 
-  async #fetchState(after: number): Promise<void> {
-    const { log } = this.options;
-    log.info('catching up from a snapshot of another node');
-    while (this.#goesOn) {
-      for (const donor of await this.backbone.donors().catch(() => [])) {
-        try {
-          const installed = fetchState(this.directory.statePath, after, donor, this.backbone.peers, systemClock);
-          await Promise.race([installed, this.#interrupted]);
-          return;
-        } catch (error) {
-          log.warn({ donor, reason: (error as Error).message }, 'could not fetch a snapshot');
-          this.backbone.peers.disconnect(donor);
-        }
+  /** Takes another node's state if this one has none, has been left behind, or has found its own damaged. */
+  async #mendState(last: Ending | undefined): Promise<void> {
+    if (last?.kind === 'failed' && isDamage(last.error)) await this.#fetchState(0, this.backbone.nodeId);
+    if (last?.kind !== 'stranded' && hasState(this.directory.statePath)) return;
+    this.options.log.info('catching up from a snapshot of another node');
+    const after = last?.kind === 'stranded' ? last.position : 0;
+    while (this.#goesOn && !(await this.#fetchState(after))) await sleep(SNAPSHOT_RETRY_MS);
+  }
+
+  /** Returns whether some node gave it. */
+  async #fetchState(after: number, damaged?: NodeId): Promise<boolean> {
+    const { backbone, directory, options } = this;
+    for (const donor of await backbone.donors().catch(() => [])) {
+      try {
+        const installed = fetchState(directory.statePath, after, donor, backbone.peers, systemClock, damaged);
+        await Promise.race([installed, this.#interrupted]);
+        if (damaged) options.log.warn({ donor }, 'replaced the damaged store; copying its data again');
+        return true;
+      } catch (error) {
+        if (describeFault(error)) throw error;
+        options.log.warn({ donor, reason: (error as Error).message }, 'could not fetch a snapshot');
+        backbone.peers.disconnect(donor);
       }
-      await sleep(SNAPSHOT_RETRY_MS);
     }
+    return false;
   }
 }

@@ -1,5 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { hasState } from '../engine/cluster/catch-up.js';
+import { Damage } from '../engine/faults.js';
 import { syncDirectory } from '../engine/files.js';
 import { checkFormat } from '../engine/format.js';
 import { type Lock, lockFile } from './system/lock-file.js';
@@ -15,7 +17,7 @@ const FORMAT_FILE = 'format.json';
 const RESTORING = 'restoring';
 /** What a directory may hold, apart from empty folders, and still have no data. */
 const INCIDENTAL_NAMES = [FORMAT_FILE, LOCK_FILE, 'lost+found', RESTORING];
-const OWN_NAMES = /^(cluster|etcd|format\.json|journal|lock|owner\.uri|state)$/;
+const OWN_NAMES = /^(cluster|etcd|format\.json|journal(\.newest)?|lock|owner\.uri|state)$/;
 
 /** A node's directory, held against every other daemon until `release`. */
 export class DataDirectory {
@@ -35,7 +37,10 @@ export class DataDirectory {
       );
     }
     const lock = this.#writing(() => {
-      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      const outermost = mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      for (let made = this.path; outermost && made.startsWith(outermost); made = dirname(made)) {
+        syncDirectory(dirname(made));
+      }
       return lockFile(join(this.path, LOCK_FILE));
     });
     if (!lock) {
@@ -47,7 +52,10 @@ export class DataDirectory {
     this.#writing(() => {
       for (const inner of [this.statePath, this.journalPath]) mkdirSync(inner, { recursive: true, mode: 0o700 });
       makePrivate(this.path);
-      replaceFile(join(this.path, FORMAT_FILE), `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
+      const formatPath = join(this.path, FORMAT_FILE);
+      // Left alone if it is right, so that a node starts on a full disk.
+      if (existsSync(formatPath) && readFormat(formatPath) === DIRECTORY_FORMAT) syncDirectory(this.path);
+      else replaceFile(formatPath, `${JSON.stringify({ format: DIRECTORY_FORMAT })}\n`);
     });
   }
 
@@ -81,6 +89,11 @@ export class DataDirectory {
     return existsSync(this.journalPath)
       ? readdirSync(this.journalPath).reduce((total, name) => total + sizeOf(name), 0)
       : 0;
+  }
+
+  /** A single node makes its store before its journal. Without this it would found a new cluster on the old records. */
+  checkStoreIsThere(): void {
+    if (!hasState(this.statePath) && this.journalBytes > 0) throw new Damage(`${this.statePath} has lost its store`);
   }
 
   release(): void {

@@ -1,6 +1,7 @@
 import type { Replica } from './apply/replica.js';
 import type { Links } from './cluster/links.js';
 import type { NodeId } from './cluster/peers.js';
+import type { CommandError } from './errors.js';
 import type { JournalWriter } from './journal/writer.js';
 import type { Log } from './log.js';
 import type { ClusterState } from './state/cluster-state.js';
@@ -21,6 +22,8 @@ export interface Core {
   checkpoint(): void;
   /** Changes the store outside apply. A failure halts the node, and then it throws as `checkServing` does. */
   change(action: () => void): void;
+  /** Halts the node if the disk is to blame for the error, and then returns what to tell clients. */
+  haltOnFault(error: unknown): CommandError | undefined;
   /** Throws an error that drivers retry on if this node has lost the journal or is closed. */
   checkServing(): void;
 }

@@ -9,6 +9,7 @@ import { BEAT_MS, type Ending, Node, type NodeOptions } from './node.js';
 import { Balancer } from './placement/balancer.js';
 import { Keeper } from './placement/keeper.js';
 import { Ranges } from './placement/ranges.js';
+import { Scrubber } from './placement/scrubber.js';
 import { serveHeldData } from './placement/serving.js';
 import { Splitter } from './placement/splitter.js';
 import { Indexes } from './schema/indexes.js';
@@ -95,6 +96,7 @@ export class Engine {
     serveHeldData(core);
     this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
     this.#jobs = new Jobs(clock, (job, error) => {
+      if (core.haltOnFault(error)) return;
       if (!(error instanceof CommandError) || !core.outage) log.warn({ job, err: error }, 'a background job failed');
     });
     const services = { core, pending, locks: this.#locks, admission: this.#admission };
@@ -172,7 +174,7 @@ export class Engine {
   #startChores(): void {
     const node = this.#node;
     const jobs = this.#jobs;
-    const [balancer, splitter] = [new Balancer(node), new Splitter(node)];
+    const [balancer, splitter, scrubber] = [new Balancer(node), new Splitter(node), new Scrubber(node)];
     jobs.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
     jobs.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
     jobs.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
@@ -181,6 +183,8 @@ export class Engine {
       while (await this.#keeper.reconcile());
     });
     jobs.every(CHORE_MS, 'check the clock', () => node.clock.report());
+    jobs.every(TICK_MS, 'check the store', () => scrubber.checkStore());
+    jobs.every(TICK_MS, 'check history', () => scrubber.checkHistory());
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     jobs.every(CHORE_MS, 'split ranges', () => splitter.step());
     jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());

@@ -87,6 +87,7 @@ const CODES = {
   IndexBuildAborted: 276,
   ChangeStreamFatalError: 280,
   ChangeStreamHistoryLost: 286,
+  ChecksumMismatch: 288,
   QueryExceededMemoryLimitNoDiskUseAllowed: 292,
   APIVersionError: 322,
   MechanismUnavailable: 334,

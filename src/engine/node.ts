@@ -4,6 +4,7 @@ import type { NodeId, Peers } from './cluster/peers.js';
 import { Timekeeper } from './cluster/timekeeper.js';
 import type { Core } from './core.js';
 import { CommandError } from './errors.js';
+import { describeFault } from './faults.js';
 import type { StoredEvent } from './history/event.js';
 import { shareRuns } from './journal/barrier.js';
 import type { Journal, JournalEntry } from './journal/journal.js';
@@ -40,6 +41,10 @@ export interface NodeListener {
   /** The node has closed itself. */
   ended(ending: Ending): void;
 }
+
+/** What clients hear from a node that its disk has halted. Drivers wait, retry and resume on this code. */
+export const haltedBy = (fault: string): CommandError =>
+  new CommandError('ShutdownInProgress', `This node has halted until its storage works again: ${fault}`);
 
 export const BEAT_MS = 150;
 /** Longer than an election of etcd's. Counted in beats, so that a pause of this process is not taken for it. */
@@ -89,7 +94,12 @@ export class Node implements Core {
 
   follow(): void {
     const { journal, peers } = this.options;
-    peers.serve(this.links.service.answer);
+    peers.serve((request) =>
+      this.links.service.answer(request).catch((error) => {
+        this.haltOnFault(error);
+        throw error;
+      }),
+    );
     this.#unfollow = journal.follow(this.state.head.applied, {
       deliver: (entries) => this.#deliver(entries),
       stranded: () => this.#end({ kind: 'stranded', position: this.state.head.applied.position }),
@@ -123,6 +133,12 @@ export class Node implements Core {
     }
   }
 
+  haltOnFault(error: unknown): CommandError | undefined {
+    if (!describeFault(error)) return undefined;
+    this.#end({ kind: 'failed', error });
+    return this.#outage;
+  }
+
   /** A node hears its own tick twice a second for as long as it has the journal. */
   beat(): void {
     this.links.beat();
@@ -136,12 +152,12 @@ export class Node implements Core {
   }
 
   /** Leaves the disk as a crash would. Whatever came after the last checkpoint is still in the journal. */
-  close(): void {
+  close(outage = new CommandError('ShutdownInProgress', 'This node is shutting down')): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#unfollow?.();
     this.options.peers.serve(undefined);
-    this.#suspend(new CommandError('ShutdownInProgress', 'This node is shutting down'));
+    this.#suspend(outage);
     this.writer.close();
     this.replica.store.close();
   }
@@ -172,7 +188,8 @@ export class Node implements Core {
 
   #end(ending: Ending): void {
     if (this.#isClosed) return;
-    this.close();
+    const fault = ending.kind === 'failed' && describeFault(ending.error);
+    this.close(fault ? haltedBy(fault) : undefined);
     this.listener.ended(ending);
   }
 

@@ -1,4 +1,3 @@
-import { rmSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { Replica } from '../../engine/apply/replica.js';
 import { hasState } from '../../engine/cluster/catch-up.js';
@@ -46,7 +45,7 @@ export async function chooseBackbone(
   const { openCluster } = await import('../cluster/open.js');
   const picksFreePorts = flags.port === 0;
   const backbone = await openCluster({ ...flags, dataDir: directory.path, clients, picksFreePorts, base, log });
-  rmSync(directory.journalPath, { recursive: true, force: true });
+  EmbeddedJournal.remove(directory.journalPath);
   return backbone;
 }
 
@@ -61,6 +60,7 @@ export function checkWasAlone({ revision }: Mark, directory: DataDirectory): voi
 
 /** Applies and saves all of the embedded journal, so that etcd can carry on from the position that it returns. */
 async function settleOwnJournal(directory: DataDirectory): Promise<number> {
+  directory.checkStoreIsThere();
   const replica = new Replica(FIRST_NODE, directory.statePath, newClusterId(), { event() {}, step() {}, record() {} });
   const journal = new EmbeddedJournal(directory.journalPath);
   try {

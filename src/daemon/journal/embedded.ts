@@ -7,11 +7,14 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { Damage } from '../../engine/faults.js';
+import { sizeOf, writeAt } from '../../engine/files.js';
 import type { Follower, Journal, Mark } from '../../engine/journal/journal.js';
 import { JournalFile, Syncer } from './file.js';
-import { frame, readFrames } from './frames.js';
+import { frame, readFrames, receipt } from './frames.js';
 
 const MiB = 1024 * 1024;
 /** The journal is trimmed a file at a time. */
@@ -19,10 +22,15 @@ const FILE_BYTES_MAX = 16 * MiB;
 /** A trim also ends the open file once it is this long, so that an idle node keeps little. */
 const FILE_BYTES_IDLE_MAX = 64 * 1024;
 
+/** Names the newest file, whose loss nothing else would show. It lies outside the folder, and may lag after a crash. */
+const newestPathOf = (directory: string) => `${directory}.newest`;
+
+const nameOf = (first: number) => `${String(first).padStart(16, '0')}.log`;
+
 /** A single node's journal: local files, each named by its first position. One fsync covers a record's whole batch. */
 export class EmbeddedJournal implements Journal {
   readonly recordBytesMax = 64 * MiB;
-  readonly #firstPositions: number[];
+  #firstPositions: number[] = [];
   readonly #syncer = new Syncer();
   #open: JournalFile | undefined;
   #position = 0;
@@ -31,23 +39,32 @@ export class EmbeddedJournal implements Journal {
 
   constructor(private readonly directory: string) {
     mkdirSync(directory, { recursive: true });
-    this.#firstPositions = readdirSync(directory)
-      .filter((name) => /^\d+\.log$/.test(name))
-      .map((name) => Number.parseInt(name, 10))
-      .sort((a, b) => a - b);
   }
 
-  /** Delivers what the files hold before it returns. */
+  static remove(directory: string): void {
+    for (const path of [newestPathOf(directory), directory]) rmSync(path, { recursive: true, force: true });
+  }
+
+  /** Delivers what the files hold before it returns, unless an earlier follower's append has yet to end. */
   follow(after: Mark, follower: Follower): () => void {
-    this.#position = after.position;
-    try {
-      this.#replay(follower);
+    let isFollowing = true;
+    const begin = () => {
+      if (!isFollowing) return;
+      this.#position = after.position;
       this.#follower = follower;
-    } catch (error) {
-      follower.failed(error as Error);
-    }
+      try {
+        this.#endFile();
+        this.#listFiles();
+        this.#replay(follower);
+      } catch (error) {
+        this.#fail(error);
+      }
+    };
+    if (this.#appending) void this.#appending.then(begin);
+    else begin();
     return () => {
-      this.#follower = undefined;
+      isFollowing = false;
+      if (this.#follower === follower) this.#follower = undefined;
     };
   }
 
@@ -76,8 +93,7 @@ export class EmbeddedJournal implements Journal {
   async close(): Promise<void> {
     this.#follower = undefined;
     await this.#appending;
-    this.#open?.close();
-    this.#open = undefined;
+    this.#endFile();
   }
 
   async #append(record: Buffer): Promise<void> {
@@ -85,13 +101,33 @@ export class EmbeddedJournal implements Journal {
     try {
       const file = this.#open && this.#open.bytes < FILE_BYTES_MAX ? this.#open : this.#startFile();
       await file.append(frame(position, record));
+      file.note(receipt(position + 1));
     } catch (error) {
-      // After a failed fsync the kernel may have dropped the pages, so trying again could report a false success.
-      return this.#follower?.failed(error as Error);
+      // The caller has yet to note this append, if it failed before its first wait.
+      await undefined;
+      this.#appending = undefined;
+      return this.#fail(error);
     }
     this.#position = position;
     this.#appending = undefined;
     this.#follower?.deliver([{ position, revision: 0, record }]);
+  }
+
+  /** After a failed fsync the kernel may have dropped the pages, so trying again could report a false success. */
+  #fail(error: unknown): void {
+    const follower = this.#follower;
+    this.#follower = undefined;
+    follower?.failed(error as Error);
+  }
+
+  #listFiles(): void {
+    const names = readdirSync(this.directory).filter((name) => /^\d+\.log$/.test(name));
+    this.#firstPositions = names.sort().map((name) => Number.parseInt(name, 10));
+    const newestPath = newestPathOf(this.directory);
+    const newest = sizeOf(newestPath) > 0 ? readFileSync(newestPath, 'latin1') : '';
+    if (/^\d+\.log$/.test(newest) && newest > (names.at(-1) ?? '')) {
+      throw new Damage(`${join(this.directory, newest)} is missing`);
+    }
   }
 
   #replay(follower: Follower): void {
@@ -100,32 +136,49 @@ export class EmbeddedJournal implements Journal {
       if (next !== undefined && next <= this.#position + 1) continue;
       const path = this.#pathOf(first);
       if (first > this.#position + 1) {
-        throw new Error(`The journal lacks the records between ${this.#position} and ${path}.`);
+        throw new Damage(`the journal lacks the records between ${this.#position} and ${path}`);
       }
-      const { entries, soundBytes } = readFrames(path, readFileSync(path), first);
-      if (next === undefined) this.#settle(path, soundBytes);
+      const bytes = readFileSync(path);
+      const { entries, soundBytes, lastStart } = readFrames(path, bytes, first);
+      if (next === undefined) settle(path, bytes.subarray(0, soundBytes), lastStart);
+      if (this.#follower !== follower) return;
       follower.deliver(entries.filter(({ position }) => position > this.#position));
       this.#position = Math.max(this.#position, entries.at(-1)?.position ?? 0);
     }
   }
 
-  /** Cuts a torn record off, and syncs one that was written whole: it is about to be read. */
-  #settle(path: string, soundBytes: number): void {
-    const descriptor = openSync(path, 'r+');
-    ftruncateSync(descriptor, soundBytes);
-    fdatasyncSync(descriptor);
-    closeSync(descriptor);
-  }
-
   #startFile(): JournalFile {
     const first = this.#position + 1;
-    this.#open?.close();
+    this.#endFile();
     this.#open = new JournalFile(this.#pathOf(first), this.#syncer);
     if (this.#firstPositions.at(-1) !== first) this.#firstPositions.push(first);
+    const newestPath = newestPathOf(this.directory);
+    writeFileSync(newestPath, nameOf(first), { flag: sizeOf(newestPath) > 0 ? 'r+' : 'w' });
     return this.#open;
   }
 
+  #endFile(): void {
+    const file = this.#open;
+    this.#open = undefined;
+    file?.close();
+  }
+
   #pathOf(first: number): string {
-    return join(this.directory, `${String(first).padStart(16, '0')}.log`);
+    return join(this.directory, nameOf(first));
+  }
+}
+
+/**
+ * Cuts a torn record off, and makes the last whole one durable, since it is about to be read. That one is written
+ * again first: if its fsync failed, the kernel still shows the bytes but would not write them for another.
+ */
+function settle(path: string, sound: Buffer, lastStart: number): void {
+  const descriptor = openSync(path, 'r+');
+  try {
+    ftruncateSync(descriptor, sound.length);
+    writeAt(descriptor, sound.subarray(lastStart), lastStart);
+    fdatasyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
   }
 }

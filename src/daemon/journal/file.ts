@@ -1,7 +1,7 @@
-import { closeSync, fdatasync, fdatasyncSync, openSync, writeSync } from 'node:fs';
+import { closeSync, fdatasync, fdatasyncSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { syncDirectory } from '../../engine/files.js';
+import { syncDirectory, writeAt } from '../../engine/files.js';
 import { FILE_HEADER } from './frames.js';
 
 const ZEROS = Buffer.alloc(1024 * 1024);
@@ -45,30 +45,32 @@ export class JournalFile {
     private readonly syncer: Syncer,
   ) {
     this.#descriptor = openSync(path, 'w');
-    this.bytes = this.#write(FILE_HEADER, 0);
-    syncDirectory(dirname(path));
+    try {
+      this.bytes = writeAt(this.#descriptor, FILE_HEADER, 0);
+      syncDirectory(dirname(path));
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 
   /** The frame is durable once the result has been awaited. */
   append(frame: Buffer): Promise<void> | undefined {
-    this.bytes = this.#write(frame, this.bytes);
+    this.bytes = writeAt(this.#descriptor, frame, this.bytes);
     const growthBytes = Math.min(Math.max(this.bytes, GROWTH_BYTES_MIN), ZEROS.length);
     // Ahead of large frames, zeros would only double the bytes written.
     if (this.bytes > this.#filledBytes && frame.length < growthBytes / 4) {
-      this.#filledBytes = this.#write(ZEROS.subarray(0, growthBytes), this.bytes);
+      this.#filledBytes = writeAt(this.#descriptor, ZEROS.subarray(0, growthBytes), this.bytes);
     }
     return this.syncer.sync(this.#descriptor);
   }
 
-  close(): void {
-    closeSync(this.#descriptor);
+  /** Writes where the next frame will go, and does not sync. */
+  note(bytes: Buffer): void {
+    writeAt(this.#descriptor, bytes, this.bytes);
   }
 
-  /** Returns where the bytes end. */
-  #write(bytes: Buffer, start: number): number {
-    for (let done = 0; done < bytes.length; ) {
-      done += writeSync(this.#descriptor, bytes, done, bytes.length - done, start + done);
-    }
-    return start + bytes.length;
+  close(): void {
+    closeSync(this.#descriptor);
   }
 }

@@ -82,6 +82,8 @@ export class Dispatcher implements Responder {
 
   #describe(error: unknown, request: Request | undefined, fault: Fault | undefined): Fields {
     if (!(error instanceof CommandError)) {
+      const outage = this.gateway.options.engine.core.haltOnFault(error);
+      if (outage) return this.#describe(outage, request, fault);
       this.gateway.options.log.error({ err: error, command: request?.name }, 'a command failed unexpectedly');
       return this.#describe(new CommandError('InternalError', String(error)), request, fault);
     }

@@ -46,21 +46,26 @@ export class Replica {
     private readonly observer: ApplyObserver,
   ) {
     this.store = new Store(directory);
-    this.state = new ClusterState(this.store, newClusterId);
-    const { head } = this.state;
-    this.history = new History(nodeId, this.store, this.state);
-    this.documents = new DocumentApplier(this.store, this.state);
-    this.appliedTime = new Watermark(head.time);
-    this.appliedPosition = new Watermark(head.applied.position);
-    this.saved = head.applied;
-    this.#openedAt = head.time;
-    this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
-      if (isInternalDatabase(databaseOf(event.namespace))) return;
-      this.history.add(event);
-      observer.event(event);
-    });
-    // A new cluster's id must be on disk before a token carries it.
-    this.checkpoint();
+    try {
+      this.state = new ClusterState(this.store, newClusterId);
+      const { head } = this.state;
+      this.history = new History(nodeId, this.store, this.state);
+      this.documents = new DocumentApplier(this.store, this.state);
+      this.appliedTime = new Watermark(head.time);
+      this.appliedPosition = new Watermark(head.applied.position);
+      this.saved = head.applied;
+      this.#openedAt = head.time;
+      this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
+        if (isInternalDatabase(databaseOf(event.namespace))) return;
+        this.history.add(event);
+        observer.event(event);
+      });
+      // A new cluster's id must be on disk before a token carries it.
+      this.checkpoint();
+    } catch (error) {
+      this.store.close();
+      throw error;
+    }
   }
 
   get time(): ClusterTime {

@@ -2,7 +2,9 @@ import type { NodeId } from '../cluster/peers.js';
 import { Method } from '../cluster/rpc.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
+import { partsOf, pathOf } from '../history/files.js';
 import type { JournalRecord } from '../journal/record.js';
+import { STORE_FILE } from '../store/database.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { Operation } from '../time/operation.js';
 import { type BackupFile, readPiece } from './files.js';
@@ -103,7 +105,15 @@ export class Lender implements Lending {
     this.core.checkServing();
     const file = this.#loanFor(id)?.frozen?.files.get(path);
     if (!file) throw notKept();
-    return readPiece(this.core.replica.store.directory, file, start);
+    const { store, history } = this.core.replica;
+    const piece = readPiece(store.directory, file, start);
+    // A backup's own checksums would vouch for whatever damage went into it.
+    if (path === STORE_FILE) store.sums.check(start, piece.length);
+    for (const copy of history.archive.files.all()) {
+      const part = partsOf(copy).find((each) => pathOf(copy, each) === path);
+      if (part) history.archive.check(copy, part, start, piece.length);
+    }
+    return piece;
   }
 
   renew(id: BackupId): void {

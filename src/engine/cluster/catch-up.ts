@@ -5,12 +5,14 @@ import type { Core } from '../core.js';
 import { syncDirectory } from '../files.js';
 import { Archive } from '../history/archive.js';
 import type { SizedMark } from '../journal/record.js';
+import { ClusterState } from '../state/cluster-state.js';
 import { SegmentTable } from '../state/segments.js';
-import { STORE_FILE } from '../store/database.js';
+import { countDependingOn } from '../state/siting.js';
+import { STORE_FILE, SUMS_FILE } from '../store/database.js';
 import { type SharedState, Store } from '../store/store.js';
 import type { Clock } from '../time/clock.js';
 import { Operation } from '../time/operation.js';
-import type { Peers } from './peers.js';
+import type { NodeId, Peers } from './peers.js';
 import { callPeer, Method } from './rpc.js';
 
 // A node that is new, or has fallen behind the trimmed journal, takes the state that all nodes share from another.
@@ -64,15 +66,21 @@ export class StateDonor {
   }
 }
 
-export const hasState = (directory: string): boolean => existsSync(join(directory, STORE_FILE));
+/** A store that has gone missing counts, since that is damage and not a new node. */
+export const hasState = (directory: string): boolean =>
+  [STORE_FILE, SUMS_FILE].some((name) => existsSync(join(directory, name)));
 
-/** Brings a closed state directory past the position `after`. A failure or a crash leaves it as it was. */
+/**
+ * Brings a closed state directory past the position `after`. A failure or a crash leaves it as it was.
+ * @param damaged This node, if nothing in the directory is to be kept.
+ */
 export async function fetchState(
   directory: string,
   after: number,
   donor: string,
   peers: Peers,
   clock: Clock,
+  damaged?: NodeId,
 ): Promise<void> {
   const call = <Request, Reply>(method: Method<Request, Reply>, request: Request) =>
     new Operation(clock, CALL_TIMEOUT_MS).wait(callPeer(peers, donor, method, request));
@@ -80,14 +88,29 @@ export async function fetchState(
   const pieces: Buffer[] = [];
   for (let start = 0; start < bytes; start += PIECE_BYTES) pieces.push(await call(READ, { position, start }));
   const shared = decode<SharedState>(Buffer.concat(pieces));
-  if (hasState(directory)) return install(directory, shared);
+  if (hasState(directory) && !damaged) return install(directory, shared);
 
-  const incoming = `${directory}.incoming`;
-  for (const path of [incoming, directory]) rmSync(path, { recursive: true, force: true });
+  const [incoming, outgoing] = [`${directory}.incoming`, `${directory}.outgoing`];
+  const remove = (path: string) => rmSync(path, { recursive: true, force: true });
+  for (const path of [incoming, outgoing]) remove(path);
   install(incoming, shared);
+  if (damaged) checkDispensable(incoming, damaged);
   syncDirectory(incoming);
+  // Deleting in place could be cut short, and leave a damaged store without the sums that give it away.
+  if (existsSync(directory)) renameSync(directory, outgoing);
   renameSync(incoming, directory);
   syncDirectory(dirname(directory));
+  remove(outgoing);
+}
+
+function checkDispensable(directory: string, node: NodeId): void {
+  const store = new Store(directory);
+  try {
+    if (countDependingOn(new ClusterState(store, undefined), node, () => true) === 0) return;
+    throw new Error('this node holds the only copy of some data, so its files are not replaced');
+  } finally {
+    store.close();
+  }
 }
 
 /** The documents have missed writes, and go. A segment that this node has the whole of is as good as ever. */

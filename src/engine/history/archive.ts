@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { Namespace } from '../namespace.js';
 import type { Statement } from '../store/database.js';
 import type { SavedMap } from '../store/saved-map.js';
@@ -5,7 +6,7 @@ import type { Store } from '../store/store.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { BlockCache } from './block-cache.js';
 import { type Operations, readBlock, type StoredEvent } from './event.js';
-import { type Copy, SegmentFiles } from './files.js';
+import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
 import { type Page, type Selection, selects } from './selection.js';
 import type { Chunk } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -22,6 +23,9 @@ export interface Block {
   readonly bytes: number;
   readonly imageStart: number;
   readonly imageBytes: number;
+  /** The CRC-32 of its events, and of its images. */
+  readonly sum: number;
+  readonly imageSum: number;
 }
 
 /** A checkpoint is cut into slices of this size, and a page ends at the first slice past either bound. */
@@ -50,9 +54,14 @@ export class Archive {
       ).pluck(),
       blocks: prepare<Block>(`SELECT * FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through, throughIndex`),
     });
+    const beginningIn = (start: keyof Block) =>
+      prepare<Block>(
+        `SELECT * FROM blocks WHERE through BETWEEN @segment AND @through AND ${start} >= @from AND ${start} < @to`,
+      );
     this.#sql = {
       insert: prepare(
-        'INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment, @start, @bytes, @imageStart, @imageBytes)',
+        `INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment,
+           @start, @bytes, @imageStart, @imageBytes, @sum, @imageSum)`,
       ),
       byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
       byTime: finders('blocks', ''),
@@ -62,6 +71,7 @@ export class Archive {
          FROM blocks WHERE through <= @through`,
       ),
       within: prepare<Block>('SELECT * FROM blocks WHERE through BETWEEN ? AND ?'),
+      beginningIn: { events: beginningIn('start'), images: beginningIn('imageStart') },
       deleteWithin: prepare('DELETE FROM blocks WHERE through BETWEEN ? AND ?'),
       forget: prepare(`DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`),
     };
@@ -78,8 +88,11 @@ export class Archive {
         images: imagesOf(events),
       })),
     );
-    let start = this.files.append(copy, 'events', Buffer.concat(groups.flatMap(({ bodies }) => bodies)));
-    let imageStart = this.files.append(copy, 'images', Buffer.concat(groups.flatMap(({ images }) => images)));
+    const allBodies = Buffer.concat(groups.flatMap(({ bodies }) => bodies));
+    const allImages = Buffer.concat(groups.flatMap(({ images }) => images));
+    const first = this.files.append(copy, 'events', allBodies);
+    const firstImage = this.files.append(copy, 'images', allImages);
+    let [at, imageAt] = [0, 0];
     for (const { namespace, end, operations, bodies, images } of groups) {
       const [bytes, imageBytes] = [totalLength(bodies), totalLength(images)];
       this.#index({
@@ -88,19 +101,27 @@ export class Archive {
         throughIndex: end.index,
         operations,
         segment: copy.segment,
-        start,
+        start: first + at,
         bytes,
-        imageStart,
+        imageStart: firstImage + imageAt,
         imageBytes,
+        sum: crc32(allBodies.subarray(at, at + bytes)),
+        imageSum: crc32(allImages.subarray(imageAt, imageAt + imageBytes)),
       });
-      start += bytes;
-      imageStart += imageBytes;
+      at += bytes;
+      imageAt += imageBytes;
     }
     this.files.keep(Object.assign(copy, { through }));
   }
 
   blocksOf({ segment, through }: Copy): Block[] {
     return this.#sql.within.all(segment, through);
+  }
+
+  /** Throws if a block that begins in this piece of a file is damaged. */
+  check(copy: Copy, part: SegmentPart, start: number, length: number): void {
+    const bounds = { ...copy, from: start, to: start + length };
+    for (const block of this.#sql.beginningIn[part].all(bounds)) this.#readPart(copy, block, part);
   }
 
   /** Takes in a segment whose files were copied from another node, with that node's blocks. */
@@ -182,14 +203,26 @@ export class Archive {
   }
 
   #load(block: Block, { wantsImages, share }: Selection): readonly StoredEvent[] {
-    const { namespace, segment, start, bytes, imageStart, imageBytes } = block;
+    const { namespace, segment, start, bytes, imageBytes } = block;
     const copy = this.files.get(segment) as Copy;
     const load = () => {
-      const images = wantsImages ? this.files.read(copy, 'images', imageStart, imageBytes) : undefined;
-      return readBlock(namespace, this.files.read(copy, 'events', start, bytes) as Buffer, images);
+      const images = wantsImages ? this.#readPart(copy, block, 'images') : undefined;
+      return readBlock(namespace, this.#readPart(copy, block, 'events') as Buffer, images);
     };
     if (!share) return load();
     return this.#shared.get(`${copy.number} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
+  }
+
+  #readPart(copy: Copy, block: Block, part: SegmentPart): Buffer | undefined {
+    const [start, length, sum] =
+      part === 'events' ? [block.start, block.bytes, block.sum] : [block.imageStart, block.imageBytes, block.imageSum];
+    const bytes = this.files.read(copy, part, start, length);
+    if (!bytes || crc32(bytes) === sum) return bytes;
+    throw new SegmentDamage(
+      copy,
+      this.files.locate(copy, part),
+      `is damaged: the block at byte ${start} fails its checksum`,
+    );
   }
 }
 

@@ -1,18 +1,17 @@
-import assert from 'node:assert';
 import {
   closeSync,
+  constants,
   fdatasyncSync,
   mkdirSync,
   openSync,
   readdirSync,
   readSync,
   rmSync,
-  statSync,
   truncateSync,
-  writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { syncDirectory } from '../files.js';
+import { CommandError } from '../errors.js';
+import { sizeOf, syncDirectory, writeAt } from '../files.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 
@@ -37,6 +36,19 @@ export interface Copy {
   images: number;
 }
 
+/** A file of one copy is missing, or is not what was written. The rest of the node is as good as ever. */
+export class SegmentDamage extends CommandError {
+  constructor(
+    readonly copy: Copy,
+    path: string,
+    problem: string,
+  ) {
+    super('ChecksumMismatch', `${path} ${problem}`);
+  }
+}
+
+const CUT_SHORT = 'is missing or cut short';
+
 const fileName = ({ number }: Copy, part: SegmentPart) => `${String(number).padStart(16, '0')}.${part}`;
 
 /** Within the state directory. */
@@ -55,12 +67,22 @@ export class SegmentFiles {
     this.#copies = maps.openLocal('copies');
     this.#lastNumber = this.all().reduce((last, { number }) => Math.max(last, number), 0);
     mkdirSync(this.#directory, { recursive: true });
+    syncDirectory(stateDirectory);
+  }
+
+  /** The files that lack some of what was saved. */
+  findShort(): SegmentDamage[] {
+    return this.all().flatMap((copy) =>
+      partsOf(copy)
+        .filter((part) => sizeOf(this.locate(copy, part)) < copy[part])
+        .map((part) => new SegmentDamage(copy, this.locate(copy, part), CUT_SHORT)),
+    );
   }
 
   /** Removes what was written after the last checkpoint. */
   cutBack(): void {
     const lengths = this.files();
-    const overlong = [...lengths].filter(([name, length]) => checkedSize(join(this.#directory, name), length) > length);
+    const overlong = [...lengths].filter(([name, length]) => sizeOf(join(this.#directory, name)) > length);
     for (const name of readdirSync(this.#directory)) if (!lengths.has(name)) rmSync(join(this.#directory, name));
     for (const [name, length] of overlong) truncateSync(join(this.#directory, name), length);
   }
@@ -71,6 +93,10 @@ export class SegmentFiles {
 
   all(): Copy[] {
     return [...this.#copies.values()];
+  }
+
+  locate(copy: Copy, part: SegmentPart): string {
+    return join(this.#directory, fileName(copy, part));
   }
 
   /** Name and length. */
@@ -95,16 +121,17 @@ export class SegmentFiles {
   append(copy: Copy, part: SegmentPart, bytes: Buffer): number {
     if (bytes.length === 0) return 0;
     const isNew = copy[part] === 0;
-    const file = openSync(join(this.#directory, fileName(copy, part)), isNew ? 'w' : 'a');
+    const start = isNew ? FILE_HEADER.length : copy[part];
+    // By position, so that these bytes are where the index will say even if the file has lost earlier ones.
+    const file = openSync(this.locate(copy, part), isNew ? 'w' : constants.O_WRONLY | constants.O_CREAT);
     try {
-      if (isNew) writeFileSync(file, FILE_HEADER);
-      writeFileSync(file, bytes);
+      if (isNew) writeAt(file, FILE_HEADER, 0);
+      writeAt(file, bytes, start);
       fdatasyncSync(file);
     } finally {
       closeSync(file);
     }
     if (isNew) syncDirectory(this.#directory);
-    const start = isNew ? FILE_HEADER.length : copy[part];
     copy[part] = start + bytes.length;
     return start;
   }
@@ -112,14 +139,12 @@ export class SegmentFiles {
   /** Undefined for images that have expired. */
   read(copy: Copy, part: SegmentPart, start: number, length: number): Buffer | undefined {
     if (length === 0 || copy[part] === 0) return undefined;
-    const file = openSync(join(this.#directory, fileName(copy, part)), 'r');
+    const path = this.locate(copy, part);
+    if (sizeOf(path) < start + length) throw new SegmentDamage(copy, path, CUT_SHORT);
+    const file = openSync(path, 'r');
     try {
       const bytes = Buffer.allocUnsafe(length);
-      assert.equal(
-        readSync(file, bytes, 0, length, start),
-        length,
-        `${fileName(copy, part)} is shorter than was saved`,
-      );
+      bytes.fill(0, readSync(file, bytes, 0, length, start));
       return bytes;
     } finally {
       closeSync(file);
@@ -143,13 +168,6 @@ export class SegmentFiles {
   deleteDiscarded(): void {
     for (const name of this.#discarded.splice(0)) rmSync(join(this.#directory, name), { force: true });
   }
-}
-
-/** Cutting a short file back to its saved length would pad it, and streams would skip its events in silence. */
-function checkedSize(path: string, savedBytes: number): number {
-  const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-  if (size >= savedBytes) return size;
-  throw new Error(`${path} is missing or cut short. Nothing was changed. Restore the directory from a copy.`);
 }
 
 export const partsOf = (copy: Copy): SegmentPart[] => SEGMENT_PARTS.filter((part) => copy[part] > 0);

@@ -1,5 +1,6 @@
 import type { NodeId } from '../cluster/peers.js';
 import { CommandError } from '../errors.js';
+import { Damage } from '../faults.js';
 import { SEGMENT_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -9,6 +10,7 @@ import type { Store } from '../store/store.js';
 import { type ClusterTime, describeTime } from '../time/cluster-time.js';
 import { Archive } from './archive.js';
 import type { StoredEvent } from './event.js';
+import { type Copy, SegmentDamage } from './files.js';
 import type { Page, Selection } from './selection.js';
 import { Tail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -20,6 +22,8 @@ const PAGE_SEGMENTS_MAX = 256;
 export class History {
   readonly tail: Tail;
   readonly archive: Archive;
+  /** Copies that have failed a read, for the keeper to replace. */
+  readonly damaged = new Map<Copy, SegmentDamage>();
 
   constructor(
     private readonly nodeId: NodeId,
@@ -28,7 +32,27 @@ export class History {
   ) {
     this.tail = new Tail(state.head.time);
     this.archive = new Archive(store);
+    for (const damage of this.archive.files.findShort()) {
+      if (!this.isSpare(damage.copy)) throw new Damage(damage.message);
+      this.damaged.set(damage.copy, damage);
+    }
     this.archive.files.cutBack();
+  }
+
+  /** Whether this node could do without the copy. */
+  isSpare({ segment }: Copy): boolean {
+    return this.state.segments.placements.get(segment)?.replicas.some((node) => node !== this.nodeId) ?? true;
+  }
+
+  /** Reads from the archive. Damage gives undefined if another node has the segment, and is thrown if none has. */
+  readSound<T>(read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof SegmentDamage) || !this.isSpare(error.copy)) throw error;
+      this.damaged.set(error.copy, error);
+      return undefined;
+    }
   }
 
   /** The earliest time from which every event is held. */
@@ -78,7 +102,8 @@ export class History {
       (segment, at) => savedThrough(segment) < segment.through || at === PAGE_SEGMENTS_MAX - 1,
     );
     const limit = last ? savedThrough(last) : now;
-    return comparePositions(position, endOf(limit)) < 0 ? archive.read(position, selection, limit) : undefined;
+    if (comparePositions(position, endOf(limit)) >= 0) return undefined;
+    return this.readSound(() => archive.read(position, selection, limit));
   }
 
   /** At least those that have an event in a segment which this node holds, at or after the time. */

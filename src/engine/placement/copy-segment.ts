@@ -34,10 +34,13 @@ export function serveSegments(core: Core): void {
   DESCRIBE.serve(core);
   core.links.service.on(PIECE, ({ segment, number, part, start }) => {
     core.checkServing();
-    const { files } = core.replica.history.archive;
-    const copy = files.get(segment);
+    const { history } = core.replica;
+    const copy = history.archive.files.get(segment);
     if (copy?.number !== number || copy[part] <= start) return undefined;
-    return files.read(copy, part, start, Math.min(PIECE_BYTES, copy[part] - start));
+    return history.readSound(() => {
+      history.archive.check(copy, part, start, PIECE_BYTES);
+      return history.archive.files.read(copy, part, start, Math.min(PIECE_BYTES, copy[part] - start));
+    });
   });
 }
 

@@ -53,6 +53,7 @@ export class Keeper {
   /** Returns whether it made progress, and so may make more at once. */
   async reconcile(): Promise<boolean> {
     const { core } = this;
+    this.#releaseDamaged();
     const versions = ITEM_KINDS.map((kind) => placementsOf(core.state, kind).version).join();
     if (versions === this.#settledAt) return false;
     core.change(() => this.#releaseSurplus());
@@ -63,6 +64,19 @@ export class Keeper {
     core.checkServing();
     await Promise.all(reports.map((report) => core.writer.control(report)));
     return reports.length > 0;
+  }
+
+  /** It then lacks them, and so copies them again. */
+  #releaseDamaged(): void {
+    const { core } = this;
+    const { history } = core.replica;
+    for (const [copy, { message }] of history.damaged) {
+      history.damaged.delete(copy);
+      if (history.archive.files.get(copy.segment) !== copy || !history.isSpare(copy)) continue;
+      core.log.warn({ reason: message }, 'replacing a damaged segment of history from another node');
+      core.change(() => history.archive.release(copy));
+      this.#settledAt = undefined;
+    }
   }
 
   #releaseSurplus(): void {

@@ -5,7 +5,7 @@ import type { NodeId } from '../cluster/peers.js';
 import { syncFile } from '../files.js';
 import { Archive } from '../history/archive.js';
 import { ClusterState } from '../state/cluster-state.js';
-import { STORE_FILE } from '../store/database.js';
+import { STORE_FILE, SUMS_FILE, WAL_FILE } from '../store/database.js';
 import { Store } from '../store/store.js';
 
 /** The state directory of a node that is not running. */
@@ -15,9 +15,6 @@ export interface Source {
   /** Whether its files may be moved away. Otherwise they are only read. */
   readonly isDisposable: boolean;
 }
-
-/** A node that was killed may have its last checkpoints here. */
-const WAL_FILE = `${STORE_FILE}-wal`;
 
 /** One node's share of a cluster, opened in a working directory, because SQLite writes even to read. */
 export class NodeCopy {
@@ -30,7 +27,8 @@ export class NodeCopy {
     readonly source: Source,
     directory: string,
   ) {
-    const names = [STORE_FILE, WAL_FILE].filter((name) => existsSync(join(source.directory, name)));
+    // A node that was killed may have its last checkpoints in the WAL.
+    const names = [STORE_FILE, SUMS_FILE, WAL_FILE].filter((name) => existsSync(join(source.directory, name)));
     for (const name of names) this.bring(name, join(directory, name));
     this.store = new Store(directory);
     try {

@@ -4,7 +4,7 @@ import type { NodeId } from '../cluster/peers.js';
 import { syncDirectory } from '../files.js';
 import { HISTORY_DIRECTORY } from '../history/files.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { STORE_FILE } from '../store/database.js';
+import { STORE_FILE, SUMS_FILE } from '../store/database.js';
 import { Scope } from '../streams/scope.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { type DocumentDamage, DocumentMerge } from './documents.js';
@@ -54,7 +54,8 @@ export async function rebuild(options: RebuildOptions): Promise<Rebuilt> {
   } finally {
     for (const { store } of copies) store.close();
   }
-  renameSync(join((copies[0] as NodeCopy).store.directory, STORE_FILE), join(directory, STORE_FILE));
+  const merged = (copies[0] as NodeCopy).store.directory;
+  for (const name of [STORE_FILE, SUMS_FILE]) renameSync(join(merged, name), join(directory, name));
   rmSync(work, { recursive: true });
   for (const folder of [join(directory, HISTORY_DIRECTORY), directory]) syncDirectory(folder);
   return rebuilt;

@@ -2,9 +2,10 @@ import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../bson/key.js';
 import { Compactor } from './compactor.js';
-import { type Database, openDatabase, STORE_FILE } from './database.js';
+import { checkStoreFormat, type Database, openDatabase, STORE_FILE } from './database.js';
 import { Holdings } from './holdings.js';
 import { DOCUMENTS, KEYS } from './packed.js';
+import { PageSums } from './page-sums.js';
 import { LOCAL_PREFIX, SavedMaps } from './saved-map.js';
 import { VersionedTable } from './versioned-table.js';
 
@@ -20,6 +21,7 @@ export interface SharedState {
 /** Everything that a node keeps in SQLite. */
 export class Store {
   readonly database: Database;
+  readonly sums: PageSums;
   readonly maps: SavedMaps;
   /** By `_id` key. */
   readonly documents: VersionedTable<Buffer>;
@@ -29,15 +31,29 @@ export class Store {
   readonly compactor: Compactor;
   #freezes = 0;
 
+  /** Reads the whole file, so that SQLite never sees a damaged page. */
   constructor(readonly directory: string) {
     mkdirSync(directory, { recursive: true });
-    this.database = openDatabase(directory);
-    this.maps = new SavedMaps(this.database);
-    this.holdings = new Holdings(this.maps);
-    this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
-    this.entries = new VersionedTable(this.database, 'entries', KEYS);
-    this.compactor = new Compactor(this.database);
-    this.documents.onDeleted = (count) => this.compactor.noteDeleted(count);
+    checkStoreFormat(directory);
+    this.sums = new PageSums(directory);
+    let database: Database | undefined;
+    try {
+      this.sums.check();
+      this.sums.forgetChanging();
+      database = openDatabase(directory);
+      this.database = database;
+      this.sums.learn();
+      this.maps = new SavedMaps(this.database);
+      this.holdings = new Holdings(this.maps);
+      this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
+      this.entries = new VersionedTable(this.database, 'entries', KEYS);
+      this.compactor = new Compactor(this.database);
+      this.documents.onDeleted = (count) => this.compactor.noteDeleted(count);
+    } catch (error) {
+      database?.close();
+      this.sums.close();
+      throw error;
+    }
   }
 
   get bytes(): number {
@@ -63,10 +79,13 @@ export class Store {
       PRAGMA main.incremental_vacuum(${VACUUM_PAGES_MAX});
       PRAGMA past.incremental_vacuum(${VACUUM_PAGES_MAX});
       COMMIT;
-      PRAGMA wal_autocheckpoint = 0;
-      ${this.#freezes === 0 ? 'PRAGMA main.wal_checkpoint(TRUNCATE);' : ''}
-      BEGIN;
     `);
+    if (!this.isFrozen) {
+      const pages = this.sums.forgetChanging();
+      this.database.exec('PRAGMA main.wal_checkpoint(TRUNCATE)');
+      this.sums.learn(pages);
+    }
+    this.database.exec('BEGIN');
   }
 
   /** As of the last commit, which must have been just now. */
@@ -106,8 +125,14 @@ export class Store {
     };
   }
 
-  /** Discards what has not been committed. */
+  /** Discards what has not been committed, and folds the rest of the WAL into the file. */
   close(): void {
-    this.database.close();
+    if (!this.database.open) return;
+    try {
+      this.sums.forgetChangingOrAll();
+    } finally {
+      this.database.close();
+      this.sums.close();
+    }
   }
 }

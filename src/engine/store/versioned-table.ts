@@ -105,7 +105,7 @@ export class VersionedTable<V extends Buffer | string> {
       delete: prepare(`DELETE FROM ${table} ${atKey}`),
       supersede: prepare(`INSERT INTO ${past} SELECT space, key, time, ?, value FROM ${table} ${atKey} AND time < ?`),
       measure: prepare<{ rows: number; bytes: number }>(
-        `SELECT count(*) AS rows, total(length(value)) AS bytes FROM ${table} ${inSpan}`,
+        `SELECT count(*) AS rows, total(length(value) - ${packing.addedBytes}) AS bytes FROM ${table} ${inSpan}`,
       ),
       keyAt: prepare<Key>(`SELECT key FROM ${table} ${inSpan} ORDER BY key LIMIT 1 OFFSET ?`).pluck(),
       forget: prepare(
@@ -116,9 +116,10 @@ export class VersionedTable<V extends Buffer | string> {
   }
 
   get(space: Space, key: Key, at: ClusterTime): V | undefined {
-    const present = key > this.#highestOf(space) ? undefined : this.#sql.get.get(space, key, at);
+    const present = key > this.#highestOf(space) ? undefined : this.#getPresent(space, key, at);
     if (present !== undefined || !this.#hasPast(space, at)) return present;
-    return this.#sql.getPast.get(at, space, key, at) ?? undefined;
+    const past = this.#sql.getPast.get(at, space, key, at);
+    return past === null ? undefined : past && this.packing.fromStored(past);
   }
 
   /** The values of the first so many keys: at least one, and fewer than all if they are large. */
@@ -154,7 +155,7 @@ export class VersionedTable<V extends Buffer | string> {
       let seen = 0;
       let bytes = 0;
       for (const [key, value, time] of statement.iterate(space, covered.from, covered.to, ...parameters)) {
-        if (time <= at) rows.push({ key, value });
+        if (time <= at) rows.push({ key, value: this.packing.fromStored(value) });
         bytes += key.length + value.length;
         if (++seen >= rowsMax || bytes >= SCAN_BYTES_MAX) return stopAt(key);
       }
@@ -163,7 +164,7 @@ export class VersionedTable<V extends Buffer | string> {
       let singleBytes = 0;
       for (let place = 0; place < keys.length; place++) {
         const key = keys[place] as Key;
-        const value = packed[place] ?? this.#sql.get.get(space, key, at);
+        const value = packed[place] ?? this.#getPresent(space, key, at);
         if (value !== undefined) rows.push({ key, value });
         if (value !== packed[place]) singleBytes += value?.length ?? 0;
         if (place + 1 >= rowsMax || singleBytes >= SCAN_BYTES_MAX) return stopAt(key);
@@ -207,7 +208,7 @@ export class VersionedTable<V extends Buffer | string> {
   /** Does nothing if the key is there. */
   insert(space: Space, key: Key, value: V, time: ClusterTime): void {
     if (key > this.#highestOf(space)) this.#highest.set(space, key);
-    if (this.#queued.push(space, key, time, value) === COLUMNS * GROUP_ROWS) this.flush();
+    if (this.#queued.push(space, key, time, this.packing.toStored(value)) === COLUMNS * GROUP_ROWS) this.flush();
   }
 
   flush(): void {
@@ -221,7 +222,7 @@ export class VersionedTable<V extends Buffer | string> {
 
   update(space: Space, key: Key, value: V, time: ClusterTime): void {
     this.#supersede(space, key, time);
-    this.#sql.update.run(time, value, space, key);
+    this.#sql.update.run(time, this.packing.toStored(value), space, key);
   }
 
   delete(space: Space, key: Key, time: ClusterTime): void {
@@ -260,6 +261,11 @@ export class VersionedTable<V extends Buffer | string> {
   get #sql() {
     this.flush();
     return this.#statements;
+  }
+
+  #getPresent(space: Space, key: Key, at: ClusterTime): V | undefined {
+    const stored = this.#sql.get.get(space, key, at);
+    return stored && this.packing.fromStored(stored);
   }
 
   #highestOf(space: Space): Key {

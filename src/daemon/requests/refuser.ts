@@ -1,0 +1,12 @@
+import { Doc } from '../../engine/bson/document.js';
+import { Double } from '../../engine/bson/value.js';
+import type { CommandError } from '../../engine/errors.js';
+import type { Answer, Responder } from '../wire/connection.js';
+
+/** Stands in for a node that has no engine, so that clients hear why. Drivers quote it when they give up waiting. */
+export function refuser({ message, code, codeName }: CommandError): Responder {
+  const document = Doc.from({ errmsg: message, code, codeName, ok: new Double(0) }).detach();
+  const answer: Answer = { document, bytes: document.byteLength };
+  // Its users are in the store, so it cannot tell who has logged in.
+  return { answer: async () => answer, refuse: () => answer, isStranger: () => true };
+}
