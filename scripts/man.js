@@ -13,6 +13,7 @@ const EXIT_MEANINGS = {
   historyLost: 'The history to resume from is no longer kept.',
   invalidated: 'What was watched was dropped or renamed.',
   unauthorized: 'Not authorized.',
+  incomplete: 'A recovery made a cluster, but some documents or history are missing from it.',
   interrupted: 'Interrupted.',
 };
 

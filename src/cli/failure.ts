@@ -8,6 +8,7 @@ export const EXIT = {
   historyLost: 4,
   invalidated: 5,
   unauthorized: 6,
+  incomplete: 7,
   interrupted: 130,
 } as const;
 

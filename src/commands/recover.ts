@@ -1,5 +1,6 @@
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
+import { Failure } from '../cli/failure.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { formatResult } from '../cli/output/result.js';
@@ -10,7 +11,7 @@ export default class Recover extends BaseCommand {
   static override description =
     `Stop every surviving node, and copy their data directories to one machine. They are only read. The new directory holds a single node with all that they had; start it with --cluster, and let new nodes join.
 
-It says what it could not recover: ranges and history that no survivor holds, and ranges that only a survivor which was behind holds. Writes after the last that a survivor saw are lost.
+It says what it could not recover: ranges and history that no survivor holds, and ranges that only a survivor which was behind holds. If there are any, it exits with 7. Writes after the last that a survivor saw are lost.
 
 The cluster has a new id. Resume tokens from up to the time recovered to work on it, and later ones are refused.`;
   static override examples = ['<%= config.bin %> recover /mnt/n2 /mnt/n5 --data-dir /var/lib/tesela'];
@@ -39,7 +40,10 @@ The cluster has a new id. Resume tokens from up to the time recovered to work on
     const recovery = await recover(survivorDirs, dataDir, interruption);
     for (const line of describeRecovery(recovery)) this.log(printable(line));
     this.note(`Run it with \`tesela start --data-dir ${dataDir} --cluster\`, and never start the old nodes again.`);
-    return { ...toRecoveryResult(recovery), dataDir };
+    const result = { ...toRecoveryResult(recovery), dataDir };
+    if (recovery.ranges.length === 0 && !recovery.history) return result;
+    if (this.jsonEnabled()) this.logJson(result);
+    throw new Failure('incomplete', 'The new cluster can be started, but it lacks the data that is listed.');
   }
 
   protected override logJson(result: unknown): void {

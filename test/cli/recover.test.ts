@@ -77,7 +77,11 @@ afterAll(async () => {
 async function recovered(...survivors) {
   const node = new TestNode();
   onTestFinished(() => node.dispose());
-  return { node, report: await new User().json('recover', ...survivors, '--data-dir', node.dataDir) };
+  const { code, stdout, stderr } = await new User().run('recover', ...survivors, '--data-dir', node.dataDir, '--json');
+  const report = JSON.parse(stdout);
+  const isWhole = report.lostRanges.length + report.staleRanges.length === 0 && !report.lostHistory;
+  expect(code, stderr).toBe(isWhole ? 0 : 7);
+  return { node, report };
 }
 
 const fingerprint = (directory) =>
@@ -172,7 +176,8 @@ test('missing history raises the floor, and a token from after the recovered tim
   const node = new TestNode();
   onTestFinished(() => node.dispose());
   const user = new User();
-  const { stdout } = await user.run('recover', earlyN2, '--data-dir', node.dataDir);
+  const { code, stdout } = await user.run('recover', earlyN2, '--data-dir', node.dataDir);
+  expect(code).toBe(7);
   expect(stdout).toContain('after that time, if there were any, are lost');
   expect(stdout).toContain('shop.items from MinKey to 10 had 10 documents');
   expect(stdout).toContain('No survivor holds 1 segment of history');
