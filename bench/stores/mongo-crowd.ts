@@ -46,7 +46,7 @@ export class MongoCrowd {
       await Promise.all(cursors.map((cursor) => cursor.open([{ $changeStream: {} }], 0)));
       const following = cursors.map((cursor) => follow(cursor).catch((error) => events.fail(error)));
       endings.push(async () => {
-        for (const cursor of cursors) await cursor.kill(control);
+        await MongoCursor.kill(control, namespace, cursors);
         await Promise.all(following);
       });
     }

@@ -44,10 +44,10 @@ export class MongoCursor {
     return batchOf((await this.connection.send(request)).child('cursor'), 'nextBatch');
   }
 
-  /** Through another connection, because the cursor's own may be waiting for events. */
-  async kill(control: MongoConnection): Promise<void> {
-    if (this.#id === 0n) return;
-    await control.command({ killCursors: this.namespace.collection, cursors: [this.#id], ...this.#session });
+  /** Through another connection, because the cursors' own may be waiting for events. */
+  static async kill(control: MongoConnection, { db, collection }: Namespace, cursors: MongoCursor[]): Promise<void> {
+    const ids = cursors.map((cursor) => cursor.#id).filter((id) => id !== 0n);
+    if (ids.length > 0) await control.command({ killCursors: collection, cursors: ids, $db: db });
   }
 
   #encodeGetMore(batchSize?: number): Buffer {

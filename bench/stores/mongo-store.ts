@@ -129,7 +129,9 @@ export class MongoTable implements Table {
     const endpoint = this.#nextEndpoint();
     const connection = await MongoConnection.open(scope, endpoint);
     const cursor = new MongoCursor(connection, this.namespace);
-    scope.defer(() => new Scope().within(async (brief) => cursor.kill(await MongoConnection.open(brief, endpoint))));
+    const kill = async (brief: Scope) =>
+      MongoCursor.kill(await MongoConnection.open(brief, endpoint), this.namespace, [cursor]);
+    scope.defer(() => new Scope().within(kill));
     return { cursor, connection };
   }
 

@@ -30,20 +30,22 @@ test('the benchmarks page lists every row and every shape', () => {
   expect(new Set([...listedUnder('Rows'), ...shaped])).toEqual(new Set(namesOf(ROWS)));
 });
 
-test.for(['basics,replays,features,interfaces,queries', 'crowds,neighbours,large,uuid', 'node'])(
-  'every row of %s yields its figures',
-  async (groups) => {
-    const { lines } = await benchJson('--targets=tesela', '--runs=1', `--only=${groups}`);
+test.for([
+  'basics,replays,features,interfaces,queries',
+  'crowds,neighbours,large,uuid',
+  'start-up,ten-million',
+  'three-nodes',
+])('every row of %s yields its figures', async (only) => {
+  const { lines } = await benchJson('--targets=tesela', '--runs=1', `--only=${only}`);
 
-    const rows = groups.split(',').flatMap((group) => GROUPS[group]);
-    expect(new Set(lines.map(({ row }) => row))).toEqual(new Set(namesOf(rows)));
-    for (const { label, unit, results } of lines) {
-      // Differences between two noisy readings may have either sign, and history may not be on disk yet.
-      const floor = ['%', 'KB', 'MiB'].includes(unit) ? -Infinity : 0;
-      expect(results.tesela.value, label).toBeGreaterThan(floor);
-    }
-  },
-);
+  const rows = only.split(',').flatMap((name) => namesOf(GROUPS[name] ?? [{ name }]));
+  expect(new Set(lines.map(({ row }) => row))).toEqual(new Set(rows));
+  for (const { label, unit, results } of lines) {
+    // Differences between two noisy readings may have either sign, and history may not be on disk yet.
+    const floor = ['%', 'KB', 'MiB'].includes(unit) ? -Infinity : 0;
+    expect(results.tesela.value, label).toBeGreaterThan(floor);
+  }
+});
 
 test("targets take turns, and a ratio is the median of the runs' ratios", async () => {
   const { stdout, stderr } = await bench('--json', ...TINY, '--targets=tesela,tesela-auth', '--only=insert');
