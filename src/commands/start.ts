@@ -185,7 +185,8 @@ export default class Start extends BaseCommand {
     const hooks = { streamWrite: (line: string) => recentLog.add(line) };
     const log = pino(
       { hooks, level: flags['log-level'], timestamp: stdTimeFunctions.isoTime, base: null },
-      destination(2),
+      // A log on a full disk must not stop the node. Its lines wait in memory, and go out with the next.
+      destination(2).on('error', () => {}),
     );
     stop.signal.addEventListener('abort', () =>
       log.info('draining for up to 10 seconds; a second signal exits at once'),

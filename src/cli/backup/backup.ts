@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Binary, Timestamp } from 'mongodb';
 import { type Lock, lockFile } from '../../daemon/system/lock-file.js';
 import { type BackupFile, isNodeFolder, writeFiles } from '../../engine/backup/files.js';
+import { describeFault } from '../../engine/faults.js';
 import { syncDirectory } from '../../engine/files.js';
 import { Admin } from '../admin/admin.js';
 import { timestampJson } from '../admin/streams.js';
@@ -110,6 +111,8 @@ export async function backUp(settings: BackupSettings): Promise<Manifest> {
   } catch (error) {
     rmSync(join(directory, MANIFEST_FILE), { force: true });
     removeFiles(directory);
+    const fault = describeFault(error);
+    if (fault) throw new Failure('failed', `Cannot write the backup to ${directory}: ${fault}.`, 'Nothing was kept.');
     if (error instanceof Failure || !isUnavailable(error)) throw error;
     throw new Failure('unreachable', `Lost a node during the backup: ${(error as Error).message}`, 'Run it again.');
   } finally {

@@ -11,6 +11,7 @@ import { Acknowledger } from './features/acknowledger.js';
 import { SnapshotMeter } from './features/snapshot-meter.js';
 import { followedBy } from './features/stage.js';
 import type { OutputFile } from './files/output-file.js';
+import { Patience } from './files/patience.js';
 import { defaultPositionPath, PositionWriter } from './files/position-file.js';
 import type { WatchFlags } from './flags.js';
 import { type Output, plainOutput, writeToStdout } from './output.js';
@@ -84,9 +85,7 @@ export class Watch {
   async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
     const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
     const hosts = this.#hosts;
-    const file = flags.output
-      ? await (await import('./files/output-file.js')).OutputFile.claim(flags.output)
-      : undefined;
+    const file = flags.output ? await this.#claimFile(flags.output) : undefined;
     this.#file = file;
     const { clusterId, present, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
       survey(link.client, scope),
@@ -128,6 +127,11 @@ export class Watch {
     for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
     this.#output = await this.#openOutput(stream.host, present);
     return { stream, bounds };
+  }
+
+  async #claimFile(path: string): Promise<OutputFile> {
+    const patience = new Patience(path, this.#settings.interruption, (message) => this.#output.note(message));
+    return (await import('./files/output-file.js')).OutputFile.claim(path, patience);
   }
 
   /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */

@@ -38,7 +38,7 @@ export class Crowd {
   admit(connection: Connection): void {
     if (this.#observed.size - this.#refused.size >= this.connectionsMax && !this.#displaceStranger()) {
       this.#refused.add(connection);
-      const message = `This node has ${this.connectionsMax} connections, which is the limit`;
+      const message = `This node has ${this.connectionsMax} connections, which is the limit that --max-connections and its file descriptors allow`;
       connection.refusal = new CommandError('OperationFailed', message);
     }
     this.#observed.set(connection, { progress: 0, stillMs: 0, stuckMs: 0, transitBytes: 0 });

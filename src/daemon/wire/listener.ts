@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { CONNECTIONS_MAX } from '../../engine/limits.js';
+import { descriptorsForClients } from '../system/descriptors.js';
 import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/hosts.js';
 import { Connection, type Responder } from './connection.js';
 import { Crowd } from './crowd.js';
@@ -23,10 +24,15 @@ export class Listener {
   readonly #servers: Server[] = [];
   #crowd: Crowd | undefined;
 
-  private constructor(private readonly connectionsMax: number) {}
+  private constructor(
+    private readonly connectionsMax: number,
+    private readonly refusalsMax: number,
+  ) {}
 
   static async open(host: string, port: number, { connectionsMax = CONNECTIONS_MAX } = {}): Promise<Listener> {
-    const listener = new Listener(connectionsMax);
+    const descriptors = descriptorsForClients();
+    const refusalsMax = Math.min(REFUSALS_MAX, Math.ceil(descriptors / 8));
+    const listener = new Listener(Math.min(connectionsMax, descriptors - refusalsMax), refusalsMax);
     try {
       const { address } = await listener.#listen(host, port);
       // The first user and the data directory's owner come in through loopback.
@@ -70,7 +76,7 @@ export class Listener {
   async #listen(host: string, port: number): Promise<AddressInfo> {
     const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 120_000 };
     const server = createServer(options, (socket) => this.#accept(socket));
-    server.maxConnections = this.connectionsMax + REFUSALS_MAX;
+    server.maxConnections = this.connectionsMax + this.refusalsMax;
     await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: NodeJS.ErrnoException) => {
       throw new Error(
         `Cannot listen on ${formatAddress(host, port)}: ${ADVICE.get(error.code ?? '') ?? error.message}`,

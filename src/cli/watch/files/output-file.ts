@@ -6,6 +6,7 @@ import { Failure } from '../../failure.js';
 import { tokenOf } from '../event.js';
 import type { Token } from '../token.js';
 import { type Ending, readEnding } from './event-lines.js';
+import type { Patience } from './patience.js';
 import { type Companion, readCheckpoint, type SavedPosition } from './position-file.js';
 
 const besideOf = (path: string, extension: string): string => join(dirname(path), `.${basename(path)}.${extension}`);
@@ -25,19 +26,25 @@ export class OutputFile implements Companion {
   /** Of the last event in the file. */
   lastToken: Token | undefined;
   #file: FileHandle | undefined;
+  #syncedBytes = 0;
+  /** What follows those. After a failed fsync the kernel may have dropped it, so it is kept to be written again. */
+  readonly #unsynced: Buffer[] = [];
+  /** The last write or sync. They take turns, so that neither runs while the other mends the file. */
+  #last: Promise<void> = Promise.resolve();
 
   private constructor(
     readonly path: string,
     realPath: string,
     private readonly lock: Lock,
     private readonly ending: Ending | undefined,
+    readonly patience: Patience,
   ) {
     this.positionPath = besideOf(realPath, 'position');
     this.lastToken = ending?.token;
   }
 
   /** Keeps other watches out, and changes nothing in the file yet. */
-  static async claim(path: string): Promise<OutputFile> {
+  static async claim(path: string, patience: Patience): Promise<OutputFile> {
     try {
       if ((await stat(path).catch(() => undefined))?.isFile() === false) {
         throw new Failure('usage', `${path} is not a regular file.`, 'Without --output, the events go to stdout.');
@@ -49,7 +56,7 @@ export class OutputFile implements Companion {
       const ending = await readEnding(path).catch((error) =>
         error.code === 'ENOENT' ? undefined : Promise.reject(error),
       );
-      return new OutputFile(path, realPath, lock, ending);
+      return new OutputFile(path, realPath, lock, ending, patience);
     } catch (error) {
       throw cannotWrite(path, error);
     }
@@ -75,23 +82,27 @@ export class OutputFile implements Companion {
   /** Leaves the file ending in a whole line, ready for more. */
   async open(): Promise<void> {
     const bytes = this.ending?.bytes ?? 0;
-    await this.#writing(async () => {
-      this.#file = await open(this.path, 'a+');
-      const { buffer } = await this.#file.read(Buffer.alloc(2), 0, 2, bytes);
+    try {
+      const file = await open(this.path, 'a+');
+      this.#file = file;
+      const { buffer } = await file.read(Buffer.alloc(2), 0, 2, bytes);
       const lineBreak = /^\r?\n/.exec(buffer.toString())?.[0] ?? '';
-      await this.#file.truncate(bytes && bytes + lineBreak.length);
-      if (bytes > 0 && !lineBreak) await this.#file.appendFile('\n');
-    });
+      this.#syncedBytes = bytes && bytes + lineBreak.length;
+      await file.truncate(this.#syncedBytes);
+      if (bytes > 0 && !lineBreak) await this.#add(Buffer.from('\n'));
+    } catch (error) {
+      throw cannotWrite(this.path, error);
+    }
   }
 
   async append(events: readonly Buffer[]): Promise<true> {
-    await this.#writing(() => this.#file?.appendFile(toJsonLines(events)));
+    await this.#add(toJsonLines(events));
     this.lastToken = tokenOf(events.at(-1) as Buffer);
     return true;
   }
 
-  async sync(): Promise<void> {
-    await this.#writing(() => this.#file?.datasync());
+  sync(): Promise<void> {
+    return this.#inTurn((file) => this.#sync(file));
   }
 
   async close(): Promise<void> {
@@ -99,10 +110,34 @@ export class OutputFile implements Companion {
     this.lock.close();
   }
 
-  async #writing(work: () => Promise<void> | undefined): Promise<void> {
+  #add(lines: Buffer): Promise<void> {
+    return this.#inTurn((file) => {
+      this.#unsynced.push(lines);
+      return file.appendFile(lines);
+    });
+  }
+
+  async #sync(file: FileHandle): Promise<void> {
+    await file.datasync();
+    for (const { length } of this.#unsynced.splice(0)) this.#syncedBytes += length;
+  }
+
+  #inTurn(work: (file: FileHandle) => Promise<void>): Promise<void> {
+    const file = this.#file as FileHandle;
+    this.#last = this.#last.then(() => work(file).catch((error) => this.#mend(file, error)));
+    return this.#last;
+  }
+
+  /** However it ends, the file is left with nothing that the disk may lack. */
+  async #mend(file: FileHandle, failure: unknown): Promise<void> {
     try {
-      await work();
+      await this.patience.retry(failure, async () => {
+        await file.truncate(this.#syncedBytes);
+        await file.appendFile(Buffer.concat(this.#unsynced));
+        await this.#sync(file);
+      });
     } catch (error) {
+      await file.truncate(this.#syncedBytes).catch(() => {});
       throw cannotWrite(this.path, error);
     }
   }

@@ -6,6 +6,7 @@ import { Failure } from '../../failure.js';
 import { readTextFile, TEXT_FILE_BYTES_MAX } from '../../input/text-file.js';
 import { findToken, TOKEN_HINT, type Token } from '../token.js';
 import { readEnding } from './event-lines.js';
+import type { Patience } from './patience.js';
 
 const FORMAT_VERSION = 1;
 
@@ -25,6 +26,7 @@ export interface SavedPosition {
 /** A file of events that a position is kept beside, under that file's lock. */
 export interface Companion {
   readonly lastToken: Token | undefined;
+  readonly patience: Patience;
   sync(): Promise<void>;
 }
 
@@ -151,12 +153,8 @@ export class PositionWriter {
     };
     try {
       await this.companion?.sync();
-      await mkdir(dirname(this.path), { recursive: true });
-      // Renaming onto a link would replace it, and leave the file behind it stale.
-      const target = await realpath(this.path).catch(() => this.path);
-      const draft = `${target}.${this.companion ? 'next' : process.pid}.tmp`;
-      await writeFile(draft, `${JSON.stringify(position)}\n`, { flush: true });
-      await rename(draft, target);
+      const save = () => this.#replace(`${JSON.stringify(position)}\n`);
+      await save().catch((error) => this.companion?.patience.retry(error, save) ?? Promise.reject(error));
       this.#saved = token;
       this.onSaved(token);
     } catch (error) {
@@ -164,5 +162,14 @@ export class PositionWriter {
       const flag = this.companion ? '--output' : '--checkpoint';
       this.#failure = new Failure('failed', problem, `Name a file that can be written with ${flag}.`);
     }
+  }
+
+  async #replace(content: string): Promise<void> {
+    await mkdir(dirname(this.path), { recursive: true });
+    // Renaming onto a link would replace it, and leave the file behind it stale.
+    const target = await realpath(this.path).catch(() => this.path);
+    const draft = `${target}.${this.companion ? 'next' : process.pid}.tmp`;
+    await writeFile(draft, content, { flush: true });
+    await rename(draft, target);
   }
 }

@@ -1,0 +1,30 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeFault } from '../../../engine/faults.js';
+
+const RETRY_MS = 1000;
+
+/** Waits for a disk that is full or failing. The events are safe in history meanwhile. */
+export class Patience {
+  #waitingCount = 0;
+
+  constructor(
+    private readonly path: string,
+    private readonly interruption: AbortSignal,
+    private readonly note: (message: string) => void,
+  ) {}
+
+  /** Tries again and again until the disk takes it. Throws any other error, and this one if the watch is interrupted. */
+  async retry(failure: unknown, attempt: () => Promise<void>): Promise<void> {
+    const fault = describeFault(failure);
+    if (!fault) throw failure;
+    if (this.#waitingCount++ === 0) this.note(`Waiting to write to ${this.path}: ${fault}.`);
+    for (let isDone = false; !isDone; ) {
+      await sleep(RETRY_MS, undefined, { signal: this.interruption }).catch(() => Promise.reject(failure));
+      isDone = await attempt().then(
+        () => true,
+        (error) => (describeFault(error) ? false : Promise.reject(error)),
+      );
+    }
+    if (--this.#waitingCount === 0) this.note(`Writing to ${this.path} again, with nothing missed.`);
+  }
+}
