@@ -1,5 +1,6 @@
 import { Backups } from './backup/backups.js';
 import { StateDonor } from './cluster/catch-up.js';
+import { CHECKPOINT_MS_MIN, Checkpoints } from './cluster/checkpoints.js';
 import { Membership } from './cluster/membership.js';
 import { TICK_MS, Ticker } from './cluster/ticker.js';
 import type { Core } from './core.js';
@@ -39,8 +40,7 @@ export interface EngineOptions extends NodeOptions {
 /** A node that has no room for a write of this size counts as refusing writes. */
 const PROBE_BYTES = 1024 * 1024;
 const CHORE_MS = 1000;
-/** An idle node has only ticks to save, and saves them so that the journal can be trimmed. */
-const IDLE_CHECKPOINT_MS = 10_000;
+const RARE_CHORE_MS = 10_000;
 
 /** One node's database: its services, and the background work that keeps them. */
 export class Engine {
@@ -156,10 +156,10 @@ export class Engine {
   #startUpkeep(): void {
     const node = this.#node;
     const jobs = this.#jobs;
+    const checkpoints = new Checkpoints(node);
     jobs.every(BEAT_MS, 'beat', () => node.beat());
     jobs.every(TICK_MS, 'tick', () => this.#ticker.tick());
-    jobs.every(CHORE_MS, 'checkpoint', () => node.replica.hasUnsavedWork && node.checkpoint());
-    jobs.every(IDLE_CHECKPOINT_MS, 'idle checkpoint', () => node.checkpoint());
+    jobs.every(CHECKPOINT_MS_MIN, 'checkpoint', () => checkpoints.takeIfDue());
     jobs.every(TICK_MS, 'tidy', async () => {
       while (node.guard(() => node.replica.tidy())) await node.clock.turn();
     });
@@ -188,6 +188,6 @@ export class Engine {
     jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     jobs.every(CHORE_MS, 'split ranges', () => splitter.step());
     jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
-    jobs.every(IDLE_CHECKPOINT_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
+    jobs.every(RARE_CHORE_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
   }
 }

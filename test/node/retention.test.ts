@@ -1,5 +1,6 @@
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { Timestamp } from 'mongodb';
+import { BSON, Timestamp } from 'mongodb';
 import { expect, test } from 'vitest';
 import {
   bytesUnder,
@@ -74,7 +75,7 @@ test('an open stream that falls out of history fails rather than skips', async (
 test('expired history, deleted documents and the journal all leave the disk', async () => {
   const { client, pass, dataDir } = await hostedNode();
   const [deleted, dropped] = ['deleted', 'dropped'].map((name) => client.db('shop').collection(name));
-  for (const items of [deleted, dropped]) await items.insertMany(times(100, () => ({ text: 'x'.repeat(100_000) })));
+  for (const items of [deleted, dropped]) await items.insertMany(times(100, () => ({ noise: randomBytes(100_000) })));
   await deleted.deleteMany({});
   await dropped.drop();
   await pass(4000);
@@ -86,10 +87,22 @@ test('expired history, deleted documents and the journal all leave the disk', as
   await expect.poll(() => bytesUnder(dataDir)).toBeLessThan(MiB / 2);
 });
 
+test('history takes less of the disk than its events, even of documents that do not compress', async () => {
+  const { client, pass, dataDir } = await hostedNode();
+  const items = client.db('shop').collection('items');
+  const resumeAfter = await mark(client);
+  await items.insertMany(times(2000, () => ({ noise: randomBytes(500) })));
+  await pass(4000);
+  const events = await replay(client, items, { resumeAfter });
+  const eventBytes = events.reduce((bytes, event) => bytes + BSON.calculateObjectSize(event), 0);
+  expect(bytesUnder(join(dataDir, 'state/history'))).toBeGreaterThan(2000 * 500);
+  expect(bytesUnder(join(dataDir, 'state/history'))).toBeLessThan(eventBytes);
+});
+
 test('images leave the disk while their events stay', async () => {
   const { client, pass, dataDir } = await hostedNode();
   const items = await client.db('shop').createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
-  await items.insertOne({ _id: 1, text: 'x'.repeat(100_000) });
+  await items.insertOne({ _id: 1, noise: randomBytes(100_000) });
   const options = {
     resumeAfter: await mark(client),
     fullDocumentBeforeChange: 'whenAvailable',

@@ -26,6 +26,8 @@ const MESSAGE_LENGTH_MAX = 16_384;
 
 /** Runs commands: finds each in the table, places it in its session, and shapes its reply or its error. */
 export class Dispatcher implements Responder {
+  #gossip = { time: -1, document: Doc.EMPTY };
+
   constructor(private readonly gateway: Gateway) {}
 
   async answer(document: Doc, connection: Connection): Promise<Answer> {
@@ -95,10 +97,7 @@ export class Dispatcher implements Responder {
   #answer(reply: Fields, ok: Double, request: Request | undefined): Answer {
     const applied: ClusterTime = this.gateway.options.engine.core.replica.time;
     const time = request?.operationTime ?? applied;
-    const gossip = Doc.of([
-      ['clusterTime', toTimestamp(Math.max(time, applied))],
-      ['signature', NO_SIGNATURE],
-    ]);
+    const gossip = this.#gossipAt(Math.max(time, applied));
     const fields = Doc.from(reply).fields as Field[];
     if (request?.isInTransaction) fields.push(['recoveryToken', RECOVERY_TOKEN]);
     fields.push(['ok', ok], ['$clusterTime', gossip], ['operationTime', toTimestamp(time)]);
@@ -107,6 +106,15 @@ export class Dispatcher implements Responder {
       bytes: PLAIN_REPLY_BYTES + (request?.replyBytes ?? 0),
       sequel: ok === OK ? request?.sequel : undefined,
     };
+  }
+
+  /** The replies to one record, and reads between two, all carry the same. */
+  #gossipAt(time: ClusterTime): Doc {
+    if (this.#gossip.time !== time) {
+      const document = Doc.read(Doc.from({ clusterTime: toTimestamp(time), signature: NO_SIGNATURE }).toBytes());
+      this.#gossip = { time, document };
+    }
+    return this.#gossip.document;
   }
 }
 

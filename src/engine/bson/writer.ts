@@ -19,6 +19,11 @@ export class BsonWriter {
     return this.#length;
   }
 
+  /** What has been written, and the room after it. */
+  get buffer(): Buffer {
+    return this.#bytes;
+  }
+
   finish(): Buffer {
     return this.#length === this.#bytes.length ? this.#bytes : this.#bytes.subarray(0, this.#length);
   }

@@ -4,8 +4,9 @@ import type { Statement } from '../store/database.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import type { ClusterTime } from '../time/cluster-time.js';
+import { compress, joinEvents, joinImages, readBlock } from './block.js';
 import { BlockCache } from './block-cache.js';
-import { type Operations, readBlock, type StoredEvent } from './event.js';
+import { imageLengthOf, lengthOf, type Operations, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
 import { type Page, type Selection, selects } from './selection.js';
 import type { Chunk } from './tail.js';
@@ -19,17 +20,20 @@ export interface Block {
   readonly throughIndex: number;
   readonly operations: Operations;
   readonly segment: number;
-  readonly start: number;
+  /** Of its events, and of its images, before compression. */
   readonly bytes: number;
-  readonly imageStart: number;
   readonly imageBytes: number;
-  /** The CRC-32 of its events, and of its images. */
+  /** Where each lies in its file, and the CRC-32 of what lies there. */
+  readonly start: number;
+  readonly length: number;
   readonly sum: number;
+  readonly imageStart: number;
+  readonly imageLength: number;
   readonly imageSum: number;
 }
 
 /** A checkpoint is cut into slices of this size, and a page ends at the first slice past either bound. */
-const PAGE_BYTES = 2 * 1024 * 1024;
+const PAGE_BYTES = 512 * 1024;
 const PAGE_BLOCKS_MAX = 256;
 /** Up to here each watched namespace is looked up by itself; beyond, one pass in time order is cheaper. */
 const NAMESPACE_LOOKUPS_MAX = 128;
@@ -61,7 +65,7 @@ export class Archive {
     this.#sql = {
       insert: prepare(
         `INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment,
-           @start, @bytes, @imageStart, @imageBytes, @sum, @imageSum)`,
+           @bytes, @imageBytes, @start, @length, @sum, @imageStart, @imageLength, @imageSum)`,
       ),
       byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
       byTime: finders('blocks', ''),
@@ -79,37 +83,15 @@ export class Archive {
 
   /** @param through The time of the chunk's last event. */
   write(copy: Copy, chunk: Chunk, through: ClusterTime): void {
-    const groups = slicesOf(chunk, through).flatMap(({ end, byNamespace }) =>
-      [...byNamespace].map(([namespace, events]) => ({
-        namespace,
-        end,
-        operations: events.reduce((all, event) => all | event.operation, 0),
-        bodies: events.map(({ bytes }) => bytes),
-        images: imagesOf(events),
-      })),
+    const packed = slicesOf(chunk, through).flatMap(({ end, byNamespace }) =>
+      [...byNamespace].map(([namespace, events]) => pack(namespace, events, end)),
     );
-    const allBodies = Buffer.concat(groups.flatMap(({ bodies }) => bodies));
-    const allImages = Buffer.concat(groups.flatMap(({ images }) => images));
-    const first = this.files.append(copy, 'events', allBodies);
-    const firstImage = this.files.append(copy, 'images', allImages);
-    let [at, imageAt] = [0, 0];
-    for (const { namespace, end, operations, bodies, images } of groups) {
-      const [bytes, imageBytes] = [totalLength(bodies), totalLength(images)];
-      this.#index({
-        namespace,
-        through: end.time,
-        throughIndex: end.index,
-        operations,
-        segment: copy.segment,
-        start: first + at,
-        bytes,
-        imageStart: firstImage + imageAt,
-        imageBytes,
-        sum: crc32(allBodies.subarray(at, at + bytes)),
-        imageSum: crc32(allImages.subarray(imageAt, imageAt + imageBytes)),
-      });
-      at += bytes;
-      imageAt += imageBytes;
+    let start = this.files.append(copy, 'events', Buffer.concat(packed.map(({ events }) => events)));
+    let imageStart = this.files.append(copy, 'images', Buffer.concat(packed.map(({ images }) => images)));
+    for (const { block } of packed) {
+      this.#index({ ...block, segment: copy.segment, start, imageStart });
+      start += block.length;
+      imageStart += block.imageLength;
     }
     this.files.keep(Object.assign(copy, { through }));
   }
@@ -215,7 +197,9 @@ export class Archive {
 
   #readPart(copy: Copy, block: Block, part: SegmentPart): Buffer | undefined {
     const [start, length, sum] =
-      part === 'events' ? [block.start, block.bytes, block.sum] : [block.imageStart, block.imageBytes, block.imageSum];
+      part === 'events'
+        ? [block.start, block.length, block.sum]
+        : [block.imageStart, block.imageLength, block.imageSum];
     const bytes = this.files.read(copy, part, start, length);
     if (!bytes || crc32(bytes) === sum) return bytes;
     throw new SegmentDamage(
@@ -242,19 +226,27 @@ function slicesOf({ events }: Chunk, through: ClusterTime) {
       slices.push(slice);
     }
     if (!slice.byNamespace.get(event.namespace)?.push(event)) slice.byNamespace.set(event.namespace, [event]);
-    slice.bytes += event.bytes.length + (event.before?.byteLength ?? 0) + (event.after?.byteLength ?? 0);
+    slice.bytes += lengthOf(event) + imageLengthOf(event);
     previous = event;
   }
   return slices;
 }
 
-const totalLength = (buffers: readonly Buffer[]) => buffers.reduce((total, { length }) => total + length, 0);
-
-function imagesOf(events: readonly StoredEvent[]): Buffer[] {
-  const images: Buffer[] = [];
-  for (const { before, after } of events) {
-    if (before) images.push(before.toBytes());
-    if (after) images.push(after.toBytes());
-  }
-  return images;
+/** A block's stored parts, and all that can be said of it before it has a place. */
+function pack(namespace: Namespace, members: readonly StoredEvent[], end: Position) {
+  const [plainEvents, plainImages] = [joinEvents(members), joinImages(members)];
+  const [events, images] = [compress(plainEvents), compress(plainImages)];
+  const block = {
+    namespace,
+    through: end.time,
+    throughIndex: end.index,
+    operations: members.reduce((all, { operation }) => all | operation, 0),
+    bytes: plainEvents.length,
+    imageBytes: plainImages.length,
+    length: events.length,
+    sum: crc32(events),
+    imageLength: images.length,
+    imageSum: crc32(images),
+  };
+  return { block, events, images };
 }

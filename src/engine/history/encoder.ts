@@ -8,6 +8,7 @@ import { collectionOf, databaseOf, type Namespace } from '../namespace.js';
 import type { Collection } from '../state/collection.js';
 import { type ClusterTime, toTimestamp } from '../time/cluster-time.js';
 import { EVENT_HEADER_BYTES, OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
+import { Slab } from './slab.js';
 import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
@@ -53,9 +54,14 @@ const TYPE_ELEMENTS = Object.fromEntries(
   ]),
 ) as Record<OperationName, Buffer>;
 
+/** Images expire, and are written, apart from their events. */
+const [EVENTS, IMAGES] = [new Slab(), new Slab()];
+
 /** Encodes the events of one commit, in order. */
 export class EventEncoder {
   #index = 0;
+  /** Where the event that is being written begins. */
+  #start = 0;
   readonly #session: Buffer | undefined;
 
   constructor(
@@ -121,7 +127,8 @@ export class EventEncoder {
     before?: Doc,
     after?: Doc,
   ): BsonWriter {
-    const writer = new BsonWriter(FRAME_BYTES + subject.names.length + bodyBytes + (this.#session?.length ?? 0));
+    const writer = EVENTS.writerFor(FRAME_BYTES + subject.names.length + bodyBytes + (this.#session?.length ?? 0));
+    this.#start = writer.length;
     writer.float64(this.time);
     writer.int32(this.#index);
     writer.int32(OPERATION_BITS[name] | (bucket << 16));
@@ -147,9 +154,10 @@ export class EventEncoder {
     before?: Doc,
     after?: Doc,
   ): StoredEvent {
-    writer.end(EVENT_HEADER_BYTES);
+    const start = this.#start;
+    writer.end(start + EVENT_HEADER_BYTES);
     expansion.writeTo(writer);
-    const bytes = writer.finish();
+    const bytes = writer.buffer;
     const event = {
       time: this.time,
       index: this.#index++,
@@ -157,11 +165,11 @@ export class EventEncoder {
       bucket,
       namespace,
       bytes,
-      start: 0,
-      before,
-      after,
+      start,
+      before: before && IMAGES.keep(before),
+      after: after && IMAGES.keep(after),
     };
-    movePosition(bytes, EVENT_HEADER_BYTES + TOKEN_TEXT_AT, event);
+    movePosition(bytes, start + EVENT_HEADER_BYTES + TOKEN_TEXT_AT, event);
     return event;
   }
 }

@@ -59,13 +59,16 @@ export const bodyOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, st
 
 export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, expansionStart(bytes, start));
 
-/** It may lie in a larger buffer. */
-export const bytesOf = ({ bytes, start }: StoredEvent): Buffer => bytes.subarray(start, endOfEvent(bytes, start));
-
-function endOfEvent(bytes: Buffer, start: number): number {
+export function lengthOf({ bytes, start }: StoredEvent): number {
   const expansionAt = expansionStart(bytes, start);
-  return expansionAt + int32At(bytes, expansionAt);
+  return expansionAt + int32At(bytes, expansionAt) - start;
 }
+
+export const imageLengthOf = ({ before, after }: StoredEvent): number =>
+  (before?.byteLength ?? 0) + (after?.byteLength ?? 0);
+
+/** It may lie in a larger buffer. */
+export const bytesOf = (event: StoredEvent): Buffer => event.bytes.subarray(event.start, event.start + lengthOf(event));
 
 export function readEvent(
   namespace: Namespace,
@@ -83,19 +86,3 @@ export function readEvent(
 /** Of the document that it changes. */
 export const keyOf = (event: StoredEvent): Key =>
   encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value);
-
-/** Finds the events of a block without decoding them. `images` is the block's images, if they are wanted. */
-export function readBlock(namespace: Namespace, bytes: Buffer, images: Buffer | undefined): StoredEvent[] {
-  const events: StoredEvent[] = [];
-  let imageAt = 0;
-  const nextImage = (length: number) => {
-    imageAt += length;
-    return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
-  };
-  for (let start = 0; start < bytes.length; ) {
-    const before = nextImage(int32At(bytes, start + 16));
-    events.push(readEvent(namespace, bytes, start, before, nextImage(int32At(bytes, start + 20))));
-    start = endOfEvent(bytes, start);
-  }
-  return events;
-}

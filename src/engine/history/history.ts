@@ -9,7 +9,7 @@ import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
 import { type ClusterTime, describeTime } from '../time/cluster-time.js';
 import { Archive } from './archive.js';
-import type { StoredEvent } from './event.js';
+import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage } from './files.js';
 import type { Page, Selection } from './selection.js';
 import { Tail } from './tail.js';
@@ -76,9 +76,7 @@ export class History {
 
   /** Every node keeps the event in its tail, and the replicas of its segment write it to disk. */
   add(event: StoredEvent): void {
-    const { time, bytes, before, after } = event;
-    const imageBytes = (before?.byteLength ?? 0) + (after?.byteLength ?? 0);
-    this.state.segments.grow(this.#segmentFor(time), time, bytes.length, imageBytes);
+    this.state.segments.grow(this.#segmentFor(event.time), event.time, lengthOf(event), imageLengthOf(event));
     this.tail.add(event);
   }
 

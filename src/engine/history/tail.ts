@@ -2,7 +2,7 @@ import { TAIL_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import { countWhile } from '../structures/sorted.js';
 import type { ClusterTime } from '../time/cluster-time.js';
-import type { StoredEvent } from './event.js';
+import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
 import { EventList } from './event-list.js';
 import { type Page, type Selection, selects } from './selection.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -21,7 +21,7 @@ export class Chunk extends EventList {
 const NO_EVENTS = new EventList();
 const PAGE_EVENTS_MAX = 4096;
 /** What an event costs in objects, besides its bytes. */
-const EVENT_OVERHEAD_BYTES = 256;
+const EVENT_OVERHEAD_BYTES = 160;
 /** With a trickle of writes the byte limit would keep weeks of tiny chunks. */
 const CHUNKS_MAX = 64;
 
@@ -48,8 +48,7 @@ export class Tail {
     chunk.events.push(event);
     if (!chunk.byNamespace.has(event.namespace)) chunk.byNamespace.set(event.namespace, new EventList());
     chunk.byNamespace.get(event.namespace)?.events.push(event);
-    const imageBytes = (event.before?.byteLength ?? 0) + (event.after?.byteLength ?? 0);
-    chunk.bytes += EVENT_OVERHEAD_BYTES + event.bytes.length + imageBytes;
+    chunk.bytes += EVENT_OVERHEAD_BYTES + lengthOf(event) + imageLengthOf(event);
   }
 
   /** Closes the open chunk, which must be in a segment by now, and lets go of the oldest. */

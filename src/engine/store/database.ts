@@ -23,7 +23,8 @@ const SCHEMA = `
     STRICT, WITHOUT ROWID;
   CREATE TABLE blocks (
     namespace TEXT, through INTEGER, throughIndex INTEGER, operations INTEGER, segment INTEGER,
-    start INTEGER, bytes INTEGER, imageStart INTEGER, imageBytes INTEGER, sum INTEGER, imageSum INTEGER,
+    bytes INTEGER, imageBytes INTEGER, start INTEGER, length INTEGER, sum INTEGER,
+    imageStart INTEGER, imageLength INTEGER, imageSum INTEGER,
     PRIMARY KEY (namespace, through, throughIndex)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX blocks_by_time ON blocks (through, throughIndex, operations);
