@@ -16,6 +16,7 @@ function idleStreamsRow(name: string, manner: string, turns: number, awaitMs?: n
   return {
     name,
     alone: true,
+    once: true,
     figures: [
       { key: 'rate', label: `Single inserts beside ${CROWD} that ${manner}`, unit: 'docs/s' },
       { key: 'cost', label: `Cost to a writer of ${CROWD} that ${manner}`, unit: '%' },
@@ -42,13 +43,14 @@ function idleStreamsRow(name: string, manner: string, turns: number, awaitMs?: n
   };
 }
 
-export const idleStreams = idleStreamsRow('idle-streams', 'wait', 3, LONG_WAIT_MS);
+export const idleStreams = idleStreamsRow('idle-streams', 'wait', 7, LONG_WAIT_MS);
 
-export const pollingStreams = idleStreamsRow('polling-streams', 'ask again each second', 1);
+export const pollingStreams = idleStreamsRow('polling-streams', 'ask again each second', 3);
 
 export const streamMemory: Row = {
   name: 'stream-memory',
   alone: true,
+  once: true,
   figures: [{ label: `Memory for each of ${CROWD}, with its connection`, unit: 'KB' }],
   async measure(setting) {
     const { scope, meter, scaled } = setting;

@@ -20,7 +20,7 @@ export interface Row {
   figures: Figure[];
   /** It compares Tesela with itself, so only the first target runs it. */
   alone?: true;
-  /** It takes minutes, so it is part of the last run only. */
+  /** It is part of the last run only, because it takes minutes, repeats itself or hardly varies. */
   once?: true;
   /** Replaces `--seconds`. */
   durationMs?: number;

@@ -7,6 +7,7 @@ import type { Row } from './row.js';
 export const startUp: Row = {
   name: 'start-up',
   alone: true,
+  once: true,
   figures: [
     { key: 'help', label: '`tesela --help`', unit: 'ms' },
     { key: 'start', label: '`tesela start` of an empty node, until it accepts clients', unit: 'ms' },
