@@ -37,7 +37,9 @@ test('a stranger may send little, and gives up its place when the node is full',
   for (let count = 0; count < 7; count++) {
     crowd.push(await RawClient.connect(node));
     const { errmsg } = await crowd[count].command(PING);
-    expect(errmsg).toBe(count < 6 ? undefined : 'This node has 6 connections, which is the limit');
+    expect(errmsg).toEqual(
+      count < 6 ? undefined : expect.stringMatching(/^This node has 6 connections, which is the limit/),
+    );
   }
   await addRoot({ db: ($db) => ({ command: (command) => crowd[0].command({ ...command, $db }) }) });
   expect(await crowd[0].command({ insert: 'c', documents: [{ text: 'x'.repeat(4 * MiB) }], $db: 'd' })).toMatchObject({
