@@ -6,8 +6,8 @@ export default class UserGrant extends UserCommand {
   static override summary = 'Let a user watch something, or give it a role.';
   static override description = "It takes effect at once, on the user's open connections too.";
   static override examples = [
-    '<%= config.bin %> user grant cache --watch shop.orders',
-    '<%= config.bin %> user grant app --role readWrite@shop',
+    '<%= config.bin %> user grant cache --watch shop.orders --user admin',
+    '<%= config.bin %> user grant app --role readWrite@shop --user admin',
   ];
   static override args = USER_ARGS;
   static override flags = { ...RIGHTS_FLAGS, ...USER_FLAGS };

@@ -5,7 +5,7 @@ export default class UserRemove extends UserCommand {
   static override summary = 'Remove a user.';
   static override description =
     'Its open connections and streams are refused from then on. The last user who can manage users cannot be removed.';
-  static override examples = ['<%= config.bin %> user remove cache'];
+  static override examples = ['<%= config.bin %> user remove cache --user admin'];
   static override args = USER_ARGS;
   static override flags = USER_FLAGS;
 

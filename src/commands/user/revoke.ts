@@ -8,8 +8,8 @@ export default class UserRevoke extends UserCommand {
   static override description =
     "The user's open streams get no event that is written afterwards, unless another of its roles allows it.";
   static override examples = [
-    '<%= config.bin %> user revoke cache --watch shop.orders',
-    '<%= config.bin %> user revoke app --role readWrite@shop',
+    '<%= config.bin %> user revoke cache --watch shop.orders --user admin',
+    '<%= config.bin %> user revoke app --role readWrite@shop --user admin',
   ];
   static override args = USER_ARGS;
   static override flags = { ...RIGHTS_FLAGS, ...USER_FLAGS };
