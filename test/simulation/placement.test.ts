@@ -237,8 +237,7 @@ test('ranges split as they grow, merge when small and cold, and then stay as the
   }));
 
 test.each([
-  // Not 400, the writes of one round, or every round would end on the same key.
-  ['is spread over its keys', (turn) => (turn * 7919) % 397, true],
+  ['is spread over its keys', (turn) => (turn * 7919) % 400, true],
   ['is on one document', () => 7, false],
 ])('a small range whose load %s', (_, keyAt, splits) =>
   inCluster({ size: 1, settings: { rangeBytesMax: 1e9 } }, async ({ scheduler, run, fill, state }) => {

@@ -10,6 +10,8 @@ export const interrupted = () => new CommandError('Interrupted', 'operation was 
 /** The time that a client's request has left, and its share of the event loop. */
 export class Operation {
   readonly startedMs: number;
+  /** The time at its last pause, for a loop that need not read the clock again. */
+  pausedMs: number;
   /** Passes a kill on, while another node has the work. */
   onKill: (() => void) | undefined;
   #isKilled = false;
@@ -20,6 +22,7 @@ export class Operation {
   constructor(clock: Clock, timeoutMs?: number) {
     this.#clock = clock;
     this.startedMs = clock.monotonicMs();
+    this.pausedMs = this.startedMs;
     this.#sliceStartMs = this.startedMs;
     this.renew(timeoutMs);
   }
@@ -46,6 +49,7 @@ export class Operation {
   /** To be awaited between pieces of long work. */
   async pause(): Promise<void> {
     const nowMs = this.#clock.monotonicMs();
+    this.pausedMs = nowMs;
     if (this.#isKilled) throw interrupted();
     if (nowMs > this.#deadlineMs) throw timedOut();
     if (nowMs - this.#sliceStartMs < SLICE_MS) return;

@@ -63,7 +63,7 @@ export class PlainWrite implements WritePolicy {
   }
 
   isFull({ effects, bytes }: Draft): boolean {
-    const nowMs = this.services.core.clock.monotonicMs();
+    const nowMs = this.operation.pausedMs;
     this.#filledSinceMs ??= nowMs;
     return effects.length >= this.#changesMax || bytes >= CHUNK_BYTES_MAX || nowMs - this.#filledSinceMs > CHUNK_MS_MAX;
   }
