@@ -5,7 +5,7 @@ import { TimeTable } from './time-table.js';
 
 /** The window spans one to two generations. A commit checked before it is void, and is run again. */
 const GENERATION_MS = 10_000;
-const GENERATION_KEYS_MAX = 1_000_000;
+const GENERATION_KEYS_MAX = 400_000;
 
 export interface WindowBounds {
   /** Every write after this time is known. */

@@ -71,7 +71,7 @@ function configure(database: Database): void {
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -131072;
+    PRAGMA cache_size = -98304;
     PRAGMA journal_size_limit = 0;
     -- Superseded versions serve only snapshots of this process, so they live in an unlinked, unsynced file.
     ATTACH '' AS past;

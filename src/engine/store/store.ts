@@ -2,7 +2,7 @@ import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../bson/key.js';
 import { Compactor } from './compactor.js';
-import { checkStoreFormat, type Database, openDatabase, STORE_FILE } from './database.js';
+import { checkStoreFormat, type Database, openDatabase, STORE_FILE, WAL_FILE } from './database.js';
 import { Holdings } from './holdings.js';
 import { DOCUMENTS, KEYS } from './packed.js';
 import { PageSums } from './page-sums.js';
@@ -11,6 +11,15 @@ import { VersionedTable } from './versioned-table.js';
 
 /** Pages that one checkpoint gives back to the file system. */
 const VACUUM_PAGES_MAX = 4096;
+/** A node that ran a moment ago is as well checked as one that still does, so it need not read all of a large file. */
+const JUST_CRASHED_MS = 60_000;
+const CHECKED_AFTER_CRASH_BYTES = 128 * 1024 * 1024;
+
+/** Only a crash leaves a WAL, which a running node writes at least every ten seconds. */
+function hasJustCrashed(directory: string): boolean {
+  const wal = statSync(join(directory, WAL_FILE), { throwIfNoEntry: false });
+  return wal !== undefined && Math.abs(Date.now() - wal.mtimeMs) < JUST_CRASHED_MS;
+}
 
 /** The rows that are the same on every node at one position of the journal. */
 export interface SharedState {
@@ -31,14 +40,14 @@ export class Store {
   readonly compactor: Compactor;
   #freezes = 0;
 
-  /** Reads the whole file, so that SQLite never sees a damaged page. */
   constructor(readonly directory: string) {
     mkdirSync(directory, { recursive: true });
     checkStoreFormat(directory);
     this.sums = new PageSums(directory);
     let database: Database | undefined;
     try {
-      this.sums.check();
+      // So that SQLite never sees a page that was damaged while the node was off.
+      this.sums.check(0, hasJustCrashed(directory) ? CHECKED_AFTER_CRASH_BYTES : undefined);
       this.sums.forgetChanging();
       database = openDatabase(directory);
       this.database = database;
