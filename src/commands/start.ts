@@ -2,7 +2,8 @@ import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
-import { EXIT, Failure } from '../cli/failure.js';
+import { Failure } from '../cli/failure.js';
+import { interruptionBySignal } from '../cli/interruption.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/limits.js';
@@ -172,10 +173,7 @@ export default class Start extends BaseCommand {
           'With --advertise in place of --host, a node of a cluster keeps its clients on loopback.',
       );
     }
-    const stop = new AbortController();
-    for (const signal of ['SIGINT', 'SIGTERM']) {
-      process.on(signal, () => (stop.signal.aborted ? process.exit(EXIT.interrupted) : stop.abort()));
-    }
+    const signal = interruptionBySignal();
     const [{ runDaemon }, { RecentLog }, { pino, destination, stdTimeFunctions }] = await Promise.all([
       import('../daemon/daemon.js'),
       import('../daemon/system/recent-log.js'),
@@ -188,9 +186,7 @@ export default class Start extends BaseCommand {
       // A log on a full disk must not stop the node. Its lines wait in memory, and go out with the next.
       destination(2).on('error', () => {}),
     );
-    stop.signal.addEventListener('abort', () =>
-      log.info('draining for up to 10 seconds; a second signal exits at once'),
-    );
+    signal.addEventListener('abort', () => log.info('draining for up to 10 seconds; a second signal exits at once'));
     await runDaemon({
       dataDir,
       exposure,
@@ -217,7 +213,7 @@ export default class Start extends BaseCommand {
       version: this.config.version,
       log,
       recentLog,
-      signal: stop.signal,
+      signal,
       onReady: (uri) => this.log(uri),
     });
   }

@@ -3,6 +3,7 @@ import { Flags } from '@oclif/core';
 import { ClientCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { durationFlag } from '../cli/input/flags.js';
+import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';
 import { formatCount, formatDuration } from '../cli/units.js';
 import { showProgress } from '../cli/verify/progress.js';
@@ -73,21 +74,16 @@ export default class Verify extends ClientCommand {
   async #verify(uri: string, writers: number, durationMs: number, seed: number): Promise<Report> {
     const { Verification } = await import('../cli/verify/verification.js');
     const { toReport } = await import('../cli/verify/report.js');
-    const interruption = new AbortController();
-    const stopListening = () => process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
-    const interrupt = () => {
-      stopListening();
-      this.note('Checking what has run. A second signal exits at once, and leaves the scratch database.');
-      interruption.abort();
-    };
-    process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-    const verification = new Verification(uri, writers, interruption.signal, (message) => this.warn(message));
+    const signal = interruptionBySignal();
+    signal.addEventListener('abort', () =>
+      this.note('Checking what has run. A second signal exits at once, and leaves the scratch database.'),
+    );
+    const verification = new Verification(uri, writers, signal, (message) => this.warn(message));
     const hideProgress = showProgress(durationMs, () => String(verification.tally));
     try {
-      return toReport(await verification.run(durationMs, seed), seed, interruption.signal.aborted);
+      return toReport(await verification.run(durationMs, seed), seed, signal.aborted);
     } finally {
       hideProgress();
-      stopListening();
     }
   }
 }
