@@ -5,7 +5,10 @@ import type { Scratch } from '../query/pipeline/batches.js';
 /** SQLite unlinks a nameless database at once, so not even a crash leaves the file behind. */
 export function openScratch(): Scratch {
   const database = new Sqlite('');
-  database.exec('PRAGMA page_size = 65536; PRAGMA journal_mode = MEMORY; CREATE TABLE blocks (bytes BLOB)');
+  // Each block is read once, and the default cache would cost every sort 16 MiB.
+  database.exec(
+    'PRAGMA page_size = 65536; PRAGMA cache_size = 4; PRAGMA journal_mode = MEMORY; CREATE TABLE blocks (bytes BLOB)',
+  );
   const insert = database.prepare('INSERT INTO blocks VALUES (?)');
   const select = database.prepare<[number], Buffer>('SELECT bytes FROM blocks WHERE rowid = ?').pluck();
   return {

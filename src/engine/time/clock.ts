@@ -6,7 +6,7 @@ export interface Clock {
   monotonicMs(): number;
   /** Runs the action after the delay, unless the returned function is called first. */
   after(delayMs: number, action: () => void): () => void;
-  /** Resolves in a later turn of the event loop, one caller a turn, after waiting input has been read. */
+  /** Resolves in a later turn of the event loop, after waiting input has been read. */
   turn(): Promise<void>;
 }
 

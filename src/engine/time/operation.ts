@@ -7,6 +7,16 @@ const SLICE_MS = 2;
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');
 
+/** The turn of the operation that paused last. */
+const lastTurns = new WeakMap<Clock, Promise<void>>();
+
+/** Long operations go on one in each turn. All in one, they could keep the node from its journal for seconds. */
+function nextInLine(clock: Clock): Promise<void> {
+  const turn = lastTurns.get(clock)?.then(() => clock.turn()) ?? clock.turn();
+  lastTurns.set(clock, turn);
+  return turn;
+}
+
 /** The time that a client's request has left, and its share of the event loop. */
 export class Operation {
   readonly startedMs: number;
@@ -53,7 +63,7 @@ export class Operation {
     if (this.#isKilled) throw interrupted();
     if (nowMs > this.#deadlineMs) throw timedOut();
     if (nowMs - this.#sliceStartMs < SLICE_MS) return;
-    await this.#clock.turn();
+    await nextInLine(this.#clock);
     this.#sliceStartMs = this.#clock.monotonicMs();
   }
 
