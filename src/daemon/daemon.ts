@@ -36,7 +36,9 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
 
 const HAND_OVER_MS_MAX = 2000;
 const SNAPSHOT_RETRY_MS = 500;
-const REOPEN_MS = 1000;
+const REOPEN_MS = 500;
+/** A driver that has heard of an outage does not retry a write whose connection is then cut, so it is given time to leave. */
+const FAREWELL_MS = 500;
 const WAITING_NOTICE_MS = 5000;
 const REMOVAL_CHECK_MS = 5000;
 const DEPARTURE_RETRY_MS = 200;
@@ -203,7 +205,7 @@ class Daemon {
       this.metrics?.report(undefined);
       engine.close();
       // The errors of the commands that were cut short still reach their clients.
-      await systemClock.turn();
+      await (this.#goesOn && !this.#fault ? sleep(FAREWELL_MS) : systemClock.turn());
       if (!this.#fault) listener.serve(undefined);
       gateway.close();
     }

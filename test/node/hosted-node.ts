@@ -11,6 +11,8 @@ import { Listener } from '../../src/daemon/wire/listener.js';
 import { Engine } from '../../src/engine/engine.js';
 import { scratchDirectory } from '../support/node.js';
 
+export const CLUSTER_ID = '00000000000000AA';
+
 /** The most that one tick adds to the cluster's elapsed time. */
 const STEP_MS = 2000;
 
@@ -45,10 +47,10 @@ class HurriedClock {
 }
 
 /** A node in the test's own process, reached through the driver, for what takes minutes on a real clock. */
-export async function hostedNode() {
+export async function hostedNode(dataDir = scratchDirectory()) {
   const clock = new HurriedClock();
   const log = pino({ level: 'warn' });
-  const directory = new DataDirectory(scratchDirectory());
+  const directory = new DataDirectory(dataDir);
   const backbone = openSingle(directory.journalPath);
   const listener = await Listener.open('127.0.0.1', 0);
   const address = `127.0.0.1:${listener.port}`;
@@ -56,7 +58,7 @@ export async function hostedNode() {
     ...backbone,
     address,
     directory: directory.statePath,
-    newClusterId: '00000000000000AA',
+    newClusterId: CLUSTER_ID,
     clock,
     log,
   });
@@ -69,7 +71,7 @@ export async function hostedNode() {
     gateway.close();
     await backbone.close();
     directory.release();
-    rmSync(directory.path, { recursive: true });
+    rmSync(directory.path, { recursive: true, force: true });
   });
   await engine.start();
   listener.serve(new Dispatcher(gateway));

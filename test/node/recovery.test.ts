@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { appendFileSync, cpSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
@@ -81,11 +81,15 @@ describe('after a crash', () => {
     expect(readFileSync(journal).equals(bytes)).toBe(true);
   });
 
-  test('a history file that is cut short stops the node', async () => {
+  test('a history file that is cut short fails the streams that need it, and nothing else', async () => {
     const { node } = copyOfCrashed();
     const [segment] = filesUnder(join(node.dataDir, 'state/history'));
-    truncateSync(segment, statSync(segment).size - 1);
-    expect(await refusalOf(node)).toMatch(/is missing or cut short/);
+    truncateSync(segment, 20);
+    const client = await (await node.start()).connect();
+    const items = client.db('shop').collection('items');
+    expect(await failureOf(replay(client, items, { resumeAfter: start }))).toMatchObject({ code: 288 });
+    await expect.poll(() => node.log).toMatch(/is missing or cut short.*the only copy of a segment is damaged/);
+    expect(await items.countDocuments()).toBe(WRITES + 1);
   });
 
   test('a directory of a newer format is refused untouched', async () => {

@@ -1,6 +1,5 @@
 import type { NodeId } from '../cluster/peers.js';
 import { CommandError } from '../errors.js';
-import { Damage } from '../faults.js';
 import { SEGMENT_BYTES_MAX } from '../limits.js';
 import type { Namespace } from '../namespace.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -32,10 +31,7 @@ export class History {
   ) {
     this.tail = new Tail(state.head.time);
     this.archive = new Archive(store);
-    for (const damage of this.archive.files.findShort()) {
-      if (!this.isSpare(damage.copy)) throw new Damage(damage.message);
-      this.damaged.set(damage.copy, damage);
-    }
+    for (const damage of this.archive.files.findShort()) this.damaged.set(damage.copy, damage);
     this.archive.files.cutBack();
   }
 
@@ -49,8 +45,9 @@ export class History {
     try {
       return read();
     } catch (error) {
-      if (!(error instanceof SegmentDamage) || !this.isSpare(error.copy)) throw error;
+      if (!(error instanceof SegmentDamage)) throw error;
       this.damaged.set(error.copy, error);
+      if (!this.isSpare(error.copy)) throw error;
       return undefined;
     }
   }

@@ -1,5 +1,6 @@
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
+import type { Copy } from '../history/files.js';
 import type { Hold, Lack } from '../journal/record.js';
 import { coalesce, intersect, subtract } from '../keys/spans.js';
 import { ITEM_KINDS, type ItemKind, isAssigned } from '../state/placements.js';
@@ -23,6 +24,8 @@ const PIECE_BYTES = 1024 * 1024;
 export class Keeper {
   /** The versions of the placements at which there was nothing left to do. */
   #settledAt: string | undefined;
+  /** Damaged copies that nothing can replace, and that the log has told of. */
+  readonly #irreplaceable = new WeakSet<Copy>();
   #isServing = false;
   #restedMs = 0;
 
@@ -72,10 +75,15 @@ export class Keeper {
     const { history } = core.replica;
     for (const [copy, { message }] of history.damaged) {
       history.damaged.delete(copy);
-      if (history.archive.files.get(copy.segment) !== copy || !history.isSpare(copy)) continue;
-      core.log.warn({ reason: message }, 'replacing a damaged segment of history from another node');
-      core.change(() => history.archive.release(copy));
-      this.#settledAt = undefined;
+      if (history.archive.files.get(copy.segment) !== copy) continue;
+      if (history.isSpare(copy)) {
+        core.log.warn({ reason: message }, 'replacing a damaged segment of history from another node');
+        core.change(() => history.archive.release(copy));
+        this.#settledAt = undefined;
+      } else if (!this.#irreplaceable.has(copy)) {
+        core.log.warn({ reason: message }, 'the only copy of a segment is damaged; streams that need it will fail');
+        this.#irreplaceable.add(copy);
+      }
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Core } from '../core.js';
-import { partsOf } from '../history/files.js';
+import { partsOf, SegmentDamage } from '../history/files.js';
 
 const PIECE_BYTES = 1024 * 1024;
 
@@ -20,7 +20,16 @@ export class Scrubber {
   checkHistory(): void {
     const { done, value } = this.#segmentPieces.next();
     if (done) this.#segmentPieces = this.#listSegmentPieces();
-    else this.core.replica.history.readSound(value);
+    else this.#check(value);
+  }
+
+  /** History notes the damage, and the keeper sees to it. */
+  #check(piece: () => void): void {
+    try {
+      this.core.replica.history.readSound(piece);
+    } catch (error) {
+      if (!(error instanceof SegmentDamage)) throw error;
+    }
   }
 
   *#listSegmentPieces(): Generator<() => void> {
