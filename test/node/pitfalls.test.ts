@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MaxKey, MinKey } from 'mongodb';
@@ -118,7 +119,7 @@ test('a resume behind many changes to other collections reads only what it watch
   const names = times(50, (at) => `quiet${at}`);
   for (const [at, name] of names.entries()) {
     await db.collection(name).insertOne({ _id: at });
-    await db.collection('busy').insertMany(times(40, () => ({ text: 'x'.repeat(25_000) })));
+    await db.collection('busy').insertMany(times(40, () => ({ noise: randomBytes(25_000) })));
   }
   expect(engine.core.replica.history.archive.files.bytes('events')).toBeGreaterThan(40 * MiB);
 

@@ -99,9 +99,11 @@ export class ChangeStream {
     const batch = new BatchBuilder(countMax, lease);
     let readingSinceMs = startedMs;
     this.#isAsked = true;
-    for (let sliceMs = startedMs; !batch.isFull && !outbox.isOver; ) {
+    for (let sliceMs: number | undefined; !batch.isFull && !outbox.isOver; ) {
       this.#checkOpen();
       const nowMs = clock.monotonicMs();
+      // A slice begins at this reading, so that each reads something however slow the machine is.
+      sliceMs ??= nowMs;
       const dueCopy = this.#copy?.isDueAt(this.#position) ? this.#copy : undefined;
       const isCaughtUp = !dueCopy && comparePositions(this.#position, endOf(replica.time)) >= 0;
       const leftMs = startedMs + (isCaughtUp ? waitMs : Math.max(waitMs, SEARCH_MS_MIN)) - nowMs;
@@ -124,7 +126,7 @@ export class ChangeStream {
           break;
         }
       }
-      sliceMs = clock.monotonicMs();
+      sliceMs = undefined;
     }
     this.#isAsked = false;
     this.#eventCount += batch.count;
