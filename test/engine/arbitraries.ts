@@ -81,7 +81,7 @@ export const { anyValue, anyDocument } = fc.letrec((tie) => ({
 
 // So few names and values that random filters, updates and documents often meet.
 
-export const smallName = fc.constantFrom('a', 'a', 'b', 'b', 'c', '0', '1');
+const smallName = fc.constantFrom('a', 'a', 'b', 'b', 'c', '0', '1');
 export const smallPath = fc.oneof(
   fc.constantFrom('a', 'b', 'a.b'),
   fc.array(smallName, { minLength: 1, maxLength: 3 }).map((parts) => parts.join('.')),

@@ -3,7 +3,7 @@ import { BSON, UUID } from 'mongodb';
 import { onTestFinished } from 'vitest';
 
 export const OP_QUERY = 2004;
-export const OP_MSG = 2013;
+const OP_MSG = 2013;
 export const MORE_TO_COME = 2;
 export const EXHAUST_ALLOWED = 1 << 16;
 

@@ -22,7 +22,7 @@ export const FILE_HEADER = Buffer.from('TESELA-HISTORY-1');
 
 /** Images expire apart from their events, so each segment is two files. */
 export type SegmentPart = 'events' | 'images';
-export const SEGMENT_PARTS: readonly SegmentPart[] = ['events', 'images'];
+const SEGMENT_PARTS: readonly SegmentPart[] = ['events', 'images'];
 
 /** This node's copy of a segment. Each replica lays its own out by its own checkpoints. */
 export interface Copy {

@@ -7,7 +7,7 @@ import type { ClusterTime } from '../../time/cluster-time.js';
 /** A collection's UUID in upper-case hex. It outlasts a rename, so the copy goes by it and never by a name. */
 export type CollectionId = string;
 
-export const BEFORE_ALL: CollectionId = '0'.repeat(32);
+const BEFORE_ALL: CollectionId = '0'.repeat(32);
 export const AFTER_ALL: CollectionId = 'F'.repeat(32);
 
 export const collectionIdOf = (uuid: Buffer): CollectionId => uuid.toString('hex').toUpperCase();
