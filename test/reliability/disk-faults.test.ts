@@ -7,6 +7,7 @@ import { MongoClient, MongoNetworkError } from 'mongodb';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { eventsIn, keysOf, Run, User } from '../cli/run.js';
 import { idsOf, mark, ownNode, replay, times } from '../node/harness.js';
+import { etcdPidOf } from '../support/cluster.js';
 import { EXECUTABLE, scratchDirectory, TestNode } from '../support/node.js';
 import { Workload } from '../support/workload.js';
 
@@ -106,6 +107,21 @@ onLinux('and so does running out of file descriptors', async () => {
   const raise = limit('nofile', 8);
   await expect.poll(() => node.log.slice(logged)).toMatch(/file descriptors.*halted until storage works again/);
   raise();
+  await workload.finish();
+});
+
+onLinux('a disk that fills under etcd, as it writes, is named in the log and loses nothing', async () => {
+  // While the marker exists, etcd can write to no file beyond its first block, however often it is started.
+  const [wrapper, full] = ['etcd', 'full'].map((name) => join(scratch, name));
+  const script = `#!/bin/sh\n[ -e ${full} ] && ulimit -f 1\nexec ${process.env.TESELA_ETCD} "$@"\n`;
+  writeFileSync(wrapper, script, { mode: 0o755 });
+  const member = await ownNode().start(['--cluster'], { TESELA_ETCD: wrapper });
+  const patient = await member.connect({ serverSelectionTimeoutMS: 100_000 });
+  const workload = await Workload.start(patiently(patient.db('disk').collection('items')));
+  writeFileSync(full, '');
+  execFileSync('prlimit', ['--pid', String(etcdPidOf(member)), '--fsize=512']);
+  await expect.poll(() => member.log).toContain(`${member.dataDir}/etcd is full`);
+  rmSync(full);
   await workload.finish();
 });
 
