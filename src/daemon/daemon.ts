@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { deflateSync } from 'node:zlib';
 import type { Logger } from 'pino';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import type { NodeId } from '../engine/cluster/peers.js';
@@ -52,6 +53,8 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   process.env.SQLITE_TMPDIR = directory.path;
   // Each refill of the pool is a native allocation that the collector must track, and 8 KiB lasts three writes.
   Buffer.poolSize = 128 * 1024;
+  // zlib looks for the processor's CRC instructions only when it first compresses, and they make `crc32` five times faster.
+  deflateSync('');
   let entrance: Entrance | undefined;
   let backbone: Backbone | undefined;
   let metrics: MetricsServer | undefined;
