@@ -106,7 +106,7 @@ export class Draft implements Reader {
   catchUp(collection: Collection): boolean {
     const { replica, state } = this.core;
     if (!this.pending || this.effects.length > 0 || this.#borrowed || this.time === replica.time) return false;
-    if (state.catalog.get(collection.namespace) !== collection) throw new Redo(Promise.resolve());
+    if (state.catalog.get(collection.namespace) !== collection) throw new Redo();
     this.#snapshot = new Snapshot(this.core, replica.time);
     this.#fetchedAhead = undefined;
     return true;

@@ -120,7 +120,7 @@ export class PlainWrite implements WritePolicy {
       outcome = await this.#runner.fill(draft, this.#steps.at(-1));
     } catch (error) {
       // A replica that has just taken over, or restarted, lacks versions that are not old at all.
-      throw isTooOld(error) && draft.time >= core.replica.snapshotFloor ? new Redo(Promise.resolve()) : error;
+      throw isTooOld(error) && draft.time >= core.replica.snapshotFloor ? new Redo() : error;
     }
     const { bases } = draft;
 
@@ -130,7 +130,7 @@ export class PlainWrite implements WritePolicy {
       // The answer stands only if what it was read from does.
       const verdicts =
         bases && (await this.operation.wait(Promise.all([...bases.keys()].map(({ promise }) => promise))));
-      if (verdicts && !verdicts.every(isApplied)) throw new Redo(Promise.resolve());
+      if (verdicts && !verdicts.every(isApplied)) throw new Redo();
       this.#accept(outcome, core.replica.time);
       return;
     }
@@ -138,7 +138,7 @@ export class PlainWrite implements WritePolicy {
     const slots = [...draft.slots.values()];
     const admitted = locks.admit(slots);
     if (admitted) this.#room?.release();
-    if ((admitted && (await this.operation.wait(admitted))) || draft.isOvertaken) throw new Redo(Promise.resolve());
+    if ((admitted && (await this.operation.wait(admitted))) || draft.isOvertaken) throw new Redo();
     if (draft.bytes > SMALL_BYTES_MAX) this.#claimRoom(draft.bytes);
     admission.admit(draft.bytes, draft.effects[0]?.kind === 'delete');
     const step = id && { session: id.session, txnNumber: id.txnNumber, number: this.#steps.length, outcome };
@@ -149,7 +149,7 @@ export class PlainWrite implements WritePolicy {
     if (!isApplied(verdict)) {
       // A smaller chunk is less likely to lose its race again.
       this.#changesMax = Math.max(1, draft.effects.length >> 1);
-      throw new Redo(Promise.resolve());
+      throw new Redo();
     }
     this.#changesMax = Math.min(2 * this.#changesMax, CHUNK_CHANGES_MAX);
     this.#accept(outcome, verdict);

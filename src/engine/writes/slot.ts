@@ -64,5 +64,5 @@ export class PendingSlots {
 
 /** Thrown through an evaluation that must start over once the promise settles. It is no error, and costs no trace. */
 export class Redo {
-  constructor(readonly after: Promise<unknown>) {}
+  constructor(readonly after: Promise<unknown> = Promise.resolve()) {}
 }
