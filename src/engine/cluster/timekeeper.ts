@@ -43,6 +43,8 @@ export class Timekeeper implements Clock {
 
   #diagnose(): { complaint: string; days: number } | undefined {
     const { head } = this.state;
+    // A new cluster has no date to compare with until its first tick.
+    if (head.ticks === 0) return undefined;
     const [machineMs, ownMs] = [this.machine.wallMs(), this.wallMs()];
     const gaps = [
       [ownMs, machineMs, "this machine's clock jumped; the node ignores that for an hour, or until it is restarted"],
