@@ -22,7 +22,7 @@ await vi.hoisted(async () => {
   (await import('node:module')).syncBuiltinESMExports();
 });
 
-const RANDOM_OUTCOMES = Number(process.env.TESELA_TEST_TEARS ?? 1);
+const RANDOM_OUTCOMES = Number(process.env.TESELA_TEST_TEARS ?? 2);
 const EVERY_EVENT = { operationsOf: () => 0xffff, wantsImages: true };
 
 const openReplica = (directory, node = 'n1') =>

@@ -21,6 +21,8 @@ export class VolatileDisk {
   /** By inode: what a file holds, or a folder's names with their inodes. */
   #synced = new Map();
   #present = new Map();
+  /** As of the last cut or sync. The kernel writes in its own time too, so this may be what the disk has. */
+  #earlier = new Map();
   /** Kept open, so that no inode's number is used again. */
   #descriptors = new Map();
   #restorers = [];
@@ -31,6 +33,7 @@ export class VolatileDisk {
     this.observe = observe;
     this.rootInode = this.#scan(root);
     this.#synced = new Map(this.#present);
+    this.#earlier = new Map(this.#present);
     for (const name of ['fsyncSync', 'fdatasyncSync']) {
       this.#wrap(fs, name, (_, [descriptor]) => this.#syncDescriptor(descriptor));
     }
@@ -82,11 +85,13 @@ export class VolatileDisk {
   #cut(name, overrides = []) {
     this.#scan(this.root);
     const present = new Map([...this.#present, ...overrides]);
-    this.cuts.push({ name, present, synced: new Map(this.#synced), promised: this.observe() });
+    this.cuts.push({ name, present, synced: new Map(this.#synced), earlier: this.#earlier, promised: this.observe() });
+    this.#earlier = new Map(present);
   }
 
-  #sync(inode) {
-    this.#synced.set(inode, this.#present.get(inode));
+  #sync(inode, content = this.#present.get(inode)) {
+    this.#synced.set(inode, content);
+    this.#earlier.set(inode, content);
   }
 
   #syncDescriptor(descriptor) {
@@ -105,7 +110,7 @@ export class VolatileDisk {
     const wal = fs.existsSync(walPath) ? this.#scan(walPath) : undefined;
     if (isCommit) {
       const header = this.#present.get(wal).subarray(0, WAL_HEADER_BYTES);
-      if (!this.#synced.get(wal)?.subarray(0, WAL_HEADER_BYTES).equals(header)) this.#synced.set(wal, header);
+      if (!this.#synced.get(wal)?.subarray(0, WAL_HEADER_BYTES).equals(header)) this.#sync(wal, header);
       // It syncs the folder along with a new WAL.
       if (![...(this.#synced.get(this.#scan(dirname(path)))?.values() ?? [])].includes(wal)) {
         this.#sync(this.#scan(dirname(path)));
@@ -121,7 +126,10 @@ export class VolatileDisk {
 
 function* survivors(cut, inode, path, survives) {
   const [present, synced] = [cut.present.get(inode), cut.synced.get(inode)];
-  if (Buffer.isBuffer(present)) return yield [path, tear(synced ?? NOTHING, present, survives)];
+  if (Buffer.isBuffer(present)) {
+    const before = survives() ? cut.earlier.get(inode) : synced;
+    return yield [path, tear(before ?? NOTHING, present, survives)];
+  }
   yield [path, undefined];
   for (const name of new Set([...present.keys(), ...(synced?.keys() ?? [])])) {
     const child = (survives() ? present : synced)?.get(name);
@@ -129,11 +137,11 @@ function* survivors(cut, inode, path, survives) {
   }
 }
 
-/** Its length, and each sector, is either as it was synced or as it was last written. */
-function tear(synced, present, survives) {
-  if (synced === present) return present;
-  const bytes = Buffer.alloc((survives() ? present : synced).length);
-  synced.copy(bytes);
+/** Its length, and each sector, is either as it was before or as it was last written. */
+function tear(before, present, survives) {
+  if (before === present) return present;
+  const bytes = Buffer.alloc((survives() ? present : before).length);
+  before.copy(bytes);
   for (let at = 0; at < Math.min(bytes.length, present.length); at += SECTOR_BYTES) {
     if (survives()) present.copy(bytes, at, at, at + SECTOR_BYTES);
   }
