@@ -66,12 +66,15 @@ export function serverCodeOf(error: unknown): number | undefined {
   return isRefusal ? Number(error.code) : undefined;
 }
 
+/** The driver wraps every network error but that of a write to a socket which its peer has just closed. */
+const isBrokenSocket = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
+  syscall === 'write' && (code === 'ECONNRESET' || code === 'EPIPE');
+
 /** Whether another node, or the same one later, may well succeed. */
 export function isUnavailable(error: unknown): boolean {
   if (error instanceof Failure) return error.reason === 'unreachable';
-  return (
-    error instanceof Error && (UNAVAILABLE_NAMES.test(error.name) || UNAVAILABLE_CODES.has(serverCodeOf(error) ?? 0))
-  );
+  if (!(error instanceof Error)) return false;
+  return UNAVAILABLE_NAMES.test(error.name) || UNAVAILABLE_CODES.has(serverCodeOf(error) ?? 0) || isBrokenSocket(error);
 }
 
 /** The one place where errors become exit codes. */

@@ -68,7 +68,7 @@ test('a rolling restart shows clients no error', async () => {
   const streamFailures = new Set();
   client.on(
     'commandFailed',
-    ({ commandName, failure }) => commandName === 'getMore' && streamFailures.add(failure.codeName),
+    ({ commandName, failure }) => commandName === 'getMore' && streamFailures.add(failure.codeName ?? failure.message),
   );
   const workload = await Workload.start(client.db('shop').collection('rolling'));
   for (const node of cluster.nodes) {
@@ -82,7 +82,7 @@ test('a rolling restart shows clients no error', async () => {
   }
   await workload.finish();
   // These let the driver move at once. After ShutdownInProgress it would first wait for the node to return.
-  expect(['RetryChangeStream', 'CursorNotFound']).toEqual(expect.arrayContaining([...streamFailures]));
+  expect([...streamFailures].filter((name) => !/^(RetryChangeStream|CursorNotFound)$/.test(name)).join()).toBe('');
 });
 
 test('a node restarts its etcd member, and serves through the others meanwhile', async () => {
