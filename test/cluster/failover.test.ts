@@ -80,9 +80,9 @@ test('a rolling restart shows clients no error', async () => {
     await workload.advance();
     await cluster.restart(node);
   }
-  await workload.finish();
   // These let the driver move at once. After ShutdownInProgress it would first wait for the node to return.
   expect([...streamFailures].filter((name) => !/^(RetryChangeStream|CursorNotFound)$/.test(name)).join()).toBe('');
+  await workload.finish();
 });
 
 test('a node restarts its etcd member, and serves through the others meanwhile', async () => {

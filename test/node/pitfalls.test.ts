@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SegmentFiles } from '../../src/engine/history/files.js';
+import { Scrubber } from '../../src/engine/placement/scrubber.js';
 import { TestNode } from '../support/node.js';
 import {
   begin,
@@ -75,11 +76,16 @@ async function nodeOnSmallDisk(totalBytes) {
   return { client, dataDir };
 }
 
-test('the status says while a full disk refuses writes', async () => {
+test('the status says while a full disk refuses writes and index builds', async () => {
   const { client, dataDir } = await nodeOnSmallDisk(64 * MiB);
   const refusal = async () => (await client.db('admin').command({ teselaStatus: 1 })).writeRefusal ?? 'none';
-  writeFileSync(join(dataDir, 'ballast'), Buffer.alloc(54 * MiB));
+  const items = client.db('shop').collection('items');
+  await items.insertOne({ word: 'one' });
+  writeFileSync(join(dataDir, 'ballast'), Buffer.alloc(56 * MiB));
   await expect.poll(refusal).toContain('disk is nearly full');
+  // The room that the first insert measured counts until the next tick.
+  await expect.poll(() => items.insertOne({}).catch(({ code }) => code)).toBe(14031);
+  expect(await failureOf(items.createIndex({ word: 1 }))).toMatchObject({ code: 14031 });
   rmSync(join(dataDir, 'ballast'));
   await expect.poll(refusal).toBe('none');
 });
@@ -102,7 +108,6 @@ test('a burst that fills the disk while a consumer is stopped is refused, and co
     message: expect.stringMatching(/disk is nearly full.*history-retention/),
   });
   expect(count).toBeGreaterThan(20);
-  expect(await failureOf(items.createIndex({ words: 1 }))).toMatchObject({ code: 14031 });
   expect(idsOf(await replay(client, items, { resumeAfter }, [{ $unset: 'fullDocument' }]))).toEqual(
     times(count, (id) => id),
   );
@@ -123,8 +128,10 @@ test('a resume behind many changes to other collections reads only what it watch
   }
   expect(engine.core.replica.history.archive.files.bytes('events')).toBeGreaterThan(40 * MiB);
 
+  // The scrubber reads everything, in its own time.
+  vi.spyOn(Scrubber.prototype, 'checkHistory').mockReturnValue();
   const reads = vi.spyOn(SegmentFiles.prototype, 'read');
-  onTestFinished(() => reads.mockRestore());
+  onTestFinished(() => void vi.restoreAllMocks());
   expect(idsOf(await replay(client, db.collection('quiet0'), { resumeAfter }))).toEqual([0]);
   expect(idsOf(await replay(client, client, { resumeAfter }, [{ $match: { 'ns.coll': { $in: names } } }]))).toEqual(
     times(50, (id) => id),
