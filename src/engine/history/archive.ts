@@ -52,11 +52,13 @@ export class Archive {
     this.#namespaces = maps.openLocal('archived');
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
     const inBounds = '(through, throughIndex) > (@time, @index) AND through <= @through';
+    const blocksIn = (table: string, condition: string) =>
+      prepare<Block>(`SELECT * FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through, throughIndex`);
     const finders = (table: string, condition: string) => ({
       pageEnd: prepare<ClusterTime>(
         `SELECT through FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through LIMIT 1 OFFSET ${PAGE_BLOCKS_MAX}`,
       ).pluck(),
-      blocks: prepare<Block>(`SELECT * FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through, throughIndex`),
+      blocks: blocksIn(table, condition),
     });
     const beginningIn = (start: keyof Block) =>
       prepare<Block>(
@@ -67,6 +69,7 @@ export class Archive {
         `INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment,
            @bytes, @imageBytes, @start, @length, @sum, @imageStart, @imageLength, @imageSum)`,
       ),
+      ofNamespace: blocksIn('blocks NOT INDEXED', 'AND namespace = @namespace'),
       byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
       byTime: finders('blocks', ''),
       measure: prepare<{ bytes: number; imageBytes: number }>(
@@ -125,19 +128,19 @@ export class Archive {
   read(position: Position, selection: Selection, limit: ClusterTime): Page {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
-    const finder = watched.length <= NAMESPACE_LOOKUPS_MAX ? this.#sql.byNamespace : this.#sql.byTime;
-    const bounds = { time: position.time, index: position.index, through: limit, namespaces: JSON.stringify(watched) };
-    bounds.through = finder.pageEnd.get(bounds) ?? limit;
+    const { found, end } = this.#find(watched, position, limit);
 
     const blocks: Block[] = [];
-    let through = endOf(bounds.through);
-    let bytes = 0;
-    for (const block of finder.blocks.iterate(bounds)) {
-      const previous = blocks.at(-1);
-      if (previous && bytes >= PAGE_BYTES && comparePositions(endOfBlock(previous), endOfBlock(block)) < 0) {
+    let through = endOf(end);
+    let [bytes, foundCount] = [0, 0];
+    let previous: Block | undefined;
+    for (const block of found) {
+      const isFull = bytes >= PAGE_BYTES || foundCount++ > PAGE_BLOCKS_MAX;
+      if (previous && isFull && comparePositions(endOfBlock(previous), endOfBlock(block)) < 0) {
         through = endOfBlock(previous);
         break;
       }
+      previous = block;
       if ((selection.operationsOf(block.namespace) & block.operations) === 0) continue;
       blocks.push(block);
       bytes += block.bytes + (selection.wantsImages ? block.imageBytes : 0);
@@ -173,6 +176,18 @@ export class Archive {
       operations: operations | block.operations,
       through: Math.max(through, block.through),
     });
+  }
+
+  /** Blocks in order, and the time through which they are all there are. */
+  #find(watched: readonly Namespace[], { time, index }: Position, limit: ClusterTime) {
+    const bounds = { time, index, through: limit };
+    if (watched.length === 1)
+      return { found: this.#sql.ofNamespace.iterate({ ...bounds, namespace: watched[0] }), end: limit };
+    // Those of several namespaces must be sorted before the first is given, so they are bounded first.
+    const finder = watched.length <= NAMESPACE_LOOKUPS_MAX ? this.#sql.byNamespace : this.#sql.byTime;
+    const namespaces = JSON.stringify(watched);
+    const end = finder.pageEnd.get({ ...bounds, namespaces }) ?? limit;
+    return { found: finder.blocks.iterate({ ...bounds, namespaces, through: end }), end };
   }
 
   #watched(selection: Selection, after: ClusterTime): Namespace[] {
