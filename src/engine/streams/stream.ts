@@ -8,6 +8,7 @@ import { readPage } from '../placement/pages.js';
 import { BatchBuilder } from '../reads/batch.js';
 import type { Lease } from '../structures/memory-pool.js';
 import { countWhile } from '../structures/sorted.js';
+import { sleep } from '../time/clock.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import { Outbox } from './outbox.js';
@@ -33,6 +34,8 @@ const SLICE_MS = 1;
 /** Nothing else runs while a reply is written, so a batch ends at the first page that takes it past either bound. */
 const BATCH_BYTES = 1024 * 1024;
 const BATCH_MS = 8;
+/** On a node that is being written to, it also rests this long for each page of history. */
+const REST_MS = 2;
 const EVENTS_PER_CLOCK_READING = 64;
 
 /** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
@@ -43,6 +46,7 @@ export class ChangeStream {
   #position: Position;
   /** What is left of a page, for as long as memory is not needed. */
   #page: WeakRef<Page> | undefined;
+  #pageLoadedAt: ClusterTime | undefined;
   #interrupt: ((error: Error) => void) | undefined;
   #closedBy: Error | undefined;
   #eventCount = 0;
@@ -116,6 +120,7 @@ export class ChangeStream {
         await this.#wait(leftMs);
         readingSinceMs = clock.monotonicMs();
       } else if (nowMs - sliceMs > SLICE_MS) await clock.turn();
+      else if (this.#isInWritersWay()) await sleep(clock, REST_MS);
       else {
         try {
           await (dueCopy?.send(this.#position.time, batch) ?? this.#readPage(batch, sliceMs + SLICE_MS));
@@ -139,6 +144,14 @@ export class ChangeStream {
     this.#interrupt?.(error);
   }
 
+  /** True once for each page of history that others have written during. */
+  #isInWritersWay(): boolean {
+    const { time, history } = this.core.replica;
+    const sawTime = this.#pageLoadedAt;
+    this.#pageLoadedAt = undefined;
+    return sawTime !== undefined && sawTime < time && this.#position.time < history.tail.after;
+  }
+
   #checkOpen(): void {
     if (this.#closedBy) throw this.#closedBy;
     this.core.checkServing();
@@ -147,6 +160,7 @@ export class ChangeStream {
 
   #nextPage(): Page | Promise<Page> {
     const { core, plan } = this;
+    this.#pageLoadedAt = core.replica.time;
     if (this.#loss) return readPageBefore(this.#loss, core, this.#position, plan.selection);
     return readPage(core, this.#position, plan.selection);
   }
