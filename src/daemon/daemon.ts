@@ -16,6 +16,7 @@ import type { MetricsServer } from './metrics/server.js';
 import { Dispatcher } from './requests/dispatcher.js';
 import { Gateway } from './requests/gateway.js';
 import { refuser } from './requests/refuser.js';
+import { spaceOutCollections } from './system/heap.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import type { RecentLog } from './system/recent-log.js';
 import { systemClock } from './system/system-clock.js';
@@ -194,8 +195,12 @@ class Daemon {
         listener.serve(new Dispatcher(gateway));
         this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
-        if (!this.#hasServed) recentLog.endStartup();
-        if (!this.#hasServed) onReady(entrance.announce(address));
+        if (!this.#hasServed) {
+          recentLog.endStartup();
+          onReady(entrance.announce(address));
+          // Not sooner: a changed flag voids the compiled code that Node's own modules load from.
+          spaceOutCollections();
+        }
         this.#hasServed = true;
       }
       const ending = await over;
