@@ -135,6 +135,7 @@ export class ChangeStream {
     }
     this.#isAsked = false;
     this.#eventCount += batch.count;
+    if (batch.bytes > BATCH_BYTES) void this.#readAhead();
     return { events: batch.documents, resumeToken: outbox.resumeToken(batch, this.#position), isLast: outbox.isOver };
   }
 
@@ -163,6 +164,21 @@ export class ChangeStream {
     this.#pageLoadedAt = core.replica.time;
     if (this.#loss) return readPageBefore(this.#loss, core, this.#position, plan.selection);
     return readPage(core, this.#position, plan.selection);
+  }
+
+  /** Loads the next page from this node's disk while the client reads a full batch, unless others are writing. */
+  async #readAhead(): Promise<void> {
+    const { clock, replica } = this.core;
+    await clock.turn();
+    const isQuiet = !this.#isAsked && this.#pageLoadedAt === replica.time;
+    if (!isQuiet || this.#page || this.#loss || this.#position.time >= replica.history.tail.after) return;
+    try {
+      this.#checkOpen();
+      const page = replica.history.read(this.#position, this.plan.selection);
+      this.#page = page && new WeakRef(page);
+    } catch {
+      // The next batch meets the same failure, and has a client to tell.
+    }
   }
 
   /** Ends when the page does, the batch is full or the time is up. */
