@@ -32,7 +32,7 @@ export function formatReport(report: Report): string {
           .join('\n\n'),
     ),
   ];
-  const notes = [...setUp(report), ...remarks(report)].map((note) => `- ${note.replace(/\s+/g, ' ')}`);
+  const notes = [...new Set(setUp(report)), ...remarks(report)].map((note) => `- ${note.replace(/\s+/g, ' ')}`);
   return [...sections, notes.join('\n')].join('\n\n');
 }
 
