@@ -7,7 +7,7 @@ import { Connection } from '../../src/daemon/etcd/connection.js';
 import { KEYS } from '../../src/daemon/etcd/keys.js';
 import { NODE_SERVER_NAME } from '../../src/daemon/tls/certificates.js';
 import { etcdPidOf, isAlive, TestCluster } from '../support/cluster.js';
-import { take, tokenOf, Workload } from '../support/workload.js';
+import { patiently, take, tokenOf, Workload } from '../support/workload.js';
 
 // Each test leaves the cluster whole for the next.
 
@@ -31,7 +31,8 @@ function askEtcd({ dataDir }, name, request) {
 }
 
 test('writes and a stream carry on while each leader in turn is killed, and no etcd outlives its node', async () => {
-  const workload = await Workload.start(await collectionAt(cluster, 'killed'));
+  // The driver does not retry a write in flight if another of its connections is first to find the node dead.
+  const workload = await Workload.start(patiently(await collectionAt(cluster, 'killed')));
   for (const node of cluster.nodes) {
     await lead('killed', node);
     const etcd = etcdPidOf(node);

@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { MongoClient, MongoNetworkError } from 'mongodb';
+import { MongoClient } from 'mongodb';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { eventsIn, keysOf, Run, User } from '../cli/run.js';
 import { idsOf, mark, ownNode, replay, times } from '../node/harness.js';
 import { etcdPidOf } from '../support/cluster.js';
 import { EXECUTABLE, scratchDirectory, TestNode } from '../support/node.js';
-import { Workload } from '../support/workload.js';
+import { patiently, Workload } from '../support/workload.js';
 
 const scratch = scratchDirectory();
 const faultFile = join(scratch, 'fault');
@@ -55,16 +55,6 @@ async function expectToRideOut(cause, begin, end) {
   const written = times(workload.written, (id) => id);
   expect(await items.distinct('_id')).toEqual(written);
   return async () => expect(idsOf(await replay(client, items, { resumeAfter: start }))).toEqual(written);
-}
-
-function patiently(items) {
-  const insertOne = (document, isRetry = false) =>
-    items.insertOne(document).catch((error) => {
-      if (error.hasErrorLabel('RetryableWriteError') || error instanceof MongoNetworkError)
-        return insertOne(document, true);
-      if (!isRetry || error.code !== 11000) throw error;
-    });
-  return { insertOne, watch: items.watch.bind(items) };
 }
 
 const replays = [];

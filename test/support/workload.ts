@@ -1,3 +1,4 @@
+import { MongoNetworkError } from 'mongodb';
 import { expect } from 'vitest';
 
 /** The next events of a stream, which is then closed. */
@@ -14,6 +15,17 @@ export async function tokenOf(collection) {
   await stream.tryNext();
   await stream.close();
   return stream.resumeToken;
+}
+
+/** The collection as an application uses it that sends an insert again for as long as its fate is unknown. */
+export function patiently(items) {
+  const insertOne = (document, isRetry = false) =>
+    items.insertOne(document).catch((error) => {
+      if (error.hasErrorLabel('RetryableWriteError') || error instanceof MongoNetworkError)
+        return insertOne(document, true);
+      if (!isRetry || error.code !== 11000) throw error;
+    });
+  return { insertOne, watch: items.watch.bind(items) };
 }
 
 /**
