@@ -166,6 +166,10 @@ test('--etcd runs a cluster on a dedicated etcd, under mutual TLS', async () => 
   const change = (operation) => etcd.connection.call('Txn', { compare: [], success: [operation] }, 10_000);
   const founder = cluster.newNode();
 
+  const misdialled = new Connection(etcd.url, () => ({ ...identity.tls, servername: '127.0.0.2' }));
+  onTestFinished(() => misdialled.hangUp());
+  await expect(misdialled.call('Status', {}, 10_000)).rejects.toThrow(/127.0.0.2 is not in the cert's list/);
+
   await expect(founder.start(founding)).rejects.toThrow(/Give --etcd-cert/);
   await change({ put: { key: 'theirs', value: Buffer.from('1') } });
   await expect(founder.start([...founding, ...tlsFlags])).rejects.toThrow(/needs one to itself/);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import type { EtcdTls } from '../etcd/connection.js';
-import { isLoopback } from '../system/hosts.js';
+import { hostOf, isLoopback } from '../system/hosts.js';
 
 /** An etcd that the operator runs, and the paths of the PEM files that open it. */
 export interface ExternalEtcd {
@@ -57,7 +57,7 @@ function normalize(text: string): string {
   if (!url?.port || !['http:', 'https:'].includes(url.protocol)) {
     throw new Error(`--etcd takes URLs such as https://10.0.0.1:2379, not ${JSON.stringify(text)}.`);
   }
-  if (url.protocol === 'http:' && !isLoopback(url.hostname.replace(/^\[|\]$/g, ''))) {
+  if (url.protocol === 'http:' && !isLoopback(hostOf(url))) {
     throw new Error(`${url.origin} would carry every write across the network unencrypted. Use https.`);
   }
   return url.origin;

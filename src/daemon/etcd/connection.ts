@@ -1,3 +1,5 @@
+import { isIP } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
 import {
   type ChannelOptions,
   Client,
@@ -6,6 +8,7 @@ import {
   credentials,
   Metadata,
 } from '@grpc/grpc-js';
+import { hostOf } from '../system/hosts.js';
 import {
   type CallName,
   METHODS,
@@ -28,6 +31,9 @@ export interface EtcdTls {
 export type WatchStream = ClientDuplexStream<WatchRequest, WatchReply>;
 
 const STATUS_DEADLINE_MS = 2000;
+
+/** gRPC always announces a server name, and newer releases of Node.js refuse an IP address as one. */
+const NAME_OF_AN_ADDRESS = 'etcd.invalid';
 
 const CHANNEL_OPTIONS: ChannelOptions = {
   'grpc.enable_retries': 0,
@@ -119,13 +125,16 @@ export class Connection {
   }
 
   #dial(): Client {
-    const { protocol, host } = new URL(this.url);
-    if (protocol === 'http:') return new Client(host, credentials.createInsecure(), CHANNEL_OPTIONS);
-    const { ca, key, cert, servername } = this.#tls();
-    const secured = credentials.createSsl(...[ca, key, cert].map((pem) => (pem ? Buffer.from(pem) : null)));
-    return new Client(host, secured, {
+    const url = new URL(this.url);
+    if (url.protocol === 'http:') return new Client(url.host, credentials.createInsecure(), CHANNEL_OPTIONS);
+    const { ca, key, cert, servername = hostOf(url) } = this.#tls();
+    const bytesOf = (pem: string | undefined) => (pem ? Buffer.from(pem) : null);
+    const secured = credentials.createSsl(bytesOf(ca), bytesOf(key), bytesOf(cert), {
+      checkServerIdentity: (_announced, certificate) => checkServerIdentity(servername, certificate),
+    });
+    return new Client(url.host, secured, {
       ...CHANNEL_OPTIONS,
-      ...(servername && { 'grpc.ssl_target_name_override': servername }),
+      'grpc.ssl_target_name_override': isIP(servername) ? NAME_OF_AN_ADDRESS : servername,
     });
   }
 }

@@ -14,3 +14,6 @@ export const isLoopback = (host: string): boolean =>
 export const isWildcard = (host: string): boolean => isIP(host) !== 0 && /^[0.:]+$/.test(host);
 
 export const formatAddress = (host: string, port: number): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+
+/** A URL's host as a socket takes it, without the brackets of IPv6. */
+export const hostOf = ({ hostname }: URL): string => hostname.replace(/[[\]]/g, '');

@@ -5,7 +5,7 @@ import type { Core } from '../../engine/core.js';
 import type { Topology } from '../../engine/journal/record.js';
 import type { Member } from '../../engine/state/members.js';
 import { toTimestamp } from '../../engine/time/cluster-time.js';
-import { formatAddress, isWildcard } from '../system/hosts.js';
+import { formatAddress, hostOf, isWildcard } from '../system/hosts.js';
 import type { Connection } from './connection.js';
 
 // What a node tells drivers that it is. Any node takes any request either way, so a driver that is wrong about the
@@ -24,8 +24,8 @@ export function topologyFor({ connection, core }: { connection: Connection; core
 
 /** Where a driver can dial it. Only a single node records a wildcard, so the machine is this one. */
 export function addressOf({ address }: Member): string {
-  const { hostname: host, port } = new URL(`mongodb://${address}`);
-  return isWildcard(host.replace(/[[\]]/g, '')) ? formatAddress(hostname(), Number(port)) : address;
+  const url = new URL(`mongodb://${address}`);
+  return isWildcard(hostOf(url)) ? formatAddress(hostname(), Number(url.port)) : address;
 }
 
 export const ownAddress = ({ state, nodeId }: Core): string => addressOf(state.members.get(nodeId) as Member);
