@@ -119,6 +119,18 @@ test('growing from three nodes to five leaves each three fifths, and replacing a
     },
   ));
 
+test('two nodes of three are not drained at once, which would leave new history to a disk that may be gone', () =>
+  inCluster({ size: 3 }, async ({ hosts, start, fill, replay, origin }) => {
+    const { core } = hosts[0].engine;
+    hosts[2].loseDisk();
+    const first = drain(core, 'n1');
+    await expect(drain(core, 'n2')).rejects.toThrow(/n1 is still draining/);
+    await fill(100);
+    await start(hosts[2]);
+    await first;
+    expect(await replay(origin, 100, hosts[2])).toEqual(times(100, (_id) => _id));
+  }));
+
 test('a node that holds nothing gives the answers of one that holds all', () =>
   inCluster({ size: 5, gatewayAt: 4, settings: { replicas: 1 } }, async (cluster) => {
     const { hosts, run, attempt, settle, fill, find, replay, origin, scheduler } = cluster;

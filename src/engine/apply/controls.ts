@@ -3,7 +3,7 @@ import type { Control, Tick } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { ClusterTime } from '../time/cluster-time.js';
 import { steady } from '../time/steady-time.js';
-import { announce, changePlacement, remove } from './placing.js';
+import { announce, changeDraining, changePlacement, remove } from './placing.js';
 
 /** A pause of the whole cluster counts as no more than this, so that it makes no node look dead. */
 const TICK_ELAPSED_MS_MAX = 2000;
@@ -23,8 +23,7 @@ export function applyControl(
     case 'announce':
       return announce(state, control, writer, time);
     case 'drain':
-      members.update(control.node, { isDraining: control.isDraining });
-      return undefined;
+      return changeDraining(state, control);
     case 'remove':
       return remove(state, control, time);
     case 'configure':

@@ -1,5 +1,5 @@
 import type { NodeId } from '../cluster/peers.js';
-import type { Announce, Hold, Lack, Place, Remove } from '../journal/record.js';
+import type { Announce, Drain, Hold, Lack, Place, Remove } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { ITEM_KINDS } from '../state/placements.js';
 import { countDependingOn, placementsOf, shareWithNewcomer } from '../state/siting.js';
@@ -19,6 +19,17 @@ export function announce(
     state.members.get(writer)?.saved.position ? profile : { ...profile, saved },
   );
   if (profile.standing === 'joining' && state.members.takesData(member)) shareWithNewcomer(state, writer, time);
+  return undefined;
+}
+
+/** New data avoids draining nodes, so two drains at once could leave it all to one node, and that one just dead. */
+export function changeDraining({ members }: ClusterState, { node, isDraining }: Drain): string | undefined {
+  const others = members.list().filter(({ id }) => id !== node);
+  const leaving = others.find((other) => other.isDraining);
+  if (isDraining && leaving && others.filter((other) => members.takesData(other)).length < 2) {
+    return `${leaving.id} is still draining, and the last nodes that store data are removed one at a time`;
+  }
+  members.update(node, { isDraining });
   return undefined;
 }
 

@@ -1,6 +1,7 @@
 import type { NodeId } from '../cluster/peers.js';
 import type { Core } from '../core.js';
 import { CommandError } from '../errors.js';
+import { isApplied } from '../journal/record.js';
 import { ITEM_KINDS } from '../state/placements.js';
 import { countDependingOn, placementsOf } from '../state/siting.js';
 import { sleep } from '../time/clock.js';
@@ -31,7 +32,8 @@ export async function drain(core: Core, node: NodeId): Promise<void> {
     .some((other) => other.id !== node && members.isLive(other) && members.takesData(other));
   if (!isLive() || !hasHeir) return checkDispensable(core, node);
 
-  await writer.control({ kind: 'drain', node, isDraining: true });
+  const verdict = await writer.control({ kind: 'drain', node, isDraining: true });
+  if (!isApplied(verdict)) throw new CommandError('IllegalOperation', `${node} was not removed: ${verdict}`);
   try {
     for (let fewest = heldCount(), progressMs = clock.monotonicMs(); heldCount() > 0 && isLive(); ) {
       await sleep(clock, POLL_MS);
