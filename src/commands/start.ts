@@ -6,7 +6,7 @@ import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
-import { CONNECTIONS_MAX } from '../engine/limits.js';
+import { CONNECTIONS_MAX } from '../engine/base/limits.js';
 
 const inCluster = (summary: string, helpValue: string, env: string) => ({
   summary,

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deflateSync } from 'node:zlib';
 import type { Logger } from 'pino';
+import { describeFault, isDamage } from '../engine/base/faults.js';
+import type { NodeId } from '../engine/base/peers.js';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
-import type { NodeId } from '../engine/cluster/peers.js';
+import { type Ending, haltedBy } from '../engine/cluster/node.js';
 import { Engine } from '../engine/engine.js';
-import { describeFault, isDamage } from '../engine/faults.js';
-import { type Ending, haltedBy } from '../engine/node.js';
 import type { AccessOptions } from './access/guard.js';
 import { type Backbone, newClusterId } from './backbone/backbone.js';
 import { type ClusterFlags, checkWasAlone, chooseBackbone } from './backbone/choose-backbone.js';

@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { Damage } from '../engine/base/faults.js';
+import { syncDirectory } from '../engine/base/files.js';
+import { checkFormat } from '../engine/base/format.js';
 import { hasState } from '../engine/cluster/catch-up.js';
-import { Damage } from '../engine/faults.js';
-import { syncDirectory } from '../engine/files.js';
-import { checkFormat } from '../engine/format.js';
 import { type Lock, lockFile } from './system/lock-file.js';
 import { replaceFile } from './system/replace-file.js';
 

@@ -1,7 +1,7 @@
-import { compareValues } from '../../src/engine/bson/compare.js';
-import { Doc } from '../../src/engine/bson/document.js';
-import { isNumeric, toNumber } from '../../src/engine/bson/numbers.js';
-import { Decimal, Double } from '../../src/engine/bson/value.js';
+import { compareValues } from '../../src/engine/base/bson/compare.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
+import { isNumeric, toNumber } from '../../src/engine/base/bson/numbers.js';
+import { Decimal, Double } from '../../src/engine/base/bson/value.js';
 import { show, showInput, sortedFields, toDoc } from './answers.js';
 
 /** Whether the answers have one shape, and each pair of values in them is the same or passes the test. */

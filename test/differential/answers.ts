@@ -1,7 +1,7 @@
 import { BSON, MongoServerError } from 'mongodb';
-import { Doc } from '../../src/engine/bson/document.js';
-import { formatValue } from '../../src/engine/bson/format.js';
-import { Decimal, Double, type Value } from '../../src/engine/bson/value.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
+import { formatValue } from '../../src/engine/base/bson/format.js';
+import { Decimal, Double, type Value } from '../../src/engine/base/bson/value.js';
 
 /** What a server made of a case: documents, or a refusal. */
 export type Answer = { documents: readonly Value[] } | { code: number; message: string };

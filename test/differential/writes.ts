@@ -1,5 +1,5 @@
 import type { Random } from '../../src/cli/verify/random.js';
-import { Doc } from '../../src/engine/bson/document.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
 import { answerTo, mapDocuments, sortedFields } from './answers.js';
 import { streamPipeline } from './generate/pipelines.js';
 import { update } from './generate/updates.js';

@@ -1,7 +1,7 @@
 import { BSON } from 'bson';
 import fc from 'fast-check';
-import { Doc } from '../../src/engine/bson/document.js';
-import { DateTime, Timestamp } from '../../src/engine/bson/value.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
+import { DateTime, Timestamp } from '../../src/engine/base/bson/value.js';
 
 /** A document as a driver would send it. A `Map` keeps numeric names in order. */
 export const doc = (object) => Doc.read(Buffer.from(BSON.serialize(object)));

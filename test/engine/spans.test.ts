@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { coalesce, intersect, spanHolding, subtract } from '../../src/engine/keys/spans.js';
+import { coalesce, intersect, spanHolding, subtract } from '../../src/engine/base/keys/spans.js';
 
 const KEYS = [...'abcdefghijkl'];
 const keySets = fc.subarray(KEYS.slice(0, -1));

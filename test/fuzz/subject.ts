@@ -8,12 +8,12 @@ import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { Dispatcher } from '../../src/daemon/requests/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
-import { Doc } from '../../src/engine/bson/document.js';
-import { validateDocument } from '../../src/engine/bson/validate.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
+import { validateDocument } from '../../src/engine/base/bson/validate.js';
+import { COMMAND_DEPTH_MAX } from '../../src/engine/base/limits.js';
+import { collectionOf, databaseOf } from '../../src/engine/base/namespace.js';
+import { toTimestamp } from '../../src/engine/base/time/cluster-time.js';
 import { Engine } from '../../src/engine/engine.js';
-import { COMMAND_DEPTH_MAX } from '../../src/engine/limits.js';
-import { collectionOf, databaseOf } from '../../src/engine/namespace.js';
-import { toTimestamp } from '../../src/engine/time/cluster-time.js';
 
 const OWNER = { id: 'local.owner', uuid: '', roles: ['admin.root'] };
 

@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { Failure } from '../../src/cli/failure.js';
 import { findToken, isToken } from '../../src/cli/watch/token.js';
 import * as invitations from '../../src/daemon/cluster/invitation.js';
-import { Doc } from '../../src/engine/bson/document.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
 import { SAMPLE } from './commands.js';
 import { mutateBytes } from './mutations.js';
 import { Subject } from './subject.js';

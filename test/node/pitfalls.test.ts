@@ -4,8 +4,8 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { SegmentFiles } from '../../src/engine/history/files.js';
-import { Scrubber } from '../../src/engine/placement/scrubber.js';
+import { Scrubber } from '../../src/engine/services/placement/scrubber.js';
+import { SegmentFiles } from '../../src/engine/storage/history/files.js';
 import { TestNode } from '../support/node.js';
 import {
   begin,

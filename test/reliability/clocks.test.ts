@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
 import { expect, onTestFinished, test } from 'vitest';
-import { DOUBT_MS, newSteadyTime, steady } from '../../src/engine/time/steady-time.js';
+import { DOUBT_MS, newSteadyTime, steady } from '../../src/engine/base/time/steady-time.js';
 import { testDirectory } from '../support/backbone.js';
 import { TestCluster } from '../support/cluster.js';
 import { TestNode } from '../support/node.js';

@@ -2,11 +2,11 @@ import { closeSync, cpSync, existsSync, openSync, readFileSync, rmSync, statSync
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { EmbeddedJournal } from '../../src/daemon/journal/embedded.js';
-import { Doc } from '../../src/engine/bson/document.js';
-import { EVERYTHING } from '../../src/engine/bson/key.js';
-import { Damage } from '../../src/engine/faults.js';
-import { seal } from '../../src/engine/store/seal.js';
-import { Store } from '../../src/engine/store/store.js';
+import { Doc } from '../../src/engine/base/bson/document.js';
+import { EVERYTHING } from '../../src/engine/base/bson/key.js';
+import { Damage } from '../../src/engine/base/faults.js';
+import { seal } from '../../src/engine/storage/store/seal.js';
+import { Store } from '../../src/engine/storage/store/store.js';
 import { failureOf, filesUnder, idsOf, mark, ownNode, replay, seededRandom, times } from '../node/harness.js';
 import { testDirectory } from '../support/backbone.js';
 import { TestCluster } from '../support/cluster.js';

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
-import { MEMORY } from '../../src/engine/memory.js';
-import { Lease } from '../../src/engine/structures/memory-pool.js';
-import { Operation } from '../../src/engine/time/operation.js';
+import { MEMORY } from '../../src/engine/base/memory.js';
+import { Lease } from '../../src/engine/base/structures/memory-pool.js';
+import { Operation } from '../../src/engine/base/time/operation.js';
 import { hostedNode } from '../node/hosted-node.js';
 
 // The node runs in this process, so a test can stand in for the other clients by taking a pool's memory itself.

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { MEMORY } from '../../src/engine/memory.js';
+import { MEMORY } from '../../src/engine/base/memory.js';
 import { body, message, RawClient } from '../node/raw-client.js';
 import { TestNode } from '../support/node.js';
 import { take, tokenOf, Workload } from '../support/workload.js';

@@ -3,8 +3,8 @@ import type { Document } from 'bson';
 import type { Evidence } from '../../src/cli/verify/checker/evidence.js';
 import { groupChanges, replay } from '../../src/cli/verify/checker/replay.js';
 import { mergeStreams } from '../../src/cli/verify/checker/streams.js';
+import { toTimestamp } from '../../src/engine/base/time/cluster-time.js';
 import type { Engine } from '../../src/engine/engine.js';
-import { toTimestamp } from '../../src/engine/time/cluster-time.js';
 import type { World } from './world/world.js';
 
 // What the simulation can check beyond the stream guarantees, which the product's own checker covers.

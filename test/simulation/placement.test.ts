@@ -1,7 +1,7 @@
 import { Long, UUID } from 'bson';
 import { expect, test } from 'vitest';
-import { drain } from '../../src/engine/placement/drain.js';
-import { plan } from '../../src/engine/placement/plan.js';
+import { drain } from '../../src/engine/services/placement/drain.js';
+import { plan } from '../../src/engine/services/placement/plan.js';
 import { send } from './clients/link.js';
 import { checkReplicas, isSettled } from './replicas.js';
 import { inWorld } from './world/run.js';

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { decode, encode } from '../../src/engine/codec.js';
-import type { Core } from '../../src/engine/core.js';
-import { coalesce } from '../../src/engine/keys/spans.js';
-import { replicationOf } from '../../src/engine/placement/report.js';
-import { ITEM_KINDS } from '../../src/engine/state/placements.js';
-import type { Range } from '../../src/engine/state/ranges.js';
+import { decode, encode } from '../../src/engine/base/codec.js';
+import { coalesce } from '../../src/engine/base/keys/spans.js';
+import type { Core } from '../../src/engine/cluster/core.js';
+import { replicationOf } from '../../src/engine/services/placement/report.js';
+import { ITEM_KINDS } from '../../src/engine/storage/state/placements.js';
+import type { Range } from '../../src/engine/storage/state/ranges.js';
 import type { World } from './world/world.js';
 
 // What must be true of the nodes' disks once all have applied the same records.

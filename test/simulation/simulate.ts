@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { check } from '../../src/cli/verify/checker/check.js';
 import { Evidence } from '../../src/cli/verify/checker/evidence.js';
-import { decodeRecord } from '../../src/engine/journal/encoding.js';
+import { decodeRecord } from '../../src/engine/storage/journal/encoding.js';
 import { findOrigin, Observer } from './clients/observer.js';
 import { Operator } from './clients/operator.js';
 import { Session } from './clients/session.js';

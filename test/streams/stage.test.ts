@@ -1,6 +1,6 @@
 import { Decimal128, Double, Long } from 'mongodb';
 import { describe, expect, test } from 'vitest';
-import { bucketOf } from '../../src/engine/keys/share.js';
+import { bucketOf } from '../../src/engine/base/keys/share.js';
 import { failureOf, idsOf, mark, ownNode, sharedNode, take, times, together, watchNow } from '../node/harness.js';
 import { brief, inTransaction, read, stage } from './support.js';
 

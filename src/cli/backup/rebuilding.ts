@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { FIRST_NODE, newClusterId } from '../../daemon/backbone/backbone.js';
-import type { Source } from '../../engine/rebuild/node-copy.js';
-import { type Rebuilt, rebuild } from '../../engine/rebuild/rebuild.js';
+import type { Source } from '../../engine/services/rebuild/node-copy.js';
+import { type Rebuilt, rebuild } from '../../engine/services/rebuild/rebuild.js';
 import { ProgressLine } from '../output/progress.js';
 import { formatCount, formatElapsed } from '../units.js';
 

@@ -4,7 +4,7 @@ import { readClusterFile } from '../../daemon/cluster/cluster-file.js';
 import { checkDirectoryFormat, DataDirectory, LOCK_FILE, STATE_DIRECTORY } from '../../daemon/data-directory.js';
 import { type Lock, lockFile } from '../../daemon/system/lock-file.js';
 import { hasState } from '../../engine/cluster/catch-up.js';
-import type { Source } from '../../engine/rebuild/node-copy.js';
+import type { Source } from '../../engine/services/rebuild/node-copy.js';
 import { Failure } from '../failure.js';
 import { type NewCluster, rebuildFrom } from './rebuilding.js';
 

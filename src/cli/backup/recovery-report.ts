@@ -1,7 +1,7 @@
-import type { Doc } from '../../engine/bson/document.js';
-import type { DamagedRange } from '../../engine/rebuild/documents.js';
-import type { IndexChange } from '../../engine/rebuild/indexes.js';
-import { type ClusterTime, describeTime, toTimestamp } from '../../engine/time/cluster-time.js';
+import type { Doc } from '../../engine/base/bson/document.js';
+import { type ClusterTime, describeTime, toTimestamp } from '../../engine/base/time/cluster-time.js';
+import type { DamagedRange } from '../../engine/services/rebuild/documents.js';
+import type { IndexChange } from '../../engine/services/rebuild/indexes.js';
 import { describeKey } from '../admin/columns.js';
 import { asDocument, fieldOf, type RawValue } from '../ejson/raw.js';
 import { toJson } from '../ejson/write.js';

@@ -1,7 +1,7 @@
 import { lstatSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { DataDirectory } from '../../daemon/data-directory.js';
-import { nodesOf, type PieceReader, piecesOf, readPiece, writeFiles } from '../../engine/backup/files.js';
+import { nodesOf, type PieceReader, piecesOf, readPiece, writeFiles } from '../../engine/services/backup/files.js';
 import { damaged, type Manifest, readManifest } from './manifest.js';
 import { rebuildFrom } from './rebuilding.js';
 import { sumWhile } from './summing.js';

@@ -1,6 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import type { BackupFile, PieceReader } from '../../engine/backup/files.js';
+import type { BackupFile, PieceReader } from '../../engine/services/backup/files.js';
 import { CopyProgress } from '../output/progress.js';
 import { type SummedFile, totalBytes } from './manifest.js';
 

@@ -1,5 +1,5 @@
-import { terminatorAt, valueLength } from '../../engine/bson/layout.js';
-import { Type } from '../../engine/bson/value.js';
+import { terminatorAt, valueLength } from '../../engine/base/bson/layout.js';
+import { Type } from '../../engine/base/bson/value.js';
 
 // Reads BSON where it lies. A JavaScript object would reorder numeric field names and merge the number types, so
 // what a node sends stays bytes until it is printed.

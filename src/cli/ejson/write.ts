@@ -1,6 +1,6 @@
 import { Decimal128 } from 'mongodb';
-import { int32At } from '../../engine/bson/layout.js';
-import { Type } from '../../engine/bson/value.js';
+import { int32At } from '../../engine/base/bson/layout.js';
+import { Type } from '../../engine/base/bson/value.js';
 import { printable } from '../output/terminal.js';
 import { pastName, pastValue, type RawValue } from './raw.js';
 

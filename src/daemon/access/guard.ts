@@ -1,8 +1,8 @@
-import { type AccountId, ANY_RESOURCE, describeAccount, type User } from '../../engine/access/account.js';
-import { describeTarget, type Need } from '../../engine/access/actions.js';
-import { Grants } from '../../engine/access/grants.js';
-import { CommandError } from '../../engine/errors.js';
-import type { Accounts } from '../../engine/state/accounts.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { type AccountId, ANY_RESOURCE, describeAccount, type User } from '../../engine/storage/access/account.js';
+import { describeTarget, type Need } from '../../engine/storage/access/actions.js';
+import { Grants } from '../../engine/storage/access/grants.js';
+import type { Accounts } from '../../engine/storage/state/accounts.js';
 import type { Request } from '../requests/request.js';
 import type { Connection } from '../wire/connection.js';
 import { ANY_PRIVILEGE, type Declaration, HANDSHAKE, OWNERSHIP, type Privileges } from './privileges.js';

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
-import { type AccountId, accountId, describeAccount, type User } from '../../engine/access/account.js';
-import type { Core } from '../../engine/core.js';
-import { CommandError } from '../../engine/errors.js';
-import { ACCOUNT_NAME_BYTES_MAX, FAILED_LOGINS_BY_ADDRESS, FAILED_LOGINS_BY_USER } from '../../engine/limits.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { ACCOUNT_NAME_BYTES_MAX, FAILED_LOGINS_BY_ADDRESS, FAILED_LOGINS_BY_USER } from '../../engine/base/limits.js';
+import type { Core } from '../../engine/cluster/core.js';
+import { type AccountId, accountId, describeAccount, type User } from '../../engine/storage/access/account.js';
 import type { Connection } from '../wire/connection.js';
 import type { Guard } from './guard.js';
 import { Challenge, decoyVerifier, MECHANISM, parseGreeting } from './scram.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { accountId, type User } from '../../engine/access/account.js';
-import { ROOT_ROLE } from '../../engine/access/built-in-roles.js';
+import { accountId, type User } from '../../engine/storage/access/account.js';
+import { ROOT_ROLE } from '../../engine/storage/access/built-in-roles.js';
 import { OWNER_URI_FILE } from './exposure.js';
 import { createVerifier } from './scram.js';
 

@@ -1,8 +1,15 @@
-import { type Action, CLUSTER, databaseTarget, EVERY_DATABASE, type Need, needs } from '../../engine/access/actions.js';
-import { Doc } from '../../engine/bson/document.js';
-import { isArray, type Value } from '../../engine/bson/value.js';
-import { CommandError } from '../../engine/errors.js';
-import { collectionOf, databaseOf, type Namespace } from '../../engine/namespace.js';
+import { Doc } from '../../engine/base/bson/document.js';
+import { isArray, type Value } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { collectionOf, databaseOf, type Namespace } from '../../engine/base/namespace.js';
+import {
+  type Action,
+  CLUSTER,
+  databaseTarget,
+  EVERY_DATABASE,
+  type Need,
+  needs,
+} from '../../engine/storage/access/actions.js';
 import type { Request } from '../requests/request.js';
 import { writeNeeds } from './privileges.js';
 

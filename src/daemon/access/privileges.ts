@@ -1,4 +1,4 @@
-import { type Action, CLUSTER, databaseTarget, type Need, needs } from '../../engine/access/actions.js';
+import { type Action, CLUSTER, databaseTarget, type Need, needs } from '../../engine/storage/access/actions.js';
 import type { Request } from '../requests/request.js';
 
 /**

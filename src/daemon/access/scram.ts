@@ -1,9 +1,9 @@
 import { createHash, createHmac, pbkdf2, randomBytes, timingSafeEqual } from 'node:crypto';
 import { promisify } from 'node:util';
 import { saslprep } from '@mongodb-js/saslprep';
-import type { Verifier } from '../../engine/access/account.js';
-import { CommandError } from '../../engine/errors.js';
-import { PASSWORD_BYTES_MAX } from '../../engine/limits.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { PASSWORD_BYTES_MAX } from '../../engine/base/limits.js';
+import type { Verifier } from '../../engine/storage/access/account.js';
 
 // The server's side of SCRAM-SHA-256: RFC 5802 and RFC 7677.
 

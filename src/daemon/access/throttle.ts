@@ -1,4 +1,4 @@
-import type { Clock } from '../../engine/time/clock.js';
+import type { Clock } from '../../engine/base/time/clock.js';
 
 /** Past this many keys, the one that failed longest ago is forgotten. */
 const KEYS_MAX = 50_000;

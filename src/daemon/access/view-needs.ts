@@ -1,4 +1,4 @@
-import type { Need } from '../../engine/access/actions.js';
+import type { Need } from '../../engine/storage/access/actions.js';
 import type { Request } from '../requests/request.js';
 import { pipelineNeeds } from './pipeline-needs.js';
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import type { NodeId, Peers } from '../../engine/cluster/peers.js';
-import { CommandError } from '../../engine/errors.js';
-import type { Journal } from '../../engine/journal/journal.js';
+import { CommandError } from '../../engine/base/errors.js';
+import type { NodeId, Peers } from '../../engine/base/peers.js';
+import type { Journal } from '../../engine/storage/journal/journal.js';
 import { EmbeddedJournal } from '../journal/embedded.js';
 
 /** A single node, and the founder of a cluster. */

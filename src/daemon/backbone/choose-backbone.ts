@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { Replica } from '../../engine/apply/replica.js';
 import { hasState } from '../../engine/cluster/catch-up.js';
-import type { Mark } from '../../engine/journal/journal.js';
+import { Replica } from '../../engine/storage/apply/replica.js';
+import type { Mark } from '../../engine/storage/journal/journal.js';
 import type { AddressFlags } from '../cluster/addresses.js';
 import type { ClusterFile } from '../cluster/cluster-file.js';
 import type { ExternalEtcdFlags } from '../cluster/external-etcd.js';

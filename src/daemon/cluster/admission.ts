@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import type { NodeId } from '../../engine/cluster/peers.js';
+import type { NodeId } from '../../engine/base/peers.js';
 import type { JournalOrigin } from '../etcd/journal.js';
 import { Caller } from '../peers/calls.js';
 import { dial, PROTOCOLS } from '../peers/dial.js';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { NodeId, Peers } from '../../engine/cluster/peers.js';
-import { CommandError } from '../../engine/errors.js';
-import { Deferred } from '../../engine/structures/deferred.js';
+import { CommandError } from '../../engine/base/errors.js';
+import type { NodeId, Peers } from '../../engine/base/peers.js';
+import { Deferred } from '../../engine/base/structures/deferred.js';
 import type { Backbone, Roles } from '../backbone/backbone.js';
 import { EtcdJournal } from '../etcd/journal.js';
 import { handOver } from '../etcd/membership.js';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { NodeId } from '../../engine/cluster/peers.js';
-import { checkFormat } from '../../engine/format.js';
+import { checkFormat } from '../../engine/base/format.js';
+import type { NodeId } from '../../engine/base/peers.js';
 import type { Exposure } from '../access/exposure.js';
 import type { Roles } from '../backbone/backbone.js';
 import type { JournalOrigin } from '../etcd/journal.js';

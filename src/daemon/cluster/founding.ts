@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { checkFormat } from '../../engine/format.js';
+import { checkFormat } from '../../engine/base/format.js';
 import type { EtcdClient } from '../etcd/client.js';
 import type { JournalOrigin } from '../etcd/journal.js';
 import { KEYS } from '../etcd/keys.js';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { NodeId } from '../../engine/cluster/peers.js';
+import type { NodeId } from '../../engine/base/peers.js';
 import { EtcdClient } from '../etcd/client.js';
 import type { EtcdExecutable } from '../etcd/executable.js';
 import { Supervisor } from '../etcd/supervisor.js';

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { syncDirectory } from '../../engine/files.js';
+import { syncDirectory } from '../../engine/base/files.js';
 import { FIRST_NODE, type Roles } from '../backbone/backbone.js';
 import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
 import { hasMemberData } from '../etcd/member-fault.js';

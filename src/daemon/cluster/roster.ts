@@ -1,6 +1,6 @@
-import type { NodeId } from '../../engine/cluster/peers.js';
-import { CommandError } from '../../engine/errors.js';
-import { checkFormat } from '../../engine/format.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { checkFormat } from '../../engine/base/format.js';
+import type { NodeId } from '../../engine/base/peers.js';
 import type { EtcdClient } from '../etcd/client.js';
 import { KEYS } from '../etcd/keys.js';
 import { formatAddress } from '../system/hosts.js';

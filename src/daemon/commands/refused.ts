@@ -1,4 +1,4 @@
-import { CommandError, unsupported } from '../../engine/errors.js';
+import { CommandError, unsupported } from '../../engine/base/errors.js';
 
 /** MongoDB's commands for features that Tesela does not have. */
 const FEATURES = new Map(

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { Follower, Journal, Mark } from '../../engine/journal/journal.js';
+import type { Follower, Journal, Mark } from '../../engine/storage/journal/journal.js';
 import type { Operation, TxnReply } from './api.js';
 import { type EtcdClient, etcdSaid } from './client.js';
 import { KEYS, THROUGH_THE_LOG } from './keys.js';

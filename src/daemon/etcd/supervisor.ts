@@ -4,7 +4,7 @@ import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from 'node:f
 import { copyFile, rm, stat, truncate } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Logger } from 'pino';
-import { syncDirectory } from '../../engine/files.js';
+import { syncDirectory } from '../../engine/base/files.js';
 import { ETCD_ENVIRONMENT, type EtcdExecutable } from './executable.js';
 import { diagnose, hasMemberData, type MemberFault } from './member-fault.js';
 import { type Beginning, type MemberSettings, memberFlags } from './member-flags.js';

@@ -1,4 +1,4 @@
-import type { Follower, JournalEntry, Mark } from '../../engine/journal/journal.js';
+import type { Follower, JournalEntry, Mark } from '../../engine/storage/journal/journal.js';
 import type { WatchReply } from './api.js';
 import type { EtcdClient } from './client.js';
 import type { Connection, WatchStream } from './connection.js';

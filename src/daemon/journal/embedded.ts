@@ -10,9 +10,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { Damage } from '../../engine/faults.js';
-import { sizeOf, writeAt } from '../../engine/files.js';
-import type { Follower, Journal, Mark } from '../../engine/journal/journal.js';
+import { Damage } from '../../engine/base/faults.js';
+import { sizeOf, writeAt } from '../../engine/base/files.js';
+import type { Follower, Journal, Mark } from '../../engine/storage/journal/journal.js';
 import { JournalFile, Syncer } from './file.js';
 import { frame, readFrames, receipt } from './frames.js';
 

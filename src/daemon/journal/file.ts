@@ -1,7 +1,7 @@
 import { closeSync, fdatasync, fdatasyncSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { syncDirectory, writeAt } from '../../engine/files.js';
+import { syncDirectory, writeAt } from '../../engine/base/files.js';
 import { FILE_HEADER } from './frames.js';
 
 const ZEROS = Buffer.alloc(1024 * 1024);

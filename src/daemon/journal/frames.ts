@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
-import { Damage } from '../../engine/faults.js';
-import { checkFormat } from '../../engine/format.js';
-import type { JournalEntry } from '../../engine/journal/journal.js';
+import { Damage } from '../../engine/base/faults.js';
+import { checkFormat } from '../../engine/base/format.js';
+import type { JournalEntry } from '../../engine/storage/journal/journal.js';
 
 // A journal file is its header, then frames:  position:f64 | length:u32 | crc32 of the record:u32 | record
 // Once a frame is synced, a receipt takes the next one's place: a frame with no record, and a fixed number for its sum.

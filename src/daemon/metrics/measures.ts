@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { lagOf } from '../../engine/streams/report.js';
+import { lagOf } from '../../engine/services/streams/report.js';
 import type { Gateway } from '../requests/gateway.js';
 
 /** Each is a series that Prometheus stores, so of very many collections or scopes only the greatest are given. */

@@ -1,4 +1,4 @@
-import type { EventTally } from '../../engine/history/tally.js';
+import type { EventTally } from '../../engine/storage/history/tally.js';
 
 const SAMPLE_MS = 1000;
 /** Fills a sparkline on a wide terminal. */

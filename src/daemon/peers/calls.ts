@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { PeerHandler } from '../../engine/cluster/peers.js';
+import type { PeerHandler } from '../../engine/base/peers.js';
 import { Channel, FrameKind, MESSAGE_BYTES_MAX } from './channel.js';
 
 const tooLarge = (body: Buffer) =>

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { createSecureContext, createServer, type SecureContext, type Server, type TLSSocket } from 'node:tls';
-import type { PeerHandler, Peers } from '../../engine/cluster/peers.js';
+import type { PeerHandler, Peers } from '../../engine/base/peers.js';
 import type { Identity } from '../tls/identity.js';
 import { answerCalls, Caller } from './calls.js';
 import { MESSAGE_BYTES_MAX } from './channel.js';

@@ -1,13 +1,13 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { FieldReader } from '../../engine/bson/fields.js';
-import { dateAt, integer } from '../../engine/bson/value.js';
-import type { Core } from '../../engine/core.js';
-import { CommandError } from '../../engine/errors.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { FieldReader } from '../../engine/base/bson/fields.js';
+import { dateAt, integer } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { toTimestamp } from '../../engine/base/time/cluster-time.js';
+import type { Core } from '../../engine/cluster/core.js';
+import { indexBytesPerDocument, type Share, sharesByLeader } from '../../engine/execution/reads/statistics.js';
+import { existing, notAView } from '../../engine/execution/schema/change.js';
 import { ID_INDEX } from '../../engine/query/indexes/definition.js';
-import { indexBytesPerDocument, type Share, sharesByLeader } from '../../engine/reads/statistics.js';
-import { existing, notAView } from '../../engine/schema/change.js';
-import type { Collection } from '../../engine/state/collection.js';
-import { toTimestamp } from '../../engine/time/cluster-time.js';
+import type { Collection } from '../../engine/storage/state/collection.js';
 import type { Request } from '../requests/request.js';
 import { ownAddress, topologyFor } from '../wire/topology.js';
 

@@ -1,6 +1,6 @@
-import { identical } from '../../engine/bson/compare.js';
-import type { Doc, Fields } from '../../engine/bson/document.js';
-import type { FieldReader } from '../../engine/bson/fields.js';
+import { identical } from '../../engine/base/bson/compare.js';
+import type { Doc, Fields } from '../../engine/base/bson/document.js';
+import type { FieldReader } from '../../engine/base/bson/fields.js';
 import { effectiveUsersOf } from '../requests/operations.js';
 import { lsidOf, type Request } from '../requests/request.js';
 

@@ -1,8 +1,8 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { FieldReader } from '../../engine/bson/fields.js';
-import type { Value } from '../../engine/bson/value.js';
-import { CommandError } from '../../engine/errors.js';
-import { documentsStage } from '../../engine/reads/queries.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { FieldReader } from '../../engine/base/bson/fields.js';
+import type { Value } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { documentsStage } from '../../engine/execution/reads/queries.js';
 import type { Request } from '../requests/request.js';
 import { collStatsReport, dataDistributionReport, indexStatsReport } from './collections.js';
 import { currentOpReport, sessionsReport } from './operations.js';

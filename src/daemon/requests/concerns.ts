@@ -1,11 +1,11 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { FieldReader } from '../../engine/bson/fields.js';
-import { wholeNumber } from '../../engine/bson/numbers.js';
-import type { Core } from '../../engine/core.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { FieldReader } from '../../engine/base/bson/fields.js';
+import { wholeNumber } from '../../engine/base/bson/numbers.js';
+import { type CodeName, CommandError, codeOf } from '../../engine/base/errors.js';
+import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/base/time/cluster-time.js';
+import { Operation } from '../../engine/base/time/operation.js';
+import type { Core } from '../../engine/cluster/core.js';
 import type { Engine } from '../../engine/engine.js';
-import { type CodeName, CommandError, codeOf } from '../../engine/errors.js';
-import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/time/cluster-time.js';
-import { Operation } from '../../engine/time/operation.js';
 
 /** Only durable, applied writes are ever read, so every level but `snapshot` means the same. */
 export interface ReadConcern {

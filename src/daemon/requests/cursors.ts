@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import type { Need } from '../../engine/access/actions.js';
-import type { Doc } from '../../engine/bson/document.js';
-import type { Timestamp } from '../../engine/bson/value.js';
-import { CommandError } from '../../engine/errors.js';
-import { CURSORS_MAX } from '../../engine/limits.js';
-import { checkRoomForQuery } from '../../engine/memory.js';
-import { QueryCursor } from '../../engine/reads/cursor.js';
-import { ChangeStream } from '../../engine/streams/stream.js';
-import type { Lease } from '../../engine/structures/memory-pool.js';
-import type { Transaction } from '../../engine/transactions/transaction.js';
+import type { Doc } from '../../engine/base/bson/document.js';
+import type { Timestamp } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { CURSORS_MAX } from '../../engine/base/limits.js';
+import { checkRoomForQuery } from '../../engine/base/memory.js';
+import type { Lease } from '../../engine/base/structures/memory-pool.js';
+import { QueryCursor } from '../../engine/execution/reads/cursor.js';
+import type { Transaction } from '../../engine/execution/transactions/transaction.js';
+import { ChangeStream } from '../../engine/services/streams/stream.js';
+import type { Need } from '../../engine/storage/access/actions.js';
 
 export interface Batch {
   readonly documents: readonly Doc[];

@@ -1,10 +1,10 @@
-import { Doc, type Field, type Fields } from '../../engine/bson/document.js';
-import { wholeNumber } from '../../engine/bson/numbers.js';
-import { Binary, Double, type Value } from '../../engine/bson/value.js';
-import { CommandError } from '../../engine/errors.js';
-import type { WriteId } from '../../engine/journal/record.js';
-import { type ClusterTime, toTimestamp } from '../../engine/time/cluster-time.js';
-import type { Transaction } from '../../engine/transactions/transaction.js';
+import { Doc, type Field, type Fields } from '../../engine/base/bson/document.js';
+import { wholeNumber } from '../../engine/base/bson/numbers.js';
+import { Binary, Double, type Value } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { type ClusterTime, toTimestamp } from '../../engine/base/time/cluster-time.js';
+import type { Transaction } from '../../engine/execution/transactions/transaction.js';
+import type { WriteId } from '../../engine/storage/journal/record.js';
 import { refusalOf } from '../commands/refused.js';
 import { COMMANDS } from '../commands/table.js';
 import type { Answer, Connection, Responder } from '../wire/connection.js';

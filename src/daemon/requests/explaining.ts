@@ -1,10 +1,10 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { integer } from '../../engine/bson/value.js';
-import type { Namespace } from '../../engine/namespace.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { integer } from '../../engine/base/bson/value.js';
+import type { Namespace } from '../../engine/base/namespace.js';
+import { describePlans, describeWork, type LaterStage } from '../../engine/execution/reads/explain.js';
+import type { AggregateRequest, Queries } from '../../engine/execution/reads/queries.js';
+import { splitOutput } from '../../engine/execution/writes/output/spec.js';
 import type { Batches } from '../../engine/query/pipeline/batches.js';
-import { describePlans, describeWork, type LaterStage } from '../../engine/reads/explain.js';
-import type { AggregateRequest, Queries } from '../../engine/reads/queries.js';
-import { splitOutput } from '../../engine/writes/output/spec.js';
 import { openQueries } from './reading.js';
 import type { Request } from './request.js';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Doc } from '../../engine/bson/document.js';
-import { FieldReader } from '../../engine/bson/fields.js';
-import type { Value } from '../../engine/bson/value.js';
-import { CommandError, unsupported } from '../../engine/errors.js';
+import { Doc } from '../../engine/base/bson/document.js';
+import { FieldReader } from '../../engine/base/bson/fields.js';
+import type { Value } from '../../engine/base/bson/value.js';
+import { CommandError, unsupported } from '../../engine/base/errors.js';
 import type { Connection } from '../wire/connection.js';
 
 const NAMES = ['failCommand', 'failGetMoreAfterCursorCheckout'] as const;

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { ObjectId } from '../../engine/bson/value.js';
+import { ObjectId } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
 import type { Engine } from '../../engine/engine.js';
-import { CommandError } from '../../engine/errors.js';
 import { type AccessOptions, Guard } from '../access/guard.js';
 import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone/backbone.js';

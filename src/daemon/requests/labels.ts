@@ -1,4 +1,4 @@
-import { type CodeName, codeOf } from '../../engine/errors.js';
+import { type CodeName, codeOf } from '../../engine/base/errors.js';
 
 const codes = (...names: CodeName[]) => new Set(names.map(codeOf));
 

@@ -1,11 +1,11 @@
-import { homeOf, nameOf } from '../../engine/access/account.js';
-import { Doc } from '../../engine/bson/document.js';
-import { formatValue } from '../../engine/bson/format.js';
+import { Doc } from '../../engine/base/bson/document.js';
+import { formatValue } from '../../engine/base/bson/format.js';
+import { ChurningMap } from '../../engine/base/structures/churning-map.js';
+import { interrupted } from '../../engine/base/time/operation.js';
+import type { Core } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
-import type { Core } from '../../engine/core.js';
-import { ChangeStream } from '../../engine/streams/stream.js';
-import { ChurningMap } from '../../engine/structures/churning-map.js';
-import { interrupted } from '../../engine/time/operation.js';
+import { ChangeStream } from '../../engine/services/streams/stream.js';
+import { homeOf, nameOf } from '../../engine/storage/access/account.js';
 import type { Connection } from '../wire/connection.js';
 import { ownAddress } from '../wire/topology.js';
 import type { Cursors } from './cursors.js';

@@ -1,6 +1,6 @@
-import { Doc } from '../../engine/bson/document.js';
-import { Double } from '../../engine/bson/value.js';
-import type { CommandError } from '../../engine/errors.js';
+import { Doc } from '../../engine/base/bson/document.js';
+import { Double } from '../../engine/base/bson/value.js';
+import type { CommandError } from '../../engine/base/errors.js';
 import type { Answer, Responder } from '../wire/connection.js';
 
 /** Stands in for a node that has no engine, so that clients hear why. Drivers quote it when they give up waiting. */

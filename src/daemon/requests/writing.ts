@@ -1,9 +1,9 @@
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { FieldReader } from '../../engine/bson/fields.js';
-import { integer, isArray } from '../../engine/bson/value.js';
-import { CommandError } from '../../engine/errors.js';
-import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
-import type { Statement, UpdateStatement, WriteRequest, WriteResult } from '../../engine/writes/request.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { FieldReader } from '../../engine/base/bson/fields.js';
+import { integer, isArray } from '../../engine/base/bson/value.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { BARE_ERROR_BYTES, DOCUMENT_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/base/limits.js';
+import type { Statement, UpdateStatement, WriteRequest, WriteResult } from '../../engine/execution/writes/request.js';
 import type { Request } from './request.js';
 
 // What the commands that write documents have in common.

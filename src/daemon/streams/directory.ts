@@ -1,8 +1,8 @@
-import type { NodeId } from '../../engine/cluster/peers.js';
+import { CommandError } from '../../engine/base/errors.js';
+import type { NodeId } from '../../engine/base/peers.js';
+import type { Core } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
-import type { Core } from '../../engine/core.js';
-import { CommandError } from '../../engine/errors.js';
-import type { StreamReport } from '../../engine/streams/report.js';
+import type { StreamReport } from '../../engine/services/streams/report.js';
 import type { Cursors } from '../requests/cursors.js';
 
 /** A list holds the streams that are furthest behind, and must fit one reply. */

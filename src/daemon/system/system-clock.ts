@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Clock } from '../../engine/time/clock.js';
+import type { Clock } from '../../engine/base/time/clock.js';
 
 /** A longer delay would fire at once. */
 const DELAY_MS_MAX = 2 ** 31 - 1;

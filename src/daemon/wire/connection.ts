@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import type { Doc } from '../../engine/bson/document.js';
-import { int32At } from '../../engine/bson/layout.js';
-import { CommandError } from '../../engine/errors.js';
-import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/limits.js';
-import { MEMORY, SOCKET_BYTES } from '../../engine/memory.js';
-import { Lease } from '../../engine/structures/memory-pool.js';
+import type { Doc } from '../../engine/base/bson/document.js';
+import { int32At } from '../../engine/base/bson/layout.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/base/limits.js';
+import { MEMORY, SOCKET_BYTES } from '../../engine/base/memory.js';
+import { Lease } from '../../engine/base/structures/memory-pool.js';
 import type { Login } from '../access/guard.js';
 import { formatAddress, isLoopback } from '../system/hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';

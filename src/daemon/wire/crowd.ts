@@ -1,5 +1,5 @@
-import { CommandError } from '../../engine/errors.js';
-import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_BYTES_MAX, TRANSIT_MS_MAX } from '../../engine/limits.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_BYTES_MAX, TRANSIT_MS_MAX } from '../../engine/base/limits.js';
 import type { Connection, Responder } from './connection.js';
 
 const SWEEP_MS = 1000;

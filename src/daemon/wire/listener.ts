@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
-import { CONNECTIONS_MAX } from '../../engine/limits.js';
+import { CONNECTIONS_MAX } from '../../engine/base/limits.js';
 import { descriptorsForClients } from '../system/descriptors.js';
 import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/hosts.js';
 import { Connection, type Responder } from './connection.js';

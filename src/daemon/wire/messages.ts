@@ -1,9 +1,9 @@
-import { Doc, type Field } from '../../engine/bson/document.js';
-import { int32At, terminatorAt } from '../../engine/bson/layout.js';
-import { validateDocument } from '../../engine/bson/validate.js';
-import { BsonWriter } from '../../engine/bson/writer.js';
-import { CommandError } from '../../engine/errors.js';
-import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/limits.js';
+import { Doc, type Field } from '../../engine/base/bson/document.js';
+import { int32At, terminatorAt } from '../../engine/base/bson/layout.js';
+import { validateDocument } from '../../engine/base/bson/validate.js';
+import { BsonWriter } from '../../engine/base/bson/writer.js';
+import { CommandError } from '../../engine/base/errors.js';
+import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/base/limits.js';
 
 export const HEADER_BYTES = 16;
 

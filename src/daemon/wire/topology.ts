@@ -1,10 +1,10 @@
 import { hostname } from 'node:os';
-import { Doc, type Fields } from '../../engine/bson/document.js';
-import { dateAt } from '../../engine/bson/value.js';
-import type { Core } from '../../engine/core.js';
-import type { Topology } from '../../engine/journal/record.js';
-import type { Member } from '../../engine/state/members.js';
-import { toTimestamp } from '../../engine/time/cluster-time.js';
+import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { dateAt } from '../../engine/base/bson/value.js';
+import { toTimestamp } from '../../engine/base/time/cluster-time.js';
+import type { Core } from '../../engine/cluster/core.js';
+import type { Topology } from '../../engine/storage/journal/record.js';
+import type { Member } from '../../engine/storage/state/members.js';
 import { formatAddress, hostOf, isWildcard } from '../system/hosts.js';
 import type { Connection } from './connection.js';
 

@@ -1,18 +1,18 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { decode, encode } from '../codec.js';
-import type { Core } from '../core.js';
-import { syncDirectory } from '../files.js';
-import { Archive } from '../history/archive.js';
-import type { SizedMark } from '../journal/record.js';
-import { ClusterState } from '../state/cluster-state.js';
-import { SegmentTable } from '../state/segments.js';
-import { countDependingOn } from '../state/siting.js';
-import { STORE_FILE, SUMS_FILE } from '../store/database.js';
-import { type SharedState, Store } from '../store/store.js';
-import type { Clock } from '../time/clock.js';
-import { Operation } from '../time/operation.js';
-import type { NodeId, Peers } from './peers.js';
+import { decode, encode } from '../base/codec.js';
+import { syncDirectory } from '../base/files.js';
+import type { NodeId, Peers } from '../base/peers.js';
+import type { Clock } from '../base/time/clock.js';
+import { Operation } from '../base/time/operation.js';
+import { Archive } from '../storage/history/archive.js';
+import type { SizedMark } from '../storage/journal/record.js';
+import { ClusterState } from '../storage/state/cluster-state.js';
+import { SegmentTable } from '../storage/state/segments.js';
+import { countDependingOn } from '../storage/state/siting.js';
+import { STORE_FILE, SUMS_FILE } from '../storage/store/database.js';
+import { type SharedState, Store } from '../storage/store/store.js';
+import type { Core } from './core.js';
 import { callPeer, Method } from './rpc.js';
 
 // A node that is new, or has fallen behind the trimmed journal, takes the state that all nodes share from another.

@@ -1,4 +1,4 @@
-import type { Core } from '../core.js';
+import type { Core } from './core.js';
 
 export const CHECKPOINT_MS_MIN = 50;
 const CHECKPOINT_MS_MAX = 1000;

@@ -1,6 +1,6 @@
-import { CommandError } from '../errors.js';
-import type { Members } from '../state/members.js';
-import type { NodeId, Peers } from './peers.js';
+import { CommandError } from '../base/errors.js';
+import type { NodeId, Peers } from '../base/peers.js';
+import type { Members } from '../storage/state/members.js';
 import { callPeer, Method, PeerService } from './rpc.js';
 
 /** Answers whether the node serves. */

@@ -1,9 +1,9 @@
-import type { Core } from '../core.js';
-import { CommandError } from '../errors.js';
-import { type Announce, isApplied, type SizedMark } from '../journal/record.js';
-import { sleep } from '../time/clock.js';
-import type { ClusterTime } from '../time/cluster-time.js';
-import type { NodeId } from './peers.js';
+import { CommandError } from '../base/errors.js';
+import type { NodeId } from '../base/peers.js';
+import { sleep } from '../base/time/clock.js';
+import type { ClusterTime } from '../base/time/cluster-time.js';
+import { type Announce, isApplied, type SizedMark } from '../storage/journal/record.js';
+import type { Core } from './core.js';
 import { Method } from './rpc.js';
 
 export interface NodeInfo {

@@ -1,9 +1,9 @@
-import type { Fields } from '../bson/document.js';
-import { Doc } from '../bson/document.js';
-import { decode, decodeValidated, encode } from '../codec.js';
-import { CommandError } from '../errors.js';
-import { checkFormat } from '../format.js';
-import type { PeerHandler, Peers } from './peers.js';
+import type { Fields } from '../base/bson/document.js';
+import { Doc } from '../base/bson/document.js';
+import { decode, decodeValidated, encode } from '../base/codec.js';
+import { CommandError } from '../base/errors.js';
+import { checkFormat } from '../base/format.js';
+import type { PeerHandler, Peers } from '../base/peers.js';
 
 const PEER_PROTOCOL = 1;
 

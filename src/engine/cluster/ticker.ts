@@ -1,6 +1,6 @@
-import type { Core } from '../core.js';
-import type { Journal } from '../journal/journal.js';
-import type { SizedMark } from '../journal/record.js';
+import type { Journal } from '../storage/journal/journal.js';
+import type { SizedMark } from '../storage/journal/record.js';
+import type { Core } from './core.js';
 import { trimmableMark } from './trimming.js';
 
 export const TICK_MS = 500;

@@ -1,7 +1,7 @@
-import type { Log } from '../log.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import type { Clock } from '../time/clock.js';
-import { daysBetween, isLeap, newSteadyTime, steady } from '../time/steady-time.js';
+import type { Log } from '../base/log.js';
+import type { Clock } from '../base/time/clock.js';
+import { daysBetween, isLeap, newSteadyTime, steady } from '../base/time/steady-time.js';
+import type { ClusterState } from '../storage/state/cluster-state.js';
 
 /** A node's clock, whose date does not go along when the machine's leaps. It tells the log of clocks that are wrong. */
 export class Timekeeper implements Clock {

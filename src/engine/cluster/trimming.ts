@@ -1,8 +1,8 @@
-import type { SizedMark } from '../journal/record.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import { ITEM_KINDS } from '../state/placements.js';
-import { placementsOf } from '../state/siting.js';
-import type { NodeId } from './peers.js';
+import type { NodeId } from '../base/peers.js';
+import type { SizedMark } from '../storage/journal/record.js';
+import type { ClusterState } from '../storage/state/cluster-state.js';
+import { ITEM_KINDS } from '../storage/state/placements.js';
+import { placementsOf } from '../storage/state/siting.js';
 
 const MiB = 1024 * 1024;
 /** How much of the journal is held for a node that lags. Beyond that it is left to copy its data again. */

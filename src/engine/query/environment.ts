@@ -1,5 +1,5 @@
-import type { Collation } from '../bson/collation.js';
-import type { Value } from '../bson/value.js';
+import type { Collation } from '../base/bson/collation.js';
+import type { Value } from '../base/bson/value.js';
 
 /** What a command fixes for every filter, expression and stage that it compiles. */
 export interface Environment {

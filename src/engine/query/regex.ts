@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm';
-import { formatValue } from '../bson/format.js';
-import { CommandError } from '../errors.js';
-import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../limits.js';
+import { formatValue } from '../base/bson/format.js';
+import { CommandError } from '../base/errors.js';
+import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../base/limits.js';
 import { type Engine, Program, type RegexMatch } from './regex/program.js';
 
 export type { RegexMatch };

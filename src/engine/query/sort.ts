@@ -1,10 +1,10 @@
-import { compareValues } from '../bson/compare.js';
-import { Doc } from '../bson/document.js';
-import { formatValue } from '../bson/format.js';
-import { isNumeric, toNumber } from '../bson/numbers.js';
-import type { Value } from '../bson/value.js';
-import { CommandError, unsupported } from '../errors.js';
-import { KEY_FIELDS_MAX } from '../limits.js';
+import { compareValues } from '../base/bson/compare.js';
+import { Doc } from '../base/bson/document.js';
+import { formatValue } from '../base/bson/format.js';
+import { isNumeric, toNumber } from '../base/bson/numbers.js';
+import type { Value } from '../base/bson/value.js';
+import { CommandError, unsupported } from '../base/errors.js';
+import { KEY_FIELDS_MAX } from '../base/limits.js';
 import type { Environment } from './environment.js';
 import { type Path, splitPath } from './match/condition.js';
 import { tuplesOf } from './tuples.js';

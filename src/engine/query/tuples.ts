@@ -1,6 +1,6 @@
-import { Doc } from '../bson/document.js';
-import { isArray, UNDEFINED, type Value } from '../bson/value.js';
-import { CommandError } from '../errors.js';
+import { Doc } from '../base/bson/document.js';
+import { isArray, UNDEFINED, type Value } from '../base/bson/value.js';
+import { CommandError } from '../base/errors.js';
 import { type Path, positionOf } from './match/condition.js';
 
 /** One value for each path, `undefined` where it is missing. */

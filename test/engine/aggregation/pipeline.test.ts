@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/bson/collation.js';
+import { parseCollation } from '../../../src/engine/base/bson/collation.js';
 import { bindVariables } from '../../../src/engine/query/expression/compile.js';
 import { runPipeline } from '../../../src/engine/query/pipeline/run.js';
 import { compileDocumentStage } from '../../../src/engine/query/pipeline/stages.js';
 import { compileTransform } from '../../../src/engine/query/pipeline/transform.js';
-import { openScratch } from '../../../src/engine/store/scratch.js';
+import { openScratch } from '../../../src/engine/storage/store/scratch.js';
 import { anyDocument, codeOf, doc, env, hex, shown, value } from '../arbitraries.js';
 import { aggregate, collect, evaluate, sourcesOf, workspace } from './support.js';
 

@@ -1,5 +1,5 @@
 import { BSON } from 'bson';
-import { Doc } from '../../../src/engine/bson/document.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
 import { compileExpression } from '../../../src/engine/query/expression/compile.js';
 import { compileFilter } from '../../../src/engine/query/match/compile.js';
 import { sliceBatches, sortBatches } from '../../../src/engine/query/pipeline/order.js';

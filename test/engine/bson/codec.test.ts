@@ -1,11 +1,11 @@
 import { BSON } from 'bson';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compareValues } from '../../../src/engine/bson/compare.js';
-import { Doc } from '../../../src/engine/bson/document.js';
-import { formatValue } from '../../../src/engine/bson/format.js';
-import { encodeKey } from '../../../src/engine/bson/key.js';
-import { validateDocument } from '../../../src/engine/bson/validate.js';
+import { compareValues } from '../../../src/engine/base/bson/compare.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
+import { formatValue } from '../../../src/engine/base/bson/format.js';
+import { encodeKey } from '../../../src/engine/base/bson/key.js';
+import { validateDocument } from '../../../src/engine/base/bson/validate.js';
 import { anyDocument, codeOf, decimal, doc, double, hex, value } from '../arbitraries.js';
 
 /** A copy that has no bytes yet, so that writing it encodes every value. */

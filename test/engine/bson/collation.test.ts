@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/bson/collation.js';
-import { compareValues } from '../../../src/engine/bson/compare.js';
+import { parseCollation } from '../../../src/engine/base/bson/collation.js';
+import { compareValues } from '../../../src/engine/base/bson/compare.js';
 import { codeOf, doc, shown, value } from '../arbitraries.js';
 
 test.each([

@@ -1,9 +1,9 @@
 import { Decimal as DecimalJs } from 'decimal.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decimalToString, parseDecimal } from '../../../src/engine/bson/decimal.js';
-import { add, divide, multiply, overflowed, subtract, wholeNumber } from '../../../src/engine/bson/numbers.js';
-import { Double } from '../../../src/engine/bson/value.js';
+import { decimalToString, parseDecimal } from '../../../src/engine/base/bson/decimal.js';
+import { add, divide, multiply, overflowed, subtract, wholeNumber } from '../../../src/engine/base/bson/numbers.js';
+import { Double } from '../../../src/engine/base/bson/value.js';
 
 const Reference = DecimalJs.clone({ precision: 34, rounding: DecimalJs.ROUND_HALF_EVEN });
 

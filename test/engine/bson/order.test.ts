@@ -2,8 +2,8 @@ import Database from 'better-sqlite3';
 import { BSON } from 'bson';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compareValues, identical } from '../../../src/engine/bson/compare.js';
-import { encodeKey, KEY_END } from '../../../src/engine/bson/key.js';
+import { compareValues, identical } from '../../../src/engine/base/bson/compare.js';
+import { encodeKey, KEY_END } from '../../../src/engine/base/bson/key.js';
 import { anyNumber, anyValue, decimal, double, value } from '../arbitraries.js';
 
 const order = (a, b) => Number(a > b) - Number(a < b);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Doc } from '../../../src/engine/bson/document.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
 import {
   comparePositions,
   formatToken,
@@ -8,7 +8,7 @@ import {
   parseToken,
   TokenKind,
   tokenDocument,
-} from '../../../src/engine/history/token.js';
+} from '../../../src/engine/storage/history/token.js';
 
 const RUNS = { seed: 1, numRuns: 2000 };
 const near = (...edges) => fc.tuple(fc.constantFrom(...edges), fc.nat(2)).map(([edge, offset]) => edge + offset);

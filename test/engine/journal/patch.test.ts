@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decode, encode } from '../../../src/engine/codec.js';
-import { applyPatch, makePatch } from '../../../src/engine/journal/patch.js';
+import { decode, encode } from '../../../src/engine/base/codec.js';
+import { applyPatch, makePatch } from '../../../src/engine/storage/journal/patch.js';
 import { doc, hex, smallDocument } from '../arbitraries.js';
 
 const ballast = 'x'.repeat(20_000);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Doc } from '../../../src/engine/bson/document.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
 import { compileUpdate } from '../../../src/engine/query/update/compile.js';
 import {
   codeOf,

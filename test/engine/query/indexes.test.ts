@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/bson/collation.js';
+import { parseCollation } from '../../../src/engine/base/bson/collation.js';
 import { isNewIndex, parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
 import { codeOf, doc, hex, shown } from '../arbitraries.js';
 

@@ -1,6 +1,6 @@
 import { BSON } from 'bson';
 import { expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/bson/collation.js';
+import { parseCollation } from '../../../src/engine/base/bson/collation.js';
 import { compileFilter, matchedPosition } from '../../../src/engine/query/match/compile.js';
 import { compileSort } from '../../../src/engine/query/sort.js';
 import { codeOf, decimal, doc, double, env } from '../arbitraries.js';

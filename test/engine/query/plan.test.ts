@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/bson/collation.js';
-import { encodeKey } from '../../../src/engine/bson/key.js';
+import { parseCollation } from '../../../src/engine/base/bson/collation.js';
+import { encodeKey } from '../../../src/engine/base/bson/key.js';
 import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
 import { planQuery, pointKey } from '../../../src/engine/query/indexes/plan.js';
 import { compileFilter } from '../../../src/engine/query/match/compile.js';

@@ -1,6 +1,6 @@
 import { BSON } from 'bson';
 import { expect, test } from 'vitest';
-import { formatValue } from '../../../src/engine/bson/format.js';
+import { formatValue } from '../../../src/engine/base/bson/format.js';
 import { compileUpdate } from '../../../src/engine/query/update/compile.js';
 import { codeOf, decimal, doc, double, env, value } from '../arbitraries.js';
 

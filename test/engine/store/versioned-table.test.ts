@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { Doc } from '../../../src/engine/bson/document.js';
-import { KEY_END } from '../../../src/engine/bson/key.js';
-import { Store } from '../../../src/engine/store/store.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
+import { KEY_END } from '../../../src/engine/base/bson/key.js';
+import { Store } from '../../../src/engine/storage/store/store.js';
 import { scratchDirectory } from '../../support/node.js';
 
 const store = new Store(scratchDirectory());

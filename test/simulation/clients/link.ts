@@ -1,6 +1,6 @@
 import { type Document, deserialize, serialize } from 'bson';
 import type { Connection } from '../../../src/daemon/wire/connection.js';
-import { Doc } from '../../../src/engine/bson/document.js';
+import { Doc } from '../../../src/engine/base/bson/document.js';
 import type { Host } from '../world/host.js';
 import type { World } from '../world/world.js';
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert';
-import type { Follower, Journal, JournalEntry, Mark } from '../../../src/engine/journal/journal.js';
+import type { Follower, Journal, JournalEntry, Mark } from '../../../src/engine/storage/journal/journal.js';
 import type { Process } from './process.js';
 import type { Scheduler } from './scheduler.js';
 import type { Weather } from './weather.js';

@@ -1,4 +1,4 @@
-import type { PeerHandler, Peers } from '../../../src/engine/cluster/peers.js';
+import type { PeerHandler, Peers } from '../../../src/engine/base/peers.js';
 import type { Machine, Process } from './process.js';
 import type { Weather } from './weather.js';
 

@@ -1,5 +1,5 @@
 import type { Random } from '../../../src/cli/verify/random.js';
-import type { Clock } from '../../../src/engine/time/clock.js';
+import type { Clock } from '../../../src/engine/base/time/clock.js';
 import type { Scheduler } from './scheduler.js';
 
 const EPOCH_MS = Date.UTC(2030, 0, 1);

@@ -1,5 +1,5 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import { countWhile } from '../../../src/engine/structures/sorted.js';
+import { countWhile } from '../../../src/engine/base/structures/sorted.js';
 
 interface Timer {
   readonly atMs: number;

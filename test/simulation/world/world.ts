@@ -1,5 +1,5 @@
 import { Random } from '../../../src/cli/verify/random.js';
-import type { Control, Settings } from '../../../src/engine/journal/record.js';
+import type { Control, Settings } from '../../../src/engine/storage/journal/record.js';
 import { Host } from './host.js';
 import { MemoryJournal } from './journal.js';
 import { Network } from './network.js';

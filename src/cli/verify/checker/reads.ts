@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { countWhile } from '../../../engine/structures/sorted.js';
+import { countWhile } from '../../../engine/base/structures/sorted.js';
 import { type Read, type Target, targetOf } from './evidence.js';
 import { type Change, groupChanges } from './replay.js';
 import { compareTimes } from './streams.js';

@@ -1,4 +1,4 @@
-import { countWhile } from '../../../engine/structures/sorted.js';
+import { countWhile } from '../../../engine/base/structures/sorted.js';
 import { type ChangeEvent, type Evidence, type Reading, tokenOf } from './evidence.js';
 import { type Violation, violation } from './violation.js';
 

@@ -1,5 +1,5 @@
-import { compareTokens, parseTokenText } from '../../../engine/history/token.js';
-import { parseProgress } from '../../../engine/streams/snapshot/progress.js';
+import { parseProgress } from '../../../engine/services/streams/snapshot/progress.js';
+import { compareTokens, parseTokenText } from '../../../engine/storage/history/token.js';
 import { type Fields, isFields } from '../../ejson/parse.js';
 import { namespaceOf, type Scope } from '../../input/namespace.js';
 import type { WatchFlags } from '../flags.js';

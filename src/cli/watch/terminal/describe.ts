@@ -1,4 +1,4 @@
-import { Type } from '../../../engine/bson/value.js';
+import { Type } from '../../../engine/base/bson/value.js';
 import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../ejson/raw.js';
 import { toJson } from '../../ejson/write.js';
 import { clip } from '../../output/layout.js';

@@ -1,4 +1,4 @@
-import type { NodeId } from '../../../engine/cluster/peers.js';
+import type { NodeId } from '../../../engine/base/peers.js';
 import type { EtcdRole } from '../../backbone/backbone.js';
 import type { Member } from '../../etcd/api.js';
 import { confirmedMembers } from '../../etcd/membership.js';

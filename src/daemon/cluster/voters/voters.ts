@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { NodeId } from '../../../engine/cluster/peers.js';
-import { CommandError } from '../../../engine/errors.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { NodeId } from '../../../engine/base/peers.js';
 import type { Roles } from '../../backbone/backbone.js';
 import type { Member } from '../../etcd/api.js';
 import { handOver } from '../../etcd/membership.js';

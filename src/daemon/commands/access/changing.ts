@@ -1,9 +1,9 @@
-import { type AccountChange, type AccountId, describeAccount, homeOf } from '../../../engine/access/account.js';
-import type { AccountTable } from '../../../engine/access/account-table.js';
-import { type Action, databaseTarget, type Need, needs } from '../../../engine/access/actions.js';
-import { checkChange, checkRolesExist } from '../../../engine/access/rules.js';
-import { CommandError } from '../../../engine/errors.js';
-import { isApplied } from '../../../engine/journal/record.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { type AccountChange, type AccountId, describeAccount, homeOf } from '../../../engine/storage/access/account.js';
+import type { AccountTable } from '../../../engine/storage/access/account-table.js';
+import { type Action, databaseTarget, type Need, needs } from '../../../engine/storage/access/actions.js';
+import { checkChange, checkRolesExist } from '../../../engine/storage/access/rules.js';
+import { isApplied } from '../../../engine/storage/journal/record.js';
 import type { Request } from '../../requests/request.js';
 
 // What the commands that change users and roles have in common.

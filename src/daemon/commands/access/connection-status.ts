@@ -1,5 +1,5 @@
-import { Grants } from '../../../engine/access/grants.js';
-import { Doc } from '../../../engine/bson/document.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { Grants } from '../../../engine/storage/access/grants.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { idDocument, privilegeDocuments, roleDocuments } from './notation.js';

@@ -1,3 +1,10 @@
+import { Doc } from '../../../engine/base/bson/document.js';
+import { FieldReader } from '../../../engine/base/bson/fields.js';
+import { formatValue } from '../../../engine/base/bson/format.js';
+import type { Value } from '../../../engine/base/bson/value.js';
+import { CommandError, unsupported } from '../../../engine/base/errors.js';
+import { ACCOUNT_NAME_BYTES_MAX } from '../../../engine/base/limits.js';
+import { checkDatabaseName, collectionOf, databaseOf } from '../../../engine/base/namespace.js';
 import {
   type AccountId,
   ANY_RESOURCE,
@@ -5,16 +12,9 @@ import {
   homeOf,
   nameOf,
   type Privilege,
-} from '../../../engine/access/account.js';
-import { ACTIONS, type Action, CLUSTER, type Target } from '../../../engine/access/actions.js';
-import { Grants } from '../../../engine/access/grants.js';
-import { Doc } from '../../../engine/bson/document.js';
-import { FieldReader } from '../../../engine/bson/fields.js';
-import { formatValue } from '../../../engine/bson/format.js';
-import type { Value } from '../../../engine/bson/value.js';
-import { CommandError, unsupported } from '../../../engine/errors.js';
-import { ACCOUNT_NAME_BYTES_MAX } from '../../../engine/limits.js';
-import { checkDatabaseName, collectionOf, databaseOf } from '../../../engine/namespace.js';
+} from '../../../engine/storage/access/account.js';
+import { ACTIONS, type Action, CLUSTER, type Target } from '../../../engine/storage/access/actions.js';
+import { Grants } from '../../../engine/storage/access/grants.js';
 import type { Request } from '../../requests/request.js';
 
 // Users, roles and privileges as MongoDB's commands write them.

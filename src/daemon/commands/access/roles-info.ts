@@ -1,10 +1,10 @@
-import { type AccountId, homeOf, nameOf, type Role } from '../../../engine/access/account.js';
-import type { AccountTable } from '../../../engine/access/account-table.js';
-import { builtInRole, builtInRoleIds } from '../../../engine/access/built-in-roles.js';
-import { Grants } from '../../../engine/access/grants.js';
-import { Doc } from '../../../engine/bson/document.js';
-import { isNumeric } from '../../../engine/bson/numbers.js';
-import { isArray } from '../../../engine/bson/value.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { isNumeric } from '../../../engine/base/bson/numbers.js';
+import { isArray } from '../../../engine/base/bson/value.js';
+import { type AccountId, homeOf, nameOf, type Role } from '../../../engine/storage/access/account.js';
+import type { AccountTable } from '../../../engine/storage/access/account-table.js';
+import { builtInRole, builtInRoleIds } from '../../../engine/storage/access/built-in-roles.js';
+import { Grants } from '../../../engine/storage/access/grants.js';
 import { onDatabase } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { onHomesOf } from './changing.js';

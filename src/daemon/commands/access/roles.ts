@@ -1,3 +1,6 @@
+import type { Fields } from '../../../engine/base/bson/document.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { databaseOf } from '../../../engine/base/namespace.js';
 import {
   type AccountId,
   describeAccount,
@@ -5,15 +8,18 @@ import {
   nameOf,
   type Privilege,
   type Role,
-} from '../../../engine/access/account.js';
-import type { AccountTable } from '../../../engine/access/account-table.js';
-import { type Action, databaseTarget, EVERY_DATABASE, type Need, needs } from '../../../engine/access/actions.js';
-import { builtInRole } from '../../../engine/access/built-in-roles.js';
-import { Grants } from '../../../engine/access/grants.js';
-import { checkRolesExist } from '../../../engine/access/rules.js';
-import type { Fields } from '../../../engine/bson/document.js';
-import { CommandError } from '../../../engine/errors.js';
-import { databaseOf } from '../../../engine/namespace.js';
+} from '../../../engine/storage/access/account.js';
+import type { AccountTable } from '../../../engine/storage/access/account-table.js';
+import {
+  type Action,
+  databaseTarget,
+  EVERY_DATABASE,
+  type Need,
+  needs,
+} from '../../../engine/storage/access/actions.js';
+import { builtInRole } from '../../../engine/storage/access/built-in-roles.js';
+import { Grants } from '../../../engine/storage/access/grants.js';
+import { checkRolesExist } from '../../../engine/storage/access/rules.js';
 import { onDatabase } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { changeAccounts, checkHome, onHomesOf, withoutRoles } from './changing.js';

@@ -1,8 +1,8 @@
-import { Doc, type Fields } from '../../../engine/bson/document.js';
-import { FieldReader } from '../../../engine/bson/fields.js';
-import { Binary } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import { checkDatabaseName } from '../../../engine/namespace.js';
+import { Doc, type Fields } from '../../../engine/base/bson/document.js';
+import { FieldReader } from '../../../engine/base/bson/fields.js';
+import { Binary } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { checkDatabaseName } from '../../../engine/base/namespace.js';
 import type { LoginStep } from '../../access/logins.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import { MECHANISM } from '../../access/scram.js';

@@ -1,9 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { type AccountId, describeAccount, homeOf, nameOf, type User } from '../../../engine/access/account.js';
-import type { AccountTable } from '../../../engine/access/account-table.js';
-import { type Action, databaseTarget, EVERY_DATABASE, type Need, needs } from '../../../engine/access/actions.js';
-import type { Fields } from '../../../engine/bson/document.js';
-import { CommandError, unsupported } from '../../../engine/errors.js';
+import type { Fields } from '../../../engine/base/bson/document.js';
+import { CommandError, unsupported } from '../../../engine/base/errors.js';
+import { type AccountId, describeAccount, homeOf, nameOf, type User } from '../../../engine/storage/access/account.js';
+import type { AccountTable } from '../../../engine/storage/access/account-table.js';
+import {
+  type Action,
+  databaseTarget,
+  EVERY_DATABASE,
+  type Need,
+  needs,
+} from '../../../engine/storage/access/actions.js';
 import { onDatabase } from '../../access/privileges.js';
 import { createVerifier, MECHANISM } from '../../access/scram.js';
 import type { Request, WireCommand } from '../../requests/request.js';

@@ -1,6 +1,6 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { Binary, integer } from '../../../engine/bson/value.js';
-import { toTimestamp } from '../../../engine/time/cluster-time.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { Binary, integer } from '../../../engine/base/bson/value.js';
+import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
 import { onCluster } from '../../access/privileges.js';
 import { DIRECTORY_FORMAT } from '../../data-directory.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,6 +1,6 @@
-import { dateAt } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import { drain } from '../../../engine/placement/drain.js';
+import { dateAt } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { drain } from '../../../engine/services/placement/drain.js';
 import { onCluster } from '../../access/privileges.js';
 import { INVITATION_SECONDS_MAX } from '../../cluster/invitation.js';
 import type { WireCommand } from '../../requests/request.js';

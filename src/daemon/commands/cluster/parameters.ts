@@ -1,9 +1,9 @@
-import { Doc, type Fields } from '../../../engine/bson/document.js';
-import { formatValue } from '../../../engine/bson/format.js';
-import { wholeNumber } from '../../../engine/bson/numbers.js';
-import { integer, isArray, type Value } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import { type Settings, TOPOLOGIES } from '../../../engine/journal/record.js';
+import { Doc, type Fields } from '../../../engine/base/bson/document.js';
+import { formatValue } from '../../../engine/base/bson/format.js';
+import { wholeNumber } from '../../../engine/base/bson/numbers.js';
+import { integer, isArray, type Value } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { type Settings, TOPOLOGIES } from '../../../engine/storage/journal/record.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,7 +1,7 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { formatValue } from '../../../engine/bson/format.js';
-import { integer, type Value } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { formatValue } from '../../../engine/base/bson/format.js';
+import { integer, type Value } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
 import { onCluster, onFullNamespace } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,7 +1,7 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { integer } from '../../../engine/bson/value.js';
-import { replicationOf } from '../../../engine/placement/report.js';
-import { toTimestamp } from '../../../engine/time/cluster-time.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
+import { replicationOf } from '../../../engine/services/placement/report.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,10 +1,10 @@
-import type { Action } from '../../../engine/access/actions.js';
-import { Doc, type Fields } from '../../../engine/bson/document.js';
-import { FieldReader } from '../../../engine/bson/fields.js';
-import { Double, integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import { type Namespace, parseNamespace } from '../../../engine/namespace.js';
-import type { Statement, WriteResult } from '../../../engine/writes/request.js';
+import { Doc, type Fields } from '../../../engine/base/bson/document.js';
+import { FieldReader } from '../../../engine/base/bson/fields.js';
+import { Double, integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { type Namespace, parseNamespace } from '../../../engine/base/namespace.js';
+import type { Statement, WriteResult } from '../../../engine/execution/writes/request.js';
+import type { Action } from '../../../engine/storage/access/actions.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { listCursor, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';

@@ -1,9 +1,9 @@
-import { Doc } from '../../../engine/bson/document.js';
-import type { FieldReader } from '../../../engine/bson/fields.js';
-import { isNumeric, toNumber } from '../../../engine/bson/numbers.js';
-import { integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import type { FindRequest } from '../../../engine/reads/queries.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
+import { isNumeric, toNumber } from '../../../engine/base/bson/numbers.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { FindRequest } from '../../../engine/execution/reads/queries.js';
 import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

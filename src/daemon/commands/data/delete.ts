@@ -1,6 +1,6 @@
-import type { FieldReader } from '../../../engine/bson/fields.js';
-import { CommandError } from '../../../engine/errors.js';
-import type { Statement } from '../../../engine/writes/request.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { Statement } from '../../../engine/execution/writes/request.js';
 import { onCollection } from '../../access/privileges.js';
 import { readHint } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,5 +1,5 @@
-import { Doc } from '../../../engine/bson/document.js';
-import type { FieldReader } from '../../../engine/bson/fields.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
 import { onCollection } from '../../access/privileges.js';
 import { openQueries, readHint, snapshotTimeOf } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

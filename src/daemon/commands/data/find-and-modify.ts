@@ -1,8 +1,8 @@
-import { needs } from '../../../engine/access/actions.js';
-import { Doc } from '../../../engine/bson/document.js';
-import type { FieldReader } from '../../../engine/bson/fields.js';
-import { CommandError } from '../../../engine/errors.js';
-import { errorOf, type Statement } from '../../../engine/writes/request.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { errorOf, type Statement } from '../../../engine/execution/writes/request.js';
+import { needs } from '../../../engine/storage/access/actions.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,9 +1,9 @@
-import { Doc } from '../../../engine/bson/document.js';
-import type { FieldReader } from '../../../engine/bson/fields.js';
-import { CommandError } from '../../../engine/errors.js';
-import { QueryCursor } from '../../../engine/reads/cursor.js';
-import type { FindRequest } from '../../../engine/reads/queries.js';
-import { TailingCursor } from '../../../engine/reads/tailing.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { QueryCursor } from '../../../engine/execution/reads/cursor.js';
+import type { FindRequest } from '../../../engine/execution/reads/queries.js';
+import { TailingCursor } from '../../../engine/execution/reads/tailing.js';
 import { onCollection } from '../../access/privileges.js';
 import { openCursor, openQueries, readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,5 +1,5 @@
-import { CommandError } from '../../../engine/errors.js';
-import { ChangeStream } from '../../../engine/streams/stream.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { ChangeStream } from '../../../engine/services/streams/stream.js';
 import type { Cursor } from '../../requests/cursors.js';
 import { inflict } from '../../requests/fail-points.js';
 import { cursorIdOf, cursorReply, nextBatch } from '../../requests/reading.js';

@@ -1,4 +1,4 @@
-import { CLUSTER, needs } from '../../../engine/access/actions.js';
+import { CLUSTER, needs } from '../../../engine/storage/access/actions.js';
 import { OWNERSHIP } from '../../access/privileges.js';
 import { cursorIdOf } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

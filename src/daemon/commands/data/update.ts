@@ -1,7 +1,7 @@
-import type { FieldReader } from '../../../engine/bson/fields.js';
-import { integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import type { Statement } from '../../../engine/writes/request.js';
+import type { FieldReader } from '../../../engine/base/bson/fields.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { Statement } from '../../../engine/execution/writes/request.js';
 import { writeNeeds } from '../../access/privileges.js';
 import { readHint, readSort } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

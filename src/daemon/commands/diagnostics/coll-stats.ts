@@ -1,6 +1,6 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { sharesByLeader } from '../../../engine/reads/statistics.js';
-import { notAView } from '../../../engine/schema/change.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { sharesByLeader } from '../../../engine/execution/reads/statistics.js';
+import { notAView } from '../../../engine/execution/schema/change.js';
 import { onCollection } from '../../access/privileges.js';
 import { readScale, storageStatsOf } from '../../reports/collections.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,7 +1,7 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { formatValue } from '../../../engine/bson/format.js';
-import { integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { formatValue } from '../../../engine/base/bson/format.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import { onCluster } from '../../access/privileges.js';

@@ -1,4 +1,4 @@
-import { Doc } from '../../../engine/bson/document.js';
+import { Doc } from '../../../engine/base/bson/document.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { ownAddress } from '../../wire/topology.js';

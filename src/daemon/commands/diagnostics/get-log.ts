@@ -1,5 +1,5 @@
-import { integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

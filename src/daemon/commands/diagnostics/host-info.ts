@@ -1,6 +1,6 @@
 import * as os from 'node:os';
-import { Doc } from '../../../engine/bson/document.js';
-import { dateAt } from '../../../engine/bson/value.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { dateAt } from '../../../engine/base/bson/value.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,7 +1,7 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { Double, dateAt, integer } from '../../../engine/bson/value.js';
-import { MEMORY } from '../../../engine/memory.js';
-import { MONGODB_VERSION } from '../../../engine/reads/config-views.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { Double, dateAt, integer } from '../../../engine/base/bson/value.js';
+import { MEMORY } from '../../../engine/base/memory.js';
+import { MONGODB_VERSION } from '../../../engine/execution/reads/config-views.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { describeMember, ownAddress, topologyFor } from '../../wire/topology.js';

@@ -1,8 +1,8 @@
-import type { Doc } from '../../../engine/bson/document.js';
-import { FieldReader } from '../../../engine/bson/fields.js';
-import { CommandError } from '../../../engine/errors.js';
-import { type IndexChange, modifyCollection } from '../../../engine/schema/modify.js';
-import { readModifications } from '../../../engine/schema/options.js';
+import type { Doc } from '../../../engine/base/bson/document.js';
+import { FieldReader } from '../../../engine/base/bson/fields.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { type IndexChange, modifyCollection } from '../../../engine/execution/schema/modify.js';
+import { readModifications } from '../../../engine/execution/schema/options.js';
 import { onCollection } from '../../access/privileges.js';
 import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';

@@ -1,11 +1,11 @@
-import type { Doc } from '../../../engine/bson/document.js';
-import type { Core } from '../../../engine/core.js';
-import { CommandError } from '../../../engine/errors.js';
-import type { Namespace } from '../../../engine/namespace.js';
-import { creationOf } from '../../../engine/schema/collections.js';
-import { newIndexes, withIndexes } from '../../../engine/schema/index-specs.js';
-import type { IndexCounts } from '../../../engine/schema/indexes.js';
-import type { Draft } from '../../../engine/writes/draft.js';
+import type { Doc } from '../../../engine/base/bson/document.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { Namespace } from '../../../engine/base/namespace.js';
+import type { Core } from '../../../engine/cluster/core.js';
+import { creationOf } from '../../../engine/execution/schema/collections.js';
+import { newIndexes, withIndexes } from '../../../engine/execution/schema/index-specs.js';
+import type { IndexCounts } from '../../../engine/execution/schema/indexes.js';
+import type { Draft } from '../../../engine/execution/writes/draft.js';
 import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

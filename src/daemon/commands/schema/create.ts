@@ -1,9 +1,9 @@
-import { needs } from '../../../engine/access/actions.js';
-import { compareValues } from '../../../engine/bson/compare.js';
-import { CommandError } from '../../../engine/errors.js';
+import { compareValues } from '../../../engine/base/bson/compare.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { checkSameOptions, createCollection, creationOf } from '../../../engine/execution/schema/collections.js';
+import { readCreationOptions } from '../../../engine/execution/schema/options.js';
 import { ID_INDEX } from '../../../engine/query/indexes/definition.js';
-import { checkSameOptions, createCollection, creationOf } from '../../../engine/schema/collections.js';
-import { readCreationOptions } from '../../../engine/schema/options.js';
+import { needs } from '../../../engine/storage/access/actions.js';
 import { viewNeeds } from '../../access/view-needs.js';
 import type { WireCommand } from '../../requests/request.js';
 

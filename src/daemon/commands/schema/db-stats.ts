@@ -1,7 +1,7 @@
-import { Double, integer } from '../../../engine/bson/value.js';
-import type { Core } from '../../../engine/core.js';
-import { unsupported } from '../../../engine/errors.js';
-import { indexBytesPerDocument } from '../../../engine/reads/statistics.js';
+import { Double, integer } from '../../../engine/base/bson/value.js';
+import { unsupported } from '../../../engine/base/errors.js';
+import type { Core } from '../../../engine/cluster/core.js';
+import { indexBytesPerDocument } from '../../../engine/execution/reads/statistics.js';
 import { onDatabase } from '../../access/privileges.js';
 import { readScale } from '../../reports/collections.js';
 import type { Request, WireCommand } from '../../requests/request.js';

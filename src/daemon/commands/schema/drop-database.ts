@@ -1,4 +1,4 @@
-import * as collections from '../../../engine/schema/collections.js';
+import * as collections from '../../../engine/execution/schema/collections.js';
 import { onDatabase } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,4 +1,4 @@
-import { dropCollection } from '../../../engine/schema/collections.js';
+import { dropCollection } from '../../../engine/execution/schema/collections.js';
 import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,11 +1,11 @@
-import { databaseTarget } from '../../../engine/access/actions.js';
-import { Doc } from '../../../engine/bson/document.js';
-import { uuidValue } from '../../../engine/history/encoder.js';
-import { collectionOf, databaseOf } from '../../../engine/namespace.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { collectionOf, databaseOf } from '../../../engine/base/namespace.js';
+import { CONFIG_VIEWS } from '../../../engine/execution/reads/config-views.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
-import { CONFIG_VIEWS } from '../../../engine/reads/config-views.js';
-import { Collection } from '../../../engine/state/collection.js';
+import { databaseTarget } from '../../../engine/storage/access/actions.js';
+import { uuidValue } from '../../../engine/storage/history/encoder.js';
+import { Collection } from '../../../engine/storage/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

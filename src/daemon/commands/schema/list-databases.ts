@@ -1,7 +1,7 @@
-import { CLUSTER } from '../../../engine/access/actions.js';
-import { Doc } from '../../../engine/bson/document.js';
+import { Doc } from '../../../engine/base/bson/document.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
+import { CLUSTER } from '../../../engine/storage/access/actions.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { measureDatabase } from './db-stats.js';

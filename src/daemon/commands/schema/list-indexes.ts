@@ -1,4 +1,4 @@
-import { existing, notAView } from '../../../engine/schema/change.js';
+import { existing, notAView } from '../../../engine/execution/schema/change.js';
 import { onCollection } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';

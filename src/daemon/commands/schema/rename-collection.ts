@@ -1,6 +1,6 @@
-import { databaseTarget, needs } from '../../../engine/access/actions.js';
-import { databaseOf, parseNamespace } from '../../../engine/namespace.js';
-import * as collections from '../../../engine/schema/collections.js';
+import { databaseOf, parseNamespace } from '../../../engine/base/namespace.js';
+import * as collections from '../../../engine/execution/schema/collections.js';
+import { databaseTarget, needs } from '../../../engine/storage/access/actions.js';
 import type { WireCommand } from '../../requests/request.js';
 
 export const renameCollection: WireCommand = {

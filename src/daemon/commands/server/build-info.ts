@@ -1,6 +1,6 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { DOCUMENT_BYTES_MAX } from '../../../engine/limits.js';
-import { MONGODB_VERSION } from '../../../engine/reads/config-views.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { DOCUMENT_BYTES_MAX } from '../../../engine/base/limits.js';
+import { MONGODB_VERSION } from '../../../engine/execution/reads/config-views.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

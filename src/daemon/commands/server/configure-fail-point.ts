@@ -1,5 +1,5 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { CommandError } from '../../../engine/errors.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { CommandError } from '../../../engine/base/errors.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,6 +1,6 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { CommandError } from '../../../engine/errors.js';
-import { SNAPSHOT_WINDOW_MS, TRANSACTION_LIFETIME_MS } from '../../../engine/limits.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { SNAPSHOT_WINDOW_MS, TRANSACTION_LIFETIME_MS } from '../../../engine/base/limits.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

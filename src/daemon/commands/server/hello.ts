@@ -1,12 +1,12 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { wholeNumber } from '../../../engine/bson/numbers.js';
-import { dateAt, ObjectId } from '../../../engine/bson/value.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { wholeNumber } from '../../../engine/base/bson/numbers.js';
+import { dateAt, ObjectId } from '../../../engine/base/bson/value.js';
 import {
   DOCUMENT_BYTES_MAX,
   MESSAGE_BYTES_MAX,
   SESSION_LIFETIME_MS,
   WRITE_BATCH_STATEMENTS_MAX,
-} from '../../../engine/limits.js';
+} from '../../../engine/base/limits.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { describeMember, topologyFor } from '../../wire/topology.js';

@@ -1,8 +1,8 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { Double, dateAt } from '../../../engine/bson/value.js';
-import type { Core } from '../../../engine/core.js';
-import { CommandError } from '../../../engine/errors.js';
-import type { Member } from '../../../engine/state/members.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { Double, dateAt } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import type { Core } from '../../../engine/cluster/core.js';
+import type { Member } from '../../../engine/storage/state/members.js';
 import { onCluster } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { addressOf, opTimeOf, primaryOf, SET_NAME, topologyFor } from '../../wire/topology.js';

@@ -1,4 +1,4 @@
-import type { WriteId } from '../../../engine/journal/record.js';
+import type { WriteId } from '../../../engine/storage/journal/record.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -1,6 +1,6 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { isArray } from '../../../engine/bson/value.js';
-import { CommandError, unsupported } from '../../../engine/errors.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { isArray } from '../../../engine/base/bson/value.js';
+import { CommandError, unsupported } from '../../../engine/base/errors.js';
 import { ANY_PRIVILEGE, onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { type Request, sessionOf } from '../../requests/request.js';

@@ -1,5 +1,5 @@
-import { integer } from '../../../engine/bson/value.js';
-import { toTimestamp } from '../../../engine/time/cluster-time.js';
+import { integer } from '../../../engine/base/bson/value.js';
+import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { consumerDocument } from './consumers.js';

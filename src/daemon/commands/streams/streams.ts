@@ -1,9 +1,9 @@
-import { Doc } from '../../../engine/bson/document.js';
-import { dateAt, integer } from '../../../engine/bson/value.js';
-import { CommandError } from '../../../engine/errors.js';
-import { describeShare } from '../../../engine/keys/share.js';
-import type { StreamReport } from '../../../engine/streams/report.js';
-import { toTimestamp } from '../../../engine/time/cluster-time.js';
+import { Doc } from '../../../engine/base/bson/document.js';
+import { dateAt, integer } from '../../../engine/base/bson/value.js';
+import { CommandError } from '../../../engine/base/errors.js';
+import { describeShare } from '../../../engine/base/keys/share.js';
+import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
+import type { StreamReport } from '../../../engine/services/streams/report.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

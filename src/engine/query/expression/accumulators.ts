@@ -1,7 +1,7 @@
-import { compareValues } from '../../bson/compare.js';
-import { addDecimals, decimalOf, partsOfDouble } from '../../bson/decimal.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { addDecimals, decimalOf, partsOfDouble } from '../../base/bson/decimal.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
 import {
   divide,
   fitsInt64,
@@ -11,9 +11,9 @@ import {
   toDecimal,
   toNumber,
   wholeNumber,
-} from '../../bson/numbers.js';
-import { Decimal, Double, integer, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+} from '../../base/bson/numbers.js';
+import { Decimal, Double, integer, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { sizeOf } from './bounds.js';
 import { isNullish } from './coerce.js';

@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { COMMAND_DEPTH_MAX, EXPRESSION_STEPS_MAX, INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { COMMAND_DEPTH_MAX, EXPRESSION_STEPS_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
 
 /** About what an element's type, name and a fixed-size value take. */
 export const ELEMENT_BYTES = 16;

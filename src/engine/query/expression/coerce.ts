@@ -1,7 +1,17 @@
-import { decimalToString } from '../../bson/decimal.js';
-import { isNumeric, isZero, wholeNumber } from '../../bson/numbers.js';
-import { DateTime, Decimal, Double, ObjectId, Opaque, Timestamp, Type, typeName, UNDEFINED } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { decimalToString } from '../../base/bson/decimal.js';
+import { isNumeric, isZero, wholeNumber } from '../../base/bson/numbers.js';
+import {
+  DateTime,
+  Decimal,
+  Double,
+  ObjectId,
+  Opaque,
+  Timestamp,
+  Type,
+  typeName,
+  UNDEFINED,
+} from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Result } from './scope.js';
 import { formatDate, ISO_FORMAT } from './time/format.js';
 import { UTC } from './time/zone.js';

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { UUID } from 'bson';
-import { parseDecimal, partsOf } from '../../bson/decimal.js';
-import { formatValue } from '../../bson/format.js';
-import { isNumeric, isZero, type Numeric, toDecimal, toNumber, truncated } from '../../bson/numbers.js';
+import { parseDecimal, partsOf } from '../../base/bson/decimal.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isNumeric, isZero, type Numeric, toDecimal, toNumber, truncated } from '../../base/bson/numbers.js';
 import {
   Binary,
   DateTime,
@@ -15,8 +15,8 @@ import {
   typeOf,
   UUID_SUBTYPE,
   type Value,
-} from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+} from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { coerceToString, generalFormat, instantOf, isTruthy } from './coerce.js';
 import { parseDate } from './time/parse.js';
 

@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { COMMAND_DEPTH_MAX } from '../../limits.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { COMMAND_DEPTH_MAX } from '../../base/limits.js';
 import type { Result } from './scope.js';
 
 const DBREF_FIELDS = new Set(['$ref', '$id', '$db']);

@@ -1,8 +1,8 @@
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isNumeric, type Numeric } from '../../bson/numbers.js';
-import { isArray, typeName, type Value } from '../../bson/value.js';
-import { type CodeName, CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isNumeric, type Numeric } from '../../base/bson/numbers.js';
+import { isArray, typeName, type Value } from '../../base/bson/value.js';
+import { type CodeName, CommandError } from '../../base/errors.js';
 import { isNullish, wholeInt32 } from './coerce.js';
 import type { Evaluate, Operator, Result, Scope } from './scope.js';
 

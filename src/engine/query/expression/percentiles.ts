@@ -1,6 +1,6 @@
-import { isNumeric, toNumber } from '../../bson/numbers.js';
-import { Double, isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { isNumeric, toNumber } from '../../base/bson/numbers.js';
+import { Double, isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Accumulator } from './accumulators.js';
 import { readNamed } from './operands.js';
 import type { Result } from './scope.js';

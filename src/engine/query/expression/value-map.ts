@@ -1,7 +1,7 @@
-import type { Collation } from '../../bson/collation.js';
-import { compareValues } from '../../bson/compare.js';
-import { encodeKey } from '../../bson/key.js';
-import type { Value } from '../../bson/value.js';
+import type { Collation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { encodeKey } from '../../base/bson/key.js';
+import type { Value } from '../../base/bson/value.js';
 
 const PAGE_ENTRIES_MAX = 512;
 const PRIMITIVES_MAX = 65_536;

@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import type { Span } from '../../bson/key.js';
+import { Doc } from '../../base/bson/document.js';
+import type { Span } from '../../base/bson/key.js';
 import { IndexDefinition } from './definition.js';
 
 // A capped collection keeps the order of insertion in entries of two kinds, which are a stored format:

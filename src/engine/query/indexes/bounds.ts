@@ -1,8 +1,16 @@
-import { type Collation, isSameCollation } from '../../bson/collation.js';
-import { foldValue } from '../../bson/folding.js';
-import { EVERYTHING, encodeKey, invertKey, KEY_END, type Key, type Span, stringKeyPrefix } from '../../bson/key.js';
-import { Rank, rankOf } from '../../bson/order.js';
-import { isArray, type Regex, UNDEFINED, type Value } from '../../bson/value.js';
+import { type Collation, isSameCollation } from '../../base/bson/collation.js';
+import { foldValue } from '../../base/bson/folding.js';
+import {
+  EVERYTHING,
+  encodeKey,
+  invertKey,
+  KEY_END,
+  type Key,
+  type Span,
+  stringKeyPrefix,
+} from '../../base/bson/key.js';
+import { Rank, rankOf } from '../../base/bson/order.js';
+import { isArray, type Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
 import { compileRegex } from '../regex.js';

@@ -1,6 +1,6 @@
-import { compareValues } from '../../bson/compare.js';
-import type { Doc } from '../../bson/document.js';
-import type { Key } from '../../bson/key.js';
+import { compareValues } from '../../base/bson/compare.js';
+import type { Doc } from '../../base/bson/document.js';
+import type { Key } from '../../base/bson/key.js';
 import type { IndexDefinition } from './definition.js';
 
 type KeyValues = ReadonlyMap<Key, readonly Doc[]>;

@@ -1,7 +1,7 @@
-import { type Collation, isSameCollation } from '../../bson/collation.js';
-import { compareValues } from '../../bson/compare.js';
-import { Rank, rankOf } from '../../bson/order.js';
-import type { Value } from '../../bson/value.js';
+import { type Collation, isSameCollation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Rank, rankOf } from '../../base/bson/order.js';
+import type { Value } from '../../base/bson/value.js';
 import type { Condition, Leaf, Path } from '../match/condition.js';
 import { leafTest } from '../match/leaves.js';
 import type { IndexDefinition } from './definition.js';

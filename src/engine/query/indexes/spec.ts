@@ -1,10 +1,10 @@
-import { type Collation, parseCollation } from '../../bson/collation.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isNumeric, toNumber, wholeNumber } from '../../bson/numbers.js';
-import { typeName, type Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
-import { KEY_FIELDS_MAX } from '../../limits.js';
+import { type Collation, parseCollation } from '../../base/bson/collation.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isNumeric, toNumber, wholeNumber } from '../../base/bson/numbers.js';
+import { typeName, type Value } from '../../base/bson/value.js';
+import { CommandError, unsupported } from '../../base/errors.js';
+import { KEY_FIELDS_MAX } from '../../base/limits.js';
 import { type Condition, type Path, splitPath } from '../match/condition.js';
 import { isTrue, parseFilter, withoutExpr } from '../match/parse.js';
 import type { KeyField } from '../sort.js';

@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { encodeKey, type Key } from '../../bson/key.js';
-import { Rank } from '../../bson/order.js';
-import { isArray, type Value } from '../../bson/value.js';
+import { Doc } from '../../base/bson/document.js';
+import { encodeKey, type Key } from '../../base/bson/key.js';
+import { Rank } from '../../base/bson/order.js';
+import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { type Condition, conjunctsOf, type Path } from '../match/condition.js';
 import { boundsOf, type Interval } from './bounds.js';

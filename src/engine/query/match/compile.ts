@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, isTruthy } from '../expression/compile.js';
 import { type Condition, conjunctsOf, type Leaf, type Path, splitPath } from './condition.js';

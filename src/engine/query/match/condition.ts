@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Regex, type Type, type Value } from '../../bson/value.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Regex, type Type, type Value } from '../../base/bson/value.js';
 
 /** A parsed filter. Matching, planning and upserts all read this form, so they cannot disagree. */
 export type Condition =

@@ -1,9 +1,9 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { encodeKey } from '../../bson/key.js';
-import { isNumeric, isZero, mod, type Numeric, toDecimal, wholeNumber } from '../../bson/numbers.js';
-import { isArray, typeOf, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { encodeKey } from '../../base/bson/key.js';
+import { isNumeric, isZero, mod, type Numeric, toDecimal, wholeNumber } from '../../base/bson/numbers.js';
+import { isArray, typeOf, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { compileRegex } from '../regex.js';
 import { isNotANumber } from './leaves.js';
 import { typesNamed } from './operands.js';

@@ -1,8 +1,8 @@
-import type { Collation } from '../../bson/collation.js';
-import { compareValues } from '../../bson/compare.js';
-import { fitsInt64, isNumeric, toNumber, truncated, wholeInt64 } from '../../bson/numbers.js';
-import { Rank, rankOf, textOf } from '../../bson/order.js';
-import { Binary, isArray, type Opaque, Regex, typeOf, type Value } from '../../bson/value.js';
+import type { Collation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { fitsInt64, isNumeric, toNumber, truncated, wholeInt64 } from '../../base/bson/numbers.js';
+import { Rank, rankOf, textOf } from '../../base/bson/order.js';
+import { Binary, isArray, type Opaque, Regex, typeOf, type Value } from '../../base/bson/value.js';
 import { compileRegex } from '../regex.js';
 import type { BitTest, Comparison, Leaf } from './condition.js';
 import { isBitSet } from './operands.js';

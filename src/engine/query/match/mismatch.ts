@@ -1,5 +1,5 @@
-import { Doc, type Field, type Fields } from '../../bson/document.js';
-import { isArray, Regex, typeName, type Value } from '../../bson/value.js';
+import { Doc, type Field, type Fields } from '../../base/bson/document.js';
+import { isArray, Regex, typeName, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { compileFilter } from './compile.js';
 import { splitPath } from './condition.js';

@@ -1,8 +1,8 @@
-import { formatValue } from '../../bson/format.js';
-import { fitsInt64, isNumeric, truncated, wholeInt64, wholeNumber } from '../../bson/numbers.js';
-import { Binary, isArray, Type, typeName, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { BIT_MASK_BYTES_MAX } from '../../limits.js';
+import { formatValue } from '../../base/bson/format.js';
+import { fitsInt64, isNumeric, truncated, wholeInt64, wholeNumber } from '../../base/bson/numbers.js';
+import { Binary, isArray, Type, typeName, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { BIT_MASK_BYTES_MAX } from '../../base/limits.js';
 
 // The operands of query operators, checked as MongoDB checks them.
 

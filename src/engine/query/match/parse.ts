@@ -1,8 +1,8 @@
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isNumeric, isZero, toNumber, wholeNumber } from '../../bson/numbers.js';
-import { isArray, Regex, UNDEFINED, type Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isNumeric, isZero, toNumber, wholeNumber } from '../../base/bson/numbers.js';
+import { isArray, Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
+import { CommandError, unsupported } from '../../base/errors.js';
 import { allOf, type Condition, type Logical, NEVER, not, operatorsIn, type Path, splitPath } from './condition.js';
 import { badValue, bitPositions, countOperand, modOperands, typesNamed } from './operands.js';
 

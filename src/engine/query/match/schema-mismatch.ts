@@ -1,5 +1,5 @@
-import { Doc, type Fields } from '../../bson/document.js';
-import { isArray, typeName, type Value } from '../../bson/value.js';
+import { Doc, type Fields } from '../../base/bson/document.js';
+import { isArray, typeName, type Value } from '../../base/bson/value.js';
 import { compileRegex } from '../regex.js';
 import { compileKeyword, compileSchema, unorderedKey } from './json-schema.js';
 

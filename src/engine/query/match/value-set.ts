@@ -1,6 +1,6 @@
-import type { Collation } from '../../bson/collation.js';
-import { compareValues } from '../../bson/compare.js';
-import type { Value } from '../../bson/value.js';
+import type { Collation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
+import type { Value } from '../../base/bson/value.js';
 
 /** Values to look up by MongoDB's equality, under which 1 is 1.0 and a collation may make 'a' equal 'A'. */
 export class ValueSet {

@@ -1,9 +1,9 @@
-import type { Doc } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../limits.js';
-import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../memory.js';
-import { Lease } from '../../structures/memory-pool.js';
+import type { Doc } from '../../base/bson/document.js';
+import type { Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
+import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
+import { Lease } from '../../base/structures/memory-pool.js';
 import type { Environment } from '../environment.js';
 
 export type Batches = AsyncIterable<readonly Doc[]>;

@@ -1,7 +1,7 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { integer, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { integer, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectDoc, expectInt32, expectString, readNamed } from '../expression/operands.js';
 import { Batcher, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from './batches.js';

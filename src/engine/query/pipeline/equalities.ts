@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, Opaque, Regex, type Value } from '../../bson/value.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, Opaque, Regex, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { compileExpression } from '../expression/compile.js';
 

@@ -1,4 +1,4 @@
-import type { Doc } from '../../bson/document.js';
+import type { Doc } from '../../base/bson/document.js';
 import type { Batches } from './batches.js';
 
 type Next = IteratorResult<readonly Doc[]>;

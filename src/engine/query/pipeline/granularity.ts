@@ -1,6 +1,6 @@
-import { isNumeric, toDecimal, toNumber } from '../../bson/numbers.js';
-import { Decimal, Double, integer, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { isNumeric, toDecimal, toNumber } from '../../base/bson/numbers.js';
+import { Decimal, Double, integer, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 
 /** Gives the nearest preferred number that is strictly above a value, or below it. Zero stays zero. */
 export type Rounder = (value: Value, direction: 'up' | 'down') => Value;

@@ -1,9 +1,9 @@
-import { Doc } from '../../bson/document.js';
-import { encodeKey } from '../../bson/key.js';
-import { isNumeric, wholeNumber } from '../../bson/numbers.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { Doc } from '../../base/bson/document.js';
+import { encodeKey } from '../../base/bson/key.js';
+import { isNumeric, wholeNumber } from '../../base/bson/numbers.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
 import { compacted } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';
 import { parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';

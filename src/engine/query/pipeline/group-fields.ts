@@ -1,6 +1,6 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import {
   type Accumulator,

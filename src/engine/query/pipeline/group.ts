@@ -1,9 +1,9 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc, type Field } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { rankOf } from '../../bson/order.js';
-import { integer, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc, type Field } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { rankOf } from '../../base/bson/order.js';
+import { integer, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';

@@ -1,8 +1,8 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc, type Field } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
-import { checkRoomForQuery, MEMORY } from '../../memory.js';
-import { Lease } from '../../structures/memory-pool.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc, type Field } from '../../base/bson/document.js';
+import type { Value } from '../../base/bson/value.js';
+import { checkRoomForQuery, MEMORY } from '../../base/memory.js';
+import { Lease } from '../../base/structures/memory-pool.js';
 import type { Accumulator } from '../expression/accumulators.js';
 import { detached, sizeOf } from '../expression/bounds.js';
 import type { Evaluate, Result } from '../expression/scope.js';

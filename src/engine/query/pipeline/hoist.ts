@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
 import { flagOf } from '../projection/tree.js';
 import type { Stage } from './stages.js';
 

@@ -1,4 +1,4 @@
-import type { Doc } from '../../bson/document.js';
+import type { Doc } from '../../base/bson/document.js';
 import type { Environment } from '../environment.js';
 import { compacted } from '../expression/bounds.js';
 import { compileSort } from '../sort.js';

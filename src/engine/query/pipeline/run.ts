@@ -1,9 +1,9 @@
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { toNumber, wholeNumber } from '../../bson/numbers.js';
-import type { Value } from '../../bson/value.js';
-import { CommandError, unsupported } from '../../errors.js';
-import { PIPELINE_DEPTH_MAX, PIPELINE_STAGES_MAX } from '../../limits.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { toNumber, wholeNumber } from '../../base/bson/numbers.js';
+import type { Value } from '../../base/bson/value.js';
+import { CommandError, unsupported } from '../../base/errors.js';
+import { PIPELINE_DEPTH_MAX, PIPELINE_STAGES_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectArray, expectDoc, expectNumeric, readNamed } from '../expression/operands.js';

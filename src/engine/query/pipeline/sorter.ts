@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { checkRoomForQuery, MEMORY } from '../../memory.js';
-import { Lease } from '../../structures/memory-pool.js';
-import { countWhile } from '../../structures/sorted.js';
+import { Doc } from '../../base/bson/document.js';
+import { checkRoomForQuery, MEMORY } from '../../base/memory.js';
+import { Lease } from '../../base/structures/memory-pool.js';
+import { countWhile } from '../../base/structures/sorted.js';
 import { compacted } from '../expression/bounds.js';
 import { HELD_DOCUMENT_BYTES, needsDisk, outOfMemory, type Scratch, type Workspace } from './batches.js';
 

@@ -1,7 +1,7 @@
-import { Doc, type Field } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { Doc, type Field } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { checkBytes } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';

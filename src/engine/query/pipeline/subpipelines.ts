@@ -1,7 +1,7 @@
-import { Doc, type Field } from '../../bson/document.js';
-import { Regex, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { Doc, type Field } from '../../base/bson/document.js';
+import { Regex, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
 import { compacted } from '../expression/bounds.js';
 import { compileExpression } from '../expression/compile.js';
 import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';

@@ -1,6 +1,6 @@
-import type { Doc } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import type { Doc } from '../../base/bson/document.js';
+import type { Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { compileDocumentStage, isKnownStage, parseStage, unknownStage } from './stages.js';
 

@@ -1,6 +1,6 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { isNullish } from '../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../expression/field-path.js';
 import { expectString, mistyped, readNamed } from '../expression/operands.js';

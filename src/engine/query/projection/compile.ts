@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { isNumeric, toNumber } from '../../bson/numbers.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { isNumeric, toNumber } from '../../base/bson/numbers.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { getNested, parseFieldPath, withNested } from '../expression/field-path.js';
 import { expectDoc } from '../expression/operands.js';

@@ -1,7 +1,7 @@
-import { Doc } from '../../bson/document.js';
-import { int32At, terminatorAt, valueLength } from '../../bson/layout.js';
-import { Type } from '../../bson/value.js';
-import { BsonWriter } from '../../bson/writer.js';
+import { Doc } from '../../base/bson/document.js';
+import { int32At, terminatorAt, valueLength } from '../../base/bson/layout.js';
+import { Type } from '../../base/bson/value.js';
+import { BsonWriter } from '../../base/bson/writer.js';
 import type { Evaluate } from '../expression/scope.js';
 import type { Rules } from './tree.js';
 

@@ -1,6 +1,6 @@
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { compileExpression } from '../expression/compile.js';
 import { parseFieldPath } from '../expression/field-path.js';

@@ -1,8 +1,8 @@
-import { Doc } from '../../bson/document.js';
-import { isNumeric, isZero } from '../../bson/numbers.js';
-import type { Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { COMMAND_DEPTH_MAX } from '../../limits.js';
+import { Doc } from '../../base/bson/document.js';
+import { isNumeric, isZero } from '../../base/bson/numbers.js';
+import type { Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { COMMAND_DEPTH_MAX } from '../../base/limits.js';
 import { parseFieldPath } from '../expression/field-path.js';
 import type { Evaluate } from '../expression/scope.js';
 

@@ -1,5 +1,5 @@
-import { unsupported } from '../../errors.js';
-import { REGEX_DEPTH_MAX } from '../../limits.js';
+import { unsupported } from '../../base/errors.js';
+import { REGEX_DEPTH_MAX } from '../../base/limits.js';
 import {
   ANY,
   complement,

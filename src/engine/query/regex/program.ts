@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSException } from 're2js';
-import { REGEX_STEPS_MAX } from '../../limits.js';
+import { REGEX_STEPS_MAX } from '../../base/limits.js';
 import { costOf } from './cost.js';
 import { parsePattern } from './parse.js';
 import { JAVASCRIPT, literalOf, RE2, render } from './render.js';

@@ -1,9 +1,9 @@
-import { identical } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isArray, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
-import { ARRAY_PADDING_MAX, INTERMEDIATE_BYTES_MAX } from '../../limits.js';
+import { identical } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isArray, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { ARRAY_PADDING_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
 import { badValue } from '../match/operands.js';
 import type { ArrayFilters } from './array-filters.js';
 import { type Change, changeOf, dotted, type Place } from './description.js';

@@ -1,6 +1,6 @@
-import { Doc } from '../../bson/document.js';
-import { typeName, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { typeName, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { compileCondition } from '../match/compile.js';
 import { operatorsIn } from '../match/condition.js';

@@ -1,9 +1,9 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { wholeNumber } from '../../bson/numbers.js';
-import { isArray, Regex, typeName, type Value } from '../../bson/value.js';
-import { type CodeName, CommandError } from '../../errors.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { wholeNumber } from '../../base/bson/numbers.js';
+import { isArray, Regex, typeName, type Value } from '../../base/bson/value.js';
+import { type CodeName, CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { compileCondition } from '../match/compile.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';

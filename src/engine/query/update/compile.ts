@@ -1,8 +1,8 @@
-import { compareValues, identical } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { isArray, Timestamp, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { compareValues, identical } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { isArray, Timestamp, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { matchedPosition } from '../match/compile.js';
 import { badValue } from '../match/operands.js';

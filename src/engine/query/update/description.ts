@@ -1,6 +1,6 @@
-import { Doc, type Field } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
-import { DESCRIPTION_PATH_BYTES_MAX } from '../../limits.js';
+import { Doc, type Field } from '../../base/bson/document.js';
+import type { Value } from '../../base/bson/value.js';
+import { DESCRIPTION_PATH_BYTES_MAX } from '../../base/limits.js';
 import { positionOf } from '../match/condition.js';
 
 /** A path inside a document. A number is a position in an array, and a string is a field's name. */

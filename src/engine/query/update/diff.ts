@@ -1,6 +1,6 @@
-import { identical } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { isArray, type Value } from '../../bson/value.js';
+import { identical } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { isArray, type Value } from '../../base/bson/value.js';
 import { type Change, changeOf, described, type Place, replaced, type Updated } from './description.js';
 
 /** Describes an update that is known only by its result, as a pipeline's is. */

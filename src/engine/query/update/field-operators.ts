@@ -1,9 +1,9 @@
-import { compareValues } from '../../bson/compare.js';
-import { Doc } from '../../bson/document.js';
-import { formatValue } from '../../bson/format.js';
-import { add, isInteger, isNumeric, multiply, type Numeric, overflowed } from '../../bson/numbers.js';
-import { isArray, typeName, typeOf, type Value } from '../../bson/value.js';
-import { CommandError } from '../../errors.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import { add, isInteger, isNumeric, multiply, type Numeric, overflowed } from '../../base/bson/numbers.js';
+import { isArray, typeName, typeOf, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
 import { badValue } from '../match/operands.js';
 import { dotted } from './description.js';

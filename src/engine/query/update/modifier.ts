@@ -1,5 +1,5 @@
-import type { Doc } from '../../bson/document.js';
-import type { Value } from '../../bson/value.js';
+import type { Doc } from '../../base/bson/document.js';
+import type { Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import type { Place } from './description.js';
 

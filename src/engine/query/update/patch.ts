@@ -1,7 +1,7 @@
-import { Doc, readText } from '../../bson/document.js';
-import { terminatorAt, valueLength } from '../../bson/layout.js';
-import type { Value } from '../../bson/value.js';
-import { BsonWriter } from '../../bson/writer.js';
+import { Doc, readText } from '../../base/bson/document.js';
+import { terminatorAt, valueLength } from '../../base/bson/layout.js';
+import type { Value } from '../../base/bson/value.js';
+import { BsonWriter } from '../../base/bson/writer.js';
 
 /** Room for a few small new fields before the buffer has to grow. */
 const SPARE_BYTES = 64;

@@ -1,5 +1,5 @@
-import { Doc } from '../../bson/document.js';
-import { CommandError } from '../../errors.js';
+import { Doc } from '../../base/bson/document.js';
+import { CommandError } from '../../base/errors.js';
 import { conjunctsOf, operatorsIn } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import { Application } from './apply.js';

@@ -1,6 +1,6 @@
-import { compareStrings } from '../../bson/compare.js';
-import { CommandError } from '../../errors.js';
-import { COMMAND_DEPTH_MAX } from '../../limits.js';
+import { compareStrings } from '../../base/bson/compare.js';
+import { CommandError } from '../../base/errors.js';
+import { COMMAND_DEPTH_MAX } from '../../base/limits.js';
 import { positionOf, splitPath } from '../match/condition.js';
 import { badValue } from '../match/operands.js';
 import type { Modifier } from './modifier.js';

@@ -1,4 +1,4 @@
-import { decimalToInteger, negateDecimal } from '../../../bson/decimal.js';
+import { decimalToInteger, negateDecimal } from '../../../base/bson/decimal.js';
 import {
   add,
   divide,
@@ -11,9 +11,9 @@ import {
   type Numeric,
   subtract,
   toNumber,
-} from '../../../bson/numbers.js';
-import { DateTime, Decimal, Double, integer, typeName } from '../../../bson/value.js';
-import { type CodeName, CommandError } from '../../../errors.js';
+} from '../../../base/bson/numbers.js';
+import { DateTime, Decimal, Double, integer, typeName } from '../../../base/bson/value.js';
+import { type CodeName, CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { binary, expectNumeric, mistyped, unary, untilNull } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';

@@ -1,8 +1,8 @@
-import { compareValues } from '../../../bson/compare.js';
-import { Doc } from '../../../bson/document.js';
-import { isNumeric, wholeNumber } from '../../../bson/numbers.js';
-import { isArray, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { compareValues } from '../../../base/bson/compare.js';
+import { Doc } from '../../../base/bson/document.js';
+import { isNumeric, wholeNumber } from '../../../base/bson/numbers.js';
+import { isArray, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish } from '../coerce.js';

@@ -1,8 +1,8 @@
-import { Doc } from '../../../bson/document.js';
-import { formatValue } from '../../../bson/format.js';
-import { isNumeric, wholeNumber } from '../../../bson/numbers.js';
-import { Type, UUID_SUBTYPE } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc } from '../../../base/bson/document.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { isNumeric, wholeNumber } from '../../../base/bson/numbers.js';
+import { Type, UUID_SUBTYPE } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { BINARY_FORMATS, type BinaryFormat, convert, type Target } from '../convert.js';
 import { expectString, mistyped, named, unary } from '../operands.js';

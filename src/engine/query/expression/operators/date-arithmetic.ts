@@ -1,7 +1,7 @@
-import { formatValue } from '../../../bson/format.js';
-import { wholeNumber } from '../../../bson/numbers.js';
-import { dateAt } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { wholeNumber } from '../../../base/bson/numbers.js';
+import { dateAt } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { expectString, named } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';

@@ -1,8 +1,8 @@
-import { Doc } from '../../../bson/document.js';
-import { formatValue } from '../../../bson/format.js';
-import { wholeNumber } from '../../../bson/numbers.js';
-import { dateAt, isArray, typeName, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc } from '../../../base/bson/document.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { wholeNumber } from '../../../base/bson/numbers.js';
+import { dateAt, isArray, typeName, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { instantOf, isNullish } from '../coerce.js';
 import { expectString, mistyped, named } from '../operands.js';
 import type { Evaluate, Operator, Operators, Result } from '../scope.js';

@@ -1,6 +1,6 @@
-import { compareValues } from '../../../bson/compare.js';
-import { isArray } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { compareValues } from '../../../base/bson/compare.js';
+import { isArray } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish, isTruthy } from '../coerce.js';
 import { binary, compileOperands, expectArray, named, readNamed, unary } from '../operands.js';
 import type { Evaluate, Operator, Operators } from '../scope.js';

@@ -1,5 +1,5 @@
-import type { Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import type { Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { checkBytes, checkDepth, sizeOf } from '../bounds.js';
 import { isNullish, isTruthy } from '../coerce.js';
 import { expectArray, expectDoc, expectInt32, readNamed } from '../operands.js';

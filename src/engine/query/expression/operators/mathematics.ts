@@ -1,9 +1,17 @@
 import { Decimal as DecimalJs } from 'decimal.js';
-import { decimalToString, parseDecimal } from '../../../bson/decimal.js';
-import { formatValue } from '../../../bson/format.js';
-import { fitsInt64, isInteger, isZero, multiply, type Numeric, toDecimal, toNumber } from '../../../bson/numbers.js';
-import { Decimal, Double, integer } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { decimalToString, parseDecimal } from '../../../base/bson/decimal.js';
+import { formatValue } from '../../../base/bson/format.js';
+import {
+  fitsInt64,
+  isInteger,
+  isZero,
+  multiply,
+  type Numeric,
+  toDecimal,
+  toNumber,
+} from '../../../base/bson/numbers.js';
+import { Decimal, Double, integer } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { binary, expectNumeric } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';

@@ -1,6 +1,6 @@
-import { Doc, type Field } from '../../../bson/document.js';
-import { isArray, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc, type Field } from '../../../base/bson/document.js';
+import { isArray, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { merging } from '../accumulators.js';
 import { isNullish } from '../coerce.js';
 import { expectArray, expectDoc, expectString, mistyped, named, readNamed, unary, variadic } from '../operands.js';

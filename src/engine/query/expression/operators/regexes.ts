@@ -1,6 +1,6 @@
-import { Doc } from '../../../bson/document.js';
-import { Regex, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc } from '../../../base/bson/document.js';
+import { Regex, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { compileRegex, type Pattern, type RegexMatch } from '../../regex.js';
 import { checkBytes, sizeOf } from '../bounds.js';
 import { isNullish } from '../coerce.js';

@@ -6,11 +6,11 @@ import {
   partsOfDouble,
   quantize,
   type Rounding,
-} from '../../../bson/decimal.js';
-import { formatValue } from '../../../bson/format.js';
-import { fitsInt64, isInteger, isNumeric, type Numeric, toDecimal, wholeNumber } from '../../../bson/numbers.js';
-import { Decimal, Double, integer } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+} from '../../../base/bson/decimal.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { fitsInt64, isInteger, isNumeric, type Numeric, toDecimal, wholeNumber } from '../../../base/bson/numbers.js';
+import { Decimal, Double, integer } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { expectNumeric, untilNull } from '../operands.js';
 import type { Operator, Operators } from '../scope.js';

@@ -1,6 +1,6 @@
-import { compareValues } from '../../../bson/compare.js';
-import type { Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { compareValues } from '../../../base/bson/compare.js';
+import type { Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish, isTruthy } from '../coerce.js';

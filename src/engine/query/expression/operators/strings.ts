@@ -1,5 +1,5 @@
-import { toNumber } from '../../../bson/numbers.js';
-import { CommandError } from '../../../errors.js';
+import { toNumber } from '../../../base/bson/numbers.js';
+import { CommandError } from '../../../base/errors.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { coerceToString, isNullish } from '../coerce.js';
 import {

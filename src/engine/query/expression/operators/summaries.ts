@@ -1,6 +1,6 @@
-import { Doc } from '../../../bson/document.js';
-import { isArray } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc } from '../../../base/bson/document.js';
+import { isArray } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { type Accumulator, expectCount, SELECTIONS, SUMMARIES, selectionSignature } from '../accumulators.js';
 import { expectArray, named, variadic } from '../operands.js';
 import { PERCENTILES, readPercentile } from '../percentiles.js';

@@ -1,4 +1,4 @@
-import { CommandError, unsupported } from '../../../errors.js';
+import { CommandError, unsupported } from '../../../base/errors.js';
 import type { Operator } from '../scope.js';
 import { ARITHMETIC } from './arithmetic.js';
 import { ARRAYS } from './arrays.js';

@@ -1,7 +1,7 @@
-import { Doc } from '../../../bson/document.js';
-import { isNumeric } from '../../../bson/numbers.js';
-import { Binary, Double, isArray, Timestamp, typeName } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { Doc } from '../../../base/bson/document.js';
+import { isNumeric } from '../../../base/bson/numbers.js';
+import { Binary, Double, isArray, Timestamp, typeName } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { expectDoc, mistyped, unary } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';

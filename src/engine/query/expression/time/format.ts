@@ -1,4 +1,4 @@
-import { CommandError } from '../../../errors.js';
+import { CommandError } from '../../../base/errors.js';
 import { MONTH_NAMES, PARTS } from './calendar.js';
 import { MINUTE_MS, wallClock, type Zone } from './zone.js';
 

@@ -1,5 +1,5 @@
-import { formatValue } from '../../../bson/format.js';
-import { CommandError } from '../../../errors.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { CommandError } from '../../../base/errors.js';
 import { daysInMonth, indexOfName, isoMidnight, MONTH_NAMES, midnight, timeOfDay } from './calendar.js';
 import { specifierIn } from './format.js';
 import { DAY_MS, findZone, HOUR_MS, instantAt, MINUTE_MS, UTC, type Zone } from './zone.js';

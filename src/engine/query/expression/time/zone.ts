@@ -1,5 +1,5 @@
-import { formatValue } from '../../../bson/format.js';
-import { CommandError } from '../../../errors.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { CommandError } from '../../../base/errors.js';
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;

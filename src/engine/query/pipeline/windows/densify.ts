@@ -1,8 +1,8 @@
-import { compareValues } from '../../../bson/compare.js';
-import { Doc } from '../../../bson/document.js';
-import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../bson/numbers.js';
-import { DateTime, isArray, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { compareValues } from '../../../base/bson/compare.js';
+import { Doc } from '../../../base/bson/document.js';
+import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../base/bson/numbers.js';
+import { DateTime, isArray, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { detached } from '../../expression/bounds.js';
 import { isNullish } from '../../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../../expression/field-path.js';

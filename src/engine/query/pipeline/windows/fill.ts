@@ -1,5 +1,5 @@
-import { Doc, type Field } from '../../../bson/document.js';
-import { CommandError } from '../../../errors.js';
+import { Doc, type Field } from '../../../base/bson/document.js';
+import { CommandError } from '../../../base/errors.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../../expression/operands.js';
 import type { StageCompiler } from '../batches.js';
 import { IDL_FAILURES } from './stage.js';

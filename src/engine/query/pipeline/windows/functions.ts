@@ -1,4 +1,4 @@
-import { Doc } from '../../../bson/document.js';
+import { Doc } from '../../../base/bson/document.js';
 import {
   add,
   divide,
@@ -8,9 +8,9 @@ import {
   subtract,
   toNumber,
   wholeNumber,
-} from '../../../bson/numbers.js';
-import { DateTime, Double, integer, isArray, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+} from '../../../base/bson/numbers.js';
+import { DateTime, Double, integer, isArray, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../environment.js';
 import type { Accumulator } from '../../expression/accumulators.js';
 import { isNullish } from '../../expression/coerce.js';

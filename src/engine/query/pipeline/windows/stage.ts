@@ -1,7 +1,7 @@
-import { compareValues } from '../../../bson/compare.js';
-import { Doc } from '../../../bson/document.js';
-import { isArray, type Value } from '../../../bson/value.js';
-import { CommandError } from '../../../errors.js';
+import { compareValues } from '../../../base/bson/compare.js';
+import { Doc } from '../../../base/bson/document.js';
+import { isArray, type Value } from '../../../base/bson/value.js';
+import { CommandError } from '../../../base/errors.js';
 import { compacted } from '../../expression/bounds.js';
 import { compileExpression } from '../../expression/compile.js';
 import { parseFieldPath, withNested } from '../../expression/field-path.js';

@@ -1,0 +1,205 @@
+import { CommandError } from '../base/errors.js';
+import { describeFault } from '../base/faults.js';
+import type { Log } from '../base/log.js';
+import type { NodeId, Peers } from '../base/peers.js';
+import { type Clock, sleep } from '../base/time/clock.js';
+import { Replica } from '../storage/apply/replica.js';
+import type { StoredEvent } from '../storage/history/event.js';
+import { shareRuns } from '../storage/journal/barrier.js';
+import type { Journal, JournalEntry } from '../storage/journal/journal.js';
+import type { JournalRecord, Step } from '../storage/journal/record.js';
+import { JournalWriter } from '../storage/journal/writer.js';
+import type { ClusterState } from '../storage/state/cluster-state.js';
+import type { Core } from './core.js';
+import { Links } from './links.js';
+import { Timekeeper } from './timekeeper.js';
+
+export interface NodeOptions {
+  readonly nodeId: NodeId;
+  /** Where the store and history are. */
+  readonly directory: string;
+  /** Sixteen upper-case hex digits. Founds a cluster if the directory holds no state. */
+  readonly newClusterId?: string | undefined;
+  readonly journal: Journal;
+  readonly peers: Peers;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** Why a node cannot go on as it is. */
+export type Ending =
+  | { readonly kind: 'stranded'; readonly position: number }
+  | { readonly kind: 'removed' }
+  | { readonly kind: 'failed'; readonly error: unknown };
+
+export interface NodeListener {
+  event(event: StoredEvent): void;
+  step(step: Step): void;
+  applied(record: JournalRecord): void;
+  /** The node has stopped serving, with this error, or serves again. */
+  serving(outage: CommandError | undefined): void;
+  /** The node has closed itself. */
+  ended(ending: Ending): void;
+}
+
+/** What clients hear from a node that its disk has halted. Drivers wait, retry and resume on this code. */
+export const haltedBy = (fault: string): CommandError =>
+  new CommandError('ShutdownInProgress', `This node has halted until its storage works again: ${fault}`);
+
+export const BEAT_MS = 150;
+/** Longer than an election of etcd's. Counted in beats, so that a pause of this process is not taken for it. */
+const UNHEARD_BEATS_MAX = 4000 / BEAT_MS;
+const BARRIER_RETRY_MS = 20;
+
+/** Ties a replica to the journal: follows it, writes to it, and knows when it has lost it. */
+export class Node implements Core {
+  readonly nodeId: NodeId;
+  readonly clock: Timekeeper;
+  readonly log: Log;
+  readonly replica: Replica;
+  readonly state: ClusterState;
+  readonly writer: JournalWriter;
+  readonly links: Links;
+  readonly barrier = shareRuns(() => this.#barrier());
+  #outage: CommandError | undefined;
+  #unheardBeats = 0;
+  #isClosed = false;
+  #unfollow: (() => void) | undefined;
+
+  constructor(
+    private readonly options: NodeOptions,
+    private readonly listener: NodeListener,
+  ) {
+    const { nodeId, directory, newClusterId, journal, peers, clock, log } = options;
+    this.nodeId = nodeId;
+    this.log = log;
+    this.replica = new Replica(nodeId, directory, newClusterId, {
+      event: (event) => listener.event(event),
+      step: (step) => listener.step(step),
+      record: (record, verdicts) => {
+        this.writer.observe(record, verdicts);
+        if (record.incarnation === this.writer.incarnation) this.#hearSelf();
+        listener.applied(record);
+      },
+    });
+    this.state = this.replica.state;
+    this.clock = new Timekeeper(clock, this.state, log);
+    this.writer = new JournalWriter(nodeId, journal, this.clock, () => this.state.members.get(nodeId)?.incarnation);
+    this.links = new Links(nodeId, peers, this.state.members, () => !this.#outage);
+  }
+
+  get outage(): CommandError | undefined {
+    return this.#outage;
+  }
+
+  follow(): void {
+    const { journal, peers } = this.options;
+    peers.serve((request) =>
+      this.links.service.answer(request).catch((error) => {
+        this.haltOnFault(error);
+        throw error;
+      }),
+    );
+    this.#unfollow = journal.follow(this.state.head.applied, {
+      deliver: (entries) => this.#deliver(entries),
+      stranded: () => this.#end({ kind: 'stranded', position: this.state.head.applied.position }),
+      failed: (error) => this.#end({ kind: 'failed', error }),
+    });
+  }
+
+  checkServing(): void {
+    if (this.#outage) throw this.#outage;
+  }
+
+  checkpoint(): void {
+    this.guard(() => this.replica.checkpoint());
+  }
+
+  change(action: () => void): void {
+    this.guard(action);
+    this.checkServing();
+  }
+
+  /** Changes the store. A failure, such as a full disk, halts the node: it must never turn into a verdict. */
+  guard<T>(change: () => T): T | undefined {
+    if (this.#isClosed) return undefined;
+    try {
+      const result = change();
+      if (!this.#isClosed) this.replica.store.flush();
+      return result;
+    } catch (error) {
+      this.#end({ kind: 'failed', error });
+      return undefined;
+    }
+  }
+
+  haltOnFault(error: unknown): CommandError | undefined {
+    if (!describeFault(error)) return undefined;
+    this.#end({ kind: 'failed', error });
+    return this.#outage;
+  }
+
+  /** A node hears its own tick twice a second for as long as it has the journal. */
+  beat(): void {
+    this.links.beat();
+    if (++this.#unheardBeats < UNHEARD_BEATS_MAX || this.#outage) return;
+    this.log.warn({}, 'cut off from the journal; refusing clients until it is back');
+    const message =
+      'This node is cut off from a majority of its cluster. A write in progress may or may not be applied.';
+    this.#suspend(new CommandError('InterruptedDueToReplStateChange', message));
+    // The journal may be gone for good, and then this disk is what the cluster is recovered from.
+    this.checkpoint();
+  }
+
+  /** Leaves the disk as a crash would. Whatever came after the last checkpoint is still in the journal. */
+  close(outage = new CommandError('ShutdownInProgress', 'This node is shutting down')): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#unfollow?.();
+    this.options.peers.serve(undefined);
+    this.#suspend(outage);
+    this.writer.close();
+    this.replica.store.close();
+  }
+
+  #deliver(entries: readonly JournalEntry[]): void {
+    this.guard(() => {
+      for (const entry of entries) this.replica.apply(entry, this.writer.recognize(entry.record));
+    });
+    if (this.state.members.get(this.nodeId)?.standing === 'removed') this.#end({ kind: 'removed' });
+  }
+
+  #hearSelf(): void {
+    this.#unheardBeats = 0;
+    if (!this.#outage) return;
+    this.log.info({}, 'the journal is back');
+    this.#outage = undefined;
+    this.writer.resume();
+    this.listener.serving(undefined);
+  }
+
+  #suspend(outage: CommandError): void {
+    this.#outage = outage;
+    this.writer.refuse(outage);
+    this.replica.appliedTime.failWaiters(outage);
+    this.replica.appliedPosition.failWaiters(outage);
+    this.listener.serving(outage);
+  }
+
+  #end(ending: Ending): void {
+    if (this.#isClosed) return;
+    const fault = ending.kind === 'failed' && describeFault(ending.error);
+    this.close(fault ? haltedBy(fault) : undefined);
+    this.listener.ended(ending);
+  }
+
+  async #barrier(): Promise<void> {
+    for (;;) {
+      this.checkServing();
+      const position = await this.options.journal.barrier().catch(() => undefined);
+      this.checkServing();
+      if (position !== undefined) return this.replica.appliedPosition.reached(position);
+      await sleep(this.clock, BARRIER_RETRY_MS);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import type { Doc } from '../../base/bson/document.js';
+import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
+import { SOCKET_BYTES } from '../../base/memory.js';
+import type { Lease } from '../../base/structures/memory-pool.js';
+import { compacted } from '../../query/expression/bounds.js';
+
+/** An array element's type, index and terminator. */
+const ELEMENT_BYTES_MAX = 10;
+
+/** So much of one read is a fair share of what that read holds. */
+const DENSE_BYTES_MIN = 128 * 1024;
+
+/** Gathers documents for one reply, within its count and the wire's size limit. */
+export class BatchBuilder {
+  readonly documents: Doc[] = [];
+  isFull: boolean;
+  #bytes = 0;
+  #compactedCount = 0;
+  #compactedBytes = 0;
+
+  /** @param lease Counts a large batch, which then ends early if the node is short of memory. */
+  constructor(
+    private readonly countMax: number,
+    private readonly lease?: Lease,
+  ) {
+    this.isFull = countMax === 0;
+  }
+
+  get count(): number {
+    return this.documents.length;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** Before a further read, lets go of the memory that a few documents may share with many that were passed over. */
+  compact(): void {
+    const { documents } = this;
+    const isSparse = this.#bytes - this.#compactedBytes < DENSE_BYTES_MIN;
+    for (let at = this.#compactedCount; isSparse && at < documents.length; at++) {
+      documents[at] = compacted(documents[at] as Doc);
+    }
+    [this.#compactedCount, this.#compactedBytes] = [documents.length, this.#bytes];
+  }
+
+  /** Returns false, and takes nothing, if there is no room. A first document always has room. */
+  add(document: Doc): boolean {
+    this.#bytes += document.byteLength + ELEMENT_BYTES_MAX;
+    if (this.#bytes > SOCKET_BYTES) {
+      this.lease?.set(this.#bytes);
+      this.isFull ||= this.count > 0 && (this.#bytes > DOCUMENT_BYTES_MAX || this.lease?.pool.isFull === true);
+    }
+    if (this.isFull) return false;
+    this.isFull = this.documents.push(document) >= this.countMax;
+    return true;
+  }
+}

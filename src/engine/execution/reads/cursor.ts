@@ -1,0 +1,81 @@
+import type { Doc } from '../../base/bson/document.js';
+import { CommandError } from '../../base/errors.js';
+import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
+import type { Lease } from '../../base/structures/memory-pool.js';
+import { interrupted, type Operation } from '../../base/time/operation.js';
+import type { Batches } from '../../query/pipeline/run.js';
+import { BatchBuilder } from './batch.js';
+
+/** From a source that has no more for now, and may later. It ends a batch, and leaves the cursor open. */
+export const CAUGHT_UP: readonly Doc[] = [];
+
+/** Recuts a query's output into the batches that its client asks for. */
+export class QueryCursor {
+  readonly #source: AsyncIterator<readonly Doc[]> | Iterator<readonly Doc[]>;
+  #buffered: readonly Doc[] = [];
+  #bufferedBytes: number | undefined;
+  #at = 0;
+  #isDrained = false;
+  #leftMs: number | undefined;
+
+  /** @param remaining The query's limit, so that the batch that reaches it is known to be the last. */
+  constructor(
+    batches: Batches | readonly Doc[],
+    readonly operation: Operation,
+    private remaining = Number.POSITIVE_INFINITY,
+  ) {
+    if (!(Symbol.asyncIterator in batches)) this.remaining = batches.length;
+    this.#leftMs = operation.remainingMs;
+    this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
+  }
+
+  /** Of its last read, which stays in memory until the next. */
+  get heldBytes(): number {
+    this.#bufferedBytes ??= this.#buffered.reduce((bytes, { byteLength }) => bytes + byteLength, 0);
+    return this.#bufferedBytes;
+  }
+
+  /** Before a `getMore`. As in MongoDB, a query's `maxTimeMS` covers the making of all its batches, and no time between them. */
+  resume(timeoutMs: number | undefined): void {
+    this.operation.renew(this.#leftMs ?? timeoutMs);
+  }
+
+  /** Stops a batch that is being made, and frees what its query holds on disk. */
+  abandon(): void {
+    if (this.remaining === 0) return;
+    this.operation.kill();
+    // Whoever could have been told of a failure has gone.
+    void Promise.allSettled([this.#source.return?.()]);
+  }
+
+  /** @param _waitMs How long a cursor that tails may wait for a first document. */
+  async next(
+    countMax: number,
+    _waitMs?: number,
+    lease?: Lease,
+  ): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
+    const batch = new BatchBuilder(countMax, lease);
+    while (!batch.isFull && this.remaining > 0) {
+      const document = this.#buffered[this.#at];
+      if (!document) {
+        const { done, value } = await this.#source.next();
+        if (!done) batch.compact();
+        if (this.operation.isKilled) throw interrupted();
+        if (done) [this.remaining, this.#isDrained] = [0, true];
+        else if (value === CAUGHT_UP) break;
+        else [this.#buffered, this.#bufferedBytes, this.#at] = [value, undefined, 0];
+      } else if (document.byteLength > DOCUMENT_BYTES_MAX) {
+        throw new CommandError(
+          'BSONObjectTooLarge',
+          `A result of ${document.byteLength} bytes exceeds the limit of ${DOCUMENT_BYTES_MAX}`,
+        );
+      } else if (batch.add(document)) {
+        this.#at++;
+        this.remaining--;
+      }
+    }
+    if (this.remaining === 0 && !this.#isDrained) await this.#source.return?.();
+    this.#leftMs &&= this.operation.remainingMs;
+    return { documents: batch.documents, isLast: this.remaining === 0 };
+  }
+}

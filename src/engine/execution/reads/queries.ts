@@ -1,0 +1,198 @@
+import { isSameCollation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { encodeKey } from '../../base/bson/key.js';
+import { Double, type Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import { DOCUMENT_BYTES_MAX, SORT_MEMORY_BYTES_MAX, VIEW_DEPTH_MAX } from '../../base/limits.js';
+import { collectionOf, databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
+import type { Operation } from '../../base/time/operation.js';
+import type { Core } from '../../cluster/core.js';
+import type { Environment } from '../../query/environment.js';
+import { valuesAt } from '../../query/expression/field-path.js';
+import { mapBatches, type Workspace } from '../../query/pipeline/batches.js';
+import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
+import { type Batches, runPipeline } from '../../query/pipeline/run.js';
+import { compileFindProjection } from '../../query/projection/compile.js';
+import { naturalDirection } from '../../query/sort.js';
+import { openScratch } from '../../storage/store/scratch.js';
+import { readConfigView } from './config-views.js';
+import { type EvaluationOptions, environmentFor } from './environment.js';
+import { JoinTables, lookupIn } from './join-table.js';
+import type { Reader } from './reader.js';
+import { type Query, Selector } from './select.js';
+
+export interface FindRequest extends Query, EvaluationOptions {
+  readonly projection?: Doc | undefined;
+  readonly skip?: number | undefined;
+  readonly limit?: number | undefined;
+  readonly allowsDisk?: boolean | undefined;
+}
+
+export interface AggregateRequest extends EvaluationOptions {
+  readonly pipeline: readonly Value[];
+  readonly allowsDisk?: boolean | undefined;
+  readonly hint?: Value | undefined;
+}
+
+/** The first stage of a pipeline over documents that no collection holds. */
+export const documentsStage = (documents: readonly Doc[]): Doc =>
+  Doc.from({ $documents: Doc.from({ $literal: documents }) });
+
+/** Fills a cursor's first batch in one scan. */
+const UNLIMITED_ROWS_FIRST = 128;
+
+interface Read extends Query {
+  readonly isRepeated?: boolean | undefined;
+}
+
+/** The reads of one command, on one reader. */
+export class Queries {
+  /** For `explain`: its first read of a collection, and the stages that the documents go on to. */
+  search: { readonly selector: Selector; readonly query: Query } | undefined;
+  stagesAfterSearch: readonly Doc[] = [];
+  #allowsDisk = true;
+  #joinTables: JoinTables | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly reader: Reader,
+    private readonly operation: Operation,
+  ) {}
+
+  find(namespace: Namespace, request: FindRequest): Batches {
+    const { filter, projection, skip = 0, limit } = request;
+    this.#allowsDisk = request.allowsDisk ?? true;
+    const environment = environmentFor(this.core, this.reader.collection(namespace), request);
+    const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);
+    let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
+    if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
+    return project ? mapBatches(batches, project) : batches;
+  }
+
+  /** A namespace without a collection name is `aggregate: 1`. */
+  aggregate(namespace: Namespace, request: AggregateRequest): Batches {
+    const environment = environmentFor(this.core, this.reader.collection(namespace), request);
+    this.#allowsDisk = request.allowsDisk ?? true;
+    return this.#run(namespace, request.pipeline, request, environment, 0);
+  }
+
+  async count(namespace: Namespace, request: FindRequest): Promise<number> {
+    const collection = this.reader.collection(namespace);
+    if (collection && !collection.view && request.filter.isEmpty && request.hint === undefined) {
+      const { documents } = this.core.state.ranges.totals(collection.space);
+      return Math.min(Math.max(0, documents - (request.skip ?? 0)), request.limit || documents);
+    }
+    let count = 0;
+    for await (const batch of this.find(namespace, request)) count += batch.length;
+    return count;
+  }
+
+  /** In ascending order. */
+  async distinct(namespace: Namespace, path: string, request: FindRequest): Promise<Value[]> {
+    const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
+    if (path === '') throw new CommandError(40352, 'The key of distinct cannot be empty');
+    const steps = path.split('.');
+    const values = new Map<string, Value>();
+    let bytes = 0;
+    for await (const batch of this.find(namespace, request)) {
+      for (const value of batch.flatMap((document) => valuesAt(document, steps))) {
+        const key = encodeKey(value);
+        if (values.has(key)) continue;
+        const holder = Doc.from({ value }).detach();
+        values.set(key, holder.get('value') as Value);
+        bytes += holder.byteLength;
+        if (bytes > DOCUMENT_BYTES_MAX) throw new CommandError(17217, 'distinct too big, 16mb cap');
+      }
+    }
+    const sorted = [...values.values()].sort((a, b) => compareValues(a, b, collation));
+    return sorted.filter((value, at) => at === 0 || compareValues(sorted[at - 1], value, collation) !== 0);
+  }
+
+  get #workspace(): Workspace {
+    return {
+      pause: () => this.operation.pause(),
+      memoryBytesMax: SORT_MEMORY_BYTES_MAX,
+      openScratch: this.#allowsDisk ? openScratch : undefined,
+    };
+  }
+
+  #run(
+    namespace: Namespace,
+    stages: readonly Value[],
+    { hint, isRepeated }: Pick<Read, 'hint' | 'isRepeated'>,
+    environment: Environment,
+    depth: number,
+  ): Batches {
+    return runPipeline(collectionOf(namespace) || undefined, stages, environment, {
+      read: (name, query, inner) => {
+        if (!this.search) this.stagesAfterSearch = [...query.stagesAfter, ...this.stagesAfterSearch];
+        const source = toNamespace(databaseOf(namespace), name);
+        return this.#read(
+          source,
+          { ...query, hint: source === namespace ? hint : undefined, isRepeated: isRepeated || query.isRepeated },
+          query.limit,
+          inner,
+          depth,
+        );
+      },
+      ...this.#workspace,
+    });
+  }
+
+  /** The matching documents in order. No more than `wanted` of them will be read. */
+  #read(
+    namespace: Namespace,
+    query: Read,
+    wanted: number | undefined,
+    environment: Environment,
+    depth: number,
+  ): Batches {
+    const collection = this.reader.collection(namespace);
+    if (collection?.view) {
+      if (depth >= VIEW_DEPTH_MAX) {
+        throw new CommandError('ViewDepthLimitExceeded', `Views nest too deeply at ${namespace}`);
+      }
+      if (!isSameCollation(collection.collation, environment.collation)) {
+        throw new CommandError('OptionNotSupportedOnView', `Cannot override the collation of the view ${namespace}`);
+      }
+      const { source, pipeline } = collection.view;
+      const { filter, sort, hint } = query;
+      const isNatural = sort && naturalDirection(sort);
+      const stages = [...pipeline];
+      if (!filter.isEmpty) stages.push(Doc.from({ $match: filter }));
+      if (sort && !isNatural) stages.push(Doc.from({ $sort: sort }));
+      if (wanted) stages.push(Doc.from({ $limit: new Double(Math.min(wanted, Number.MAX_SAFE_INTEGER)) }));
+      return this.#run(source, stages, { ...query, hint: isNatural ? sort : hint }, environment, depth + 1);
+    }
+    const computed = collection ? undefined : readConfigView(this.core.state, namespace);
+    if (computed) {
+      const stages = [documentsStage(computed), Doc.from({ $match: query.filter })];
+      if (query.sort && !naturalDirection(query.sort)) stages.push(Doc.from({ $sort: query.sort }));
+      return this.#run(`${databaseOf(namespace)}.`, stages, {}, environment, depth);
+    }
+    const selector = new Selector(this.reader, collection, query, environment);
+    this.search ??= { selector, query };
+    const sorted = (batches: Batches) =>
+      sortBatches(batches, query.sort as Doc, environment, this.#workspace, wanted || undefined);
+    const scan = () =>
+      mapBatches(
+        selector.batches(this.operation, (selector.isSorted && wanted) || UNLIMITED_ROWS_FIRST),
+        ({ document }) => document,
+      );
+    const ordered = () => (selector.isSorted ? scan() : sorted(scan()));
+    const rescans = query.isRepeated && query.hint === undefined && selector.plans[0]?.share === 1 && !collection?.cap;
+    const lookup = rescans && lookupIn(query.filter, environment);
+    if (collection && lookup) {
+      this.#joinTables ??= new JoinTables(this.reader, this.operation);
+      const joined = this.#joinTables.find(collection, lookup, selector.matches, environment, scan);
+      return query.sort ? sorted(joined) : joined;
+    }
+    return selector.isSettled || !query.sort ? ordered() : after(() => selector.settle(), ordered);
+  }
+}
+
+async function* after(prepare: () => Promise<void>, batches: () => Batches): Batches {
+  await prepare();
+  yield* batches();
+}

@@ -1,0 +1,117 @@
+import { Doc } from '../../base/bson/document.js';
+import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
+import { byKey } from '../../base/structures/sorted.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Core } from '../../cluster/core.js';
+import { rangeAt } from '../../cluster/subjects.js';
+import { keyAfter, type Row, type Scan, type Scanned, type Space } from '../../storage/store/versioned-table.js';
+import { FETCH, type PackedFilter, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
+import type { Matched, Where } from './reader.js';
+
+const FETCH_BYTES_MAX = 1024 * 1024;
+/** Keeps a message small, and a holder's event loop free. */
+const CHECKED_KEYS_MAX = 2000;
+
+/** Reads a collection that this node does not hold the whole of, by asking its holders in turn. */
+export class Scattered {
+  constructor(
+    private readonly core: Core,
+    private readonly space: Space,
+    private readonly time: ClusterTime,
+  ) {}
+
+  async fetch(ids: readonly Key[]): Promise<(Doc | undefined)[]> {
+    const { core, space, time } = this;
+    const found = new Map<Key, Doc | undefined>();
+    const documents: (Doc | undefined)[] = [];
+    let bytes = 0;
+    for (const id of ids) {
+      if (!found.has(id)) {
+        if (bytes >= FETCH_BYTES_MAX) break;
+        const request = { space, time, ids: ids.slice(documents.length).filter((other) => !found.has(other)) };
+        for (const [key, document] of await FETCH.ask(core, request, rangeAt(core, space, id))) {
+          found.set(key, document);
+          bytes += document?.byteLength ?? 0;
+        }
+      }
+      documents.push(found.get(id));
+    }
+    return documents;
+  }
+
+  async scan(scan: Scan, where: Where | undefined): Promise<Matched> {
+    const { core, space, time } = this;
+    const { span, reverse } = scan;
+    if (span.from >= span.to) return { rows: [], rest: undefined };
+    const about = rangeAt(core, space, reverse ? span.to : span.from, reverse);
+    return SCAN.ask(core, { space, time, scan, where: where && pack(where) }, about);
+  }
+
+  async scanIndex(index: Space, whole: Scan, given: Where | undefined): Promise<Matched> {
+    const { core, space, time } = this;
+    const where = given && pack(given);
+    let skippedCount = 0;
+    const { rows, rest } = await this.#merge(whole, async (scan, owners, about) => {
+      const answer = await SCAN_INDEX.ask(core, { space, time, index, owners, scan, where }, about);
+      skippedCount += answer.part.skippedCount ?? 0;
+      return answer;
+    });
+    return { rows, rest, skippedCount };
+  }
+
+  scanEntries(index: Space, whole: Scan): Promise<Scanned<Row<Key>>> {
+    const { core, space, time } = this;
+    return this.#merge(whole, (scan, owners, about) =>
+      SCAN_ENTRIES.ask(core, { space, time, index, owners, scan, where: undefined }, about),
+    );
+  }
+
+  /** Whether any of these keys, of documents or of a unique index, was written after that time. */
+  async wasWritten(index: Space | undefined, all: readonly Key[], after: ClusterTime): Promise<boolean> {
+    const { core, space, time } = this;
+    for (let at = 0; at < all.length; at += CHECKED_KEYS_MAX) {
+      const keys = all.slice(at, at + CHECKED_KEYS_MAX).sort();
+      let owners: readonly Span[] = index ? [EVERYTHING] : keys.map((key) => ({ from: key, to: keyAfter(key) }));
+      for (let [first] = owners; first; [first] = owners) {
+        const request = { space, time, index, owners, keys, after };
+        const { part, missing } = await WAS_WRITTEN.ask(core, request, rangeAt(core, space, first.from));
+        if (part) return true;
+        owners = missing;
+      }
+    }
+    return false;
+  }
+
+  /** Each node has the entries of its own documents. Together they tell of the span only as far as the slowest got. */
+  async #merge<T extends { readonly key: Key }>(
+    whole: Scan,
+    ask: (
+      scan: Scan,
+      owners: readonly Span[],
+      about: ReturnType<typeof rangeAt>,
+    ) => Promise<{ part: Scanned<T>; missing: readonly Span[] }>,
+  ): Promise<Scanned<T>> {
+    const { reverse } = whole;
+    const found: T[] = [];
+    let { from, to } = whole.span;
+    let owners: readonly Span[] = [EVERYTHING];
+    for (let [first] = owners; first; [first] = owners) {
+      const about = rangeAt(this.core, this.space, first.from);
+      const { part, missing } = await ask({ ...whole, span: { from, to } }, owners, about);
+      found.push(...part.rows);
+      if (part.rest && reverse) from = part.rest.to;
+      else if (part.rest) to = part.rest.from;
+      owners = missing;
+    }
+    const rows = found.filter(({ key }) => key >= from && key < to).sort(byKey);
+    const rest = reverse ? { from: whole.span.from, to: from } : { from: to, to: whole.span.to };
+    return { rows: reverse ? rows.reverse() : rows, rest: rest.from < rest.to ? rest : undefined };
+  }
+}
+
+const pack = ({ filter, environment, limit }: Where): PackedFilter => ({
+  filter,
+  limit,
+  collation: environment.collation?.spec,
+  variables: [...environment.variables].map(([name, value]) => [name, Doc.from({ value })]),
+});

@@ -1,0 +1,189 @@
+import { Doc } from '../../base/bson/document.js';
+import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
+import type { Value } from '../../base/bson/value.js';
+import type { Operation } from '../../base/time/operation.js';
+import type { Environment } from '../../query/environment.js';
+import { compacted } from '../../query/expression/bounds.js';
+import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
+import { ID_INDEX } from '../../query/indexes/definition.js';
+import { byCost, type IndexScan, type Plan, planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
+import { compileFilter, type Predicate } from '../../query/match/compile.js';
+import { naturalDirection } from '../../query/sort.js';
+import type { Collection, Index } from '../../storage/state/collection.js';
+import type { Found, Reader } from './reader.js';
+
+export interface Query {
+  readonly filter: Doc;
+  readonly sort?: Doc | undefined;
+  readonly hint?: Value | undefined;
+}
+
+/** Scans begin small, for the many queries that want one document, and double up to the largest. */
+const SCAN_ROWS_FIRST = 16;
+const SCAN_ROWS_MAX = 1024;
+
+/** Rival plans are asked in turn whether they read more than these many entries, and the first that does not wins. */
+const TRIAL_COUNTS = [16, 128, 1024, 8192];
+/** A plan that gives the order may stop early, so it yields only to a rival that is this small. */
+const TRIAL_COUNT_AGAINST_SORTED_MAX = 1024;
+const TRIAL_SPANS_MAX = 8;
+
+const NO_PLANS: readonly Plan[] = [];
+
+/** Whether it reads every document, with no index to narrow it. */
+export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
+  index === ARRIVAL_INDEX || (!index && span?.from === EVERYTHING.from && span.to === EVERYTHING.to);
+
+const countUse = ({ uses }: Collection, index: string) => uses.set(index, (uses.get(index) ?? 0) + 1);
+
+const compactedFound = (found: Found): Found => ({ ...found, document: compacted(found.document) });
+
+/** A query that is planned against one reader. */
+export class Selector {
+  readonly matches: Predicate;
+  /** The only `_id` that can match, if the filter names one. */
+  readonly point: Key | undefined;
+  /** The chosen one first. There is none for a point or a missing collection. */
+  plans = NO_PLANS;
+  /** Whether there is no choice left to `settle`. */
+  isSettled = true;
+  /** Documents read so far, matching or not, and those of them that matched. */
+  examinedCount = 0;
+  matchedCount = 0;
+  readonly #hasSort: boolean;
+
+  constructor(
+    private readonly reader: Reader,
+    readonly collection: Collection | undefined,
+    private readonly query: Query,
+    private readonly environment: Environment,
+  ) {
+    this.matches = compileFilter(query.filter, environment);
+    this.#hasSort = query.sort !== undefined;
+    this.point = query.hint === undefined && !query.sort ? pointKey(query.filter, environment) : undefined;
+    if (!collection || this.point !== undefined) return;
+    const available = collection.indexes
+      .filter(({ builder }) => !builder)
+      .map((index) => ({ definition: index.definition, arrayFields: reader.arrayFields(index) }));
+    const hint = query.hint === collection.idIndexSpec.get('name') ? ID_INDEX.name : query.hint;
+    this.plans = planQuery({ ...query, hint }, available, environment);
+    if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
+    this.isSettled = this.plans.length === 1 && !this.plans[0]?.sortedUnlessIn;
+  }
+
+  /** Whether `batches` already come in the order of the sort. It may change until the plan is settled. */
+  get isSorted(): boolean {
+    return this.plans[0]?.sorted ?? true;
+  }
+
+  /** Chooses among rival plans, by how many entries each would read. */
+  async settle(): Promise<void> {
+    if (this.isSettled) return;
+    this.isSettled = true;
+    if (this.plans.some(({ sortedUnlessIn }) => sortedUnlessIn)) {
+      this.plans = (await Promise.all(this.plans.map((plan) => this.#checkOrder(plan)))).sort(byCost);
+    }
+    if (this.plans.length === 1) return;
+    const countMax = this.#hasSort && this.isSorted ? TRIAL_COUNT_AGAINST_SORTED_MAX : Number.POSITIVE_INFINITY;
+    for (const count of TRIAL_COUNTS.filter((each) => each <= countMax)) {
+      for (const plan of this.plans) {
+        if (await this.#readsMoreThan(count, plan)) continue;
+        this.plans = [plan, ...this.plans.filter((other) => other !== plan)];
+        return;
+      }
+    }
+  }
+
+  indexOf({ index }: IndexScan): Index | undefined {
+    if (index === ARRIVAL_INDEX) return this.collection?.cap?.order;
+    return index && this.collection?.index(index.name);
+  }
+
+  isMultikey(scan: IndexScan): boolean {
+    const index = this.indexOf(scan);
+    return index !== undefined && this.reader.arrayFields(index) !== 0;
+  }
+
+  /** The documents that match, each once. No batch is empty. `wanted` is how many the caller expects to take. */
+  async *batches(operation: Operation, wanted?: number): AsyncGenerator<readonly Found[]> {
+    const { reader, collection, matches, point } = this;
+    if (!collection) return;
+    if (point !== undefined) {
+      countUse(collection, ID_INDEX.name);
+      const [document] = await reader.fetch(collection, [point]);
+      if (document) this.examinedCount++;
+      if (!document || !matches(document)) return;
+      this.matchedCount++;
+      yield [{ key: point, id: point, document }];
+      return;
+    }
+    await this.settle();
+    const { scans } = this.plans[0] as Plan;
+    const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
+    for (const name of new Set(used)) countUse(collection, name);
+    const met = new Set<Key>();
+    const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
+    let rowsMax = Math.min(wanted ?? SCAN_ROWS_FIRST, SCAN_ROWS_MAX);
+    for (const scan of scans) {
+      const [index, { spans, reverse }] = [this.indexOf(scan), scan];
+      for (const whole of reverse ? spans.toReversed() : spans) {
+        for (let span: Span | undefined = whole; span; ) {
+          await operation.pause();
+          const limit = wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined;
+          const where = { filter: this.query.filter, environment: this.environment, limit };
+          const {
+            rows,
+            rest,
+            skippedCount = 0,
+          } = await reader.scan(collection, index, { span, reverse, rowsMax }, where);
+          const found = rows.filter(({ document, isMatch }) => isMatch || matches(document));
+          const fresh = scans.length > 1 || this.isMultikey(scan) ? found.filter(isFirstMeeting) : found;
+          this.examinedCount += rows.length + skippedCount;
+          this.matchedCount += fresh.length;
+          // The documents of a scan share memory, all of which a few of them would keep alive.
+          if (fresh.length > 0) yield 2 * fresh.length < rows.length ? fresh.map(compactedFound) : fresh;
+          // Large documents cut a scan short, and asking for more than it can give wastes work.
+          if (rest) rowsMax = Math.min(2 * Math.max(rows.length, 1), SCAN_ROWS_MAX);
+          span = rest;
+        }
+      }
+    }
+  }
+
+  async #checkOrder(plan: Plan): Promise<Plan> {
+    const index = this.indexOf(plan.scans[0] as IndexScan);
+    for (let span = plan.sortedUnlessIn; span; ) {
+      const { rows, rest } = await this.reader.scan(this.collection as Collection, index, {
+        span,
+        reverse: false,
+        rowsMax: 1,
+      });
+      if (rows.length > 0) return unsorted(plan);
+      span = rest;
+    }
+    return plan;
+  }
+
+  /** Of many spans the first few stand for all. */
+  async #readsMoreThan(count: number, { scans }: Plan): Promise<boolean> {
+    for (const scan of scans) {
+      const share = Math.floor(count / scans.length / scan.spans.length);
+      for (const span of scan.spans.slice(0, TRIAL_SPANS_MAX)) {
+        if (await this.reader.holdsMoreThan(share, this.collection as Collection, this.indexOf(scan), span)) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+}
+
+/** The natural order of a capped collection is that of insertion. */
+function inArrivalOrder(plan: Plan, { sort, hint }: Query): Plan {
+  const [scan] = plan.scans as [IndexScan];
+  const isNatural = [sort, hint].some((spec) => spec instanceof Doc && naturalDirection(spec));
+  const readsAll = hint === undefined && !sort && isFullScan(scan);
+  if (!isNatural && !readsAll) return plan;
+  const sorted = !sort || naturalDirection(sort) !== undefined;
+  return { ...plan, sorted, scans: [{ index: ARRIVAL_INDEX, spans: [EVERY_ARRIVAL], reverse: scan.reverse }] };
+}

@@ -1,0 +1,126 @@
+import { Doc } from '../../base/bson/document.js';
+import type { Key, Span } from '../../base/bson/key.js';
+import { CommandError } from '../../base/errors.js';
+import type { Namespace } from '../../base/namespace.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Core } from '../../cluster/core.js';
+import { isTooOld, snapshotTooOld } from '../../cluster/holders.js';
+import { rangeAt } from '../../cluster/subjects.js';
+import type { Collection, Index } from '../../storage/state/collection.js';
+import type { Row, Scan, Scanned } from '../../storage/store/versioned-table.js';
+import { HOLDS_MORE } from './held.js';
+import type { Matched, Reader, Where } from './reader.js';
+import { Scattered } from './scattered.js';
+import { readDocuments, scanDocuments, withDocuments } from './stored.js';
+
+/** The cluster's data as of one applied time, from this node's store or from those that hold it. */
+export class Snapshot implements Reader {
+  #time: ClusterTime;
+  readonly #isPinned: boolean;
+
+  /** Without a time it reads the present, and moves up to the present again if its versions are no longer kept. */
+  constructor(
+    private readonly core: Core,
+    time?: ClusterTime,
+  ) {
+    this.#time = time ?? core.replica.time;
+    this.#isPinned = time !== undefined;
+  }
+
+  get time(): ClusterTime {
+    return this.#time;
+  }
+
+  collection(namespace: Namespace): Collection | undefined {
+    this.#checkReadable();
+    return this.core.state.catalog.at(namespace, this.#time);
+  }
+
+  collections(): Collection[] {
+    this.#checkReadable();
+    return this.core.state.catalog.listAt(this.#time);
+  }
+
+  arrayFields({ space }: Index): number {
+    return this.core.state.catalog.multikey.get(space) ?? 0;
+  }
+
+  holdsMoreThan(count: number, { space }: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+    const request = { space, time: this.#time, index: index?.space, span, count };
+    return HOLDS_MORE.ask(this.core, request, rangeAt(this.core, space, index ? '' : span.from));
+  }
+
+  async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
+    if (this.#isHere(collection)) return readDocuments(this.core.replica.store, collection.space, ids, this.#time);
+    return this.#elsewhere(collection, undefined, (scattered) => scattered.fetch(ids));
+  }
+
+  /** Gives a promise only if another node must be asked. */
+  get(collection: Collection, id: Key): Doc | undefined | Promise<Doc | undefined> {
+    if (!this.#isHere(collection)) return this.fetch(collection, [id]).then(([document]) => document);
+    const bytes = this.core.replica.store.documents.get(collection.space, id, this.#time);
+    return bytes && Doc.read(bytes);
+  }
+
+  async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {
+    if (!this.#isHere(collection, index)) {
+      return this.#elsewhere(collection, index, (scattered) =>
+        index ? scattered.scanIndex(index.space, scan, where) : scattered.scan(scan, where),
+      );
+    }
+    const { store } = this.core.replica;
+    if (!index) return scanDocuments(store, collection.space, scan, this.#time);
+    return withDocuments(store, collection.space, scan, store.entries.scan(index.space, scan, this.#time), this.#time);
+  }
+
+  /** Without reading a document. Some may be of newer ones, and there are none if any is very long or is elsewhere. */
+  async scanKeys(collection: Collection, span: Span, keysMax: number): Promise<Scanned<Key> | undefined> {
+    if (!this.#isHere(collection)) return undefined;
+    return this.core.replica.store.documents.scanKeys(collection.space, span, keysMax, this.#time);
+  }
+
+  /** An index's entries, each leading to its document's key. */
+  async scanEntries(collection: Collection, index: Index, scan: Scan): Promise<Scanned<Row<Key>>> {
+    if (this.#isHere(collection, index)) return this.core.replica.store.entries.scan(index.space, scan, this.#time);
+    return this.#elsewhere(collection, index, (scattered) => scattered.scanEntries(index.space, scan));
+  }
+
+  #isHere(collection: Collection, index?: Index): boolean {
+    this.#checkReadable(collection, index);
+    return this.core.replica.store.holdings.isWhole(collection.space, this.#time);
+  }
+
+  async #elsewhere<T>(collection: Collection, index: Index | undefined, read: (from: Scattered) => Promise<T>) {
+    for (;;) {
+      try {
+        return await read(new Scattered(this.core, collection.space, this.#time));
+      } catch (error) {
+        if (this.#isPinned || !isTooOld(error)) throw error;
+        this.#moveUp(collection, index);
+      }
+    }
+  }
+
+  #checkReadable(collection?: Collection, index?: Index): void {
+    const { snapshotFloor } = this.core.replica;
+    this.core.checkServing();
+    if (this.#time >= snapshotFloor) return;
+    if (this.#isPinned) throw snapshotTooOld(snapshotFloor);
+    this.#moveUp(collection, index);
+  }
+
+  #moveUp(collection?: Collection, index?: Index): void {
+    const { replica, state } = this.core;
+    const present = collection && state.catalog.get(collection.namespace);
+    if (
+      present?.space !== collection?.space ||
+      (index?.definition.name && present?.index(index.definition.name)?.space !== index.space)
+    ) {
+      throw new CommandError(
+        'QueryPlanKilled',
+        'The collection or index that was being read has been dropped or renamed',
+      );
+    }
+    this.#time = replica.time;
+  }
+}

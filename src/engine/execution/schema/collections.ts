@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { compareValues } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { CommandError } from '../../base/errors.js';
+import { checkCreatable, databaseOf, type Namespace } from '../../base/namespace.js';
+import type { Core } from '../../cluster/core.js';
+import { ID_INDEX } from '../../query/indexes/definition.js';
+import type { Define } from '../../storage/journal/record.js';
+import type { Collection } from '../../storage/state/collection.js';
+import { checkNotConfigView } from '../reads/config-views.js';
+import { changeSchema, existing, notAView } from './change.js';
+import { checkViewGraph } from './views.js';
+
+/** The effect that creates a collection or a view. */
+export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY): Define {
+  checkNewName(core, namespace);
+  const viewOn = options.get('viewOn') as string | undefined;
+  if (viewOn !== undefined) checkViewGraph(core, namespace, options);
+  const collation = options.get('collation');
+  const idIndex = ID_INDEX.spec.with('collation', collation);
+  const uuid = viewOn ? undefined : Buffer.from(randomUUID().replaceAll('-', ''), 'hex');
+  const fields = Doc.from({
+    operationDescription: viewOn || options.get('clusteredIndex') ? options : options.with('idIndex', idIndex),
+    nsType: viewOn ? 'view' : 'collection',
+  });
+  return {
+    kind: 'define',
+    namespace,
+    // Documents are kept by their exact `_id`s, so under a collation it takes an index to find those that are equal.
+    definition: { uuid, options, indexes: collation && !viewOn ? [{ spec: idIndex }] : [] },
+    event: { operation: 'create', fields },
+  };
+}
+
+/** Without options, any collection of that name will do. */
+export function createCollection(core: Core, namespace: Namespace, options: Doc | undefined): Promise<void> {
+  return changeSchema(core, [namespace], () => {
+    const present = core.state.catalog.get(namespace);
+    if (!present) return [creationOf(core, namespace, options)];
+    if (options) checkSameOptions(present, options);
+    return [];
+  });
+}
+
+export function checkSameOptions({ namespace, options }: Collection, wanted: Doc): void {
+  const isSame = ([name, value]: Doc['fields'][number]) => compareValues(options.get(name), value) === 0;
+  if (options.fields.length === wanted.fields.length && wanted.fields.every(isSame)) return;
+  throw new CommandError('NamespaceExists', `namespace ${namespace} already exists, but with different options`);
+}
+
+export function dropCollection(core: Core, namespace: Namespace): Promise<void> {
+  return changeSchema(core, [namespace], () =>
+    core.state.catalog.get(namespace) ? [{ kind: 'drop', namespace }] : [],
+  );
+}
+
+export async function dropDatabase(core: Core, database: string): Promise<void> {
+  await core.barrier();
+  // A write may make another collection at any point before the last record.
+  for (let left = core.state.catalog.list(database); left.length > 0; ) {
+    await Promise.all(left.map(({ namespace }) => dropCollection(core, namespace)));
+    await changeSchema(core, [], () => {
+      left = core.state.catalog.list(database);
+      return left.length > 0 ? [] : [{ kind: 'dropDatabase', namespace: `${database}.` }];
+    });
+  }
+}
+
+/** Documents are stored under a number, not a name, so this moves none, even across databases. */
+export function renameCollection(core: Core, namespace: Namespace, to: Namespace, dropTarget: boolean): Promise<void> {
+  return changeSchema(core, [namespace, to], () => {
+    notAView(existing(core, namespace));
+    if (to === namespace) throw new CommandError('IllegalOperation', "Can't rename a collection to itself");
+    checkNewName(core, to);
+    const target = core.state.catalog.get(to);
+    if (target && (target.view || !dropTarget)) {
+      throw new CommandError('NamespaceExists', `target namespace ${to} exists`);
+    }
+    return [{ kind: 'rename', namespace, to }];
+  });
+}
+
+function checkNewName({ state }: Core, namespace: Namespace): void {
+  checkCreatable(namespace);
+  checkNotConfigView(namespace);
+  const database = databaseOf(namespace);
+  if (state.catalog.hasDatabase(database)) return;
+  const twin = state.catalog.databases().find((name) => name.toLowerCase() === database.toLowerCase());
+  if (twin) {
+    throw new CommandError('DatabaseDifferCase', `db already exists with different case: [${twin}], not [${database}]`);
+  }
+}

@@ -1,0 +1,67 @@
+import { Doc } from '../../base/bson/document.js';
+import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
+import type { Value } from '../../base/bson/value.js';
+import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
+import type { Operation } from '../../base/time/operation.js';
+import { detached } from '../../query/expression/bounds.js';
+import { ValueMap } from '../../query/expression/value-map.js';
+import type { Collection, Index } from '../../storage/state/collection.js';
+import type { Snapshot } from '../reads/snapshot.js';
+
+export interface Duplicate {
+  readonly keyValue: Doc;
+  /** Of the documents that share it. */
+  readonly ids: Value[];
+}
+
+export type IndexReader = Pick<Snapshot, 'scanEntries' | 'fetch'>;
+type Pacer = Pick<Operation, 'pause'>;
+
+/** Enough to show what is wrong, however many documents share a key. */
+const HOLDERS_MAX = 10_000;
+
+/** The keys that several entries of an index have, each with the keys of their documents. */
+async function* sharedKeys(snapshot: IndexReader, collection: Collection, index: Index, operation: Pacer) {
+  let run = { key: '' as Key, holders: [] as Key[] };
+  for (let span: Span | undefined = EVERYTHING; span; ) {
+    await operation.pause();
+    const { rows, rest } = await snapshot.scanEntries(collection, index, {
+      span,
+      reverse: false,
+      rowsMax: CHUNK_CHANGES_MAX,
+    });
+    for (const { key: entry, value: id } of rows) {
+      const key = entry.slice(0, -id.length);
+      if (key !== run.key) {
+        if (run.holders.length > 1) yield run;
+        run = { key, holders: [] };
+      }
+      // Under a collation any one of them may be the duplicate.
+      if (run.holders.length < HOLDERS_MAX || index.definition.collation) run.holders.push(id);
+    }
+    span = rest;
+  }
+  if (run.holders.length > 1) yield run;
+}
+
+/** What keeps an index from being unique. */
+export async function* duplicatesIn(
+  snapshot: IndexReader,
+  collection: Collection,
+  index: Index,
+  operation: Pacer,
+): AsyncGenerator<Duplicate> {
+  const { definition } = index;
+  for await (const { key, holders } of sharedKeys(snapshot, collection, index, operation)) {
+    const groups = new ValueMap<Duplicate>(definition.collation);
+    for (const holder of holders) {
+      await operation.pause();
+      const [document = Doc.EMPTY] = await snapshot.fetch(collection, [holder]);
+      for (const keyValue of definition.keyValues(document).get(key) ?? []) {
+        const held = keyValue.detach();
+        groups.ensure(held, () => ({ keyValue: held, ids: [] })).ids.push(detached(document.get('_id') ?? null));
+      }
+    }
+    yield* groups.items.filter(({ ids }) => ids.length > 1);
+  }
+}

@@ -1,0 +1,41 @@
+import type { Doc } from '../../base/bson/document.js';
+import type { Key } from '../../base/bson/key.js';
+import { countWhile } from '../../base/structures/sorted.js';
+import type { Operation } from '../../base/time/operation.js';
+import type { Environment } from '../../query/environment.js';
+import { compileSort } from '../../query/sort.js';
+import type { Selector } from '../reads/select.js';
+
+/** The workers of a queue all find the same first match, and all but one of them need a later one. */
+const MATCHES_PER_PASS = 256;
+
+/** The matches in the order of the sort. Without an index for it, each pass finds the next few. */
+export async function* inOrder(
+  selector: Selector,
+  sort: Doc | undefined,
+  environment: Environment,
+  operation: Operation,
+): AsyncGenerator<{ id: Key; document?: Doc }> {
+  await selector.settle();
+  if (!sort || selector.isSorted) {
+    for await (const batch of selector.batches(operation)) yield* batch;
+    return;
+  }
+  const { keyOf, compare } = compileSort(sort, environment);
+  for (const offered = new Set<Key>(); ; ) {
+    const best: { id: Key; key: ReturnType<typeof keyOf> }[] = [];
+    for await (const batch of selector.batches(operation)) {
+      for (const { id, document } of batch) {
+        const key = keyOf(document);
+        const last = best[MATCHES_PER_PASS - 1];
+        if (offered.has(id) || (last && compare(key, last.key) >= 0)) continue;
+        const rank = countWhile(best, (other) => compare(other.key, key) <= 0);
+        best.splice(rank, 0, { id, key });
+        if (last) best.pop();
+      }
+    }
+    for (const { id } of best) offered.add(id);
+    yield* best;
+    if (best.length < MATCHES_PER_PASS) return;
+  }
+}

@@ -1,0 +1,105 @@
+import type { Doc } from '../../base/bson/document.js';
+import { encodeKey, type Key } from '../../base/bson/key.js';
+import { CommandError } from '../../base/errors.js';
+import type { Namespace } from '../../base/namespace.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { PLAIN_ENVIRONMENT } from '../../query/environment.js';
+import { pointKey } from '../../query/indexes/plan.js';
+import type { Progress, StatementCounts, WriteId } from '../../storage/journal/record.js';
+
+interface Placed {
+  /** Where it is not the request's. */
+  readonly namespace?: Namespace | undefined;
+}
+
+export interface InsertStatement extends Placed {
+  readonly kind: 'insert';
+  readonly document: Doc;
+}
+
+interface Targeted extends Placed {
+  readonly filter: Doc;
+  readonly multi: boolean;
+  readonly sort?: Doc | undefined;
+  readonly collation?: Doc | undefined;
+  readonly hint?: Doc | string | undefined;
+  /** For `findAndModify`. */
+  readonly returns?: { readonly image: 'before' | 'after'; readonly projection: Doc | undefined };
+}
+
+export interface UpdateStatement extends Targeted {
+  readonly kind: 'update';
+  readonly update: Doc | readonly Doc[];
+  readonly arrayFilters: readonly Doc[] | undefined;
+  readonly upsert: boolean;
+  /** Further variables for a pipeline. */
+  readonly constants?: Doc | undefined;
+  /** What an upsert inserts, in place of what the update would make. */
+  readonly insertion?: Doc | undefined;
+}
+
+export interface DeleteStatement extends Targeted {
+  readonly kind: 'delete';
+}
+
+export type Statement = InsertStatement | UpdateStatement | DeleteStatement;
+
+/** One write command. It is plain data, so that it can be handed to a range's leader. */
+export interface WriteRequest {
+  readonly namespace: Namespace;
+  readonly statements: readonly Statement[];
+  readonly ordered: boolean;
+  readonly bypassValidation?: boolean | undefined;
+  readonly variables?: Doc | undefined;
+  /** Asks for `counts`. */
+  readonly itemizes?: boolean | undefined;
+  /** Makes it retryable. */
+  readonly id?: WriteId | undefined;
+}
+
+export interface WriteResult {
+  /** Documents inserted, upserted, matched by an update or deleted. */
+  readonly matched: number;
+  readonly modified: number;
+  /** `{index, _id}` */
+  readonly upserted: readonly Doc[];
+  /** `{index, code, errmsg, …}` */
+  readonly errors: readonly Doc[];
+  /** What each statement did, if it matched anything. One that spans several commits appears once for each. */
+  readonly counts: readonly StatementCounts[];
+  readonly value: Doc | undefined;
+  readonly time: ClusterTime;
+}
+
+/** One of a result's `errors`, for a command that fails as a whole. */
+export function errorOf(entry: Doc): CommandError {
+  const { index: _, code, errmsg, ...details } = Object.fromEntries(entry.fields);
+  return new CommandError(code as number, errmsg as string, details);
+}
+
+export function totalOf(steps: readonly Progress[], time: ClusterTime): WriteResult {
+  const total = {
+    matched: 0,
+    modified: 0,
+    upserted: [] as Doc[],
+    errors: [] as Doc[],
+    counts: [] as StatementCounts[],
+    value: steps[0]?.value,
+    time,
+  };
+  for (const { matched, modified, upserted, errors, counts } of steps) {
+    total.matched += matched;
+    total.modified += modified;
+    for (const entry of upserted ?? []) total.upserted.push(entry);
+    for (const entry of errors ?? []) total.errors.push(entry);
+    for (const entry of counts ?? []) total.counts.push(entry);
+  }
+  return total;
+}
+
+/** Of the one document that it can write, if it names one. */
+export function keyOf(statement: Statement): Key | undefined {
+  if (statement.kind !== 'insert') return pointKey(statement.filter, PLAIN_ENVIRONMENT);
+  const id = statement.document.get('_id');
+  return id === undefined ? undefined : encodeKey(id);
+}

@@ -1,0 +1,136 @@
+import { randomBytes } from 'node:crypto';
+import { CommandError } from '../../base/errors.js';
+import type { NodeId } from '../../base/peers.js';
+import { sleep } from '../../base/time/clock.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Core } from '../../cluster/core.js';
+import { rangeAt, segmentOf } from '../../cluster/subjects.js';
+import { type BackupFile, nodesOf, splitPath } from './files.js';
+import { Lender, type Lending, lendingOf, notKept } from './lender.js';
+import { countOf, coverOf, type Lacks, lacksOf, type Offer } from './offer.js';
+
+export interface Listing {
+  readonly position: number;
+  readonly time: ClusterTime;
+  readonly files: readonly BackupFile[];
+}
+
+/** Who copies a backup, and how to tell that they have stopped. */
+export interface Borrower {
+  isDone(idleMs: number): boolean;
+}
+
+interface Backup {
+  readonly id: string;
+  readonly nodes: readonly NodeId[];
+  readonly borrower: Borrower;
+  readAtMs: number;
+}
+
+/** Long enough to ride out a link that is taken for broken. */
+const PATIENCE_MS = 3000;
+const RETRY_MS = 250;
+
+/** Has enough nodes to hold everything freeze their files at one position, and relays those files to a client. */
+export class Backups {
+  readonly lender: Lender;
+  readonly #byPosition = new Map<number, Backup>();
+
+  constructor(private readonly core: Core) {
+    this.lender = new Lender(core);
+  }
+
+  /** The backup has all that this node has applied. */
+  async open(borrower: Borrower): Promise<Listing> {
+    const { clock } = this.core;
+    await this.#endFinished();
+    for (const untilMs = clock.monotonicMs() + PATIENCE_MS; ; await sleep(clock, RETRY_MS)) {
+      const id = randomBytes(8).toString('hex');
+      const offers = await this.#gather(id);
+      const { files, lacks } = coverOf(offers);
+      const nodes = countOf(lacks) === 0 ? nodesOf(files) : [];
+      await this.#end(id, nodes);
+      if (nodes.length > 0) {
+        const [{ position, time }] = offers;
+        this.#byPosition.set(position, { id, nodes, borrower, readAtMs: clock.monotonicMs() });
+        return { position, time, files };
+      }
+      if (clock.monotonicMs() >= untilMs) throw this.#incomplete(lacks);
+    }
+  }
+
+  async read(position: number, fullPath: string, start: number): Promise<Buffer> {
+    const { clock } = this.core;
+    const backup = this.#byPosition.get(position);
+    const [node, path] = splitPath(fullPath);
+    if (!backup?.nodes.includes(node)) throw notKept();
+    backup.readAtMs = clock.monotonicMs();
+    for (const untilMs = backup.readAtMs + PATIENCE_MS; ; await sleep(clock, RETRY_MS)) {
+      const piece = await this.#at(node).read({ id: backup.id, path, start });
+      if (piece) return piece;
+      if (clock.monotonicMs() >= untilMs) throw new CommandError('HostUnreachable', `${node} stopped answering`);
+    }
+  }
+
+  /** To be called each second. */
+  async upkeep(): Promise<void> {
+    const renewals = [...this.#byPosition.values()].flatMap(({ id, nodes }) =>
+      nodes.map((node) => this.#at(node).renew(id)),
+    );
+    this.lender.endIfAbandoned();
+    await Promise.all([...renewals, this.#endFinished()]);
+  }
+
+  /** This node's offer is the first. */
+  async #gather(id: string): Promise<[Offer, ...Offer[]]> {
+    const { core, lender } = this;
+    if (countOf(lacksOf(core)) === 0) return [lender.lendAtOnce(id)];
+    try {
+      // In one order, so that of two backups which begin together one goes ahead.
+      for (const node of this.#nodes()) await this.#at(node).reserve(id);
+      core.checkServing();
+      await core.writer.control({ kind: 'backup', id });
+      const request = { id, time: core.replica.time };
+      const others = this.#nodes().filter((node) => node !== core.nodeId);
+      const [own, ...rest] = await Promise.all([core.nodeId, ...others].map((node) => this.#at(node).offer(request)));
+      if (!own) throw notKept();
+      return [own, ...rest.flatMap((offer) => offer ?? [])];
+    } catch (error) {
+      await this.#end(id);
+      throw error;
+    }
+  }
+
+  async #endFinished(): Promise<void> {
+    for (const [position, { id, borrower, readAtMs }] of this.#byPosition) {
+      if (!borrower.isDone(this.core.clock.monotonicMs() - readAtMs)) continue;
+      this.#byPosition.delete(position);
+      await this.#end(id);
+    }
+  }
+
+  async #end(id: string, spared: readonly NodeId[] = []): Promise<void> {
+    await Promise.all(this.#nodes().map((node) => spared.includes(node) || this.#at(node).end(id)));
+  }
+
+  #nodes(): NodeId[] {
+    return this.core.state.members.list().map(({ id }) => id);
+  }
+
+  #at(node: NodeId): Lending {
+    return node === this.core.nodeId ? this.lender : lendingOf(this.core, node);
+  }
+
+  #incomplete(lacks: Lacks): CommandError {
+    const { core } = this;
+    const [range] = lacks.ranges.flatMap((id) => core.state.ranges.get(id) ?? []);
+    const [segment] = lacks.segments.flatMap((id) => core.state.segments.get(id) ?? []);
+    const about = range ? rangeAt(core, range.space, range.from) : segment && segmentOf(core, segment);
+    const { description, replicas = [] } = about?.() ?? {};
+    const example = description ? `, such as ${description}, on ${replicas.toSorted().join(', ') || 'no node'}` : '';
+    return new CommandError(
+      'HostUnreachable',
+      `No node that answers holds ${countOf(lacks)} of the ranges and segments of history${example}.`,
+    );
+  }
+}

@@ -1,0 +1,147 @@
+import { CommandError } from '../../base/errors.js';
+import type { NodeId } from '../../base/peers.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { Operation } from '../../base/time/operation.js';
+import type { Core } from '../../cluster/core.js';
+import { Method } from '../../cluster/rpc.js';
+import { partsOf, pathOf } from '../../storage/history/files.js';
+import type { JournalRecord } from '../../storage/journal/record.js';
+import { STORE_FILE } from '../../storage/store/database.js';
+import { type BackupFile, readPiece } from './files.js';
+import { type Offer, offerOf } from './offer.js';
+
+type BackupId = string;
+
+interface OfferRequest {
+  readonly id: BackupId;
+  /** Of the backup's record in the journal. */
+  readonly time: ClusterTime;
+}
+
+interface PieceRequest {
+  readonly id: BackupId;
+  readonly path: string;
+  readonly start: number;
+}
+
+/** A node's part in a backup. Each answer is undefined if the node is unavailable. */
+export interface Lending {
+  /** Has it freeze its files at the backup's record. Throws if it is busy with another. */
+  reserve(id: BackupId): unknown;
+  offer(request: OfferRequest): Promise<Offer | undefined>;
+  read(request: PieceRequest): Buffer | Promise<Buffer | undefined>;
+  renew(id: BackupId): unknown;
+  end(id: BackupId): unknown;
+}
+
+const RESERVE = new Method<BackupId, void>('reserveForBackup');
+const OFFER = new Method<OfferRequest, Offer | undefined>('offerForBackup');
+const READ = new Method<PieceRequest, Buffer>('readForBackup');
+const RENEW = new Method<BackupId, void>('renewBackup');
+const END = new Method<BackupId, void>('endBackup');
+
+export const lendingOf = ({ links }: Core, node: NodeId): Lending => ({
+  reserve: (id) => links.ask(node, RESERVE, id),
+  offer: (request) => links.ask(node, OFFER, request),
+  read: (request) => links.ask(node, READ, request),
+  renew: (id) => links.ask(node, RENEW, id),
+  end: (id) => links.ask(node, END, id),
+});
+
+/** The node that runs a backup renews it each second, and may die. */
+const UNRENEWED_MS_MAX = 20_000;
+/** A node that is further behind than this is passed over. */
+const LAG_MS_MAX = 5000;
+
+interface Loan {
+  readonly id: BackupId;
+  renewedMs: number;
+  frozen?: { readonly offer: Offer; readonly files: ReadonlyMap<string, BackupFile>; thaw(): void };
+}
+
+export const notKept = (): CommandError =>
+  new CommandError('SnapshotTooOld', 'The backup is no longer kept, or has no such file');
+
+/** Lends a checkpoint of this node to one backup at a time, while it goes on serving. */
+export class Lender implements Lending {
+  #loan: Loan | undefined;
+
+  constructor(private readonly core: Core) {
+    const { service } = core.links;
+    service.on(RESERVE, (id) => this.reserve(id));
+    service.on(OFFER, (request) => this.offer(request));
+    service.on(READ, (request) => this.read(request));
+    service.on(RENEW, (id) => this.renew(id));
+    service.on(END, (id) => this.end(id));
+  }
+
+  reserve(id: BackupId): void {
+    const { nodeId, clock } = this.core;
+    this.core.checkServing();
+    if (this.#loan) throw new CommandError('ConflictingOperationInProgress', `${nodeId} is busy with another backup`);
+    this.#loan = { id, renewedMs: clock.monotonicMs() };
+  }
+
+  /** Told of each record as soon as it is applied. */
+  observe({ items }: JournalRecord): void {
+    const loan = this.#loan;
+    if (loan && !loan.frozen && items.some((item) => item.kind === 'backup' && item.id === loan.id)) this.#freeze(loan);
+  }
+
+  /** For a backup that needs no other node, and so no record to agree on. */
+  lendAtOnce(id: BackupId): Offer {
+    this.reserve(id);
+    return this.#freeze(this.#loan as Loan);
+  }
+
+  async offer({ id, time }: OfferRequest): Promise<Offer | undefined> {
+    const { clock, replica } = this.core;
+    await Promise.allSettled([new Operation(clock, LAG_MS_MAX).wait(replica.appliedTime.reached(time))]);
+    return this.#loanFor(id)?.frozen?.offer;
+  }
+
+  read({ id, path, start }: PieceRequest): Buffer {
+    // Closing the store writes to its file.
+    this.core.checkServing();
+    const file = this.#loanFor(id)?.frozen?.files.get(path);
+    if (!file) throw notKept();
+    const { store, history } = this.core.replica;
+    const piece = readPiece(store.directory, file, start);
+    // A backup's own checksums would vouch for whatever damage went into it.
+    if (path === STORE_FILE) store.sums.check(start, piece.length);
+    for (const copy of history.archive.files.all()) {
+      const part = partsOf(copy).find((each) => pathOf(copy, each) === path);
+      if (part) history.archive.check(copy, part, start, piece.length);
+    }
+    return piece;
+  }
+
+  renew(id: BackupId): void {
+    const loan = this.#loanFor(id);
+    if (loan) loan.renewedMs = this.core.clock.monotonicMs();
+  }
+
+  end(id: BackupId): void {
+    const loan = this.#loanFor(id);
+    loan?.frozen?.thaw();
+    if (loan) this.#loan = undefined;
+  }
+
+  endIfAbandoned(): void {
+    const loan = this.#loan;
+    if (loan && this.core.clock.monotonicMs() - loan.renewedMs > UNRENEWED_MS_MAX) this.end(loan.id);
+  }
+
+  #loanFor(id: BackupId): Loan | undefined {
+    return this.#loan?.id === id ? this.#loan : undefined;
+  }
+
+  #freeze(loan: Loan): Offer {
+    const { core } = this;
+    core.checkpoint();
+    const offer = offerOf(core);
+    const files = [offer.store, ...offer.segments.flatMap((segment) => segment.files)];
+    loan.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: core.replica.store.freeze() };
+    return offer;
+  }
+}

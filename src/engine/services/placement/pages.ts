@@ -1,0 +1,70 @@
+import type { Doc } from '../../base/bson/document.js';
+import type { Share } from '../../base/keys/share.js';
+import type { Namespace } from '../../base/namespace.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Core } from '../../cluster/core.js';
+import { Question } from '../../cluster/holders.js';
+import { segmentOf } from '../../cluster/subjects.js';
+import { bytesOf, type Operations, readEvent } from '../../storage/history/event.js';
+import { type Page, type Selection, selects } from '../../storage/history/selection.js';
+import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
+import type { Segment } from '../../storage/state/segments.js';
+
+// Reads history from whichever node has it.
+
+interface PageRequest {
+  readonly time: ClusterTime;
+  readonly position: Position;
+  readonly wanted: readonly (readonly [Namespace, Operations])[];
+  readonly share: Share | undefined;
+  readonly wantsImages: boolean;
+}
+
+type PackedEvent = readonly [namespace: Namespace, bytes: Buffer, before: Doc | undefined, after: Doc | undefined];
+
+/** A selection is code, so the reader first learns which namespaces there are, and then says what it wants of each. */
+const NAMESPACES = new Question(
+  'namespaces',
+  ({ replica }, { segment }: { time: ClusterTime; segment: ClusterTime }) =>
+    replica.history.archive.files.get(segment) ? { reply: replica.history.namespacesSince(segment) } : null,
+);
+
+const PAGE = new Question('page', ({ replica }, { position, wanted, share, wantsImages }: PageRequest) => {
+  const operations = new Map(wanted);
+  const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
+  const selection = { namespace, share, wantsImages, operationsOf: (name: Namespace) => operations.get(name) ?? 0 };
+  const page = replica.history.read(position, selection);
+  if (!page) return null;
+  const events = page.events.map((event): PackedEvent => {
+    const { before, after } = wantsImages ? event : {};
+    return [event.namespace, bytesOf(event), before, after];
+  });
+  return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
+});
+
+export const PAGE_QUESTIONS = [NAMESPACES, PAGE];
+
+/** The page that begins right after the position, which must be before the last applied commit's end. */
+export function readPage(core: Core, position: Position, selection: Selection): Page | Promise<Page> {
+  return core.replica.history.read(position, selection) ?? fetchPage(core, position, selection);
+}
+
+async function fetchPage(core: Core, position: Position, selection: Selection): Promise<Page> {
+  const { history, time } = core.replica;
+  const { namespace, share, wantsImages } = selection;
+  const segment = history.segmentsAfter(position, 1)[0] as Segment;
+  const about = segmentOf(core, segment);
+  // Only this segment's namespaces are sure to be listed, and nothing may be delivered before it is applied here.
+  const end = endOf(namespace ? time : segment.through);
+  const names = namespace ? [namespace] : await NAMESPACES.ask(core, { time, segment: segment.id }, about);
+  const wanted = names.map((name) => [name, selection.operationsOf(name)] as const).filter(([, bits]) => bits !== 0);
+  const start = comparePositions(position, endOf(segment.id - 1)) < 0 ? endOf(segment.id - 1) : position;
+  const from = { time: start.time, index: start.index };
+  const page = await PAGE.ask(core, { time, position: from, wanted, share, wantsImages }, about);
+  const through = comparePositions(page.through, end) < 0 ? page.through : end;
+  const events = page.events.map(([name, bytes, before, after]) => readEvent(name, bytes, 0, before, after));
+  return {
+    through,
+    events: events.filter((event) => comparePositions(event, through) <= 0 && selects(selection, event)),
+  };
+}

@@ -1,0 +1,57 @@
+import { CommandError } from '../../../base/errors.js';
+import { CONSUMERS_MAX } from '../../../base/limits.js';
+import type { Core } from '../../../cluster/core.js';
+import { hashSlot } from '../../../execution/writes/slot.js';
+import type { AccountId } from '../../../storage/access/account.js';
+import { formatToken, type Token } from '../../../storage/history/token.js';
+import { type ConsumerPosition, isApplied, type KeyHash, type MoveConsumer } from '../../../storage/journal/record.js';
+import { floorNeededBy } from '../resuming.js';
+
+/** The client that asks for a change to a consumer. */
+export interface Claimant {
+  readonly user: AccountId | undefined;
+  /** Throws unless it may change a consumer that follows this. One that follows nothing yet could follow anything. */
+  authorize(follows: ConsumerPosition['follows']): void;
+}
+
+/** Every change to a consumer writes this key, so of two that saw the same state only the first applies. */
+export const keyOfConsumer = (name: string): KeyHash => hashSlot(`\0consumer\0${name}`);
+
+export const moveTo = (name: string, follows: ConsumerPosition['follows'], token: Token): MoveConsumer => ({
+  kind: 'moveConsumer',
+  name,
+  to: { follows, token: formatToken(token), floorMax: floorNeededBy(token) },
+});
+
+export const noSuchConsumer = (name: string): CommandError =>
+  new CommandError('NoSuchKey', `There is no consumer ${JSON.stringify(name)}. It may have been dropped.`);
+
+export function checkRoomForConsumer({ state }: Core): void {
+  if (state.consumers.count < CONSUMERS_MAX) return;
+  throw new CommandError(
+    'OperationFailed',
+    `The cluster has ${CONSUMERS_MAX} consumers, which is the limit. Drop some.`,
+  );
+}
+
+/**
+ * Commits what `decide` makes of the present state, deciding again whenever another change to the consumer gets in
+ * first. Returns whether there was anything to do.
+ */
+export async function changeConsumer(core: Core, decide: () => MoveConsumer | undefined): Promise<boolean> {
+  for (let effect = decide(); effect; effect = decide()) {
+    const commit = { versions: [], keys: [keyOfConsumer(effect.name)], effects: [effect], step: undefined };
+    if (isApplied(await core.writer.commit(commit, core.replica.time).promise)) return true;
+  }
+  return false;
+}
+
+export async function dropConsumer(core: Core, name: string, claimant: Claimant): Promise<void> {
+  await core.barrier();
+  await changeConsumer(core, () => {
+    const consumer = core.state.consumers.get(name);
+    if (!consumer) throw noSuchConsumer(name);
+    claimant.authorize(consumer.follows);
+    return { kind: 'moveConsumer', name, to: undefined };
+  });
+}

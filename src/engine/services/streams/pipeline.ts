@@ -1,0 +1,100 @@
+import { identical } from '../../base/bson/compare.js';
+import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
+import type { Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
+import type { Namespace } from '../../base/namespace.js';
+import type { Environment } from '../../query/environment.js';
+import { compileFilter, type Predicate } from '../../query/match/compile.js';
+import { hoistFilters } from '../../query/pipeline/hoist.js';
+import {
+  compileDocumentStage,
+  type DocumentStage,
+  isKnownStage,
+  parseStage,
+  unknownStage,
+} from '../../query/pipeline/stages.js';
+import { namespaceDocument } from '../../storage/history/encoder.js';
+import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
+import { FEATURES_STAGE } from './features.js';
+import { isOnlyOnLabels, labelFilter, type RequiredValues, requiredValuesOf } from './pushdown.js';
+
+const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
+
+/** The stages that follow `$changeStream`. */
+export class StreamPipeline {
+  readonly splits: boolean = false;
+  readonly requiredValues: RequiredValues | undefined;
+  readonly #stages: DocumentStage[] = [];
+  /** The stages that are still needed for an event whose namespace and operation have passed. */
+  readonly #residual: DocumentStage[] = [];
+  readonly #labelsPass: Predicate;
+
+  constructor(specs: readonly Value[], environment: Environment) {
+    const leadingFilters: Doc[] = [];
+    for (const [at, { name, argument }] of hoistFilters(specs.map(parseStage)).entries()) {
+      if (name === SPLIT_STAGE) {
+        checkSplitStage(argument, at === specs.length - 1);
+        this.splits = true;
+        continue;
+      }
+      const stage = compileDocumentStage(name, argument, environment) ?? refuseStage(name);
+      const filter = name === '$match' && leadingFilters.length === at ? (argument as Doc) : undefined;
+      if (filter) leadingFilters.push(filter);
+      this.#stages.push(stage);
+      if (!filter || !isOnlyOnLabels(filter)) this.#residual.push(stage);
+    }
+    const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
+    this.#labelsPass = compileFilter(labelFilter(leading), environment);
+    this.requiredValues = environment.collation ? undefined : requiredValuesOf(leading);
+  }
+
+  /** The operations on a namespace whose events could pass. */
+  operationsPassing(namespace: Namespace): Operations {
+    const ns = namespaceDocument(namespace);
+    let operations = 0;
+    for (const [name, bit] of Object.entries(OPERATION_BITS)) {
+      if (this.#labelsPass(Doc.from({ operationType: operationTypeOf(name as OperationName), ns }))) operations |= bit;
+    }
+    return operations;
+  }
+
+  /** The event as the client gets it, if it does. One that no stage changes is returned as it came, undecoded. */
+  run(event: Doc, havePassedLabels: boolean): Doc | undefined {
+    let result: Doc | undefined = event;
+    for (const stage of havePassedLabels ? this.#residual : this.#stages) {
+      result = stage(result);
+      if (!result) return undefined;
+    }
+    if (result !== event) checkToken(event.get('_id') as Value, result.get('_id'));
+    return result;
+  }
+}
+
+function checkToken(original: Value, found: Value | undefined): void {
+  if (found !== undefined && identical(original, found)) return;
+  throw new CommandError(
+    'ChangeStreamFatalError',
+    'Encountered an event whose _id field, which contains the resume token, was modified by the pipeline. Modifying ' +
+      'the _id field of an event makes it impossible to resume the stream from that point. Only transformations that ' +
+      `retain the unmodified _id field are allowed. Expected: ${formatValue(original)} but found: ${formatValue(found)}`,
+  );
+}
+
+function checkSplitStage(argument: Value, isLast: boolean): void {
+  if (!(argument instanceof Doc) || !argument.isEmpty) {
+    throw new CommandError(7182800, `${SPLIT_STAGE} takes an empty object`);
+  }
+  if (!isLast) {
+    throw new CommandError(7182802, `${SPLIT_STAGE} can only be used once, as the last stage of the pipeline`);
+  }
+}
+
+function refuseStage(name: string): never {
+  if (name === FEATURES_STAGE) {
+    throw new CommandError(40602, `${FEATURES_STAGE} is only valid once, as the first stage that is given to watch()`);
+  }
+  if (name === '$changeStream') throw new CommandError(40602, '$changeStream is only valid as the first stage');
+  if (!isKnownStage(name)) throw unknownStage(name);
+  throw new CommandError('IllegalOperation', `${name} is not permitted in a $changeStream pipeline`);
+}

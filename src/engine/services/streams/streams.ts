@@ -1,0 +1,53 @@
+import type { Value } from '../../base/bson/value.js';
+import type { Namespace } from '../../base/namespace.js';
+import type { Core } from '../../cluster/core.js';
+import { type EvaluationOptions, environmentFor } from '../../execution/reads/environment.js';
+import { notAView } from '../../execution/schema/change.js';
+import { parseStage } from '../../query/pipeline/stages.js';
+import { endOf, positionBefore, progressToken, type Token } from '../../storage/history/token.js';
+import type { Claimant } from './consumers/change.js';
+import { startOfConsumer } from './consumers/opening.js';
+import { planStream, type StreamPlan } from './plan.js';
+import { checkToken } from './resuming.js';
+import { firstProgress, formatProgress } from './snapshot/progress.js';
+import { progressAt } from './snapshot/resume.js';
+import { ChangeStream } from './stream.js';
+import type { Waiters } from './waiters.js';
+
+export const isStreamPipeline = ([first]: readonly Value[]): boolean =>
+  first !== undefined && parseStage(first).name === '$changeStream';
+
+export interface StreamRequest extends EvaluationOptions {
+  /** Has no collection name for a database or the cluster. */
+  readonly target: Namespace;
+  /** Begins with `$changeStream`. */
+  readonly pipeline: readonly Value[];
+  readonly claimant: Claimant;
+}
+
+/**
+ * Opens a stream. Without a starting point it delivers every write begun after this returns, and none that was
+ * acknowledged before it was called.
+ */
+export async function openStream(core: Core, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
+  // A stream does not inherit its collection's collation.
+  const plan = planStream(request.target, request.pipeline, environmentFor(core, undefined, request));
+  const { token } = plan.options;
+  const { consumer } = plan.features;
+  if (token) checkToken(core, plan.scope, token);
+  await core.barrier();
+  notAView(core.state.catalog.get(request.target));
+  const asked = token ?? firstToken(core, plan);
+  const start =
+    consumer === undefined
+      ? { ...asked, reader: undefined }
+      : await startOfConsumer(core, consumer, plan, asked, request.claimant);
+  core.replica.history.checkHeld(positionBefore(start));
+  return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
+}
+
+function firstToken({ state, replica }: Core, { scope, options: { startAt }, features }: StreamPlan): Token {
+  const copy = features.copies ? formatProgress(firstProgress(scope.name, features.share)) : undefined;
+  const position = endOf(startAt === undefined ? replica.time : Math.max(0, startAt - 1));
+  return progressToken(position, { clusterId: state.head.clusterId, copy });
+}

@@ -1,0 +1,151 @@
+import { Doc } from '../../base/bson/document.js';
+import type { Key, Span } from '../../base/bson/key.js';
+import { CommandError } from '../../base/errors.js';
+import { intersect } from '../../base/keys/spans.js';
+import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { changedPaths } from '../../query/update/description.js';
+import { applyPatch } from '../journal/patch.js';
+import type { Write } from '../journal/record.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Collection, Index } from '../state/collection.js';
+import type { Store } from '../store/store.js';
+import type { Space } from '../store/versioned-table.js';
+import { Arrivals, arrivalAt } from './arrivals.js';
+
+export interface CopiedDocument {
+  readonly id: Key;
+  readonly document: Doc;
+  readonly arrival: Key | undefined;
+}
+
+/** A span whose documents are on their way from another node, and what has been written to it since they left. */
+interface Expected extends Span {
+  readonly space: Space;
+  readonly writes: [Write, ClusterTime, place: number][];
+}
+
+/** Stores the documents that this node holds, and derives their index entries, which are not in the journal. */
+export class DocumentApplier {
+  readonly arrivals: Arrivals;
+  #expected: Expected | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly state: ClusterState,
+  ) {
+    this.arrivals = new Arrivals(store);
+  }
+
+  /** @param place Of the write within its commit. */
+  write(collection: Collection, write: Write, time: ClusterTime, place: number): void {
+    const { space } = collection;
+    const { kind, key, grownBytes } = write;
+    const expected = this.#expected;
+    if (this.store.holdings.has(space, key)) this.#store(collection, write, time, place);
+    else if (expected?.space === space && key >= expected.from && key < expected.to) {
+      expected.writes.push([write, time, place]);
+    }
+    this.state.ranges.count(space, key, Number(kind === 'insert') - Number(kind === 'delete'), grownBytes);
+  }
+
+  backfill({ space }: Collection, index: Index, whole: Span, time: ClusterTime): void {
+    const { documents, holdings } = this.store;
+    for (const held of intersect([whole], holdings.of(space))) {
+      for (let span: Span | undefined = held; span; ) {
+        const { rows, rest } = documents.scan(space, { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX }, time);
+        for (const { key, value } of rows) this.#reindex(index, key, undefined, Doc.read(value), time);
+        span = rest;
+      }
+    }
+  }
+
+  expect(space: Space, { from, to }: Span): void {
+    this.#expected = { space, from, to, writes: [] };
+  }
+
+  expectNothing(): void {
+    this.#expected = undefined;
+  }
+
+  /** Takes the expected documents up to `to`, as they were at `time`, and brings them up to the present. */
+  install(copied: readonly CopiedDocument[], to: Key, time: ClusterTime): void {
+    const { space, from, writes } = this.#expected as Expected;
+    const collection = this.state.catalog.inSpace(space);
+    if (!collection) return;
+    for (const { id, document, arrival } of copied) {
+      for (const index of collection.indexes) this.#reindex(index, id, undefined, document, time);
+      if (collection.cap) this.arrivals.add(collection.cap.order.space, id, arrival as Key, time);
+      this.store.documents.insert(space, id, document.toBytes(), time);
+    }
+    for (const [write, at, place] of writes) if (write.key < to) this.#store(collection, write, at, place);
+    this.store.holdings.add(space, { from, to, since: this.state.head.time });
+  }
+
+  /** Deletes some documents that have moved away, with their entries. Returns whether there may be more. */
+  deleteSomeReleased(): boolean {
+    const { documents, entries, holdings } = this.store;
+    const { space, span } = holdings.firstReleased() ?? {};
+    if (!space || !span) return false;
+    // A dropped collection is deleted as a whole.
+    const collection = this.state.catalog.inSpace(space);
+    const { time } = this.state.head;
+    const { rows, rest } = documents.scan(space, { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX }, time);
+    for (const { key, value } of collection ? rows : []) {
+      for (const index of collection?.indexes ?? []) {
+        for (const indexKey of keysOf(index, Doc.read(value))) entries.erase(index.space, indexKey + key);
+      }
+      const order = collection?.cap?.order.space;
+      if (order) for (const entry of this.arrivals.entriesOf(order, key, time)) entries.erase(order, entry);
+      documents.erase(space, key);
+    }
+    holdings.markDeleted(space, { from: span.from, to: (collection && rest?.from) ?? span.to });
+    return true;
+  }
+
+  #store(collection: Collection, write: Write, time: ClusterTime, place: number): void {
+    const { documents, entries } = this.store;
+    const { space, cap } = collection;
+    const { kind, key, before, patch, description } = write;
+    const indexes =
+      description && collection.indexes.length > 0 ? touchedBy(description, collection) : collection.indexes;
+    const needsOld = kind !== 'insert' && (patch || indexes.length > 0);
+    const old = needsOld ? (before ?? Doc.read(documents.get(space, key, time) as Buffer)) : undefined;
+    const document = patch ? applyPatch(old as Doc, patch) : write.document;
+    for (const index of indexes) this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
+    if (kind === 'insert') {
+      if (cap) this.arrivals.add(cap.order.space, key, arrivalAt(time, place), time);
+      documents.insert(space, key, document.toBytes(), time);
+    } else if (kind === 'delete') {
+      const order = cap?.order.space;
+      if (order) for (const entry of this.arrivals.entriesOf(order, key, time)) entries.delete(order, entry, time);
+      documents.delete(space, key, time);
+    } else documents.update(space, key, document.toBytes(), time);
+  }
+
+  #reindex(index: Index, key: Key, before: Doc | undefined, after: Doc | undefined, time: ClusterTime): void {
+    const { entries } = this.store;
+    const stale = new Set(keysOf(index, before));
+    for (const indexKey of keysOf(index, after)) {
+      if (!stale.delete(indexKey)) entries.insert(index.space, indexKey + key, key, time);
+    }
+    for (const indexKey of stale) entries.delete(index.space, indexKey + key, time);
+  }
+}
+
+/** Most updates change no indexed field, and then no key need be made. */
+function touchedBy(description: Doc, { indexes }: Collection): readonly Index[] {
+  const paths = changedPaths(description);
+  return indexes.filter(({ definition }) => paths.some((path) => definition.dependsOn(path)));
+}
+
+function keysOf({ definition }: Index, document: Doc | undefined): readonly Key[] {
+  if (!document) return [];
+  try {
+    return definition.keysOf(document).keys;
+  } catch (error) {
+    // Only a document older than the index can be unfit for it, and then its builder gives up.
+    if (error instanceof CommandError) return [];
+    throw error;
+  }
+}

@@ -1,0 +1,65 @@
+import { databaseOf } from '../../base/namespace.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import {
+  type Commit,
+  type CommitItem,
+  isApplied,
+  type JournalRecord,
+  type KeyHash,
+  type Verdict,
+} from '../journal/record.js';
+import type { ClusterState } from '../state/cluster-state.js';
+
+// Safety rests on these guards, and on no clock, lock or leader. Every node runs them on the same records, so
+// they read nothing but their arguments.
+
+/** Stops a resent append from applying twice, and a node's earlier life from writing after its later one. */
+export function isNextRecord({ members }: ClusterState, record: JournalRecord): boolean {
+  const member = members.get(record.writer);
+  if (member?.standing === 'removed') return false;
+  if (member?.incarnation === record.incarnation) return record.sequence === member.sequence + 1;
+  return record.sequence === 1 && record.replaces === member?.incarnation;
+}
+
+/** Why a commit is void, if it is. `earlier` holds the verdicts of the items before it in its record. */
+export function judge(
+  state: ClusterState,
+  item: CommitItem,
+  commit: Commit,
+  earlier: readonly Verdict[],
+): string | undefined {
+  if (!isFirstAttempt(state, commit)) return 'its id was applied before';
+  if (!sawPresentCatalog(state, commit)) return 'a collection changed';
+  if (!basesApplied(item, earlier)) return 'a commit that it built on is void';
+  if (!keysAreUnwritten(state, item, commit, earlier)) return 'a key was written since it was checked';
+  return undefined;
+}
+
+/** Stops a retry by a driver or a gateway from applying twice. */
+const isFirstAttempt = ({ sessions }: ClusterState, { step }: Commit): boolean => !step || sessions.isNext(step);
+
+/** Stops a write from racing a drop, a rename, a new index or a switch of images. */
+function sawPresentCatalog({ catalog }: ClusterState, { versions, effects: [first] }: Commit): boolean {
+  if (first?.kind === 'dropDatabase') return !catalog.hasDatabase(databaseOf(first.namespace));
+  return versions.every(([namespace, version]) => (catalog.get(namespace)?.version ?? 0) === version);
+}
+
+/** Stops a hot document from carrying the effect of a commit that is void, and will be run again. */
+const basesApplied = ({ builtOn }: CommitItem, earlier: readonly Verdict[]): boolean =>
+  builtOn?.every((basis) => 'appliedAt' in basis || isApplied(earlier[basis.item])) ?? true;
+
+/** Stops every lost update: deposed leaders, locks lost in a restart, paused gateways. */
+function keysAreUnwritten(
+  { recentWrites }: ClusterState,
+  { checkedAt, builtOn }: CommitItem,
+  { keys }: Commit,
+  earlier: readonly Verdict[],
+): boolean {
+  if (keys.length > 0 && checkedAt < recentWrites.horizon) return false;
+  const seenAt = builtOn && new Map<KeyHash, ClusterTime>();
+  for (const basis of builtOn ?? []) {
+    const time = 'appliedAt' in basis ? basis.appliedAt : earlier[basis.item];
+    if (isApplied(time)) for (const key of basis.keys) seenAt?.set(key, time);
+  }
+  return keys.every((key) => recentWrites.lastWrite(key) <= (seenAt?.get(key) ?? checkedAt));
+}

@@ -1,0 +1,175 @@
+import assert from 'node:assert';
+import { UNSAVED_BYTES_MAX } from '../../base/limits.js';
+import { databaseOf, isInternalDatabase } from '../../base/namespace.js';
+import type { NodeId } from '../../base/peers.js';
+import { type ClusterTime, nextTime } from '../../base/time/cluster-time.js';
+import type { StoredEvent } from '../history/event.js';
+import { History } from '../history/history.js';
+import { decodeCommit, decodeRecord } from '../journal/encoding.js';
+import type { JournalEntry } from '../journal/journal.js';
+import type { Item, JournalRecord, SizedMark, Step, Verdict } from '../journal/record.js';
+import { ClusterState } from '../state/cluster-state.js';
+import { Store } from '../store/store.js';
+import { CommitApplier } from './commits.js';
+import { applyControl } from './controls.js';
+import { DocumentApplier } from './documents.js';
+import { isNextRecord, judge } from './guards.js';
+import { Watermark } from './watermark.js';
+
+const PURGE_SPACES_MAX = 256;
+
+/** Is told what apply did, and cannot affect it. */
+export interface ApplyObserver {
+  event(event: StoredEvent): void;
+  step(step: Step): void;
+  record(record: JournalRecord, verdicts: readonly Verdict[] | undefined): void;
+}
+
+/** This node's copy of the cluster: the journal's records, applied in order. */
+export class Replica {
+  readonly store: Store;
+  readonly state: ClusterState;
+  readonly history: History;
+  readonly documents: DocumentApplier;
+  readonly appliedTime: Watermark;
+  readonly appliedPosition: Watermark;
+  /** How far the journal would not be needed again after a crash. */
+  saved: SizedMark;
+  readonly #commits: CommitApplier;
+  readonly #openedAt: ClusterTime;
+  #hasUnsavedWork = false;
+
+  constructor(
+    nodeId: NodeId,
+    directory: string,
+    newClusterId: string | undefined,
+    private readonly observer: ApplyObserver,
+  ) {
+    this.store = new Store(directory);
+    try {
+      this.state = new ClusterState(this.store, newClusterId);
+      const { head } = this.state;
+      this.history = new History(nodeId, this.store, this.state);
+      this.documents = new DocumentApplier(this.store, this.state);
+      this.appliedTime = new Watermark(head.time);
+      this.appliedPosition = new Watermark(head.applied.position);
+      this.saved = head.applied;
+      this.#openedAt = head.time;
+      this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
+        if (isInternalDatabase(databaseOf(event.namespace))) return;
+        this.history.add(event);
+        observer.event(event);
+      });
+      // A new cluster's id must be on disk before a token carries it.
+      this.checkpoint();
+    } catch (error) {
+      this.store.close();
+      throw error;
+    }
+  }
+
+  get time(): ClusterTime {
+    return this.state.head.time;
+  }
+
+  /** The oldest snapshot that can be read. Superseded versions do not outlive the process. */
+  get snapshotFloor(): ClusterTime {
+    return Math.max(this.state.head.snapshotFloor, this.#openedAt);
+  }
+
+  get unsavedBytes(): number {
+    return this.state.head.applied.bytes - this.saved.bytes;
+  }
+
+  /** Whether a checkpoint would save more than ticks. */
+  get hasUnsavedWork(): boolean {
+    return this.#hasUnsavedWork;
+  }
+
+  /** An exception leaves the replica half changed: it must be closed without a checkpoint. */
+  apply({ position, revision, record: bytes }: JournalEntry, record = decodeRecord(bytes)): void {
+    const { head } = this.state;
+    assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
+    const verdicts = isNextRecord(this.state, record) ? this.#applyRecord(record) : undefined;
+    head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
+    this.appliedTime.raise(head.time);
+    this.appliedPosition.raise(position);
+    this.observer.record(record, verdicts);
+    if (this.unsavedBytes >= UNSAVED_BYTES_MAX) this.checkpoint();
+  }
+
+  /** History is synced first, so the store never names an event that a crash could take away. */
+  checkpoint(): void {
+    this.history.save();
+    this.state.save();
+    this.store.commit();
+    this.saved = this.state.head.applied;
+    this.#hasUnsavedWork = false;
+    if (!this.store.isFrozen) this.history.archive.files.deleteDiscarded();
+  }
+
+  /** Deletes a bounded part of what has expired. Returns whether there may be more. */
+  tidy(): boolean {
+    const { store, state, snapshotFloor } = this;
+    const { archive } = this.history;
+    const { catalog, head } = state;
+    store.holdings.settle(snapshotFloor);
+    catalog.forgetThrough(snapshotFloor);
+    const deletions = [
+      this.#purgeSome(snapshotFloor) || this.documents.deleteSomeReleased() || store.compactor.compactSome(),
+      archive.forgetSome(head.historyFloor),
+      store.documents.forgetSome(snapshotFloor),
+      store.entries.forgetSome(snapshotFloor),
+    ];
+    this.#hasUnsavedWork ||= archive.files.hasDiscarded || deletions.includes(true);
+    return deletions.includes(true);
+  }
+
+  /** Deletes some rows of dropped collections and indexes. Returns whether it found any such. */
+  #purgeSome(floor: ClusterTime): boolean {
+    const { documents, entries } = this.store;
+    const { abandoned, multikey } = this.state.catalog;
+    let count = 0;
+    for (const [space, since] of abandoned.entries()) {
+      if (since > floor) continue;
+      if (++count > PURGE_SPACES_MAX || documents.purgeSome(space) || entries.purgeSome(space)) break;
+      abandoned.delete(space);
+      multikey.delete(space);
+      this.store.holdings.forget(space);
+    }
+    return count > 0;
+  }
+
+  #applyRecord(record: JournalRecord): Verdict[] {
+    const { head, members, parts } = this.state;
+    members.hear(record);
+    head.wallMs = members.trustedWallMs(record.wallMs);
+    const verdicts: Verdict[] = [];
+    for (const item of record.items) {
+      const time = nextTime(head.time, head.wallMs);
+      const objection = this.#applyItem(item, record, verdicts, time);
+      if (!objection) head.time = time;
+      head.foundedAt ||= head.time;
+      verdicts.push(objection ?? time);
+      this.#hasUnsavedWork ||= item.kind !== 'tick';
+    }
+    if (!record.keepsParts) parts.discard(record.writer);
+    if (record.part) parts.add(record.writer, record.part);
+    return verdicts;
+  }
+
+  #applyItem(
+    item: Item,
+    { writer }: JournalRecord,
+    earlier: readonly Verdict[],
+    time: ClusterTime,
+  ): string | undefined {
+    if (item.kind !== 'commit') return applyControl(this.state, item, writer, time);
+    const commit = item.decoded ?? decodeCommit(item.body ?? this.state.parts.join(writer));
+    const objection = judge(this.state, item, commit, earlier);
+    if (objection) return objection;
+    this.#commits.apply(commit, writer, time);
+    if (commit.step) this.observer.step(commit.step);
+    return undefined;
+  }
+}

@@ -1,0 +1,76 @@
+import { TAIL_BYTES_MAX } from '../../base/limits.js';
+import type { Namespace } from '../../base/namespace.js';
+import { countWhile } from '../../base/structures/sorted.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
+import { EventList } from './event-list.js';
+import { type Page, type Selection, selects } from './selection.js';
+import { comparePositions, endOf, type Position } from './token.js';
+
+/** The events between two checkpoints. */
+export class Chunk extends EventList {
+  readonly byNamespace = new Map<Namespace, EventList>();
+  bytes = 0;
+
+  /** It holds the events after this time, up to where the next chunk begins. */
+  constructor(readonly after: ClusterTime) {
+    super();
+  }
+}
+
+const NO_EVENTS = new EventList();
+const PAGE_EVENTS_MAX = 4096;
+/** What an event costs in objects, besides its bytes. */
+const EVENT_OVERHEAD_BYTES = 160;
+/** With a trickle of writes the byte limit would keep weeks of tiny chunks. */
+const CHUNKS_MAX = 64;
+
+/** The latest events, in memory and shared by all streams. */
+export class Tail {
+  readonly #chunks: Chunk[];
+
+  constructor(after: ClusterTime) {
+    this.#chunks = [new Chunk(after)];
+  }
+
+  /** It holds every event later than this. */
+  get after(): ClusterTime {
+    return (this.#chunks[0] as Chunk).after;
+  }
+
+  /** The chunk that is not in a segment yet. */
+  get open(): Chunk {
+    return this.#chunks.at(-1) as Chunk;
+  }
+
+  add(event: StoredEvent): void {
+    const chunk = this.open;
+    chunk.events.push(event);
+    if (!chunk.byNamespace.has(event.namespace)) chunk.byNamespace.set(event.namespace, new EventList());
+    chunk.byNamespace.get(event.namespace)?.events.push(event);
+    chunk.bytes += EVENT_OVERHEAD_BYTES + lengthOf(event) + imageLengthOf(event);
+  }
+
+  /** Closes the open chunk, which must be in a segment by now, and lets go of the oldest. */
+  seal(through: ClusterTime): void {
+    const chunks = this.#chunks;
+    chunks.push(new Chunk(through));
+    let bytes = chunks.reduce((total, chunk) => total + chunk.bytes, 0);
+    while (bytes > TAIL_BYTES_MAX || chunks.length > CHUNKS_MAX) bytes -= (chunks.shift() as Chunk).bytes;
+  }
+
+  read(position: Position, selection: Selection, now: ClusterTime): Page {
+    const chunks = this.#chunks;
+    const at = countWhile(chunks, ({ after }) => comparePositions(endOf(after), position) <= 0) - 1;
+    const chunk = chunks[at] as Chunk;
+    const list = selection.namespace ? (chunk.byNamespace.get(selection.namespace) ?? NO_EVENTS) : chunk;
+    const { events } = list;
+    const first = countWhile(events, (event) => comparePositions(event, position) <= 0);
+    let end = Math.min(first + PAGE_EVENTS_MAX, events.length);
+    // A rename is filed twice at one position, and a page must not end between the two.
+    if (end < events.length && comparePositions(events[end - 1] as Position, events[end] as Position) === 0) end++;
+    const { time, index } = end < events.length ? (events[end - 1] as Position) : endOf(chunks[at + 1]?.after ?? now);
+    const candidates = first < end ? list.slice(first, end, selection.equality) : [];
+    return { events: candidates.filter((event) => selects(selection, event)), through: { time, index } };
+  }
+}

@@ -1,0 +1,104 @@
+import { type Collation, parseCollation } from '../../base/bson/collation.js';
+import { Doc } from '../../base/bson/document.js';
+import { wholeNumber } from '../../base/bson/numbers.js';
+import type { Value } from '../../base/bson/value.js';
+import { databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { type Environment, timelessVariables } from '../../query/environment.js';
+import { ARRIVAL_INDEX } from '../../query/indexes/arrival.js';
+import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../../query/indexes/definition.js';
+import { compileFilter, type Predicate } from '../../query/match/compile.js';
+import type { Definition, IndexSpec } from '../journal/record.js';
+import type { Space } from '../store/versioned-table.js';
+
+export interface StoredCollection extends Definition {
+  readonly space: Space;
+  /** The time of its last change of definition. */
+  readonly version: ClusterTime;
+  readonly indexes: readonly (IndexSpec & { readonly space: Space })[];
+}
+
+export interface Index extends IndexSpec {
+  readonly space: Space;
+  readonly definition: IndexDefinition;
+}
+
+export interface Validator {
+  readonly filter: Doc;
+  /** Whoever calls `accepts` sets the time in it first. */
+  readonly environment: Environment & { readonly variables: Map<string, Value | undefined> };
+  readonly accepts: Predicate;
+}
+
+/** The bounds of a capped collection. */
+export interface Cap {
+  readonly bytesMax: number;
+  readonly documentsMax: number;
+  /** Leads to the documents in the order of their insertion. Its entries are stored under the collection's space. */
+  readonly order: Index;
+}
+
+/** One version of a collection or a view, with its options compiled. */
+export class Collection {
+  readonly space: Space;
+  readonly version: ClusterTime;
+  readonly uuid: Buffer | undefined;
+  readonly options: Doc;
+  /** Those that have entries. `_id` is the order of the documents themselves, and has them only under a collation. */
+  readonly indexes: readonly Index[];
+  /** Those that users made. */
+  readonly secondaryIndexes: readonly Index[];
+  /** Those whose duplicates cannot be told from their keys alone. */
+  readonly collatedUniqueIndexes: readonly Index[];
+  /** The index on `_id`, as `listIndexes` shows it. */
+  readonly idIndexSpec: Doc;
+  readonly cap: Cap | undefined;
+  /** How many of this node's queries have read through each index, by its name. It is no part of the replicated state. */
+  readonly uses = new Map<string, number>();
+  readonly collation: Collation | undefined;
+  readonly keepsImages: boolean;
+  readonly validator: Validator | undefined;
+  readonly view: { readonly source: Namespace; readonly pipeline: readonly Value[] } | undefined;
+
+  constructor(
+    readonly namespace: Namespace,
+    readonly stored: StoredCollection,
+  ) {
+    const { options } = stored;
+    this.space = stored.space;
+    this.version = stored.version;
+    this.uuid = stored.uuid;
+    this.options = options;
+    this.collation = parseCollation(options.get('collation'));
+    this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
+    // A stored spec already names any collation that it inherited.
+    this.indexes = stored.indexes.map((index) => ({ ...index, definition: parseIndexSpec(index.spec, undefined) }));
+    this.secondaryIndexes = this.indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
+    this.collatedUniqueIndexes = this.indexes.filter(
+      ({ definition }) => definition.refusesDuplicates && definition.collation,
+    );
+    const clustered = options.get('clusteredIndex') as Doc | undefined;
+    this.idIndexSpec = (clustered?.with('clustered', true) ?? ID_INDEX.spec).with('collation', this.collation?.spec);
+
+    const bytesMax = wholeNumber(options.get('size'));
+    const documentsMax = wholeNumber(options.get('max')) ?? Number.POSITIVE_INFINITY;
+    const order = { space: this.space, spec: ARRIVAL_INDEX.spec, definition: ARRIVAL_INDEX };
+    this.cap = bytesMax ? { bytesMax, documentsMax, order } : undefined;
+
+    const validator = options.get('validator');
+    const environment = { collation: this.collation, variables: timelessVariables() };
+    this.validator =
+      validator instanceof Doc
+        ? { filter: validator, environment, accepts: compileFilter(validator, environment) }
+        : undefined;
+
+    const viewOn = options.get('viewOn');
+    const pipeline = options.get('pipeline') as readonly Value[];
+    this.view =
+      typeof viewOn === 'string' ? { source: toNamespace(databaseOf(namespace), viewOn), pipeline } : undefined;
+  }
+
+  index(name: string): Index | undefined {
+    return this.indexes.find(({ definition }) => definition.name === name);
+  }
+}

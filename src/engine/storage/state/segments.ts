@@ -1,0 +1,93 @@
+import type { NodeId } from '../../base/peers.js';
+import { countWhile } from '../../base/structures/sorted.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import { Placements } from './placements.js';
+
+/** A stretch of history. It begins and ends with whole commits, and no event lies between two segments. */
+export interface Segment {
+  /** The time of its first event. */
+  readonly id: ClusterTime;
+  /** The time of its last. */
+  through: ClusterTime;
+  /** Only the last one can be. It takes the next event. */
+  isOpen: boolean;
+  eventBytes: number;
+  /** 0 again once they have expired. */
+  imageBytes: number;
+}
+
+/** How history is cut, and which nodes keep each piece. */
+export class SegmentTable {
+  readonly placements: Placements;
+  readonly #segments: SavedMap<ClusterTime, Segment>;
+  readonly #inOrder: Segment[];
+
+  constructor(maps: SavedMaps) {
+    // A segment that still grows cannot be copied, so any change to its nodes ends it.
+    this.placements = new Placements(maps, 'segment', (id) => id === this.open?.id && this.close());
+    this.#segments = maps.open('segments');
+    this.#inOrder = [...this.#segments.values()].sort((a, b) => a.id - b.id);
+  }
+
+  get open(): Segment | undefined {
+    const last = this.#inOrder.at(-1);
+    return last?.isOpen ? last : undefined;
+  }
+
+  get(id: ClusterTime): Segment | undefined {
+    return this.#segments.get(id);
+  }
+
+  /** Oldest first. */
+  all(): readonly Segment[] {
+    return this.#inOrder;
+  }
+
+  /** The first so many that have an event at or after the time. */
+  from(time: ClusterTime, countMax: number): Segment[] {
+    const first = countWhile(this.#inOrder, ({ through }) => through < time);
+    return this.#inOrder.slice(first, first + countMax);
+  }
+
+  bytes(part: 'eventBytes' | 'imageBytes'): number {
+    return this.#inOrder.reduce((total, segment) => total + segment[part], 0);
+  }
+
+  begin(time: ClusterTime, replicas: readonly NodeId[]): Segment {
+    const segment = { id: time, through: time, isOpen: true, eventBytes: 0, imageBytes: 0 };
+    this.#inOrder.push(segment);
+    this.#segments.set(time, segment);
+    this.placements.set(time, { replicas, move: undefined, placedAt: time });
+    return segment;
+  }
+
+  grow(segment: Segment, time: ClusterTime, eventBytes: number, imageBytes: number): void {
+    segment.through = time;
+    segment.eventBytes += eventBytes;
+    segment.imageBytes += imageBytes;
+    this.#segments.set(segment.id, segment);
+  }
+
+  close(): void {
+    const { open } = this;
+    if (open) this.#segments.set(open.id, Object.assign(open, { isOpen: false }));
+  }
+
+  /** Forgets what lies wholly at or below the floors, and ends a segment that has begun to, so that it can. */
+  expire(historyFloor: ClusterTime, imageFloor: ClusterTime): void {
+    const { open } = this;
+    if (open && open.id <= (open.imageBytes > 0 ? imageFloor : historyFloor)) this.close();
+    const expiredCount = countWhile(this.#inOrder, ({ through }) => through <= historyFloor);
+    for (const { id } of this.#inOrder.splice(0, expiredCount)) {
+      this.#segments.delete(id);
+      this.placements.delete(id);
+    }
+    for (const segment of this.#inOrder) {
+      if (segment.through > imageFloor) break;
+      if (segment.imageBytes === 0) continue;
+      this.#segments.set(segment.id, Object.assign(segment, { imageBytes: 0 }));
+      this.placements.version++;
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import { SNAPSHOT_WINDOW_MS } from '../../base/limits.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Settings } from '../journal/record.js';
+import type { Database, Statement } from '../store/database.js';
+import type { Consumers } from './consumers.js';
+
+export interface TimelineState {
+  /** Ticks that counted. */
+  ticks: number;
+  /** Time that the cluster has run, summed from monotonic clocks. Wall clocks expire nothing. */
+  elapsedMs: number;
+  /** Events, images and superseded versions at or before these times are gone. A floor never falls. */
+  historyFloor: ClusterTime;
+  imageFloor: ClusterTime;
+  snapshotFloor: ClusterTime;
+}
+
+/** One point for each such step of elapsed time, however many nodes tick. */
+const RESOLUTION_MS = 500;
+
+/** Relates elapsed time to cluster time, and from that decides what has expired. */
+export class Timeline {
+  readonly #add: Statement;
+  readonly #lastBy: Statement<ClusterTime>;
+  readonly #firstAfter: Statement<number>;
+  readonly #forget: Statement;
+
+  constructor(
+    database: Database,
+    private readonly state: TimelineState,
+    private readonly consumers: Consumers,
+  ) {
+    this.#add = database.prepare('INSERT INTO ticks VALUES (?, ?)');
+    this.#lastBy = database
+      .prepare<unknown[], ClusterTime>('SELECT time FROM ticks WHERE elapsed <= ? ORDER BY elapsed DESC LIMIT 1')
+      .pluck();
+    this.#firstAfter = database
+      .prepare<unknown[], number>('SELECT elapsed FROM ticks WHERE time > ? ORDER BY time LIMIT 1')
+      .pluck();
+    this.#forget = database.prepare('DELETE FROM ticks WHERE time < ?');
+  }
+
+  advance(byMs: number, time: ClusterTime): void {
+    const { state } = this;
+    const step = Math.floor(state.elapsedMs / RESOLUTION_MS);
+    state.ticks++;
+    state.elapsedMs += byMs;
+    if (Math.floor(state.elapsedMs / RESOLUTION_MS) > step) this.#add.run(state.elapsedMs, time);
+  }
+
+  /** The latest time by which everything is at least that old, or 0. */
+  timeAgo(ageMs: number): ClusterTime {
+    return this.#lastBy.get(this.state.elapsedMs - ageMs) ?? 0;
+  }
+
+  /** For how long what followed this time has been ageing. At the retention's age it begins to expire. */
+  ageMsOf(time: ClusterTime): number {
+    const { elapsedMs } = this.state;
+    return Math.round(elapsedMs - (this.#firstAfter.get(time) ?? elapsedMs));
+  }
+
+  /** Where these settings put the floors. A consumer holds history until it is further behind than its own bound. */
+  floorsUnder(settings: Settings): Pick<TimelineState, 'historyFloor' | 'imageFloor'> {
+    const { state } = this;
+    const expiredBy = (seconds: number | null) => (seconds === null ? 0 : this.timeAgo(seconds * 1000));
+    const held = this.consumers.floorAllowed(
+      Math.max(state.historyFloor, expiredBy(settings.consumerRetentionSeconds)),
+    );
+    const historyFloor = Math.max(state.historyFloor, Math.min(held, expiredBy(settings.historyRetentionSeconds)));
+    const imageFloor = Math.max(state.imageFloor, historyFloor, expiredBy(settings.imageRetentionSeconds));
+    return { historyFloor, imageFloor };
+  }
+
+  expire(settings: Settings): void {
+    const { state } = this;
+    Object.assign(state, this.floorsUnder(settings));
+    state.snapshotFloor = Math.max(state.snapshotFloor, this.timeAgo(SNAPSHOT_WINDOW_MS));
+    this.#forget.run(Math.min(state.historyFloor, state.snapshotFloor));
+  }
+}

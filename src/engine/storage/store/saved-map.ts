@@ -1,0 +1,80 @@
+import { decode, encode } from '../../base/codec.js';
+import type { Database, Statement } from './database.js';
+
+/** Begins the name of each map that tells of this node's own disk. All others are the same on every node. */
+export const LOCAL_PREFIX = 'local ';
+
+/** The maps of state: held in memory, and written to SQLite at each checkpoint. */
+export class SavedMaps {
+  readonly #maps = new Map<string, SavedMap<string | number, unknown>>();
+  readonly #load: Statement<[string | number, Buffer]>;
+  readonly #put: Statement;
+  readonly #delete: Statement;
+
+  constructor(database: Database) {
+    this.#load = database
+      .prepare<unknown[], [string, Buffer]>('SELECT key, value FROM state WHERE kind = ? ORDER BY key')
+      .raw();
+    this.#put = database.prepare('INSERT INTO state VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value');
+    this.#delete = database.prepare('DELETE FROM state WHERE kind = ? AND key = ?');
+  }
+
+  open<K extends string | number, V>(kind: string): SavedMap<K, V> {
+    const map = new SavedMap(new Map(this.#load.all(kind).map(([key, value]) => [key as K, decode<V>(value)])));
+    this.#maps.set(kind, map);
+    return map;
+  }
+
+  openLocal<K extends string | number, V>(kind: string): SavedMap<K, V> {
+    return this.open(LOCAL_PREFIX + kind);
+  }
+
+  save(): void {
+    for (const [kind, map] of this.#maps) {
+      for (const key of map.takeChangedKeys()) {
+        const value = map.get(key);
+        if (value === undefined) this.#delete.run(kind, key);
+        else this.#put.run(kind, key, encode(value));
+      }
+    }
+  }
+}
+
+/** The order of its entries differs after a restart, so nothing that apply decides may depend on it. */
+export class SavedMap<K, V> {
+  #changed = new Set<K>();
+
+  constructor(private readonly contents: Map<K, V>) {}
+
+  get size(): number {
+    return this.contents.size;
+  }
+
+  get(key: K): V | undefined {
+    return this.contents.get(key);
+  }
+
+  /** Also to be called after changing a value in place. */
+  set(key: K, value: V): void {
+    this.contents.set(key, value);
+    this.#changed.add(key);
+  }
+
+  delete(key: K): void {
+    if (this.contents.delete(key)) this.#changed.add(key);
+  }
+
+  entries(): IterableIterator<[K, V]> {
+    return this.contents.entries();
+  }
+
+  values(): IterableIterator<V> {
+    return this.contents.values();
+  }
+
+  takeChangedKeys(): Set<K> {
+    const changed = this.#changed;
+    this.#changed = new Set();
+    return changed;
+  }
+}
