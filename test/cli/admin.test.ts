@@ -53,8 +53,10 @@ describe('config', () => {
     const user = new User(node.uri);
     const admin = new URL('../../dist/cli/admin/admin.js', import.meta.url);
     const hurry = `import { Admin } from '${admin}';
-      const preview = Admin.prototype.previewRetention;
-      Admin.prototype.previewRetention = function () { return preview.call(this, 1); };`;
+      const run = Admin.prototype.run;
+      Admin.prototype.run = function (command, options) {
+        return run.call(this, command.teselaRetentionPreview ? { ...command, seconds: 1 } : command, options);
+      };`;
     user.env.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(hurry)}`;
     await shop.collection('old').insertOne({});
     await expect

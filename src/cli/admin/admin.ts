@@ -1,7 +1,5 @@
 import type { Document, MongoClient, RunCommandOptions, Timestamp } from 'mongodb';
 import { Failure } from '../failure.js';
-import type { ConsumerInfo } from './consumers.js';
-import type { StreamInfo } from './streams.js';
 
 /** Long enough for a cluster to replace a dead leader several times over. */
 export const COMMAND_TIMEOUT_MS = 30_000;
@@ -57,16 +55,6 @@ export interface ClusterStatus {
 /** What a retention keeps: `consumers` is history that they hold. */
 export type Retained = 'history' | 'images' | 'consumers';
 
-/** What a shorter retention would delete, the oldest time that would remain, and the readers that it would strand. */
-export interface RetentionPreview {
-  bytes: number;
-  imageBytes: number;
-  oldestTime: Timestamp;
-  streams: StreamInfo[];
-  consumers: ConsumerInfo[];
-  unreachable: string[];
-}
-
 /** The administrative commands that a node answers, with their replies typed. */
 export class Admin {
   constructor(readonly client: MongoClient) {}
@@ -77,10 +65,6 @@ export class Admin {
 
   status(options: { approximate?: true } = {}): Promise<ClusterStatus> {
     return this.run({ teselaStatus: 1, ...options });
-  }
-
-  previewRetention(seconds: number, retains: Retained): Promise<RetentionPreview> {
-    return this.run({ teselaRetentionPreview: 1, seconds, retains });
   }
 
   /** The cluster parameters, by name. */

@@ -1,16 +1,10 @@
 import type { Cell, Columns } from '../output/result.js';
 import { formatSize } from '../units.js';
 import type { NodeInfo } from './admin.js';
+import { describeKey } from './key-names.js';
 import type { RangeInfo } from './ranges.js';
 
 const sizeCell = (bytes: number): Cell => ({ whole: bytes, readable: formatSize(bytes) });
-
-const END_NAMES = new Map([
-  ['{"$minKey":1}', 'MinKey'],
-  ['{"$maxKey":1}', 'MaxKey'],
-]);
-
-export const describeKey = (json: string): string => END_NAMES.get(json) ?? json;
 
 const keyCell = (json: string): Cell => ({ whole: json, readable: describeKey(json) });
 

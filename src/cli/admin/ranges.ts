@@ -6,8 +6,8 @@ import { Failure, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { mongoshHint, parseScope } from '../input/namespace.js';
 import { JsonText } from '../output/result.js';
 import { type Admin, findNode, type NodeInfo } from './admin.js';
-import { describeKey } from './columns.js';
 import { isSameKey, type Key, keyToJson } from './key.js';
+import { describeKey } from './key-names.js';
 
 export interface RangeInfo {
   id: number | string;

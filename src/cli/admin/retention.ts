@@ -1,11 +1,22 @@
+import type { Timestamp } from 'mongodb';
 import { formatDuration, formatElapsed, formatSize, formatTime } from '../units.js';
-import type { Admin, Retained, RetentionPreview } from './admin.js';
-import { describeFollowed } from './consumers.js';
-import { describeScope } from './streams.js';
+import type { Admin, Retained } from './admin.js';
+import { type ConsumerInfo, describeFollowed } from './consumers.js';
+import { describeScope, type StreamInfo } from './streams.js';
 
 /** Cutting off more than this is rarely meant: it is what typing 48m for 48h does. */
 const UNCONFIRMED_LOSS_SECONDS_MAX = 60 * 60;
 const NAMED_READERS_MAX = 20;
+
+/** What a shorter retention would delete, the oldest time that would remain, and the readers that it would strand. */
+interface RetentionPreview {
+  bytes: number;
+  imageBytes: number;
+  oldestTime: Timestamp;
+  streams: StreamInfo[];
+  consumers: ConsumerInfo[];
+  unreachable: string[];
+}
 
 /** What a shorter retention deletes. */
 export interface Loss {
@@ -17,12 +28,10 @@ export interface Loss {
 }
 
 export async function previewLoss(admin: Admin, retains: Retained, seconds: number): Promise<Loss> {
-  const [older, muchOlder] = await Promise.all([
-    admin.previewRetention(seconds, retains),
-    admin.previewRetention(seconds + UNCONFIRMED_LOSS_SECONDS_MAX, retains),
-  ]);
+  const preview = (seconds: number) => admin.run<RetentionPreview>({ teselaRetentionPreview: 1, seconds, retains });
+  const [older, muchOlder] = await Promise.all([preview(seconds), preview(seconds + UNCONFIRMED_LOSS_SECONDS_MAX)]);
   const [bytes = 0, muchOlderBytes = 0] = [older, muchOlder].map(
-    (preview) => preview.imageBytes + (retains === 'images' ? 0 : preview.bytes),
+    ({ bytes, imageBytes }) => imageBytes + (retains === 'images' ? 0 : bytes),
   );
   const readers = describeStranded(older);
   const mayStrand = readers.length > 0 || (retains === 'history' && bytes > 0 && older.unreachable.length > 0);

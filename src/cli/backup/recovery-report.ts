@@ -2,7 +2,7 @@ import type { Doc } from '../../engine/base/bson/document.js';
 import { type ClusterTime, describeTime, toTimestamp } from '../../engine/base/time/cluster-time.js';
 import type { DamagedRange } from '../../engine/services/rebuild/documents.js';
 import type { IndexChange } from '../../engine/services/rebuild/indexes.js';
-import { describeKey } from '../admin/columns.js';
+import { describeKey } from '../admin/key-names.js';
 import { asDocument, fieldOf, type RawValue } from '../ejson/raw.js';
 import { toJson } from '../ejson/write.js';
 import { JsonText } from '../output/result.js';

@@ -1,7 +1,7 @@
 import { Flags } from '@oclif/core';
-import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
 import { collectionArg } from '../../cli/input/namespace.js';
+import { keyFlag, RangeCommand } from '../../cli/range-command.js';
 
 export default class RangeMerge extends RangeCommand {
   static override summary = 'Join neighbouring ranges.';

@@ -1,6 +1,6 @@
-import { keyFlag, RangeCommand } from '../../cli/admin/range-command.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
 import { collectionArg } from '../../cli/input/namespace.js';
+import { keyFlag, RangeCommand } from '../../cli/range-command.js';
 
 export default class RangeSplit extends RangeCommand {
   static override summary = 'Split a range in two.';

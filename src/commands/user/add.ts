@@ -1,4 +1,5 @@
 import { RIGHTS_FLAGS, rolesOf } from '../../cli/access/roles.js';
+import type { UserInfo } from '../../cli/access/users.js';
 import {
   NEW_PASSWORD_FLAGS,
   readNewPassword,
@@ -6,8 +7,7 @@ import {
   USER_ARGS,
   USER_FLAGS,
   UserCommand,
-} from '../../cli/access/user-command.js';
-import type { UserInfo } from '../../cli/access/users.js';
+} from '../../cli/user-command.js';
 
 export default class UserAdd extends UserCommand {
   static override summary = 'Add a user.';

@@ -1,6 +1,6 @@
 import { RIGHTS_FLAGS, requireRights } from '../../cli/access/roles.js';
-import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/access/user-command.js';
 import type { UserInfo } from '../../cli/access/users.js';
+import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/user-command.js';
 
 export default class UserGrant extends UserCommand {
   static override summary = 'Let a user watch something, or give it a role.';

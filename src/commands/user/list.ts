@@ -1,6 +1,6 @@
 import { formatRole } from '../../cli/access/roles.js';
-import { USER_FLAGS, UserCommand } from '../../cli/access/user-command.js';
 import type { UserInfo } from '../../cli/access/users.js';
+import { USER_FLAGS, UserCommand } from '../../cli/user-command.js';
 
 export default class UserList extends UserCommand {
   static override summary = 'List the users and their roles.';

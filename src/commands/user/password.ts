@@ -1,3 +1,4 @@
+import { printable } from '../../cli/output/terminal.js';
 import {
   NEW_PASSWORD_FLAGS,
   readNewPassword,
@@ -5,8 +6,7 @@ import {
   USER_ARGS,
   USER_FLAGS,
   UserCommand,
-} from '../../cli/access/user-command.js';
-import { printable } from '../../cli/output/terminal.js';
+} from '../../cli/user-command.js';
 
 export default class UserPassword extends UserCommand {
   static override summary = "Change a user's password.";

@@ -1,5 +1,5 @@
-import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/access/user-command.js';
 import { printable } from '../../cli/output/terminal.js';
+import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/user-command.js';
 
 export default class UserRemove extends UserCommand {
   static override summary = 'Remove a user.';

@@ -1,7 +1,7 @@
 import { formatRole, RIGHTS_FLAGS, requireRights, rolesOf } from '../../cli/access/roles.js';
-import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/access/user-command.js';
 import type { UserInfo } from '../../cli/access/users.js';
 import { Failure } from '../../cli/failure.js';
+import { USER_ARGS, USER_FLAGS, UserCommand } from '../../cli/user-command.js';
 
 export default class UserRevoke extends UserCommand {
   static override summary = 'Take back what `user add` or `user grant` gave.';

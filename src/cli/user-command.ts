@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { Args, Flags } from '@oclif/core';
-import { OWNER_URI_FILE } from '../../daemon/access/exposure.js';
-import { ClientCommand } from '../base-command.js';
-import { Failure } from '../failure.js';
-import { readTextFile } from '../input/text-file.js';
-import { printable } from '../output/terminal.js';
-import { readPassword } from './password.js';
-import { formatRole } from './roles.js';
-import { type UserInfo, Users } from './users.js';
+import { OWNER_URI_FILE } from '../daemon/access/exposure.js';
+import { readPassword } from './access/password.js';
+import { formatRole } from './access/roles.js';
+import { type UserInfo, Users } from './access/users.js';
+import { ClientCommand } from './base-command.js';
+import { Failure } from './failure.js';
+import { readTextFile } from './input/text-file.js';
+import { printable } from './output/terminal.js';
 
 export const USER_ARGS = {
   name: Args.string({ description: "The user's name.", required: true, ignoreStdin: true }),
