@@ -8,7 +8,7 @@ import { type Lock, lockFile } from './system/lock-file.js';
 import { replaceFile } from './system/replace-file.js';
 
 /** Rises with any stored format inside the directory, so that an older release stops here, before it touches one. */
-export const DIRECTORY_FORMAT = 1;
+export const DIRECTORY_FORMAT = 2;
 
 export const STATE_DIRECTORY = 'state';
 export const LOCK_FILE = 'lock';

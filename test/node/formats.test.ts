@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
+import { DIRECTORY_FORMAT } from '../../src/daemon/data-directory.js';
 import { eventsAfter, LOGIN, survey } from './fixtures/survey.js';
 import { failureOf, ownNode } from './harness.js';
 
@@ -54,5 +55,6 @@ test.each(names)('the directory and tokens of %s open whole', async (name) => {
   }
 
   const presentFormat = JSON.parse(readFileSync(join(node.dataDir, 'format.json'))).format;
-  expect(names).toContain(`format-${presentFormat}.json.gz`);
+  expect(presentFormat).toBe(DIRECTORY_FORMAT);
+  for (let format = 1; format < presentFormat; format++) expect(names).toContain(`format-${format}.json.gz`);
 });

@@ -4,9 +4,10 @@ import { syncFile } from '../../base/files.js';
 import type { NodeId } from '../../base/peers.js';
 import { DocumentApplier } from '../../storage/apply/documents.js';
 import { Archive } from '../../storage/history/archive.js';
+import { openStore } from '../../storage/migrations/open-store.js';
 import { ClusterState } from '../../storage/state/cluster-state.js';
 import { STORE_FILE, SUMS_FILE, WAL_FILE } from '../../storage/store/database.js';
-import { Store } from '../../storage/store/store.js';
+import type { Store } from '../../storage/store/store.js';
 
 /** The state directory of a node that is not running. */
 export interface Source {
@@ -30,7 +31,7 @@ export class NodeCopy {
     // A node that was killed may have its last checkpoints in the WAL.
     const names = [STORE_FILE, SUMS_FILE, WAL_FILE].filter((name) => existsSync(join(source.directory, name)));
     for (const name of names) this.bring(name, join(directory, name));
-    this.store = new Store(directory);
+    this.store = openStore(directory);
     try {
       this.state = new ClusterState(this.store, undefined);
       this.archive = new Archive(this.store);

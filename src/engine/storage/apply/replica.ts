@@ -8,8 +8,9 @@ import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
 import type { JournalEntry } from '../journal/journal.js';
 import type { Item, JournalRecord, SizedMark, Step, Verdict } from '../journal/record.js';
+import { openStore } from '../migrations/open-store.js';
 import { ClusterState } from '../state/cluster-state.js';
-import { Store } from '../store/store.js';
+import type { Store } from '../store/store.js';
 import { CommitApplier } from './commits.js';
 import { applyControl } from './controls.js';
 import { DocumentApplier } from './documents.js';
@@ -45,7 +46,7 @@ export class Replica {
     newClusterId: string | undefined,
     private readonly observer: ApplyObserver,
   ) {
-    this.store = new Store(directory);
+    this.store = openStore(directory);
     try {
       this.state = new ClusterState(this.store, newClusterId);
       const { head } = this.state;

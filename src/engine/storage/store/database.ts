@@ -6,7 +6,7 @@ import { checkFormat } from '../../base/format.js';
 export type Database = Sqlite.Database;
 export type Statement<Row = unknown> = Sqlite.Statement<unknown[], Row>;
 
-const STORE_FORMAT = 1;
+export const STORE_FORMAT = 2;
 export const STORE_FILE = 'store.sqlite';
 export const WAL_FILE = `${STORE_FILE}-wal`;
 export const SUMS_FILE = 'store.sums';
