@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { MEMORY } from '../../src/engine/base/memory.js';
-import { Lease } from '../../src/engine/base/structures/memory-pool.js';
+import { Reservation } from '../../src/engine/base/structures/memory-pool.js';
 import { Operation } from '../../src/engine/base/time/operation.js';
 import { hostedNode } from '../node/hosted-node.js';
 
@@ -10,10 +10,10 @@ import { hostedNode } from '../node/hosted-node.js';
 const PADDING = 'x'.repeat(16 * 1024);
 
 function occupy(pool, share) {
-  const lease = new Lease(pool);
-  lease.add(share * pool.bytesMax);
-  onTestFinished(() => lease.release());
-  return lease;
+  const reservation = new Reservation(pool);
+  reservation.add(share * pool.bytesMax);
+  onTestFinished(() => reservation.release());
+  return reservation;
 }
 
 test('sorts and groupings give the same from disk when queries are crowded, and are refused when they are full', async () => {

@@ -4,7 +4,7 @@ import type { Timestamp } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { CURSORS_MAX } from '../../engine/base/limits.js';
 import { checkRoomForQuery } from '../../engine/base/memory.js';
-import type { Lease } from '../../engine/base/structures/memory-pool.js';
+import type { Reservation } from '../../engine/base/structures/memory-pool.js';
 import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
@@ -18,7 +18,7 @@ export interface Batch {
 
 export interface Cursor {
   readonly source: QueryCursor | ChangeStream;
-  readonly readAhead: Lease;
+  readonly readAhead: Reservation;
   readonly namespace: string;
   /** The UUID of the user who opened it, if one did, and what that user must still hold at every batch. */
   readonly owner: string | undefined;

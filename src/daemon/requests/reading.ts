@@ -4,7 +4,7 @@ import type { Timestamp, Value } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { CURSOR_IDLE_MS_MAX } from '../../engine/base/limits.js';
 import { MEMORY } from '../../engine/base/memory.js';
-import { Lease } from '../../engine/base/structures/memory-pool.js';
+import { Reservation } from '../../engine/base/structures/memory-pool.js';
 import { toTimestamp } from '../../engine/base/time/cluster-time.js';
 import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { Queries } from '../../engine/execution/reads/queries.js';
@@ -60,10 +60,10 @@ export async function nextBatch(
   { source }: Pick<Cursor, 'source'>,
   countMax: number,
   waitMs: number | undefined,
-  lease: Lease | undefined,
+  reservation: Reservation | undefined,
 ): Promise<Batch> {
-  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS, lease);
-  const { events, resumeToken, isLast } = await source.next(countMax, waitMs, lease);
+  if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS, reservation);
+  const { events, resumeToken, isLast } = await source.next(countMax, waitMs, reservation);
   return { documents: events, resumeToken, isLast };
 }
 
@@ -103,7 +103,7 @@ export async function openCursor(
   const atClusterTime = snapshotTimeOf(request);
   const cursor = {
     source,
-    readAhead: new Lease(MEMORY.queries),
+    readAhead: new Reservation(MEMORY.queries),
     namespace,
     owner: connection.login?.uuid,
     needs,
@@ -118,7 +118,7 @@ export async function openCursor(
   const mayCutShort = !singleBatch && Number.isFinite(batchSize);
   let id = 0n;
   try {
-    const batch = await nextBatch(cursor, batchSize, 0, mayCutShort ? connection.replyLease : undefined);
+    const batch = await nextBatch(cursor, batchSize, 0, mayCutShort ? connection.replyReservation : undefined);
     gateway.guard.confirm(request);
     if (!batch.isLast && !singleBatch) id = gateway.cursors.add(cursor);
     return cursorReply(request, 'firstBatch', batch, id, cursor);

@@ -5,7 +5,7 @@ import { int32At } from '../../engine/base/bson/layout.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/base/limits.js';
 import { MEMORY, SOCKET_BYTES } from '../../engine/base/memory.js';
-import { Lease } from '../../engine/base/structures/memory-pool.js';
+import { Reservation } from '../../engine/base/structures/memory-pool.js';
 import type { Login } from '../access/guard.js';
 import { formatAddress, isLoopback } from '../system/hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';
@@ -64,8 +64,8 @@ export class Connection {
   /** Ends the wait of the command in progress, for which there is no one left to wait. */
   onClose: (() => void) | undefined;
   /** For the reply that is being made, or has not been taken. */
-  readonly replyLease = new Lease(MEMORY.replies);
-  readonly #messageLease = new Lease(MEMORY.messages);
+  readonly replyReservation = new Reservation(MEMORY.replies);
+  readonly #messageReservation = new Reservation(MEMORY.messages);
   /** The length of the long message that is arriving, once it has been given room. */
   #admittedBytes = 0;
   #chunks: Buffer[] = [];
@@ -82,10 +82,10 @@ export class Connection {
     this.isLoopback = isLoopback(host);
     socket.on('data', (chunk) => this.#receive(chunk));
     socket.on('error', () => this.close());
-    socket.on('drain', () => this.replyLease.release());
+    socket.on('drain', () => this.replyReservation.release());
     socket.on('close', () => {
       this.onClose?.();
-      this.replyLease.release();
+      this.replyReservation.release();
       this.yieldRoom();
     });
   }
@@ -111,7 +111,7 @@ export class Connection {
 
   /** Gives up the room of a message that is still arriving. It is read on, and counts only as in transit. */
   yieldRoom(): void {
-    if (!this.#isBusy) this.#messageLease.release();
+    if (!this.#isBusy) this.#messageReservation.release();
   }
 
   #receive(chunk: Buffer): void {
@@ -125,7 +125,7 @@ export class Connection {
   }
 
   #abandon(): void {
-    this.#messageLease.release();
+    this.#messageReservation.release();
     this.close();
   }
 
@@ -137,25 +137,25 @@ export class Connection {
       if (!header) throw new RangeError('not a MongoDB message');
       // A client that does not take its replies is given no more.
       if (this.socket.writableNeedDrain) {
-        this.#messageLease.release();
+        this.#messageReservation.release();
         await once(this.socket, 'drain');
       }
       this.progress++;
-      this.#messageLease.set(this.#admittedBytes);
+      this.#messageReservation.set(this.#admittedBytes);
       this.#admittedBytes = 0;
       let answer = await this.#answer(message, header);
-      this.#messageLease.release();
+      this.#messageReservation.release();
       for (let to = header; header.wantsReply && !this.isClosed; to = { ...header, requestId: this.#lastRequestId }) {
         const sequel = header.allowsExhaust ? answer.sequel : undefined;
         this.#lastRequestId = (this.#lastRequestId + 1) | 0;
         const hasRoom = this.socket.write(this.#encode(to, answer, sequel !== undefined));
-        this.replyLease.set(hasRoom ? 0 : this.socket.writableLength);
+        this.replyReservation.set(hasRoom ? 0 : this.socket.writableLength);
         this.progress++;
         if (!sequel) break;
         if (!hasRoom) await once(this.socket, 'drain');
         answer = await this.responder.answer(sequel, this);
       }
-      if (!header.wantsReply || this.isClosed) this.replyLease.release();
+      if (!header.wantsReply || this.isClosed) this.replyReservation.release();
     }
     const turn = this.#requestRoom();
     if (turn) await turn;
@@ -172,7 +172,7 @@ export class Connection {
     const length = int32At(this.#joined(4), 0);
     if (length <= SOCKET_BYTES) return undefined;
     this.#admittedBytes = length;
-    const turn = this.#messageLease.request(length);
+    const turn = this.#messageReservation.request(length);
     if (turn) this.socket.pause();
     return turn;
   }

@@ -28,8 +28,8 @@ const RETRY_MS = 50;
 /** Every answer is a bounded piece of work, so one that takes this long has been lost. */
 const ANSWER_MS_MAX = 10_000;
 
-/** A question that any node which holds the data can answer, this one included. */
-export class Question<Request extends Timed, Reply> {
+/** A read that any node which holds the data can answer, this one included. */
+export class ReplicaRead<Request extends Timed, Reply> {
   readonly #method: Method<Request, Answer<Reply>>;
 
   constructor(

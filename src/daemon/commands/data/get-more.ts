@@ -30,7 +30,8 @@ export const getMore: WireCommand = {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);
       if (fault) await inflict(fault, connection);
       const batch =
-        cursor.withheld ?? (await nextBatch(cursor, batchSize, request.maxTimeMs || undefined, connection.replyLease));
+        cursor.withheld ??
+        (await nextBatch(cursor, batchSize, request.maxTimeMs || undefined, connection.replyReservation));
       cursor.withheld = batch;
       gateway.guard.confirm(request);
       cursor.withheld = undefined;

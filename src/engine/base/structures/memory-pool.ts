@@ -4,7 +4,7 @@ import { Deferred } from './deferred.js';
 export class MemoryPool {
   usedBytes = 0;
   /** In the order of arrival, so that a large request is not passed over for ever. */
-  readonly #waiting = new Map<Lease, { readonly bytes: number; readonly granted: Deferred }>();
+  readonly #waiting = new Map<Reservation, { readonly bytes: number; readonly granted: Deferred }>();
 
   constructor(readonly bytesMax: number) {}
 
@@ -16,17 +16,17 @@ export class MemoryPool {
     return this.#waiting.size;
   }
 
-  enqueue(lease: Lease, bytes: number): Promise<void> {
+  enqueue(reservation: Reservation, bytes: number): Promise<void> {
     const granted = new Deferred();
-    this.#waiting.set(lease, { bytes, granted });
+    this.#waiting.set(reservation, { bytes, granted });
     return granted.promise;
   }
 
-  /** Takes the lease out of the line, if it is there, and gives any room to those who are next. */
-  passOn(lease: Lease): void {
+  /** Takes the reservation out of the line, if it is there, and gives any room to those who are next. */
+  passOn(reservation: Reservation): void {
     if (this.#waiting.size === 0) return;
-    this.#waiting.get(lease)?.granted.resolve();
-    this.#waiting.delete(lease);
+    this.#waiting.get(reservation)?.granted.resolve();
+    this.#waiting.delete(reservation);
     for (const [next, { bytes, granted }] of this.#waiting) {
       if (this.isFull) return;
       this.#waiting.delete(next);
@@ -37,7 +37,7 @@ export class MemoryPool {
 }
 
 /** What one piece of work holds of a pool. */
-export class Lease {
+export class Reservation {
   bytes = 0;
 
   constructor(readonly pool: MemoryPool) {}
@@ -58,7 +58,7 @@ export class Lease {
     return void this.add(bytes);
   }
 
-  /** It also ends a wait for room. The lease can be used again. */
+  /** It also ends a wait for room. The reservation can be used again. */
   release(): void {
     this.set(0);
     this.pool.passOn(this);

@@ -1,7 +1,7 @@
 import type { Doc } from '../../base/bson/document.js';
 import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
 import { SOCKET_BYTES } from '../../base/memory.js';
-import type { Lease } from '../../base/structures/memory-pool.js';
+import type { Reservation } from '../../base/structures/memory-pool.js';
 import { compacted } from '../../query/expression/bounds.js';
 
 /** An array element's type, index and terminator. */
@@ -18,10 +18,10 @@ export class BatchBuilder {
   #compactedCount = 0;
   #compactedBytes = 0;
 
-  /** @param lease Counts a large batch, which then ends early if the node is short of memory. */
+  /** @param reservation Counts a large batch, which then ends early if the node is short of memory. */
   constructor(
     private readonly countMax: number,
-    private readonly lease?: Lease,
+    private readonly reservation?: Reservation,
   ) {
     this.isFull = countMax === 0;
   }
@@ -48,8 +48,8 @@ export class BatchBuilder {
   add(document: Doc): boolean {
     this.#bytes += document.byteLength + ELEMENT_BYTES_MAX;
     if (this.#bytes > SOCKET_BYTES) {
-      this.lease?.set(this.#bytes);
-      this.isFull ||= this.count > 0 && (this.#bytes > DOCUMENT_BYTES_MAX || this.lease?.pool.isFull === true);
+      this.reservation?.set(this.#bytes);
+      this.isFull ||= this.count > 0 && (this.#bytes > DOCUMENT_BYTES_MAX || this.reservation?.pool.isFull === true);
     }
     if (this.isFull) return false;
     this.isFull = this.documents.push(document) >= this.countMax;

@@ -1,7 +1,7 @@
 import type { Doc } from '../../base/bson/document.js';
 import { CommandError } from '../../base/errors.js';
 import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
-import type { Lease } from '../../base/structures/memory-pool.js';
+import type { Reservation } from '../../base/structures/memory-pool.js';
 import { interrupted, type Operation } from '../../base/time/operation.js';
 import type { Batches } from '../../query/pipeline/run.js';
 import { BatchBuilder } from './batch.js';
@@ -52,9 +52,9 @@ export class QueryCursor {
   async next(
     countMax: number,
     _waitMs?: number,
-    lease?: Lease,
+    reservation?: Reservation,
   ): Promise<{ documents: readonly Doc[]; isLast: boolean }> {
-    const batch = new BatchBuilder(countMax, lease);
+    const batch = new BatchBuilder(countMax, reservation);
     while (!batch.isFull && this.remaining > 0) {
       const document = this.#buffered[this.#at];
       if (!document) {

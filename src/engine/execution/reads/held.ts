@@ -4,7 +4,7 @@ import { EVERYTHING, KEY_END, type Key, type Span } from '../../base/bson/key.js
 import { intersect, spanHolding, subtract } from '../../base/keys/spans.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { type Answer, Question } from '../../cluster/holders.js';
+import { type Answer, ReplicaRead } from '../../cluster/holders.js';
 import { compileFilter } from '../../query/match/compile.js';
 import type { Scan, Space } from '../../storage/store/versioned-table.js';
 import type { Matched } from './reader.js';
@@ -52,7 +52,7 @@ function holding<Reply>(core: Core, { space, time }: At, key: Key, read: (spans:
 }
 
 /** Answers for the first so many of the keys, of which some may be left to other holders. */
-export const FETCH = new Question('fetch', (core, request: At & { readonly ids: readonly Key[] }) =>
+export const FETCH = new ReplicaRead('fetch', (core, request: At & { readonly ids: readonly Key[] }) =>
   holding(core, request, request.ids[0] as Key, (spans) => {
     const ids = request.ids.filter((id) => spanHolding(spans, id));
     const documents = readDocuments(core.replica.store, request.space, ids, request.time);
@@ -61,7 +61,7 @@ export const FETCH = new Question('fetch', (core, request: At & { readonly ids: 
 );
 
 /** Scans from the near end of the span for as far as it holds it. */
-export const SCAN = new Question('scan', (core, request: ScanRequest) => {
+export const SCAN = new ReplicaRead('scan', (core, request: ScanRequest) => {
   const { space, time, scan, where } = request;
   const { span, reverse } = scan;
   const { store } = core.replica;
@@ -85,8 +85,8 @@ function scanOwnEntries({ replica }: Core, { index, owners, time, scan }: IndexR
 const aboutIndex = <Request extends IndexRequest, T>(
   name: string,
   read: (core: Core, request: Request, spans: Span[]) => T,
-): Question<Request, PartAnswer<T>> =>
-  new Question(name, (core, request: Request) =>
+): ReplicaRead<Request, PartAnswer<T>> =>
+  new ReplicaRead(name, (core, request: Request) =>
     holding(core, request, (request.owners[0] as Span).from, (spans) => ({
       part: read(core, request, spans),
       missing: subtract(request.owners, spans),
@@ -106,7 +106,7 @@ const wasWritten = ({ replica: { store } }: Core, table: 'documents' | 'entries'
 };
 
 /** Whether any of the keys, of documents or else of the index, was written after `after`. */
-export const WAS_WRITTEN = new Question(
+export const WAS_WRITTEN = new ReplicaRead(
   'wasWritten',
   (core, request: At & { index: Space | undefined; owners: readonly Span[]; keys: Key[]; after: ClusterTime }) => {
     const { space, index, owners, keys, after } = request;
@@ -120,7 +120,7 @@ export const WAS_WRITTEN = new Question(
 );
 
 /** Any replica's share stands for the whole, since it only steers a plan. */
-export const HOLDS_MORE = new Question(
+export const HOLDS_MORE = new ReplicaRead(
   'holdsMore',
   ({ replica: { store } }, request: At & { index: Space | undefined; span: Span; count: number }) => {
     const { space, index, span, count } = request;
@@ -129,7 +129,7 @@ export const HOLDS_MORE = new Question(
   },
 );
 
-export const READ_QUESTIONS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE];
+export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE];
 
 /** Keeps the matches, and no more of them than the limit. */
 function narrow(scanned: Matched, scan: Scan, where: PackedFilter | undefined): Matched {

@@ -3,7 +3,7 @@ import type { Key } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import { BLOCKING_STAGE_BYTES_MAX } from '../../base/limits.js';
 import { isCrowdingQueries, MEMORY } from '../../base/memory.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../../query/environment.js';
 import { boundsOf } from '../../query/indexes/bounds.js';
@@ -72,7 +72,7 @@ export class JoinTables {
     const table = new Map<Key, Key[]>();
     const spec = Doc.from({ key: Doc.of([[path.join('.'), 1]]), collation: env.collation?.spec });
     const index = new IndexDefinition(spec);
-    using held = new Lease(MEMORY.queries);
+    using held = new Reservation(MEMORY.queries);
     for await (const batch of new Selector(this.reader, collection, { filter: Doc.EMPTY }, env).batches(
       this.operation,
     )) {

@@ -10,7 +10,7 @@ import type { Collection, Index } from '../../storage/state/collection.js';
 import type { Row, Scan, Scanned } from '../../storage/store/versioned-table.js';
 import { HOLDS_MORE } from './held.js';
 import type { Matched, Reader, Where } from './reader.js';
-import { Scattered } from './scattered.js';
+import { RemoteReader } from './remote-reader.js';
 import { readDocuments, scanDocuments, withDocuments } from './stored.js';
 
 /** The cluster's data as of one applied time, from this node's store or from those that hold it. */
@@ -52,7 +52,7 @@ export class Snapshot implements Reader {
 
   async fetch(collection: Collection, ids: readonly Key[]): Promise<(Doc | undefined)[]> {
     if (this.#isHere(collection)) return readDocuments(this.core.replica.store, collection.space, ids, this.#time);
-    return this.#elsewhere(collection, undefined, (scattered) => scattered.fetch(ids));
+    return this.#elsewhere(collection, undefined, (remote) => remote.fetch(ids));
   }
 
   /** Gives a promise only if another node must be asked. */
@@ -64,8 +64,8 @@ export class Snapshot implements Reader {
 
   async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {
     if (!this.#isHere(collection, index)) {
-      return this.#elsewhere(collection, index, (scattered) =>
-        index ? scattered.scanIndex(index.space, scan, where) : scattered.scan(scan, where),
+      return this.#elsewhere(collection, index, (remote) =>
+        index ? remote.scanIndex(index.space, scan, where) : remote.scan(scan, where),
       );
     }
     const { store } = this.core.replica;
@@ -82,7 +82,7 @@ export class Snapshot implements Reader {
   /** An index's entries, each leading to its document's key. */
   async scanEntries(collection: Collection, index: Index, scan: Scan): Promise<Scanned<Row<Key>>> {
     if (this.#isHere(collection, index)) return this.core.replica.store.entries.scan(index.space, scan, this.#time);
-    return this.#elsewhere(collection, index, (scattered) => scattered.scanEntries(index.space, scan));
+    return this.#elsewhere(collection, index, (remote) => remote.scanEntries(index.space, scan));
   }
 
   #isHere(collection: Collection, index?: Index): boolean {
@@ -90,10 +90,10 @@ export class Snapshot implements Reader {
     return this.core.replica.store.holdings.isWhole(collection.space, this.#time);
   }
 
-  async #elsewhere<T>(collection: Collection, index: Index | undefined, read: (from: Scattered) => Promise<T>) {
+  async #elsewhere<T>(collection: Collection, index: Index | undefined, read: (from: RemoteReader) => Promise<T>) {
     for (;;) {
       try {
-        return await read(new Scattered(this.core, collection.space, this.#time));
+        return await read(new RemoteReader(this.core, collection.space, this.#time));
       } catch (error) {
         if (this.#isPinned || !isTooOld(error)) throw error;
         this.#moveUp(collection, index);

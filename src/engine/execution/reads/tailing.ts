@@ -3,7 +3,7 @@ import type { Key } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
-import type { Lease } from '../../base/structures/memory-pool.js';
+import type { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
@@ -31,14 +31,14 @@ export class TailingCursor extends QueryCursor {
     super(tail(core, namespace, request, operation), operation, request.limit);
   }
 
-  override async next(countMax: number, waitMs = 0, lease?: Lease): ReturnType<QueryCursor['next']> {
-    if (!this.awaitsData || waitMs === 0) return super.next(countMax, 0, lease);
+  override async next(countMax: number, waitMs = 0, reservation?: Reservation): ReturnType<QueryCursor['next']> {
+    if (!this.awaitsData || waitMs === 0) return super.next(countMax, 0, reservation);
     const { clock, replica } = this.core;
     // Here `maxTimeMS` is how long to wait, and running out of it is no error.
     this.operation.renew(undefined);
     for (const untilMs = clock.monotonicMs() + waitMs; ; ) {
       const seen: ClusterTime = replica.time;
-      const batch = await super.next(countMax, 0, lease);
+      const batch = await super.next(countMax, 0, reservation);
       const leftMs = untilMs - clock.monotonicMs();
       if (batch.documents.length > 0 || batch.isLast || leftMs <= 0) return batch;
       await Promise.allSettled([new Operation(clock, leftMs).wait(replica.appliedTime.reached(seen + 1))]);

@@ -4,7 +4,7 @@ import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import type { Space } from '../../storage/store/versioned-table.js';
-import { Scattered } from '../reads/scattered.js';
+import { RemoteReader } from '../reads/remote-reader.js';
 import type { Draft } from '../writes/draft.js';
 import type { Slot } from '../writes/slot.js';
 
@@ -49,7 +49,7 @@ export async function checkAtReplicas(core: Core, slots: readonly Slot[], since:
     if (!groups.get(space)?.keys.push(slot.key)) groups.set(space, { first: slot, keys: [slot.key] });
   }
   for (const { first, keys } of groups.values()) {
-    const replicas = new Scattered(core, first.collection.space, time);
+    const replicas = new RemoteReader(core, first.collection.space, time);
     if (await replicas.wasWritten(first.index?.space, keys, since)) throw writeConflict();
   }
   return time;

@@ -2,7 +2,7 @@ import { CommandError } from '../../base/errors.js';
 import { TRANSACTION_BYTES_MAX } from '../../base/limits.js';
 import { MEMORY, SMALL_BYTES_MAX } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../../storage/journal/record.js';
@@ -31,7 +31,7 @@ export class Transaction {
   /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
   readonly riders = new Map<KeyHash, () => Effect>();
   readonly #owner: Owner;
-  readonly #held = new Lease(MEMORY.transactions);
+  readonly #held = new Reservation(MEMORY.transactions);
   #draft: Draft | undefined;
   /** The connection of its latest statement, and since when that has been known to be closed. */
   #client: { readonly isClosed: boolean } | undefined;

@@ -1,7 +1,7 @@
 import { CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX, CHUNK_MS_MAX } from '../../base/limits.js';
 import { MEMORY, SMALL_BYTES_MAX } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Admission } from '../../cluster/admission.js';
 import type { Core } from '../../cluster/core.js';
@@ -40,7 +40,7 @@ export class PlainWrite implements WritePolicy {
   /** When the present draft was first found to hold a change. */
   #filledSinceMs: number | undefined;
   /** Held from a large step's proposal to its verdict, or taken for it while it waits to run again. */
-  #room: Lease | undefined;
+  #room: Reservation | undefined;
 
   constructor(
     private readonly services: WriteServices,
@@ -95,7 +95,7 @@ export class PlainWrite implements WritePolicy {
 
   /** A short command can make a large commit. While the journal is behind, it waits without holding its draft. */
   #claimRoom(bytes: number): void {
-    this.#room ??= new Lease(MEMORY.commits);
+    this.#room ??= new Reservation(MEMORY.commits);
     const turn = this.#room.bytes === 0 && this.#room.request(bytes);
     if (turn) throw new WaitForRoom(turn);
   }

@@ -3,7 +3,7 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Environment } from '../environment.js';
 
 export type Batches = AsyncIterable<readonly Doc[]>;
@@ -101,7 +101,7 @@ export const outOfMemory = (stage: string, bytesMax: number, advice: string): Co
   );
 
 /** Counts what a stage holds back and cannot move to disk. */
-export class Holding extends Lease {
+export class Holding extends Reservation {
   constructor(private readonly stage: string) {
     super(MEMORY.queries);
   }

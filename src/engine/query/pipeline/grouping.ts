@@ -2,7 +2,7 @@ import { compareValues } from '../../base/bson/compare.js';
 import { Doc, type Field } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { checkRoomForQuery, MEMORY } from '../../base/memory.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Accumulator } from '../expression/accumulators.js';
 import { detached, sizeOf } from '../expression/bounds.js';
 import type { Evaluate, Result } from '../expression/scope.js';
@@ -73,7 +73,7 @@ export function grouping(keyOf: Evaluate, outputs: readonly Field[], context: St
   return async function* (input) {
     const groups = new ValueMap<Group>(env.collation);
     const overflow = rowSorter('$group', context);
-    using held = new Lease(MEMORY.queries);
+    using held = new Reservation(MEMORY.queries);
     const open = (key: Value) => {
       held.add(sizeOf(key) + SLOT_BYTES * (1 + fields.length));
       return new Group(detached(key), fields);

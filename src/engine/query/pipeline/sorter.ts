@@ -1,6 +1,6 @@
 import { Doc } from '../../base/bson/document.js';
 import { checkRoomForQuery, MEMORY } from '../../base/memory.js';
-import { Lease } from '../../base/structures/memory-pool.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import { compacted } from '../expression/bounds.js';
 import { HELD_DOCUMENT_BYTES, needsDisk, outOfMemory, type Scratch, type Workspace } from './batches.js';
@@ -26,7 +26,7 @@ export class Sorter<Key> {
   count = 0;
   #unsorted: Entry<Key>[] = [];
   #runs: Entry<Key>[][] = [];
-  readonly #held = new Lease(MEMORY.queries);
+  readonly #held = new Reservation(MEMORY.queries);
   /** Each is the ids of its blocks. */
   readonly #spilledRuns: number[][] = [];
   #scratch: Scratch | undefined;

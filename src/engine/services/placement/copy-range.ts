@@ -1,7 +1,7 @@
 import type { Key, Span } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { Question } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/holders.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { SCAN } from '../../execution/reads/held.js';
 import type { Collection } from '../../storage/state/collection.js';
@@ -17,7 +17,7 @@ interface ChunkRequest {
   readonly order: Space | undefined;
 }
 
-export const CHUNK = new Question('chunk', (core, { space, time, span, order }: ChunkRequest) => {
+export const CHUNK = new ReplicaRead('chunk', (core, { space, time, span, order }: ChunkRequest) => {
   const scan = { span, reverse: false, rowsMax: CHUNK_DOCUMENTS_MAX };
   const answer = SCAN.answer(core, { space, time, scan, where: undefined });
   if (!answer || !('reply' in answer)) return answer;

@@ -2,7 +2,7 @@ import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { askBriefly, Question } from '../../cluster/holders.js';
+import { askBriefly, ReplicaRead } from '../../cluster/holders.js';
 import { Method } from '../../cluster/rpc.js';
 import { segmentOf } from '../../cluster/subjects.js';
 import { FILE_HEADER, partsOf, type SegmentPart } from '../../storage/history/files.js';
@@ -17,7 +17,7 @@ interface PieceRequest {
   readonly start: number;
 }
 
-const DESCRIBE = new Question('describeSegment', (core, request: { time: ClusterTime; segment: ClusterTime }) => {
+const DESCRIBE = new ReplicaRead('describeSegment', (core, request: { time: ClusterTime; segment: ClusterTime }) => {
   const { archive } = core.replica.history;
   const { through } = core.state.segments.get(request.segment) ?? {};
   const copy = archive.files.get(request.segment);

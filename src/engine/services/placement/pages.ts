@@ -3,7 +3,7 @@ import type { Share } from '../../base/keys/share.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { Question } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/holders.js';
 import { segmentOf } from '../../cluster/subjects.js';
 import { bytesOf, type Operations, readEvent } from '../../storage/history/event.js';
 import { type Page, type Selection, selects } from '../../storage/history/selection.js';
@@ -23,13 +23,13 @@ interface PageRequest {
 type PackedEvent = readonly [namespace: Namespace, bytes: Buffer, before: Doc | undefined, after: Doc | undefined];
 
 /** A selection is code, so the reader first learns which namespaces there are, and then says what it wants of each. */
-const NAMESPACES = new Question(
+const NAMESPACES = new ReplicaRead(
   'namespaces',
   ({ replica }, { segment }: { time: ClusterTime; segment: ClusterTime }) =>
     replica.history.archive.files.get(segment) ? { reply: replica.history.namespacesSince(segment) } : null,
 );
 
-const PAGE = new Question('page', ({ replica }, { position, wanted, share, wantsImages }: PageRequest) => {
+const PAGE = new ReplicaRead('page', ({ replica }, { position, wanted, share, wantsImages }: PageRequest) => {
   const operations = new Map(wanted);
   const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
   const selection = { namespace, share, wantsImages, operationsOf: (name: Namespace) => operations.get(name) ?? 0 };
@@ -42,7 +42,7 @@ const PAGE = new Question('page', ({ replica }, { position, wanted, share, wants
   return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
 });
 
-export const PAGE_QUESTIONS = [NAMESPACES, PAGE];
+export const PAGE_READS = [NAMESPACES, PAGE];
 
 /** The page that begins right after the position, which must be before the last applied commit's end. */
 export function readPage(core: Core, position: Position, selection: Selection): Page | Promise<Page> {

@@ -5,7 +5,7 @@ import { subtract } from '../../base/keys/spans.js';
 import { BOUND_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { Question } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/holders.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Recount, Split } from '../../storage/journal/record.js';
 import type { Range } from '../../storage/state/ranges.js';
@@ -20,7 +20,7 @@ const BUSY_BOUND_KEPT_MS = 10 * 60_000;
 const holdsAll = ({ replica }: Core, space: Space, span: Span) =>
   subtract([span], replica.store.holdings.of(space)).length === 0;
 
-const RECOUNT = new Question('recount', (core, { id }: { time: ClusterTime; id: number }) => {
+const RECOUNT = new ReplicaRead('recount', (core, { id }: { time: ClusterTime; id: number }) => {
   const range = core.state.ranges.get(id);
   if (!range?.guessedAt) return { reply: undefined };
   if (!holdsAll(core, range.space, range)) return null;
@@ -31,7 +31,7 @@ const RECOUNT = new Question('recount', (core, { id }: { time: ClusterTime; id: 
 });
 
 /** The key and the `{_id}` of the document that is so many into a span. */
-const NTH = new Question('nth', (core, request: { time: ClusterTime; space: Space; span: Span; offset: number }) => {
+const NTH = new ReplicaRead('nth', (core, request: { time: ClusterTime; space: Space; span: Span; offset: number }) => {
   const { space, span, offset } = request;
   const { store, time } = core.replica;
   if (!holdsAll(core, space, span)) return null;
@@ -40,7 +40,7 @@ const NTH = new Question('nth', (core, request: { time: ClusterTime; space: Spac
   return { reply: at ? { at, bound: Doc.from({ _id }) } : undefined };
 });
 
-export const SPLIT_QUESTIONS = [RECOUNT, NTH];
+export const SPLIT_READS = [RECOUNT, NTH];
 
 /** Replaces a range's guessed counts with true ones. */
 export async function recount(core: Core, { id, space, from }: Range): Promise<void> {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Doc } from '../../base/bson/document.js';
-import type { Lease } from '../../base/structures/memory-pool.js';
+import type { Reservation } from '../../base/structures/memory-pool.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import { sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
@@ -10,8 +10,8 @@ import type { StoredEvent } from '../../storage/history/event.js';
 import type { Page } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
+import { EventBatcher } from './event-batcher.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
-import { Outbox } from './outbox.js';
 import type { StreamPlan } from './plan.js';
 import { Presenter } from './presenter.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
@@ -52,7 +52,7 @@ export class ChangeStream {
   #eventCount = 0;
   #isAsked = false;
   readonly #openedMs: number;
-  readonly #outbox: Outbox;
+  readonly #batcher: EventBatcher;
   readonly #copy: Copy | undefined;
   readonly #loss: Loss | undefined;
 
@@ -66,8 +66,8 @@ export class ChangeStream {
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
     this.#position = positionBefore(start);
-    this.#outbox = new Outbox(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
-    this.#copy = progress && new Copy(core, plan, this.#outbox, progress, start.time);
+    this.#batcher = new EventBatcher(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
+    this.#copy = progress && new Copy(core, plan, this.#batcher, progress, start.time);
     this.#loss = lossAhead(core, plan.scope, start.time);
   }
 
@@ -96,14 +96,14 @@ export class ChangeStream {
   }
 
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
-  async next(countMax: number, waitMs = this.waiters.defaultWaitMs, lease?: Lease): Promise<StreamBatch> {
+  async next(countMax: number, waitMs = this.waiters.defaultWaitMs, reservation?: Reservation): Promise<StreamBatch> {
     const { clock, replica } = this.core;
-    const outbox = this.#outbox;
+    const batcher = this.#batcher;
     const startedMs = clock.monotonicMs();
-    const batch = new BatchBuilder(countMax, lease);
+    const batch = new BatchBuilder(countMax, reservation);
     let readingSinceMs = startedMs;
     this.#isAsked = true;
-    for (let sliceMs: number | undefined; !batch.isFull && !outbox.isOver; ) {
+    for (let sliceMs: number | undefined; !batch.isFull && !batcher.isOver; ) {
       this.#checkOpen();
       const nowMs = clock.monotonicMs();
       // A slice begins at this reading, so that each reads something however slow the machine is.
@@ -136,7 +136,7 @@ export class ChangeStream {
     this.#isAsked = false;
     this.#eventCount += batch.count;
     if (batch.bytes > BATCH_BYTES) void this.#readAhead();
-    return { events: batch.documents, resumeToken: outbox.resumeToken(batch, this.#position), isLast: outbox.isOver };
+    return { events: batch.documents, resumeToken: batcher.resumeToken(batch, this.#position), isLast: batcher.isOver };
   }
 
   /** Fails a batch that is waiting, and all later ones. */
@@ -183,7 +183,7 @@ export class ChangeStream {
 
   /** Ends when the page does, the batch is full or the time is up. */
   async #readPage(batch: BatchBuilder, untilMs: number): Promise<void> {
-    const outbox = this.#outbox;
+    const batcher = this.#batcher;
     const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
     const presenter = new Presenter(this.core, this.plan.options);
@@ -192,20 +192,20 @@ export class ChangeStream {
       const event = events[at] as StoredEvent;
       // A rename within the scope comes twice, once for each name.
       if (comparePositions(event, this.#position) <= 0) continue;
-      let isDone = outbox.reach(event, batch);
+      let isDone = batcher.reach(event, batch);
       if (isDone && this.#copy?.admits(event) !== false) {
         if (presenter.needsLookup(event)) await presenter.lookUp(events, at);
-        isDone = outbox.offer(event, presenter, batch);
+        isDone = batcher.offer(event, presenter, batch);
       }
       if (isDone) this.#position = { time: event.time, index: event.index };
       const isLate = (at - first + 1) % EVENTS_PER_CLOCK_READING === 0 && this.core.clock.monotonicMs() > untilMs;
-      if (!isDone || batch.isFull || outbox.isOver || isLate) {
+      if (!isDone || batch.isFull || batcher.isOver || isLate) {
         this.#page = new WeakRef(page);
         return;
       }
     }
     this.#page = undefined;
-    if (outbox.reach(page.through, batch)) this.#position = page.through;
+    if (batcher.reach(page.through, batch)) this.#position = page.through;
   }
 
   /** Nothing that was applied during the wait is of interest, up to what ends it, so the position skips ahead. */

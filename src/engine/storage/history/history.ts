@@ -11,7 +11,7 @@ import { Archive } from './archive.js';
 import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage } from './files.js';
 import type { Page, Selection } from './selection.js';
-import { Tail } from './tail.js';
+import { LiveTail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
 /** One read looks no further than this, so that it costs the same however long history is. */
@@ -19,7 +19,7 @@ const PAGE_SEGMENTS_MAX = 256;
 
 /** Every event above the floor, in commit order. It is cut by time and knows nothing of ranges. */
 export class History {
-  readonly tail: Tail;
+  readonly tail: LiveTail;
   readonly archive: Archive;
   /** Copies that have failed a read, for the keeper to replace. */
   readonly damaged = new Map<Copy, SegmentDamage>();
@@ -29,7 +29,7 @@ export class History {
     store: Store,
     private readonly state: ClusterState,
   ) {
-    this.tail = new Tail(state.head.time);
+    this.tail = new LiveTail(state.head.time);
     this.archive = new Archive(store);
     for (const damage of this.archive.files.findShort()) this.damaged.set(damage.copy, damage);
     this.archive.files.cutBack();

@@ -26,7 +26,7 @@ const EVENT_OVERHEAD_BYTES = 160;
 const CHUNKS_MAX = 64;
 
 /** The latest events, in memory and shared by all streams. */
-export class Tail {
+export class LiveTail {
   readonly #chunks: Chunk[];
 
   constructor(after: ClusterTime) {

@@ -18,8 +18,8 @@ import {
 } from '../../../storage/history/event.js';
 import { endOf, isEndOfCommit, type Position } from '../../../storage/history/token.js';
 import type { Collection } from '../../../storage/state/collection.js';
+import { type EventBatcher, noLongerSplit } from '../event-batcher.js';
 import { EVENT_BYTES_MAX } from '../fragments.js';
-import { noLongerSplit, type Outbox } from '../outbox.js';
 import type { StreamPlan } from '../plan.js';
 import { Chunk, timesOf } from './chunk.js';
 import {
@@ -63,7 +63,7 @@ export class Copy {
   constructor(
     private readonly core: Core,
     private readonly plan: StreamPlan,
-    private readonly outbox: Outbox,
+    private readonly batcher: EventBatcher,
     progress: CopyProgress,
     startTime: ClusterTime,
   ) {
@@ -124,7 +124,7 @@ export class Copy {
 
   #moveTo(progress: CopyProgress): void {
     this.#progress = progress;
-    this.outbox.markCopy(isFinished(progress) ? undefined : formatProgress(progress));
+    this.batcher.markCopy(isFinished(progress) ? undefined : formatProgress(progress));
   }
 
   #wants(namespace: Namespace): boolean {
@@ -182,7 +182,7 @@ export class Copy {
     const before = this.#progress;
     const tokenOf = (fragments: number, of: number) =>
       this.#tokenOf(fragments === of ? after : { ...before, fragments }, time);
-    for (const fragment of this.outbox.split(event, before.fragments, tokenOf)) {
+    for (const fragment of this.batcher.split(event, before.fragments, tokenOf)) {
       if (!batch.add(fragment)) return false;
       this.#progress = { ...before, fragments: this.#progress.fragments + 1 };
     }
@@ -190,7 +190,7 @@ export class Copy {
   }
 
   #finish(time: ClusterTime, batch: BatchBuilder): void {
-    const _id = this.outbox.tokenAt(endOf(time), undefined);
+    const _id = this.batcher.tokenAt(endOf(time), undefined);
     const end = Doc.from({ _id, operationType: 'endOfSnapshot', ...timesOf(time) });
     const isDelivered = !this.plan.features.marksCopyEnd || batch.add(end);
     // Until its end is delivered the copy stays under way, by waiting for a collection that does not exist.
@@ -199,7 +199,7 @@ export class Copy {
   }
 
   #tokenOf(progress: CopyProgress, time: ClusterTime): Doc {
-    return this.outbox.tokenAt(endOf(time), formatProgress(progress));
+    return this.batcher.tokenAt(endOf(time), formatProgress(progress));
   }
 
   /** A collection that is renamed into the stream brings documents that gave no event, so it is copied too. */

@@ -24,7 +24,7 @@ import type { Presenter } from './presenter.js';
 export type Bookmarks = Pick<Token, 'clusterId' | 'reader' | 'copy'>;
 
 /** Turns a stream's stored events into what its client gets, and knows which token the client has. */
-export class Outbox {
+export class EventBatcher {
   /** The stream has been invalidated. */
   isOver = false;
   /** Where the client is within the next event: past some fragments, or past all but its invalidate. */

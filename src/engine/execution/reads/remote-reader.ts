@@ -13,7 +13,7 @@ const FETCH_BYTES_MAX = 1024 * 1024;
 const CHECKED_KEYS_MAX = 2000;
 
 /** Reads a collection that this node does not hold the whole of, by asking its holders in turn. */
-export class Scattered {
+export class RemoteReader {
   constructor(
     private readonly core: Core,
     private readonly space: Space,
