@@ -5,7 +5,7 @@ import { Long } from 'mongodb';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Cursors } from '../../src/daemon/requests/cursors.js';
 import { Connection } from '../../src/daemon/wire/connection.js';
-import { Crowd } from '../../src/daemon/wire/crowd.js';
+import { Connections } from '../../src/daemon/wire/connections.js';
 import { Doc } from '../../src/engine/base/bson/document.js';
 import * as limits from '../../src/engine/base/limits.js';
 import { MiB, ownNode, sharedNode, take, times, watchNow } from '../node/harness.js';
@@ -149,25 +149,25 @@ test('names become neither paths nor SQL', async () => {
 });
 
 describe('as time passes', () => {
-  /** A crowd whose time the test keeps, and a way to add a client to it. */
+  /** Connections whose time the test keeps, and a way to add a client to them. */
   async function gathering() {
     const strangers = new Set();
     const answer = async () => ({ document: Doc.EMPTY, bytes: 64 });
-    const crowd = new Crowd({ answer, isStranger: (connection) => strangers.has(connection) }, 100);
+    const connections = new Connections({ answer, isStranger: (connection) => strangers.has(connection) }, 100);
     const server = createServer().listen(0, '127.0.0.1');
     await once(server, 'listening');
     onTestFinished(() => {
-      crowd.close();
+      connections.close();
       server.close();
     });
     async function arrive(isStranger) {
       const [[socket], client] = await Promise.all([once(server, 'connection'), RawClient.connect(server.address())]);
-      const connection = new Connection(socket, '127.0.0.1', crowd.responder);
+      const connection = new Connection(socket, '127.0.0.1', connections.responder);
       if (isStranger) strangers.add(connection);
-      crowd.admit(connection);
+      connections.admit(connection);
       return { client, connection };
     }
-    const pass = (ms) => [0, ms].map((elapsedMs) => crowd.sweep(elapsedMs));
+    const pass = (ms) => [0, ms].map((elapsedMs) => connections.sweep(elapsedMs));
     return { arrive, pass };
   }
   const closedOf = (...all) => all.map(({ connection }) => connection.isClosed);

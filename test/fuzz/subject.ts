@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { BSON, Timestamp } from 'bson';
 import { openSingle } from '../../src/daemon/backbone/backbone.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
-import { Dispatcher } from '../../src/daemon/requests/dispatcher.js';
+import { Dispatcher } from '../../src/daemon/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { Doc } from '../../src/engine/base/bson/document.js';

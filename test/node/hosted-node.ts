@@ -4,7 +4,7 @@ import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { openSingle } from '../../src/daemon/backbone/backbone.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
-import { Dispatcher } from '../../src/daemon/requests/dispatcher.js';
+import { Dispatcher } from '../../src/daemon/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { Listener } from '../../src/daemon/wire/listener.js';

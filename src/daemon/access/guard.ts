@@ -3,20 +3,8 @@ import { type AccountId, ANY_RESOURCE, describeAccount, type User } from '../../
 import { describeTarget, type Need } from '../../engine/storage/access/actions.js';
 import { Grants } from '../../engine/storage/access/grants.js';
 import type { Accounts } from '../../engine/storage/state/accounts.js';
-import type { Request } from '../requests/request.js';
-import type { Connection } from '../wire/connection.js';
+import type { Client, GuardedRequest, Login } from './client.js';
 import { ANY_PRIVILEGE, type Declaration, HANDSHAKE, OWNERSHIP, type Privileges } from './privileges.js';
-
-/** Who a connection has proved to be. */
-export interface Login {
-  readonly id: AccountId;
-  readonly uuid: string;
-  /** What MongoDB calls the `uid` of this user's sessions, in base64url. */
-  readonly digest: string;
-  /** As of that version of the accounts. Undefined if the user had been dropped. */
-  grants: Grants | undefined;
-  version: number;
-}
 
 export interface AccessOptions {
   /** Whether clients beyond loopback are served too while there are no users. */
@@ -38,7 +26,7 @@ export class Guard {
     private readonly options: AccessOptions,
   ) {}
 
-  findUser(id: AccountId, { isLoopback }: Connection): User | undefined {
+  findUser(id: AccountId, { isLoopback }: Client): User | undefined {
     const { owner } = this.options;
     return isLoopback && id === owner?.id ? owner : this.accounts.user(id);
   }
@@ -48,14 +36,14 @@ export class Guard {
   }
 
   /** The user that a connection is logged in as, unless that one has been dropped since. */
-  userOf(connection: Connection): User | undefined {
+  userOf(connection: Client): User | undefined {
     const { login } = connection;
     const user = login && this.findUser(login.id, connection);
     return user?.uuid === login?.uuid ? user : undefined;
   }
 
   /** Undefined for a stranger: a connection that has to log in, and has not. */
-  grantsOf(connection: Connection): Grants | undefined {
+  grantsOf(connection: Client): Grants | undefined {
     const { login } = connection;
     const { version, hasUsers } = this.accounts;
     if (!login) return !hasUsers && (connection.isLoopback || this.options.isInsecure) ? UNRESTRICTED : undefined;
@@ -68,7 +56,7 @@ export class Guard {
   }
 
   /** Why the request may not run, if it may not. */
-  objection(request: Request, privileges: Privileges): CommandError | undefined {
+  objection<R extends GuardedRequest>(request: R, privileges: Privileges<R>): CommandError | undefined {
     if (privileges === HANDSHAKE) return undefined;
     request.checkedVersion = this.accounts.version;
     const grants = this.grantsOf(request.connection);
@@ -84,7 +72,7 @@ export class Guard {
    * Judges a request again if the accounts have changed while it waited. Changes to them and to documents are in one
    * order, so a request that passes this after reading has read nothing that was written after its right ended.
    */
-  confirm(request: Request): void {
+  confirm(request: GuardedRequest): void {
     if (request.checkedVersion === this.accounts.version) return;
     request.checkedVersion = this.accounts.version;
     const grants = this.grantsOf(request.connection);
@@ -101,7 +89,7 @@ export class Guard {
     return grants;
   }
 
-  #demandLogin({ name }: Request): CommandError {
+  #demandLogin({ name }: GuardedRequest): CommandError {
     const advice = this.accounts.hasUsers
       ? ''
       : ', and there is no user yet. Add the first through loopback, with `tesela user add`';
@@ -109,7 +97,11 @@ export class Guard {
   }
 }
 
-function declare(request: Request, declaration: Declaration, grants: Grants): ReturnType<Declaration> {
+function declare<R extends GuardedRequest>(
+  request: R,
+  declaration: Declaration<R>,
+  grants: Grants,
+): ReturnType<Declaration<R>> {
   try {
     return request.fields.peek(() => declaration(request));
   } catch (error) {
@@ -119,13 +111,13 @@ function declare(request: Request, declaration: Declaration, grants: Grants): Re
   }
 }
 
-function judge(request: Request, grants: Grants): CommandError | undefined {
+function judge(request: GuardedRequest, grants: Grants): CommandError | undefined {
   const missing = request.needs.find(({ action, target }) => !grants.allows(action, target));
   return missing || grants.isEmpty ? denial(request, missing) : undefined;
 }
 
 /** Tools recognise the words before the colon. */
-function denial({ name, database, argument, connection }: Request, missing: Need | undefined): CommandError {
+function denial({ name, database, argument, connection }: GuardedRequest, missing: Need | undefined): CommandError {
   const what =
     name === 'getMore' ? `for getMore with cursor id ${argument}` : `on ${database} to execute command ${name}`;
   const lack = missing

@@ -3,7 +3,7 @@ import { CommandError } from '../../engine/base/errors.js';
 import { ACCOUNT_NAME_BYTES_MAX, FAILED_LOGINS_BY_ADDRESS, FAILED_LOGINS_BY_USER } from '../../engine/base/limits.js';
 import type { Core } from '../../engine/cluster/core.js';
 import { type AccountId, accountId, describeAccount, type User } from '../../engine/storage/access/account.js';
-import type { Connection } from '../wire/connection.js';
+import type { Client } from './client.js';
 import type { Guard } from './guard.js';
 import { Challenge, decoyVerifier, MECHANISM, parseGreeting } from './scram.js';
 import { Throttle } from './throttle.js';
@@ -28,7 +28,7 @@ const failed = () => new CommandError('AuthenticationFailed', 'Authentication fa
 
 /** The logins in progress on a node, and the failures that slow further ones. */
 export class Logins {
-  readonly #conversations = new WeakMap<Connection, Conversation>();
+  readonly #conversations = new WeakMap<Client, Conversation>();
   readonly #byUser: Throttle;
   readonly #byAddress: Throttle;
 
@@ -41,7 +41,7 @@ export class Logins {
   }
 
   async start(
-    connection: Connection,
+    connection: Client,
     database: string,
     mechanism: string,
     message: string,
@@ -65,7 +65,7 @@ export class Logins {
     return { payload: challenge.message, done: false };
   }
 
-  continue(connection: Connection, message: string): LoginStep {
+  continue(connection: Client, message: string): LoginStep {
     const conversation = this.#conversations.get(connection);
     this.#conversations.delete(connection);
     if (!conversation) throw new CommandError('ProtocolError', 'No SASL session state found');

@@ -10,7 +10,7 @@ import {
   type Need,
   needs,
 } from '../../engine/storage/access/actions.js';
-import type { Request } from '../requests/request.js';
+import type { GuardedRequest } from './client.js';
 import { writeNeeds } from './privileges.js';
 
 // Privileges are checked before a pipeline is parsed, so nothing here trusts its shape, and a field that is given
@@ -34,7 +34,7 @@ const valuesOf = (value: Value | undefined, ...names: string[]): Value[] =>
   fieldsOf(value).flatMap(([name, inner]) => (names.includes(name) ? [inner] : []));
 
 /** What running a pipeline on `source` needs, with every collection that a stage reads or writes at any depth. */
-export function pipelineNeeds(request: Request, source: Namespace, pipeline: Value | undefined): Need[] {
+export function pipelineNeeds(request: GuardedRequest, source: Namespace, pipeline: Value | undefined): Need[] {
   const stages = isArray(pipeline) ? pipeline.flatMap(fieldsOf) : [];
   const [name = '', operand] = stages[0] ?? [];
   return [...sourceNeeds(source, name, operand), ...laterNeeds(request, source, pipeline)];
@@ -53,7 +53,7 @@ function sourceNeeds(source: Namespace, stage: string, operand: Value | undefine
   return needs(source, COLLECTION_SOURCES.get(stage) ?? 'find');
 }
 
-function laterNeeds(request: Request, source: Namespace, pipeline: Value | undefined): Need[] {
+function laterNeeds(request: GuardedRequest, source: Namespace, pipeline: Value | undefined): Need[] {
   if (!isArray(pipeline)) return [];
   const database = databaseOf(source);
   return pipeline.flatMap(fieldsOf).flatMap(([stage, operand]) => {
@@ -76,7 +76,7 @@ function laterNeeds(request: Request, source: Namespace, pipeline: Value | undef
   });
 }
 
-function joinNeeds(request: Request, database: string, operand: Value): Need[] {
+function joinNeeds(request: GuardedRequest, database: string, operand: Value): Need[] {
   const named = (operand instanceof Doc ? valuesOf(operand, 'from', 'coll') : [operand]).flatMap((from) =>
     namespacesOf(database, from),
   );

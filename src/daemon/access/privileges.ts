@@ -1,5 +1,5 @@
 import { type Action, CLUSTER, databaseTarget, type Need, needs } from '../../engine/storage/access/actions.js';
-import type { Request } from '../requests/request.js';
+import type { GuardedRequest } from './client.js';
 
 /**
  * What a client must hold to run a command. The dispatcher checks it before `run`.
@@ -12,8 +12,8 @@ import type { Request } from '../requests/request.js';
  *
  * The function may read `request.fields`, which leaves them for `run`. It is not called while there are no users.
  */
-export type Privileges = typeof HANDSHAKE | typeof ANY_PRIVILEGE | Declaration;
-export type Declaration = (request: Request) => readonly Need[] | typeof OWNERSHIP;
+export type Privileges<R> = typeof HANDSHAKE | typeof ANY_PRIVILEGE | Declaration<R>;
+export type Declaration<R> = (request: R) => readonly Need[] | typeof OWNERSHIP;
 
 export const HANDSHAKE = 'handshake';
 export const ANY_PRIVILEGE = 'any privilege';
@@ -22,18 +22,18 @@ export const OWNERSHIP = 'ownership';
 /** On the collection that the command's first field names. */
 export const onCollection =
   (...actions: Action[]) =>
-  ({ namespace }: Request) =>
+  ({ namespace }: GuardedRequest) =>
     needs(namespace, ...actions);
 
 /** For the commands on `admin` whose first field is `database.collection`. */
 export const onFullNamespace =
   (...actions: Action[]) =>
-  ({ fullNamespace }: Request) =>
+  ({ fullNamespace }: GuardedRequest) =>
     needs(fullNamespace, ...actions);
 
 export const onDatabase =
   (...actions: Action[]) =>
-  ({ database }: Request) =>
+  ({ database }: GuardedRequest) =>
     needs(databaseTarget(database), ...actions);
 
 export const onCluster =
@@ -42,7 +42,7 @@ export const onCluster =
     needs(CLUSTER, ...actions);
 
 /** Of a write to `namespace`, which needs one action more if it skips the collection's validator. */
-export const writeNeeds = ({ fields }: Request, namespace: string, ...actions: Action[]): Need[] =>
+export const writeNeeds = ({ fields }: GuardedRequest, namespace: string, ...actions: Action[]): Need[] =>
   fields.flag('bypassDocumentValidation')
     ? needs(namespace, ...actions, 'bypassDocumentValidation')
     : needs(namespace, ...actions);

@@ -1,8 +1,9 @@
 import { identical } from '../../engine/base/bson/compare.js';
 import type { Doc, Fields } from '../../engine/base/bson/document.js';
 import type { FieldReader } from '../../engine/base/bson/fields.js';
-import { effectiveUsersOf } from '../requests/operations.js';
-import { lsidOf, type Request } from '../requests/request.js';
+import type { Request } from '../requests/request.js';
+import { effectiveUsersOf } from '../requests/running-commands.js';
+import { lsidOf } from '../requests/sessions.js';
 
 /** Every user's, or only those of the request's own. */
 export async function listOperations(
@@ -10,7 +11,7 @@ export async function listOperations(
   ofAllUsers: boolean,
   isLocal = false,
 ): Promise<Doc[]> {
-  const operations = isLocal ? gateway.operations.listOwn() : await operation.wait(gateway.operations.list());
+  const operations = isLocal ? gateway.running.listOwn() : await operation.wait(gateway.running.list());
   const own = effectiveUsersOf(connection);
   return operations.filter((each) => ofAllUsers || identical(each.get('effectiveUsers') ?? [], own));
 }
@@ -30,7 +31,7 @@ export function sessionsReport({ gateway, engine, connection }: Request, fields:
   fields.refuse('users');
   fields.finish();
   const sessions = new Set([
-    ...gateway.operations.sessions,
+    ...gateway.running.sessions,
     ...gateway.cursors.sessions,
     ...engine.transactions.openSessions,
   ]);

@@ -8,13 +8,13 @@ import { type AccessOptions, Guard } from '../access/guard.js';
 import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone/backbone.js';
 import type { DataDirectory } from '../data-directory.js';
-import { Rates } from '../metrics/rates.js';
-import { StreamDirectory } from '../streams/directory.js';
+import { Rates } from '../statistics/rates.js';
 import type { RecentLog } from '../system/recent-log.js';
 import { membershipKey } from '../wire/topology.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
-import { Operations } from './operations.js';
+import { RunningCommands } from './running-commands.js';
+import { StreamDirectory } from './stream-directory.js';
 
 export interface GatewayOptions extends AccessOptions {
   readonly engine: Engine;
@@ -38,7 +38,7 @@ const MEMBERSHIP_POLL_MS = 200;
 export class Gateway {
   readonly cursors = new Cursors();
   readonly streams: StreamDirectory;
-  readonly operations: Operations;
+  readonly running: RunningCommands;
   readonly rates: Rates;
   readonly guard: Guard;
   readonly logins: Logins;
@@ -58,7 +58,7 @@ export class Gateway {
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
     this.rates = new Rates(options.engine.tally);
-    this.operations = new Operations(options.engine.core, this.cursors);
+    this.running = new RunningCommands(options.engine.core, this.cursors);
     this.guard = new Guard(options.engine.core.state.accounts, options);
     this.logins = new Logins(options.engine.core, this.guard);
     this.failPoints = options.testCommands ? new FailPoints() : undefined;

@@ -1,6 +1,6 @@
-import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import type { Doc, Fields } from '../../engine/base/bson/document.js';
 import { FieldReader } from '../../engine/base/bson/fields.js';
-import { Binary, UUID_SUBTYPE, type Value } from '../../engine/base/bson/value.js';
+import type { Value } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '../../engine/base/namespace.js';
 import type { ClusterTime } from '../../engine/base/time/cluster-time.js';
@@ -16,10 +16,11 @@ import type { Connection } from '../wire/connection.js';
 import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcern } from './concerns.js';
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
+import { sessionOf } from './sessions.js';
 
 export interface WireCommand {
   /** What its client must hold: see `Privileges` for how to declare it. */
-  readonly privileges: Privileges;
+  readonly privileges: Privileges<Request>;
   /** Reads its own fields, calls `request.fields.finish()` and only then acts. Returns the reply without `ok`. */
   run(request: Request): Fields | Promise<Fields>;
   /** Its fields may hold a password or a proof of one, and must be neither shown nor logged. */
@@ -32,25 +33,6 @@ export interface WireCommand {
 }
 
 const NO_NEEDS: readonly Need[] = [];
-
-/** The user is part of a session's name, so the same `lsid` from another user is another session. */
-export function sessionOf(lsid: Doc, connection: Connection): string {
-  const id = lsid.get('id');
-  if (!(id instanceof Binary && id.bytes.length === 16)) {
-    throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
-  }
-  const { login, lastSession } = connection;
-  if (lastSession && lastSession.login === login && lastSession.id.every((byte, at) => byte === id.bytes[at])) {
-    return lastSession.name;
-  }
-  const name = id.bytes.toString('hex') + (login?.digest ?? '');
-  connection.lastSession = { id: [...id.bytes], login, name };
-  return name;
-}
-
-/** The part of a session's name that its client chose. */
-export const lsidOf = (session: string): Doc =>
-  Doc.from({ id: new Binary(UUID_SUBTYPE, Buffer.from(session.slice(0, 32), 'hex')) });
 
 /** One command, with the fields that all commands share already read. */
 export class Request {

@@ -6,7 +6,7 @@ import { CommandError } from '../../engine/base/errors.js';
 import { MESSAGE_BYTES_MAX, STRANGER_MESSAGE_BYTES_MAX } from '../../engine/base/limits.js';
 import { MEMORY, SOCKET_BYTES } from '../../engine/base/memory.js';
 import { Reservation } from '../../engine/base/structures/memory-pool.js';
-import type { Login } from '../access/guard.js';
+import type { Client, Login } from '../access/client.js';
 import { formatAddress, isLoopback } from '../system/hosts.js';
 import { HEADER_BYTES, type Header, type Reply, readCommand, readHeader, writeReply } from './messages.js';
 
@@ -49,7 +49,7 @@ function endOfPoll(): Promise<void> {
 }
 
 /** One client's socket: cuts it into messages, and answers them one at a time. */
-export class Connection {
+export class Connection implements Client {
   readonly id = ++lastConnectionId | 0;
   readonly isLoopback: boolean;
   login: Login | undefined;

@@ -5,7 +5,7 @@ import { CONNECTIONS_MAX } from '../../engine/base/limits.js';
 import { descriptorsForClients } from '../system/descriptors.js';
 import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/hosts.js';
 import { Connection, type Responder } from './connection.js';
-import { Crowd } from './crowd.js';
+import { Connections } from './connections.js';
 
 const ADVICE = new Map([
   ['EADDRINUSE', 'it is in use. Stop the program that has it, or choose another port with --port.'],
@@ -22,7 +22,7 @@ export class Listener {
   certificate: { readonly context: SecureContext } | undefined;
   acceptedCount = 0;
   readonly #servers: Server[] = [];
-  #crowd: Crowd | undefined;
+  #connections: Connections | undefined;
 
   private constructor(
     private readonly connectionsMax: number,
@@ -45,7 +45,7 @@ export class Listener {
   }
 
   get openCount(): number {
-    return this.#crowd?.size ?? 0;
+    return this.#connections?.size ?? 0;
   }
 
   get port(): number {
@@ -60,8 +60,8 @@ export class Listener {
 
   /** Drops the connections of the last responder. */
   serve(responder: Responder | undefined): void {
-    this.#crowd?.close();
-    this.#crowd = responder && new Crowd(responder, this.connectionsMax);
+    this.#connections?.close();
+    this.#connections = responder && new Connections(responder, this.connectionsMax);
   }
 
   close(): void {
@@ -89,12 +89,12 @@ export class Listener {
   }
 
   #accept(socket: Socket): void {
-    const [crowd, address, secureContext] = [this.#crowd, socket.remoteAddress, this.certificate?.context];
-    if (!crowd || !address) return void socket.destroy();
+    const [connections, address, secureContext] = [this.#connections, socket.remoteAddress, this.certificate?.context];
+    if (!connections || !address) return void socket.destroy();
     const stream = secureContext ? new TLSSocket(socket, { isServer: true, secureContext }) : socket;
-    const connection = new Connection(stream, address, crowd.responder);
+    const connection = new Connection(stream, address, connections.responder);
     this.acceptedCount++;
-    crowd.admit(connection);
-    stream.on('close', () => crowd.forget(connection));
+    connections.admit(connection);
+    stream.on('close', () => connections.forget(connection));
   }
 }

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { Dispatcher } from '../../../src/daemon/requests/dispatcher.js';
+import { Dispatcher } from '../../../src/daemon/dispatcher.js';
 import { Gateway, type GatewayOptions } from '../../../src/daemon/requests/gateway.js';
 import type { Peers } from '../../../src/engine/base/peers.js';
 import { sleep } from '../../../src/engine/base/time/clock.js';

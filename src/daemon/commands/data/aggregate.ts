@@ -14,7 +14,7 @@ import { isReportPipeline, withReport } from '../../reports/stages.js';
 import { explainPipeline } from '../../requests/explaining.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
-import { claimantOf } from '../../streams/rights.js';
+import { claimantOf } from '../../requests/stream-rights.js';
 
 const NOT_IN_TRANSACTIONS = new Set(['$changeStream', '$out', '$merge']);
 

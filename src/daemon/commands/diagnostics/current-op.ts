@@ -31,7 +31,7 @@ export const killOp: WireCommand = {
     if (!node) {
       throw new CommandError('BadValue', `op must be an opid from currentOp, such as "n1:42", not ${formatValue(id)}`);
     }
-    const wasRunning = await operation.wait(gateway.operations.kill(node, Number(number)));
+    const wasRunning = await operation.wait(gateway.running.kill(node, Number(number)));
     if (wasRunning === undefined) throw new CommandError('ShardNotFound', `The node ${node} does not answer`);
     return { shard: node, shardid: integer(Number(number)), info: wasRunning ? 'attempting to kill op' : 'no such op' };
   },

@@ -30,7 +30,7 @@ export const serverStatus: WireCommand = {
         totalCreated: integer(connections.acceptedCount),
         active: gateway.runningCount,
       }),
-      opcounters: Doc.of([...gateway.operations.counts].map(([kind, count]) => [kind, BigInt(count)])),
+      opcounters: Doc.of([...gateway.running.counts].map(([kind, count]) => [kind, BigInt(count)])),
       mem: Doc.from({ bits: 64, resident: mebibytes(process.memoryUsage.rss()), supported: true }),
       metrics: Doc.from({ cursor: Doc.from({ open: Doc.from({ total: BigInt(gateway.cursors.openCount) }) }) }),
       transactions: Doc.from({ currentOpen: BigInt(engine.transactions.openCount) }),

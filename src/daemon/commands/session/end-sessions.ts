@@ -2,14 +2,14 @@ import { Doc } from '../../../engine/base/bson/document.js';
 import { isArray } from '../../../engine/base/bson/value.js';
 import { CommandError, unsupported } from '../../../engine/base/errors.js';
 import { ANY_PRIVILEGE, onCluster } from '../../access/privileges.js';
-import type { WireCommand } from '../../requests/request.js';
-import { type Request, sessionOf } from '../../requests/request.js';
+import type { Request, WireCommand } from '../../requests/request.js';
+import { sessionOf } from '../../requests/sessions.js';
 
 /** Ends the commands, transactions and cursors that these sessions, or all, have on this node. */
 async function end(request: Request, sessions: ReadonlySet<string> | undefined) {
   const { fields, engine, gateway } = request;
   fields.finish();
-  gateway.operations.killSessions(sessions, request);
+  gateway.running.killSessions(sessions, request);
   gateway.cursors.killSessions(sessions);
   await engine.transactions.endSessions(sessions);
   return {};

@@ -12,7 +12,7 @@ import type { ClusterState } from '../../../engine/storage/state/cluster-state.j
 import type { Consumer } from '../../../engine/storage/state/consumers.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
-import { claimantOf, managesConsumers, mayWatch } from '../../streams/rights.js';
+import { claimantOf, managesConsumers, mayWatch } from '../../requests/stream-rights.js';
 
 // What these commands need depends on what the consumer follows, which is known only once the node has caught up.
 

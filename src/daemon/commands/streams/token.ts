@@ -8,7 +8,7 @@ import { parseProgress } from '../../../engine/services/streams/snapshot/progres
 import { parseToken, TokenKind } from '../../../engine/storage/history/token.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
-import { watchNeeds } from '../../streams/rights.js';
+import { watchNeeds } from '../../requests/stream-rights.js';
 
 const KIND_NAMES = new Map<number, string>([
   [TokenKind.event, 'event'],

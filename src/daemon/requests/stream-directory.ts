@@ -3,7 +3,7 @@ import type { NodeId } from '../../engine/base/peers.js';
 import type { Core } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import type { StreamReport } from '../../engine/services/streams/report.js';
-import type { Cursors } from '../requests/cursors.js';
+import type { Cursors } from './cursors.js';
 
 /** A list holds the streams that are furthest behind, and must fit one reply. */
 const LISTED_STREAMS_MAX = 5000;

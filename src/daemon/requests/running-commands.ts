@@ -1,7 +1,8 @@
 import { Doc } from '../../engine/base/bson/document.js';
 import { formatValue } from '../../engine/base/bson/format.js';
+import type { Value } from '../../engine/base/bson/value.js';
 import { ChurningMap } from '../../engine/base/structures/churning-map.js';
-import { interrupted } from '../../engine/base/time/operation.js';
+import { interrupted, type Operation } from '../../engine/base/time/operation.js';
 import type { Core } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
@@ -9,7 +10,7 @@ import { homeOf, nameOf } from '../../engine/storage/access/account.js';
 import type { Connection } from '../wire/connection.js';
 import { ownAddress } from '../wire/topology.js';
 import type { Cursors } from './cursors.js';
-import { lsidOf, type Request } from './request.js';
+import { lsidOf } from './sessions.js';
 
 /** A list holds the oldest operations, and must fit one reply. */
 const LISTED_OPERATIONS_MAX = 2000;
@@ -27,10 +28,22 @@ const KINDS = new Map([
 const LIST = new Method<null, readonly Doc[]>('listOperations');
 const KILL = new Method<number, boolean>('killOperation');
 
+/** What is shown of a request, and what it takes to stop one. */
+export interface RunningCommand {
+  readonly name: string;
+  readonly argument: Value | undefined;
+  readonly database: string;
+  readonly command: Doc;
+  readonly definition: { readonly holdsSecrets?: true };
+  readonly connection: Connection;
+  readonly session: string | undefined;
+  readonly operation: Operation;
+}
+
 /** The commands that are running in the whole cluster. Each node knows its own, and asks the others. */
-export class Operations {
+export class RunningCommands {
   /** In the order of their start, each with its number on this node. */
-  readonly #running = new ChurningMap<Request, number>();
+  readonly #running = new ChurningMap<RunningCommand, number>();
   readonly #countsByCommand = new Map<string, number>();
   #lastNumber = 0;
 
@@ -54,12 +67,12 @@ export class Operations {
     return [...this.#running.keys()].map(({ session }) => session);
   }
 
-  begin(request: Request): void {
+  begin(request: RunningCommand): void {
     this.#running.set(request, ++this.#lastNumber);
     this.#countsByCommand.set(request.name, (this.#countsByCommand.get(request.name) ?? 0) + 1);
   }
 
-  end(request: Request): void {
+  end(request: RunningCommand): void {
     this.#running.delete(request);
   }
 
@@ -82,7 +95,7 @@ export class Operations {
   }
 
   /** Those of the sessions, or all that have one. */
-  killSessions(sessions: ReadonlySet<string> | undefined, except: Request): void {
+  killSessions(sessions: ReadonlySet<string> | undefined, except: RunningCommand): void {
     for (const request of this.#running.keys()) {
       if (request !== except && request.session && (sessions?.has(request.session) ?? true)) this.#kill(request);
     }
@@ -95,19 +108,19 @@ export class Operations {
   }
 
   /** A `getMore` works on the time of its cursor, not on its own. */
-  #kill(request: Request): void {
+  #kill(request: RunningCommand): void {
     request.operation.kill();
     const source = this.#cursorOf(request)?.source;
     if (source instanceof ChangeStream) source.close(interrupted());
     else source?.operation.kill();
   }
 
-  #cursorOf({ name, argument, session }: Request) {
+  #cursorOf({ name, argument, session }: RunningCommand) {
     const cursor = name === 'getMore' && typeof argument === 'bigint' ? this.cursors.get(argument) : undefined;
     return cursor?.session === session ? cursor : undefined;
   }
 
-  #describe(request: Request, number: number): Doc {
+  #describe(request: RunningCommand, number: number): Doc {
     const { clock, nodeId } = this.core;
     const { name, database, argument, connection, session, operation } = request;
     const runningMs = clock.monotonicMs() - operation.startedMs;

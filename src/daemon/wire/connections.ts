@@ -18,7 +18,7 @@ interface Observation {
 }
 
 /** A node's connections. Closes those that hold a place or memory and do nothing with it. */
-export class Crowd {
+export class Connections {
   readonly #observed = new Map<Connection, Observation>();
   /** Those that only wait to be told that there is no room. */
   readonly #refused = new Set<Connection>();

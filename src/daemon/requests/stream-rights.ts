@@ -1,7 +1,7 @@
 import { CommandError } from '../../engine/base/errors.js';
 import type { Claimant } from '../../engine/services/streams/consumers/change.js';
 import { CLUSTER, databaseTarget, EVERY_DATABASE, type Need, needs } from '../../engine/storage/access/actions.js';
-import type { Request } from '../requests/request.js';
+import type { Request } from './request.js';
 
 // Moving or dropping a consumer loses its events, so the right to watch the same scope is not enough for that.
 

@@ -1,18 +1,18 @@
-import { Doc, type Field, type Fields } from '../../engine/base/bson/document.js';
-import { wholeNumber } from '../../engine/base/bson/numbers.js';
-import { Binary, Double, type Value } from '../../engine/base/bson/value.js';
-import { CommandError } from '../../engine/base/errors.js';
-import { type ClusterTime, toTimestamp } from '../../engine/base/time/cluster-time.js';
-import type { Transaction } from '../../engine/execution/transactions/transaction.js';
-import type { WriteId } from '../../engine/storage/journal/record.js';
-import { refusalOf } from '../commands/refused.js';
-import { COMMANDS } from '../commands/table.js';
-import type { Answer, Connection, Responder } from '../wire/connection.js';
-import { awaitReadTime, meetWriteConcern } from './concerns.js';
-import { type Fault, inflict } from './fail-points.js';
-import type { Gateway } from './gateway.js';
-import { type Activity, labelsFor } from './labels.js';
-import { Request, type WireCommand } from './request.js';
+import { Doc, type Field, type Fields } from '../engine/base/bson/document.js';
+import { wholeNumber } from '../engine/base/bson/numbers.js';
+import { Binary, Double, type Value } from '../engine/base/bson/value.js';
+import { CommandError } from '../engine/base/errors.js';
+import { type ClusterTime, toTimestamp } from '../engine/base/time/cluster-time.js';
+import type { Transaction } from '../engine/execution/transactions/transaction.js';
+import type { WriteId } from '../engine/storage/journal/record.js';
+import { refusalOf } from './commands/refused.js';
+import { COMMANDS } from './commands/table.js';
+import { awaitReadTime, meetWriteConcern } from './requests/concerns.js';
+import { type Fault, inflict } from './requests/fail-points.js';
+import type { Gateway } from './requests/gateway.js';
+import { type Activity, labelsFor } from './requests/labels.js';
+import { Request, type WireCommand } from './requests/request.js';
+import type { Answer, Connection, Responder } from './wire/connection.js';
 
 /** A double, because some connectors read it as one. */
 const [OK, NOT_OK] = [new Double(1), new Double(0)];
@@ -45,7 +45,7 @@ export class Dispatcher implements Responder {
       request.activity = activityOf(request, command);
       const objection = gateway.guard.objection(request, command.privileges);
       if (objection) await appeal(request, command, objection);
-      if (weight) gateway.operations.begin(request);
+      if (weight) gateway.running.begin(request);
       fault = gateway.failPoints?.take(
         'failCommand',
         name,
@@ -70,7 +70,7 @@ export class Dispatcher implements Responder {
       return this.#answer(this.#describe(error, request, fault), NOT_OK, request);
     } finally {
       gateway.runningCount -= weight;
-      if (request) gateway.operations.end(request);
+      if (request) gateway.running.end(request);
     }
   }
 
