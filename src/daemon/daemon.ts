@@ -16,7 +16,7 @@ import { Entrance, type EntranceOptions } from './entrance.js';
 import type { MetricsServer } from './metrics/server.js';
 import { Gateway } from './requests/gateway.js';
 import { refuser } from './requests/refuser.js';
-import { spaceOutCollections } from './system/heap.js';
+import { tuneHeap } from './system/heap.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import type { RecentLog } from './system/recent-log.js';
 import { systemClock } from './system/system-clock.js';
@@ -199,7 +199,7 @@ class Daemon {
           recentLog.endStartup();
           onReady(entrance.announce(address));
           // Not sooner: a changed flag voids the compiled code that Node's own modules load from.
-          spaceOutCollections();
+          tuneHeap();
         }
         this.#hasServed = true;
       }

@@ -1,7 +1,18 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * Lets the heap triple between full collections. V8 would keep a heap as small as a node's tight, with two collections
- * a second under load, and each holds up every client for some 10 ms.
+ * A node sets its own V8 flags, so that it runs alike from the package, the executable and the library. That rules out
+ * the size of the young generation, which V8 reads only when the process starts.
  */
-export const spaceOutCollections = (): void => setFlagsFromString('--heap-growing-percent=200');
+const V8_FLAGS = [
+  // Lets the heap triple between full collections. V8 would keep a heap as small as a node's tight, with two
+  // collections a second under load, and each holds up every client for some 10 ms.
+  '--heap-growing-percent=200',
+  // During a burst of writes, the objects of many requests survive a collection while they wait for one fsync. V8 would
+  // conclude that such objects are long-lived, and from then on make those of every request in the old generation.
+  '--no-allocation-site-pretenuring',
+];
+
+export function tuneHeap(): void {
+  for (const flag of V8_FLAGS) setFlagsFromString(flag);
+}
