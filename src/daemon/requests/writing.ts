@@ -42,7 +42,9 @@ export async function write(
   const id = transaction ? undefined : request.id;
   const ordered = fields.flag('ordered') ?? true;
   const bypassValidation = fields.flag('bypassDocumentValidation');
-  const job = { namespace, statements, ordered, bypassValidation, variables: fields.document('let'), itemizes, id };
+  const keepsEmptyTimestamps = fields.flag('bypassEmptyTsReplacement');
+  const variables = fields.document('let');
+  const job = { namespace, statements, ordered, bypassValidation, keepsEmptyTimestamps, variables, itemizes, id };
   fields.refuse('encryptionInformation');
   fields.finish();
   if (id) engine.transactions.yieldTo(id);

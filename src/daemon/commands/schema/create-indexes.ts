@@ -6,6 +6,7 @@ import { creationOf } from '../../../engine/execution/schema/collections.js';
 import { newIndexes, withIndexes } from '../../../engine/execution/schema/index-specs.js';
 import type { IndexCounts } from '../../../engine/execution/schema/indexes.js';
 import type { Draft } from '../../../engine/execution/writes/draft.js';
+import { withoutUnknownOptions } from '../../../engine/query/indexes/spec.js';
 import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 
@@ -13,7 +14,8 @@ export const createIndexes: WireCommand = {
   privileges: onCollection('createIndex'),
   role: 'statement',
   async run({ fields, namespace, engine, core, transaction, operation }) {
-    const specs = fields.documents('indexes') ?? fields.missing('indexes');
+    const given = fields.documents('indexes') ?? fields.missing('indexes');
+    const specs = fields.flag('ignoreUnknownIndexOptions') ? given.map(withoutUnknownOptions) : given;
     // Every replica builds at the same records, which meets any quorum.
     fields.accept('commitQuorum');
     fields.finish();

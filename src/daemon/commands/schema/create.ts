@@ -17,7 +17,9 @@ export const create: WireCommand = {
   role: 'statement',
   async run({ fields, namespace, core, transaction, operation }) {
     const options = readCreationOptions(fields);
-    fields.refuse('timeseries', 'expireAfterSeconds', 'encryptedFields', 'storageEngine', 'indexOptionDefaults');
+    fields.refuse('timeseries', 'expireAfterSeconds', 'encryptedFields');
+    // Dumps carry these, which only tune MongoDB's own storage.
+    for (const name of ['storageEngine', 'indexOptionDefaults']) fields.document(name);
     // mongorestore sends back what `listCollections` showed, and the index on `_id` can be nothing else.
     const idKey = fields.document('idIndex')?.get('key');
     if (idKey && compareValues(idKey, ID_INDEX.keyPattern) !== 0) {

@@ -50,6 +50,8 @@ export interface WriteRequest {
   readonly statements: readonly Statement[];
   readonly ordered: boolean;
   readonly bypassValidation?: boolean | undefined;
+  /** Stores `Timestamp(0, 0)` as it is, as a restore must, instead of replacing it with the present. */
+  readonly keepsEmptyTimestamps?: boolean | undefined;
   readonly variables?: Doc | undefined;
   /** Asks for `counts`. */
   readonly itemizes?: boolean | undefined;

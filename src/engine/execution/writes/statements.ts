@@ -125,7 +125,8 @@ export class StatementRunner {
   }
 
   async #insert(draft: Draft, statement: Statement, given: Doc, progress: Progress): Promise<void> {
-    const document = storable(withTimestamps(given, () => toTimestamp(this.core.replica.time + 1)));
+    const now = () => toTimestamp(this.core.replica.time + 1);
+    const document = storable(this.request.keepsEmptyTimestamps ? given : withTimestamps(given, now));
     const collection =
       this.#collectionOf(draft, statement) ??
       this.policy.createCollection(statement.namespace ?? this.request.namespace);
@@ -162,9 +163,14 @@ export class StatementRunner {
     const { filter, collation, returns, multi } = statement;
     const environment = environmentFor(this.core, collection, { collation, variables: this.request.variables });
     const selector = new Selector(draft, collection, statement, environment);
+    const { keepsEmptyTimestamps } = this.request;
     const update =
       statement.kind === 'update'
-        ? compileUpdate(statement.update, statement, withConstants(environment, statement))
+        ? compileUpdate(
+            statement.update,
+            { filter, arrayFilters: statement.arrayFilters, keepsEmptyTimestamps },
+            withConstants(environment, statement),
+          )
         : undefined;
     if (multi && update?.isReplacement) {
       throw new CommandError('FailedToParse', 'multi update is not supported for replacement-style update');

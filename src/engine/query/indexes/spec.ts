@@ -17,13 +17,19 @@ const OPTIONS = new Set(
     ' ',
   ),
 );
-/** MongoDB has stopped reading these, and old tools still send them. */
-const OBSOLETE_OPTIONS = new Set(['ns', 'dropDups']);
+/** Dumps carry these. MongoDB has stopped reading the first two, and the last only tunes its own storage. */
+const INERT_OPTIONS = new Set(['ns', 'dropDups', 'storageEngine']);
 const UNSUPPORTED_OPTIONS =
-  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|storageEngine|clustered)$/;
+  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|clustered)$/;
 
 const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
 const TTL_SECONDS_MAX = 2 ** 31 - 1;
+
+const isKnownOption = (name: string): boolean =>
+  OPTIONS.has(name) || INERT_OPTIONS.has(name) || UNSUPPORTED_OPTIONS.test(name);
+
+/** Leaves out the options that MongoDB itself does not know, as `ignoreUnknownIndexOptions` asks. */
+export const withoutUnknownOptions = (spec: Doc): Doc => Doc.of(spec.fields.filter(([name]) => isKnownOption(name)));
 
 /** Checks a specification as `createIndexes` does, and returns it as `listIndexes` shows it. */
 export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefined): Doc {
@@ -33,7 +39,7 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   const fields = parseKeyPattern(key);
   for (const [option] of spec.fields) {
     if (UNSUPPORTED_OPTIONS.test(option)) throw unsupported(`the index option '${option}'`);
-    if (!OPTIONS.has(option) && !OBSOLETE_OPTIONS.has(option)) {
+    if (!isKnownOption(option)) {
       throw invalidOption(`The field '${option}' is not valid for an index specification`);
     }
   }

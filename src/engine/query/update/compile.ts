@@ -34,6 +34,7 @@ export interface Update {
 export interface UpdateOptions {
   readonly filter: Doc;
   readonly arrayFilters?: readonly Value[] | undefined;
+  readonly keepsEmptyTimestamps?: boolean | undefined;
 }
 
 export function compileUpdate(update: Doc | readonly Value[], options: UpdateOptions, env: Environment): Update {
@@ -47,7 +48,7 @@ export function compileUpdate(update: Doc | readonly Value[], options: UpdateOpt
   const tests = arrayFilters.length > 0 ? compileArrayFilters(arrayFilters, env) : undefined;
   return update.fields[0]?.[0].startsWith('$')
     ? byOperators(update, filter, tests, env)
-    : byReplacement(update, filter, env);
+    : byReplacement(update, filter, options.keepsEmptyTimestamps ? undefined : env.variables.get('CLUSTER_TIME'));
 }
 
 function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
@@ -64,15 +65,12 @@ function byPipeline(transform: (doc: Doc) => Doc, filter: Doc): Update {
   };
 }
 
-function byReplacement(replacement: Doc, filter: Doc, env: Environment): Update {
+function byReplacement(replacement: Doc, filter: Doc, now: Value | undefined): Update {
   const isUnset = (value: Value) => value instanceof Timestamp && value.seconds === 0 && value.increment === 0;
   // An empty timestamp at the top level asks for the time of the write.
   const stamped = replacement.fields.some(([, value]) => isUnset(value))
     ? Doc.of(
-        replacement.fields.map(([name, value]) => [
-          name,
-          name !== '_id' && isUnset(value) ? (env.variables.get('CLUSTER_TIME') ?? value) : value,
-        ]),
+        replacement.fields.map(([name, value]) => [name, name !== '_id' && isUnset(value) ? (now ?? value) : value]),
       )
     : replacement;
   return {
