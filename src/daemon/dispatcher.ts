@@ -39,6 +39,8 @@ export class Dispatcher implements Responder {
     gateway.startedCount += weight;
     let request: Request | undefined;
     let fault: Fault | undefined;
+    /** A write may outlast its `wtimeout`, and stays among the running commands until it ends. */
+    let work: Promise<Fields> | undefined;
     try {
       if (!command) throw refusalOf(name);
       request = new Request(name, command, document, gateway, connection);
@@ -57,8 +59,12 @@ export class Dispatcher implements Responder {
       if (request.activity === 'statement')
         request.transaction = (await enterTransaction(request)).hearFrom(connection);
       const { writeConcern, engine, operation } = request;
-      const running = command.run(request);
-      const reply = await (writeConcern ? meetWriteConcern(writeConcern, engine, operation, running) : running);
+      let running = command.run(request);
+      if (writeConcern && (writeConcern.nodes > 1 || writeConcern.timeoutMs)) {
+        work = Promise.resolve(running);
+        running = meetWriteConcern(writeConcern, engine, operation, work);
+      }
+      const reply = await running;
       if (reply.writeErrors) await request.transaction?.abort();
       return this.#answer(
         fault?.writeConcernError ? withConcernError(reply, fault, request.activity) : reply,
@@ -70,7 +76,8 @@ export class Dispatcher implements Responder {
       return this.#answer(this.#describe(error, request, fault), NOT_OK, request);
     } finally {
       gateway.runningCount -= weight;
-      if (request) gateway.running.end(request);
+      if (work) void Promise.allSettled([work]).then(() => gateway.running.end(request as Request));
+      else if (request) gateway.running.end(request);
     }
   }
 

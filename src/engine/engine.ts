@@ -1,6 +1,5 @@
-import { CommandError } from './base/errors.js';
+import type { CommandError } from './base/errors.js';
 import { Deferred } from './base/structures/deferred.js';
-import { Jobs } from './base/time/jobs.js';
 import { Admission } from './cluster/admission.js';
 import { StateDonor } from './cluster/catch-up.js';
 import { CHECKPOINT_MS_MIN, Checkpoints } from './cluster/checkpoints.js';
@@ -60,11 +59,10 @@ export class Engine {
   readonly #stateDonor: StateDonor;
   readonly #keeper: Keeper;
   readonly #ticker: Ticker;
-  readonly #jobs: Jobs;
 
   /** Opens the state directory. Nothing runs until `start`. */
   constructor(options: EngineOptions) {
-    const { address, peerAddress, avoidsStoring = false, journal, clock, log, onServing } = options;
+    const { address, peerAddress, avoidsStoring = false, journal, clock, onServing } = options;
     const avoidsLeading = options.avoidsLeading || avoidsStoring;
     this.#waiters = new Waiters(clock);
     const core = new Node(options, {
@@ -81,10 +79,7 @@ export class Engine {
         if (outage) this.#locks.releaseAll();
         onServing?.(outage);
       },
-      ended: (ending) => {
-        this.#jobs.stop();
-        this.#ended.resolve(ending);
-      },
+      ended: (ending) => this.#ended.resolve(ending),
     });
     const pending = new PendingSlots();
     this.#node = core;
@@ -95,10 +90,6 @@ export class Engine {
     this.#keeper = new Keeper(core, this.#admission);
     serveHeldData(core);
     this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
-    this.#jobs = new Jobs(clock, (job, error) => {
-      if (core.haltOnFault(error)) return;
-      if (!(error instanceof CommandError) || !core.outage) log.warn({ job, err: error }, 'a background job failed');
-    });
     const services = { core, pending, locks: this.#locks, admission: this.#admission };
     this.writes = new WriteRouter(services);
     this.transactions = new Transactions(services);
@@ -148,23 +139,22 @@ export class Engine {
 
   /** Without a checkpoint first, this is a crash. */
   close(): void {
-    this.#jobs.stop();
     this.#node.close();
   }
 
   /** What a node needs even while it copies its data. */
   #startUpkeep(): void {
     const node = this.#node;
-    const jobs = this.#jobs;
+    const { scheduler } = node;
     const checkpoints = new Checkpoints(node);
-    jobs.every(BEAT_MS, 'beat', () => node.beat());
-    jobs.every(TICK_MS, 'tick', () => this.#ticker.tick());
-    jobs.every(CHECKPOINT_MS_MIN, 'checkpoint', () => checkpoints.takeIfDue());
-    jobs.every(TICK_MS, 'tidy', async () => {
-      while (node.guard(() => node.replica.tidy())) await node.clock.turn();
+    scheduler.every(BEAT_MS, 'beat', () => node.beat());
+    scheduler.every(TICK_MS, 'tick', () => this.#ticker.tick());
+    scheduler.every(CHECKPOINT_MS_MIN, 'checkpoint', () => checkpoints.takeIfDue());
+    scheduler.every(TICK_MS, 'tidy', async () => {
+      while (node.guard(() => node.replica.tidy())) await scheduler.yield();
     });
-    jobs.every(CHORE_MS, 'keep backups', () => this.backups.upkeep());
-    jobs.every(CHORE_MS, 'expire', () => {
+    scheduler.every(CHORE_MS, 'keep backups', () => this.backups.upkeep());
+    scheduler.every(CHORE_MS, 'expire', () => {
       this.transactions.expire();
       this.#admission.expire();
       this.#stateDonor.endIfIdleFor();
@@ -173,21 +163,21 @@ export class Engine {
 
   #startChores(): void {
     const node = this.#node;
-    const jobs = this.#jobs;
+    const { scheduler } = node;
     const [balancer, splitter, scrubber] = [new Balancer(node), new Splitter(node), new Scrubber(node)];
-    jobs.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
-    jobs.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
-    jobs.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
-    jobs.every(TICK_MS, 'balance', () => balancer.step());
-    jobs.every(BEAT_MS, 'copy and release', async () => {
+    scheduler.every(TICK_MS, 'claim ranges', () => this.membership.claimOrphans());
+    scheduler.every(TICK_MS, 'sweep locks', () => this.#locks.sweep());
+    scheduler.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
+    scheduler.every(TICK_MS, 'balance', () => balancer.step());
+    scheduler.every(BEAT_MS, 'copy and release', async () => {
       while (await this.#keeper.reconcile());
     });
-    jobs.every(CHORE_MS, 'check the clock', () => node.clock.report());
-    jobs.every(TICK_MS, 'check the store', () => scrubber.checkStore());
-    jobs.every(TICK_MS, 'check history', () => scrubber.checkHistory());
-    jobs.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
-    jobs.every(CHORE_MS, 'split ranges', () => splitter.step());
-    jobs.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
-    jobs.every(RARE_CHORE_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
+    scheduler.every(CHORE_MS, 'check the clock', () => node.clock.report());
+    scheduler.every(TICK_MS, 'check the store', () => scrubber.checkStore());
+    scheduler.every(TICK_MS, 'check history', () => scrubber.checkHistory());
+    scheduler.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
+    scheduler.every(CHORE_MS, 'split ranges', () => splitter.step());
+    scheduler.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());
+    scheduler.every(RARE_CHORE_MS, 'drop abandoned outputs', () => this.outputs.dropAbandoned());
   }
 }

@@ -1,8 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { MEMORY } from '../../src/engine/base/memory.js';
 import { Reservation } from '../../src/engine/base/structures/memory-pool.js';
-import { Operation } from '../../src/engine/base/time/operation.js';
 import { hostedNode } from '../node/hosted-node.js';
 
 // The node runs in this process, so a test can stand in for the other clients by taking a pool's memory itself.
@@ -62,16 +60,4 @@ test('a large transaction is run again while others hold too much, and a small o
   expect(errors).toEqual([expect.stringMatching(/open transactions hold \d+ bytes, which is the limit/)]);
   expect(await items.distinct('_id')).toEqual(['large', 'small']);
   expect(MEMORY.transactions.usedBytes).toBe(0);
-});
-
-test('other work runs between the slices of many long operations', async () => {
-  let nowMs = 0;
-  const clock = { ...systemClock, monotonicMs: () => nowMs };
-  const operations = Array.from({ length: 20 }, () => new Operation(clock));
-  nowMs = 1000;
-  let resumedCount = 0;
-  const pauses = operations.map((operation) => operation.pause().then(() => resumedCount++));
-  await clock.turn();
-  expect(resumedCount).toBe(1);
-  await Promise.all(pauses);
 });

@@ -2,8 +2,9 @@ import { Doc, type Fields } from '../../engine/base/bson/document.js';
 import { FieldReader } from '../../engine/base/bson/fields.js';
 import { wholeNumber } from '../../engine/base/bson/numbers.js';
 import { type CodeName, CommandError, codeOf } from '../../engine/base/errors.js';
+import { raceTimer } from '../../engine/base/time/clock.js';
 import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/base/time/cluster-time.js';
-import { Operation } from '../../engine/base/time/operation.js';
+import type { Operation } from '../../engine/base/time/operation.js';
 import type { Core } from '../../engine/cluster/core.js';
 import type { Engine } from '../../engine/engine.js';
 
@@ -77,19 +78,33 @@ const TOO_FEW_NODES = concernError(
   'Not enough data-bearing nodes; the write was applied on those there are',
 );
 
-/** As in MongoDB, a write goes on whether or not its concern is met, and the reply says if it was not. */
+/** How often a write with a `wtimeout` that is still running checks whether replication is what holds it up. */
+const REPLICATION_CHECK_MS = 50;
+
+/**
+ * As in MongoDB, a write goes on whether or not its concern is met, and the reply says if it was not. `wtimeout` bounds
+ * the wait for replication alone, and not a search or a wait for a lock.
+ */
 export async function meetWriteConcern(
   { nodes, timeoutMs }: WriteConcern,
   { core, membership }: Engine,
   operation: Operation,
-  writing: Fields | Promise<Fields>,
+  writing: Promise<Fields>,
 ): Promise<Fields> {
-  if (nodes <= 1 && !timeoutMs) return writing;
-  const limit = new Operation(core.clock, timeoutMs);
-  const isInTime = await limit.wait(Promise.allSettled([writing])).catch(() => false);
-  if (!isInTime) return { n: 0, writeConcernError: TIMED_OUT };
+  if (timeoutMs && (await stallsOnReplication(core, writing, timeoutMs))) return { n: 0, writeConcernError: TIMED_OUT };
   const reply = await writing;
+  if (nodes <= 1) return reply;
   if (nodes > core.state.members.list().length) return { ...reply, writeConcernError: TOO_FEW_NODES };
-  const isMet = nodes <= 1 || (await operation.wait(membership.awaitApplied(nodes, limit.remainingMs)));
+  const isMet = await operation.wait(membership.awaitApplied(nodes, timeoutMs || undefined));
   return isMet ? reply : { ...reply, writeConcernError: TIMED_OUT };
+}
+
+/** Whether, before the write ends, a majority of the cluster goes for that long without answering. */
+async function stallsOnReplication(core: Core, writing: Promise<unknown>, timeoutMs: number): Promise<boolean> {
+  const hasEnded = Promise.allSettled([writing]).then(() => true);
+  while (!(await raceTimer(core.clock, REPLICATION_CHECK_MS, hasEnded, () => false))) {
+    const isAnswered = Promise.race([hasEnded, Promise.allSettled([core.barrier()])]);
+    if (!(await raceTimer(core.clock, timeoutMs, isAnswered, () => false))) return true;
+  }
+  return false;
 }

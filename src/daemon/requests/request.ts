@@ -104,7 +104,7 @@ export class Request {
     this.readConcern = readConcern && parseReadConcern(readConcern);
     this.writeConcern = writeConcern && parseWriteConcern(writeConcern);
     this.maxTimeMs = fields.count('maxTimeMS');
-    this.operation = new Operation(this.core.clock, this.maxTimeMs);
+    this.operation = new Operation(this.core.scheduler, this.maxTimeMs);
     const mode = fields.document('$readPreference')?.get('mode');
     this.mayLag = mode === 'secondary' || mode === 'nearest';
     if ((fields.string('apiVersion') ?? '1') !== '1') {

@@ -1,10 +1,10 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { decode, encode } from '../base/codec.js';
+import { CommandError } from '../base/errors.js';
 import { syncDirectory } from '../base/files.js';
 import type { NodeId, Peers } from '../base/peers.js';
-import type { Clock } from '../base/time/clock.js';
-import { Operation } from '../base/time/operation.js';
+import { type Clock, raceTimer } from '../base/time/clock.js';
 import { Archive } from '../storage/history/archive.js';
 import type { SizedMark } from '../storage/journal/record.js';
 import { ClusterState } from '../storage/state/cluster-state.js';
@@ -36,7 +36,7 @@ export class StateDonor {
     core.links.service.on(OPEN, (after) => this.#open(after));
     core.links.service.on(READ, ({ position, start }) => {
       const image = this.#image;
-      if (image?.mark.position !== position) throw new Error('that state is no longer kept');
+      if (image?.mark.position !== position) throw new CommandError('OperationFailed', 'that state is no longer kept');
       image.readAtMs = core.clock.monotonicMs();
       return image.bytes.subarray(start, start + PIECE_BYTES);
     });
@@ -61,7 +61,8 @@ export class StateDonor {
       this.#image = { mark: saved, bytes: encode(store.sharedState()), readAtMs: core.clock.monotonicMs() };
     }
     const { mark, bytes } = this.#image;
-    if (mark.position <= after) throw new Error('this node is no further than the one that asks');
+    if (mark.position <= after)
+      throw new CommandError('OperationFailed', 'this node is no further than the one that asks');
     return { position: mark.position, bytes: bytes.length };
   }
 }
@@ -83,7 +84,9 @@ export async function fetchState(
   damaged?: NodeId,
 ): Promise<void> {
   const call = <Request, Reply>(method: Method<Request, Reply>, request: Request) =>
-    new Operation(clock, CALL_TIMEOUT_MS).wait(callPeer(peers, donor, method, request));
+    raceTimer(clock, CALL_TIMEOUT_MS, callPeer(peers, donor, method, request), () =>
+      Promise.reject(new Error(`${donor} did not answer within ${CALL_TIMEOUT_MS} ms`)),
+    );
   const { position, bytes } = await call(OPEN, after);
   const pieces: Buffer[] = [];
   for (let start = 0; start < bytes; start += PIECE_BYTES) pieces.push(await call(READ, { position, start }));

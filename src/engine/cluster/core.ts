@@ -2,6 +2,7 @@ import type { CommandError } from '../base/errors.js';
 import type { Log } from '../base/log.js';
 import type { NodeId } from '../base/peers.js';
 import type { Clock } from '../base/time/clock.js';
+import type { Scheduler } from '../base/time/scheduler.js';
 import type { Replica } from '../storage/apply/replica.js';
 import type { JournalWriter } from '../storage/journal/writer.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';
@@ -11,6 +12,7 @@ import type { Links } from './links.js';
 export interface Core {
   readonly nodeId: NodeId;
   readonly clock: Clock;
+  readonly scheduler: Scheduler;
   readonly log: Log;
   readonly replica: Replica;
   readonly state: ClusterState;

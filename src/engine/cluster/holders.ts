@@ -1,8 +1,7 @@
 import { CommandError } from '../base/errors.js';
 import type { NodeId } from '../base/peers.js';
-import { sleep } from '../base/time/clock.js';
+import { raceTimer, sleep, waitAtMost } from '../base/time/clock.js';
 import { type ClusterTime, describeTime } from '../base/time/cluster-time.js';
-import { Operation } from '../base/time/operation.js';
 import type { Core } from './core.js';
 import { Method } from './rpc.js';
 
@@ -42,7 +41,7 @@ export class ReplicaRead<Request extends Timed, Reply> {
   serve(core: Core): void {
     core.links.service.on(this.#method, async (request) => {
       const { clock, replica } = core;
-      await Promise.allSettled([new Operation(clock, LAG_MS_MAX).wait(replica.appliedTime.reached(request.time))]);
+      await waitAtMost(clock, LAG_MS_MAX, replica.appliedTime.reached(request.time));
       core.checkServing();
       return replica.time >= request.time ? this.answer(core, request) : null;
     });
@@ -80,10 +79,7 @@ export function askBriefly<Request, Reply>(
   method: Method<Request, Reply>,
   request: Request,
 ): Promise<Reply | undefined> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(ANSWER_MS_MAX, () => resolve(undefined));
-    links.ask(node, method, request).then(resolve, reject).finally(cancel);
-  });
+  return raceTimer(clock, ANSWER_MS_MAX, links.ask(node, method, request), () => undefined);
 }
 
 function* candidates({ nodeId, state }: Core, about: () => Subject): Generator<NodeId> {

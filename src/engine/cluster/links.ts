@@ -1,4 +1,5 @@
 import { CommandError } from '../base/errors.js';
+import type { Log } from '../base/log.js';
 import type { NodeId, Peers } from '../base/peers.js';
 import type { Members } from '../storage/state/members.js';
 import { callPeer, Method, PeerService } from './rpc.js';
@@ -28,6 +29,7 @@ export class Links {
     private readonly self: NodeId,
     private readonly peers: Peers,
     private readonly members: Members,
+    private readonly log: Log,
     isServing: () => boolean,
   ) {
     this.service.on(PING, isServing);
@@ -57,7 +59,8 @@ export class Links {
 
   async #ping(node: NodeId, link: Link): Promise<void> {
     link.waitedBeats = 0;
-    link.isUp = (await this.#call(node, PING, null)) === true;
+    const isServing = await this.#call(node, PING, null);
+    if (isServing !== undefined) this.#mark(node, isServing, 'it has lost the journal, or is stopping');
     link.waitedBeats = undefined;
   }
 
@@ -68,9 +71,18 @@ export class Links {
       return await callPeer(this.peers, member.peerAddress, method, request);
     } catch (error) {
       if (error instanceof CommandError && !isUnavailability(error)) throw error;
-      this.#linkTo(node).isUp = false;
+      this.#mark(node, false, `${method.name}: ${(error as Error).message}`);
       return undefined;
     }
+  }
+
+  /** @param cause Why the node is taken to be down, if it is. */
+  #mark(node: NodeId, isUp: boolean, cause: string): void {
+    const link = this.#linkTo(node);
+    if (link.isUp === isUp) return;
+    link.isUp = isUp;
+    if (isUp) this.log.info({ peer: node }, 'a node is back');
+    else this.log.warn({ peer: node, cause }, 'a node is down');
   }
 
   #linkTo(node: NodeId): Link {

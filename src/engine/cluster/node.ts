@@ -3,6 +3,7 @@ import { describeFault } from '../base/faults.js';
 import type { Log } from '../base/log.js';
 import type { NodeId, Peers } from '../base/peers.js';
 import { type Clock, sleep } from '../base/time/clock.js';
+import { Scheduler } from '../base/time/scheduler.js';
 import { Replica } from '../storage/apply/replica.js';
 import type { StoredEvent } from '../storage/history/event.js';
 import { shareRuns } from '../storage/journal/barrier.js';
@@ -55,6 +56,7 @@ const BARRIER_RETRY_MS = 20;
 export class Node implements Core {
   readonly nodeId: NodeId;
   readonly clock: Timekeeper;
+  readonly scheduler: Scheduler;
   readonly log: Log;
   readonly replica: Replica;
   readonly state: ClusterState;
@@ -84,8 +86,15 @@ export class Node implements Core {
     });
     this.state = this.replica.state;
     this.clock = new Timekeeper(clock, this.state, log);
-    this.writer = new JournalWriter(nodeId, journal, this.clock, () => this.state.members.get(nodeId)?.incarnation);
-    this.links = new Links(nodeId, peers, this.state.members, () => !this.#outage);
+    this.scheduler = new Scheduler(this.clock, (job, error) => this.#reportJobFailure(job, error));
+    this.writer = new JournalWriter(
+      nodeId,
+      journal,
+      this.clock,
+      log,
+      () => this.state.members.get(nodeId)?.incarnation,
+    );
+    this.links = new Links(nodeId, peers, this.state.members, log, () => !this.#outage);
   }
 
   get outage(): CommandError | undefined {
@@ -96,7 +105,7 @@ export class Node implements Core {
     const { journal, peers } = this.options;
     peers.serve((request) =>
       this.links.service.answer(request).catch((error) => {
-        this.haltOnFault(error);
+        if (!this.haltOnFault(error)) this.log.warn({ err: error }, 'a request from another node failed');
         throw error;
       }),
     );
@@ -155,6 +164,7 @@ export class Node implements Core {
   close(outage = new CommandError('ShutdownInProgress', 'This node is shutting down')): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
+    this.scheduler.stop();
     this.#unfollow?.();
     this.options.peers.serve(undefined);
     this.#suspend(outage);
@@ -167,6 +177,12 @@ export class Node implements Core {
       for (const entry of entries) this.replica.apply(entry, this.writer.recognize(entry.record));
     });
     if (this.state.members.get(this.nodeId)?.standing === 'removed') this.#end({ kind: 'removed' });
+  }
+
+  /** In an outage every job fails for the reason that the log has given already. */
+  #reportJobFailure(job: string, error: unknown): void {
+    if (this.haltOnFault(error) || (error instanceof CommandError && this.#outage)) return;
+    this.log.warn({ job, err: error }, 'a background job failed');
   }
 
   #hearSelf(): void {
@@ -194,9 +210,12 @@ export class Node implements Core {
   }
 
   async #barrier(): Promise<void> {
-    for (;;) {
+    for (let attempt = 1; ; attempt++) {
       this.checkServing();
-      const position = await this.options.journal.barrier().catch(() => undefined);
+      const position = await this.options.journal.barrier().catch((error) => {
+        if (attempt === 1 && !this.#outage)
+          this.log.warn({ err: error }, 'the journal did not answer a read; retrying');
+      });
       this.checkServing();
       if (position !== undefined) return this.replica.appliedPosition.reached(position);
       await sleep(this.clock, BARRIER_RETRY_MS);

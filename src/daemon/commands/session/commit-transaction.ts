@@ -8,7 +8,7 @@ export const commitTransaction: WireCommand = {
   adminOnly: true,
   async run(request) {
     request.fields.finish();
-    request.operationTime = await request.operation.wait(request.engine.transactions.commit(request.id as WriteId));
+    request.operationTime = await request.operation.finish(request.engine.transactions.commit(request.id as WriteId));
     return {};
   },
 };

@@ -12,3 +12,20 @@ export interface Clock {
 
 export const sleep = (clock: Clock, delayMs: number): Promise<void> =>
   new Promise((wake) => clock.after(delayMs, wake));
+
+/** Settles as the promise does or, once the delay has passed, with what `onTimeout` gives. */
+export function raceTimer<T, Late>(
+  clock: Clock,
+  delayMs: number,
+  promise: Promise<T>,
+  onTimeout: () => Late | Promise<Late>,
+): Promise<T | Late> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(delayMs, () => resolve(onTimeout()));
+    promise.then(resolve, reject).then(cancel);
+  });
+}
+
+/** Resolves when the promise has settled, in either way, or the delay has passed. */
+export const waitAtMost = (clock: Clock, delayMs: number, promise: Promise<unknown>): Promise<unknown> =>
+  raceTimer(clock, delayMs, Promise.allSettled([promise]), () => undefined);

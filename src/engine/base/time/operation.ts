@@ -1,79 +1,93 @@
 import { CommandError } from '../errors.js';
-import type { Clock } from './clock.js';
-
-/** How long one operation may hold the event loop before it lets streams and other clients run. */
-const SLICE_MS = 2;
+import { raceTimer } from './clock.js';
+import type { Scheduler } from './scheduler.js';
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');
 
-/** The turn of the operation that paused last. */
-const lastTurns = new WeakMap<Clock, Promise<void>>();
-
-/** Long operations go on one in each turn. All in one, they could keep the node from its journal for seconds. */
-function nextInLine(clock: Clock): Promise<void> {
-  const turn = lastTurns.get(clock)?.then(() => clock.turn()) ?? clock.turn();
-  lastTurns.set(clock, turn);
-  return turn;
-}
-
-/** The time that a client's request has left, and its share of the event loop. */
+/** One request or background job: the time that it has left, whether it has been killed, and its slice of the thread. */
 export class Operation {
   readonly startedMs: number;
-  /** The time at its last pause, for a loop that need not read the clock again. */
-  pausedMs: number;
-  /** Passes a kill on, while another node has the work. */
-  onKill: (() => void) | undefined;
   #isKilled = false;
-  readonly #clock: Clock;
+  #killListeners: Set<() => void> | undefined;
   #deadlineMs = Number.POSITIVE_INFINITY;
-  #sliceStartMs: number;
+  #sliceStartedMs: number;
 
-  constructor(clock: Clock, timeoutMs?: number) {
-    this.#clock = clock;
-    this.startedMs = clock.monotonicMs();
-    this.pausedMs = this.startedMs;
-    this.#sliceStartMs = this.startedMs;
+  constructor(
+    private readonly scheduler: Scheduler,
+    timeoutMs?: number,
+  ) {
+    this.startedMs = scheduler.clock.monotonicMs();
+    this.#sliceStartedMs = this.startedMs;
     this.renew(timeoutMs);
   }
 
   get remainingMs(): number | undefined {
-    return Number.isFinite(this.#deadlineMs) ? Math.max(1, this.#deadlineMs - this.#clock.monotonicMs()) : undefined;
+    return Number.isFinite(this.#deadlineMs) ? Math.max(1, this.#deadlineMs - this.#nowMs) : undefined;
   }
 
   get isKilled(): boolean {
     return this.#isKilled;
   }
 
-  /** Makes its next pause fail. What it has committed by then stays. */
+  /** Whether `pause` would yield or throw. A loop with short steps asks this first, which spares it a promise a step. */
+  get mustPause(): boolean {
+    const nowMs = this.#nowMs;
+    return this.#isKilled || nowMs > this.#deadlineMs || this.scheduler.isOver(this.#sliceStartedMs, nowMs);
+  }
+
+  /** Makes its present wait, or its next pause, fail. What it has committed by then stays. */
   kill(): void {
     this.#isKilled = true;
-    this.onKill?.();
+    for (const listener of this.#killListeners ?? []) listener();
+  }
+
+  /** Calls the listener if the operation is killed before the returned function is called. */
+  onKill(listener: () => void): () => void {
+    this.#killListeners ??= new Set();
+    this.#killListeners.add(listener);
+    return () => this.#killListeners?.delete(listener);
   }
 
   /** Starts the limit afresh, as each `getMore` of a cursor does. None, or 0, is no limit. */
   renew(timeoutMs: number | undefined): void {
-    this.#deadlineMs = timeoutMs ? this.#clock.monotonicMs() + timeoutMs : Number.POSITIVE_INFINITY;
+    this.#deadlineMs = timeoutMs ? this.#nowMs + timeoutMs : Number.POSITIVE_INFINITY;
   }
 
-  /** To be awaited between pieces of long work. */
+  /** To be awaited between the steps of long work. It yields the thread if the slice is used up. */
   async pause(): Promise<void> {
-    const nowMs = this.#clock.monotonicMs();
-    this.pausedMs = nowMs;
-    if (this.#isKilled) throw interrupted();
-    if (nowMs > this.#deadlineMs) throw timedOut();
-    if (nowMs - this.#sliceStartMs < SLICE_MS) return;
-    await nextInLine(this.#clock);
-    this.#sliceStartMs = this.#clock.monotonicMs();
+    if (this.mustPause) await this.yield();
   }
 
-  /** Waits for the promise, but not past the deadline. */
+  /** Lets other work run, and then begins a new slice. Throws if the operation has been killed or is out of time. */
+  async yield(): Promise<void> {
+    this.#check();
+    await this.scheduler.yield();
+    this.#sliceStartedMs = this.#nowMs;
+  }
+
+  /** Waits for the promise, but not past the deadline or a kill. */
   wait<T>(promise: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const stopListening = this.onKill(() => reject(interrupted()));
+      this.finish(promise).then(resolve, reject).then(stopListening);
+      if (this.#isKilled) reject(interrupted());
+    });
+  }
+
+  /** Waits for work that is too late to kill, such as a commit that has been proposed, but not past the deadline. */
+  finish<T>(promise: Promise<T>): Promise<T> {
     const { remainingMs } = this;
     if (remainingMs === undefined) return promise;
-    return new Promise((resolve, reject) => {
-      const cancel = this.#clock.after(remainingMs, () => reject(timedOut()));
-      promise.then(resolve, reject).finally(cancel);
-    });
+    return raceTimer(this.scheduler.clock, remainingMs, promise, () => Promise.reject(timedOut()));
+  }
+
+  get #nowMs(): number {
+    return this.scheduler.clock.monotonicMs();
+  }
+
+  #check(): void {
+    if (this.#isKilled) throw interrupted();
+    if (this.#nowMs > this.#deadlineMs) throw timedOut();
   }
 }

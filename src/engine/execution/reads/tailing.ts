@@ -4,8 +4,9 @@ import { CommandError } from '../../base/errors.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Reservation } from '../../base/structures/memory-pool.js';
+import { waitAtMost } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { Operation } from '../../base/time/operation.js';
+import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
 import { compileFilter } from '../../query/match/compile.js';
@@ -41,7 +42,7 @@ export class TailingCursor extends QueryCursor {
       const batch = await super.next(countMax, 0, reservation);
       const leftMs = untilMs - clock.monotonicMs();
       if (batch.documents.length > 0 || batch.isLast || leftMs <= 0) return batch;
-      await Promise.allSettled([new Operation(clock, leftMs).wait(replica.appliedTime.reached(seen + 1))]);
+      await waitAtMost(clock, leftMs, replica.appliedTime.reached(seen + 1));
     }
   }
 }

@@ -8,7 +8,7 @@ import type { WriteRouter } from './router.js';
  * Deletes what TTL indexes say has expired, in the collections whose first range this node leads. Two nodes that
  * both think they lead still give one event a document, because the second delete is void.
  */
-export async function deleteExpired({ state, nodeId, clock }: Core, router: WriteRouter): Promise<void> {
+export async function deleteExpired({ state, nodeId, scheduler }: Core, router: WriteRouter): Promise<void> {
   const nowMs = Math.min(state.head.wallMs, state.head.steadyWallMs);
   for (const { namespace, space, indexes } of state.catalog.indexed()) {
     for (const { definition, builder, spec } of indexes) {
@@ -19,7 +19,7 @@ export async function deleteExpired({ state, nodeId, clock }: Core, router: Writ
       const filter = Doc.from({ $and: [isOld, spec.get('partialFilterExpression') ?? Doc.EMPTY] });
       await router.write(
         { namespace, ordered: true, statements: [{ kind: 'delete', filter, multi: true }] },
-        new Operation(clock),
+        new Operation(scheduler),
       );
     }
   }

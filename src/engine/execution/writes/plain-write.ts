@@ -63,7 +63,7 @@ export class PlainWrite implements WritePolicy {
   }
 
   isFull({ effects, bytes }: Draft): boolean {
-    const nowMs = this.operation.pausedMs;
+    const nowMs = this.services.core.clock.monotonicMs();
     this.#filledSinceMs ??= nowMs;
     return effects.length >= this.#changesMax || bytes >= CHUNK_BYTES_MAX || nowMs - this.#filledSinceMs > CHUNK_MS_MAX;
   }
@@ -144,7 +144,7 @@ export class PlainWrite implements WritePolicy {
     const step = id && { session: id.session, txnNumber: id.txnNumber, number: this.#steps.length, outcome };
     const proposal = core.writer.commit(draft.toCommit(step), draft.time, bases);
     pending.add(slots, proposal);
-    const verdict = await this.operation.wait(proposal.promise);
+    const verdict = await this.operation.finish(proposal.promise);
     this.#room?.release();
     if (!isApplied(verdict)) {
       // A smaller chunk is less likely to lose its race again.

@@ -22,9 +22,9 @@ export class WriteRouter {
   readonly #received = new Map<string | undefined, Operation>();
 
   constructor(private readonly services: WriteServices) {
-    const { links, clock } = services.core;
+    const { links, clock, scheduler } = services.core;
     links.service.on(WRITE, async ({ request, timeoutMs }) => {
-      const operation = new Operation(clock, timeoutMs);
+      const operation = new Operation(scheduler, timeoutMs);
       this.#received.set(request.id?.session, operation);
       try {
         checkForwarded(request);
@@ -56,12 +56,12 @@ export class WriteRouter {
     const id = given.id ?? this.#idleIds.pop() ?? { session: randomBytes(16).toString('hex'), txnNumber: 1 };
     const request = { ...given, id };
     const { links } = this.services.core;
-    operation.onKill = () => void links.ask(leader, KILL, id.session).catch(() => {});
+    const stopListening = operation.onKill(() => void links.ask(leader, KILL, id.session));
     try {
       const asked = links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
-      return (await operation.wait(asked)) ?? (await new PlainWrite(this.services, request, operation).run());
+      return (await operation.finish(asked)) ?? (await new PlainWrite(this.services, request, operation).run());
     } finally {
-      operation.onKill = undefined;
+      stopListening();
       if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
     }
   }

@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
+import { waitAtMost } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { Method } from '../../cluster/rpc.js';
 import { partsOf, pathOf } from '../../storage/history/files.js';
@@ -96,7 +96,7 @@ export class Lender implements Lending {
 
   async offer({ id, time }: OfferRequest): Promise<Offer | undefined> {
     const { clock, replica } = this.core;
-    await Promise.allSettled([new Operation(clock, LAG_MS_MAX).wait(replica.appliedTime.reached(time))]);
+    await waitAtMost(clock, LAG_MS_MAX, replica.appliedTime.reached(time));
     return this.#loanFor(id)?.frozen?.offer;
   }
 

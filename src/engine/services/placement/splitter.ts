@@ -76,7 +76,7 @@ export class Splitter {
   constructor(private readonly core: Core) {}
 
   async step(): Promise<void> {
-    const { state, nodeId, clock } = this.core;
+    const { state, nodeId, scheduler } = this.core;
     const { ranges, head } = state;
     const { rangeBytesMax } = head.settings;
     const touched = rangeBytesMax === this.#bytesMax ? [...ranges.touched] : ranges.all();
@@ -87,7 +87,7 @@ export class Splitter {
     const work: Promise<void>[] = [];
     for (const range of led.filter((each) => each.guessedAt || each.bytes > rangeBytesMax || this.#busyAt(each))) {
       work.push(this.#attend(range));
-      await clock.turn();
+      await scheduler.yield();
     }
     await Promise.all(work);
   }

@@ -1,5 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { encode } from '../../base/codec.js';
+import { CommandError } from '../../base/errors.js';
+import type { Log } from '../../base/log.js';
 import type { NodeId } from '../../base/peers.js';
 import { Deferred } from '../../base/structures/deferred.js';
 import { type Clock, sleep } from '../../base/time/clock.js';
@@ -92,6 +94,7 @@ export class JournalWriter {
     private readonly node: NodeId,
     private readonly journal: Journal,
     private readonly clock: Clock,
+    private readonly log: Log,
     private readonly incarnationOnRecord: () => number | undefined,
   ) {}
 
@@ -241,7 +244,9 @@ export class JournalWriter {
           proposal.checkedAt = checkedAt;
           proposal.recheck = undefined;
         },
-        () => {
+        (error) => {
+          if (!(error instanceof CommandError))
+            this.log.warn({ err: error }, 'a large commit could not be checked again');
           proposal.settle('its keys changed while its parts were sent');
           this.#oversize = this.#oversize.filter((other) => other !== proposal);
         },
@@ -256,10 +261,12 @@ export class JournalWriter {
   async #send(record: JournalRecord, proposals: readonly Proposal[]): Promise<void> {
     const bytes = encodeRecord(record);
     this.#flight = { record, bytes, proposals };
-    while (this.#flight?.record === record) {
+    for (let attempt = 1; this.#flight?.record === record; attempt++) {
       try {
         return await this.journal.append(bytes);
-      } catch {
+      } catch (error) {
+        if (attempt === 1 && !this.#isClosed)
+          this.log.warn({ err: error }, 'the journal did not take a record; resending');
         await sleep(this.clock, RESEND_DELAY_MS);
       }
     }

@@ -60,7 +60,7 @@ export async function progressAt(core: Core, plan: StreamPlan, token: Token): Pr
 async function recoverKey(core: Core, id: CollectionId | undefined, last: LastKey): Promise<Key | undefined> {
   const { key: prefix, long: { digest, seenAt } = { digest: '', seenAt: 0 } } = last;
   const isWanted = (key: Key) => key.startsWith(prefix) && digestOf(key) === digest;
-  const operation = new Operation(core.clock);
+  const operation = new Operation(core.scheduler);
   const snapshot = new Snapshot(core);
   const collection = snapshot.collections().find(({ uuid }) => uuid && collectionIdOf(uuid) === id);
   for (let span: Span | undefined = { from: prefix, to: prefix + KEY_END }; collection && span; ) {
