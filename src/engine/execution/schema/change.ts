@@ -25,9 +25,10 @@ export async function changeSchema(
   }
 }
 
-export function existing({ state }: Core, namespace: Namespace): Collection {
+/** @param complaint The words of MongoDB for this command, by which frameworks know that they may carry on. */
+export function existing({ state }: Core, namespace: Namespace, complaint = 'ns does not exist:'): Collection {
   const collection = state.catalog.get(namespace);
-  if (!collection) throw new CommandError('NamespaceNotFound', `ns does not exist: ${namespace}`);
+  if (!collection) throw new CommandError('NamespaceNotFound', `${complaint} ${namespace}`);
   return collection;
 }
 

@@ -74,7 +74,7 @@ export function renameCollection(core: Core, namespace: Namespace, to: Namespace
     checkNewName(core, to);
     const target = core.state.catalog.get(to);
     if (target && (target.view || !dropTarget)) {
-      throw new CommandError('NamespaceExists', `target namespace ${to} exists`);
+      throw new CommandError('NamespaceExists', `target namespace exists: ${to}`);
     }
     return [{ kind: 'rename', namespace, to }];
   });

@@ -44,14 +44,24 @@ export function withIndexes(
   return { kind: 'define', namespace, definition, event: operation && { operation, fields } };
 }
 
-export function findIndex(collection: Collection, reference: IndexReference): Index {
+/** Frameworks tell by MongoDB's words that an index is missing, and it has other words for each command. */
+const NOT_FOUND = {
+  drop: (reference: IndexReference) =>
+    typeof reference === 'string'
+      ? `index not found with name [${reference}]`
+      : `can't find index with key: ${formatValue(reference)}`,
+  modify: (reference: IndexReference, { namespace }: Collection) =>
+    `cannot find index ${typeof reference === 'string' ? reference : formatValue(reference)} for ns ${namespace}`,
+};
+
+export function findIndex(collection: Collection, reference: IndexReference, purpose: keyof typeof NOT_FOUND): Index {
   const isIt = ({ name, keyPattern }: IndexDefinition) =>
     typeof reference === 'string' ? name === reference : compareValues(keyPattern, reference) === 0;
   if (isIt(ID_INDEX) || reference === collection.idIndexSpec.get('name')) {
-    throw new CommandError('InvalidOptions', 'cannot drop or modify the _id index');
+    throw new CommandError('InvalidOptions', `cannot ${purpose} _id index`);
   }
   const [index, other] = collection.indexes.filter(({ definition }) => isIt(definition));
-  if (!index) throw new CommandError('IndexNotFound', `index not found: ${formatValue(reference)}`);
+  if (!index) throw new CommandError('IndexNotFound', NOT_FOUND[purpose](reference, collection));
   if (other) throw new CommandError(181, `Several indexes have the key ${formatValue(reference)}; give a name`);
   return index;
 }

@@ -48,10 +48,10 @@ export class Indexes {
   async drop(namespace: Namespace, references: readonly IndexReference[] | '*'): Promise<number> {
     let count = 0;
     await changeSchema(this.core, [namespace], () => {
-      const collection = notAView(existing(this.core, namespace));
+      const collection = notAView(existing(this.core, namespace, 'ns not found'));
       const { indexes, secondaryIndexes } = collection;
       const doomed = new Set(
-        references === '*' ? secondaryIndexes : references.map((reference) => findIndex(collection, reference)),
+        references === '*' ? secondaryIndexes : references.map((reference) => findIndex(collection, reference, 'drop')),
       );
       const kept = indexes.filter((index) => !doomed.has(index));
       count = secondaryIndexes.length + 1;

@@ -77,7 +77,7 @@ export async function modifyCollection(
 async function checkConvertible(core: Core, namespace: Namespace, change: IndexChange, operation: Operation) {
   await core.barrier();
   const collection = notAView(existing(core, namespace));
-  const index = findIndex(collection, change.index);
+  const index = findIndex(collection, change.index, 'modify');
   if (index.definition.unique) return collection;
   if (!index.definition.refusesDuplicates || index.builder) {
     throw invalid('Only a finished index with prepareUnique can become unique. Set that with collMod first.');
@@ -97,7 +97,7 @@ async function checkConvertible(core: Core, namespace: Namespace, change: IndexC
 
 /** What `collMod` makes of an index, and the parts of its event and its reply. Undefined if nothing changes. */
 function modifyIndex(collection: Collection, change: IndexChange) {
-  const index = findIndex(collection, change.index);
+  const index = findIndex(collection, change.index, 'modify');
   const { definition } = index;
   const seconds = (value: number | undefined) => (value === undefined ? undefined : BigInt(value));
   const isPrepared = definition.refusesDuplicates && !definition.unique;

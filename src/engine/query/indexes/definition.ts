@@ -154,9 +154,12 @@ export function isNewIndex(candidate: IndexDefinition, existing: readonly IndexD
       `An existing index has the same name as the requested index. ${both}`,
     );
   }
-  if (rival.name !== candidate.name) {
+  // Frameworks and migration tools tell these cases apart by MongoDB's words.
+  const hasSameName = rival.name === candidate.name;
+  if (rival.expireAfterSeconds === candidate.expireAfterSeconds && rival.hidden === candidate.hidden) {
+    if (hasSameName) return false;
     throw new CommandError('IndexOptionsConflict', `Index already exists with a different name: ${rival.name}`);
   }
-  if (rival.expireAfterSeconds === candidate.expireAfterSeconds && rival.hidden === candidate.hidden) return false;
-  throw new CommandError('IndexOptionsConflict', `An equivalent index already exists with different options. ${both}`);
+  const difference = hasSameName ? 'the same name but different options' : 'a different name and options';
+  throw new CommandError('IndexOptionsConflict', `An equivalent index already exists with ${difference}. ${both}`);
 }

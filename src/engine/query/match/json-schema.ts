@@ -5,9 +5,10 @@ import { isNumeric, isZero, mod, type Numeric, toDecimal, wholeNumber } from '..
 import { isArray, typeOf, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { compileRegex } from '../regex.js';
+import { splitPath } from './condition.js';
 import { isNotANumber } from './leaves.js';
 import { typesNamed } from './operands.js';
-import type { Test } from './traverse.js';
+import { anyAtPath, type Test } from './traverse.js';
 
 type Check<T extends Value = Value> = (value: T) => boolean;
 
@@ -128,7 +129,29 @@ function sizeBounds<T extends Value>(noun: string, is: (value: Value) => value i
 
 const codePointCount = (text: string): number => text.replace(/[\udc00-\udfff]/g, '').length;
 
-const hasAll = (names: readonly string[]) => only(isDoc, (doc) => names.every((name) => doc.get(name) !== undefined));
+/** Whether a property has a value that passes. Its name is a path, as in a filter, so it may have several values. */
+function anyValueOf(name: string, check: Check): Check<Doc> {
+  return anyAtPath(splitPath(name), false, (value) => value !== undefined && check(value));
+}
+
+const has = (name: string): Check<Doc> => anyValueOf(name, () => true);
+
+const hasAll = (names: readonly string[]) => only(isDoc, every(names.map(has)));
+
+/** The first value of a property. */
+export function propertyOf(doc: Doc, name: string): Value | undefined {
+  let first: Value | undefined;
+  anyValueOf(name, (value) => {
+    first = value;
+    return true;
+  })(doc);
+  return first;
+}
+
+function propertyCheck(name: string, check: Check): Check<Doc> {
+  const [isPresent, passes] = [has(name), anyValueOf(name, check)];
+  return (doc) => passes(doc) || !isPresent(doc);
+}
 
 function annotation(keyword: Keyword): undefined {
   keyword.as(isString, 'a string');
@@ -188,8 +211,10 @@ const KEYWORDS: Record<string, (keyword: Keyword) => Check | undefined> = {
   ...sizeBounds('Properties', isDoc, (doc) => doc.fields.length),
   required: (keyword) => hasAll(keyword.names()),
   properties(keyword) {
-    const checks = new Map(keyword.as(isDoc, 'an object').fields.map(([name, of]) => [name, keyword.subschema(of)]));
-    return only(isDoc, (doc) => doc.fields.every(([name, value]) => checks.get(name)?.(value) ?? true));
+    const checks = keyword.as(isDoc, 'an object').fields.map(([name, of]) => [name, keyword.subschema(of)] as const);
+    const plain = new Map(checks.filter(([name]) => !name.includes('.')));
+    const nested = every(checks.filter(([name]) => !plain.has(name)).map((entry) => propertyCheck(...entry)));
+    return only(isDoc, (doc) => doc.fields.every(([name, value]) => plain.get(name)?.(value) ?? true) && nested(doc));
   },
   patternProperties: (keyword) =>
     every(
@@ -210,13 +235,14 @@ const KEYWORDS: Record<string, (keyword: Keyword) => Check | undefined> = {
     every(
       keyword.as(isDoc, 'an object').fields.map(([name, needs]) => {
         const check = isArray(needs) ? hasAll(keyword.names(needs)) : keyword.subschema(needs);
-        return only(isDoc, (doc) => doc.get(name) === undefined || check(doc));
+        const isPresent = has(name);
+        return only(isDoc, (doc) => !isPresent(doc) || check(doc));
       }),
     ),
 };
 
 const every =
-  (checks: readonly Check[]): Check =>
+  <T extends Value>(checks: readonly Check<T>[]): Check<T> =>
   (value) =>
     checks.every((check) => check(value));
 

@@ -1,7 +1,7 @@
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { isArray, typeName, type Value } from '../../base/bson/value.js';
 import { compileRegex } from '../regex.js';
-import { compileKeyword, compileSchema, unorderedKey } from './json-schema.js';
+import { compileKeyword, compileSchema, propertyOf, unorderedKey } from './json-schema.js';
 
 // Which rules of a valid `$jsonSchema` a value breaks. Programs read this, so names and reasons are MongoDB's.
 
@@ -51,7 +51,7 @@ const because =
   });
 
 const missingFrom = (value: Value, names: Value) =>
-  (names as string[]).filter((name) => (value as Doc).get(name) === undefined);
+  (names as string[]).filter((name) => propertyOf(value as Doc, name) === undefined);
 
 function firstFailure(schema: Value, items: readonly Value[], from: number, reason: string): Fields {
   const passes = compileSchema(schema as Doc);
@@ -101,7 +101,7 @@ const DESCRIPTIONS = new Map<string, Describe>(
   Object.entries({
     properties: (operand, value) => ({
       propertiesNotSatisfied: (operand as Doc).fields.flatMap(([propertyName, schema]) =>
-        entryFor(schema, (value as Doc).get(propertyName), { propertyName, ...annotationsOf(schema) }),
+        entryFor(schema, propertyOf(value as Doc, propertyName), { propertyName, ...annotationsOf(schema) }),
       ),
     }),
     additionalProperties,
@@ -121,7 +121,7 @@ const DESCRIPTIONS = new Map<string, Describe>(
     maxProperties: propertyCount,
     dependencies: (operand, value) => ({
       failingDependencies: (operand as Doc).fields.flatMap(([conditionalProperty, needs]) => {
-        if ((value as Doc).get(conditionalProperty) === undefined) return [];
+        if (propertyOf(value as Doc, conditionalProperty) === undefined) return [];
         if (!isArray(needs)) return entryFor(needs, value, { conditionalProperty, ...annotationsOf(needs) });
         const missingProperties = missingFrom(value, needs);
         return missingProperties.length > 0 ? [Doc.from({ conditionalProperty, missingProperties })] : [];

@@ -71,11 +71,12 @@ export class Presenter {
   #image(event: StoredEvent, which: 'before' | 'after', mode: 'whenAvailable' | 'required'): Doc | null {
     const image = event.time > this.core.state.head.imageFloor ? event[which] : undefined;
     if (image || mode === 'whenAvailable') return image ?? null;
-    const name = which === 'before' ? 'pre-image' : 'post-image';
-    // Connectors recognise the words "was not found".
+    const [name, events] = which === 'before' ? ['pre-image', 'update, delete and replace'] : ['post-image', 'update'];
+    // Connectors recognise MongoDB's words, up to "was not found".
     throw new CommandError(
       'NoMatchingDocument',
-      `Change stream was configured to require a ${name}, but the ${name} was not found for event ` +
+      `Change stream was configured to require a ${name} for all ${events} events, ` +
+        `but the ${name} was not found for event ` +
         `${formatValue(bodyOf(event).get('_id'))} on ${event.namespace}: changeStreamPreAndPostImages was off ` +
         'at the time of the write, or the image has expired',
     );

@@ -5,6 +5,7 @@ import { CommandError } from '../../../base/errors.js';
 import { isNullish } from '../coerce.js';
 import { expectDoc, mistyped, unary } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
+import { toHashedIndexKey } from './hashing.js';
 
 const literal: Operator = (argument) => () => argument;
 
@@ -38,6 +39,7 @@ export const VALUES: Operators = {
   $isNumber: unary(isNumeric),
   $literal: literal,
   $rand: rand,
+  $toHashedIndexKey: toHashedIndexKey,
   $tsIncrement: timestampPart('increment', 5687302),
   $tsSecond: timestampPart('seconds', 5687301),
   $type: unary(typeName),

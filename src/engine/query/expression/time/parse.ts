@@ -1,13 +1,9 @@
 import { formatValue } from '../../../base/bson/format.js';
 import { CommandError } from '../../../base/errors.js';
-import { daysInMonth, indexOfName, isoMidnight, MONTH_NAMES, midnight, timeOfDay } from './calendar.js';
+import { DAY_NAMES, daysInMonth, indexOfName, isoMidnight, MONTH_NAMES, midnight, timeOfDay } from './calendar.js';
 import { specifierIn } from './format.js';
-import { DAY_MS, findZone, HOUR_MS, instantAt, MINUTE_MS, UTC, type Zone } from './zone.js';
-
-/** The text of each part of a date, as a pattern's named groups found it. */
-type Found = Readonly<Record<string, string | undefined>>;
-
-const ZONE = String.raw`(?:GMT|UTC)?[+-]\d\d?(?::?\d\d)?|[a-z]{1,5}`;
+import { type DateParts, findFreely, ZONE_PATTERN } from './free-form.js';
+import { DAY_MS, findZone, HOUR_MS, instantAt, MINUTE_MS, SECOND_MS, UTC, type Zone } from './zone.js';
 
 /** For each specifier, the part that it reads and what that looks like. */
 const SPECIFIERS = new Map<string, readonly [part: string, pattern: string]>([
@@ -25,7 +21,7 @@ const SPECIFIERS = new Map<string, readonly [part: string, pattern: string]>([
   ['u', ['isoDay', '[1-7]']],
   ['V', ['isoWeek', String.raw`\d\d?`]],
   ['Y', ['year', String.raw`\d{1,4}`]],
-  ['z', ['zone', ZONE]],
+  ['z', ['zone', ZONE_PATTERN]],
   ['Z', ['offsetMinutes', String.raw`[+-]\d{1,4}`]],
 ]);
 
@@ -36,7 +32,7 @@ export function checkParseFormat(format: string): string {
   return format;
 }
 
-function findByFormat(text: string, format: string): Found | undefined {
+function findByFormat(text: string, format: string): DateParts | undefined {
   const found: Record<string, string> = {};
   let at = 0;
   for (const [piece, letter] of format.matchAll(/%(.?)|[^%]+/gs)) {
@@ -55,51 +51,40 @@ function findByFormat(text: string, format: string): Found | undefined {
   return at === text.length ? found : undefined;
 }
 
-const WEEKDAY = '(?:(?:sun|mon|tue|wed|thu|fri|sat)[a-z]*,? )?';
-const DAY = String.raw`(?<day>\d\d?)(?:st|nd|rd|th)?`;
-const YEAR = String.raw`(?<year>\d{4})`;
-const TIME = String.raw`(?:(?:T|,? )(?<hour>\d\d?)(?::?(?<minute>\d\d)(?::?(?<second>\d\d)(?:\.(?<fraction>\d+))?)?|(?= ?[ap]m)|(?<=T\d\d))(?: ?(?<half>[ap])m)?)?`;
+/** By their hours ahead of UTC. One that several zones share means what it does in MongoDB. */
+const ZONES_BY_OFFSET: readonly [hours: number, abbreviations: string][] = [
+  [-11, 'SST'],
+  [-10, 'HST'],
+  [-9, 'AKST'],
+  [-8, 'PST AKDT'],
+  [-7, 'MST PDT'],
+  [-6, 'CST MDT'],
+  [-5, 'EST CDT'],
+  [-4, 'AST EDT'],
+  [-3.5, 'NST'],
+  [-3, 'ADT'],
+  [0, 'Z UT UTC UCT GMT WET'],
+  [1, 'CET MET BST WEST WAT'],
+  [2, 'EET CEST MEST CAT SAST IST'],
+  [3, 'MSK EEST EAT IDT'],
+  [4, 'MSD'],
+  [5, 'PKT'],
+  [7, 'WIB'],
+  [8, 'HKT AWST WITA'],
+  [9, 'JST WIT'],
+  [9.5, 'ACST'],
+  [10, 'AEST GST'],
+  [10.5, 'ACDT'],
+  [11, 'AEDT'],
+  [12, 'NZST'],
+  [13, 'NZDT'],
+];
 
-/** The ways of writing a date that are read without a format. */
-const FREE_FORMS = [
-  String.raw`${YEAR}[-/](?<month>\d\d?|[a-z]+)[-/]${DAY}`,
-  String.raw`${YEAR}(?<month>\d\d)(?<day>\d\d)`,
-  String.raw`${YEAR}-(?<month>\d\d)(?<firstDay>)`,
-  String.raw`(?<month>\d\d?)/${DAY}/${YEAR}`,
-  String.raw`${DAY}[-.](?<month>\d\d?)[-.]${YEAR}`,
-  `${DAY}[- ](?<month>[a-z]+)[-, ] ?${YEAR}`,
-  `(?<month>[a-z]+)[.]? ${DAY},? ${YEAR}`,
-  `(?<month>[a-z]+) ${YEAR}(?<firstDay>)`,
-].map((date) => new RegExp(`^${WEEKDAY}${date}${TIME}(?: ?(?<zone>${ZONE}))?$`, 'i'));
-
-function findFreely(text: string): Found | undefined {
-  const tidy = text.trim().replace(/\s+/g, ' ');
-  for (const form of FREE_FORMS) {
-    const found = form.exec(tidy)?.groups;
-    if (found) return found.firstDay === undefined ? found : { ...found, day: '1' };
-  }
-  return undefined;
-}
-
-/** Hours ahead of UTC. */
 const ABBREVIATIONS = new Map(
-  Object.entries({
-    Z: 0,
-    UT: 0,
-    UTC: 0,
-    GMT: 0,
-    WET: 0,
-    WEST: 1,
-    BST: 1,
-    CET: 1,
-    CEST: 2,
-    EET: 2,
-    EEST: 3,
-    MSK: 3,
-  }).concat(Object.entries({ JST: 9, EST: -5, EDT: -4, CST: -6, CDT: -5, MST: -7, MDT: -6, PST: -8, PDT: -7 })),
+  ZONES_BY_OFFSET.flatMap(([hours, names]) => names.split(' ').map((name) => [name, hours] as const)),
 );
 
-function zoneOf({ zone, offsetMinutes }: Found): Zone | undefined {
+function zoneOf({ zone, offsetMinutes }: DateParts): Zone | undefined {
   if (zone === undefined) return () => Number(offsetMinutes) * MINUTE_MS;
   const hours = ABBREVIATIONS.get(zone.toUpperCase());
   if (hours !== undefined) return () => hours * HOUR_MS;
@@ -108,7 +93,7 @@ function zoneOf({ zone, offsetMinutes }: Found): Zone | undefined {
 }
 
 /** NaN unless the parts name a day that the calendar has. */
-function dayOf(found: Found): number {
+function dayOf(found: DateParts): number {
   const year = Number(found.year);
   if (found.isoYear !== undefined || found.isoWeek !== undefined || found.isoDay !== undefined) {
     const week = Number(found.isoWeek ?? 1);
@@ -116,25 +101,34 @@ function dayOf(found: Found): number {
     return isValid ? isoMidnight(Number(found.isoYear), week, Number(found.isoDay ?? 1)) : NaN;
   }
   if (found.daysIntoYear !== undefined) return midnight(year, 1, 1) + Number(found.daysIntoYear) * DAY_MS;
-  const month = Number(found.month) || indexOfName(MONTH_NAMES, found.month ?? '') + 1;
+  const month = Number(found.month) || indexOfName(MONTH_NAMES, found.month?.replace(/^sept$/i, 'sep') ?? '') + 1;
   const day = Number(found.day);
   return month >= 1 && month <= 12 && day >= 1 && day <= daysInMonth(year, month) ? midnight(year, month, day) : NaN;
 }
 
-function timeOf({ hour = '0', minute = '0', second = '0', fraction = '', half }: Found): number {
+/** As in MongoDB, the name of a weekday that disagrees with the date means the next such day. */
+function onWeekday(day: number, weekday: string | undefined): number {
+  return weekday ? day + ((indexOfName(DAY_NAMES, weekday) + 7 - new Date(day).getUTCDay()) % 7) * DAY_MS : day;
+}
+
+function timeOf({ hour = '0', minute = '0', second = '0', fraction = '', half }: DateParts): number {
   const [hours, minutes, seconds] = [Number(hour), Number(minute), Number(second)];
   if (hours > (half ? 12 : 23) || minutes > 59 || seconds > 59) return NaN;
   const afternoon = half?.toLowerCase() === 'p' ? 12 : 0;
   return timeOfDay(half ? (hours % 12) + afternoon : hours, minutes, seconds, Number(`${fraction}000`.slice(0, 3)));
 }
 
+const EPOCH_SECONDS = /^\s*@(-?\d{1,12}(?:\.\d{1,6})?)\s*$/;
+
 /** The instant that the text names. It may give its own zone, or take `zone`, but not both. */
 export function parseDate(text: string, format?: string, zone?: Zone): number {
   const failure = (problem: string) =>
     new CommandError('ConversionFailure', `Error parsing date string ${formatValue(text)}; ${problem}`);
+  const [, epochSeconds] = (format === undefined && EPOCH_SECONDS.exec(text)) || [];
+  if (epochSeconds) return Math.round(Number(epochSeconds) * SECOND_MS);
   const found = format === undefined ? findFreely(text) : findByFormat(text, format);
   if (!found) throw failure(format === undefined ? 'give its format' : `its format is not ${formatValue(format)}`);
-  const wall = dayOf(found) + timeOf(found);
+  const wall = onWeekday(dayOf(found), found.weekday) + timeOf(found);
   if (Number.isNaN(wall)) throw failure('the date is incomplete or does not exist');
   if ((found.zone ?? found.offsetMinutes) === undefined) return instantAt(wall, zone ?? UTC);
   if (zone && zone !== UTC) throw failure('it has a time zone, so it cannot be given another');
