@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { findToken } from '../../src/cli/events/token.js';
 import { fillBareFlags } from '../../src/cli/watch/flags.js';
-import { findToken } from '../../src/cli/watch/token.js';
 
 const TOKEN = '826B37819D000000022B0429296E1404';
 const OTHER = '826B37819D000000012B0429296E1404';

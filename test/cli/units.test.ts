@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { maskUri } from '../../src/cli/client/connection.js';
+import { parseMoment } from '../../src/cli/events/moment.js';
 import { formatDuration, formatExactSize, formatSize, parseDuration, parseSize } from '../../src/cli/units.js';
-import { parseMoment } from '../../src/cli/watch/moment.js';
 
 test.each([
   ['48h', 172_800_000],

@@ -1,6 +1,6 @@
 import assert from 'node:assert';
+import { findToken, isToken } from '../../src/cli/events/token.js';
 import { Failure } from '../../src/cli/failure.js';
-import { findToken, isToken } from '../../src/cli/watch/token.js';
 import * as invitations from '../../src/daemon/cluster/invitation.js';
 import { Doc } from '../../src/engine/base/bson/document.js';
 import { SAMPLE } from './commands.js';

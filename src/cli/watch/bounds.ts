@@ -1,8 +1,8 @@
+import { operationOf, tokenOf, wallMsOf } from '../events/event.js';
+import type { Moment } from '../events/moment.js';
+import { type Token, tokenPrefix } from '../events/token.js';
 import type { Batch } from './cursor.js';
-import { operationOf, tokenOf, wallMsOf } from './event.js';
 import { copiedAt } from './features/stage.js';
-import type { Moment } from './moment.js';
-import { type Token, tokenPrefix } from './token.js';
 
 /** The tokens that begin with `prefix` are the last inside, unless their wall time is past `wallMs`. */
 interface End {

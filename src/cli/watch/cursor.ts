@@ -2,9 +2,9 @@ import { type ClientSession, type Db, type Document, type Long, Timestamp } from
 import { Admin } from '../admin/admin.js';
 import { historyWindow } from '../admin/token.js';
 import type { Link } from '../client/hosts.js';
+import type { Token } from '../events/token.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
-import type { Token } from './token.js';
 
 /** An idle node answers this often, which is how a frozen one is told from a quiet one. */
 const AWAIT_MS = 250;

@@ -1,9 +1,9 @@
 import { unreachable } from '../client/connection.js';
+import { TOKEN_HINT } from '../events/token.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { describeScope, namespaceOf, type Scope } from '../input/namespace.js';
 import type { WatchFlags } from './flags.js';
 import { imagesRecipe } from './request.js';
-import { TOKEN_HINT } from './token.js';
 
 /** The command line that continues from the position that this watch saves. */
 export function resumeCommand(scope: Scope, flags: WatchFlags, flag: string): string {

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
 import { ClientCommand } from '../base-command.js';
+import { type Moment, parseMoment } from '../events/moment.js';
+import { findToken, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { durationFlag } from '../input/flags.js';
 import { unquote } from '../units.js';
 import { readToken } from './files/position-file.js';
-import { type Moment, parseMoment } from './moment.js';
-import { findToken, type Token } from './token.js';
 
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];

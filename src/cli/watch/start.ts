@@ -1,11 +1,11 @@
+import type { Moment } from '../events/moment.js';
+import { secondsOf, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { describeScope, mongoshHint, type Scope } from '../input/namespace.js';
 import { formatTime } from '../units.js';
 import { followedBy, isAfter } from './features/stage.js';
 import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './files/position-file.js';
 import type { WatchFlags } from './flags.js';
-import type { Moment } from './moment.js';
-import { secondsOf, type Token } from './token.js';
 
 export type Start =
   | { kind: 'now' }

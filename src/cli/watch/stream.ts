@@ -3,13 +3,13 @@ import { MongoError } from 'mongodb';
 import { GOODBYE_MS_MAX } from '../client/connection.js';
 import { unlessAborted, within } from '../client/deadline.js';
 import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
+import { Reassembler, tokenOf } from '../events/event.js';
+import type { Token } from '../events/token.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { formatDuration } from '../units.js';
 import { type Batch, Cursor } from './cursor.js';
-import { Reassembler, tokenOf } from './event.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
-import type { Token } from './token.js';
 
 /** Small enough that the node fills one batch while the last is printed, large enough that round trips are cheap. */
 const BATCH_EVENTS_MAX = 4096;

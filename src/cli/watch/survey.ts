@@ -1,7 +1,7 @@
 import type { MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
+import { type Token, tokenPrefix } from '../events/token.js';
 import { describeScope, mongoshHint, namespaceOf, type Scope } from '../input/namespace.js';
-import { type Token, tokenPrefix } from './token.js';
 
 /** Looking for what a user may have meant is a courtesy, so it stays short. */
 const SEARCHED_DATABASES_MAX = 20;

@@ -1,5 +1,6 @@
 import { unlessAborted, within } from '../client/deadline.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
+import type { Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';
 import { canRedraw } from '../output/terminal.js';
@@ -19,7 +20,6 @@ import { planRequest } from './request.js';
 import { checkEnd, checkUnbroken, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
 import { ResumingStream } from './stream.js';
 import { describeAbsence, survey } from './survey.js';
-import type { Token } from './token.js';
 
 /** How long an interrupted watch waits for a slow reader to take the batch that is being written. */
 const DRAIN_MS_MAX = 2000;

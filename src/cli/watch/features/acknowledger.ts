@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../../client/deadline.js';
 import type { Hosts } from '../../client/hosts.js';
+import type { Token } from '../../events/token.js';
 import { isUnavailable } from '../../failure.js';
-import type { Token } from '../token.js';
 
 /** Each acknowledgement is a commit of the whole cluster. */
 const GAP_MS_MIN = 500;

@@ -1,9 +1,9 @@
 import type { MongoClient } from 'mongodb';
+import type { Token } from '../../events/token.js';
 import type { Scope } from '../../input/namespace.js';
 import { formatBar } from '../../output/progress.js';
 import { formatElapsed, formatNumber } from '../../units.js';
 import type { Output } from '../output.js';
-import type { Token } from '../token.js';
 import { copiedAt } from './stage.js';
 
 const INTERNAL_DATABASES = new Set(['admin', 'config', 'local']);

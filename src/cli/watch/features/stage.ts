@@ -1,10 +1,10 @@
 import { parseProgress } from '../../../engine/services/streams/snapshot/progress.js';
 import { compareTokens, parseTokenText } from '../../../engine/storage/history/token.js';
 import { type Fields, isFields } from '../../ejson/parse.js';
+import type { Token } from '../../events/token.js';
 import { namespaceOf, type Scope } from '../../input/namespace.js';
 import type { WatchFlags } from '../flags.js';
 import type { Start } from '../start.js';
-import type { Token } from '../token.js';
 
 const FEATURES_STAGE = '$tesela';
 

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { mkdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findToken, TOKEN_HINT, type Token } from '../../events/token.js';
 import { Failure } from '../../failure.js';
 import { readTextFile, TEXT_FILE_BYTES_MAX } from '../../input/text-file.js';
-import { findToken, TOKEN_HINT, type Token } from '../token.js';
 import { readEnding } from './event-lines.js';
 import type { Patience } from './patience.js';
 

@@ -1,11 +1,11 @@
 import { Type } from '../../../engine/base/bson/value.js';
 import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../ejson/raw.js';
 import { toJson } from '../../ejson/write.js';
+import { tokenOf } from '../../events/event.js';
+import { secondsOf } from '../../events/token.js';
 import { clip } from '../../output/layout.js';
 import { paint, printable } from '../../output/terminal.js';
-import { tokenOf } from '../event.js';
 import { imagesRecipe } from '../request.js';
-import { secondsOf } from '../token.js';
 
 /** An event takes at most this many lines of a terminal. `--json` has all of it. */
 const DETAIL_LINES_MAX = 40;

@@ -1,9 +1,9 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
+import type { Token } from '../../events/token.js';
 import { hasColour, printable, printableLines } from '../../output/terminal.js';
 import { formatCount, formatNumber } from '../../units.js';
 import type { Output } from '../output.js';
-import type { Token } from '../token.js';
 import { BurstFolder, TICK_MS } from './bursts.js';
 
 /** Laying the footer out again for every batch would cost more than printing the events. */

@@ -1,5 +1,6 @@
 import { asDocument, documentOf, fieldOf, fieldsOf, integerOf, type RawField, stringOf } from '../ejson/raw.js';
-import type { Token } from './token.js';
+import { toJson } from '../ejson/write.js';
+import { commitOf, type Token } from './token.js';
 
 /** No pipeline may change an event's `_id`, so every event has its token. */
 export const tokenOf = (event: Buffer): Token => stringOf(fieldOf(fieldOf(asDocument(event), '_id'), '_data')) as Token;
@@ -42,4 +43,20 @@ export class Reassembler {
     this.#fields = undefined;
     return event;
   }
+}
+
+/** Whether two neighbouring events were made by one transaction. Its events share a cluster time, and have an `lsid`. */
+export const areOfOneTransaction = (event: Buffer, next: Buffer): boolean =>
+  isOfTransaction(event) && commitOf(tokenOf(event)) === commitOf(tokenOf(next));
+
+export const isOfTransaction = (event: Buffer): boolean => fieldOf(asDocument(event), 'lsid') !== undefined;
+
+const KEY_LENGTH_MAX = 200;
+
+/** For a message, such as `the update of {"_id":1} in shop.orders`. */
+export function describeEvent(event: Buffer): string {
+  const [key, ns] = [fieldOf(asDocument(event), 'documentKey'), fieldOf(asDocument(event), 'ns')];
+  const namespace = ['db', 'coll'].flatMap((part) => stringOf(fieldOf(ns, part)) ?? []).join('.');
+  const subject = [key && toJson(key).slice(0, KEY_LENGTH_MAX), namespace].filter(Boolean).join(' in ');
+  return `the ${operationOf(event) ?? 'event'} ${subject ? `of ${subject}` : tokenOf(event)}`;
 }

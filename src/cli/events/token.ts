@@ -18,6 +18,9 @@ export const isToken = (data: unknown): data is Token => typeof data === 'string
 export const tokenPrefix = (...secondsAndIncrement: number[]): string =>
   `82${secondsAndIncrement.map((part) => part.toString(16).toUpperCase().padStart(8, '0')).join('')}`;
 
+/** The part of a token that holds its cluster time, which all the events of one commit share. */
+export const commitOf = (token: Token): string => token.slice(0, 18);
+
 export const secondsOf = (token: Token): number => Number.parseInt(token.slice(2, 10), 16);
 
 /** An event that was only half written has not been seen, so its token would skip it. */
