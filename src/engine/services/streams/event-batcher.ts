@@ -68,10 +68,12 @@ export class EventBatcher {
     if (partial?.fragment === 0) this.#noteDelivered(event);
     else if (this.#fragments.length === 0) {
       const presented = presenter.present(event);
-      const document = pipeline.run(
-        this.#suffix ? extendEventToken(presented, this.#suffix) : presented,
-        (event.operation & DOCUMENT_OPERATIONS) !== 0,
-      );
+      const document =
+        presented &&
+        pipeline.run(
+          this.#suffix ? extendEventToken(presented, this.#suffix) : presented,
+          (event.operation & DOCUMENT_OPERATIONS) !== 0,
+        );
       if (document && document.byteLength > EVENT_BYTES_MAX) {
         const token = parseToken(document.get('_id') as Doc);
         const tokenOf = (fragment: number) => tokenDocument({ ...token, fragment });

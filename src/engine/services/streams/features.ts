@@ -10,6 +10,7 @@ export const FEATURES_STAGE = '$tesela';
 
 export interface StreamFeatures {
   readonly copies: boolean;
+  readonly liveFilter: Doc | undefined;
   readonly marksCopyEnd: boolean;
   readonly marksTransactionEnds: boolean;
   readonly share: Share | undefined;
@@ -21,14 +22,22 @@ export function parseFeatures(argument: Value): StreamFeatures {
   if (!(argument instanceof Doc)) throw new CommandError('TypeMismatch', `${FEATURES_STAGE} must take a nested object`);
   const fields = new FieldReader(argument, FEATURES_STAGE);
   const [partition, consumer] = [fields.document('partition'), fields.string('consumer')];
+  const liveFilter = fields.document('live')?.detach();
   const features = {
-    copies: fields.flag('snapshot') ?? false,
-    marksCopyEnd: fields.flag('snapshotEnd') ?? false,
+    liveFilter,
+    copies: fields.flag('snapshot') ?? liveFilter !== undefined,
+    marksCopyEnd: fields.flag('snapshotEnd') ?? liveFilter !== undefined,
     marksTransactionEnds: fields.flag('transactionEnds') ?? false,
     share: partition && parseShare(partition),
     consumer: consumer === undefined ? undefined : parseConsumerName(consumer),
   };
   fields.finish();
+  if (liveFilter && !features.copies) {
+    throw new CommandError(
+      'InvalidOptions',
+      `${FEATURES_STAGE}.live begins with a snapshot, which cannot be turned off`,
+    );
+  }
   if (features.marksCopyEnd && !features.copies) {
     throw new CommandError('InvalidOptions', `${FEATURES_STAGE}.snapshotEnd needs snapshot: true`);
   }

@@ -24,6 +24,8 @@ const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 /** The stages that follow `$changeStream`. */
 export class StreamPipeline {
   readonly splits: boolean = false;
+  /** Every event that is delivered passes it. */
+  readonly leadingFilter: Doc;
   readonly requiredValues: RequiredValues | undefined;
   readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
@@ -45,6 +47,7 @@ export class StreamPipeline {
       if (!filter || !isOnlyOnLabels(filter)) this.#residual.push(stage);
     }
     const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
+    this.leadingFilter = leadingFilters.length > 0 ? leading : Doc.EMPTY;
     this.#labelsPass = compileFilter(labelFilter(leading), environment);
     this.requiredValues = environment.collation ? undefined : requiredValuesOf(leading);
   }

@@ -5,6 +5,7 @@ import type { Namespace } from '../../base/namespace.js';
 import type { Environment } from '../../query/environment.js';
 import { parseStage } from '../../query/pipeline/stages.js';
 import { FEATURES_STAGE, parseFeatures, type StreamFeatures } from './features.js';
+import type { LiveQuery } from './live/live-query.js';
 import { parseStreamOptions, type StreamOptions } from './options.js';
 import { StreamPipeline } from './pipeline.js';
 import { Scope } from './scope.js';
@@ -15,6 +16,8 @@ export interface StreamPlan {
   readonly scope: Scope;
   readonly options: StreamOptions;
   readonly features: StreamFeatures;
+  readonly environment: Environment;
+  readonly live: LiveQuery | undefined;
   readonly pipeline: StreamPipeline;
   readonly selection: StreamSelection;
 }
@@ -27,6 +30,7 @@ export function planStream(
   target: Namespace,
   [first, ...rest]: readonly Value[],
   environment: Environment,
+  liveQueryOf: (filter: Doc) => LiveQuery,
 ): StreamPlan {
   const options = parseStreamOptions(parseStage(first as Value).argument);
   const scope = Scope.of(target, options.isClusterWide);
@@ -37,6 +41,7 @@ export function planStream(
     throw new CommandError('InvalidOptions', 'A snapshot is of the present, so it cannot have a startAtOperationTime');
   }
   const pipeline = new StreamPipeline(rest.slice(Number(hasFeatures)), environment);
-  const selection = new StreamSelection(scope, options, pipeline, features.share);
-  return { scope, options, features, pipeline, selection };
+  const live = features.liveFilter && liveQueryOf(features.liveFilter);
+  const selection = new StreamSelection(scope, options, pipeline, features.share, live);
+  return { scope, options, features, environment, live, pipeline, selection };
 }

@@ -3,8 +3,17 @@ import { formatValue } from '../../base/bson/format.js';
 import { CommandError } from '../../base/errors.js';
 import type { Core } from '../../cluster/core.js';
 import { Snapshot } from '../../execution/reads/snapshot.js';
-import { bodyOf, expansionOf, keyOf, OPERATION_BITS, type StoredEvent } from '../../storage/history/event.js';
-import type { StreamOptions } from './options.js';
+import {
+  bodyOf,
+  DOCUMENT_OPERATIONS,
+  expansionOf,
+  keyOf,
+  OPERATION_BITS,
+  type StoredEvent,
+} from '../../storage/history/event.js';
+import { type Versions, writtenDocumentOf } from '../../storage/history/versions.js';
+import type { LiveQuery, Transition } from './live/live-query.js';
+import type { StreamPlan } from './plan.js';
 
 const { update, replace } = OPERATION_BITS;
 const WITH_PRE_IMAGE = update | replace | OPERATION_BITS.delete;
@@ -18,11 +27,12 @@ export class Presenter {
 
   constructor(
     private readonly core: Core,
-    private readonly options: StreamOptions,
+    private readonly plan: StreamPlan,
   ) {}
 
   needsLookup(event: StoredEvent): boolean {
-    return event.operation === update && this.options.fullDocument === 'updateLookup' && !this.#lookedUp.has(event);
+    const { options, live } = this.plan;
+    return event.operation === update && options.fullDocument === 'updateLookup' && !live && !this.#lookedUp.has(event);
   }
 
   /** Fetches the present document of the event at `first`, and of its neighbours in the same collection. */
@@ -38,9 +48,36 @@ export class Presenter {
     for (const [at, document] of documents.entries()) this.#lookedUp.set(updates[at] as StoredEvent, document ?? null);
   }
 
-  present(event: StoredEvent): Doc {
-    const { fullDocument, fullDocumentBeforeChange, isExpanded } = this.options;
-    let body = bodyOf(event);
+  /** Undefined if the event is of no concern to the stream's live query. */
+  present(event: StoredEvent): Doc | undefined {
+    const { live, options } = this.plan;
+    if (live && event.operation & DOCUMENT_OPERATIONS) return this.#presentLive(event, live);
+    const { fullDocument } = options;
+    if (event.operation !== update || fullDocument === 'default') return this.#complete(event, bodyOf(event));
+    const document =
+      fullDocument === 'updateLookup' ? this.#takeLookedUp(event) : this.#image(event, 'after', fullDocument);
+    return this.#complete(event, bodyOf(event), document);
+  }
+
+  #presentLive(event: StoredEvent, live: LiveQuery): Doc | undefined {
+    const versions = this.#versionsOf(event);
+    const transition = live.transitionOf(event, versions);
+    if (!transition) return undefined;
+    const isLeaving = transition === 'leave';
+    const body =
+      isLeaving && event.operation === replace ? bodyOf(event).with('fullDocument', undefined) : bodyOf(event);
+    return this.#complete(
+      event,
+      body,
+      event.operation === update && !isLeaving ? versions.after : undefined,
+      transition,
+    );
+  }
+
+  /** @param fullDocument For an update. */
+  #complete(event: StoredEvent, stored: Doc, fullDocument?: Doc | null, transition?: Transition): Doc {
+    const { fullDocumentBeforeChange, isExpanded } = this.plan.options;
+    let body = stored;
     const added: Field[] = [];
     if (isExpanded) {
       const expansion = expansionOf(event);
@@ -51,15 +88,20 @@ export class Presenter {
         body = body.with('updateDescription', description.append([['disambiguatedPaths', paths]]));
       }
     }
-    if (event.operation === update && fullDocument !== 'default') {
-      const document =
-        fullDocument === 'updateLookup' ? this.#takeLookedUp(event) : this.#image(event, 'after', fullDocument);
-      added.push(['fullDocument', document]);
-    }
+    if (fullDocument !== undefined) added.push(['fullDocument', fullDocument]);
     if (event.operation & WITH_PRE_IMAGE && fullDocumentBeforeChange !== 'off') {
       added.push(['fullDocumentBeforeChange', this.#image(event, 'before', fullDocumentBeforeChange)]);
     }
+    if (transition) added.push(['live', transition]);
     return added.length > 0 ? body.append(added) : body;
+  }
+
+  #versionsOf(event: StoredEvent): Versions {
+    const required = (which: 'before' | 'after') => this.#image(event, which, 'required') as Doc;
+    return {
+      before: event.operation & WITH_PRE_IMAGE ? required('before') : undefined,
+      after: event.operation === update ? required('after') : writtenDocumentOf(event),
+    };
   }
 
   #takeLookedUp(event: StoredEvent): Doc | null {
@@ -78,7 +120,7 @@ export class Presenter {
       `Change stream was configured to require a ${name} for all ${events} events, ` +
         `but the ${name} was not found for event ` +
         `${formatValue(bodyOf(event).get('_id'))} on ${event.namespace}: changeStreamPreAndPostImages was off ` +
-        'at the time of the write, or the image has expired',
+        'at the time of the write, or the image has expired. `tesela config set images on` keeps images from now on.',
     );
   }
 }

@@ -3,6 +3,8 @@ import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations } from '../../storage/history/event.js';
 import type { Selection } from '../../storage/history/selection.js';
 import { type Equality, Sieve } from '../../storage/history/sieve.js';
+import { liveEqualityOf } from './live/equality.js';
+import type { LiveQuery } from './live/live-query.js';
 import type { StreamOptions } from './options.js';
 import type { StreamPipeline } from './pipeline.js';
 import type { Scope } from './scope.js';
@@ -25,11 +27,15 @@ export class StreamSelection implements Selection {
     private readonly options: StreamOptions,
     private readonly pipeline: StreamPipeline,
     readonly share: Share | undefined,
+    live: LiveQuery | undefined,
   ) {
     this.namespace = scope.namespace;
     this.wantsImages =
-      options.fullDocumentBeforeChange !== 'off' || /whenAvailable|required/.test(options.fullDocument);
-    this.equality = equalityOf(options, pipeline);
+      live !== undefined ||
+      options.fullDocumentBeforeChange !== 'off' ||
+      /whenAvailable|required/.test(options.fullDocument);
+    if (!live) this.equality = equalityOf(options, pipeline);
+    else if (live.comparesBytesIn(scope)) this.equality = liveEqualityOf(live.filter);
   }
 
   operationsOf(namespace: Namespace): Operations {

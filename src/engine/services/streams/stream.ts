@@ -186,7 +186,7 @@ export class ChangeStream {
     const batcher = this.#batcher;
     const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
-    const presenter = new Presenter(this.core, this.plan.options);
+    const presenter = new Presenter(this.core, this.plan);
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;

@@ -1,3 +1,4 @@
+import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Core } from '../../cluster/core.js';
@@ -7,6 +8,7 @@ import { parseStage } from '../../query/pipeline/stages.js';
 import { endOf, positionBefore, progressToken, type Token } from '../../storage/history/token.js';
 import type { Claimant } from './consumers/change.js';
 import { startOfConsumer } from './consumers/opening.js';
+import { LiveQuery } from './live/live-query.js';
 import { planStream, type StreamPlan } from './plan.js';
 import { checkToken } from './resuming.js';
 import { firstProgress, formatProgress } from './snapshot/progress.js';
@@ -31,12 +33,21 @@ export interface StreamRequest extends EvaluationOptions {
  */
 export async function openStream(core: Core, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
   // A stream does not inherit its collection's collation.
-  const plan = planStream(request.target, request.pipeline, environmentFor(core, undefined, request));
+  const environment = environmentFor(core, undefined, request);
+  const hasOwnCollation = request.collation?.isEmpty === false;
+  // The plan depends on the collection's collation, so the catalog must be current.
+  await core.barrier();
+  const liveQueryOf = (filter: Doc) => new LiveQuery(filter, environment, hasOwnCollation, core.state.catalog);
+  const plan = planStream(request.target, request.pipeline, environment, liveQueryOf);
   const { token } = plan.options;
   const { consumer } = plan.features;
   if (token) checkToken(core, plan.scope, token);
-  await core.barrier();
   notAView(core.state.catalog.get(request.target));
+  const isResuming =
+    token !== undefined || (consumer !== undefined && core.state.consumers.get(consumer) !== undefined);
+  // A stream that resumes may be on its way to the drop of its collection.
+  if (!isResuming || !plan.scope.namespace || core.state.catalog.get(plan.scope.namespace))
+    plan.live?.checkImagesIn(plan.scope);
   const asked = token ?? firstToken(core, plan);
   const start =
     consumer === undefined
@@ -47,7 +58,7 @@ export async function openStream(core: Core, waiters: Waiters, request: StreamRe
 }
 
 function firstToken({ state, replica }: Core, { scope, options: { startAt }, features }: StreamPlan): Token {
-  const copy = features.copies ? formatProgress(firstProgress(scope.name, features.share)) : undefined;
+  const copy = features.copies ? formatProgress(firstProgress(scope.name, features)) : undefined;
   const position = endOf(startAt === undefined ? replica.time : Math.max(0, startAt - 1));
   return progressToken(position, { clusterId: state.head.clusterId, copy });
 }

@@ -4,7 +4,7 @@ import { ChurningMap } from '../../base/structures/churning-map.js';
 import type { Clock } from '../../base/time/clock.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import { selects } from '../../storage/history/selection.js';
-import type { Sieve } from '../../storage/history/sieve.js';
+import type { Sorter } from '../../storage/history/sieve.js';
 import { Pacer } from './pacer.js';
 import type { StreamPlan } from './plan.js';
 
@@ -23,7 +23,7 @@ class Group {
   readonly all = new ChurningMap<Waiter, true>();
   readonly byKey = new ChurningMap<Key, Set<Waiter>>();
 
-  constructor(private readonly sieve: Sieve | undefined) {}
+  constructor(private readonly sieve: Sorter | undefined) {}
 
   notify(event: StoredEvent): void {
     const keys = this.sieve?.keysOf(event);

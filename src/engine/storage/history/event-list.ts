@@ -1,7 +1,7 @@
 import type { Key } from '../../base/bson/key.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { StoredEvent } from './event.js';
-import type { Equality, Sieve } from './sieve.js';
+import type { Equality, Sorter } from './sieve.js';
 
 /** Streams that filter on yet other fields read every event. */
 const SIEVES_MAX = 4;
@@ -15,7 +15,7 @@ class Sifted {
 
   constructor(
     private readonly events: readonly StoredEvent[],
-    private readonly sieve: Sieve,
+    private readonly sieve: Sorter,
   ) {}
 
   placesOf(keys: readonly Key[], first: number, end: number): number[] {
@@ -48,7 +48,7 @@ export class EventList {
     return sifted.placesOf(equality.keys, first, end).map((place) => this.events[place] as StoredEvent);
   }
 
-  #siftedBy(sieve: Sieve): Sifted | undefined {
+  #siftedBy(sieve: Sorter): Sifted | undefined {
     this.#sifted ??= new Map();
     if (!this.#sifted.has(sieve.name) && this.#sifted.size < SIEVES_MAX) {
       this.#sifted.set(sieve.name, new Sifted(this.events, sieve));

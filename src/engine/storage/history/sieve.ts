@@ -6,9 +6,16 @@ import { bodyOf, type Operations, type StoredEvent } from './event.js';
 /** Finding an event under each element of a longer array would cost more than filtering it. */
 const ARRAY_KEYS_MAX = 64;
 
+/** Files events under keys, so that a stream can find its own without filtering all the others. */
+export interface Sorter {
+  /** The same for sorters that file events alike. */
+  readonly name: string;
+  /** Undefined if only a filter can tell whom the event concerns. */
+  keysOf(event: StoredEvent): readonly Key[] | undefined;
+}
+
 /** A field of events by which many streams can each find their own, without filtering all the others. */
-export class Sieve {
-  /** The same for sieves that sort events alike. */
+export class Sieve implements Sorter {
   readonly name: string;
   readonly #steps: readonly string[];
 
@@ -21,17 +28,20 @@ export class Sieve {
     this.#steps = path.split('.');
   }
 
-  /** The keys of the values that an equality on the field would match, or undefined if only a filter can tell. */
   keysOf(event: StoredEvent): readonly Key[] | undefined {
-    if (!(event.operation & this.decidable)) return undefined;
-    let value: Value | undefined = bodyOf(event);
-    for (const step of this.#steps) {
-      if (isArray(value)) return undefined;
-      value = value instanceof Doc ? value.get(step) : undefined;
-    }
-    const values = isArray(value) ? value : [value];
-    return values.length > ARRAY_KEYS_MAX ? undefined : values.filter(isScalar).map((each) => encodeKey(each));
+    return event.operation & this.decidable ? keysAt(bodyOf(event), this.#steps) : undefined;
   }
+}
+
+/** The keys of the values that an equality on the path would match, or undefined if only a filter can tell. */
+export function keysAt(document: Doc, steps: readonly string[]): readonly Key[] | undefined {
+  let value: Value | undefined = document;
+  for (const step of steps) {
+    if (isArray(value)) return undefined;
+    value = value instanceof Doc ? value.get(step) : undefined;
+  }
+  const values = isArray(value) ? value : [value];
+  return values.length > ARRAY_KEYS_MAX ? undefined : values.filter(isScalar).map((each) => encodeKey(each));
 }
 
 /** No equality asks for these, and they may be of any size. */
@@ -40,6 +50,6 @@ const isScalar = (value: Value | undefined): value is Value =>
 
 /** Only an event that the sieve gives one of the keys, or cannot sort, may pass. */
 export interface Equality {
-  readonly sieve: Sieve;
+  readonly sieve: Sorter;
   readonly keys: readonly Key[];
 }

@@ -16,6 +16,7 @@ export class Catalog {
   readonly #stored: SavedMap<Namespace, StoredCollection>;
   readonly #present = new Map<Namespace, Collection>();
   readonly #bySpace = new Map<Space, Collection>();
+  readonly #byUuid = new Map<string, Collection>();
   readonly #byDatabase = new Map<string, Set<Collection>>();
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
@@ -39,6 +40,17 @@ export class Catalog {
 
   inSpace(space: Space): Collection | undefined {
     return this.#bySpace.get(space);
+  }
+
+  /** A rename keeps the UUID, so this finds a collection under any name. It is quickest given the present one. */
+  withUuid(uuid: Buffer, likelyName: Namespace): Collection | undefined {
+    const named = this.get(likelyName);
+    return named?.uuid?.equals(uuid) ? named : this.#byUuid.get(uuid.toString('hex'));
+  }
+
+  /** Whether a write to the namespace would keep images. */
+  keepsImages(namespace: Namespace): boolean {
+    return this.get(namespace)?.keepsImages ?? false;
   }
 
   at(namespace: Namespace, time: ClusterTime): Collection | undefined {
@@ -118,6 +130,7 @@ export class Catalog {
     const database = databaseOf(collection.namespace);
     this.#present.set(collection.namespace, collection);
     this.#bySpace.set(collection.space, collection);
+    if (collection.uuid) this.#byUuid.set(collection.uuid.toString('hex'), collection);
     this.#byDatabase.set(database, (this.#byDatabase.get(database) ?? new Set<Collection>()).add(collection));
     return collection;
   }
@@ -130,6 +143,7 @@ export class Catalog {
     this.#stored.delete(namespace);
     this.#present.delete(namespace);
     if (collection) this.#bySpace.delete(collection.space);
+    if (collection?.uuid) this.#byUuid.delete(collection.uuid.toString('hex'));
     const siblings = this.#byDatabase.get(databaseOf(namespace));
     if (collection && siblings?.delete(collection) && siblings.size === 0) {
       this.#byDatabase.delete(databaseOf(namespace));

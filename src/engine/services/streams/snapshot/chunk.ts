@@ -1,19 +1,12 @@
 import { Doc } from '../../../base/bson/document.js';
-import { KEY_END, type Key, type Span } from '../../../base/bson/key.js';
 import { Type, type Value } from '../../../base/bson/value.js';
 import { BsonWriter } from '../../../base/bson/writer.js';
-import { bucketOf, holdsBucket, type Share } from '../../../base/keys/share.js';
 import { type ClusterTime, dateOf, toTimestamp } from '../../../base/time/cluster-time.js';
 import type { Found } from '../../../execution/reads/reader.js';
-import type { Snapshot } from '../../../execution/reads/snapshot.js';
+import type { Predicate } from '../../../query/match/compile.js';
 import { elementsOf, namespaceDocument, uuidValue } from '../../../storage/history/encoder.js';
-import type { Collection } from '../../../storage/state/collection.js';
-import { keyAfter, type Scanned } from '../../../storage/store/versioned-table.js';
 import type { StreamPlan } from '../plan.js';
-
-export const COPY_CHUNK_DOCUMENTS = 1000;
-/** How many keys one share looks through at a time. */
-const KEYS_MAX = 8192;
+import type { DocumentSource, Rows } from './source.js';
 
 /** Covers the names of an event's fields, and a short `_id`. */
 const FRAME_BYTES = 96;
@@ -28,29 +21,22 @@ export class Chunk {
   readonly #beforeDocument: Buffer;
   readonly #afterDocument: Buffer;
   readonly #afterKey: Buffer;
+  /** The filter of a live query. */
+  readonly matches: Predicate | undefined;
+  readonly rows: readonly Found[];
+  readonly isLast: boolean;
 
-  private constructor(
-    collection: Collection,
-    time: ClusterTime,
-    isExpanded: boolean,
-    readonly rows: readonly Found[],
-    readonly isLast: boolean,
-  ) {
-    this.#beforeDocument = elementsOf({ operationType: 'insert', ...timesOf(time) });
+  constructor({ collection, snapshot }: DocumentSource, { rows, isLast }: Rows, { options, live }: StreamPlan) {
+    this.rows = rows;
+    this.isLast = isLast;
+    this.matches = live?.predicateFor(collection);
+    this.#beforeDocument = elementsOf({ operationType: 'insert', ...timesOf(snapshot.time) });
     this.#afterDocument = elementsOf({ ns: namespaceDocument(collection.namespace) });
     this.#afterKey = elementsOf({
-      collectionUUID: isExpanded ? uuidValue(collection.uuid) : undefined,
+      collectionUUID: options.isExpanded ? uuidValue(collection.uuid) : undefined,
       snapshot: true,
+      live: live && 'enter',
     });
-  }
-
-  /** It is empty only if it is the last. */
-  static async read(snapshot: Snapshot, collection: Collection, after: Key, { options, features }: StreamPlan) {
-    let scanned: Scanned<Found> = { rows: [], rest: { from: keyAfter(after), to: KEY_END } };
-    while (scanned.rest && scanned.rows.length === 0) {
-      scanned = await scanShare(snapshot, collection, scanned.rest, features.share);
-    }
-    return new Chunk(collection, snapshot.time, options.isExpanded, scanned.rows, !scanned.rest);
   }
 
   /** The `insert` that stands for one of its documents. */
@@ -71,28 +57,4 @@ export class Chunk {
     writer.end(start);
     return Doc.read(writer.finish());
   }
-}
-
-/** A share is picked out by its keys, so that the documents of the others are not read. */
-async function scanShare(
-  snapshot: Snapshot,
-  collection: Collection,
-  span: Span,
-  share: Share | undefined,
-): Promise<Scanned<Found>> {
-  const isOwn = (key: Key) => !share || holdsBucket(share, bucketOf(key));
-  const keys =
-    share && (await snapshot.scanKeys(collection, span, Math.min(share.of * COPY_CHUNK_DOCUMENTS, KEYS_MAX)));
-  if (!keys) {
-    const scan = { span, reverse: false, rowsMax: COPY_CHUNK_DOCUMENTS };
-    const { rows, rest } = await snapshot.scan(collection, undefined, scan);
-    return { rows: rows.filter(({ key }) => isOwn(key)), rest };
-  }
-  const own = keys.rows.filter(isOwn);
-  const documents = await snapshot.fetch(collection, own);
-  const rows = documents.flatMap((document, at) =>
-    document ? [{ key: own[at] as Key, id: own[at] as Key, document }] : [],
-  );
-  const unread = own[documents.length];
-  return { rows, rest: unread === undefined ? keys.rest : { from: unread, to: span.to } };
 }

@@ -3,6 +3,7 @@ import type { Binary } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { databaseOf, isInternalDatabase, type Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
+import { Operation } from '../../../base/time/operation.js';
 import type { Core } from '../../../cluster/core.js';
 import { isTooOld } from '../../../cluster/holders.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
@@ -34,6 +35,7 @@ import {
   NO_KEY,
   pastDocument,
 } from './progress.js';
+import { DocumentSource } from './source.js';
 
 /** Documents are read at a position for about this long. Then the stream catches up, so that it never lags far. */
 const POSITION_AGE_MS_MAX = 500;
@@ -57,6 +59,7 @@ export class Copy {
   #moment: Moment | undefined;
   /** What is left of a chunk, for as long as memory is not needed. */
   #chunk: WeakRef<Chunk> | undefined;
+  #source: DocumentSource | undefined;
   /** The client has had something of this time, or must have before the copy goes on. */
   #notBefore: ClusterTime;
 
@@ -112,7 +115,7 @@ export class Copy {
   }
 
   async #sendChunk(snapshot: Snapshot, collection: Collection, batch: BatchBuilder): Promise<void> {
-    const chunk = this.#chunk?.deref() ?? (await Chunk.read(snapshot, collection, this.#progress.last.key, this.plan));
+    const chunk = this.#chunk?.deref() ?? (await this.#readChunk(snapshot, collection));
     this.#chunk = undefined;
     for (let row = chunk.rows[chunk.passedCount]; row; row = chunk.rows[++chunk.passedCount]) {
       if (this.#offer(chunk, row, snapshot.time, batch)) continue;
@@ -120,6 +123,23 @@ export class Copy {
       return;
     }
     if (chunk.isLast) this.#endCollection();
+  }
+
+  async #readChunk(snapshot: Snapshot, collection: Collection): Promise<Chunk> {
+    const { core, plan } = this;
+    if (this.#source?.snapshot !== snapshot || this.#source.collection !== collection) {
+      this.#source = new DocumentSource(
+        snapshot,
+        collection,
+        core.state.ranges.totals(collection.space).documents,
+        plan,
+      );
+    }
+    return new Chunk(
+      this.#source,
+      await this.#source.read(this.#progress.last.key, new Operation(core.scheduler)),
+      plan,
+    );
   }
 
   #moveTo(progress: CopyProgress): void {
@@ -168,7 +188,10 @@ export class Copy {
   #offer(chunk: Chunk, { key, document }: Found, time: ClusterTime, batch: BatchBuilder): boolean {
     const before = this.#progress;
     const after = pastDocument(before, key, time);
-    const event = this.plan.pipeline.run(chunk.eventOf(document, this.#tokenOf(after, time)), true);
+    const event =
+      chunk.matches?.(document) === false
+        ? undefined
+        : this.plan.pipeline.run(chunk.eventOf(document, this.#tokenOf(after, time)), true);
     if (event && event.byteLength > EVENT_BYTES_MAX) {
       if (!this.#offerFragments(event, after, time, batch)) return false;
     } else if (before.fragments > 0) throw noLongerSplit();
@@ -196,6 +219,7 @@ export class Copy {
     // Until its end is delivered the copy stays under way, by waiting for a collection that does not exist.
     this.#progress = { ...this.#progress, through: AFTER_ALL, pending: isDelivered ? [] : [AFTER_ALL] };
     this.#moment = undefined;
+    this.#source = undefined;
   }
 
   #tokenOf(progress: CopyProgress, time: ClusterTime): Doc {

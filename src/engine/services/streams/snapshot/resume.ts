@@ -9,7 +9,6 @@ import { comparePositions, endOf, type Token, TokenKind } from '../../../storage
 import { readPage } from '../../placement/pages.js';
 import type { StreamPlan } from '../plan.js';
 import { tokenNotFound } from '../resuming.js';
-import { COPY_CHUNK_DOCUMENTS } from './chunk.js';
 import {
   AFTER_ALL,
   type CollectionId,
@@ -20,6 +19,7 @@ import {
   type LastKey,
   parseProgress,
 } from './progress.js';
+import { COPY_CHUNK_DOCUMENTS } from './source.js';
 
 const DELETES: Selection = {
   namespace: undefined,
@@ -30,19 +30,19 @@ const DELETES: Selection = {
 
 /** How far the copy had come when the token was given out. Undefined for a stream that makes no copy. */
 export async function progressAt(core: Core, plan: StreamPlan, token: Token): Promise<CopyProgress | undefined> {
-  const { copies, share } = plan.features;
-  if (!copies) {
+  if (!plan.features.copies) {
     if (token.copy)
       throw tokenNotFound('it is from the middle of a snapshot, and needs { $tesela: { snapshot: true } }');
     return undefined;
   }
-  const first = firstProgress(plan.scope.name, share);
+  const first = firstProgress(plan.scope.name, plan.features);
   // What has the name after an invalidate is another collection, which a rename may have brought in full.
   if (token.kind === TokenKind.invalidate) return first;
   if (!token.copy) return { ...first, through: AFTER_ALL };
 
   const progress = parseProgress(token.copy);
   if (progress.binding !== first.binding) throw tokenNotFound('it is from the snapshot of another scope or partition');
+  if (progress.query !== first.query) throw tokenNotFound('it is from the snapshot of another live query');
   if (progress.fragments > 0 && token.time < core.replica.snapshotFloor) {
     throw new CommandError(
       'ChangeStreamFatalError',
