@@ -34,6 +34,7 @@ export const SERVER_CODE = {
   SnapshotTooOld: 239,
   InvalidResumeToken: 260,
   ChangeStreamHistoryLost: 286,
+  DuplicateKey: 11000,
   UnknownPipelineStage: 40324,
   RoleExists: 51002,
   ConsumerOvertaken: 50_000_001,
@@ -62,7 +63,7 @@ export class Failure extends Error {
 
 /** The code with which a node refused a command, if that is what this error is. */
 export function serverCodeOf(error: unknown): number | undefined {
-  const isRefusal = error instanceof Error && error.name === 'MongoServerError' && 'code' in error;
+  const isRefusal = error instanceof Error && /^Mongo(Server|WriteConcern)Error$/.test(error.name) && 'code' in error;
   return isRefusal ? Number(error.code) : undefined;
 }
 

@@ -30,7 +30,7 @@ A pipe, or --json, gets what \`status --json\` prints, on one line at each inter
       const { showScreen } = await import('../cli/top/screen.js');
       await showScreen(feed, flags.interval, () => stop.abort());
     } else {
-      const { writeToStdout } = await import('../cli/watch/output.js');
+      const { writeToStdout } = await import('../cli/output/stdout.js');
       for await (const { overview } of feed) {
         if (!(await writeToStdout(`${formatResult(toStatusResult(overview))}\n`))) break;
       }

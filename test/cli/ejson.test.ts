@@ -55,7 +55,8 @@ test("a printed line gives the same bytes back through the driver's own parser",
 test('a printed line keeps the order of any field names, and holds nothing that a terminal obeys', () => {
   const name = fc.oneof(
     fc.nat(20).map(String),
-    text.filter((name) => !/^\$|\0/.test(name)),
+    text.filter((name) => !name.includes('\0')),
+    fc.constantFrom('$oid', '$date', '$numberLong', '$ref'),
   );
   fc.assert(
     fc.property(valuesNamed(name), (value) => {
@@ -103,6 +104,15 @@ test('output many times larger than its BSON is whole', () => {
 test.each([
   ['9007199254740993', '{"$numberLong":"9007199254740993"}'],
   ['[NaN, -Infinity]', '[{"$numberDouble":"NaN"},{"$numberDouble":"-Infinity"}]'],
+  [
+    '[-0, 1e3, 2147483648, 0.30000000000000004]',
+    '[{"$numberDouble":"-0.0"},{"$numberDouble":"1000.0"},{"$numberLong":"2147483648"},0.30000000000000004]',
+  ],
+  [
+    '[ISODate("2026-03-01T09:30"), {"$date": 1}]',
+    '[{"$date":"2026-03-01T09:30:00.000Z"},{"$date":"1970-01-01T00:00:00.001Z"}]',
+  ],
+  ['{"$binary": "AQI=", "$type": "80"}', '{"$binary":{"base64":"AQI=","subType":"80"}}'],
   ['5.0', '{"$numberDouble":"5.0"}'],
   [
     `\ufeff// paid\r\n{estado: 'it\\'s "ok"', /* big */ a.b: {$gt: 1,},};`,
@@ -131,8 +141,25 @@ test.each([
   ['{"$numberInt": "x"}', /Bad \$numberInt/],
   ['{"$numberLong": "9223372036854775808"}', /Bad \$numberLong/],
   ['{"$date": "soon"}', /Bad \$date/],
+  ['{"$date": "01/02/2024"}', /Bad \$date/],
+  ['{"$date": "2026-02-30T00:00:00Z"}', /Bad \$date/],
+  ['{"$binary": {"base64": "!", "subType": "00"}}', /Bad \$binary/],
+  ['"\\ud800"', /surrogate/],
+  ['{"a\\u0000": 1}', /field name/],
+  ['1e999', /too large/],
+  ['[01]', /Expected/],
+  [`{${Array.from({ length: 50 }, (_, n) => `f${n % 49}: 1`)}}`, /"f0" is given twice/],
   ['{"$oid": "12"}', /Bad \$oid/],
   ['['.repeat(100_000), /nesting/],
 ])('bad JSON is refused with its cause (%#)', (typed, message) => {
   expect(() => parseJson(typed)).toThrow(message);
+});
+
+test('a decimal fraction is read as the double that JavaScript gives it', () => {
+  fc.assert(
+    fc.property(fc.stringMatching(/^-?(0|[1-9]\d{0,9})\.\d{1,9}$/), (text) => {
+      expect(parseJson(text).value).toBe(Number(text));
+    }),
+    { seed: 3, numRuns: 2000 },
+  );
 });

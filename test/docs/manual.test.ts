@@ -16,13 +16,13 @@ const withoutClock = (line) => line.replace(/^(\S+ )?\d\d:\d\d:\d\d/, '').trimEn
 test("the README's quick start prints the event that it shows", async () => {
   const node = await TestNode.start();
   onTestFinished(() => node.dispose());
-  const { code, output } = examplesOf('../README.md').find(({ code }) => code.includes('insertOne'));
-  const script = `cd '${process.cwd()}'\n${code.replace('mongodb://127.0.0.1:27017', node.uri)}`;
+  const { code, output } = examplesOf('../README.md').find(({ code }) => code.includes('import shop.orders'));
+  const script = `cd '${process.cwd()}'\n${code}`;
 
   const ended = await new User(node.uri).shellInTerminal(script).ended;
   expect(ended.code, ended.stdout).toBe(0);
   const screen = stripVTControlCharacters(ended.stdout).split(/[\r\n]+/);
-  expect(output).toHaveLength(2);
+  expect(output).toHaveLength(4);
   expect(screen.map(withoutClock)).toEqual(expect.arrayContaining(output.map(withoutClock)));
 });
 

@@ -59,11 +59,36 @@ export function fieldOf(document: RawValue | undefined, asciiName: string): RawV
 
 export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, bytes });
 
+/** Of a stored document, or of an event's `documentKey`, which always have one. */
+export const idOf = (document: Buffer): RawValue => fieldOf(asDocument(document), '_id') as RawValue;
+
 export function documentOf(fields: readonly RawField[]): Buffer {
   const bytes = Buffer.concat([Buffer.alloc(4), ...fields.map((field) => field.element), Buffer.alloc(1)]);
   bytes.writeInt32LE(bytes.length);
   return bytes;
 }
+
+/** A document of these names and values, in this order. */
+export function documentFrom(entries: Iterable<readonly [string, RawValue]>): RawValue {
+  const fields = [...entries];
+  const length = fields.reduce((sum, [name, { bytes }]) => sum + 2 + Buffer.byteLength(name) + bytes.length, 5);
+  const document = Buffer.allocUnsafe(length);
+  let at = document.writeInt32LE(length);
+  for (const [name, { type, bytes }] of fields) {
+    document[at++] = type;
+    at += document.write(name, at);
+    document[at++] = 0;
+    document.set(bytes, at);
+    at += bytes.length;
+  }
+  document[at] = 0;
+  return asDocument(document);
+}
+
+export const arrayFrom = (items: readonly RawValue[]): RawValue => ({
+  type: Type.array,
+  bytes: documentFrom(items.map((item, index) => [String(index), item])).bytes,
+});
 
 export const stringOf = (value: RawValue | undefined): string | undefined =>
   value?.type === Type.string ? value.bytes.toString('utf8', 4, value.bytes.length - 1) : undefined;

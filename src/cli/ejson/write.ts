@@ -3,11 +3,13 @@ import { int32At } from '../../engine/base/bson/layout.js';
 import { Type } from '../../engine/base/bson/value.js';
 import { printable } from '../output/terminal.js';
 import { pastName, pastValue, type RawValue } from './raw.js';
+import { WRAPPERS } from './wrappers.js';
 
 const code = (character: string): number => character.charCodeAt(0);
 const QUOTE = code('"');
 const COMMA = code(',');
 const COLON = code(':');
+const DOLLAR = code('$');
 const ZERO = code('0');
 const HEX_DIGITS = Buffer.from('0123456789abcdef');
 
@@ -166,7 +168,8 @@ class JsonWriter {
       if (at > start + 4) this.#out[this.#length++] = COMMA;
       const valueAt = pastName(bytes, at + 1);
       if (isNamed) {
-        this.#string(bytes, at + 1, valueAt - 1);
+        if (at === start + 4 && bytes[at + 1] === DOLLAR) this.#firstName(bytes, at + 1, valueAt - 1);
+        else this.#string(bytes, at + 1, valueAt - 1);
         this.#out[this.#length++] = COLON;
       }
       at = this.#value(bytes, type, valueAt);
@@ -174,6 +177,13 @@ class JsonWriter {
     }
     this.#ascii(isNamed ? '}' : ']');
     return at + 1;
+  }
+
+  /** A document that only looks like a wrapper has its `$` escaped, which tells `Transcoder` to leave it a document. */
+  #firstName(bytes: Buffer, start: number, end: number): void {
+    const name = bytes.toString('utf8', start, end);
+    if (WRAPPERS.has(name)) this.#ascii(`"\\u0024${name.slice(1)}"`);
+    else this.#string(bytes, start, end);
   }
 
   #sizedString(bytes: Buffer, at: number): number {

@@ -8,6 +8,8 @@ export interface Scope {
   readonly collection?: string;
 }
 
+export type CollectionName = Required<Scope>;
+
 /** `shop.orders`, `shop`, or for the cluster the empty string. */
 export const namespaceOf = ({ database = '', collection }: Scope): string =>
   collection === undefined ? database : `${database}.${collection}`;
@@ -27,14 +29,22 @@ export function parseScope(input: string): Scope {
 /** Without `ignoreStdin`, oclif takes a missing argument from standard input. */
 export const scopeArg = Args.custom<Scope>({ ignoreStdin: true, parse: async (text) => parseScope(text) });
 
+function parseCollectionName(text: string): CollectionName {
+  const { database, collection } = parseScope(text);
+  if (database && collection) return { database, collection };
+  throw new Failure('usage', `"${text}" names no collection.`, `Write database.collection, such as test.${text}.`);
+}
+
+const COLLECTION_ARG = { description: 'The collection, as database.collection.', ignoreStdin: true };
+
 export const collectionArg = Args.custom<string>({
-  description: 'The collection, as database.collection.',
-  ignoreStdin: true,
-  async parse(text) {
-    const scope = parseScope(text);
-    if (scope.collection) return namespaceOf(scope);
-    throw new Failure('usage', `"${text}" names no collection.`, `Write database.collection, such as test.${text}.`);
-  },
+  ...COLLECTION_ARG,
+  parse: async (text) => namespaceOf(parseCollectionName(text)),
+});
+
+export const collectionNameArg = Args.custom<CollectionName>({
+  ...COLLECTION_ARG,
+  parse: async (text) => parseCollectionName(text),
 });
 
 /** For someone who copied a name out of mongosh, where `db` is a variable and not a database's name. */

@@ -66,7 +66,7 @@ const modeFlag = (modes: string[], summary: string) =>
   });
 
 /** These need the BSON library, which only a watch that runs should wait for. */
-const filters = () => import('./filter-input.js');
+const filters = () => import('../input/json.js');
 
 export const WATCH_FLAGS = {
   'resume-after': resumeFlag({

@@ -1,6 +1,6 @@
 import { toJsonLines } from '../ejson/write.js';
-import { Failure } from '../failure.js';
 import { ProgressLine } from '../output/progress.js';
+import { ignoreStdoutErrors, writeToStdout } from '../output/stdout.js';
 
 /** Where a watch shows its events, and its remarks about them. */
 export interface Output {
@@ -14,23 +14,12 @@ export interface Output {
   close(): void;
 }
 
-export function writeToStdout(chunk: Buffer | string): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    process.stdout.write(chunk, (error?: NodeJS.ErrnoException | null) => {
-      if (!error) resolve(true);
-      else if (error.code === 'EPIPE' || error.code === 'ECONNRESET') resolve(false);
-      else reject(new Failure('failed', `Cannot write the events: ${error.message}`));
-    });
-  });
-}
-
 /** Output that is only ever appended: JSON lines on stdout, unless events are written in another way. */
 export function plainOutput(
   note: (message: string) => void,
   write: Output['write'] = (events) => writeToStdout(toJsonLines(events)),
 ): Output {
-  // Each write reports its own failure. oclif's listener would also throw it, out of everyone's reach.
-  process.stdout.removeAllListeners('error').on('error', () => {});
+  ignoreStdoutErrors();
   const progress = new ProgressLine();
   return {
     write(events) {

@@ -1,7 +1,7 @@
 import { type Fields, isFields, parseJson } from '../ejson/parse.js';
 import { Failure } from '../failure.js';
-import { readTextFile } from '../input/text-file.js';
 import { unquote } from '../units.js';
+import { readTextFile } from './text-file.js';
 
 /** JSON given in place, or in the file that is named, with or without an `@`. */
 async function readJson(input: string): Promise<unknown> {
@@ -27,4 +27,26 @@ export async function readPipeline(input: string): Promise<Fields[]> {
     const problem = `Stage ${index + 1} is not a document with one field, such as {"$match": {…}}.`;
     throw new Failure('usage', problem, 'In a shell, put JSON in single quotes, which keep its $ signs.');
   });
+}
+
+/**
+ * A sort or a projection, as JSON or as names with commas between them.
+ *
+ * @param negated What a name with a minus sign before it stands for. Any other stands for 1.
+ */
+export function parseFieldList(input: string, negated: number): Fields {
+  const text = unquote(input);
+  if (text.startsWith('{')) {
+    const fields = parseJson(text);
+    if (isFields(fields)) return fields;
+  }
+  const names = text.split(',').map((name) => name.trim());
+  if (names.some((name) => !/^-?[^-:=[{"'][^:=]*$/.test(name))) {
+    throw new Failure(
+      'usage',
+      `"${input}" is not a list of fields.`,
+      `Write status,-total or '{"total": ${negated}}'.`,
+    );
+  }
+  return new Map(names.map((name) => (name.startsWith('-') ? [name.slice(1), negated] : [name, 1])));
 }

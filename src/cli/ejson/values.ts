@@ -1,0 +1,20 @@
+import { BSON } from 'mongodb';
+import { Type } from '../../engine/base/bson/value.js';
+import { asDocument, documentFrom, fieldOf, fieldsOf, type RawValue } from './raw.js';
+
+/** A document that keeps its fields in order, which an object does not. The driver serializes it as it stands. */
+export type Fields = Map<string, unknown>;
+
+/** Bytes as a value that can stand in a command, with the order of its fields and the types of its numbers. */
+export function toDriverValue(value: RawValue): unknown {
+  if (value.type === Type.object) return toFields(value);
+  if (value.type === Type.array) return fieldsOf(value).map(toDriverValue);
+  return BSON.deserialize(documentFrom([['v', value]]).bytes, { promoteValues: false, bsonRegExp: true }).v;
+}
+
+export const toFields = (document: RawValue | undefined): Fields =>
+  new Map(fieldsOf(document).map((field) => [field.name, toDriverValue(field)]));
+
+/** The bytes of a value that the driver can serialize. */
+export const rawOf = (value: unknown): RawValue =>
+  fieldOf(asDocument(Buffer.from(BSON.serialize({ v: value }))), 'v') as RawValue;
