@@ -7,6 +7,7 @@ import type { Transaction } from '../engine/execution/transactions/transaction.j
 import type { WriteId } from '../engine/storage/journal/record.js';
 import { refusalOf } from './commands/refused.js';
 import { COMMANDS } from './commands/table.js';
+import { account } from './requests/accounting.js';
 import { awaitReadTime, meetWriteConcern } from './requests/concerns.js';
 import { type Fault, inflict } from './requests/fail-points.js';
 import type { Gateway } from './requests/gateway.js';
@@ -39,6 +40,7 @@ export class Dispatcher implements Responder {
     gateway.startedCount += weight;
     let request: Request | undefined;
     let fault: Fault | undefined;
+    let errorName: string | undefined;
     /** A write may outlast its `wtimeout`, and stays among the running commands until it ends. */
     let work: Promise<Fields> | undefined;
     try {
@@ -48,6 +50,7 @@ export class Dispatcher implements Responder {
       const objection = gateway.guard.objection(request, command.privileges);
       if (objection) await appeal(request, command, objection);
       if (weight) gateway.running.begin(request);
+      if (request.session) gateway.cursors.refreshSession(request.session, request.operation.startedMs);
       fault = gateway.failPoints?.take(
         'failCommand',
         name,
@@ -73,9 +76,12 @@ export class Dispatcher implements Responder {
       );
     } catch (error) {
       await request?.transaction?.abort();
-      return this.#answer(this.#describe(error, request, fault), NOT_OK, request);
+      const failure = this.#describe(error, request, fault);
+      errorName = failure.codeName as string;
+      return this.#answer(failure, NOT_OK, request);
     } finally {
       gateway.runningCount -= weight;
+      if (request && weight) account(request, errorName);
       if (work) void Promise.allSettled([work]).then(() => gateway.running.end(request as Request));
       else if (request) gateway.running.end(request);
     }
@@ -97,6 +103,7 @@ export class Dispatcher implements Responder {
       return this.#describe(new CommandError('InternalError', String(error)), request, fault);
     }
     const { message, code, codeName, details } = error;
+    if (request?.definition.role !== 'monitoring') this.gateway.statistics.countError(codeName);
     const errorLabels = fault?.errorLabels ?? labelsFor(code, request?.activity ?? 'other');
     return { errmsg: message.slice(0, MESSAGE_LENGTH_MAX), code, codeName, ...details, errorLabels };
   }

@@ -18,6 +18,7 @@ const HANDSHAKE = [
   'ping',
   'saslContinue',
   'saslStart',
+  'whatsmyuri',
 ];
 
 beforeAll(async () => {

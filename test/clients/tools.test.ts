@@ -73,7 +73,7 @@ describe('statistics', () => {
 
     expect(after).toMatchObject({ pid: shared.node.process.pid, host: `127.0.0.1:${shared.node.port}` });
     expect(after.opcounters).toMatchObject({
-      insert: before.opcounters.insert + 1,
+      insert: before.opcounters.insert + ORDERS.length,
       query: before.opcounters.query + 1,
     });
     expect(after.metrics.cursor.open.total).toBe(before.metrics.cursor.open.total + 1);
@@ -159,7 +159,7 @@ describe('operations', () => {
     [{ killOp: 1, op: 12 }, 2],
     [{ killOp: 1, op: 'n9:1' }, 70],
     [{ aggregate: 'orders', pipeline: [{ $currentOp: {} }], cursor: {} }, 73],
-    [{ aggregate: 1, pipeline: [{ $currentOp: { idleCursors: true } }], cursor: {} }, 115],
+    [{ aggregate: 1, pipeline: [{ $currentOp: { backtrace: true } }], cursor: {} }, 115],
   ])('%j is refused', async ([command, code]) => {
     await expect(admin().command(command)).rejects.toMatchObject({ code });
   });

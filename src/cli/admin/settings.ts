@@ -4,14 +4,14 @@ import { Failure } from '../failure.js';
 import { formatDuration, formatExactSize, parseDuration, parseSize, unquote, wholeSeconds } from '../units.js';
 import type { Retained } from './admin.js';
 
-/** Seconds, bytes, a count or the name of a mode. Null is `off`. */
+/** A duration, bytes, a count or the name of a mode. Null is `off`. */
 export type Amount = number | string | null;
 
 /** A `config` key, and the cluster parameter behind it. */
 export interface Setting {
   readonly key: string;
   readonly summary: string;
-  readonly unit: 'seconds' | 'bytes' | 'count' | 'mode';
+  readonly unit: 'seconds' | 'milliseconds' | 'bytes' | 'count' | 'mode';
   readonly default: Amount;
   readonly parameter: string;
   /** What lowering it deletes. */
@@ -129,6 +129,16 @@ export const SETTINGS: readonly Setting[] = [
     toParameter: (seconds) => ({ seconds }),
   },
   {
+    key: 'slow-op',
+    summary: 'A command that takes this long is logged, with its plan and counts; off logs none.',
+    unit: 'milliseconds',
+    default: 100,
+    parameter: 'teselaSlowOperation',
+    parse: (text) => (unquote(text).toLowerCase() === 'off' ? null : parseDuration(text)),
+    fromParameter: ({ milliseconds }) => (milliseconds === 'off' ? null : milliseconds),
+    toParameter: (milliseconds) => ({ milliseconds: milliseconds ?? 'off' }),
+  },
+  {
     key: 'topology',
     summary: 'What nodes tell new clients that they are: router, or replica-set for connectors that refuse a router.',
     unit: 'mode',
@@ -162,6 +172,7 @@ export function amountOf(setting: Setting, parameters: Map<string, Document>): A
 export function formatAmount({ unit }: Setting, amount: Amount): string {
   if (typeof amount !== 'number') return amount ?? 'off';
   if (unit === 'count') return String(amount);
+  if (unit === 'milliseconds') return formatDuration(amount);
   return unit === 'seconds' ? formatDuration(amount * 1000) : formatExactSize(amount);
 }
 

@@ -8,6 +8,11 @@ const FEATURES = new Map(
     'search indexes': ['createSearchIndexes', 'dropSearchIndex', 'listSearchIndexes', 'updateSearchIndex'],
     'geospatial queries': ['geoNear', 'geoSearch'],
     'field-level encryption': ['cleanupStructuredEncryptionData', 'compactStructuredEncryptionData'],
+    'restoring users and roles from a dump; create them with `tesela user add` or createUser': [
+      '_mergeAuthzCollections',
+    ],
+    'changing the default read and write concerns': ['setDefaultRWConcern'],
+    'the profiler; slow operations are in the log': ['profile'],
     'capping a collection that exists; create a capped one, and fill it with $merge': [
       'cloneCollectionAsCapped',
       'convertToCapped',

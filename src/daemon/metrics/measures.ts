@@ -1,15 +1,13 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { lagOf } from '../../engine/services/streams/report.js';
 import type { Gateway } from '../requests/gateway.js';
+import { inert } from '../statistics/inert.js';
 
 /** Each is a series that Prometheus stores, so of very many collections or scopes only the greatest are given. */
 const NAMED_SERIES_MAX = 1000;
 const NODE_STATES = ['live', 'joining', 'leaving', 'down'];
 
 type Series = Iterable<readonly [labelValue: string, value: number]>;
-
-/** The format escapes quotes and line breaks, but would pass on what a terminal obeys. */
-const asLabel = (name: string): string => name.replace(/[%\p{Cc}\p{Bidi_Control}]/gu, encodeURIComponent);
 
 /** The values of one scrape. They are read from the node's state then, so no write or read pays for them. */
 class Scrape {
@@ -26,7 +24,7 @@ class Scrape {
   gauges(name: string, help: string, label: string, series: Series): void {
     const gauge = new Gauge({ name: `tesela_${name}`, help, labelNames: [label], registers: [this.registry] });
     const greatest = [...series].sort(([, a], [, b]) => b - a).slice(0, NAMED_SERIES_MAX);
-    for (const [labelValue, value] of greatest) gauge.set({ [label]: asLabel(labelValue) }, value);
+    for (const [labelValue, value] of greatest) gauge.set({ [label]: inert(labelValue) }, value);
   }
 }
 

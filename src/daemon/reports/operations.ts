@@ -1,28 +1,35 @@
 import { identical } from '../../engine/base/bson/compare.js';
 import type { Doc, Fields } from '../../engine/base/bson/document.js';
 import type { FieldReader } from '../../engine/base/bson/fields.js';
+import { effectiveUsersOf } from '../requests/current-op.js';
 import type { Request } from '../requests/request.js';
-import { effectiveUsersOf } from '../requests/running-commands.js';
 import { lsidOf } from '../requests/sessions.js';
 
 /** Every user's, or only those of the request's own. */
 export async function listOperations(
-  { gateway, connection, operation }: Request,
-  ofAllUsers: boolean,
-  isLocal = false,
-): Promise<Doc[]> {
-  const operations = isLocal ? gateway.running.listOwn() : await operation.wait(gateway.running.list());
-  const own = effectiveUsersOf(connection);
-  return operations.filter((each) => ofAllUsers || identical(each.get('effectiveUsers') ?? [], own));
+  { gateway: { running }, connection, operation }: Request,
+  { ofAllUsers = false, isLocal = false, idleCursors = false },
+): Promise<{ operations: Doc[]; unreachable: string[] }> {
+  const { operations, unreachable } = isLocal
+    ? { operations: running.listOwn({ idleCursors }), unreachable: [] }
+    : await operation.wait(running.list({ idleCursors }));
+  const own = effectiveUsersOf(connection.login?.id);
+  const isShown = (each: Doc) => ofAllUsers || identical(each.get('effectiveUsers') ?? [], own);
+  return { operations: operations.filter(isShown), unreachable };
 }
 
 export async function currentOpReport(request: Request, fields: FieldReader): Promise<Fields[]> {
-  const [ofAllUsers = false, isLocal] = [fields.flag('allUsers'), fields.flag('localOps')];
-  // Only running commands are operations here, so these have nothing to add.
+  const options = {
+    ofAllUsers: fields.flag('allUsers'),
+    isLocal: fields.flag('localOps'),
+    idleCursors: fields.flag('idleCursors'),
+  };
+  // Idle connections and sessions are no operations here, so these have nothing to add.
   fields.accept('idleConnections', 'idleSessions', 'truncateOps');
-  fields.refuse('idleCursors', 'backtrace', 'targetAllNodes');
+  fields.refuse('backtrace', 'targetAllNodes');
   fields.finish();
-  return (await listOperations(request, ofAllUsers, isLocal)).map((operation) => Object.fromEntries(operation.fields));
+  const { operations } = await listOperations(request, options);
+  return operations.map((operation) => Object.fromEntries(operation.fields));
 }
 
 /** A node keeps nothing for an idle session, so these are the ones with a command, a cursor or a transaction open. */
@@ -31,7 +38,7 @@ export function sessionsReport({ gateway, engine, connection }: Request, fields:
   fields.refuse('users');
   fields.finish();
   const sessions = new Set([
-    ...gateway.running.sessions,
+    ...gateway.running.own.map(({ session }) => session),
     ...gateway.cursors.sessions,
     ...engine.transactions.openSessions,
   ]);

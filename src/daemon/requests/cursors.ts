@@ -2,12 +2,13 @@ import { randomBytes } from 'node:crypto';
 import type { Doc } from '../../engine/base/bson/document.js';
 import type { Timestamp } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
-import { CURSORS_MAX } from '../../engine/base/limits.js';
+import { CURSORS_MAX, SESSION_LIFETIME_MS } from '../../engine/base/limits.js';
 import { checkRoomForQuery } from '../../engine/base/memory.js';
 import type { Reservation } from '../../engine/base/structures/memory-pool.js';
 import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
+import type { AccountId } from '../../engine/storage/access/account.js';
 import type { Need } from '../../engine/storage/access/actions.js';
 
 export interface Batch {
@@ -30,9 +31,23 @@ export interface Cursor {
   readonly transaction: Transaction | undefined;
   /** Of a snapshot read, repeated in every batch. */
   readonly atClusterTime: Timestamp | undefined;
+  /** How long it may be idle. While its session is in use it stays open all the same. */
   readonly idleMsMax: number;
   /** Undefined while a `getMore` has it. */
   idleSinceMs: number | undefined;
+  /** Behind a load balancer a driver can reach it through this connection alone, so it ends with that. */
+  readonly pinnedTo: { readonly isClosed: boolean } | undefined;
+  /** What `currentOp` shows of the command that opened it. Set once it is known to outlive that command. */
+  opening:
+    | {
+        readonly command: Doc;
+        readonly shape: string | undefined;
+        readonly user: AccountId | undefined;
+        readonly atMs: number;
+      }
+    | undefined;
+  batchCount: number;
+  returnedCount: number;
 }
 
 const SWEEP_MS = 10_000;
@@ -42,14 +57,20 @@ const killed = () => new CommandError('CursorKilled', 'the cursor was killed');
 /** This node's open cursors. */
 export class Cursors {
   readonly #open = new Map<bigint, Cursor>();
-  readonly #sweeper = setInterval(() => this.#closeIdle(), SWEEP_MS);
+  /** The sessions that have cursors, with when each last ran a command on this node or was refreshed. */
+  readonly #sessions = new Map<string, { cursorCount: number; usedMs: number }>();
+  readonly #sweeper = setInterval(() => this.closeIdle(performance.now()), SWEEP_MS);
 
   get openCount(): number {
     return this.#open.size;
   }
 
-  get sessions(): (string | undefined)[] {
-    return [...this.#open.values()].map(({ session }) => session);
+  get sessions(): Iterable<string> {
+    return this.#sessions.keys();
+  }
+
+  entries(): Iterable<[bigint, Cursor]> {
+    return this.#open;
   }
 
   get streamCount(): number {
@@ -71,6 +92,10 @@ export class Cursors {
     // Above 2^62, so that no driver mistakes it for a small number and sends it back as another type.
     const id = (randomBytes(8).readBigUInt64LE() >> 2n) | (1n << 62n);
     this.#open.set(id, cursor);
+    if (cursor.session) {
+      const cursorCount = (this.#sessions.get(cursor.session)?.cursorCount ?? 0) + 1;
+      this.#sessions.set(cursor.session, { cursorCount, usedMs: performance.now() });
+    }
     this.rest(id);
     return id;
   }
@@ -83,13 +108,21 @@ export class Cursors {
     if (cursor.source instanceof QueryCursor) cursor.readAhead.set(cursor.source.heldBytes);
   }
 
+  /** Notes that a session is in use, which keeps its cursors open. */
+  refreshSession(session: string, nowMs: number): void {
+    const use = this.#sessions.get(session);
+    if (use) use.usedMs = nowMs;
+  }
+
   get(id: bigint): Cursor | undefined {
     return this.#open.get(id);
   }
 
   /** Returns whether it was open. */
   kill(id: bigint, reason?: CommandError): boolean {
-    const { source, readAhead } = this.#open.get(id) ?? {};
+    const { source, readAhead, session = '' } = this.#open.get(id) ?? {};
+    const use = this.#sessions.get(session);
+    if (use && --use.cursorCount === 0) this.#sessions.delete(session);
     readAhead?.release();
     if (source instanceof ChangeStream) source.close(reason ?? killed());
     else source?.abandon();
@@ -111,11 +144,13 @@ export class Cursors {
     this.killSessions(undefined);
   }
 
-  #closeIdle(): void {
-    const nowMs = performance.now();
-    for (const [id, { idleSinceMs = nowMs, idleMsMax, transaction }] of this.#open) {
+  closeIdle(nowMs: number): void {
+    for (const [id, { idleSinceMs = nowMs, idleMsMax, transaction, session = '', pinnedTo }] of this.#open) {
       const hasOutlivedTransaction = transaction && transaction.state !== 'open';
-      if (hasOutlivedTransaction || nowMs - idleSinceMs > idleMsMax) this.kill(id);
+      const use = this.#sessions.get(session);
+      const hasLiveSession = use !== undefined && nowMs - use.usedMs <= SESSION_LIFETIME_MS;
+      const hasExpired = nowMs - idleSinceMs > idleMsMax && !hasLiveSession;
+      if (hasOutlivedTransaction || hasExpired || pinnedTo?.isClosed) this.kill(id);
     }
   }
 }

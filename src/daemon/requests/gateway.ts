@@ -8,7 +8,9 @@ import { type AccessOptions, Guard } from '../access/guard.js';
 import { Logins } from '../access/logins.js';
 import type { Backbone } from '../backbone/backbone.js';
 import type { DataDirectory } from '../data-directory.js';
+import { CommandStatistics } from '../statistics/command-statistics.js';
 import { Rates } from '../statistics/rates.js';
+import { SlowLog } from '../statistics/slow-log.js';
 import type { RecentLog } from '../system/recent-log.js';
 import { membershipKey } from '../wire/topology.js';
 import { Cursors } from './cursors.js';
@@ -24,7 +26,7 @@ export interface GatewayOptions extends AccessOptions {
   readonly testCommands: boolean;
   readonly log: Logger;
   readonly recentLog: RecentLog;
-  readonly connections: { readonly openCount: number; readonly acceptedCount: number };
+  readonly connections: { readonly openCount: number; readonly availableCount: number; readonly acceptedCount: number };
 }
 
 /** How long a stopping node waits for commands and transactions to end. */
@@ -40,6 +42,8 @@ export class Gateway {
   readonly streams: StreamDirectory;
   readonly running: RunningCommands;
   readonly rates: Rates;
+  readonly statistics: CommandStatistics;
+  readonly slowLog: SlowLog;
   readonly guard: Guard;
   readonly logins: Logins;
   readonly failPoints: FailPoints | undefined;
@@ -58,6 +62,8 @@ export class Gateway {
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
     this.rates = new Rates(options.engine.tally);
+    this.statistics = new CommandStatistics(options.engine.core.state.catalog);
+    this.slowLog = new SlowLog(options.log);
     this.running = new RunningCommands(options.engine.core, this.cursors);
     this.guard = new Guard(options.engine.core.state.accounts, options);
     this.logins = new Logins(options.engine.core, this.guard);

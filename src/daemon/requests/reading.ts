@@ -10,7 +10,9 @@ import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { Queries } from '../../engine/execution/reads/queries.js';
 import { Snapshot } from '../../engine/execution/reads/snapshot.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
+import { shapeOf } from '../statistics/shape.js';
 import { awaitReadTime } from './concerns.js';
+import { abridged } from './current-op.js';
 import type { Batch, Cursor } from './cursors.js';
 import type { Request } from './request.js';
 
@@ -78,6 +80,9 @@ export function cursorReply(
     (bytes, document) => bytes + document.byteLength + 10,
     CURSOR_FIELDS_BYTES,
   );
+  request.returnedCount = batch.documents.length;
+  cursor.returnedCount += batch.documents.length;
+  cursor.batchCount++;
   if (batch.resumeToken) request.gateway.sentEventCount += batch.documents.length;
   const { namespace: ns, atClusterTime } = cursor;
   return {
@@ -101,7 +106,7 @@ export async function openCursor(
   const { session, transaction, needs, connection, gateway } = request;
   const { batchSize = FIRST_BATCH_DOCUMENTS, singleBatch, idleMsMax = CURSOR_IDLE_MS_MAX } = options;
   const atClusterTime = snapshotTimeOf(request);
-  const cursor = {
+  const cursor: Cursor = {
     source,
     readAhead: new Reservation(MEMORY.queries),
     namespace,
@@ -113,6 +118,10 @@ export async function openCursor(
     atClusterTime,
     idleMsMax,
     idleSinceMs: undefined,
+    pinnedTo: connection.isLoadBalanced ? connection : undefined,
+    opening: undefined,
+    batchCount: 0,
+    returnedCount: 0,
   };
   // A client that will not ask for more must be given all that fits.
   const mayCutShort = !singleBatch && Number.isFinite(batchSize);
@@ -120,12 +129,22 @@ export async function openCursor(
   try {
     const batch = await nextBatch(cursor, batchSize, 0, mayCutShort ? connection.replyReservation : undefined);
     gateway.guard.confirm(request);
-    if (!batch.isLast && !singleBatch) id = gateway.cursors.add(cursor);
+    if (!batch.isLast && !singleBatch) {
+      cursor.opening = describeOpening(request);
+      id = gateway.cursors.add(cursor);
+    }
     return cursorReply(request, 'firstBatch', batch, id, cursor);
   } finally {
     if (id === 0n && source instanceof QueryCursor) source.abandon();
   }
 }
+
+const describeOpening = ({ command, connection, core }: Request): Cursor['opening'] => ({
+  command: abridged(command).detach(),
+  shape: shapeOf(command),
+  user: connection.login?.id,
+  atMs: core.clock.wallMs(),
+});
 
 /** For the list commands. Some clients read only the first batch, so by default it holds all that fits. */
 export const listCursor = (

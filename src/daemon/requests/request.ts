@@ -8,6 +8,7 @@ import { Operation } from '../../engine/base/time/operation.js';
 import type { Core } from '../../engine/cluster/core.js';
 import type { Engine } from '../../engine/engine.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
+import type { WriteResult } from '../../engine/execution/writes/request.js';
 import type { Need } from '../../engine/storage/access/actions.js';
 import { Grants } from '../../engine/storage/access/grants.js';
 import type { WriteId } from '../../engine/storage/journal/record.js';
@@ -17,6 +18,7 @@ import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcer
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
 import { sessionOf } from './sessions.js';
+import { checkApiVersion } from './stable-api.js';
 
 export interface WireCommand {
   /** What its client must hold: see `Privileges` for how to declare it. */
@@ -64,6 +66,18 @@ export class Request {
   replyBytes = 0;
   sequel: Doc | undefined;
 
+  // What it did, for the statistics and the log of slow operations.
+  /** The collection that it works on, once that is known. */
+  subject: Namespace | undefined;
+  returnedCount: number | undefined;
+  written: WriteResult | undefined;
+  /** Of a `getMore`: the query that it goes on with, and how many documents that had examined before. */
+  continued:
+    | { readonly operation: Operation; readonly examinedCount: number; readonly shape: string | undefined }
+    | undefined;
+  /** Whether it is a `getMore` that waits until there is something new. */
+  awaitsChanges = false;
+
   constructor(
     readonly name: string,
     readonly definition: WireCommand,
@@ -107,10 +121,8 @@ export class Request {
     this.operation = new Operation(this.core.scheduler, this.maxTimeMs);
     const mode = fields.document('$readPreference')?.get('mode');
     this.mayLag = mode === 'secondary' || mode === 'nearest';
-    if ((fields.string('apiVersion') ?? '1') !== '1') {
-      throw new CommandError('APIVersionError', 'API version must be "1"');
-    }
-    fields.accept('$clusterTime', 'comment', 'recoveryToken', 'apiStrict', 'apiDeprecationErrors');
+    checkApiVersion(name, command, fields);
+    fields.accept('$clusterTime', 'comment', 'recoveryToken');
   }
 
   /** What its client may do, for a command that shows each user something else. */
@@ -120,7 +132,8 @@ export class Request {
 
   /** The collection that the command's first field names. */
   get namespace(): Namespace {
-    return toNamespace(this.database, this.#name);
+    this.subject ??= toNamespace(this.database, this.#name);
+    return this.subject;
   }
 
   /** For the commands on `admin` whose first field is `database.collection`. */

@@ -47,9 +47,11 @@ export async function write(
   const job = { namespace, statements, ordered, bypassValidation, keepsEmptyTimestamps, variables, itemizes, id };
   fields.refuse('encryptionInformation');
   fields.finish();
+  for (const { kind } of statements) request.gateway.statistics.operations[kind]++;
   if (id) engine.transactions.yieldTo(id);
   const result = await (transaction ? transaction.write(job, operation) : engine.writes.write(job, operation));
   request.operationTime = result.time;
+  request.written = result;
   return result;
 }
 

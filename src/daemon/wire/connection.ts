@@ -28,6 +28,9 @@ const CHUNK_OVERHEAD_BYTES = 256;
 /** Commands that run together hold their memory together. */
 const COHORT_SIZE_MAX = 128;
 
+/** All that this process has exchanged with clients, before any encryption. */
+export const TRAFFIC = { bytesIn: 0, bytesOut: 0, requestCount: 0 };
+
 let lastConnectionId = 0;
 let pollEnd: Promise<void> | undefined;
 let cohortSize = 0;
@@ -61,6 +64,7 @@ export class Connection implements Client {
   refusal: CommandError | undefined;
   /** From the handshake. */
   appName: string | undefined;
+  isLoadBalanced = false;
   /** Ends the wait of the command in progress, for which there is no one left to wait. */
   onClose: (() => void) | undefined;
   /** For the reply that is being made, or has not been taken. */
@@ -115,6 +119,7 @@ export class Connection implements Client {
   }
 
   #receive(chunk: Buffer): void {
+    TRAFFIC.bytesIn += chunk.length;
     // It is read all the same, because a client may not listen until it has sent everything.
     if (this.socket.writableEnded) return;
     this.#chunks.push(chunk);
@@ -178,6 +183,7 @@ export class Connection implements Client {
   }
 
   #answer(message: Buffer, header: Header): Answer | Promise<Answer> {
+    TRAFFIC.requestCount++;
     try {
       return this.responder.answer(readCommand(message, header), this);
     } catch (error) {
@@ -186,11 +192,14 @@ export class Connection implements Client {
   }
 
   #encode(to: Header, answer: Answer, moreToCome: boolean): Buffer {
+    let reply: Buffer;
     try {
-      return writeReply(to, this.#lastRequestId, answer, moreToCome);
+      reply = writeReply(to, this.#lastRequestId, answer, moreToCome);
     } catch (error) {
-      return writeReply(to, this.#lastRequestId, this.responder.refuse(error), moreToCome);
+      reply = writeReply(to, this.#lastRequestId, this.responder.refuse(error), moreToCome);
     }
+    TRAFFIC.bytesOut += reply.length;
+    return reply;
   }
 
   #takeMessage(): Buffer | undefined {

@@ -48,6 +48,10 @@ export class Listener {
     return this.#connections?.size ?? 0;
   }
 
+  get availableCount(): number {
+    return Math.max(0, this.connectionsMax - this.openCount);
+  }
+
   get port(): number {
     return this.#bound.port;
   }

@@ -75,6 +75,9 @@ export function readCommand(message: Buffer, { isLegacy }: Header): Doc {
   return sequences.length > 0 ? Doc.of([...body.fields, ...sequences]) : body;
 }
 
+/** Older drivers send the whole handshake as OP_QUERY, with the login. */
+const LEGACY_COMMAND = /^(hello|isMaster|buildInfo|saslStart|saslContinue|authenticate)$/i;
+
 function readLegacyCommand(message: Buffer): Doc {
   const nameEnd = terminatorAt(message, HEADER_BYTES + 4);
   const [database, collection] = message.toString('utf8', HEADER_BYTES + 4, nameEnd).split('.');
@@ -83,7 +86,7 @@ function readLegacyCommand(message: Buffer): Doc {
   const query = Doc.read(message, queryAt);
   const wrapped = query.get('$query');
   const command = wrapped instanceof Doc ? wrapped : query;
-  if (collection !== '$cmd' || !/^(hello|ismaster)$/i.test(command.fields[0]?.[0] ?? '')) {
+  if (collection !== '$cmd' || !LEGACY_COMMAND.test(command.fields[0]?.[0] ?? '')) {
     throw new CommandError(
       'UnsupportedOpQueryCommand',
       'OP_QUERY is only for the handshake. The driver may need an upgrade.',

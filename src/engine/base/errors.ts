@@ -68,6 +68,7 @@ const CODES = {
   QueryPlanKilled: 175,
   PrimarySteppedDown: 189,
   InvalidIndexSpecificationOption: 197,
+  StaleClusterTime: 209,
   IncompleteTransactionHistory: 217,
   QueryFeatureNotAllowed: 224,
   TransactionTooOld: 225,
@@ -90,6 +91,7 @@ const CODES = {
   ChecksumMismatch: 288,
   QueryExceededMemoryLimitNoDiskUseAllowed: 292,
   APIVersionError: 322,
+  APIStrictError: 323,
   MechanismUnavailable: 334,
   UnsupportedOpQueryCommand: 352,
   CannotConvertIndexToUnique: 359,
@@ -118,6 +120,8 @@ export const codeOf = (name: CodeName): number => CODES[name];
 
 const NAMES = new Map(Object.entries(CODES).map(([name, code]) => [code as number, name]));
 
+export const nameOfCode = (code: number): string => NAMES.get(code) ?? `Location${code}`;
+
 /** A failure that a client caused or must hear about. Our own bugs are assertions instead. */
 export class CommandError extends Error {
   readonly code: number;
@@ -134,7 +138,7 @@ export class CommandError extends Error {
   ) {
     super(message);
     this.code = typeof code === 'number' ? code : CODES[code];
-    this.codeName = NAMES.get(this.code) ?? `Location${this.code}`;
+    this.codeName = nameOfCode(this.code);
   }
 
   is(name: CodeName): boolean {

@@ -47,6 +47,8 @@ export const SNAPSHOT_WINDOW_MS = 120_000;
 export const SESSION_LIFETIME_MS = 30 * 60_000;
 /** A cursor that nobody reads for this long is closed. */
 export const CURSOR_IDLE_MS_MAX = 10 * 60_000;
+/** The default of the setting `slow-op`, which is MongoDB's. */
+export const SLOW_OPERATION_MS = 100;
 
 /** On one node, streams included. */
 export const CURSORS_MAX = 100_000;

@@ -3,6 +3,7 @@ import { formatValue } from '../../../engine/base/bson/format.js';
 import { wholeNumber } from '../../../engine/base/bson/numbers.js';
 import { integer, isArray, type Value } from '../../../engine/base/bson/value.js';
 import { CommandError } from '../../../engine/base/errors.js';
+import { SLOW_OPERATION_MS } from '../../../engine/base/limits.js';
 import { type Settings, TOPOLOGIES } from '../../../engine/storage/journal/record.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -85,6 +86,16 @@ const PARAMETERS = new Map<string, Parameter>([
       parse: (value) => ({
         repairAfterSeconds: bounded(onlyField(value, 'seconds'), 'seconds', 1, RETENTION_SECONDS_MAX),
       }),
+    },
+  ],
+  [
+    'teselaSlowOperation',
+    {
+      show: ({ slowOperationMs: ms = SLOW_OPERATION_MS }) => ({ milliseconds: ms === null ? 'off' : integer(ms) }),
+      parse(value) {
+        const ms = onlyField(value, 'milliseconds');
+        return { slowOperationMs: ms === 'off' ? null : bounded(ms, 'milliseconds', 0, Number.MAX_SAFE_INTEGER) };
+      },
     },
   ],
   [

@@ -1,4 +1,5 @@
 import { CommandError } from '../../../engine/base/errors.js';
+import { TailingCursor } from '../../../engine/execution/reads/tailing.js';
 import { ChangeStream } from '../../../engine/services/streams/stream.js';
 import type { Cursor } from '../../requests/cursors.js';
 import { inflict } from '../../requests/fail-points.js';
@@ -20,11 +21,17 @@ export const getMore: WireCommand = {
     const batchSize = fields.count('batchSize') || Number.POSITIVE_INFINITY;
     fields.finish();
     const cursor = checkOut(request, id, namespace);
+    request.subject = namespace;
+    request.awaitsChanges = cursor.source instanceof ChangeStream || cursor.source instanceof TailingCursor;
     if (cursor.source instanceof ChangeStream) {
       request.activity = 'stream';
       // Nobody would receive the batch, and the driver resumes with a new cursor.
       connection.onClose = () => gateway.cursors.kill(id);
-    } else cursor.source.resume(request.maxTimeMs);
+    } else {
+      const { operation } = cursor.source;
+      request.continued = { operation, examinedCount: operation.examinedCount, shape: cursor.opening?.shape };
+      cursor.source.resume(request.maxTimeMs);
+    }
 
     try {
       const fault = gateway.failPoints?.take('failGetMoreAfterCursorCheckout', 'getMore', namespace, connection);

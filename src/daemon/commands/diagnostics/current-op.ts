@@ -17,7 +17,11 @@ export const currentOp: WireCommand = {
     const ofAllUsers = !fields.flag('$ownOps');
     fields.accept('$all');
     const matches = compileFilter(Doc.of(fields.rest()), PLAIN_ENVIRONMENT);
-    return { inprog: (await listOperations(request, ofAllUsers)).filter((each) => matches(each)) };
+    const { operations, unreachable } = await listOperations(request, { ofAllUsers });
+    return {
+      inprog: operations.filter((each) => matches(each)),
+      unreachable: unreachable.length > 0 ? unreachable : undefined,
+    };
   },
 };
 

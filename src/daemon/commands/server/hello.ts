@@ -25,6 +25,7 @@ export const hello: WireCommand = {
     const application = fields.document('client')?.get('application');
     const appName = application instanceof Doc ? application.get('name') : undefined;
     if (typeof appName === 'string') connection.appName = appName;
+    connection.isLoadBalanced ||= fields.flag('loadBalanced') ?? false;
 
     const known = fields.document('topologyVersion');
     const waitMs = fields.count('maxAwaitTimeMS');
@@ -41,6 +42,8 @@ export const hello: WireCommand = {
       [name === 'hello' ? 'isWritablePrimary' : 'ismaster']: member?.isPrimary ?? true,
       ...(member?.fields ?? { msg: 'isdbgrid' }),
       topologyVersion,
+      // By this a driver behind a load balancer tells the nodes apart.
+      serviceId: connection.isLoadBalanced ? gateway.processId : undefined,
       maxBsonObjectSize: DOCUMENT_BYTES_MAX,
       maxMessageSizeBytes: MESSAGE_BYTES_MAX,
       maxWriteBatchSize: WRITE_BATCH_STATEMENTS_MAX,

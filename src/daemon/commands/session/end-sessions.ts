@@ -1,9 +1,8 @@
-import { Doc } from '../../../engine/base/bson/document.js';
 import { isArray } from '../../../engine/base/bson/value.js';
-import { CommandError, unsupported } from '../../../engine/base/errors.js';
+import { unsupported } from '../../../engine/base/errors.js';
 import { ANY_PRIVILEGE, onCluster } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
-import { sessionOf } from '../../requests/sessions.js';
+import { sessionsIn } from '../../requests/sessions.js';
 
 /** Ends the commands, transactions and cursors that these sessions, or all, have on this node. */
 async function end(request: Request, sessions: ReadonlySet<string> | undefined) {
@@ -17,13 +16,7 @@ async function end(request: Request, sessions: ReadonlySet<string> | undefined) 
 
 export const endSessions: WireCommand = {
   privileges: ANY_PRIVILEGE,
-  run(request) {
-    const { argument, name } = request;
-    if (!isArray(argument) || !argument.every((lsid) => lsid instanceof Doc)) {
-      throw new CommandError('TypeMismatch', `${name} takes a list of session ids`);
-    }
-    return end(request, new Set(argument.map((lsid) => sessionOf(lsid, request.connection))));
-  },
+  run: (request) => end(request, new Set(sessionsIn(request))),
 };
 
 export const killAllSessions: WireCommand = {

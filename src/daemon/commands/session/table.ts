@@ -1,6 +1,7 @@
 import { abortTransaction } from './abort-transaction.js';
 import { commitTransaction } from './commit-transaction.js';
 import { endSessions, killAllSessions } from './end-sessions.js';
+import { refreshSessions, startSession } from './start-session.js';
 
 export const SESSION_COMMANDS = {
   abortTransaction,
@@ -8,4 +9,6 @@ export const SESSION_COMMANDS = {
   endSessions,
   killAllSessions,
   killSessions: endSessions,
+  refreshSessions,
+  startSession,
 };

@@ -82,11 +82,17 @@ const VIEWS = new Map<Namespace, (state: ClusterState) => Fields[]>([
 /** A connector that found it empty would wait on it for ever. */
 const OPLOG = 'local.oplog.rs';
 
+/** A dump that found them empty would lose every user without a word. */
+const ACCOUNT_COLLECTIONS = new Set(['admin.system.users', 'admin.system.roles']);
+
 export const CONFIG_VIEWS: readonly Namespace[] = [...VIEWS.keys()];
 
 /** Undefined unless the namespace is one of them. */
 export function readConfigView(state: ClusterState, namespace: Namespace): Doc[] | undefined {
   if (namespace === OPLOG) throw unsupported('reading the oplog; use a change stream');
+  if (ACCOUNT_COLLECTIONS.has(namespace)) {
+    throw unsupported(`reading ${namespace}; use usersInfo and rolesInfo, or \`tesela backup\` to save them`);
+  }
   return VIEWS.get(namespace)?.(state).map(Doc.from);
 }
 

@@ -27,7 +27,7 @@ export class TailingCursor extends QueryCursor {
     namespace: Namespace,
     request: FindRequest,
     operation: Operation,
-    private readonly awaitsData: boolean,
+    readonly awaitsData: boolean,
   ) {
     super(tail(core, namespace, request, operation), operation, request.limit);
   }

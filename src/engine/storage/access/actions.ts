@@ -2,6 +2,7 @@
 export const ACTIONS = [
   'addShard',
   'anyAction',
+  'appendOplogNote',
   'bypassDocumentValidation',
   'changeCustomData',
   'changeOwnCustomData',

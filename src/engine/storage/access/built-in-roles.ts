@@ -70,6 +70,7 @@ const CLUSTER_MANAGER = [
   on(
     CLUSTER,
     'addShard',
+    'appendOplogNote',
     'getClusterParameter',
     'getDefaultRWConcern',
     'listSessions',
@@ -91,7 +92,7 @@ const HOST_MANAGER = [
 const CLUSTER_ADMIN = [...CLUSTER_MONITOR, ...CLUSTER_MANAGER, ...HOST_MANAGER, on(EVERY_DATABASE, 'dropDatabase')];
 const BACKUP = [
   on(ANY_RESOURCE, ...INSPECT, 'find'),
-  on(CLUSTER, 'getParameter', 'listDatabases', 'serverStatus', 'teselaBackup'),
+  on(CLUSTER, 'appendOplogNote', 'getParameter', 'listDatabases', 'serverStatus', 'teselaBackup'),
 ];
 const RESTORE = [
   on(

@@ -237,6 +237,8 @@ export interface Settings {
   readonly balances: boolean;
   /** How long a node may be down before its replicas are made again elsewhere. */
   readonly repairAfterSeconds: number;
+  /** A command that takes this long is logged. Null logs none. It is `SLOW_OPERATION_MS` until it is set. */
+  readonly slowOperationMs?: number | null;
   /** A router, until it is set. */
   readonly topology?: Topology;
 }
