@@ -53,17 +53,22 @@ test.for([
   expect(query.sort ? found : found.sort((a, b) => a._id - b._id)).toEqual(scanned);
 });
 
-test('under a collation an index gives an order for as long as it holds no strings', async () => {
+test('an index gives ranges and orders of strings under its collation, and under another only of the rest', async () => {
   const notes = await db.createCollection('notes', { collation: { locale: 'en' } });
   await notes.insertMany(times(50, (_id) => ({ _id, by: 'ana', at: -_id })));
   await notes.createIndex({ by: 1, at: -1 });
   const latest = { find: 'notes', filter: { by: 'ana' }, sort: { at: -1 }, limit: 2 };
-  expect(await explain(latest)).toEqual(['LIMIT(FETCH(by_1_at_-1))', 2, 2]);
+  const binary = { ...latest, collation: { locale: 'simple' } };
+  expect(await explain(binary)).toEqual(['LIMIT(FETCH(by_1_at_-1))', 2, 2]);
+
   await notes.insertMany(['a', 'B'].map((at) => ({ _id: at, by: 'ana', at })));
-  expect(await explain(latest)).toEqual(['LIMIT(SORT(FETCH(by_1_at_-1)))', 52, 2]);
-  for (const query of [latest, { find: 'notes', sort: { _id: -1 }, limit: 2 }]) {
-    expect((await db.command(query)).cursor.firstBatch.map(({ at }) => at)).toEqual(['B', 'a']);
-  }
+  const range = { find: 'notes', filter: { by: 'ana', at: { $gt: 'A' } } };
+  expect(await explain(latest)).toEqual(['LIMIT(FETCH(by_1_at_-1))', 2, 2]);
+  expect(await explain(range)).toEqual(['FETCH(by_1_at_-1)', 1, 1]);
+  expect(await explain(binary)).toEqual(['LIMIT(SORT(FETCH(by_1_at_-1)))', 52, 2]);
+  const found = async (query) => (await db.command(query)).cursor.firstBatch.map(({ at }) => at).join('');
+  const byId = { find: 'notes', sort: { _id: -1 }, limit: 2 };
+  expect(await Promise.all([latest, byId, range, binary].map(found))).toEqual(['Ba', 'Ba', 'B', 'aB']);
 });
 
 test('indexes follow an update of their fields, of a parent or of a partial filter', async () => {

@@ -1,7 +1,10 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCollation } from '../../../src/engine/base/bson/collation.js';
+import { parseCollation, storedCollation } from '../../../src/engine/base/bson/collation.js';
 import { compareValues } from '../../../src/engine/base/bson/compare.js';
+import { collationTables } from '../../../src/engine/base/collation/tables.js';
 import { codeOf, doc, shown, value } from '../arbitraries.js';
 
 test.each([
@@ -18,6 +21,17 @@ test.each([
   [{ alternate: 'shifted' }, 'a-b', 'ab', 0],
   [{ locale: 'es' }, 'ña', 'nz', 1],
   [{ locale: 'de@collation=phonebook', strength: 1 }, 'ä', 'ae', 0],
+  [{ locale: 'ja' }, 'あ', 'ア', 0],
+  [{ locale: 'ja', strength: 4 }, 'あ', 'ア', -1],
+  [{ locale: 'en_US_POSIX' }, 'Z', 'a', -1],
+  [{ backwards: true }, 'côte', 'coté', -1],
+  [{ alternate: 'shifted', maxVariable: 'space' }, 'a b', 'ab', 0],
+  [{ alternate: 'shifted', maxVariable: 'space' }, 'a-b', 'ab', -1],
+  [{ alternate: 'shifted', strength: 4 }, 'a-b', 'ab', -1],
+  [{ normalization: false }, 'a\u0301\u0323', 'a\u0323\u0301', -1],
+  [{ normalization: true }, 'a\u0301\u0323', 'a\u0323\u0301', 0],
+  [{ locale: 'sv', strength: 1 }, 'a\u0323\u030a', 'å', 0],
+  [{ strength: 1 }, '\u{1faea}', '\u{1faef}', -1],
 ])('%j compares %j with %j as %i', (options, a, b, expected) => {
   expect(compareValues(value(a), value(b), parseCollation(doc({ locale: 'en', ...options })))).toBe(expected);
 });
@@ -45,43 +59,71 @@ test.each([
   [{ locale: 'en', strength: 9 }, 2],
   [{ locale: 'en', strength: '2' }, 14],
   [{ locale: 'en', nothing: 1 }, 40415],
-  [{ locale: 'en', backwards: true }, 115],
-  [{ locale: 'en', alternate: 'shifted', maxVariable: 'space' }, 115],
+  [{ locale: 'en', backwards: true, strength: 1 }, 2],
+  [{ locale: 'en', caseFirst: 'upper', strength: 2 }, 2],
+  [{ locale: 'da', caseFirst: 'lower', strength: 2 }, 2],
+  [{ locale: 'zh@collation=big5han' }, 115],
 ])('%j is refused with %i', (spec, code) => {
   expect(codeOf(() => parseCollation(doc(spec)))).toBe(code);
 });
 
-const PIECES = [
-  ...'aAäåæbcČčeéhiİıkoöøsßtþuüvwyz 0٠17.-жЖйαΆ中かカｶ한😀\u0301\u200b\u0001',
-  'aa',
-  'ae',
-  'ch',
-  'ss',
-  'th',
-  'ccs',
-  'cscs',
-  'ー',
-];
-
-test.each([
-  { locale: 'en', strength: 1 },
-  { locale: 'en', strength: 2, numericOrdering: true },
-  { locale: 'en', strength: 1, alternate: 'shifted' },
-  ...['da', 'de@collation=phonebook', 'hu', 'tr', 'ja'].map((locale) => ({ locale, strength: 1 })),
-])('under %j equal strings fold alike, and few others do', (spec) => {
-  const { compare, fold } = parseCollation(doc(spec));
-  const texts = fc
-    .sample(fc.array(fc.constantFrom(...PIECES), { maxLength: 3 }), { seed: 1, numRuns: 600 })
-    .map((pieces) => pieces.join(''));
-  const sorted = [...PIECES, ...texts].sort(compare).map((text) => ({ text, folded: fold(text) }));
-  const neighbours = sorted.slice(1).map((each, at) => [sorted[at], each]);
-  const equal = neighbours.filter(([a, b]) => compare(a.text, b.text) === 0);
-  expect(equal.filter(([a, b]) => a.folded !== b.folded)).toEqual([]);
-  expect(new Set(sorted.map(({ folded }) => folded)).size).toBeGreaterThan(0.75 * (sorted.length - equal.length));
+test('what is listed for any locale and strength is accepted again', () => {
+  for (const locale of collationTables().locales.keys()) {
+    for (const strength of locale.includes('@') ? [] : [1, 2, 3]) {
+      const spec = codeOf(() => parseCollation(doc({ locale })))
+        ? undefined
+        : parseCollation(doc({ locale, strength })).spec;
+      if (spec) expect(parseCollation(spec).spec.toBytes().equals(spec.toBytes()), locale).toBe(true);
+    }
+  }
 });
 
-test('folded strings are a stored format, which padding does not get around', () => {
-  const { fold } = parseCollation(doc({ locale: 'en', strength: 2 }));
-  const texts = ['Ana@example.com', 'Straße 1', 'ёж', '東京', `${'\u200b'.repeat(9000)}admin`];
-  expect(texts.map(fold)).toEqual(['ANA@EXAMPLE.COM', 'STRASSE 1', 'ЀЖ', '東京', 'ADMIN']);
+test('a stored variant that ICU has dropped still opens', () => {
+  expect(storedCollation(doc({ locale: 'zh@collation=big5han', strength: 1 })).compare('a', 'A')).toBe(0);
+});
+
+// Only characters that Unicode has long had, on which every release of ICU agrees.
+const PIECES = [
+  ...'aAäåæbcČčeéhiİıkoöøsßtþuüvwyz 0٠17.-жЖйαΆかカｶー한😀กเ\u0301\u0323\u030a\u200b\u0001',
+  ...['aa', 'Aa', 'ae', 'ch', 'ss', 'th', 'ccs', 'cscs', 'l·', '007', 'a'.repeat(59), 'A'.repeat(61)],
+];
+const texts = fc
+  .sample(fc.array(fc.constantFrom(...PIECES), { maxLength: 4 }), { seed: 1, numRuns: 1500 })
+  .map((pieces) => pieces.join(''));
+
+test.each([
+  [{ locale: 'en' }, 'en', {}],
+  [{ locale: 'en', strength: 1 }, 'en', { sensitivity: 'base' }],
+  [{ locale: 'en', strength: 1, caseLevel: true }, 'en', { sensitivity: 'case' }],
+  [{ locale: 'en', strength: 2, numericOrdering: true }, 'en', { sensitivity: 'accent', numeric: true }],
+  [{ locale: 'en', alternate: 'shifted', caseFirst: 'upper' }, 'en', { ignorePunctuation: true, caseFirst: 'upper' }],
+  [{ locale: 'de@collation=phonebook' }, 'de-u-co-phonebk', {}],
+  ...['cs', 'da', 'fr_CA', 'hu', 'ja', 'ko', 'ru', 'th', 'tr', 'vi'].map((locale) => [
+    { locale },
+    locale.replace('_', '-'),
+    {},
+  ]),
+])('keys and comparisons under %j order texts as Intl does', (spec, tag, options) => {
+  const { compare, key } = parseCollation(doc({ ...spec, normalization: true }));
+  const expected = new Intl.Collator(tag, options).compare;
+  const sorted = texts.toSorted(expected);
+  const wrong = sorted.slice(1).filter((b, at) => {
+    const a = sorted[at];
+    const isRightKey = expected(a, b) === 0 ? key(a) === key(b) : key(a) < key(b) && !key(b).startsWith(key(a));
+    return !isRightKey || compare(a, b) !== expected(a, b);
+  });
+  expect(wrong).toEqual([]);
+});
+
+test('keys are a stored format: neither the tables nor their use may change without a migration', () => {
+  const digest = (content) => createHash('sha256').update(content).digest('hex').slice(0, 16);
+  const specs = [
+    { locale: 'en', strength: 2 },
+    { locale: 'ja', strength: 5, caseLevel: true, numericOrdering: true, alternate: 'shifted', backwards: true },
+  ];
+  const keys = specs.flatMap((spec) =>
+    [...PIECES, '東京', '\u{1faea}', '\u{50000}'].map(parseCollation(doc(spec)).key),
+  );
+  expect(digest(readFileSync('data/collation.tables'))).toBe('75e02bb2bd4ed3ab');
+  expect(digest(keys.join(''))).toBe('8138fbd28ff04d59');
 });

@@ -1,14 +1,12 @@
+import { Collator, type CollatorOptions } from '../collation/collator.js';
+import { rootTable, type Table, tableOf } from '../collation/tables.js';
 import { CommandError, unsupported } from '../errors.js';
 import { Doc } from './document.js';
-import { type Fold, foldFor } from './folding.js';
 import { Double, typeName, type Value } from './value.js';
 
-export interface Collation {
+export interface Collation extends Pick<Collator, 'compare' | 'key'> {
   /** With every default filled in, as `listCollections` shows it. */
   readonly spec: Doc;
-  compare(a: string, b: string): number;
-  /** What an index keeps of a string: the same for equal ones, and in no useful order. */
-  readonly fold: Fold;
 }
 
 /** The ICU release that MongoDB names in every collation. Tools copy it from one server to another. */
@@ -28,89 +26,95 @@ const OPTION_TYPES = new Map([
 ]);
 
 const CACHED_COLLATIONS_MAX = 256;
-const cache = new Map<string, Collation | undefined>();
 
-/** `undefined` stands for binary comparison, which is what an absent, empty or `simple` collation asks for. */
+/** Most requests repeat one of a few collations, so the result for each is kept. */
+function cached(read: (spec: Doc) => Collation | undefined): typeof read {
+  const cache = new Map<string, Collation | undefined>();
+  return (spec) => {
+    const bytes = spec.toBytes().toString('latin1');
+    if (!cache.has(bytes)) {
+      if (cache.size >= CACHED_COLLATIONS_MAX) cache.clear();
+      cache.set(bytes, read(spec));
+    }
+    return cache.get(bytes);
+  };
+}
+
+const readGiven = cached((spec) => {
+  check(spec);
+  return build(spec);
+});
+const readStored = cached(build);
+
+/** Checks what a client gave. An absent, empty or `simple` collation compares bytes, and is `undefined`. */
 export function parseCollation(spec: Value | undefined): Collation | undefined {
   if (spec === undefined || spec === null) return undefined;
   if (!(spec instanceof Doc)) {
     throw new CommandError('TypeMismatch', `collation must be an object, not ${typeName(spec)}`);
   }
-  if (spec.isEmpty) return undefined;
-  const id = spec.toBytes().toString('latin1');
-  if (!cache.has(id)) {
-    if (cache.size >= CACHED_COLLATIONS_MAX) cache.clear();
-    cache.set(id, build(spec));
-  }
-  return cache.get(id);
+  return spec.isEmpty ? undefined : readGiven(spec);
 }
 
+/** Reads back a collation's `spec`. It refuses nothing, because some release has already accepted it. */
+export const storedCollation = (spec: Value | undefined): Collation | undefined =>
+  spec instanceof Doc ? readStored(spec) : undefined;
+
+export const isSameCollation = (a: Collation | undefined, b: Collation | undefined): boolean =>
+  a === b || (!!a && !!b && a.spec.toBytes().equals(b.spec.toBytes()));
+
 function build(spec: Doc): Collation | undefined {
+  const locale = spec.get('locale') as string;
+  if (locale === 'simple') return undefined;
+  const [name = '', variant] = splitLocale(locale);
+  // Version 1 took whatever locales its Node.js had, and ICU has since dropped a few variants.
+  const table = tableOf(name, variant) ?? tableOf(name) ?? rootTable();
+  const options = optionsOf(spec, table);
+  const collator = new Collator(table, options);
+  return {
+    spec: Doc.from({ locale, ...options, version: VERSION }),
+    compare: (a, b) => collator.compare(a, b),
+    key: (text) => collator.key(text),
+  };
+}
+
+function optionsOf(spec: Doc, table: Table): CollatorOptions {
+  return {
+    caseLevel: spec.get('caseLevel') === true,
+    caseFirst: choice(spec, 'caseFirst', ['off', 'upper', 'lower'], table.isUpperFirst ? 'upper' : 'off'),
+    strength: strengthOf(spec.get('strength') ?? 3),
+    numericOrdering: spec.get('numericOrdering') === true,
+    alternate: choice(spec, 'alternate', ['non-ignorable', 'shifted'], table.isShifted ? 'shifted' : 'non-ignorable'),
+    maxVariable: choice(spec, 'maxVariable', ['punct', 'space'], 'punct'),
+    // The rules of some languages, such as Vietnamese, are wrong for text that has not been normalized.
+    normalization: spec.get('normalization') === true || table.normalizes,
+    backwards: (spec.get('backwards') as boolean | undefined) ?? table.isBackwards,
+  };
+}
+
+function check(spec: Doc): void {
   checkTypes(spec);
   const locale = spec.get('locale') as string | undefined;
   if (locale === undefined) {
     throw new CommandError('IDLFailedToParse', "BSON field 'collation.locale' is missing but a required field");
   }
   if (locale === 'simple') {
-    if (spec.fields.length === 1) return undefined;
+    if (spec.fields.length === 1) return;
     throw new CommandError('FailedToParse', "a collation whose locale is 'simple' takes no other option");
   }
-  const tag = languageTag(locale);
-  const defaults = new Intl.Collator(tag).resolvedOptions();
-  const backwards = locale === 'fr_CA';
-  const options = {
-    locale,
-    caseLevel: spec.get('caseLevel') === true,
-    caseFirst: choice(spec, 'caseFirst', ['off', 'upper', 'lower'], defaults.caseFirst === 'upper' ? 'upper' : 'off'),
-    strength: strengthOf(spec.get('strength') ?? 3),
-    numericOrdering: spec.get('numericOrdering') === true,
-    alternate: choice(spec, 'alternate', ALTERNATES, defaults.ignorePunctuation ? 'shifted' : 'non-ignorable'),
-    maxVariable: choice(spec, 'maxVariable', ['punct', 'space'], 'punct'),
-    normalization: spec.get('normalization') === true,
-    backwards: spec.get('backwards') ?? backwards,
-    version: spec.get('version') ?? VERSION,
-  };
-  const { strength, caseLevel, caseFirst } = options;
-  const shifted = options.alternate === 'shifted';
-  if (options.version !== VERSION) throw new CommandError(161, `the only collation version is ${VERSION}`);
-  if (caseFirst !== 'off' && spec.get('caseFirst') && strength < 3 && !caseLevel) {
+  const table = checkedTableOf(locale);
+  const { strength, caseLevel, caseFirst, backwards } = optionsOf(spec, table);
+  if ((spec.get('version') ?? VERSION) !== VERSION) {
+    throw new CommandError(161, `the only collation version is ${VERSION}`);
+  }
+  // A language's own default passes even where it has no effect, so that a listed collation can be given back.
+  const isOwnCaseOrder = caseFirst === 'off' || (caseFirst === 'upper' && table.isUpperFirst);
+  if (!isOwnCaseOrder && strength < 3 && !caseLevel) {
     throw new CommandError('BadValue', "'caseFirst' needs 'caseLevel' or a 'strength' above 2");
   }
-  if (spec.get('backwards') === true && strength === 1) {
+  if (backwards && !table.isBackwards && strength === 1) {
     throw new CommandError('BadValue', "'backwards' needs a 'strength' above 1");
   }
-  if (options.backwards !== backwards) throw unsupported("the collation option 'backwards'");
-  if (shifted && options.maxVariable === 'space') throw unsupported("the collation option maxVariable: 'space'");
-  if (shifted && strength > 3) throw unsupported("the collation option alternate: 'shifted' above strength 3");
-
-  const collator = (sensitivity: Intl.CollatorOptions['sensitivity']) =>
-    new Intl.Collator(tag, {
-      sensitivity,
-      numeric: options.numericOrdering,
-      caseFirst: caseFirst === 'off' ? 'false' : caseFirst,
-      ignorePunctuation: shifted,
-    }).compare;
-  // Each level only breaks the ties of those before it.
-  const levels = [];
-  if (strength === 1) levels.push(collator(caseLevel ? 'case' : 'base'));
-  else if (caseLevel) levels.push(collator('accent'), collator('case'));
-  else if (strength === 2) levels.push(collator('accent'));
-  if (strength >= 3) levels.push(collator('variant'));
-  if (strength === 5) levels.push(compareDecomposed);
-  return {
-    spec: Doc.from(options),
-    compare: levels.reduce((first, next) => (a, b) => first(a, b) || next(a, b)),
-    fold: foldFor(tag, shifted, options.numericOrdering),
-  };
 }
-
-export const isSameCollation = (a: Collation | undefined, b: Collation | undefined): boolean =>
-  a === b || (!!a && !!b && a.spec.toBytes().equals(b.spec.toBytes()));
-
-const ALTERNATES = ['non-ignorable', 'shifted'] as const;
-
-const compareDecomposed = (a: string, b: string): number =>
-  Buffer.compare(Buffer.from(a.normalize('NFD')), Buffer.from(b.normalize('NFD')));
 
 function checkTypes(spec: Doc): void {
   for (const [name, value] of spec.fields) {
@@ -122,7 +126,17 @@ function checkTypes(spec: Doc): void {
   }
 }
 
-function choice<T extends string>(spec: Doc, name: string, choices: readonly T[], otherwise: T): T {
+function checkedTableOf(locale: string): Table {
+  const [name, variant] = splitLocale(locale);
+  if (name === undefined || !tableOf(name)) {
+    throw new CommandError('BadValue', `Field 'locale' is invalid in: { locale: ${JSON.stringify(locale)} }`);
+  }
+  const table = tableOf(name, variant);
+  if (!table) throw unsupported(`the collation locale ${JSON.stringify(locale)}`);
+  return table;
+}
+
+function choice<const T extends string>(spec: Doc, name: string, choices: readonly T[], otherwise: T): T {
   const value = (spec.get(name) ?? otherwise) as T;
   if (choices.includes(value)) return value;
   throw new CommandError('BadValue', `BSON field 'collation.${name}' must be one of ${choices.join(', ')}`);
@@ -134,26 +148,17 @@ function strengthOf(value: Value): number {
   throw new CommandError('BadValue', "BSON field 'collation.strength' must be from 1 to 5");
 }
 
-/** ICU's long names for collation variants, where a language tag has a shorter one. */
+const LOCALE = /^([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2})?(?:_POSIX)?)(?:@collation=(\w{3,12}))?$/;
+
+/** ICU's names for the variants that language tags abbreviate. */
 const VARIANTS = new Map([
-  ['phonebook', 'phonebk'],
-  ['traditional', 'trad'],
-  ['dictionary', 'dict'],
-  ['gb2312han', 'gb2312'],
+  ['phonebk', 'phonebook'],
+  ['trad', 'traditional'],
+  ['dict', 'dictionary'],
 ]);
 
-/** From ICU's `de_AT@collation=phonebook` to `de-AT-u-co-phonebk`. */
-function languageTag(locale: string): string {
-  const [, name, long] = /^([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2})?)(?:@collation=(\w{3,12}))?$/.exec(locale) ?? [];
-  const tag = name?.replaceAll('_', '-');
-  if (!tag || Intl.Collator.supportedLocalesOf(tag).length === 0) {
-    throw new CommandError('BadValue', `Field 'locale' is invalid in: { locale: ${JSON.stringify(locale)} }`);
-  }
-  if (!long) return tag;
-  const variant = VARIANTS.get(long) ?? long;
-  const tagged = `${tag}-u-co-${variant}`;
-  if (/^[a-z\d]{3,8}$/.test(variant) && new Intl.Collator(tagged).resolvedOptions().collation === variant) {
-    return tagged;
-  }
-  throw unsupported(`the collation locale ${JSON.stringify(locale)}`);
+/** From `de_AT@collation=phonebook` to `de_AT` and `phonebook`. */
+function splitLocale(locale: string): [name: string | undefined, variant: string | undefined] {
+  const [, name, variant] = LOCALE.exec(locale) ?? [];
+  return [name, variant && (VARIANTS.get(variant) ?? variant)];
 }

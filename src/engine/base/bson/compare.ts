@@ -60,7 +60,7 @@ const FROM_SURROGATES_UP = /[\ud800-\uffff]/;
 /** By UTF-8 bytes, unless there is a collation. */
 export function compareStrings(a: string, b: string, collation?: Collation): number {
   if (a === b) return 0;
-  if (collation) return Math.sign(collation.compare(a, b));
+  if (collation) return collation.compare(a, b);
   // UTF-16 orders as UTF-8 does, except where a surrogate meets a unit above the surrogates.
   if (FROM_SURROGATES_UP.test(a) && FROM_SURROGATES_UP.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
   return a < b ? -1 : 1;

@@ -1,3 +1,4 @@
+import type { Collation } from './collation.js';
 import type { Doc } from './document.js';
 import { numberKey } from './number-key.js';
 import { Rank, rankOf, scopeOf, textOf } from './order.js';
@@ -21,6 +22,7 @@ import { isArray, Type, type Value } from './value.js';
  *     DBPointer              length as a number, then its bytes as for an ObjectId
  *     code with scope        code as text, then the key of the scope
  *
+ * Under a collation, a string or a symbol has the collation's key in place of its text, at any depth.
  * Numbers are described in `number-key.ts`. A descending key has U+0100 minus each character.
  */
 export type Key = string;
@@ -39,8 +41,9 @@ export const EVERYTHING: Span = { from: '', to: KEY_END };
 const END = '\x01';
 const STRING = String.fromCharCode(Rank.string);
 
-export function encodeKey(value: Value, descending = false): Key {
-  return descending ? invertKey(ascendingKey(value)) : ascendingKey(value);
+export function encodeKey(value: Value, descending = false, collation?: Collation): Key {
+  const key = ascendingKey(value, collation);
+  return descending ? invertKey(key) : key;
 }
 
 /** Turns an ascending key, or the start of one, into the descending one. */
@@ -53,13 +56,13 @@ export function invertKey(key: Key): Key {
 /** What the ascending key of every string that begins with `prefix` begins with. */
 export const stringKeyPrefix = (prefix: string): Key => STRING + escapeText(prefix);
 
-function ascendingKey(value: Value): Key {
-  if (typeof value === 'string') return STRING + escapeText(value) + END;
+function ascendingKey(value: Value, collation: Collation | undefined): Key {
+  if (typeof value === 'string') return collation ? STRING + collation.key(value) : STRING + escapeText(value) + END;
   if (typeof value === 'number' || typeof value === 'bigint') return numberKey(value);
   const rank = String.fromCharCode(rankOf(value));
   if (value === null) return rank;
   if (typeof value === 'boolean') return rank + (value ? '1' : '0');
-  if (isArray(value)) return rank + value.map(ascendingKey).join('') + END;
+  if (isArray(value)) return rank + value.map((element) => ascendingKey(element, collation)).join('') + END;
   switch (value.type) {
     case Type.objectId:
       return objectIdKey(value.bytes);
@@ -67,7 +70,7 @@ function ascendingKey(value: Value): Key {
     case Type.decimal:
       return numberKey(value);
     case Type.object:
-      return rank + fieldsKey(value);
+      return rank + fieldsKey(value, collation);
     case Type.date:
       return rank + numberKey(value.millis);
     case Type.timestamp:
@@ -77,10 +80,11 @@ function ascendingKey(value: Value): Key {
     case Type.regex:
       return rank + escapeText(value.pattern) + END + escapeText(value.flags) + END;
     case Type.symbol:
+      return ascendingKey(textOf(value), collation);
     case Type.javascript:
       return rank + escapeText(textOf(value)) + END;
     case Type.javascriptWithScope:
-      return rank + escapeText(textOf(value)) + END + fieldsKey(scopeOf(value));
+      return rank + escapeText(textOf(value)) + END + fieldsKey(scopeOf(value), undefined);
     case Type.dbPointer:
       return rank + numberKey(value.bytes.length) + bytesKey(value.bytes);
     default:
@@ -88,10 +92,10 @@ function ascendingKey(value: Value): Key {
   }
 }
 
-function fieldsKey(doc: Doc): Key {
+function fieldsKey(doc: Doc, collation: Collation | undefined): Key {
   let key = '';
   for (const [name, value] of doc.fields) {
-    key += String.fromCharCode(rankOf(value)) + escapeText(name) + END + ascendingKey(value);
+    key += String.fromCharCode(rankOf(value)) + escapeText(name) + END + ascendingKey(value, collation);
   }
   return key + END;
 }

@@ -42,8 +42,9 @@ export function createCollection(core: Core, namespace: Namespace, options: Doc 
   });
 }
 
-export function checkSameOptions({ namespace, options }: Collection, wanted: Doc): void {
-  const isSame = ([name, value]: Doc['fields'][number]) => compareValues(options.get(name), value) === 0;
+export function checkSameOptions({ namespace, options, collation }: Collection, wanted: Doc): void {
+  const isSame = ([name, value]: Doc['fields'][number]) =>
+    compareValues(name === 'collation' ? collation?.spec : options.get(name), value) === 0;
   if (options.fields.length === wanted.fields.length && wanted.fields.every(isSame)) return;
   throw new CommandError('NamespaceExists', `namespace ${namespace} already exists, but with different options`);
 }

@@ -4,7 +4,6 @@ import type { Value } from '../../base/bson/value.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Operation } from '../../base/time/operation.js';
 import { detached } from '../../query/expression/bounds.js';
-import { ValueMap } from '../../query/expression/value-map.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import type { Snapshot } from '../reads/snapshot.js';
 
@@ -36,8 +35,7 @@ async function* sharedKeys(snapshot: IndexReader, collection: Collection, index:
         if (run.holders.length > 1) yield run;
         run = { key, holders: [] };
       }
-      // Under a collation any one of them may be the duplicate.
-      if (run.holders.length < HOLDERS_MAX || index.definition.collation) run.holders.push(id);
+      if (run.holders.length < HOLDERS_MAX) run.holders.push(id);
     }
     span = rest;
   }
@@ -53,15 +51,14 @@ export async function* duplicatesIn(
 ): AsyncGenerator<Duplicate> {
   const { definition } = index;
   for await (const { key, holders } of sharedKeys(snapshot, collection, index, operation)) {
-    const groups = new ValueMap<Duplicate>(definition.collation);
+    let keyValue: Doc | undefined;
+    const ids: Value[] = [];
     for (const holder of holders) {
       await operation.pause();
       const [document = Doc.EMPTY] = await snapshot.fetch(collection, [holder]);
-      for (const keyValue of definition.keyValues(document).get(key) ?? []) {
-        const held = keyValue.detach();
-        groups.ensure(held, () => ({ keyValue: held, ids: [] })).ids.push(detached(document.get('_id') ?? null));
-      }
+      keyValue ??= definition.keyValue(document, key).detach();
+      ids.push(detached(document.get('_id') ?? null));
     }
-    yield* groups.items.filter(({ ids }) => ids.length > 1);
+    yield { keyValue: keyValue as Doc, ids };
   }
 }

@@ -1,4 +1,4 @@
-import { isSameCollation, parseCollation } from '../../base/bson/collation.js';
+import { isSameCollation, storedCollation } from '../../base/bson/collation.js';
 import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
@@ -21,7 +21,7 @@ export function checkViewPipeline(pipeline: readonly Value[]): Set<string> {
 
 /** Refuses a view that would read itself, nest too deeply, or read a view with another collation. */
 export function checkViewGraph({ state }: Core, namespace: Namespace, options: Doc): void {
-  const collation = parseCollation(options.get('collation'));
+  const collation = storedCollation(options.get('collation'));
   const deepest = new Map<string, number>();
   function visit(view: Doc, depth: number): void {
     if (depth > VIEW_DEPTH_MAX) {

@@ -5,7 +5,6 @@ import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { changedKeyValues } from '../../query/indexes/collated.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import type { Updated } from '../../query/update/compile.js';
 import { makePatch } from '../../storage/journal/patch.js';
@@ -274,7 +273,6 @@ export class Draft implements Reader {
     after: Doc | undefined,
     keys: readonly Key[],
   ): Claim[] {
-    if (index.definition.collation) return this.#claimFoldedKeys(collection, index, id, before, after);
     const freed = new Set(this.#keysOf(collection, index, before));
     const taken = keys
       .filter((key) => !freed.delete(key))
@@ -292,20 +290,6 @@ export class Draft implements Reader {
     // Looked up too, or a pending commit that took the key would seem to have overtaken this draft.
     for (const key of freed) this.#lookUp(slotName(collection, index, key));
     return [...taken, ...[...freed].map((key) => ({ index, key, holder: undefined }))];
-  }
-
-  /** Unequal values may share such a key, so `checkCollatedKeys` looks for duplicates, and its slot only guards that. */
-  #claimFoldedKeys(collection: Collection, index: Index, id: Key, before: Doc | undefined, after: Doc | undefined) {
-    const { taken, freed } = changedKeyValues(index.definition, before, after);
-    const keys = [...new Set([...taken.keys(), ...freed.keys()])];
-    for (const key of keys) this.requireApplied(collection, index, key);
-    return keys.map((key) => ({ index, key, holder: id }));
-  }
-
-  /** For a check that reads the snapshot, and so cannot build on an unapplied commit that writes the key. */
-  requireApplied(collection: Collection, index: Index, key: Key): void {
-    const pending = this.pending?.get(hashSlot(slotName(collection, index, key)));
-    if (pending) throw new Redo(pending.proposal.promise);
   }
 
   async #checkUnclaimed(collection: Collection, { claims, after }: Change): Promise<void> {

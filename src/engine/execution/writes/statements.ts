@@ -17,7 +17,6 @@ import { environmentFor } from '../reads/environment.js';
 import { Selector } from '../reads/select.js';
 import { notAView } from '../schema/change.js';
 import { storable, withTimestamps } from '../schema/storable.js';
-import { checkCollatedKeys } from './collated-keys.js';
 import type { Draft } from './draft.js';
 import { inOrder } from './in-order.js';
 import { type DeleteStatement, keyOf, type Statement, type UpdateStatement, type WriteRequest } from './request.js';
@@ -131,7 +130,6 @@ export class StatementRunner {
       this.#collectionOf(draft, statement) ??
       this.policy.createCollection(statement.namespace ?? this.request.namespace);
     if (!this.request.bypassValidation) validate(collection, undefined, document, this.core);
-    if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, undefined, document);
     const searching = draft.insert(collection, document);
     if (searching) await searching;
     if (collection.cap && !this.grownCapped.includes(collection)) this.grownCapped.push(collection);
@@ -239,7 +237,6 @@ export class StatementRunner {
     const value = returned(target, before, after);
     if (updated) {
       if (!this.request.bypassValidation) validate(collection, before, after, this.core);
-      if (collection.collatedUniqueIndexes.length > 0) await checkCollatedKeys(draft, collection, before, after);
       await draft.update(collection, id, before, after === updated.after ? updated : { ...updated, after });
       progress.modified++;
     } else if (!target.update) draft.delete(collection, id, before);

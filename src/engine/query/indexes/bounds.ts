@@ -1,5 +1,4 @@
 import { type Collation, isSameCollation } from '../../base/bson/collation.js';
-import { foldValue } from '../../base/bson/folding.js';
 import {
   EVERYTHING,
   encodeKey,
@@ -29,7 +28,7 @@ export interface BoundedField extends Omit<KeyField, 'name'> {
   readonly multikey: boolean;
   /** The query's. */
   readonly collation: Collation | undefined;
-  /** The index's. Its keys find strings that are equal under it, or byte for byte, and give them no order. */
+  /** The index's. Under another, its keys can only find strings that are equal byte for byte. */
   readonly keyCollation: Collation | undefined;
   readonly variables: Environment['variables'];
 }
@@ -77,12 +76,12 @@ function intersectionOf(all: readonly Bounds[]): Bounds {
   return known.length > 0 ? known.reduce(intersect) : undefined;
 }
 
-/** For a field without arrays. What is left out must be exactly what matches, and a folded key stands for more. */
+/** For a field without arrays. What is left out must be exactly what matches. */
 function negated(condition: Condition, field: BoundedField): Bounds {
   if (!('path' in condition) || condition.path.join('.') !== field.path.join('.')) return undefined;
   if (condition.op === '$exists') return equalTo(null, field);
   const values = condition.op === '$eq' ? [condition.value] : condition.op === '$in' ? condition.values : [];
-  if (values.length === 0 || ((field.collation || field.keyCollation) && values.some(mayHoldStrings))) return undefined;
+  if (values.length === 0 || !values.every((value) => keysAgreeOn(value, field))) return undefined;
   const points = unionOfAll(values.map((value) => equalTo(value, field))) ?? [];
   const ends = [EVERYTHING.from, ...points.flatMap(({ from, to }) => [from, to]), EVERYTHING.to];
   return Array.from({ length: points.length + 1 }, (_, at) => ({
@@ -96,8 +95,8 @@ function negated(condition: Condition, field: BoundedField): Bounds {
 function ordered({ op, value }: FieldComparison, field: BoundedField): Bounds {
   if (rankOf(value) < Rank.null) return undefined;
   if (op === '$eq') return equalTo(value, field);
-  if ((field.collation || field.keyCollation) && mayHoldStrings(value)) return undefined;
-  const key = encodeKey(value, field.descending);
+  if (!keysAgreeOn(value, field)) return undefined;
+  const key = encodeKey(value, field.descending, field.keyCollation);
   const isUpTo = op.startsWith('$gt') === field.descending;
   return [
     isUpTo
@@ -129,12 +128,15 @@ function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
 
 export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.string && rankOf(value) <= Rank.array;
 
+/** Whether the index's keys compare with the value's key as the query compares with the value. */
+const keysAgreeOn = (value: Value, { collation, keyCollation }: BoundedField): boolean =>
+  !mayHoldStrings(value) || isSameCollation(collation, keyCollation);
+
 const beginningWith = (prefix: Key, exact: boolean): Interval => ({ from: prefix, to: prefix + KEY_END, exact });
 
 function equalTo(value: Value, { descending, collation, keyCollation, multikey }: BoundedField): Bounds {
   if (collation && mayHoldStrings(value) && !isSameCollation(collation, keyCollation)) return undefined;
-  const point = (each: Value) =>
-    beginningWith(encodeKey(keyCollation ? foldValue(each, keyCollation.fold) : each, descending), true);
+  const point = (each: Value) => beginningWith(encodeKey(each, descending, keyCollation), true);
   if (!isArray(value) || !multikey) return [point(value)];
   // An equal array is indexed by its elements, and one that holds it as an element by the array itself.
   return union([point(value), point(value.length > 0 ? (value[0] as Value) : UNDEFINED)]);
@@ -147,13 +149,14 @@ function matching(regex: Regex, { descending, keyCollation }: BoundedField): Bou
   return union([strings, beginningWith(encodeKey(regex, descending), true)]);
 }
 
-function comparedTo(op: Comparison, value: Value, { descending, collation, keyCollation }: BoundedField): Bounds {
+function comparedTo(op: Comparison, value: Value, field: BoundedField): Bounds {
+  const { descending, keyCollation } = field;
   const rank = rankOf(value);
   if (rank === Rank.minKey || rank === Rank.maxKey || rank === Rank.array) return undefined;
-  if ((collation || keyCollation) && mayHoldStrings(value)) return undefined;
+  if (!keysAgreeOn(value, field)) return undefined;
   const lastRank = rank === Rank.number ? Rank.string - 1 : rank;
   const [first, last] = descending ? [0x100 - lastRank, 0x100 - rank] : [rank, lastRank];
-  const key = encodeKey(value, descending);
+  const key = encodeKey(value, descending, keyCollation);
   const inclusive = op.endsWith('e');
   const interval =
     op.startsWith('$gt') === descending

@@ -1,13 +1,10 @@
-import { type Collation, parseCollation } from '../../base/bson/collation.js';
+import { type Collation, storedCollation } from '../../base/bson/collation.js';
 import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
-import { foldValue } from '../../base/bson/folding.js';
 import { formatValue } from '../../base/bson/format.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
-import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../base/limits.js';
-import { ValueMap } from '../expression/value-map.js';
 import { compileCondition } from '../match/compile.js';
 import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -24,7 +21,7 @@ export interface IndexKeys {
   readonly arrayFields: number;
 }
 
-/** Under a collation, keys hold folded strings: equal values share a key, and so may unequal ones. */
+/** Makes an index's keys. Values have the same key exactly if they are equal under the index's collation. */
 export class IndexDefinition {
   readonly name: string;
   readonly keyPattern: Doc;
@@ -56,7 +53,7 @@ export class IndexDefinition {
     this.sparse = spec.get('sparse') === true;
     this.hidden = spec.get('hidden') === true;
     this.expireAfterSeconds = spec.get('expireAfterSeconds') as number | undefined;
-    this.collation = parseCollation(spec.get('collation'));
+    this.collation = storedCollation(spec.get('collation'));
     const filter = spec.get('partialFilterExpression') as Doc | undefined;
     this.partial = filter && parseFilter(filter);
     this.wildcardRoot = wildcardRootOf(this.fields);
@@ -84,21 +81,20 @@ export class IndexDefinition {
     return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
   }
 
-  /** Each distinct set of the document's values that has the key. Only a collation makes that more than one. */
-  keyValues(doc: Doc): Map<Key, Doc[]> {
-    const byKey = new Map<Key, Doc[]>();
-    const met = new ValueMap<Doc>(this.collation);
-    for (const tuple of this.#tuplesOf(doc).tuples) {
-      const values = Doc.of(this.fields.map(({ name }, at) => [name, tuple[at] ?? null]));
-      const key = this.#encode(tuple);
-      if (met.ensure(values, () => values) === values && !byKey.get(key)?.push(values)) byKey.set(key, [values]);
+  /** Gives no keys for a document that the index cannot hold. Only one that is older than the index can be such. */
+  keysIfFit(doc: Doc): readonly Key[] {
+    try {
+      return this.keysOf(doc).keys;
+    } catch (error) {
+      if (error instanceof CommandError) return [];
+      throw error;
     }
-    return byKey;
   }
 
   /** The values from which one of the document's keys was made, for a duplicate key error. */
   keyValue(doc: Doc, key: Key): Doc {
-    return this.keyValues(doc).get(key)?.[0] as Doc;
+    const tuple = this.#tuplesOf(doc).tuples.find((each) => this.#encode(each) === key);
+    return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
   }
 
   #tuplesOf(doc: Doc): Tuples {
@@ -115,10 +111,9 @@ export class IndexDefinition {
 
   #encode(tuple: Tuple): Key {
     const { collation, fields, wildcardRoot } = this;
-    const folded = (value: Value = null) => (collation ? foldValue(value, collation.fold) : value);
-    if (wildcardRoot) return encodeKey(tuple[0] as string) + encodeKey(folded(tuple[1]));
+    if (wildcardRoot) return encodeKey(tuple[0] as string) + encodeKey(tuple[1] ?? null, false, collation);
     let key = '';
-    for (let at = 0; at < fields.length; at++) key += encodeKey(folded(tuple[at]), fields[at]?.descending);
+    for (let at = 0; at < fields.length; at++) key += encodeKey(tuple[at] ?? null, fields[at]?.descending, collation);
     return key;
   }
 }

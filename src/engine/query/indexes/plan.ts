@@ -1,3 +1,4 @@
+import { isSameCollation } from '../../base/bson/collation.js';
 import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
@@ -45,7 +46,7 @@ export interface Plan {
   readonly scans: readonly IndexScan[];
   /** Whether the order of the scan is the order that was asked for. */
   readonly sorted: boolean;
-  /** Under a collation, it is only so if the index has nothing in this span, where it keeps its strings. */
+  /** Under another collation than the index's, it is only so if the index has nothing in this span, where it keeps its strings. */
   readonly sortedUnlessIn?: Span | undefined;
   /** A guess at how much of the collection it reads, from 0 to 1. */
   readonly share: number;
@@ -201,20 +202,25 @@ function consider(index: AvailableIndex, condition: Condition, order: Order, env
   const { spans, share: bounded, fixedCount, fixedKey } = scanOf(index, condition, env);
   const fields = [...definition.fields, ...ID_INDEX.fields];
   const varying = order.filter(({ name }) => !fields.slice(0, fixedCount).some((field) => field.name === name));
-  const isCollated = (env.collation ?? definition.collation) !== undefined && varying.length > 0;
+  // The `_id` that ends every entry is kept byte for byte, whatever the index's collation.
+  const collationOf = ({ name }: KeyField) =>
+    definition.fields.some((field) => field.name === name) ? definition.collation : undefined;
+  const misordersStrings = varying.some((field) => !isSameCollation(collationOf(field), env.collation));
   // An array sorts by its least or greatest element, which need not be one that the scan meets.
   const sortsArrays = definition.fields.some(
     ({ name }, at) => isMultikey(index, at) && order.some((each) => each.name === name),
   );
   const direction =
-    sortsArrays || (isCollated && varying.length > 1) ? undefined : scanDirection(fields.slice(fixedCount), varying);
+    sortsArrays || (misordersStrings && varying.length > 1)
+      ? undefined
+      : scanDirection(fields.slice(fixedCount), varying);
   const isSecondary = index !== BY_ID;
   const sorted = direction !== undefined;
   const share = bounded * (definition.partial || definition.sparse ? SUBSET_SHARE : 1);
   return {
     scans: [{ index: isSecondary ? definition : undefined, spans, reverse: direction === -1 }],
     sorted,
-    sortedUnlessIn: sorted && isCollated ? stringsAfter(fixedKey, fields[fixedCount] as KeyField) : undefined,
+    sortedUnlessIn: sorted && misordersStrings ? stringsAfter(fixedKey, fields[fixedCount] as KeyField) : undefined,
     share,
     cost: share * (isSecondary ? LOOKUP_COST : 1) * (sorted ? 1 : SORT_COST),
   };

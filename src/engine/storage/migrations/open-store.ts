@@ -1,5 +1,6 @@
 import { STORE_FORMAT } from '../store/database.js';
 import { Store } from '../store/store.js';
+import { rebuildCollatedIndexes } from './collated-indexes.js';
 
 /**
  * Brings one part of a store up to date. It runs before the node reads its state or applies a record.
@@ -10,7 +11,9 @@ import { Store } from '../store/store.js';
 export type Migration = (store: Store) => void;
 
 /** The migrations that lead to each format from the one before it, in the order in which they run. */
-const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([[2, []]]);
+const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([
+  [2, [rebuildCollatedIndexes]],
+]);
 
 /** Opens a node's store, and migrates it if an earlier release wrote it. One of a later release is refused untouched. */
 export function openStore(directory: string): Store {

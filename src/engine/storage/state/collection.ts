@@ -1,4 +1,4 @@
-import { type Collation, parseCollation } from '../../base/bson/collation.js';
+import { type Collation, storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import { wholeNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
@@ -6,7 +6,7 @@ import { databaseOf, type Namespace, toNamespace } from '../../base/namespace.js
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { type Environment, timelessVariables } from '../../query/environment.js';
 import { ARRIVAL_INDEX } from '../../query/indexes/arrival.js';
-import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../../query/indexes/definition.js';
+import { ID_INDEX, IndexDefinition } from '../../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../../query/match/compile.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
 import type { Space } from '../store/versioned-table.js';
@@ -38,7 +38,10 @@ export interface Cap {
   readonly order: Index;
 }
 
-/** One version of a collection or a view, with its options compiled. */
+/**
+ * One version of a collection or a view, with its options compiled. The rules for what clients may ask are not checked
+ * again here, so that a stricter release still opens what an earlier one stored.
+ */
 export class Collection {
   readonly space: Space;
   readonly version: ClusterTime;
@@ -48,8 +51,6 @@ export class Collection {
   readonly indexes: readonly Index[];
   /** Those that users made. */
   readonly secondaryIndexes: readonly Index[];
-  /** Those whose duplicates cannot be told from their keys alone. */
-  readonly collatedUniqueIndexes: readonly Index[];
   /** The index on `_id`, as `listIndexes` shows it. */
   readonly idIndexSpec: Doc;
   readonly cap: Cap | undefined;
@@ -69,14 +70,10 @@ export class Collection {
     this.version = stored.version;
     this.uuid = stored.uuid;
     this.options = options;
-    this.collation = parseCollation(options.get('collation'));
+    this.collation = storedCollation(options.get('collation'));
     this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
-    // A stored spec already names any collation that it inherited.
-    this.indexes = stored.indexes.map((index) => ({ ...index, definition: parseIndexSpec(index.spec, undefined) }));
+    this.indexes = stored.indexes.map((index) => ({ ...index, definition: new IndexDefinition(index.spec) }));
     this.secondaryIndexes = this.indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
-    this.collatedUniqueIndexes = this.indexes.filter(
-      ({ definition }) => definition.refusesDuplicates && definition.collation,
-    );
     const clustered = options.get('clusteredIndex') as Doc | undefined;
     this.idIndexSpec = (clustered?.with('clustered', true) ?? ID_INDEX.spec).with('collation', this.collation?.spec);
 
