@@ -7,7 +7,7 @@ import { NoEquivalent, type Stream } from '../stores/store.js';
 import { historyOf, replayMs } from './replay.js';
 import { type Row, storeOf } from './row.js';
 
-const SHARES = 16;
+const PARTITIONS = 16;
 
 /** Streams that each have a bare connection, and count their events together. */
 async function prepare(scope: Scope, table: MongoTable, pipelines: Document[][]): Promise<Stream> {
@@ -47,10 +47,10 @@ export const STREAM_FEATURE_ROWS: readonly Row[] = [
   featureRow('replay-consumer', 'Replay as a consumer', (resumeAfter) => [
     [{ $changeStream: { resumeAfter } }, { $tesela: { consumer: `bench-${resumeAfter._data}` } }],
   ]),
-  featureRow('replay-partitioned', `Replay in ${SHARES} partitions`, (resumeAfter) =>
-    Array.from({ length: SHARES }, (_, index) => [
+  featureRow('replay-partitioned', `Replay in ${PARTITIONS} partitions`, (resumeAfter) =>
+    Array.from({ length: PARTITIONS }, (_, index) => [
       { $changeStream: { resumeAfter } },
-      { $tesela: { partition: { index, of: SHARES } } },
+      { $tesela: { partition: { index, of: PARTITIONS } } },
     ]),
   ),
 ];

@@ -173,6 +173,8 @@ test('a backup takes the backup role, and brings back users and consumers', asyn
   const copy = await (await restored(user, 'copy')).node.start();
 
   await expect(accountsOf(await copy.connect()).findOne()).rejects.toMatchObject({ code: 13 });
+  await expect(consume(await login('root', copy)).next()).rejects.toMatchObject({ code: 280 });
+  await user.json('consumer', 'seek', 'audit', '--to', 'stored', '--uri', as('root', copy));
   expect((await consume(await login('root', copy)).next()).documentKey).toEqual({ _id: 2 });
   // This role may see the cluster's health, and neither its ranges nor its streams.
   expect(await user.json('status', '--uri', as('keeper', copy))).toMatchObject({ health: 'healthy' });

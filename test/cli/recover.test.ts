@@ -119,6 +119,7 @@ test('survivors that hold everything between them found a cluster that has lost 
   await expectCounts(client, items);
   await expect(shop(client, 'items').insertOne({ sku: 15 })).rejects.toMatchObject({ code: 11000 });
   await shop(client, 'items').insertOne({ _id: 21, sku: 21 });
+  await client.db('admin').command({ teselaSeekConsumer: 'of-items', to: 'stored' });
   const keys = (await take(consume(client, 'items'), 26)).map((event) => event.documentKey._id);
   expect(keys).toEqual([...FIRST_ITEMS.keys(), 10, 0, 11, 12, 20, 21]);
 });
@@ -141,6 +142,8 @@ test('a range that no survivor holds is reported and empty, and its streams fail
   await shop(client, 'items').insertOne({ _id: 15, sku: 15 });
   await shop(client, 'kept').insertOne({ _id: 2 });
   expect(await take(shop(client, 'items').watch([], { resumeAfter: fresh }), 1)).toHaveLength(1);
+  await expect(consume(client, 'kept').next()).rejects.toThrow(/may have handled later changes/);
+  await client.db('admin').command({ teselaSeekConsumer: 'of-kept', to: 'stored' });
   expect((await take(consume(client, 'kept'), 2)).map((event) => event.documentKey._id)).toEqual([1, 2]);
   const stream = shop(client, 'items').watch([], { resumeAfter: origin });
   for (let count = 0; count < 25; count++) await stream.next();

@@ -28,7 +28,7 @@ const run = {
   /** What a plain stream gives afterwards. */
   events: [],
   snapshot: { mirror: new Mirror(), kinds: [], resumes: 0 },
-  shares: times(4, () => []),
+  partitions: times(4, () => []),
   workers: times(2, () => new Mirror()),
 };
 const children = new Set<ReturnType<typeof spawn>>();
@@ -83,11 +83,11 @@ async function copyInPieces() {
 }
 
 /** Leaves resuming to the driver. */
-async function followShare(index, resumeAfter) {
+async function followPartition(index, resumeAfter) {
   const stream = items.watch([stage({ partition: { index, of: 4 } })], { resumeAfter, maxAwaitTimeMS: 100 });
   for (let end: { _data: string } | undefined; ; ) {
     const event = await stream.tryNext();
-    if (event) run.shares[index].push(event);
+    if (event) run.partitions[index].push(event);
     else if (end && stream.resumeToken._data >= end._data) return stream.close();
     end ??= run.end;
   }
@@ -152,7 +152,7 @@ beforeAll(async () => {
   await read(client, items, [stage({ consumer: 'counter' })]);
   const start = await mark(client);
 
-  const sharing = together(4, (index) => followShare(index, start));
+  const sharing = together(4, (index) => followPartition(index, start));
   const readers = Promise.all([copyInPieces(), work(0), work(1)]);
   const load = Promise.all([write(), write(), reshape(), killCounters()]);
   await Promise.race([disrupt(), sharing, readers, load]).finally(() => {
@@ -177,11 +177,11 @@ test('a snapshot that is resumed at random events rebuilds the collection exactl
 
 test('four partitions are disjoint and complete, each in commit order', () => {
   expect(run.events.length).toBeGreaterThan(50);
-  for (const share of run.shares) {
-    const ids = new Set(share.map(({ documentKey }) => documentKey._id));
-    expect(share).toEqual(run.events.filter(({ documentKey }) => ids.has(documentKey._id)));
+  for (const partition of run.partitions) {
+    const ids = new Set(partition.map(({ documentKey }) => documentKey._id));
+    expect(partition).toEqual(run.events.filter(({ documentKey }) => ids.has(documentKey._id)));
   }
-  expect(run.shares.flat()).toHaveLength(run.events.length);
+  expect(run.partitions.flat()).toHaveLength(run.events.length);
 });
 
 test('a consumer that acknowledges in its transaction, killed at random, counts every event once', async () => {

@@ -45,7 +45,7 @@ test('lowering a retention names whom it would strand, and asks first', async ()
   // The consumer holds history for the stream too.
   expect((await lower('history-retention')).stranded).toEqual({ streams: [], consumers: [] });
   expect(await user.json('token', 'inspect', JSON.stringify(held))).toMatchObject({ kind: 'progress', resumes: true });
-  expect((await user.run('consumer', 'list')).stdout).toMatch(/^mailer\tshop.orders 1\/4\tfollowing\t\d+\t\d+\n$/);
+  expect((await user.run('consumer', 'list')).stdout).toMatch(/^mailer\tshop.orders 1\/4\tdisconnected\t\d+\t\d+\n$/);
 
   const refusal = await user.run('config', 'set', 'consumer-retention', '1s');
   expect(refusal.code).toBe(2);

@@ -1,6 +1,6 @@
 import { Decimal128, Double, Long } from 'mongodb';
 import { describe, expect, test } from 'vitest';
-import { bucketOf } from '../../src/engine/base/keys/share.js';
+import { bucketOf } from '../../src/engine/base/keys/partition.js';
 import { failureOf, idsOf, mark, ownNode, sharedNode, take, times, together, watchNow } from '../node/harness.js';
 import { brief, inTransaction, read, stage } from './support.js';
 
@@ -76,9 +76,9 @@ describe('transactionEnds', () => {
 });
 
 describe('partition', () => {
-  const share = (index, of, more) => [stage({ partition: { index, of }, ...more })];
+  const partition = (index, of, more) => [stage({ partition: { index, of }, ...more })];
 
-  test('shares are disjoint, complete and even, from memory, from history and in a snapshot', async () => {
+  test('partitions are disjoint, complete and even, from memory, from history and in a snapshot', async () => {
     const node = await ownNode().start();
     const client = await node.connect();
     const items = await client
@@ -89,29 +89,29 @@ describe('partition', () => {
     await items.updateMany({}, [{ $set: { copy: '$_id' } }]);
     await items.createIndex({ copy: 1 });
     const options = { resumeAfter: start, showExpandedEvents: true, fullDocumentBeforeChange: 'required' };
-    const readShares = () => together(4, (index) => read(client, items, share(index, 4), options));
+    const readPartitions = () => together(4, (index) => read(client, items, partition(index, 4), options));
 
-    const shares = await readShares();
+    const partitions = await readPartitions();
     const whole = await read(client, items, [], options);
-    for (const events of shares) {
+    for (const events of partitions) {
       const ids = new Set(events.map((event) => event.documentKey?._id));
       expect(events).toEqual(whole.filter((event) => ids.has(event.documentKey?._id)));
       expect(events.at(-1).operationType).toBe('createIndexes');
       expect(Math.abs(ids.size - 500)).toBeLessThan(80);
     }
-    expect(shares.flat()).toHaveLength(4004);
+    expect(partitions.flat()).toHaveLength(4004);
 
     await node.stop();
     await node.start();
-    expect(await readShares()).toEqual(shares);
+    expect(await readPartitions()).toEqual(partitions);
     const inserted = (events) => idsOf(events.filter(({ operationType }) => operationType === 'insert'));
-    const copies = await together(4, (index) => read(client, items, share(index, 4, { snapshot: true })));
-    expect(copies.map(idsOf)).toEqual(shares.map(inserted));
-    const half = await read(client, items, share(0, 2), options);
-    expect(inserted(half)).toEqual(inserted(shares.slice(0, 2).flat()).sort((a, b) => a - b));
+    const copies = await together(4, (index) => read(client, items, partition(index, 4, { snapshot: true })));
+    expect(copies.map(idsOf)).toEqual(partitions.map(inserted));
+    const half = await read(client, items, partition(0, 2), options);
+    expect(inserted(half)).toEqual(inserted(partitions.slice(0, 2).flat()).sort((a, b) => a - b));
   });
 
-  test('equal numbers of different types fall in one share', async () => {
+  test('equal numbers of different types fall in one partition', async () => {
     const { client, db } = shared;
     const items = db.collection('items');
     const resumeAfter = await mark(client);
@@ -119,8 +119,8 @@ describe('partition', () => {
       await items.insertOne({ _id });
       await items.deleteOne({ _id });
     }
-    const shares = await together(8, (index) => read(client, items, share(index, 8), { resumeAfter }));
-    expect(shares.map(({ length }) => length).filter(Boolean)).toEqual([8]);
+    const partitions = await together(8, (index) => read(client, items, partition(index, 8), { resumeAfter }));
+    expect(partitions.map(({ length }) => length).filter(Boolean)).toEqual([8]);
   });
 
   test('the hash is the one that history was stored with', () => {

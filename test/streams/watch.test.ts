@@ -37,11 +37,11 @@ test('a consumer continues on another machine, and a file is not left with a gap
   expect(overtaken).toMatchObject({ code: 1, stderr: expect.stringMatching(/Another reader has taken over/) });
 });
 
-test('each share has a position of its own', async () => {
+test('each partition has a position of its own', async () => {
   const { user, name } = await filled(40);
-  const share = (index, ...flags) => user.events(name, '--partition', `${index}/2`, ...flags);
-  const firsts = await together(2, (index) => share(index, '--snapshot', '--limit', '5'));
-  const rests = await together(2, (index) => share(index, '--resume-after', '--until', 'now'));
+  const partition = (index, ...flags) => user.events(name, '--partition', `${index}/2`, ...flags);
+  const firsts = await together(2, (index) => partition(index, '--snapshot', '--limit', '5'));
+  const rests = await together(2, (index) => partition(index, '--resume-after', '--until', 'now'));
   expect(keysOf([...firsts, ...rests].flat()).sort((a, b) => a - b)).toEqual(times(40, (id) => id));
   expect(await user.run('watch', name, '--partition', '2/2')).toMatchObject({ code: 2 });
 });

@@ -15,8 +15,8 @@ export interface StreamInfo {
   client: string | null;
   appName: string | null;
   openedAt: Date;
-  /** `waiting` has caught up, and `idle` has no request from its client in progress. */
-  state: 'waiting' | 'reading' | 'copying' | 'idle';
+  /** `waiting` has caught up, `idle` has no request in progress, and `standby` waits for an exclusive consumer. */
+  state: 'waiting' | 'reading' | 'copying' | 'idle' | 'standby';
   /** How many it has been sent. */
   events: number;
   position: Timestamp;

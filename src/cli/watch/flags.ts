@@ -53,7 +53,7 @@ const partitionFlag = Flags.custom<{ index: number; of: number }>({
   async parse(text) {
     const [index = 0, of = 0] = /^(\d{1,9})\s*\/\s*(\d{1,9})$/.exec(unquote(text))?.slice(1).map(Number) ?? [];
     if (index < of) return { index, of };
-    throw new Failure('usage', `"${text}" is not a share. Those of four are 0/4, 1/4, 2/4 and 3/4.`);
+    throw new Failure('usage', `"${text}" is not a partition. Those of four are 0/4, 1/4, 2/4 and 3/4.`);
   },
 });
 
@@ -126,7 +126,7 @@ export const WATCH_FLAGS = {
     helpGroup: 'EVENT',
   }),
   partition: partitionFlag({
-    summary: 'Only one share of the documents, by a hash of their _id: 0/4 is the first of four.',
+    summary: 'Only one partition of the documents, by a hash of their _id: 0/4 is the first of four.',
     helpValue: 'INDEX/OF',
     helpGroup: 'EVENT',
   }),

@@ -5,7 +5,7 @@ export default class ConsumerList extends ClientCommand {
   static override summary = 'List the stream positions that the cluster keeps by name.';
   static override description = [
     'Lag is the age of the position that a consumer last acknowledged. Headroom is how much longer history is held for it.',
-    'A consumer is following, copying (in its snapshot) or lost (out of history: drop it to begin anew).',
+    'A consumer with a reader is following, or copying during its snapshot. One without is disconnected. One that is unconfirmed dates from before a restore, and one that is lost has fallen out of history: seek either, or drop it.',
   ].join('\n\n');
   static override examples = ['<%= config.bin %> consumer list', '<%= config.bin %> consumer list --json'];
 

@@ -15,6 +15,7 @@ import type { RecentLog } from '../system/recent-log.js';
 import { membershipKey } from '../wire/topology.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
+import { RollCall } from './roll-call.js';
 import { RunningCommands } from './running-commands.js';
 import { StreamDirectory } from './stream-directory.js';
 
@@ -40,6 +41,7 @@ const MEMBERSHIP_POLL_MS = 200;
 export class Gateway {
   readonly cursors = new Cursors();
   readonly streams: StreamDirectory;
+  readonly rollCall: RollCall;
   readonly running: RunningCommands;
   readonly rates: Rates;
   readonly statistics: CommandStatistics;
@@ -61,6 +63,7 @@ export class Gateway {
 
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
+    this.rollCall = new RollCall(options.engine.core, this.cursors);
     this.rates = new Rates(options.engine.tally);
     this.statistics = new CommandStatistics(options.engine.core.state.catalog);
     this.slowLog = new SlowLog(options.log);

@@ -88,8 +88,8 @@ export const UNSAVED_BYTES_MAX = 8 * MiB;
 /** History is deleted a file at a time, so this is the most that outlives its retention. */
 export const SEGMENT_BYTES_MAX = 32 * MiB;
 
-/** Of one stream. Events fall into 65,536 buckets, so up to here shares differ in size by under 2%. */
-export const SHARES_MAX = 1024;
+/** Of one stream. Events fall into 65,536 buckets, so up to here partitions differ in size by under 2%. */
+export const PARTITIONS_MAX = 1024;
 /** Every tick looks at them all, and their list fits one reply. */
 export const CONSUMERS_MAX = 10_000;
 export const CONSUMER_NAME_BYTES_MAX = 255;

@@ -30,7 +30,7 @@ export class SnapshotMeter {
 
   constructor(
     private readonly scope: Scope,
-    private readonly shareCount: number,
+    private readonly partitionCount: number,
     private readonly output: Output,
     private readonly client: () => MongoClient | undefined,
   ) {}
@@ -53,7 +53,7 @@ export class SnapshotMeter {
   async #estimate(): Promise<void> {
     const client = this.client();
     const total = client && (await countDocuments(client, this.scope).catch(() => undefined));
-    this.#total = total && Math.ceil(total / this.shareCount);
+    this.#total = total && Math.ceil(total / this.partitionCount);
   }
 
   #describe(copied: number, gained: number, elapsedMs: number): string {

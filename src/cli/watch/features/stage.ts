@@ -34,6 +34,6 @@ export function featuresStages({ snapshot, consumer, partition, pipeline }: Watc
 export const laterStages = ({ pipeline = [] }: WatchFlags): Fields[] =>
   pipeline.slice(Number(isFields(pipeline[0]?.get(FEATURES_STAGE))));
 
-/** What a saved position is of. Each share of a stream has its own. */
+/** What a saved position is of. Each partition of a stream has its own. */
 export const followedBy = (scope: Scope, { partition }: WatchFlags): string =>
   `${namespaceOf(scope)}${partition ? ` (partition ${partition.index}/${partition.of})` : ''}`;

@@ -91,9 +91,11 @@ async function openStream(request: Request, target: Namespace, query: AggregateR
   if ((request.readConcern?.level ?? 'majority') !== 'majority') {
     throw new CommandError('InvalidOptions', "$changeStream supports only the read concern level 'majority'");
   }
-  const opening = request.engine.openStream({ ...query, target, claimant: claimantOf(request) });
+  const takeAttendance = () => request.gateway.rollCall.take();
+  const opening = request.engine.openStream({ ...query, target, claimant: claimantOf(request), takeAttendance });
   const stream = await request.operation.wait(opening);
   request.gateway.checkWelcoming();
   stream.client = { address: request.connection.address, appName: request.connection.appName };
+  stream.connection = request.connection;
   return stream;
 }

@@ -25,6 +25,7 @@ export const getMore: WireCommand = {
     request.awaitsChanges = cursor.source instanceof ChangeStream || cursor.source instanceof TailingCursor;
     if (cursor.source instanceof ChangeStream) {
       request.activity = 'stream';
+      cursor.source.connection = connection;
       // Nobody would receive the batch, and the driver resumes with a new cursor.
       connection.onClose = () => gateway.cursors.kill(id);
     } else {

@@ -21,6 +21,7 @@ export const teselaRetentionPreview: WireCommand = {
     fields.finish();
     await operation.wait(core.barrier());
     const { streams, unreachable } = await operation.wait(gateway.streams.list());
+    const attendance = await operation.wait(gateway.rollCall.take());
     core.checkpoint();
     const { state, replica } = core;
     const { head } = state;
@@ -38,7 +39,7 @@ export const teselaRetentionPreview: WireCommand = {
       consumers: state.consumers
         .list()
         .filter(([, { floorMax }]) => isStranded(floorMax))
-        .map(([name, consumer]) => consumerDocument(state, name, consumer)),
+        .map(([name, consumer]) => consumerDocument(state, name, consumer, attendance)),
       unreachable,
     };
   },

@@ -1,7 +1,7 @@
 import { Doc } from '../../../engine/base/bson/document.js';
 import { dateAt, integer } from '../../../engine/base/bson/value.js';
 import { CommandError } from '../../../engine/base/errors.js';
-import { describeShare } from '../../../engine/base/keys/share.js';
+import { describePartition } from '../../../engine/base/keys/partition.js';
 import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
 import type { StreamReport } from '../../../engine/services/streams/report.js';
 import { onCluster } from '../../access/privileges.js';
@@ -16,7 +16,7 @@ export const streamDocument = (report: StreamReport): Doc =>
     node: report.node,
     scope: report.scope,
     consumer: report.consumer ?? null,
-    partition: report.share ? describeShare(report.share) : null,
+    partition: report.partition ? describePartition(report.partition) : null,
     client: report.client.address ?? null,
     appName: report.client.appName?.slice(0, APP_NAME_LENGTH_MAX) ?? null,
     openedAt: dateAt(report.openedMs),

@@ -1,4 +1,4 @@
-import { teselaAck, teselaConsumers, teselaDropConsumer } from './consumers.js';
+import { teselaAck, teselaConsumers, teselaDropConsumer, teselaHeartbeat, teselaSeekConsumer } from './consumers.js';
 import { teselaRetentionPreview } from './retention.js';
 import { teselaKillStream, teselaStreams } from './streams.js';
 import { teselaHistory, teselaToken } from './token.js';
@@ -7,9 +7,11 @@ export const STREAM_COMMANDS = {
   teselaAck,
   teselaConsumers,
   teselaDropConsumer,
+  teselaHeartbeat,
   teselaHistory,
   teselaKillStream,
   teselaRetentionPreview,
+  teselaSeekConsumer,
   teselaStreams,
   teselaToken,
 };

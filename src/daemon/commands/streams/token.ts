@@ -30,7 +30,9 @@ export const teselaHistory: WireCommand = {
     const [oldestTime, newestTime] = [history.oldestTime, time].map(toTimestamp);
     const collection = scope ? state.catalog.get(scope) : undefined;
     const exists = scope ? collection !== undefined || state.catalog.databases().includes(scope) : undefined;
-    return { clusterId: state.head.clusterId, oldestTime, newestTime, exists, keepsImages: collection?.keepsImages };
+    const { clusterId } = state.head;
+    const { firstClusterId } = state.lineage;
+    return { clusterId, firstClusterId, oldestTime, newestTime, exists, keepsImages: collection?.keepsImages };
   },
 };
 

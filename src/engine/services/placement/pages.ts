@@ -1,5 +1,5 @@
 import type { Doc } from '../../base/bson/document.js';
-import type { Share } from '../../base/keys/share.js';
+import type { Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
@@ -16,7 +16,8 @@ interface PageRequest {
   readonly time: ClusterTime;
   readonly position: Position;
   readonly wanted: readonly (readonly [Namespace, Operations])[];
-  readonly share: Share | undefined;
+  /** The name that nodes of the first release know it by. */
+  readonly share: Partition | undefined;
   readonly wantsImages: boolean;
 }
 
@@ -29,18 +30,26 @@ const NAMESPACES = new ReplicaRead(
     replica.history.archive.files.get(segment) ? { reply: replica.history.namespacesSince(segment) } : null,
 );
 
-const PAGE = new ReplicaRead('page', ({ replica }, { position, wanted, share, wantsImages }: PageRequest) => {
-  const operations = new Map(wanted);
-  const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
-  const selection = { namespace, share, wantsImages, operationsOf: (name: Namespace) => operations.get(name) ?? 0 };
-  const page = replica.history.read(position, selection);
-  if (!page) return null;
-  const events = page.events.map((event): PackedEvent => {
-    const { before, after } = wantsImages ? event : {};
-    return [event.namespace, bytesOf(event), before, after];
-  });
-  return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
-});
+const PAGE = new ReplicaRead(
+  'page',
+  ({ replica }, { position, wanted, share: partition, wantsImages }: PageRequest) => {
+    const operations = new Map(wanted);
+    const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
+    const selection = {
+      namespace,
+      partition,
+      wantsImages,
+      operationsOf: (name: Namespace) => operations.get(name) ?? 0,
+    };
+    const page = replica.history.read(position, selection);
+    if (!page) return null;
+    const events = page.events.map((event): PackedEvent => {
+      const { before, after } = wantsImages ? event : {};
+      return [event.namespace, bytesOf(event), before, after];
+    });
+    return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
+  },
+);
 
 export const PAGE_READS = [NAMESPACES, PAGE];
 
@@ -51,7 +60,7 @@ export function readPage(core: Core, position: Position, selection: Selection): 
 
 async function fetchPage(core: Core, position: Position, selection: Selection): Promise<Page> {
   const { history, time } = core.replica;
-  const { namespace, share, wantsImages } = selection;
+  const { namespace, partition, wantsImages } = selection;
   const segment = history.segmentsAfter(position, 1)[0] as Segment;
   const about = segmentOf(core, segment);
   // Only this segment's namespaces are sure to be listed, and nothing may be delivered before it is applied here.
@@ -60,7 +69,7 @@ async function fetchPage(core: Core, position: Position, selection: Selection): 
   const wanted = names.map((name) => [name, selection.operationsOf(name)] as const).filter(([, bits]) => bits !== 0);
   const start = comparePositions(position, endOf(segment.id - 1)) < 0 ? endOf(segment.id - 1) : position;
   const from = { time: start.time, index: start.index };
-  const page = await PAGE.ask(core, { time, position: from, wanted, share, wantsImages }, about);
+  const page = await PAGE.ask(core, { time, position: from, wanted, share: partition, wantsImages }, about);
   const through = comparePositions(page.through, end) < 0 ? page.through : end;
   const events = page.events.map(([name, bytes, before, after]) => readEvent(name, bytes, 0, before, after));
   return {

@@ -16,6 +16,7 @@ import {
   TokenKind,
   tokenDocument,
 } from '../../storage/history/token.js';
+import { idOfEvent, withEventId } from './event-ids.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { StreamPlan } from './plan.js';
 import type { Presenter } from './presenter.js';
@@ -63,14 +64,14 @@ export class EventBatcher {
 
   /** Adds what the event gives to the batch. Returns false if some of that must wait for the next one. */
   offer(event: StoredEvent, presenter: Presenter, batch: BatchBuilder): boolean {
-    const { pipeline, scope } = this.plan;
+    const { scope } = this.plan;
     const partial = this.#partial && comparePositions(this.#partial, event) === 0 ? this.#partial : undefined;
     if (partial?.fragment === 0) this.#noteDelivered(event);
     else if (this.#fragments.length === 0) {
       const presented = presenter.present(event);
       const document =
         presented &&
-        pipeline.run(
+        this.#shape(
           this.#suffix ? extendEventToken(presented, this.#suffix) : presented,
           (event.operation & DOCUMENT_OPERATIONS) !== 0,
         );
@@ -97,7 +98,8 @@ export class EventBatcher {
     const unended = this.#unended;
     if (!unended || comparePositions(position, endOf(unended.time)) < 0) return true;
     const token = this.tokenAt(endOf(unended.time), this.#bookmarks.copy);
-    if (!batch.add(Doc.of([['_id', token], ...unended.fields.fields]))) return false;
+    const end = Doc.of([['_id', token], ...unended.fields.fields]);
+    if (!batch.add(this.plan.features.addsEventIds ? withEventId(end, idOfEvent(end)) : end)) return false;
     this.#unended = undefined;
     return true;
   }
@@ -121,6 +123,12 @@ export class EventBatcher {
       this.#raiseToken(this.tokenAt(position, this.#bookmarks.copy));
     }
     return this.#token;
+  }
+
+  /** What the client gets for an event, unless the pipeline drops it. */
+  #shape(event: Doc, isOfDocument: boolean): Doc | undefined {
+    const shaped = this.plan.pipeline.run(event, isOfDocument);
+    return shaped && this.plan.features.addsEventIds ? withEventId(shaped, idOfEvent(event)) : shaped;
   }
 
   #raiseToken(token: Doc | undefined): void {
@@ -163,7 +171,7 @@ export class EventBatcher {
       clusterTime: body.get('clusterTime'),
       wallTime: body.get('wallTime'),
     });
-    const document = this.plan.pipeline.run(invalidate, false);
+    const document = this.#shape(invalidate, false);
     if (document && !batch.add(document)) return false;
     this.#token = token;
     this.isOver = true;

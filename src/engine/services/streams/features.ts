@@ -2,19 +2,27 @@ import { Doc } from '../../base/bson/document.js';
 import { FieldReader } from '../../base/bson/fields.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import type { Share } from '../../base/keys/share.js';
-import { CONSUMER_NAME_BYTES_MAX, SHARES_MAX } from '../../base/limits.js';
+import type { Partition } from '../../base/keys/partition.js';
+import { CONSUMER_NAME_BYTES_MAX, PARTITIONS_MAX } from '../../base/limits.js';
 
 /** What MongoDB's streams lack is asked for in a stage, because every driver passes stages through untouched. */
 export const FEATURES_STAGE = '$tesela';
+
+/** Holds a word and a token. */
+const BEGAN_LENGTH_MAX = 100;
 
 export interface StreamFeatures {
   readonly copies: boolean;
   readonly liveFilter: Doc | undefined;
   readonly marksCopyEnd: boolean;
   readonly marksTransactionEnds: boolean;
-  readonly share: Share | undefined;
+  readonly addsEventIds: boolean;
+  readonly partition: Partition | undefined;
   readonly consumer: string | undefined;
+  /** Whether the consumer has one reader at a time. */
+  readonly isExclusive: boolean;
+  /** Stored with a new consumer, so that a client can tell whether it is asking for the same start again. */
+  readonly began: string;
 }
 
 /** Reads the argument of `$tesela`. */
@@ -23,13 +31,17 @@ export function parseFeatures(argument: Value): StreamFeatures {
   const fields = new FieldReader(argument, FEATURES_STAGE);
   const [partition, consumer] = [fields.document('partition'), fields.string('consumer')];
   const liveFilter = fields.document('live')?.detach();
+  const copies = fields.flag('snapshot') ?? liveFilter !== undefined;
   const features = {
     liveFilter,
-    copies: fields.flag('snapshot') ?? liveFilter !== undefined,
+    copies,
     marksCopyEnd: fields.flag('snapshotEnd') ?? liveFilter !== undefined,
     marksTransactionEnds: fields.flag('transactionEnds') ?? false,
-    share: partition && parseShare(partition),
+    addsEventIds: fields.flag('eventIds') ?? consumer !== undefined,
+    partition: partition && parsePartition(partition),
     consumer: consumer === undefined ? undefined : parseConsumerName(consumer),
+    isExclusive: fields.flag('exclusive') ?? false,
+    began: (fields.string('began') ?? (copies ? 'snapshot' : '')).slice(0, BEGAN_LENGTH_MAX),
   };
   fields.finish();
   if (liveFilter && !features.copies) {
@@ -41,18 +53,21 @@ export function parseFeatures(argument: Value): StreamFeatures {
   if (features.marksCopyEnd && !features.copies) {
     throw new CommandError('InvalidOptions', `${FEATURES_STAGE}.snapshotEnd needs snapshot: true`);
   }
+  if (features.isExclusive && consumer === undefined) {
+    throw new CommandError('InvalidOptions', `${FEATURES_STAGE}.exclusive needs a consumer`);
+  }
   return features;
 }
 
-/** The only share of one is the whole. */
-function parseShare(partition: Doc): Share | undefined {
+/** The only partition of one is the whole. */
+function parsePartition(partition: Doc): Partition | undefined {
   const fields = new FieldReader(partition, `${FEATURES_STAGE}.partition`);
   const [index, of] = [fields.count('index') ?? fields.missing('index'), fields.count('of') ?? fields.missing('of')];
   fields.finish();
-  if (index < of && of <= SHARES_MAX) return of > 1 ? { index, of } : undefined;
+  if (index < of && of <= PARTITIONS_MAX) return of > 1 ? { index, of } : undefined;
   throw new CommandError(
     'BadValue',
-    `A partition's 'of' runs from 1 to ${SHARES_MAX} and its 'index' from 0 to one less, not index ${index} of ${of}`,
+    `A partition's 'of' runs from 1 to ${PARTITIONS_MAX} and its 'index' from 0 to one less, not index ${index} of ${of}`,
   );
 }
 

@@ -42,6 +42,6 @@ export function planStream(
   }
   const pipeline = new StreamPipeline(rest.slice(Number(hasFeatures)), environment);
   const live = features.liveFilter && liveQueryOf(features.liveFilter);
-  const selection = new StreamSelection(scope, options, pipeline, features.share, live);
+  const selection = new StreamSelection(scope, options, pipeline, features.partition, live);
   return { scope, options, features, environment, live, pipeline, selection };
 }

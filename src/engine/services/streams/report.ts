@@ -1,4 +1,4 @@
-import type { Share } from '../../base/keys/share.js';
+import type { Partition } from '../../base/keys/partition.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { ClusterState } from '../../storage/state/cluster-state.js';
@@ -23,11 +23,11 @@ export interface StreamReport extends Lag {
   /** A namespace, a database's name, or empty for the cluster. */
   readonly scope: string;
   readonly consumer: string | undefined;
-  readonly share: Share | undefined;
+  readonly partition: Partition | undefined;
   readonly client: StreamClient;
   readonly openedMs: number;
-  /** `waiting` has caught up, and `idle` has no request from its client in progress. */
-  readonly state: 'waiting' | 'reading' | 'copying' | 'idle';
+  /** `waiting` has caught up, `idle` has no request in progress, and `standby` waits for an exclusive consumer. */
+  readonly state: 'waiting' | 'reading' | 'copying' | 'idle' | 'standby';
   readonly eventCount: number;
   /** The time up to which its client has been sent everything. */
   readonly position: ClusterTime;

@@ -1,4 +1,4 @@
-import type { Share } from '../../base/keys/share.js';
+import type { Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations } from '../../storage/history/event.js';
 import type { Selection } from '../../storage/history/selection.js';
@@ -26,7 +26,7 @@ export class StreamSelection implements Selection {
     private readonly scope: Scope,
     private readonly options: StreamOptions,
     private readonly pipeline: StreamPipeline,
-    readonly share: Share | undefined,
+    readonly partition: Partition | undefined,
     live: LiveQuery | undefined,
   ) {
     this.namespace = scope.namespace;

@@ -42,8 +42,10 @@ const EVENTS_PER_CLOCK_READING = 64;
 export class ChangeStream {
   readonly id: string;
   client: StreamClient = { address: undefined, appName: undefined };
+  /** The one that last asked for a batch. */
+  connection: { readonly isClosed: boolean } | undefined;
   /** Everything up to here has been dealt with. It moves only across a page that was read from it. */
-  #position: Position;
+  #position!: Position;
   /** What is left of a page, for as long as memory is not needed. */
   #page: WeakRef<Page> | undefined;
   #pageLoadedAt: ClusterTime | undefined;
@@ -52,19 +54,25 @@ export class ChangeStream {
   #eventCount = 0;
   #isAsked = false;
   readonly #openedMs: number;
-  readonly #batcher: EventBatcher;
-  readonly #copy: Copy | undefined;
-  readonly #loss: Loss | undefined;
+  #batcher!: EventBatcher;
+  #copy: Copy | undefined;
+  #loss: Loss | undefined;
 
   constructor(
-    private readonly core: Core,
-    private readonly waiters: Waiters,
+    protected readonly core: Core,
+    protected readonly waiters: Waiters,
     private readonly plan: StreamPlan,
     start: Token,
     progress: CopyProgress | undefined,
   ) {
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
+    this.startAt(start, progress);
+  }
+
+  /** Only before the first event has been read. */
+  protected startAt(start: Token, progress: CopyProgress | undefined): void {
+    const { core, plan } = this;
     this.#position = positionBefore(start);
     this.#batcher = new EventBatcher(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
     this.#copy = progress && new Copy(core, plan, this.#batcher, progress, start.time);
@@ -77,7 +85,7 @@ export class ChangeStream {
 
   report(): StreamReport {
     const { nodeId: node, replica, state } = this.core;
-    const { consumer, share } = this.plan.features;
+    const { consumer, partition } = this.plan.features;
     const isWaiting = this.#interrupt !== undefined;
     const position = isWaiting ? replica.time : Math.min(this.#position.time, replica.time);
     return {
@@ -85,7 +93,7 @@ export class ChangeStream {
       node,
       scope: this.plan.scope.name,
       consumer,
-      share,
+      partition,
       client: this.client,
       openedMs: this.#openedMs,
       state: isWaiting ? 'waiting' : this.#copy?.isUnderWay ? 'copying' : this.#isAsked ? 'reading' : 'idle',
@@ -153,9 +161,13 @@ export class ChangeStream {
     return sawTime !== undefined && sawTime < time && this.#position.time < history.tail.after;
   }
 
-  #checkOpen(): void {
+  protected checkNotClosed(): void {
     if (this.#closedBy) throw this.#closedBy;
     this.core.checkServing();
+  }
+
+  #checkOpen(): void {
+    this.checkNotClosed();
     this.core.replica.history.checkHeld(this.#position);
   }
 

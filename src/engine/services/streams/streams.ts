@@ -7,7 +7,8 @@ import { notAView } from '../../execution/schema/change.js';
 import { parseStage } from '../../query/pipeline/stages.js';
 import { endOf, positionBefore, progressToken, type Token } from '../../storage/history/token.js';
 import type { Claimant } from './consumers/change.js';
-import { startOfConsumer } from './consumers/opening.js';
+import { ConsumerStream } from './consumers/consumer-stream.js';
+import type { Attendance } from './consumers/takeover.js';
 import { LiveQuery } from './live/live-query.js';
 import { planStream, type StreamPlan } from './plan.js';
 import { checkToken } from './resuming.js';
@@ -25,6 +26,7 @@ export interface StreamRequest extends EvaluationOptions {
   /** Begins with `$changeStream`. */
   readonly pipeline: readonly Value[];
   readonly claimant: Claimant;
+  takeAttendance(): Promise<Attendance>;
 }
 
 /**
@@ -49,10 +51,11 @@ export async function openStream(core: Core, waiters: Waiters, request: StreamRe
   if (!isResuming || !plan.scope.namespace || core.state.catalog.get(plan.scope.namespace))
     plan.live?.checkImagesIn(plan.scope);
   const asked = token ?? firstToken(core, plan);
-  const start =
-    consumer === undefined
-      ? { ...asked, reader: undefined }
-      : await startOfConsumer(core, consumer, plan, asked, request.claimant);
+  if (consumer !== undefined) {
+    const opening = { name: consumer, plan, asked, claimant: request.claimant };
+    return ConsumerStream.open(core, waiters, opening, request.takeAttendance);
+  }
+  const start = { ...asked, reader: undefined };
   core.replica.history.checkHeld(positionBefore(start));
   return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
 }

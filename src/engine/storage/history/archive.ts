@@ -199,14 +199,14 @@ export class Archive {
       .map(([namespace]) => namespace);
   }
 
-  #load(block: Block, { wantsImages, share }: Selection): readonly StoredEvent[] {
+  #load(block: Block, { wantsImages, partition }: Selection): readonly StoredEvent[] {
     const { namespace, segment, start, bytes, imageBytes } = block;
     const copy = this.files.get(segment) as Copy;
     const load = () => {
       const images = wantsImages ? this.#readPart(copy, block, 'images') : undefined;
       return readBlock(namespace, this.#readPart(copy, block, 'events') as Buffer, images);
     };
-    if (!share) return load();
+    if (!partition) return load();
     return this.#shared.get(`${copy.number} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
   }
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { Binary, Type, UUID_SUBTYPE, type Value } from '../../base/bson/value.js';
 import { BsonWriter } from '../../base/bson/writer.js';
-import { bucketOf } from '../../base/keys/share.js';
+import { bucketOf } from '../../base/keys/partition.js';
 import { collectionOf, databaseOf, type Namespace } from '../../base/namespace.js';
 import { type ClusterTime, toTimestamp } from '../../base/time/cluster-time.js';
 import type { Write, WriteId } from '../journal/record.js';

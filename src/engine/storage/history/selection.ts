@@ -1,4 +1,4 @@
-import { holdsBucket, type Share } from '../../base/keys/share.js';
+import { holdsBucket, type Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
 import type { Equality } from './sieve.js';
@@ -8,7 +8,7 @@ import type { Position } from './token.js';
 export interface Selection {
   /** Set when it is about one collection. */
   readonly namespace: Namespace | undefined;
-  readonly share: Share | undefined;
+  readonly partition: Partition | undefined;
   readonly wantsImages: boolean;
   /** A page may leave out the events that fail it. */
   readonly equality?: Equality | undefined;
@@ -21,7 +21,7 @@ export interface Page {
   readonly through: Position;
 }
 
-/** A change of schema belongs to every share. */
+/** A change of schema belongs to every partition. */
 export const selects = (selection: Selection, { namespace, operation, bucket }: StoredEvent): boolean =>
-  (!selection.share || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(selection.share, bucket)) &&
+  (!selection.partition || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(selection.partition, bucket)) &&
   (selection.operationsOf(namespace) & operation) !== 0;

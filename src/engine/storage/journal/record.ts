@@ -1,6 +1,6 @@
 import type { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
-import type { Share } from '../../base/keys/share.js';
+import type { Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
@@ -154,11 +154,22 @@ export interface Backfill {
   readonly span: Span;
 }
 
+/** The stream that a consumer's name is tied to. */
+export interface Followed {
+  /** A namespace, a database, or empty for the cluster. */
+  readonly scope: string;
+  /** Its partition, under the name that the stored format gives it. */
+  readonly share: Partition | undefined;
+  readonly owner?: AccountId | undefined;
+  /** Where its first stream asked to start, in that client's words. Format 1 did not keep it. */
+  readonly began?: string | undefined;
+}
+
 export interface ConsumerPosition {
-  /** None until a stream has opened under its name. The scope is a namespace, a database, or empty for the cluster. */
-  readonly follows:
-    | { readonly scope: string; readonly share: Share | undefined; readonly owner?: AccountId | undefined }
-    | undefined;
+  /** None until a stream has opened under its name. */
+  readonly follows: Followed | undefined;
+  /** The cluster's time when an operator last moved it, if one has. */
+  readonly soughtAt?: ClusterTime | undefined;
   /** The text of a resume token. */
   readonly token: string;
   /** The highest floor of history from which that token resumes. */

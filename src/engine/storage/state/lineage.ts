@@ -25,6 +25,17 @@ export class Lineage {
     if (damaged.length > 0) this.#losses.set(time, damaged);
   }
 
+  /** The time that the latest restore or recovery went back to, or 0 if there has been none. */
+  get forkedAt(): ClusterTime {
+    return Math.max(0, ...this.#sharedThrough.values());
+  }
+
+  /** The id that the cluster was founded with, which no restore or recovery changes. */
+  get firstClusterId(): string {
+    const [first] = [...this.#sharedThrough.entries()].sort(([, a], [, b]) => a - b);
+    return first?.[0] ?? this.clusterId;
+  }
+
   /** Oldest first. */
   lossesFrom(start: ClusterTime): [ClusterTime, readonly Namespace[]][] {
     return [...this.#losses.entries()].filter(([time]) => time >= start).sort(([a], [b]) => a - b);

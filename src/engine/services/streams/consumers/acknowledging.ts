@@ -2,19 +2,20 @@ import { CommandError } from '../../../base/errors.js';
 import type { Core } from '../../../cluster/core.js';
 import type { Transaction } from '../../../execution/transactions/transaction.js';
 import { compareTokens, parseTokenText, type Token } from '../../../storage/history/token.js';
-import type { ConsumerPosition, MoveConsumer } from '../../../storage/journal/record.js';
+import type { MoveConsumer } from '../../../storage/journal/record.js';
 import { checkToken, tokenNotFound } from '../resuming.js';
 import { Scope } from '../scope.js';
-import { bindingOf, parseProgress } from '../snapshot/progress.js';
 import {
   type Claimant,
   changeConsumer,
+  checkCopy,
   checkRoomForConsumer,
+  consumerNamed,
   keyOfConsumer,
   moveTo,
-  noSuchConsumer,
 } from './change.js';
-import { checkNotOvertaken, readsConsumer } from './readers.js';
+import { checkNotOvertaken, isStandby, readsConsumer } from './readers.js';
+import { checkConfirmed } from './seeking.js';
 
 export interface Acknowledgement {
   readonly name: string;
@@ -59,19 +60,15 @@ function decide(core: Core, { name, token, claimant }: Acknowledgement): MoveCon
   const consumer = core.state.consumers.get(name);
   if (token.reader && !readsConsumer(token.reader, name))
     throw tokenNotFound('it is from the stream of another consumer');
-  if (!consumer && token.reader) throw noSuchConsumer(name);
+  if (token.reader) consumerNamed(core, name);
   const follows = consumer?.follows;
   claimant.authorize(follows);
+  if (consumer) checkConfirmed(core, name, consumer);
+  if (isStandby(token.reader)) return undefined;
   checkToken(core, Scope.named(follows?.scope ?? ''), token);
   if (follows) checkCopy(follows, token);
   if (!consumer) checkRoomForConsumer(core);
   else if (compareTokens(token, parseTokenText(consumer.token)) <= 0) return undefined;
   else if (token.reader) checkNotOvertaken(name, consumer, token.reader);
-  return moveTo(name, follows, token);
-}
-
-function checkCopy({ scope, share }: NonNullable<ConsumerPosition['follows']>, { copy }: Token): void {
-  if (copy && parseProgress(copy).binding !== bindingOf(scope, share)) {
-    throw tokenNotFound('it is from the snapshot of another scope or partition');
-  }
+  return moveTo(name, { follows, soughtAt: consumer?.soughtAt }, token);
 }

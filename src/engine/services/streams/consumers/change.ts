@@ -4,8 +4,16 @@ import type { Core } from '../../../cluster/core.js';
 import { hashSlot } from '../../../execution/writes/slot.js';
 import type { AccountId } from '../../../storage/access/account.js';
 import { formatToken, type Token } from '../../../storage/history/token.js';
-import { type ConsumerPosition, isApplied, type KeyHash, type MoveConsumer } from '../../../storage/journal/record.js';
-import { floorNeededBy } from '../resuming.js';
+import {
+  type ConsumerPosition,
+  type Followed,
+  isApplied,
+  type KeyHash,
+  type MoveConsumer,
+} from '../../../storage/journal/record.js';
+import type { Consumer } from '../../../storage/state/consumers.js';
+import { floorNeededBy, tokenNotFound } from '../resuming.js';
+import { bindingOf, parseProgress } from '../snapshot/progress.js';
 
 /** The client that asks for a change to a consumer. */
 export interface Claimant {
@@ -17,14 +25,28 @@ export interface Claimant {
 /** Every change to a consumer writes this key, so of two that saw the same state only the first applies. */
 export const keyOfConsumer = (name: string): KeyHash => hashSlot(`\0consumer\0${name}`);
 
-export const moveTo = (name: string, follows: ConsumerPosition['follows'], token: Token): MoveConsumer => ({
+/** @param kept What the consumer has besides its position. */
+export const moveTo = (
+  name: string,
+  { follows, soughtAt }: Pick<ConsumerPosition, 'follows' | 'soughtAt'>,
+  token: Token,
+): MoveConsumer => ({
   kind: 'moveConsumer',
   name,
-  to: { follows, token: formatToken(token), floorMax: floorNeededBy(token) },
+  to: { follows, soughtAt, token: formatToken(token), floorMax: floorNeededBy(token) },
 });
 
-export const noSuchConsumer = (name: string): CommandError =>
-  new CommandError('NoSuchKey', `There is no consumer ${JSON.stringify(name)}. It may have been dropped.`);
+export function consumerNamed({ state }: Pick<Core, 'state'>, name: string): Consumer {
+  const consumer = state.consumers.get(name);
+  if (consumer) return consumer;
+  throw new CommandError('NoSuchKey', `There is no consumer ${JSON.stringify(name)}. It may have been dropped.`);
+}
+
+export function checkCopy({ scope, share: partition }: Followed, { copy }: Token): void {
+  if (copy && parseProgress(copy).binding !== bindingOf(scope, partition)) {
+    throw tokenNotFound('it is from the snapshot of another scope or partition');
+  }
+}
 
 export function checkRoomForConsumer({ state }: Core): void {
   if (state.consumers.count < CONSUMERS_MAX) return;
@@ -49,9 +71,7 @@ export async function changeConsumer(core: Core, decide: () => MoveConsumer | un
 export async function dropConsumer(core: Core, name: string, claimant: Claimant): Promise<void> {
   await core.barrier();
   await changeConsumer(core, () => {
-    const consumer = core.state.consumers.get(name);
-    if (!consumer) throw noSuchConsumer(name);
-    claimant.authorize(consumer.follows);
+    claimant.authorize(consumerNamed(core, name).follows);
     return { kind: 'moveConsumer', name, to: undefined };
   });
 }

@@ -20,14 +20,20 @@ const nameHash = (name: string) => hash('sha1', name).slice(0, 6).toUpperCase();
 export const newReader = (name: string, openedAt: ClusterTime): string =>
   (nameHash(name) + openedAt.toString(16).padStart(14, '0') + randomBytes(4).toString('hex')).toUpperCase();
 
+/** Names no reader: the tokens of a stream that is waiting for its turn say nothing of where it will start. */
+export const standbyReader = (name: string): string => nameHash(name).padEnd(28, '0');
+
+export const isStandby = (reader: string | undefined): boolean => reader !== undefined && openedAtOf(reader) === 0;
+
+export const openedAtOf = (reader: string): ClusterTime => Number.parseInt(reader.slice(6, 20), 16);
+
 export const readsConsumer = (reader: string, name: string): boolean => reader.startsWith(nameHash(name));
 
 export function checkNotOvertaken(name: string, { token, movedAt }: Consumer, reader: string): void {
-  const openedAt = Number.parseInt(reader.slice(6, 20), 16);
-  if (movedAt <= openedAt || parseTokenText(token).reader === reader) return;
+  if (movedAt <= openedAtOf(reader) || parseTokenText(token).reader === reader) return;
   throw new CommandError(
     'ConsumerOvertaken',
-    `Another reader has moved the consumer ${JSON.stringify(name)} since this one began. ` +
+    `Another reader, or an operator, has moved the consumer ${JSON.stringify(name)} since this one began. ` +
       'To go on from there, open its stream again, without a resume token.',
   );
 }

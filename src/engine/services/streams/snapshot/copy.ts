@@ -20,6 +20,7 @@ import {
 import { endOf, isEndOfCommit, type Position } from '../../../storage/history/token.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { type EventBatcher, noLongerSplit } from '../event-batcher.js';
+import { idOfCopy, idOfEvent, withEventId } from '../event-ids.js';
 import { EVENT_BYTES_MAX } from '../fragments.js';
 import type { StreamPlan } from '../plan.js';
 import { Chunk, timesOf } from './chunk.js';
@@ -188,10 +189,13 @@ export class Copy {
   #offer(chunk: Chunk, { key, document }: Found, time: ClusterTime, batch: BatchBuilder): boolean {
     const before = this.#progress;
     const after = pastDocument(before, key, time);
-    const event =
+    let event =
       chunk.matches?.(document) === false
         ? undefined
         : this.plan.pipeline.run(chunk.eventOf(document, this.#tokenOf(after, time)), true);
+    if (event && this.plan.features.addsEventIds) {
+      event = withEventId(event, idOfCopy(before.pending[0] as CollectionId, document));
+    }
     if (event && event.byteLength > EVENT_BYTES_MAX) {
       if (!this.#offerFragments(event, after, time, batch)) return false;
     } else if (before.fragments > 0) throw noLongerSplit();
@@ -214,7 +218,9 @@ export class Copy {
 
   #finish(time: ClusterTime, batch: BatchBuilder): void {
     const _id = this.batcher.tokenAt(endOf(time), undefined);
-    const end = Doc.from({ _id, operationType: 'endOfSnapshot', ...timesOf(time) });
+    let end = Doc.from({ _id, operationType: 'endOfSnapshot', ...timesOf(time) });
+    // The end of a transaction may have the same token.
+    if (this.plan.features.addsEventIds) end = withEventId(end, `${idOfEvent(end)}-END`);
     const isDelivered = !this.plan.features.marksCopyEnd || batch.add(end);
     // Until its end is delivered the copy stays under way, by waiting for a collection that does not exist.
     this.#progress = { ...this.#progress, through: AFTER_ALL, pending: isDelivered ? [] : [AFTER_ALL] };

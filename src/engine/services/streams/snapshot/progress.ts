@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Key } from '../../../base/bson/key.js';
-import { describeShare, type Share } from '../../../base/keys/share.js';
+import { describePartition, type Partition } from '../../../base/keys/partition.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import { badToken } from '../../../storage/history/token.js';
 import type { StreamFeatures } from '../features.js';
@@ -36,11 +36,11 @@ export const NO_KEY: LastKey = { key: '' };
  * and otherwise all its characters.
  */
 export interface CopyProgress {
-  /** Of its share's documents passed, delivered or not. It leads, so that tokens of one cluster time sort in stream order. */
+  /** Of its partition's documents passed, delivered or not. It leads, so that tokens of one time sort in stream order. */
   readonly count: number;
   /** How many of the next document's fragments have been delivered. */
   readonly fragments: number;
-  /** A hash of the scope and the share. To a stream of any other, the rest would mean something else. */
+  /** A hash of the scope and the partition. To a stream of any other, the rest would mean something else. */
   readonly binding: string;
   /** A hash of the filter, if it is a live query's copy. Empty otherwise. */
   readonly query: string;
@@ -51,15 +51,15 @@ export interface CopyProgress {
   readonly last: LastKey;
 }
 
-export const bindingOf = (scope: string, share: Share | undefined): string =>
-  hash('sha1', `${share ? describeShare(share) : ''} ${scope}`)
+export const bindingOf = (scope: string, partition: Partition | undefined): string =>
+  hash('sha1', `${partition ? describePartition(partition) : ''} ${scope}`)
     .slice(0, 6)
     .toUpperCase();
 
-export const firstProgress = (scope: string, { share, liveFilter }: StreamFeatures): CopyProgress => ({
+export const firstProgress = (scope: string, { partition, liveFilter }: StreamFeatures): CopyProgress => ({
   count: 0,
   fragments: 0,
-  binding: bindingOf(scope, share),
+  binding: bindingOf(scope, partition),
   query: liveFilter ? hash('sha1', liveFilter.toBytes()).slice(0, 8).toUpperCase() : '',
   through: BEFORE_ALL,
   pending: [],

@@ -23,7 +23,7 @@ import { COPY_CHUNK_DOCUMENTS } from './source.js';
 
 const DELETES: Selection = {
   namespace: undefined,
-  share: undefined,
+  partition: undefined,
   wantsImages: false,
   operationsOf: () => OPERATION_BITS.delete,
 };

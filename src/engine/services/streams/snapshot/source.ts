@@ -1,5 +1,5 @@
 import { EVERYTHING, KEY_END, type Key, type Span } from '../../../base/bson/key.js';
-import { bucketOf, holdsBucket } from '../../../base/keys/share.js';
+import { bucketOf, holdsBucket } from '../../../base/keys/partition.js';
 import { intersect } from '../../../base/keys/spans.js';
 import { countWhile } from '../../../base/structures/sorted.js';
 import type { Operation } from '../../../base/time/operation.js';
@@ -11,7 +11,7 @@ import type { StreamPlan } from '../plan.js';
 import { type Candidates, documentFilterOf, findCandidates } from './candidates.js';
 
 export const COPY_CHUNK_DOCUMENTS = 1000;
-/** How many keys one share looks through at a time. */
+/** How many keys one partition looks through at a time. */
 const KEYS_MAX = 8192;
 
 export interface Rows {
@@ -65,8 +65,8 @@ export class DocumentSource {
   }
 
   #isInShare(key: Key): boolean {
-    const { share } = this.plan.features;
-    return !share || holdsBucket(share, bucketOf(key));
+    const { partition } = this.plan.features;
+    return !partition || holdsBucket(partition, bucketOf(key));
   }
 
   async #readSpans(spans: readonly Span[], after: Key, operation: Pick<Operation, 'pause'>): Promise<Rows> {
@@ -82,12 +82,12 @@ export class DocumentSource {
     return { rows: [], isLast: true };
   }
 
-  /** A share is picked out by its keys, so that the documents of the others are not read. */
+  /** A partition is picked out by its keys, so that the documents of the others are not read. */
   async #scan(span: Span): Promise<Scanned<Found>> {
     const { snapshot, collection } = this;
-    const { share } = this.plan.features;
+    const { partition } = this.plan.features;
     const keys =
-      share && (await snapshot.scanKeys(collection, span, Math.min(share.of * COPY_CHUNK_DOCUMENTS, KEYS_MAX)));
+      partition && (await snapshot.scanKeys(collection, span, Math.min(partition.of * COPY_CHUNK_DOCUMENTS, KEYS_MAX)));
     if (!keys) {
       const scan = { span, reverse: false, rowsMax: COPY_CHUNK_DOCUMENTS };
       const { rows, rest } = await snapshot.scan(collection, undefined, scan);

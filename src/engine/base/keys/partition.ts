@@ -1,7 +1,7 @@
 import type { Key } from '../bson/key.js';
 
 /** One of `of` disjoint parts of a stream's documents. */
-export interface Share {
+export interface Partition {
   readonly index: number;
   readonly of: number;
 }
@@ -19,7 +19,8 @@ export function bucketOf(key: Key): number {
   return Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35) >>> (32 - BUCKET_BITS);
 }
 
-/** Shares are runs of buckets, so share `i` of `n` is exactly shares `2i` and `2i + 1` of `2n`. */
-export const holdsBucket = ({ index, of }: Share, bucket: number): boolean => (bucket * of) >>> BUCKET_BITS === index;
+/** Partitions are runs of buckets, so partition `i` of `n` is exactly partitions `2i` and `2i + 1` of `2n`. */
+export const holdsBucket = ({ index, of }: Partition, bucket: number): boolean =>
+  (bucket * of) >>> BUCKET_BITS === index;
 
-export const describeShare = ({ index, of }: Share): string => `${index}/${of}`;
+export const describePartition = ({ index, of }: Partition): string => `${index}/${of}`;
