@@ -30,7 +30,7 @@ const segmentOf = ({ dataDir }) => filesUnder(join(dataDir, 'state/history')).fi
 const IN_FIRST_BLOCK = 40;
 
 describe('a store', () => {
-  const documentOf = (at) => Doc.from({ text: `<${at}>`.padEnd(at % 50 === 0 ? 20_000 : 100) }).toBytes();
+  const documentOf = (at) => Doc.from({ _id: at, text: `<${at}>`.padEnd(at % 50 === 0 ? 20_000 : 100) }).toBytes();
 
   function filledStore() {
     const store = new Store(testDirectory());

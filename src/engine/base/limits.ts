@@ -75,9 +75,14 @@ export const ACCOUNT_BYTES_MAX = 48 * KiB;
 export const ACCOUNT_NAME_BYTES_MAX = 256;
 export const PASSWORD_BYTES_MAX = 1 * KiB;
 
+/** SQLite holds the thread while it reads, so a page of a scan ends after about this much of long rows. */
+export const SCAN_BYTES_MAX = 1 * MiB;
 /** A write to many documents commits at these bounds, so that it never holds the event loop for long. */
 export const CHUNK_CHANGES_MAX = 1000;
 export const CHUNK_BYTES_MAX = 1 * MiB;
+/** One commit of an index build adds about this many entries, or bytes of them, which every replica applies at once. */
+export const BACKFILL_ENTRIES_MAX = 8192;
+export const BACKFILL_BYTES_MAX = 1 * MiB;
 /** Slow statements end a chunk too, well before the guards forget the snapshot that it read. */
 export const CHUNK_MS_MAX = 1000;
 

@@ -33,7 +33,7 @@ export class ReplicaRead<Request extends Timed, Reply> {
 
   constructor(
     name: string,
-    readonly answer: (core: Core, request: Request) => Answer<Reply>,
+    readonly answer: (core: Core, request: Request) => Answer<Reply> | Promise<Answer<Reply>>,
   ) {
     this.#method = new Method(name);
   }
@@ -57,8 +57,9 @@ export class ReplicaRead<Request extends Timed, Reply> {
       core.checkServing();
       let since = Number.POSITIVE_INFINITY;
       for (const node of candidates(core, about)) {
-        const answer =
-          node === core.nodeId ? this.answer(core, request) : await askBriefly(core, node, this.#method, request);
+        const answer = await (node === core.nodeId
+          ? this.answer(core, request)
+          : askBriefly(core, node, this.#method, request));
         if (answer && 'reply' in answer) return answer.reply;
         if (answer) since = Math.min(since, answer.since);
       }

@@ -2,6 +2,7 @@ import { compareValues } from '../base/bson/compare.js';
 import { Doc } from '../base/bson/document.js';
 import { formatValue } from '../base/bson/format.js';
 import { isNumeric, toNumber } from '../base/bson/numbers.js';
+import { PathWalker } from '../base/bson/path-walker.js';
 import type { Value } from '../base/bson/value.js';
 import { CommandError, unsupported } from '../base/errors.js';
 import { KEY_FIELDS_MAX } from '../base/limits.js';
@@ -25,7 +26,7 @@ export interface KeyField {
 /** `$natural` is an order of scanning, which a plan provides. Here it leaves every document tied. */
 export function compileSort(spec: Doc, { collation }: Environment): Sort {
   const fields = naturalDirection(spec) ? [] : parseSort(spec);
-  const paths = fields.map((field) => field.path);
+  const paths = fields.map((field) => new PathWalker(field.path));
   const signs = fields.map((field) => (field.descending ? -1 : 1));
 
   function compare(a: readonly Value[], b: readonly Value[]): number {

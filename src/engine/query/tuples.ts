@@ -1,7 +1,8 @@
 import { Doc } from '../base/bson/document.js';
+import type { PathWalker } from '../base/bson/path-walker.js';
 import { isArray, UNDEFINED, type Value } from '../base/bson/value.js';
 import { CommandError } from '../base/errors.js';
-import { type Path, positionOf } from './match/condition.js';
+import { positionOf } from './match/condition.js';
 
 /** One value for each path, `undefined` where it is missing. */
 export type Tuple = readonly (Value | undefined)[];
@@ -14,7 +15,7 @@ export interface Tuples {
 
 /** How far a path has been followed. It stops at its end, at a missing field or at an array. */
 interface Cursor {
-  readonly path: Path;
+  readonly path: PathWalker;
   readonly depth: number;
   readonly value: Value | undefined;
   /** Whether the value is an array that is yet to be expanded. */
@@ -27,10 +28,20 @@ interface Cursor {
  *
  * @param parallel The error for two paths that lead into different arrays, whose product could be huge.
  */
-export function tuplesOf(doc: Doc, paths: readonly Path[], parallel: (a: string, b: string) => Error): Tuples {
-  const cursors = paths.map((path) => follow(doc, path, 0));
-  const arrayFields = cursors.reduce((bits, { open }, at) => bits | (Number(open) << at), 0);
-  if (arrayFields === 0) return { tuples: [cursors.map((cursor) => cursor.value)], arrayFields };
+export function tuplesOf(doc: Doc, paths: readonly PathWalker[], parallel: (a: string, b: string) => Error): Tuples {
+  const values: (Value | undefined)[] = [];
+  let arrayFields = 0;
+  for (const path of paths) {
+    const value = path.walk(doc);
+    if (isArray(value)) arrayFields |= 1 << values.length;
+    values.push(value);
+  }
+  if (arrayFields === 0) return { tuples: [values], arrayFields };
+  const cursors = paths.map((path, at) => ({ path, depth: path.depth, value: values[at], open: isArray(values[at]) }));
+  return { tuples: expandAll(cursors, parallel), arrayFields };
+}
+
+function expandAll(cursors: readonly Cursor[], parallel: (a: string, b: string) => Error): Tuple[] {
   const tuples: Tuple[] = [];
 
   function expand(cursors: readonly Cursor[]): void {
@@ -51,27 +62,24 @@ export function tuplesOf(doc: Doc, paths: readonly Path[], parallel: (a: string,
   }
 
   expand(cursors);
-  return { tuples, arrayFields };
+  return tuples;
 }
 
-const arrayPath = ({ path, depth }: Cursor): string => path.slice(0, depth).join('.');
+const arrayPath = ({ path, depth }: Cursor): string => path.names.slice(0, depth).join('.');
 
-function follow(start: Value | undefined, path: Path, from: number): Cursor {
-  let value = start;
-  let depth = from;
-  while (depth < path.length && value instanceof Doc) value = value.get(path[depth++] as string);
-  const open = isArray(value);
-  return { path, depth, value: open || depth === path.length ? value : undefined, open };
+function follow(start: Value | undefined, path: PathWalker, from: number): Cursor {
+  const value = path.walk(start, from);
+  return { path, depth: path.depth, value, open: isArray(value) };
 }
 
 function namedPosition({ path, depth }: Cursor, array: readonly Value[]): number {
-  const position = positionOf(path[depth] ?? '');
+  const position = positionOf(path.names[depth] ?? '');
   return position < array.length ? position : -1;
 }
 
 function enter(cursor: Cursor, array: readonly Value[], element: Value): Cursor {
   const { path, depth } = cursor;
-  const part = path[depth];
+  const part = path.names[depth];
   if (part === undefined) return { path, depth, value: element, open: false };
   const position = namedPosition(cursor, array);
   if (position < 0) return follow(element instanceof Doc ? element : undefined, path, depth);
@@ -79,6 +87,6 @@ function enter(cursor: Cursor, array: readonly Value[], element: Value): Cursor 
     throw new CommandError(16746, `Ambiguous field name found in array: '${part}' is both a position and a field`);
   }
   const named = array[position];
-  if (depth + 1 < path.length) return follow(named, path, depth + 1);
+  if (depth + 1 < path.names.length) return follow(named, path, depth + 1);
   return { path, depth, value: isArray(named) && named.length === 0 ? UNDEFINED : named, open: false };
 }

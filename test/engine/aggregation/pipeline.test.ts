@@ -166,7 +166,10 @@ describe('a pipeline', () => {
   });
 
   test('gives way during long work, and ends when it is out of time', async () => {
-    const sources = { ...sourcesOf([{}]), pause: () => Promise.reject(new Error('out of time')) };
+    const sources = {
+      ...sourcesOf([{}]),
+      operation: { mustPause: true, pause: () => Promise.reject(new Error('out of time')) },
+    };
     const stages = [
       { $set: { a: { $range: [0, 9999] }, b: { $range: [0, 9999] } } },
       { $unwind: '$a' },

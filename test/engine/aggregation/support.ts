@@ -17,7 +17,7 @@ export async function collect(batches) {
   return docs;
 }
 
-export const workspace = { pause: async () => {}, memoryBytesMax: 2 ** 30 };
+export const workspace = { operation: { mustPause: false, pause: async () => {} }, memoryBytesMax: 2 ** 30 };
 
 /** Every collection holds `documents`, and gives them two at a time. `queries` records what was asked. */
 export function sourcesOf(documents) {

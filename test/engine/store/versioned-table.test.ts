@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { Doc } from '../../../src/engine/base/bson/document.js';
-import { KEY_END } from '../../../src/engine/base/bson/key.js';
+import { encodeKey, KEY_END } from '../../../src/engine/base/bson/key.js';
 import { Store } from '../../../src/engine/storage/store/store.js';
 import { scratchDirectory } from '../../support/node.js';
 
@@ -12,7 +12,8 @@ afterAll(() => {
   rmSync(store.directory, { recursive: true });
 });
 
-const KEYS = ['a', 'a\x01', 'a\x01\x01', 'ab', 'b', 'b\xff', '\x7f', '\x80', '\xff', 'z'.repeat(3000)];
+const IDS = ['a', 'a\x00', 'a\x01\x01', 'ab', 'b"\\', 'b\xff', '\x7f', '\x80', 7, 'z'.repeat(3000)];
+const KEYS = IDS.map((id) => encodeKey(id));
 const anyKey = fc.constantFrom(...KEYS);
 const anySpan = fc
   .tuple(fc.constantFrom('', '', ...KEYS), fc.constantFrom(KEY_END, KEY_END, ...KEYS))
@@ -41,8 +42,8 @@ function scanAll(table, space, { span, reverse, rowsMax }, at) {
 }
 
 test.each([
-  ['documents', (text) => Doc.from({ text }).toBytes()],
-  ['entries', (text) => text],
+  ['documents', (key, text) => Doc.from({ _id: IDS[KEYS.indexOf(key)], text }).toBytes()],
+  ['entries', (_, text) => text],
 ])('the table of %s reads, at every time in the window, what a copy taken then holds', (name, toValue) => {
   const table = store[name];
   const property = fc.property(
@@ -57,12 +58,14 @@ test.each([
         time++;
         for (const [at, { key, deletes }] of writes.entries()) {
           const text = `${time}.${at}`.repeat(at === 3 ? 1000 : 1);
-          if (!deletes) table[contents.has(key) ? 'update' : 'insert'](space, key, toValue(text), time);
+          if (!deletes) table[contents.has(key) ? 'update' : 'insert'](space, key, toValue(key, text), time);
           else if (contents.has(key)) table.delete(space, key, time);
           if (deletes) contents.delete(key);
           else contents.set(key, text);
         }
         copies.push({ time, contents });
+        // Other spaces' versions decide which way those of this one are searched.
+        for (let count = time % 3 === 0 ? 70 : 0; count > 0; count--) table.delete(0, 'none', time);
       }
       const window = copies.slice(forgotten % copies.length);
       while (table.forgetSome(window[0].time));

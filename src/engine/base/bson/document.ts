@@ -63,6 +63,15 @@ export class Doc {
     return this.#fields;
   }
 
+  /** The buffer that it lies in, from `start` on, unless its fields have been decoded and are quicker to search. */
+  get undecodedBytes(): Buffer | undefined {
+    return this.#fields ? undefined : this.#bytes;
+  }
+
+  get start(): number {
+    return this.#start;
+  }
+
   get isEmpty(): boolean {
     return this.#bytes ? this.#bytes[this.#start + 4] === 0 : this.fields.length === 0;
   }
@@ -177,19 +186,30 @@ function spells(bytes: Buffer, start: number, end: number, text: string): boolea
 }
 
 const SHORT_TEXT_BYTES_MAX = 24;
-const RECENT_TEXTS: string[] = new Array(4096).fill('');
+const RECENT_SLOTS = 4096;
+const RECENT_TEXTS: string[] = new Array(RECENT_SLOTS).fill('');
+/** For each of those, its length in bytes and then the bytes. */
+const RECENT_BYTES = new Uint8Array(RECENT_SLOTS * (1 + SHORT_TEXT_BYTES_MAX));
 
 /** Field names and short values recur, and finding one again is several times cheaper than decoding it. */
 export function readText(bytes: Buffer, start: number, end: number): string {
-  if (end - start > SHORT_TEXT_BYTES_MAX) return bytes.toString('utf8', start, end);
+  const length = end - start;
+  if (length > SHORT_TEXT_BYTES_MAX) return bytes.toString('utf8', start, end);
   let hash = 0;
   for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + (bytes[at] as number)) | 0;
-  const slot = hash & (RECENT_TEXTS.length - 1);
-  if (!spells(bytes, start, end, RECENT_TEXTS[slot] as string)) RECENT_TEXTS[slot] = bytes.toString('utf8', start, end);
+  const slot = hash & (RECENT_SLOTS - 1);
+  const kept = slot * (1 + SHORT_TEXT_BYTES_MAX) + 1;
+  let same = 0;
+  while (same < length && bytes[start + same] === RECENT_BYTES[kept + same]) same++;
+  if (same < length || RECENT_BYTES[kept - 1] !== length) {
+    RECENT_BYTES[kept - 1] = length;
+    for (; same < length; same++) RECENT_BYTES[kept + same] = bytes[start + same] as number;
+    RECENT_TEXTS[slot] = bytes.toString('utf8', start, end);
+  }
   return RECENT_TEXTS[slot] as string;
 }
 
-function readValue(bytes: Buffer, type: Type, at: number): Value {
+export function readValue(bytes: Buffer, type: Type, at: number): Value {
   switch (type) {
     case Type.string:
       return readText(bytes, at + 4, at + 3 + int32At(bytes, at));

@@ -16,45 +16,34 @@ export function terminatorAt(bytes: Buffer, at: number): number {
   return end;
 }
 
-/** The length of the value at `at`, or -1 for a type that BSON does not have. */
-export function valueLength(bytes: Buffer, type: number, at: number): number {
-  switch (type) {
-    case Type.string:
-    case Type.javascript:
-    case Type.symbol:
-      return 4 + int32At(bytes, at);
-    case Type.object:
-    case Type.array:
-    case Type.javascriptWithScope:
-      return int32At(bytes, at);
-    case Type.int:
-      return 4;
-    case Type.double:
-    case Type.date:
-    case Type.timestamp:
-    case Type.long:
-      return 8;
-    case Type.objectId:
-      return 12;
-    case Type.bool:
-      return 1;
-    case Type.binData:
-      return 5 + int32At(bytes, at);
-    case Type.decimal:
-      return 16;
-    case Type.null:
-    case Type.undefined:
-    case Type.minKey:
-    case Type.maxKey:
-      return 0;
-    case Type.regex:
-      return terminatorAt(bytes, terminatorAt(bytes, at) + 1) + 1 - at;
-    case Type.dbPointer:
-      return 16 + int32At(bytes, at);
-    default:
-      return -1;
-  }
+const UNKNOWN = -1;
+/** By type: the bytes that a value has besides those that its own length prefix counts, if it has one. */
+const FIXED_BYTES = new Int8Array(256).fill(UNKNOWN);
+const HAS_PREFIX = new Uint8Array(256);
+
+for (const [types, fixedBytes, hasPrefix] of [
+  [[Type.null, Type.undefined, Type.minKey, Type.maxKey], 0, false],
+  [[Type.bool], 1, false],
+  [[Type.int], 4, false],
+  [[Type.double, Type.date, Type.timestamp, Type.long], 8, false],
+  [[Type.objectId], 12, false],
+  [[Type.decimal], 16, false],
+  [[Type.object, Type.array, Type.javascriptWithScope], 0, true],
+  [[Type.string, Type.javascript, Type.symbol], 4, true],
+  [[Type.binData], 5, true],
+  [[Type.dbPointer], 16, true],
+] as const) {
+  for (const type of types) [FIXED_BYTES[type], HAS_PREFIX[type]] = [fixedBytes, Number(hasPrefix)];
 }
+
+/** The length of the value at `at`, or -1 for a type that BSON does not have. Every scan calls it for every field. */
+export function valueLength(bytes: Buffer, type: number, at: number): number {
+  const fixedBytes = FIXED_BYTES[type] as number;
+  if (HAS_PREFIX[type] === 1) return fixedBytes + int32At(bytes, at);
+  return fixedBytes !== UNKNOWN || type !== Type.regex ? fixedBytes : regexLength(bytes, at);
+}
+
+const regexLength = (bytes: Buffer, at: number): number => terminatorAt(bytes, terminatorAt(bytes, at) + 1) + 1 - at;
 
 /** In memory of its own. `Buffer.from` would put a short copy in the shared pool, and keep all of that alive. */
 export function copyOf(bytes: Buffer): Buffer {

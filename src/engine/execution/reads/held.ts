@@ -1,14 +1,13 @@
-import { parseCollation } from '../../base/bson/collation.js';
-import type { Doc } from '../../base/bson/document.js';
 import { EVERYTHING, KEY_END, type Key, type Span } from '../../base/bson/key.js';
 import { intersect, spanHolding, subtract } from '../../base/keys/spans.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { type Answer, ReplicaRead } from '../../cluster/holders.js';
-import { compileFilter } from '../../query/match/compile.js';
-import type { Scan, Space } from '../../storage/store/versioned-table.js';
-import type { Matched } from './reader.js';
-import { readDocuments, restAfter, scanDocuments, withDocuments } from './stored.js';
+import { restAfter, type Space } from '../../storage/store/scan.js';
+import type { Found, Matched, PlannedScan } from './reader.js';
+import { type PackedFilter, RowFilter } from './row-filter.js';
+import { followEntries, keepMatches, readDocuments, readEntries, readPage, type Unfiltered } from './stored.js';
 
 // What a node answers about the documents that it holds, for a reader that needs more than its own.
 
@@ -17,21 +16,12 @@ interface At {
   readonly time: ClusterTime;
 }
 
-/** A filter as it travels. */
-export interface PackedFilter {
-  readonly filter: Doc;
-  readonly collation: Doc | undefined;
-  /** Each value inside a document, which is empty if it is missing. */
-  readonly variables: readonly (readonly [name: string, holder: Doc])[];
-  readonly limit: number | undefined;
-}
-
 interface ScanRequest extends At {
-  readonly scan: Scan;
-  readonly where: PackedFilter | undefined;
+  readonly scan: PlannedScan;
+  readonly where: (PackedFilter & { readonly limit: number | undefined }) | undefined;
 }
 
-/** A question about an index is for the documents of some spans. Those that the holder lacks are left for another. */
+/** A read of an index is for the documents of some spans. Those that the holder lacks are left for another. */
 interface IndexRequest extends At {
   readonly index: Space;
   readonly owners: readonly Span[];
@@ -42,13 +32,17 @@ interface PartAnswer<T> {
   readonly missing: readonly Span[];
 }
 
-/** Runs `read` on the spans that are readable here, provided that they have the key. */
-function holding<Reply>(core: Core, { space, time }: At, key: Key, read: (spans: Span[]) => Reply): Answer<Reply> {
-  const { store, snapshotFloor } = core.replica;
+/** Runs `read` at once on the spans that are readable here, provided that they have the key. */
+async function holding<Reply>(
+  { replica: { store, snapshotFloor } }: Core,
+  { space, time }: At,
+  key: Key,
+  read: (spans: Span[]) => Reply | Promise<Reply>,
+): Promise<Answer<Reply>> {
   const held = spanHolding(store.holdings.of(space), key);
   if (!held) return null;
   const since = Math.max(held.since, snapshotFloor);
-  return time < since ? { since } : { reply: read(store.holdings.readableAt(space, time)) };
+  return time < since ? { since } : { reply: await read(store.holdings.readableAt(space, time)) };
 }
 
 /** Answers for the first so many of the keys, of which some may be left to other holders. */
@@ -62,7 +56,7 @@ export const FETCH = new ReplicaRead('fetch', (core, request: At & { readonly id
 
 /** Scans from the near end of the span for as far as it holds it. */
 export const SCAN = new ReplicaRead('scan', (core, request: ScanRequest) => {
-  const { space, time, scan, where } = request;
+  const { space, time, scan } = request;
   const { span, reverse } = scan;
   const { store } = core.replica;
   const parts = intersect(store.holdings.of(space), [span]);
@@ -70,25 +64,25 @@ export const SCAN = new ReplicaRead('scan', (core, request: ScanRequest) => {
   if (!near || (reverse ? near.to < span.to : near.from > span.from)) return null;
   return holding(core, request, near.from, (spans) => {
     const [own] = intersect([span], [spanHolding(spans, near.from) as Span]) as [Span];
-    const { rows, rest } = scanDocuments(store, space, { ...scan, span: own }, time);
-    const unread = reverse ? { ...span, to: rest?.to ?? own.from } : { ...span, from: rest?.from ?? own.to };
-    return narrow({ rows, rest: unread.from < unread.to ? unread : undefined }, scan, where);
+    const page = readPage(store, space, { ...scan, span: own }, time);
+    const unread = reverse ? { ...span, to: page.rest?.to ?? own.from } : { ...span, from: page.rest?.from ?? own.to };
+    return matchesFor(core, request, { ...page, rest: unread.from < unread.to ? unread : undefined });
   });
 });
 
 function scanOwnEntries({ replica }: Core, { index, owners, time, scan }: IndexRequest & ScanRequest, spans: Span[]) {
-  const { rows, rest } = replica.store.entries.scan(index, scan, time);
+  const { rows, rest } = readEntries(replica.store, index, scan, time);
   const own = intersect(owners, spans);
   return { rows: rows.filter(({ value }) => spanHolding(own, value)), rest };
 }
 
 const aboutIndex = <Request extends IndexRequest, T>(
   name: string,
-  read: (core: Core, request: Request, spans: Span[]) => T,
+  read: (core: Core, request: Request, spans: Span[]) => T | Promise<T>,
 ): ReplicaRead<Request, PartAnswer<T>> =>
   new ReplicaRead(name, (core, request: Request) =>
-    holding(core, request, (request.owners[0] as Span).from, (spans) => ({
-      part: read(core, request, spans),
+    holding(core, request, (request.owners[0] as Span).from, async (spans) => ({
+      part: await read(core, request, spans),
       missing: subtract(request.owners, spans),
     })),
   );
@@ -96,9 +90,10 @@ const aboutIndex = <Request extends IndexRequest, T>(
 export const SCAN_ENTRIES = aboutIndex('scanEntries', scanOwnEntries);
 
 export const SCAN_INDEX = aboutIndex('scanIndex', (core, request: IndexRequest & ScanRequest, spans) => {
-  const { space, scan, time, where } = request;
+  const { space, scan, time } = request;
   const entries = scanOwnEntries(core, request, spans);
-  return narrow(withDocuments(core.replica.store, space, scan, entries, time), scan, where);
+  const ids = entries.rows.map(({ value }) => value);
+  return matchesFor(core, request, followEntries(entries, readDocuments(core.replica.store, space, ids, time), scan));
 });
 
 const wasWritten = ({ replica: { store } }: Core, table: 'documents' | 'entries', space: Space, time: ClusterTime) => {
@@ -132,17 +127,11 @@ export const HOLDS_MORE = new ReplicaRead(
 export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE];
 
 /** Keeps the matches, and no more of them than the limit. */
-function narrow(scanned: Matched, scan: Scan, where: PackedFilter | undefined): Matched {
-  if (!where) return scanned;
-  const variables = new Map(where.variables.map(([name, holder]) => [name, holder.get('value')]));
-  const matches = compileFilter(where.filter, { collation: parseCollation(where.collation), variables });
-  const rows = [];
-  let skippedCount = 0;
-  for (const row of scanned.rows) {
-    if (!matches(row.document)) skippedCount++;
-    else if (rows.push({ ...row, isMatch: true }) === where.limit) {
-      return { rows, rest: restAfter(row.key, scan), skippedCount };
-    }
-  }
-  return { rows, rest: scanned.rest, skippedCount };
+async function matchesFor({ scheduler }: Core, { scan, where }: ScanRequest, page: Unfiltered): Promise<Matched> {
+  const limit = where?.limit;
+  const test = where && { filter: RowFilter.unpack(where), operation: new Operation(scheduler), limit };
+  const matched = await keepMatches(page, scan.reverse, test);
+  if (!limit || matched.rows.length < limit) return matched;
+  const rows = matched.rows.slice(0, limit);
+  return { ...matched, rows, rest: restAfter((rows.at(-1) as Found).key, scan) };
 }

@@ -10,7 +10,7 @@ import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import type { Environment } from '../../query/environment.js';
 import { valuesAt } from '../../query/expression/field-path.js';
-import { mapBatches, type Workspace } from '../../query/pipeline/batches.js';
+import { mapBatches, mapping, type Workspace } from '../../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../../query/pipeline/run.js';
 import { compileFindProjection } from '../../query/projection/compile.js';
@@ -42,8 +42,12 @@ export const documentsStage = (documents: readonly Doc[]): Doc =>
 /** Fills a cursor's first batch in one scan. */
 const UNLIMITED_ROWS_FIRST = 128;
 
+const SUMMARIES = new Set<string | undefined>(['$count', '$group']);
+
 interface Read extends Query {
   readonly isRepeated?: boolean | undefined;
+  /** Whether the documents are only counted or grouped, so that none is kept. */
+  readonly isSummarized?: boolean | undefined;
 }
 
 /** The reads of one command, on one reader. */
@@ -67,7 +71,7 @@ export class Queries {
     const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
     if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
-    return project ? mapBatches(batches, project) : batches;
+    return project ? mapping(project, this.operation)(batches) : batches;
   }
 
   /** A namespace without a collection name is `aggregate: 1`. */
@@ -111,7 +115,7 @@ export class Queries {
 
   get #workspace(): Workspace {
     return {
-      pause: () => this.operation.pause(),
+      operation: this.operation,
       memoryBytesMax: SORT_MEMORY_BYTES_MAX,
       openScratch: this.#allowsDisk ? openScratch : undefined,
     };
@@ -128,9 +132,15 @@ export class Queries {
       read: (name, query, inner) => {
         if (!this.search) this.stagesAfterSearch = [...query.stagesAfter, ...this.stagesAfterSearch];
         const source = toNamespace(databaseOf(namespace), name);
+        const isSummarized = SUMMARIES.has(query.stagesAfter[0]?.fields[0]?.[0]);
         return this.#read(
           source,
-          { ...query, hint: source === namespace ? hint : undefined, isRepeated: isRepeated || query.isRepeated },
+          {
+            ...query,
+            hint: source === namespace ? hint : undefined,
+            isRepeated: isRepeated || query.isRepeated,
+            isSummarized,
+          },
           query.limit,
           inner,
           depth,
@@ -173,6 +183,7 @@ export class Queries {
     }
     const selector = new Selector(this.reader, collection, query, environment);
     this.search ??= { selector, query };
+    selector.isSummarized = !query.sort && query.isSummarized === true;
     const sorted = (batches: Batches) =>
       sortBatches(batches, query.sort as Doc, environment, this.#workspace, wanted || undefined);
     const scan = () =>

@@ -1,13 +1,13 @@
-import { Doc } from '../../base/bson/document.js';
+import type { Doc } from '../../base/bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
-import { byKey } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import { rangeAt } from '../../cluster/subjects.js';
-import { keyAfter, type Row, type Scan, type Scanned, type Space } from '../../storage/store/versioned-table.js';
-import { FETCH, type PackedFilter, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
-import type { Matched, Where } from './reader.js';
+import { inScanOrder, keyAfter, type Row, type Scanned, type Space } from '../../storage/store/scan.js';
+import { FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
+import type { Matched, PlannedScan, Where } from './reader.js';
 
+const SENT_FILTER_BYTES_MAX = 16 * 1024;
 const FETCH_BYTES_MAX = 1024 * 1024;
 /** Keeps a message small, and a holder's event loop free. */
 const CHECKED_KEYS_MAX = 2000;
@@ -39,7 +39,7 @@ export class RemoteReader {
     return documents;
   }
 
-  async scan(scan: Scan, where: Where | undefined): Promise<Matched> {
+  async scan(scan: PlannedScan, where: Where | undefined): Promise<Matched> {
     const { core, space, time } = this;
     const { span, reverse } = scan;
     if (span.from >= span.to) return { rows: [], rest: undefined };
@@ -47,7 +47,7 @@ export class RemoteReader {
     return SCAN.ask(core, { space, time, scan, where: where && pack(where) }, about);
   }
 
-  async scanIndex(index: Space, whole: Scan, given: Where | undefined): Promise<Matched> {
+  async scanIndex(index: Space, whole: PlannedScan, given: Where | undefined): Promise<Matched> {
     const { core, space, time } = this;
     const where = given && pack(given);
     let skippedCount = 0;
@@ -59,7 +59,7 @@ export class RemoteReader {
     return { rows, rest, skippedCount };
   }
 
-  scanEntries(index: Space, whole: Scan): Promise<Scanned<Row<Key>>> {
+  scanEntries(index: Space, whole: PlannedScan): Promise<Scanned<Row<Key>>> {
     const { core, space, time } = this;
     return this.#merge(whole, (scan, owners, about) =>
       SCAN_ENTRIES.ask(core, { space, time, index, owners, scan, where: undefined }, about),
@@ -84,9 +84,9 @@ export class RemoteReader {
 
   /** Each node has the entries of its own documents. Together they tell of the span only as far as the slowest got. */
   async #merge<T extends { readonly key: Key }>(
-    whole: Scan,
+    whole: PlannedScan,
     ask: (
-      scan: Scan,
+      scan: PlannedScan,
       owners: readonly Span[],
       about: ReturnType<typeof rangeAt>,
     ) => Promise<{ part: Scanned<T>; missing: readonly Span[] }>,
@@ -103,15 +103,12 @@ export class RemoteReader {
       else if (part.rest) to = part.rest.from;
       owners = missing;
     }
-    const rows = found.filter(({ key }) => key >= from && key < to).sort(byKey);
+    const rows = found.filter(({ key }) => key >= from && key < to);
     const rest = reverse ? { from: whole.span.from, to: from } : { from: to, to: whole.span.to };
-    return { rows: reverse ? rows.reverse() : rows, rest: rest.from < rest.to ? rest : undefined };
+    return { rows: inScanOrder(rows, reverse), rest: rest.from < rest.to ? rest : undefined };
   }
 }
 
-const pack = ({ filter, environment, limit }: Where): PackedFilter => ({
-  filter,
-  limit,
-  collation: environment.collation?.spec,
-  variables: [...environment.variables].map(([name, value]) => [name, Doc.from({ value })]),
-});
+/** A long filter would be sent and compiled again for every page, so it is tested by the node that asks. */
+const pack = ({ filter, limit }: Where) =>
+  filter.source.byteLength <= SENT_FILTER_BYTES_MAX ? { ...filter.pack(), limit } : undefined;

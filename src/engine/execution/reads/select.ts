@@ -1,16 +1,20 @@
 import { Doc } from '../../base/bson/document.js';
-import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
+import { EVERYTHING, type Key } from '../../base/bson/key.js';
 import type { Value } from '../../base/bson/value.js';
+import { spanHolding } from '../../base/keys/spans.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../../query/environment.js';
 import { compacted } from '../../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import { byCost, type IndexScan, type Plan, planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
-import { compileFilter, type Predicate } from '../../query/match/compile.js';
+import type { Predicate } from '../../query/match/compile.js';
 import { naturalDirection } from '../../query/sort.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import type { Found, Reader } from './reader.js';
+import { IdSet } from './id-set.js';
+import type { Found, PlannedScan, Reader, Seen } from './reader.js';
+import { RowFilter } from './row-filter.js';
+import { SpanQueue } from './span-queue.js';
 
 export interface Query {
   readonly filter: Doc;
@@ -50,15 +54,19 @@ export class Selector {
   /** Documents read so far, matching or not, and those of them that matched. */
   examinedCount = 0;
   matchedCount = 0;
+  /** Set by a caller that only counts or groups the documents, and so neither keeps them nor needs them in order. */
+  isSummarized = false;
+  readonly #filter: RowFilter;
   readonly #hasSort: boolean;
 
   constructor(
     private readonly reader: Reader,
     readonly collection: Collection | undefined,
-    private readonly query: Query,
-    private readonly environment: Environment,
+    query: Query,
+    environment: Environment,
   ) {
-    this.matches = compileFilter(query.filter, environment);
+    this.#filter = new RowFilter(query.filter, environment);
+    this.matches = this.#filter.matches;
     this.#hasSort = query.sort !== undefined;
     this.point = query.hint === undefined && !query.sort ? pointKey(query.filter, environment) : undefined;
     if (!collection || this.point !== undefined) return;
@@ -121,33 +129,65 @@ export class Selector {
     const { scans } = this.plans[0] as Plan;
     const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
     for (const name of new Set(used)) countUse(collection, name);
-    const met = new Set<Key>();
-    const isFirstMeeting = ({ id }: Found) => !met.has(id) && met.add(id);
-    let rowsMax = Math.min(wanted ?? SCAN_ROWS_FIRST, SCAN_ROWS_MAX);
-    for (const scan of scans) {
-      const [index, { spans, reverse }] = [this.indexOf(scan), scan];
-      for (const whole of reverse ? spans.toReversed() : spans) {
-        for (let span: Span | undefined = whole; span; ) {
-          await operation.pause();
-          const limit = wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined;
-          const where = { filter: this.query.filter, environment: this.environment, limit };
-          const {
-            rows,
-            rest,
-            skippedCount = 0,
-          } = await reader.scan(collection, index, { span, reverse, rowsMax }, where);
-          const found = rows.filter(({ document, isMatch }) => isMatch || matches(document));
-          const fresh = scans.length > 1 || this.isMultikey(scan) ? found.filter(isFirstMeeting) : found;
-          this.examinedCount += rows.length + skippedCount;
-          this.matchedCount += fresh.length;
-          // The documents of a scan share memory, all of which a few of them would keep alive.
-          if (fresh.length > 0) yield 2 * fresh.length < rows.length ? fresh.map(compactedFound) : fresh;
-          // Large documents cut a scan short, and asking for more than it can give wastes work.
-          if (rest) rowsMax = Math.min(2 * Math.max(rows.length, 1), SCAN_ROWS_MAX);
-          span = rest;
-        }
-      }
+    using given = new IdSet();
+    using rejected = new IdSet();
+    const seen = { given, rejected };
+    for (const scan of scans) yield* this.#scan(scan, seen, scans.length > 1, operation, wanted);
+  }
+
+  /**
+   * The matches in the spans of one index.
+   *
+   * @param seen It is filled only if a document could come again.
+   * @param overlaps Whether other scans may find the same documents.
+   */
+  async *#scan(
+    scan: IndexScan,
+    seen: Seen,
+    overlaps: boolean,
+    operation: Operation,
+    wanted: number | undefined,
+  ): AsyncGenerator<readonly Found[]> {
+    const [index, spans] = [this.indexOf(scan), new SpanQueue(scan.spans, scan.reverse)];
+    for (let rowsMax = wanted ?? SCAN_ROWS_FIRST; ; rowsMax *= 2) {
+      rowsMax = Math.min(rowsMax, SCAN_ROWS_MAX);
+      const next = spans.next(rowsMax);
+      if (!next) return;
+      await operation.pause();
+      const isMultikey = this.isMultikey(scan);
+      const limit = wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined;
+      const where = {
+        filter: this.#filter,
+        operation,
+        limit,
+        isUnordered: this.isSummarized,
+        seen: isMultikey ? seen : undefined,
+      };
+      const page = await this.reader.scan(this.collection as Collection, index, next, where);
+      spans.advance(next, page.rest);
+
+      const isFinal = !isMultikey && !overlaps && page.rows.every(({ isMatch }) => isMatch);
+      const given = isMultikey || overlaps ? seen.given : undefined;
+      const found = isFinal ? page.rows : await this.#newMatches(page.rows, next, given, operation);
+      const examinedCount = page.rows.length + (page.skippedCount ?? 0);
+      this.examinedCount += examinedCount;
+      this.matchedCount += found.length;
+      // The documents of a page share memory, all of which a few of them would keep alive.
+      const isSparse = !this.isSummarized && 2 * found.length < examinedCount;
+      if (found.length > 0) yield isSparse ? found.map(compactedFound) : found;
     }
+  }
+
+  /** Tests the rows that the reader has not, such as a transaction's own, and leaves out those that have been given. */
+  async #newMatches(rows: readonly Found[], { within }: PlannedScan, given: IdSet | undefined, operation: Operation) {
+    const found: Found[] = [];
+    for (const row of rows) {
+      if (!row.isMatch && within && !spanHolding(within, row.key)) continue;
+      if (given && !given.add(row.id)) continue;
+      if (row.isMatch || this.matches(row.document)) found.push(row);
+      if (!row.isMatch && operation.mustPause) await operation.yield();
+    }
+    return found;
   }
 
   async #checkOrder(plan: Plan): Promise<Plan> {

@@ -7,11 +7,11 @@ import type { Core } from '../../cluster/core.js';
 import { isTooOld, snapshotTooOld } from '../../cluster/holders.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import type { Row, Scan, Scanned } from '../../storage/store/versioned-table.js';
+import type { Row, Scanned } from '../../storage/store/scan.js';
 import { HOLDS_MORE } from './held.js';
-import type { Matched, Reader, Where } from './reader.js';
+import type { Matched, PlannedScan, Reader, Seen, Where } from './reader.js';
 import { RemoteReader } from './remote-reader.js';
-import { readDocuments, scanDocuments, withDocuments } from './stored.js';
+import { followEntries, keepMatches, readDocuments, readEntries, readPage, type Unfiltered } from './stored.js';
 
 /** The cluster's data as of one applied time, from this node's store or from those that hold it. */
 export class Snapshot implements Reader {
@@ -62,15 +62,8 @@ export class Snapshot implements Reader {
     return bytes && Doc.read(bytes);
   }
 
-  async scan(collection: Collection, index: Index | undefined, scan: Scan, where?: Where): Promise<Matched> {
-    if (!this.#isHere(collection, index)) {
-      return this.#elsewhere(collection, index, (remote) =>
-        index ? remote.scanIndex(index.space, scan, where) : remote.scan(scan, where),
-      );
-    }
-    const { store } = this.core.replica;
-    if (!index) return scanDocuments(store, collection.space, scan, this.#time);
-    return withDocuments(store, collection.space, scan, store.entries.scan(index.space, scan, this.#time), this.#time);
+  async scan(collection: Collection, index: Index | undefined, scan: PlannedScan, where?: Where): Promise<Matched> {
+    return keepMatches(await this.#read(collection, index, scan, where), scan.reverse, where);
   }
 
   /** Without reading a document. Some may be of newer ones, and there are none if any is very long or is elsewhere. */
@@ -80,9 +73,40 @@ export class Snapshot implements Reader {
   }
 
   /** An index's entries, each leading to its document's key. */
-  async scanEntries(collection: Collection, index: Index, scan: Scan): Promise<Scanned<Row<Key>>> {
-    if (this.#isHere(collection, index)) return this.core.replica.store.entries.scan(index.space, scan, this.#time);
+  async scanEntries(collection: Collection, index: Index, scan: PlannedScan): Promise<Scanned<Row<Key>>> {
+    if (this.#isHere(collection, index)) return readEntries(this.core.replica.store, index.space, scan, this.#time);
     return this.#elsewhere(collection, index, (remote) => remote.scanEntries(index.space, scan));
+  }
+
+  /** The next rows, from wherever they are. Another node may have tested them already. */
+  #read(
+    collection: Collection,
+    index: Index | undefined,
+    scan: PlannedScan,
+    where: Where | undefined,
+  ): Unfiltered | Promise<Unfiltered> {
+    const { space } = collection;
+    const { store } = this.core.replica;
+    if (index && where?.seen) return this.#readUnseen(collection, index, scan, where.seen);
+    if (!this.#isHere(collection, index)) {
+      return this.#elsewhere(collection, index, (remote) =>
+        index ? remote.scanIndex(index.space, scan, where) : remote.scan(scan, where),
+      );
+    }
+    if (!index) return readPage(store, space, scan, this.#time);
+    const rowsMax = Math.min(scan.rowsMax, store.documents.rowsPerPage(space));
+    const entries = readEntries(store, index.space, { ...scan, rowsMax }, this.#time);
+    const ids = entries.rows.map(({ value }) => value);
+    return followEntries(entries, readDocuments(store, space, ids, this.#time), scan);
+  }
+
+  /** Reads a document for the first entry that leads to it. Reading it for each element of its array would be quadratic. */
+  async #readUnseen(collection: Collection, index: Index, scan: PlannedScan, seen: Seen): Promise<Unfiltered> {
+    const entries = await this.scanEntries(collection, index, scan);
+    const ids = new Set<Key>();
+    const isNew = (id: Key) => !ids.has(id) && !seen.given.has(id) && !seen.rejected.has(id);
+    const rows = entries.rows.filter(({ value: id }) => isNew(id) && ids.add(id));
+    return followEntries({ rows, rest: entries.rest }, await this.fetch(collection, [...ids]), scan);
   }
 
   #isHere(collection: Collection, index?: Index): boolean {

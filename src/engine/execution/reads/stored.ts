@@ -1,40 +1,175 @@
 import { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
+import { intersect } from '../../base/keys/spans.js';
+import { SCAN_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { keyOfDocument, nextPacked } from '../../storage/store/packed.js';
+import { inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from '../../storage/store/scan.js';
+import { checkSeals } from '../../storage/store/seal.js';
 import type { Store } from '../../storage/store/store.js';
-import { keyAfter, type Row, type Scan, type Scanned, type Space } from '../../storage/store/versioned-table.js';
-import type { Found } from './reader.js';
+import type { VersionedTable } from '../../storage/store/versioned-table.js';
+import type { Found, Matched, PlannedScan, Where } from './reader.js';
 
-// Reads of this node's store. The caller has made sure that it holds what is asked for.
+// The one scan of a node's store, for its own clients and for other nodes. The caller has made sure that the node
+// holds what is asked for. A page is read in one step, and then filtered in as many as that takes.
+
+/** A page before its filter. The documents of a plain scan are still packed, as the store gave them. */
+export interface Unfiltered extends Matched {
+  readonly packed?: Buffer | undefined;
+}
+
+/** A shorter document has few entries in an index, and costs less to test for each of them than to remember. */
+const REMEMBERED_BYTES_MIN = 1024;
 
 /** The documents of the first so many keys: at least one, and fewer than all if they are large. */
 export function readDocuments(store: Store, space: Space, ids: readonly Key[], time: ClusterTime): (Doc | undefined)[] {
   return store.documents.getMany(space, ids, time).map((value) => value && Doc.read(value));
 }
 
-export function scanDocuments(store: Store, space: Space, scan: Scan, time: ClusterTime): Scanned<Found> {
-  const { rows, rest } = store.documents.scan(space, scan, time);
-  return { rows: rows.map(({ key, value }) => ({ key, id: key, document: Doc.read(value) })), rest };
+/** The next documents in the order of `_id`. */
+export function readPage(store: Store, space: Space, scan: PlannedScan, time: ClusterTime): Unfiltered {
+  if (scan.within?.every(({ exact }) => exact)) {
+    const rows = spansOf(scan).map(({ from }) => ({ key: from, value: from }));
+    const ids = rows.map(({ key }) => key);
+    return followEntries({ rows, rest: undefined }, readDocuments(store, space, ids, time), scan);
+  }
+  const { packed, rows, rest } = scan.within
+    ? { ...scanSpans(store.documents, space, scan, time), packed: undefined }
+    : store.documents.page(space, scan, time);
+  return { packed, rows: rows.map(({ key, value }) => ({ key, id: key, document: Doc.read(value) })), rest };
 }
 
-/** Follows an index's entries to their documents. */
-export function withDocuments(
-  store: Store,
-  space: Space,
+export function readEntries(store: Store, index: Space, scan: PlannedScan, time: ClusterTime): Scanned<Row<Key>> {
+  return scan.within ? scanSpans(store.entries, index, scan, time) : store.entries.scan(index, scan, time);
+}
+
+/** Joins an index's entries to the documents of the first so many of them. */
+export function followEntries(
+  { rows: entries, rest }: Scanned<Row<Key>>,
+  documents: readonly (Doc | undefined)[],
   scan: Scan,
-  { rows, rest }: Scanned<Row<Key>>,
-  time: ClusterTime,
-): Scanned<Found> {
-  const ids = rows.map(({ value }) => value);
-  const documents = readDocuments(store, space, ids, time);
-  const read = rows.slice(0, documents.length);
-  const found = read
-    .map(({ key, value }, at) => ({ key, id: value, document: documents[at] }))
+): Unfiltered {
+  const rows: Found[] = [];
+  for (const [at, document] of documents.entries()) {
+    const { key, value: id } = entries[at] as Row<Key>;
     // A new release of ICU may fold a rare string in a new way, and so leave its old entry behind.
-    .filter((row): row is Found => row.document !== undefined);
-  return { rows: found, rest: read.length < rows.length ? restAfter((read.at(-1) as Row<Key>).key, scan) : rest };
+    if (document) rows.push({ key, id, document });
+  }
+  const isCutShort = documents.length < entries.length;
+  return { rows, rest: isCutShort ? restAfter((entries[documents.length - 1] as Row<Key>).key, scan) : rest };
 }
 
-/** What is left of a scan that stops with this key. */
-export const restAfter = (key: Key, { span, reverse }: Scan): Span =>
-  reverse ? { from: span.from, to: key } : { from: keyAfter(key), to: span.to };
+/** Filters a page. A packed document is tested where it lies, and only one that matches gets a key and a row. */
+export async function keepMatches(page: Unfiltered, reverse: boolean, where: Where | undefined): Promise<Matched> {
+  const test = new PageTest(page, where);
+  while (test.runSome()) if (where?.operation.mustPause) await where.operation.yield();
+  const { rows, skippedCount } = test;
+  return {
+    rows: page.packed && !where?.isUnordered ? inScanOrder(rows, reverse) : rows,
+    rest: page.rest,
+    skippedCount,
+  };
+}
+
+/** A match whose key is made only if something asks for it. */
+class KeylessMatch implements Found {
+  constructor(readonly document: Doc) {}
+
+  get id(): Key {
+    return keyOfDocument(this.document);
+  }
+
+  get key(): Key {
+    return this.id;
+  }
+
+  get isMatch(): boolean {
+    return true;
+  }
+}
+
+/** The filtering of one page, in steps that are short enough to go without a look at the clock. */
+class PageTest {
+  readonly rows: Found[] = [];
+  skippedCount: number;
+  /** The next byte of a packed page, or the next row of another. */
+  #at = 0;
+  readonly #stepBytes: number;
+
+  constructor(
+    private readonly page: Unfiltered,
+    private readonly where: Where | undefined,
+  ) {
+    if (page.packed) checkSeals(page.packed);
+    this.skippedCount = page.skippedCount ?? 0;
+    this.#stepBytes = where?.filter.untimedBytes ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** Returns whether there is more. */
+  runSome(): boolean {
+    return this.page.packed ? this.#testPacked(this.page.packed) : this.#testRows(this.page.rows);
+  }
+
+  #testPacked(packed: Buffer): boolean {
+    const matches = this.where?.filter.matches;
+    const isUnordered = this.where?.isUnordered;
+    const end = Math.min(packed.length, this.#at + 1 + this.#stepBytes);
+    let at = this.#at;
+    for (; at < end; at = nextPacked(packed, at)) {
+      const document = Doc.read(packed, at);
+      if (matches && !matches(document)) this.skippedCount++;
+      else if (isUnordered) this.rows.push(new KeylessMatch(document));
+      else {
+        const id = keyOfDocument(document);
+        this.rows.push({ key: id, id, document, isMatch: matches !== undefined });
+      }
+    }
+    this.#at = at;
+    return at < packed.length;
+  }
+
+  #testRows(rows: readonly Found[]): boolean {
+    const { where } = this;
+    for (let bytes = 0; this.#at < rows.length && bytes <= this.#stepBytes; this.#at++) {
+      const row = rows[this.#at] as Found;
+      const { key, id, document } = row;
+      bytes += document.byteLength;
+      if (!where || row.isMatch) this.rows.push(row);
+      else if (where.filter.matches(document)) this.rows.push({ key, id, document, isMatch: true });
+      else {
+        this.skippedCount++;
+        if (document.byteLength >= REMEMBERED_BYTES_MIN) where.seen?.rejected.add(id);
+      }
+    }
+    return this.#at < rows.length;
+  }
+}
+
+/** The spans that a scan is to read, in its order. */
+function spansOf({ span, within = [span], reverse }: PlannedScan): Span[] {
+  const spans = intersect(within, [span]);
+  return reverse ? spans.reverse() : spans;
+}
+
+/** Reads span after span until it has a page. */
+function scanSpans<V extends Buffer | string>(
+  table: VersionedTable<V>,
+  space: Space,
+  scan: PlannedScan,
+  time: ClusterTime,
+): Scanned<Row<V>> {
+  const { reverse, rowsMax } = scan;
+  const unreadFrom = ({ from, to }: Span) => (reverse ? { from: scan.span.from, to } : { from, to: scan.span.to });
+  const rows: Row<V>[] = [];
+  let bytes = 0;
+  for (const span of spansOf(scan)) {
+    if (rows.length >= rowsMax || bytes >= SCAN_BYTES_MAX) return { rows, rest: unreadFrom(span) };
+    const part = table.scan(space, { span, reverse, rowsMax: rowsMax - rows.length }, time);
+    for (const row of part.rows) {
+      rows.push(row);
+      bytes += row.key.length + row.value.length;
+    }
+    if (part.rest) return { rows, rest: unreadFrom(part.rest) };
+  }
+  return { rows, rest: undefined };
+}

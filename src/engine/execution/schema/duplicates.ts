@@ -14,13 +14,17 @@ export interface Duplicate {
 }
 
 export type IndexReader = Pick<Snapshot, 'scanEntries' | 'fetch'>;
-type Pacer = Pick<Operation, 'pause'>;
 
 /** Enough to show what is wrong, however many documents share a key. */
 const HOLDERS_MAX = 10_000;
 
 /** The keys that several entries of an index have, each with the keys of their documents. */
-async function* sharedKeys(snapshot: IndexReader, collection: Collection, index: Index, operation: Pacer) {
+async function* sharedKeys(
+  snapshot: IndexReader,
+  collection: Collection,
+  index: Index,
+  operation: Pick<Operation, 'pause'>,
+) {
   let run = { key: '' as Key, holders: [] as Key[] };
   for (let span: Span | undefined = EVERYTHING; span; ) {
     await operation.pause();
@@ -47,7 +51,7 @@ export async function* duplicatesIn(
   snapshot: IndexReader,
   collection: Collection,
   index: Index,
-  operation: Pacer,
+  operation: Pick<Operation, 'pause'>,
 ): AsyncGenerator<Duplicate> {
   const { definition } = index;
   for await (const { key, holders } of sharedKeys(snapshot, collection, index, operation)) {

@@ -6,11 +6,12 @@ import type { Namespace } from '../../base/namespace.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Admission } from '../../cluster/admission.js';
 import type { Core } from '../../cluster/core.js';
-import type { Effect, HoldsArrays } from '../../storage/journal/record.js';
+import type { Effect } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { keyAfter } from '../../storage/store/versioned-table.js';
 import { firstRows } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
+import { BackfillStep } from './backfill.js';
 import { changeSchema, existing, notAView } from './change.js';
 import { createCollection } from './collections.js';
 import { duplicatesIn } from './duplicates.js';
@@ -147,36 +148,21 @@ class IndexBuild {
   /** Returns whether there were any documents. Later ones are indexed as they are applied. */
   async #backfill(): Promise<boolean> {
     const { core, collection, indexes } = this;
-    const { namespace } = collection;
     const [last] = await firstRows(new Snapshot(core), collection, undefined, {
       span: EVERYTHING,
       reverse: true,
       rowsMax: 1,
     });
+    let rowsMax = CHUNK_CHANGES_MAX;
     for (let span: Span | undefined = last && { from: '', to: keyAfter(last.key) }; span; ) {
-      await this.operation.pause();
-      const scan = { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX };
-      const { rows, rest } = await new Snapshot(core).scan(collection, undefined, scan);
-      // Apply cannot refuse a document, so one that does not fit an index must be found here.
-      let entryBytes = 0;
-      const arrays = indexes.flatMap(({ definition }): HoldsArrays[] => {
-        let fields = 0;
-        for (const { id, document } of rows) {
-          const { keys, arrayFields } = definition.keysOf(document);
-          for (const key of keys) entryBytes += key.length + 2 * id.length;
-          fields |= arrayFields;
-        }
-        return fields ? [{ kind: 'holdsArrays', namespace, index: definition.name, fields }] : [];
-      });
-      this.admission.admit(entryBytes, false);
-      const covered = { from: span.from, to: rest?.from ?? span.to };
-      await this.#commit(() => [
-        ...arrays,
-        ...indexes.map(
-          ({ definition }): Effect => ({ kind: 'backfill', namespace, index: definition.name, span: covered }),
-        ),
-      ]);
-      span = rest;
+      const step: BackfillStep = new BackfillStep(new Snapshot(core), collection, indexes, span);
+      await step.read(rowsMax, this.operation);
+      this.admission.admit(step.entryBytes, false);
+      const withdraw = core.replica.documents.offerEntries(step);
+      await this.#commit(() => step.effects()).finally(withdraw);
+      // Documents with many entries fill a step early, and reading more of them would be wasted.
+      rowsMax = Math.min(step.documentCount + 1, CHUNK_CHANGES_MAX);
+      span = step.rest;
     }
     return last !== undefined;
   }

@@ -43,8 +43,14 @@ export class Sum implements Accumulator {
     if (typeof value === 'number' && Math.abs(this.#ints) < 2 ** 52) this.#ints += value;
     else if (isInteger(value)) this.#longs = (this.#longs ?? 0n) + BigInt(value);
     else if (value instanceof Decimal) this.#decimals = addDecimals(this.#decimals ?? toDecimal(0), value);
-    else [this.#doubles, this.#roundedAway] = addCompensated(this.#doubles ?? 0, this.#roundedAway, value.value);
+    else this.#addDouble(value.value);
     return 0;
+  }
+
+  #addDouble(term: number): void {
+    const added = addCompensated(this.#doubles ?? 0, this.#roundedAway, term);
+    this.#doubles = added[0];
+    this.#roundedAway = added[1];
   }
 
   result(): Value {

@@ -1,4 +1,5 @@
 import { Doc, type Field } from '../../base/bson/document.js';
+import { PathWalker } from '../../base/bson/path-walker.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
@@ -19,6 +20,8 @@ export function compileExpression(
 ): Evaluate {
   const budget = new Budget();
   const evaluate = new Compiler(env, budget, cells, { count: 0 }).compile(spec);
+  // A path or a constant has no loop to count.
+  if (!(spec instanceof Doc || isArray(spec))) return evaluate;
   return (root) => {
     budget.reset();
     return evaluate(root);
@@ -40,6 +43,8 @@ export function evaluateAlone(spec: Value, env: Environment, code: number): Resu
   const refusal = () => new CommandError(code, 'this expression runs before any document is read, so it has no fields');
   return new Compiler(env, new Budget(), new Map(), { count: 0 }, refusal).compile(spec)(Doc.EMPTY);
 }
+
+const theRoot: Evaluate = (root) => root;
 
 const constants = new WeakSet<Evaluate>();
 
@@ -113,8 +118,9 @@ class Compiler implements Scope {
     this.markVarying();
     const dotted = text.startsWith('$$') ? text.slice(2) : `CURRENT.${text.slice(1)}`;
     const start = this.#variable(dotted.split('.', 1)[0] as string);
-    const path = parseFieldPath(dotted).slice(1);
-    return path.length === 0 ? start : (root) => followPath(start(root), path);
+    const path = new PathWalker(parseFieldPath(dotted).slice(1));
+    if (path.names.length === 0) return start;
+    return start === theRoot ? (root) => followPath(root, path) : (root) => followPath(start(root), path);
   }
 
   #variable(name: string): Evaluate {
@@ -122,7 +128,7 @@ class Compiler implements Scope {
     if (cell) return () => cell.value;
     if (name === 'ROOT' || name === 'CURRENT') {
       if (this.refuseRoot) throw this.refuseRoot();
-      return (root) => root;
+      return theRoot;
     }
     const { variables } = this.env;
     if (name === 'REMOVE' || variables.has(name)) return () => variables.get(name);

@@ -1,4 +1,5 @@
 import { Doc } from '../../base/bson/document.js';
+import type { PathWalker } from '../../base/bson/path-walker.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { COMMAND_DEPTH_MAX } from '../../base/limits.js';
@@ -28,18 +29,12 @@ export function parseFieldPath(path: string): string[] {
 }
 
 /** What `$a.b` means: an array on the way gives an array of what its documents hold. */
-export function followPath(start: Result, path: readonly string[], from = 0): Result {
-  let value = start;
-  for (let depth = from; depth < path.length; depth++) {
-    if (value instanceof Doc) value = value.get(path[depth] as string);
-    else return isArray(value) ? followThroughArray(value, path, depth) : undefined;
-  }
-  return value;
-}
-
-function followThroughArray(array: readonly Value[], path: readonly string[], depth: number): Value[] {
+export function followPath(start: Result, path: PathWalker, from = 0): Result {
+  const reached = path.walk(start, from);
+  const { depth } = path;
+  if (depth === path.names.length || !isArray(reached)) return reached;
   const found: Value[] = [];
-  for (const element of array) {
+  for (const element of reached) {
     const value = element instanceof Doc ? followPath(element, path, depth) : undefined;
     if (value !== undefined) found.push(value);
   }

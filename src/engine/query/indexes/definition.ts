@@ -3,6 +3,7 @@ import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
+import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../base/limits.js';
 import { compileCondition } from '../match/compile.js';
@@ -39,7 +40,7 @@ export class IndexDefinition {
   readonly #inputs: ReadonlySet<string | undefined> | undefined;
   readonly #covers: Test | undefined;
   readonly #isHashed: boolean;
-  readonly #paths: readonly Path[];
+  readonly #paths: readonly PathWalker[];
 
   /** @param spec As `listIndexes` shows it. */
   constructor(readonly spec: Doc) {
@@ -49,7 +50,7 @@ export class IndexDefinition {
     this.unique = spec.get('unique') === true || isIdPattern(this.keyPattern);
     this.refusesDuplicates = this.unique || spec.get('prepareUnique') === true;
     this.#isHashed = isHashed(this.keyPattern);
-    this.#paths = this.fields.map((field) => field.path);
+    this.#paths = this.fields.map((field) => new PathWalker(field.path));
     this.sparse = spec.get('sparse') === true;
     this.hidden = spec.get('hidden') === true;
     this.expireAfterSeconds = spec.get('expireAfterSeconds') as number | undefined;
@@ -59,7 +60,9 @@ export class IndexDefinition {
     this.wildcardRoot = wildcardRootOf(this.fields);
     const filtered = (this.partial ? operatorsIn(this.partial) : []).map((each) => ('path' in each ? each.path : []));
     this.#inputs =
-      this.wildcardRoot?.length === 0 ? undefined : new Set([...this.#paths, ...filtered].map(([top]) => top));
+      this.wildcardRoot?.length === 0
+        ? undefined
+        : new Set([...this.fields.map(({ path }) => path), ...filtered].map(([top]) => top));
     this.#covers = this.partial && compileCondition(this.partial, { collation: this.collation, variables: new Map() });
   }
 

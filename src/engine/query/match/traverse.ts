@@ -1,4 +1,5 @@
 import { Doc } from '../../base/bson/document.js';
+import { PathWalker } from '../../base/bson/path-walker.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { type Path, positionOf } from './condition.js';
 
@@ -17,13 +18,12 @@ export type Test = (value: Value | undefined, found?: Found) => boolean;
  */
 export function anyAtPath(path: Path, expands: boolean, test: Test): Test {
   if (path.length === 0) return test;
+  const walker = new PathWalker(path);
 
   function visit(start: Value | undefined, from: number, found: Found | undefined): boolean {
-    let value = start;
-    let depth = from;
-    while (depth < path.length && value instanceof Doc) value = value.get(path[depth++] as string);
-    if (!isArray(value)) return test(depth === path.length ? value : undefined);
-    if (depth < path.length) return visitElements(value, depth, found);
+    const value = walker.walk(start, from);
+    if (!isArray(value)) return test(value);
+    if (walker.depth < path.length) return visitElements(value, walker.depth, found);
     for (let at = 0; expands && at < value.length; at++) if (test(value[at])) return foundAt(found, at);
     return test(value, found);
   }

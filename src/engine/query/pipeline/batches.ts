@@ -4,6 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
+import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../environment.js';
 
 export type Batches = AsyncIterable<readonly Doc[]>;
@@ -29,10 +30,12 @@ export interface Scratch {
   close(): void;
 }
 
+/** Long work pauses whenever it must, which yields the thread, and throws if its operation is out of time or killed. */
+export type Pausable = Pick<Operation, 'mustPause' | 'pause'>;
+
 /** What long work has to work with. */
 export interface Workspace {
-  /** Yields the event loop, and throws if the operation is out of time or killed. Long work awaits it every few ms. */
-  pause(): Promise<void>;
+  readonly operation: Pausable;
   /** What a sort or a grouping may hold before it needs the disk. */
   readonly memoryBytesMax: number;
   /** Absent if the client forbids the disk. */
@@ -57,7 +60,7 @@ export interface StageContext {
   readonly depth: number;
   readonly env: Environment;
   readonly sources: PipelineSources;
-  readonly pacer: Pacer;
+  readonly operation: Pausable;
   /** A pipeline within this one, over another collection. */
   compilePipeline(collection: string | undefined, stages: readonly Value[], env: Environment): Run;
   /** A pipeline within this one, over documents that the stage gives it. */
@@ -65,27 +68,6 @@ export interface StageContext {
 }
 
 export type StageCompiler = (argument: Value, context: StageContext) => Step;
-
-const SLICE_MS = 5;
-
-/** Tells a pipeline when it has held the event loop for long enough. */
-export class Pacer {
-  readonly #sources: PipelineSources;
-  #dueAt = performance.now() + SLICE_MS;
-
-  constructor(sources: PipelineSources) {
-    this.#sources = sources;
-  }
-
-  get isDue(): boolean {
-    return performance.now() > this.#dueAt;
-  }
-
-  async pause(): Promise<void> {
-    await this.#sources.pause();
-    this.#dueAt = performance.now() + SLICE_MS;
-  }
-}
 
 /** What a document that is held takes beside its bytes. */
 export const HELD_DOCUMENT_BYTES = 200;
@@ -142,21 +124,21 @@ export async function* batchesOf(docs: Iterable<Doc>): Batches {
 }
 
 /** The step of a stage that turns each document into one, or none. */
-export const mapping = (map: (doc: Doc) => Doc | undefined, pacer: Pacer): Step =>
+export const mapping = (map: (doc: Doc) => Doc | undefined, operation: Pausable): Step =>
   async function* (input) {
     const batcher = new Batcher();
     for await (const batch of input) {
       for (const doc of batch) {
         const result = map(doc);
         if (result && batcher.add(result)) yield* batcher.take();
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }
   };
 
 /** The step of a stage that turns each document into any number of them. */
-export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, pacer: Pacer): Step =>
+export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, operation: Pausable): Step =>
   async function* (input) {
     const batcher = new Batcher();
     for await (const batch of input) {
@@ -164,18 +146,14 @@ export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, pacer: Pacer): 
         for (const result of expand(doc)) {
           if (!batcher.add(result)) continue;
           yield* batcher.take();
-          if (pacer.isDue) await pacer.pause();
+          if (operation.mustPause) await operation.pause();
         }
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }
   };
 
-/** Leaves out the items that give no document. */
-export async function* mapBatches<T>(input: AsyncIterable<readonly T[]>, map: (item: T) => Doc | undefined): Batches {
-  for await (const batch of input) {
-    const docs = batch.map((item) => map(item)).filter((doc) => doc !== undefined);
-    if (docs.length > 0) yield docs;
-  }
+export async function* mapBatches<T>(input: AsyncIterable<readonly T[]>, map: (item: T) => Doc): Batches {
+  for await (const batch of input) yield batch.map((item) => map(item));
 }

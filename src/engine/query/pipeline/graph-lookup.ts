@@ -23,7 +23,7 @@ function depthOf(maxDepth: Value | undefined): number {
 }
 
 /** A breadth-first search, with one query for each level. */
-export const compileGraphLookup: StageCompiler = (argument, { env, pacer, compilePipeline }) => {
+export const compileGraphLookup: StageCompiler = (argument, { env, operation, compilePipeline }) => {
   const spec = readNamed(argument, '$graphLookup', {
     notObject: 'FailedToParse',
     unknown: 40104,
@@ -79,7 +79,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, pacer, compil
         if (batcher.add(withNested(doc, as, first === undefined ? [] : await reachedFrom(first)))) {
           yield* batcher.take();
         }
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }

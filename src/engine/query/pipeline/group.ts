@@ -34,7 +34,7 @@ function compileKey(spec: Value, env: Environment): Evaluate {
 export const compileGroup: StageCompiler = (argument, context) => {
   const spec = expectDoc(argument, 15947, "a group's fields");
   const key = spec.get('_id');
-  const step = grouping(compileKey(key ?? null, context.env), spec.with('_id', undefined).fields, context);
+  const step = grouping(key ?? null, compileKey(key ?? null, context.env), spec.with('_id', undefined).fields, context);
   if (key === undefined) throw new CommandError(15955, 'a group specification must include an _id');
   return step;
 };
@@ -47,7 +47,7 @@ export const compileSortByCount: StageCompiler = (argument, context) => {
     const code = argument instanceof Doc ? 40147 : typeof argument === 'string' ? 40148 : 40149;
     throw new CommandError(code, '$sortByCount takes a $-prefixed path or an expression inside an object');
   }
-  const group = grouping(compileExpression(argument, context.env), [COUNT], context);
+  const group = grouping(argument, compileExpression(argument, context.env), [COUNT], context);
   return (input) => sortBatches(group(input), Doc.from({ count: -1 }), context.env, context.sources);
 };
 
@@ -104,6 +104,6 @@ export const compileBucket: StageCompiler = (argument, context) => {
     return key;
   };
   const outputs = spec.output === undefined ? [COUNT] : expectDoc(spec.output, 40196, "the 'output' of $bucket").fields;
-  const group = grouping(keyOf, outputs, context);
+  const group = grouping(spec.groupBy, keyOf, outputs, context);
   return (input) => sortBatches(group(input), Doc.from({ _id: 1 }), env, context.sources);
 };

@@ -1,6 +1,6 @@
 import { compareValues } from '../../base/bson/compare.js';
 import { Doc, type Field } from '../../base/bson/document.js';
-import type { Value } from '../../base/bson/value.js';
+import { isArray, type Value } from '../../base/bson/value.js';
 import { checkRoomForQuery, MEMORY } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Accumulator } from '../expression/accumulators.js';
@@ -66,28 +66,58 @@ export const rowSorter = (stage: string, { env, sources }: StageContext): Sorter
     sources,
   );
 
-/** Groups in memory until that is full. Later documents are sorted by key, and their groups finished one by one. */
-export function grouping(keyOf: Evaluate, outputs: readonly Field[], context: StageContext): Step {
-  const { env, pacer, sources } = context;
+const QUICK_FIELDS_MAX = 16;
+/** Reading the clock costs a good part of what grouping a document by its fields does. */
+const QUICK_DOCUMENTS_PER_CLOCK_READING = 32;
+
+/** Whether an expression does no more than read a few fields. */
+const isQuick = (spec: Value): boolean =>
+  spec instanceof Doc
+    ? spec.fields.length <= QUICK_FIELDS_MAX &&
+      spec.fields.every(([name, value]) => !name.startsWith('$') && !(value instanceof Doc) && isQuick(value))
+    : !isArray(spec);
+
+/**
+ * Groups in memory until that is full. Later documents are sorted by key, and their groups finished one by one.
+ *
+ * @param keySpec The expression that `keyOf` evaluates.
+ */
+export function grouping(keySpec: Value, keyOf: Evaluate, outputs: readonly Field[], context: StageContext): Step {
+  const { env, operation, sources } = context;
   const fields = outputs.map(([name, spec]) => compileGroupField(name, spec, env));
+  const inputs = [keySpec, ...outputs.map(([, spec]) => (spec as Doc).fields[0]?.[1] ?? null)];
+  const areQuick = !env.collation && inputs.length <= QUICK_FIELDS_MAX && inputs.every(isQuick);
+  const stride = areQuick ? QUICK_DOCUMENTS_PER_CLOCK_READING : 1;
   return async function* (input) {
     const groups = new ValueMap<Group>(env.collation);
     const overflow = rowSorter('$group', context);
     using held = new Reservation(MEMORY.queries);
     const open = (key: Value) => {
       held.add(sizeOf(key) + SLOT_BYTES * (1 + fields.length));
-      return new Group(detached(key), fields);
+      const kept = detached(key);
+      return groups.ensure(kept, () => new Group(kept, fields));
+    };
+    /** Groups some documents from `first` on, for as long as there is room. Returns where it stopped. */
+    const groupSome = (batch: readonly Doc[], first: number) => {
+      let at = first;
+      for (const end = Math.min(first + stride, batch.length); at < end && !needsDisk(held.bytes, sources); at++) {
+        const doc = batch[at] as Doc;
+        const key = keyOf(doc) ?? null;
+        const grownBytes = (groups.get(key) ?? open(key)).add(doc);
+        if (grownBytes !== 0) held.add(grownBytes);
+      }
+      return at;
     };
     try {
       for await (const batch of input) {
-        for (const doc of batch) {
-          const key = keyOf(doc) ?? null;
+        for (let at = 0; at < batch.length; ) {
           // Once one document has overflowed all must, or a group would take them out of order.
-          if (overflow.count === 0 && !needsDisk(held.bytes, sources)) {
-            held.add((groups.get(key) ?? groups.ensure(detached(key), () => open(key))).add(doc));
-          } else if (sources.openScratch) await overflow.add([rowOf(key, doc, fields)]);
-          else throw outOfMemory('$group', sources.memoryBytesMax, 'allow it to use the disk');
-          if (pacer.isDue) await pacer.pause();
+          if (overflow.count === 0 && !needsDisk(held.bytes, sources)) at = groupSome(batch, at);
+          else if (sources.openScratch) {
+            const doc = batch[at++] as Doc;
+            await overflow.add([rowOf(keyOf(doc) ?? null, doc, fields)]);
+          } else throw outOfMemory('$group', sources.memoryBytesMax, 'allow it to use the disk');
+          if (operation.mustPause) await operation.pause();
         }
         checkRoomForQuery(held.bytes);
       }
@@ -97,7 +127,7 @@ export function grouping(keyOf: Evaluate, outputs: readonly Field[], context: St
       }
       for await (const batch of batchesOf(results())) {
         yield batch;
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
     } finally {
       overflow.close();

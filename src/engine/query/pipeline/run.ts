@@ -12,7 +12,6 @@ import {
   type Batches,
   batchesOf,
   mapping,
-  Pacer,
   type PipelineSources,
   type Query,
   type Run,
@@ -46,7 +45,7 @@ export function runPipeline(
   env: Environment,
   sources: PipelineSources,
 ): Batches {
-  return compilePipeline(collection, stages, contextAt(0, env, sources, new Pacer(sources)))();
+  return compilePipeline(collection, stages, contextAt(0, env, sources))();
 }
 
 /** Checks every stage, and returns the names of the other collections that they read. */
@@ -54,7 +53,7 @@ export function checkPipeline(stages: readonly Value[], env: Environment): Set<s
   const names = new Set<string>();
   const sources = {
     read: () => batchesOf([]),
-    pause: async () => {},
+    operation: { mustPause: false, pause: async () => {} },
     memoryBytesMax: 0,
     declare: (name: string) => void names.add(name),
   };
@@ -63,14 +62,14 @@ export function checkPipeline(stages: readonly Value[], env: Environment): Set<s
   return names;
 }
 
-function contextAt(depth: number, env: Environment, sources: PipelineSources, pacer: Pacer): StageContext {
+function contextAt(depth: number, env: Environment, sources: PipelineSources): StageContext {
   if (depth > PIPELINE_DEPTH_MAX) throw new CommandError(232, `pipelines may nest only ${PIPELINE_DEPTH_MAX} deep`);
-  const inner = (innerEnv: Environment) => contextAt(depth + 1, innerEnv, sources, pacer);
+  const inner = (innerEnv: Environment) => contextAt(depth + 1, innerEnv, sources);
   return {
     depth,
     env,
     sources,
-    pacer,
+    operation: sources.operation,
     compilePipeline: (collection, stages, innerEnv) => compilePipeline(collection, stages, inner(innerEnv)),
     compileSteps: (stages) => chain(compileSteps(parseStages(stages), inner(env))),
   };
@@ -223,7 +222,7 @@ function compileStep({ name, argument }: Stage, context: StageContext): Step {
     return (input) => sliceBatches(input, skip, limit);
   }
   const apply = compileDocumentStage(name, argument, context.env);
-  if (apply) return mapping(apply, context.pacer);
+  if (apply) return mapping(apply, context.operation);
   const compile = STAGES.get(name);
   if (compile) return compile(argument, context);
   if (name === '$changeStream' || name === '$documents') {

@@ -132,7 +132,7 @@ export class Sorter<Key> {
         advance(head.run);
       }
       yield block;
-      await this.workspace.pause();
+      await this.workspace.operation.pause();
     }
   }
 }

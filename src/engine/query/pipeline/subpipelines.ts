@@ -53,7 +53,11 @@ const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'Ty
 };
 
 /** @param unwound The path of a `$unwind` that comes next. If that is the join's, partners go on one by one, however many. */
-export function compileLookup(argument: Value, { env, pacer, compilePipeline }: StageContext, unwound?: Value): Step {
+export function compileLookup(
+  argument: Value,
+  { env, operation, compilePipeline }: StageContext,
+  unwound?: Value,
+): Step {
   const spec = readNamed(argument, '$lookup', {
     notObject: 'FailedToParse',
     unknown: 'FailedToParse',
@@ -95,7 +99,7 @@ export function compileLookup(argument: Value, { env, pacer, compilePipeline }: 
           }
           if (count === 0 && batcher.add(withNested(doc, as, []))) yield* batcher.take();
         }
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }

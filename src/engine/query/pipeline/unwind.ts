@@ -26,7 +26,7 @@ function parseUnwind(argument: Value) {
   return { path: parseFieldPath(path.slice(1)), indexPath: index && parseFieldPath(index), preserves };
 }
 
-export const compileUnwind: StageCompiler = (argument, { pacer }) => {
+export const compileUnwind: StageCompiler = (argument, { operation }) => {
   const { path, indexPath, preserves } = parseUnwind(argument);
   const indexed = (doc: Doc, index: bigint | null) => (indexPath ? withNested(doc, indexPath, index) : doc);
   return flatMapping(function* (doc) {
@@ -35,5 +35,5 @@ export const compileUnwind: StageCompiler = (argument, { pacer }) => {
       for (const [at, element] of value.entries()) yield indexed(withNested(doc, path, element), BigInt(at));
       if (value.length === 0 && preserves) yield indexed(withNested(doc, path, undefined), null);
     } else if (preserves || !isNullish(value)) yield indexed(doc, null);
-  }, pacer);
+  }, operation);
 };

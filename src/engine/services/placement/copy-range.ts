@@ -17,9 +17,9 @@ interface ChunkRequest {
   readonly order: Space | undefined;
 }
 
-export const CHUNK = new ReplicaRead('chunk', (core, { space, time, span, order }: ChunkRequest) => {
+export const CHUNK = new ReplicaRead('chunk', async (core, { space, time, span, order }: ChunkRequest) => {
   const scan = { span, reverse: false, rowsMax: CHUNK_DOCUMENTS_MAX };
-  const answer = SCAN.answer(core, { space, time, scan, where: undefined });
+  const answer = await SCAN.answer(core, { space, time, scan, where: undefined });
   if (!answer || !('reply' in answer)) return answer;
   const { rows, rest } = answer.reply;
   const arrivalOf = (id: Key) => (order ? core.replica.documents.arrivals.of(order, id, time) : undefined);

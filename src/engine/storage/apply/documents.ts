@@ -2,7 +2,7 @@ import { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import { intersect } from '../../base/keys/spans.js';
-import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
+import { BACKFILL_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { changedPaths } from '../../query/update/description.js';
 import { applyPatch } from '../journal/patch.js';
@@ -12,6 +12,7 @@ import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
 import type { Space } from '../store/versioned-table.js';
 import { Arrivals, arrivalAt } from './arrivals.js';
+import { EntryBatch } from './entry-batch.js';
 
 export interface CopiedDocument {
   readonly id: Key;
@@ -25,10 +26,18 @@ interface Expected extends Span {
   readonly writes: [Write, ClusterTime, place: number][];
 }
 
+/** The entries that an index's builder has made for a span of documents, as those were at one time. */
+export interface MadeEntries {
+  readonly span: Span;
+  readonly readAt: ClusterTime;
+  readonly indexes: readonly { readonly index: Index; readonly entries: EntryBatch }[];
+}
+
 /** Stores the documents that this node holds, and derives their index entries, which are not in the journal. */
 export class DocumentApplier {
   readonly arrivals: Arrivals;
   #expected: Expected | undefined;
+  readonly #offers = new Set<MadeEntries>();
 
   constructor(
     private readonly store: Store,
@@ -49,15 +58,30 @@ export class DocumentApplier {
     this.state.ranges.count(space, key, Number(kind === 'insert') - Number(kind === 'delete'), grownBytes);
   }
 
+  /** Spares apply making the entries of a backfill that this node is about to propose. Returns what withdraws them. */
+  offerEntries(made: MadeEntries): () => void {
+    this.#offers.add(made);
+    return () => this.#offers.delete(made);
+  }
+
   backfill({ space }: Collection, index: Index, whole: Span, time: ClusterTime): void {
-    const { documents, holdings } = this.store;
+    const { documents, entries, holdings } = this.store;
+    const offered = this.#offeredEntries(space, index, whole);
+    if (offered) return offered.insertInto(entries, index.space, time);
+    let batch = new EntryBatch();
     for (const held of intersect([whole], holdings.of(space))) {
       for (let span: Span | undefined = held; span; ) {
         const { rows, rest } = documents.scan(space, { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX }, time);
-        for (const { key, value } of rows) this.#reindex(index, key, undefined, Doc.read(value), time);
+        for (const { key, value } of rows) {
+          batch.add(key, keysOf(index, Doc.read(value)));
+          if (batch.bytes < BACKFILL_BYTES_MAX) continue;
+          batch.insertInto(entries, index.space, time);
+          batch = new EntryBatch();
+        }
         span = rest;
       }
     }
+    batch.insertInto(entries, index.space, time);
   }
 
   expect(space: Space, { from, to }: Span): void {
@@ -101,6 +125,18 @@ export class DocumentApplier {
     }
     holdings.markDeleted(space, { from: span.from, to: (collection && rest?.from) ?? span.to });
     return true;
+  }
+
+  /** They are what apply would make itself, provided that it holds all of the documents and none has changed. */
+  #offeredEntries(space: Space, index: Index, { from, to }: Span): EntryBatch | undefined {
+    const { documents, holdings } = this.store;
+    for (const { span, readAt, indexes } of this.#offers) {
+      const made = indexes.find((each) => each.index.space === index.space);
+      if (!made || span.from !== from || span.to !== to || !holdings.isWhole(space, readAt)) continue;
+      if (documents.lastWriteTo(space) <= readAt || !documents.wasWrittenAfter(space, span, readAt))
+        return made.entries;
+    }
+    return undefined;
   }
 
   #store(collection: Collection, write: Write, time: ClusterTime, place: number): void {

@@ -1,11 +1,19 @@
+import { Doc } from '../../base/bson/document.js';
+import { encodeKey, type Key } from '../../base/bson/key.js';
 import { int32At } from '../../base/bson/layout.js';
+import type { Value } from '../../base/bson/value.js';
+import type { Row } from './scan.js';
 import { checkSeals, SEAL_BYTES, seal, unseal } from './seal.js';
 
-// Handing a row from SQLite to JavaScript costs several times as much as finding it. So a query joins a column of
-// many rows into one value, and that is parted again here.
+// Handing a row from SQLite to JavaScript costs several times as much as finding it. So a query packs many rows into
+// one value with an aggregate, and they are parted again here.
+//
+// SQLite promises no order within an aggregate, so every packed row carries its own key and readers order them by it.
+// Nor does it promise that `group_concat` keeps binary bytes, so documents are checked against their checksums
+// before any is used.
 
-/** A longer value leaves a gap and is read singly, which bounds what one query can gather. */
-const PACKED_BYTES_MAX = 2048;
+/** A longer row is read by itself, which bounds what one query can gather. */
+export const PACKED_BYTES_MAX = 2048;
 
 export interface Packing<V> {
   /** What a row holds for a value, and the way back. */
@@ -13,44 +21,53 @@ export interface Packing<V> {
   fromStored(stored: V): V;
   /** What that adds to its length. */
   readonly addedBytes: number;
-  /** SQL for what one row gives: its column, or a gap if that is long or the condition fails. */
-  cell(column: string, condition: string): string;
-  /** SQL for the aggregate that joins those. */
-  joined(cell: string): string;
-  /** `undefined` stands for a gap. */
-  unpack(packed: V): (V | undefined)[];
+  /** SQL for the bytes that a row adds to the packed value. */
+  readonly rowBytes: string;
+  /** SQL for the aggregate, over all rows or over those that meet a condition. */
+  readonly packed: string;
+  packedIf(condition: string): string;
+  /** In no particular order. */
+  unpack(packed: V): Row<V>[];
 }
 
-const cellOr = (gap: string) => (column: string, condition: string) =>
-  `iif(${condition} AND octet_length(${column}) <= ${PACKED_BYTES_MAX}, ${column}, ${gap})`;
+/** A document is stored under the key of its `_id`. */
+export const keyOfDocument = (document: Doc): Key => encodeKey(document.get('_id') as Value);
 
-const GAP_BYTES = 4;
+/** Where the document after this one begins, in the documents that `DOCUMENTS` has packed. */
+export const nextPacked = (packed: Buffer, at: number): number => at + int32At(packed, at) + SEAL_BYTES;
 
-/** A document begins with its length, and a gap is a length of zero. All that are unpacked together share memory. */
+/** Sealed documents, end to end. All that are unpacked together share memory. */
 export const DOCUMENTS: Packing<Buffer> = {
   toStored: seal,
   fromStored: unseal,
   addedBytes: SEAL_BYTES,
-  cell: cellOr(`x'${seal(Buffer.alloc(GAP_BYTES)).toString('hex')}'`),
-  joined: (cell) => `CAST(group_concat(${cell}, '') AS BLOB)`,
+  rowBytes: 'octet_length(value)',
+  packed: `CAST(group_concat(value, '') AS BLOB)`,
+  packedIf: (condition) => `CAST(group_concat(value, '') FILTER (WHERE ${condition}) AS BLOB)`,
   unpack(packed) {
     checkSeals(packed);
-    const values = [];
-    for (let at = 0; at < packed.length; ) {
-      const length = int32At(packed, at);
-      values.push(length === 0 ? undefined : packed.subarray(at, at + length));
-      at += (length || GAP_BYTES) + SEAL_BYTES;
+    const rows = [];
+    for (let at = 0; at < packed.length; at = nextPacked(packed, at)) {
+      const document = Doc.read(packed, at);
+      rows.push({ key: keyOfDocument(document), value: document.toBytes() });
     }
-    return values;
+    return rows;
   },
 };
 
-/** No key holds U+0000 or is a lone U+0001. */
-export const KEYS: Packing<string> = {
+const PACKED_ENTRIES = 'json_group_array(char(length(key) + 32) || key || value)';
+
+/** A JSON array of strings. Each is the length of a key as one character, then the key, then its value. */
+export const ENTRIES: Packing<Key> = {
   toStored: (key) => key,
   fromStored: (key) => key,
   addedBytes: 0,
-  cell: cellOr('char(1)'),
-  joined: (cell) => `group_concat(${cell}, char(0))`,
-  unpack: (packed) => packed.split('\0').map((key) => (key === '\x01' ? undefined : key)),
+  rowBytes: 'octet_length(key) + octet_length(value)',
+  packed: PACKED_ENTRIES,
+  packedIf: (condition) => `${PACKED_ENTRIES} FILTER (WHERE ${condition})`,
+  unpack: (packed) =>
+    (JSON.parse(packed) as string[]).map((row) => {
+      const keyEnd = 1 + row.charCodeAt(0) - 32;
+      return { key: row.slice(1, keyEnd), value: row.slice(keyEnd) };
+    }),
 };

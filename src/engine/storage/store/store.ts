@@ -4,7 +4,7 @@ import type { Key } from '../../base/bson/key.js';
 import { Compactor } from './compactor.js';
 import { checkStoreFormat, type Database, openDatabase, STORE_FILE, WAL_FILE } from './database.js';
 import { Holdings } from './holdings.js';
-import { DOCUMENTS, KEYS } from './packed.js';
+import { DOCUMENTS, ENTRIES } from './packed.js';
 import { PageSums } from './page-sums.js';
 import { LOCAL_PREFIX, SavedMaps } from './saved-map.js';
 import { VersionedTable } from './versioned-table.js';
@@ -55,7 +55,7 @@ export class Store {
       this.maps = new SavedMaps(this.database);
       this.holdings = new Holdings(this.maps);
       this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
-      this.entries = new VersionedTable(this.database, 'entries', KEYS);
+      this.entries = new VersionedTable(this.database, 'entries', ENTRIES);
       this.compactor = new Compactor(this.database);
       this.documents.onDeleted = (count) => this.compactor.noteDeleted(count);
     } catch (error) {

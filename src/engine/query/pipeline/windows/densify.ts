@@ -54,7 +54,7 @@ function parseRange(spec: Value) {
   return { bounds, fits, advance };
 }
 
-export const compileDensify: StageCompiler = (argument, { env, sources, pacer }) => {
+export const compileDensify: StageCompiler = (argument, { env, sources, operation }) => {
   const spec = readNamed(argument, '$densify', {
     ...IDL_FAILURES,
     required: { field: 40414, range: 40414 },
@@ -114,7 +114,7 @@ export const compileDensify: StageCompiler = (argument, { env, sources, pacer })
       }
       yield doc;
     }
-    yield* flatMapping(densify, pacer)(sortBatches(input, Doc.of(sortedBy.map((name) => [name, 1])), env, sources));
+    yield* flatMapping(densify, operation)(sortBatches(input, Doc.of(sortedBy.map((name) => [name, 1])), env, sources));
 
     if (least !== undefined && partitionPaths.length === 0) seriesOf(Doc.EMPTY, least);
     function* finish(): Generator<Doc> {
@@ -122,6 +122,6 @@ export const compileDensify: StageCompiler = (argument, { env, sources, pacer })
         yield* end === undefined ? fillBelow(series, greatest as Value, 1) : fillBelow(series, end);
       }
     }
-    yield* flatMapping(finish, pacer)(batchesOf([Doc.EMPTY]));
+    yield* flatMapping(finish, operation)(batchesOf([Doc.EMPTY]));
   };
 };

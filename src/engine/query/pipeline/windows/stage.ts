@@ -15,7 +15,7 @@ import { compileWindowFunction } from './functions.js';
 export const IDL_FAILURES = { notObject: 'FailedToParse', unknown: 'IDLUnknownField' } as const;
 
 /** Sorts by partition, and holds one partition at a time. */
-export const compileSetWindowFields: StageCompiler = (argument, { env, sources, pacer }) => {
+export const compileSetWindowFields: StageCompiler = (argument, { env, sources, operation }) => {
   const spec = readNamed(argument, '$setWindowFields', {
     ...IDL_FAILURES,
     required: { output: 'IDLFailedToParse' },
@@ -72,7 +72,7 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
           doc,
         );
         if (batcher.add(result)) yield* batcher.take();
-        if (pacer.isDue) await pacer.pause();
+        if (operation.mustPause) await operation.pause();
       }
     }
     yield* batcher.take();

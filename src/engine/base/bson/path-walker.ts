@@ -1,0 +1,99 @@
+import { Doc, readValue } from './document.js';
+import { valueLength } from './layout.js';
+import { isArray, Type, type Value } from './value.js';
+
+/**
+ * Follows one dotted path through documents, for filters, expressions, sorts and indexes alike. Its names are encoded
+ * once, and it steps through a stored document's bytes without decoding anything but the value at which it stops.
+ * What an array on the way means differs for each of those users, so it stops at one and leaves that to them.
+ */
+export class PathWalker {
+  /** How many of the names the last walk followed. Fewer than all means that it stopped at an array. */
+  depth = 0;
+  /** Encoded at the first walk through bytes, since many filters are compiled to test one document or none. */
+  #encoded: readonly Uint8Array[] | undefined;
+
+  constructor(readonly names: readonly string[]) {}
+
+  /** The value at the end of the path, or the first array on it. Undefined if the path leads nowhere. */
+  walk(start: Value | undefined, from = 0): Value | undefined {
+    const { names } = this;
+    let value = start;
+    let depth = from;
+    while (depth < names.length && value instanceof Doc) {
+      const bytes = value.undecodedBytes;
+      if (bytes) return this.#walkBytes(value, bytes, depth);
+      value = value.get(names[depth++] as string);
+    }
+    this.depth = depth;
+    return depth === names.length || isArray(value) ? value : undefined;
+  }
+
+  #walkBytes(document: Doc, bytes: Buffer, from: number): Value | undefined {
+    this.#encoded ??= this.names.map(encodeName);
+    const names = this.#encoded;
+    let depth = from;
+    let name = names[depth++] as Uint8Array;
+    let element = findTopElement(document, bytes, name);
+    while (element >= 0 && depth < names.length && bytes[element] === Type.object) {
+      const firstInner = element + 1 + name.length + 4;
+      name = names[depth++] as Uint8Array;
+      element = findElement(bytes, firstInner, name);
+    }
+    this.depth = depth;
+    if (element < 0) return undefined;
+    const type = bytes[element] as Type;
+    return depth === names.length || type === Type.array
+      ? readValue(bytes, type, element + 1 + name.length)
+      : undefined;
+  }
+}
+
+/** With its terminator. A name that has a zero byte of its own can be in no document, and gets one that is not UTF-8. */
+const encodeName = (name: string): Uint8Array =>
+  new Uint8Array(name.includes('\0') ? [0xff, 0] : Buffer.from(`${name}\0`));
+
+function isNamed(bytes: Buffer, element: number, name: Uint8Array): boolean {
+  for (let at = 0; at < name.length; at++) if (bytes[element + 1 + at] !== name[at]) return false;
+  return true;
+}
+
+function elementAfter(bytes: Buffer, element: number): number {
+  let at = element + 1;
+  // Two bytes at a time, because the turns of this loop are most of what a scan does.
+  while (bytes[at] !== 0 && bytes[at + 1] !== 0 && at < bytes.length) at += 2;
+  at += bytes[at] === 0 ? 1 : 2;
+  return at + valueLength(bytes, bytes[element] as number, at);
+}
+
+/** Where the first element of that name begins, at or after `first`, or -1. */
+function findElement(bytes: Buffer, first: number, name: Uint8Array): number {
+  const initial = name[0];
+  for (let at = first; bytes[at]; at = elementAfter(bytes, at)) {
+    if (bytes[at + 1] === initial && isNamed(bytes, at, name)) return at;
+  }
+  return -1;
+}
+
+/**
+ * The elements that have been stepped over in the document that was walked last, from its start. A query reads all
+ * its fields of one document before it goes on to the next, so each element is measured only once.
+ */
+const last = { document: Doc.EMPTY, count: 0, offsets: new Int32Array(256) };
+
+function findTopElement(document: Doc, bytes: Buffer, name: Uint8Array): number {
+  const { start } = document;
+  const { offsets } = last;
+  const initial = name[0];
+  const knownCount = last.document === document ? last.count : 0;
+  last.document = document;
+  let count = 0;
+  let at = start + 4;
+  while (bytes[at] && !(bytes[at + 1] === initial && isNamed(bytes, at, name))) {
+    at = count < knownCount ? start + (offsets[count] as number) : elementAfter(bytes, at);
+    if (count < offsets.length) offsets[count] = at - start;
+    count++;
+  }
+  last.count = Math.max(knownCount, Math.min(count, offsets.length));
+  return bytes[at] ? at : -1;
+}

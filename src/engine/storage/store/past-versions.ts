@@ -1,0 +1,116 @@
+import type { Key, Span } from '../../base/bson/key.js';
+import { countWhile } from '../../base/structures/sorted.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Database, Statement } from './database.js';
+import { restAfter, type Scan, type Space } from './scan.js';
+
+const DELETE_ROWS_MAX = 1000;
+const ROWS_PER_MARK = 64;
+/** Reading this many rows in the order of their arrival costs about as much as seeking one key. */
+const ROWS_PER_SEEK = 16;
+
+/** Every version up to this row was superseded by this time. */
+interface Mark {
+  readonly row: number;
+  readonly time: ClusterTime;
+}
+
+/**
+ * The superseded versions of one table, which serve snapshots for as long as the snapshot window lasts. A version is
+ * seen from its `time` up to but not including its `until`. No read steps over the versions that it cannot see, of
+ * which a much-updated key has a great many.
+ */
+export class PastVersions<V> {
+  /** The last time that a value of each space was superseded. */
+  readonly #supersededAt = new Map<Space, ClusterTime>();
+  readonly #marks: Mark[] = [{ row: 0, time: 0 }];
+  #lastRow = 0;
+  #lastTime: ClusterTime = 0;
+  readonly #sql;
+
+  constructor(database: Database, table: string) {
+    const past = `past.old_${table}`;
+    database.exec(`
+      CREATE TABLE ${past} (space INTEGER, key TEXT, time INTEGER, until INTEGER, value ANY) STRICT;
+      CREATE INDEX ${past}_by_key ON old_${table} (space, key, until, time);
+    `);
+    const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
+    const inSpan = 'space = ? AND key >= ? AND key < ?';
+    const bothWays = (sql: (order: string) => string) =>
+      [prepare<Key>(sql('ASC')).pluck(), prepare<Key>(sql('DESC')).pluck()] as const;
+    this.#sql = {
+      add: prepare(`
+        INSERT INTO ${past} (rowid, space, key, time, until, value)
+        SELECT ?, space, key, time, ?, value FROM ${table} WHERE space = ? AND key = ? AND time < ?`),
+      firstAfter: prepare<V | null>(
+        `SELECT iif(time <= ?, value, NULL) FROM ${past} WHERE space = ? AND key = ? AND until > ? ORDER BY until LIMIT 1`,
+      ).pluck(),
+      hasAfter: prepare(`SELECT 1 FROM ${past} WHERE space = ? AND key = ? AND until > ?`),
+      firstKey: bothWays((order) => `SELECT key FROM ${past} WHERE ${inSpan} ORDER BY key ${order} LIMIT 1`),
+      recentKeys: bothWays(
+        (order) => `
+          SELECT DISTINCT key FROM ${past} NOT INDEXED WHERE rowid > ? AND ${inSpan} AND until > ?
+          ORDER BY key ${order}`,
+      ),
+      forget: prepare(
+        `DELETE FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ?`,
+      ),
+    };
+  }
+
+  /** Whether a snapshot of this time needs more than the present table. */
+  hasAfter(space: Space, time: ClusterTime): boolean {
+    return (this.#supersededAt.get(space) ?? 0) > time;
+  }
+
+  /** Keeps the key's present version, which is about to be changed. */
+  add(space: Space, key: Key, until: ClusterTime): void {
+    this.#supersededAt.set(space, Math.max(until, this.#supersededAt.get(space) ?? 0));
+    this.#sql.add.run(++this.#lastRow, until, space, key, until);
+    // A range that has just been copied here catches up on writes that are older than the last.
+    this.#lastTime = Math.max(this.#lastTime, until);
+    if (this.#lastRow % ROWS_PER_MARK === 0) this.#marks.push({ row: this.#lastRow, time: this.#lastTime });
+  }
+
+  /** What the key held at that time, as it was stored, if that has been superseded since. */
+  get(space: Space, key: Key, at: ClusterTime): V | undefined {
+    return this.#sql.firstAfter.get(at, space, key, at) ?? undefined;
+  }
+
+  wasSupersededAfter(space: Space, span: Span, time: ClusterTime): boolean {
+    for (const key of this.keys(space, { span, reverse: false }, time)) {
+      if (this.#sql.hasAfter.get(space, key, time)) return true;
+    }
+    return false;
+  }
+
+  /**
+   * In the order of the scan, every key that has been superseded after that time, and perhaps others. There are two
+   * ways to find them: seeking from each key to the next, or picking them out of the rows that were added since. It
+   * seeks until that has cost as much as the other way would.
+   */
+  *keys(space: Space, { span, reverse }: Pick<Scan, 'span' | 'reverse'>, after: ClusterTime): Generator<Key> {
+    if (!this.hasAfter(space, after)) return;
+    const direction = reverse ? 1 : 0;
+    const olderRows = this.#marks[countWhile(this.#marks, ({ time }) => time <= after) - 1]?.row ?? 0;
+    let rest = span;
+    for (let cost = 2 * ROWS_PER_MARK; cost < this.#lastRow - olderRows; cost += ROWS_PER_SEEK) {
+      const key = this.#sql.firstKey[direction].get(space, rest.from, rest.to);
+      if (key === undefined) return;
+      yield key;
+      rest = restAfter(key, { span, reverse });
+    }
+    yield* this.#sql.recentKeys[direction].iterate(olderRows, space, rest.from, rest.to, after);
+  }
+
+  /** Deletes some of the versions that no snapshot from `floor` on can see. Returns whether it found any. */
+  forgetSome(floor: ClusterTime): boolean {
+    this.#marks.splice(0, countWhile(this.#marks, ({ time }) => time <= floor) - 1);
+    return this.#sql.forget.run(floor).changes > 0;
+  }
+
+  /** For a space that is no longer used. Its versions go as they expire. */
+  forgetSpace(space: Space): void {
+    this.#supersededAt.delete(space);
+  }
+}
