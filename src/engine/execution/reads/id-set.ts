@@ -1,30 +1,20 @@
 import type { Key } from '../../base/bson/key.js';
 import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
-import { countWhile } from '../../base/structures/sorted.js';
 import { ScratchKeys } from '../../storage/store/scratch.js';
 
 /** What an id takes in a set besides its characters. */
 const ID_OVERHEAD_BYTES = 80;
 /** A larger set would hold the thread for tens of milliseconds each time that it grows. */
 const MEMORY_BYTES_MAX = 32 * 1024 * 1024;
-/** So many ids take a few milliseconds to sort. */
-const SORTED_MEMORY_BYTES_MAX = 1024 * 1024;
-const LISTED_BYTES_MAX = 1024 * 1024;
 
 /** A set of documents' keys, of any size. The first are held in counted memory, and the others in a temporary file. */
 export class IdSet {
   readonly #inMemory = new Set<Key>();
-  #sorted: readonly Key[] = [];
   #onDisk: ScratchKeys | undefined;
   readonly #held = new Reservation(MEMORY.queries);
 
   constructor(private readonly memoryBytesMax = MEMORY_BYTES_MAX) {}
-
-  /** One that is to be read in order. It holds few ids in memory, and the file sorts the others as they arrive. */
-  static ordered(): IdSet {
-    return new IdSet(SORTED_MEMORY_BYTES_MAX);
-  }
 
   has(id: Key): boolean {
     return this.#inMemory.has(id) || (this.#onDisk?.has(id) ?? false);
@@ -43,21 +33,6 @@ export class IdSet {
       this.#onDisk = new ScratchKeys();
     }
     return true;
-  }
-
-  /** The ids that follow a key, in ascending order: at most so many, and none only if there are none. */
-  after(key: Key, countMax: number): Key[] {
-    if (this.#sorted.length < this.#inMemory.size) this.#sorted = [...this.#inMemory].sort();
-    const first = countWhile(this.#sorted, (id) => id <= key);
-    const fromMemory = this.#sorted.slice(first, first + countMax);
-    const fromDisk: Key[] = [];
-    let bytes = 0;
-    for (const id of this.#onDisk?.after(key) ?? []) {
-      bytes += id.length;
-      if (fromDisk.push(id) < countMax && bytes < LISTED_BYTES_MAX) continue;
-      return [...fromMemory.filter((other) => other < id), ...fromDisk].sort().slice(0, countMax);
-    }
-    return [...fromMemory, ...fromDisk].sort().slice(0, countMax);
   }
 
   [Symbol.dispose](): void {

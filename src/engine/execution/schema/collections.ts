@@ -86,7 +86,7 @@ function checkNewName({ state }: Core, namespace: Namespace): void {
   checkNotConfigView(namespace);
   const database = databaseOf(namespace);
   if (state.catalog.hasDatabase(database)) return;
-  const twin = state.catalog.databases().find((name) => name.toLowerCase() === database.toLowerCase());
+  const twin = state.catalog.databaseLike(database);
   if (twin) {
     throw new CommandError('DatabaseDifferCase', `db already exists with different case: [${twin}], not [${database}]`);
   }

@@ -64,10 +64,15 @@ export class DocumentApplier {
     return () => this.#offers.delete(made);
   }
 
-  backfill({ space }: Collection, index: Index, whole: Span, time: ClusterTime): void {
-    const { documents, entries, holdings } = this.store;
-    const offered = this.#offeredEntries(space, index, whole);
-    if (offered) return offered.insertInto(entries, index.space, time);
+  backfill({ space }: Collection, index: Index, span: Span, time: ClusterTime): void {
+    const offered = this.#offeredEntries(space, index, span);
+    for (const batch of offered ? [offered] : this.#makeEntries(space, index, span, time)) {
+      batch.insertInto(this.store.entries, index.space, time);
+    }
+  }
+
+  *#makeEntries(space: Space, index: Index, whole: Span, time: ClusterTime): Generator<EntryBatch> {
+    const { documents, holdings } = this.store;
     let batch = new EntryBatch();
     for (const held of intersect([whole], holdings.of(space))) {
       for (let span: Span | undefined = held; span; ) {
@@ -75,13 +80,13 @@ export class DocumentApplier {
         for (const { key, value } of rows) {
           batch.add(key, keysOf(index, Doc.read(value)));
           if (batch.bytes < BACKFILL_BYTES_MAX) continue;
-          batch.insertInto(entries, index.space, time);
+          yield batch;
           batch = new EntryBatch();
         }
         span = rest;
       }
     }
-    batch.insertInto(entries, index.space, time);
+    yield batch;
   }
 
   expect(space: Space, { from, to }: Span): void {

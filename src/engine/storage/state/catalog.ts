@@ -18,6 +18,8 @@ export class Catalog {
   readonly #bySpace = new Map<Space, Collection>();
   readonly #byUuid = new Map<string, Collection>();
   readonly #byDatabase = new Map<string, Set<Collection>>();
+  /** The databases by their names in lower case. Two nodes may have created twins at the same moment. */
+  readonly #byFoldedName = new Map<string, Set<string>>();
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
   readonly abandoned: SavedMap<Space, ClusterTime>;
@@ -78,6 +80,12 @@ export class Catalog {
     return this.#byDatabase.has(database);
   }
 
+  /** A database whose name is this one but for letter case. */
+  databaseLike(name: string): string | undefined {
+    const [first] = this.#byFoldedName.get(name.toLowerCase()) ?? [];
+    return first;
+  }
+
   /** Those that hold a collection or a view, in order of name. */
   databases(): string[] {
     return [...this.#byDatabase.keys()].sort();
@@ -132,6 +140,8 @@ export class Catalog {
     this.#bySpace.set(collection.space, collection);
     if (collection.uuid) this.#byUuid.set(collection.uuid.toString('hex'), collection);
     this.#byDatabase.set(database, (this.#byDatabase.get(database) ?? new Set<Collection>()).add(collection));
+    const folded = database.toLowerCase();
+    this.#byFoldedName.set(folded, (this.#byFoldedName.get(folded) ?? new Set<string>()).add(database));
     return collection;
   }
 
@@ -144,9 +154,11 @@ export class Catalog {
     this.#present.delete(namespace);
     if (collection) this.#bySpace.delete(collection.space);
     if (collection?.uuid) this.#byUuid.delete(collection.uuid.toString('hex'));
-    const siblings = this.#byDatabase.get(databaseOf(namespace));
-    if (collection && siblings?.delete(collection) && siblings.size === 0) {
-      this.#byDatabase.delete(databaseOf(namespace));
-    }
+    const database = databaseOf(namespace);
+    const siblings = this.#byDatabase.get(database);
+    if (!collection || !siblings?.delete(collection) || siblings.size > 0) return;
+    this.#byDatabase.delete(database);
+    const twins = this.#byFoldedName.get(database.toLowerCase());
+    if (twins?.delete(database) && twins.size === 0) this.#byFoldedName.delete(database.toLowerCase());
   }
 }

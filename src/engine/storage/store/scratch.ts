@@ -36,7 +36,7 @@ export function openScratch(): Scratch {
   };
 }
 
-/** An ordered set of keys in a temporary file. */
+/** A set of keys in a temporary file. */
 export class ScratchKeys {
   static readonly CACHE_BYTES = 2 * 1024 * 1024;
 
@@ -45,7 +45,6 @@ export class ScratchKeys {
   );
   readonly #insert = this.#database.prepare('INSERT OR IGNORE INTO keys VALUES (?)');
   readonly #find = this.#database.prepare('SELECT 1 FROM keys WHERE key = ?').pluck();
-  readonly #after = this.#database.prepare<[Key], Key>('SELECT key FROM keys WHERE key > ? ORDER BY key').pluck();
 
   /** Returns whether the key is new. */
   add(key: Key): boolean {
@@ -54,11 +53,6 @@ export class ScratchKeys {
 
   has(key: Key): boolean {
     return this.#find.get(key) !== undefined;
-  }
-
-  /** In ascending order. Nothing may be added until the iterator has ended. */
-  after(key: Key): Iterable<Key> {
-    return this.#after.iterate(key);
   }
 
   close(): void {
