@@ -5,6 +5,7 @@ import { groupChanges, replay } from '../../src/cli/verify/checker/replay.js';
 import { mergeStreams } from '../../src/cli/verify/checker/streams.js';
 import { toTimestamp } from '../../src/engine/base/time/cluster-time.js';
 import type { Engine } from '../../src/engine/engine.js';
+import { TAG_INDEX } from './clients/operator.js';
 import type { World } from './world/world.js';
 
 // What the simulation can check beyond the stream guarantees, which the product's own checker covers.
@@ -21,7 +22,8 @@ export function checkDefinitions(evidence: Evidence): void {
     const at = JSON.stringify(event);
     if (operationDescription?.changeStreamPreAndPostImages?.enabled) keepsImages.add(ns.coll);
     else if (operationType === 'modify' || operationType === 'drop') keepsImages.delete(ns.coll);
-    if (['createIndexes', 'dropIndexes', 'drop'].includes(operationType)) isUnique = operationType === 'createIndexes';
+    const isAboutTags = operationDescription?.indexes?.some(({ name }: Document) => name === TAG_INDEX);
+    if (isAboutTags || operationType === 'drop') isUnique = operationType === 'createIndexes';
 
     for (const { target, before, after } of changesOf.get(event) ?? []) {
       if (before && event.documentKey) {

@@ -6,6 +6,7 @@ import { findOrigin, Observer } from './clients/observer.js';
 import { Operator } from './clients/operator.js';
 import { Session } from './clients/session.js';
 import { COLLECTIONS, Workload } from './clients/workload.js';
+import { checkIndexes } from './indexes.js';
 import { checkClusterTime, checkDefinitions } from './invariants.js';
 import { Nemesis } from './nemesis.js';
 import { checkReplicas, isSettled } from './replicas.js';
@@ -33,6 +34,7 @@ export function simulate(seed: number, trace?: (line: string) => void): Promise<
     }
     checkDefinitions(evidence);
     checkReplicas(world);
+    for (const host of world.hosts) checkIndexes(host);
     checkClusterTime(world);
     return summarize(world, evidence);
   });
@@ -94,7 +96,9 @@ async function endure(world: World, evidence: Evidence, workload: Workload, obse
     }),
     repeat(0.5, () => operator.redefine()),
     repeat(0.2, () => operator.redefine()),
+    repeat(0.7, () => operator.relabel()),
     repeat(0.5, () => operator.reshape()),
+    repeat(0, async () => checkIndexes(random.pick(world.hosts))),
     ...observers.map((observer) =>
       repeat(0.2, () => (random.chance(0.6) ? observer.resume() : observer.audit(random.pick(COLLECTIONS)))),
     ),

@@ -53,6 +53,6 @@ export function send(
         resolve(reply);
       });
     };
-    process.after(weather.delayMs(), () => serve().catch(fail));
+    process.receive(weather.delayMs(), () => serve().catch(fail));
   });
 }

@@ -2,7 +2,7 @@ import type { Document } from 'bson';
 import type { Random } from '../../../src/cli/verify/random.js';
 import type { World } from '../world/world.js';
 import { DATABASE, send, succeeded } from './link.js';
-import { COLLECTIONS, type Workload } from './workload.js';
+import { COLLECTIONS, LABELS, type Workload } from './workload.js';
 
 export const TAG_INDEX = 'tag_1';
 
@@ -39,6 +39,13 @@ export class Operator {
         images,
       ]),
     );
+  }
+
+  /** Makes the indexes on arrays, and drops them again soon after. */
+  async relabel(): Promise<void> {
+    await this.#run({ createIndexes: 'tagged', indexes: LABELS.map((name) => ({ key: { [name]: 1 }, name })) });
+    await this.world.scheduler.sleep(this.random.between(0, 200));
+    await this.#run({ dropIndexes: 'tagged', index: LABELS });
   }
 
   async reshape(): Promise<void> {

@@ -1,11 +1,14 @@
 import { type Document, Long, UUID } from 'bson';
 import type { Evidence, Intent, Outcome, Write } from '../../../src/cli/verify/checker/evidence.js';
 import type { Random } from '../../../src/cli/verify/random.js';
+import type { Host } from '../world/host.js';
 import type { World } from '../world/world.js';
 import { hasLabel, isOutage, send, succeeded } from './link.js';
 
 const TRIES = 3;
 const DUPLICATE_KEY = 11000;
+/** A drop cut a write to many documents short. */
+const QUERY_PLAN_KILLED = 175;
 
 /** Runs a statement of a transaction. Undefined if that aborted it. */
 export type Statement = (command: Document) => Promise<Document | undefined>;
@@ -14,6 +17,7 @@ export type Statement = (command: Document) => Promise<Document | undefined>;
 export class Session {
   #lsid: Document = {};
   #txnNumber = 0;
+  #nextHost: Host | undefined;
 
   constructor(
     private readonly world: World,
@@ -23,11 +27,20 @@ export class Session {
     this.#renew();
   }
 
+  /** Another session, whose writes go first to the same node as this one's next. */
+  rival(): Session {
+    const rival = new Session(this.world, this.evidence, this.random.fork());
+    rival.#nextHost = this.#nextHost ??= this.random.pick(this.world.hosts);
+    return rival;
+  }
+
   /** @param build Is given the stamp for the documents. */
   async write(intent: Intent, build: (by: number) => Document, isRetryable = this.random.chance(0.8)): Promise<Write> {
     const write = this.evidence.begin(intent);
     const command = { ...build(write.id), ...(isRetryable && this.#nextId()) };
-    const reply = await this.#retry(command, isRetryable ? TRIES : 1);
+    const host = this.#nextHost;
+    this.#nextHost = undefined;
+    const reply = await this.#retry(command, isRetryable ? TRIES : 1, host);
     this.evidence.end(write, outcomeOf(reply));
     return write;
   }
@@ -80,11 +93,13 @@ export class Session {
 
 function outcomeOf(reply: Document): Outcome {
   if (!succeeded(reply, 'DuplicateKey')) return { is: isOutage(reply) ? 'unknown' : 'refused' };
-  const stray = reply.writeErrors?.find(({ code }: Document) => code !== DUPLICATE_KEY);
+  const errors = reply.writeErrors ?? reply.cursor?.firstBatch.filter(({ ok }: Document) => !ok);
+  const stray = errors?.find(({ code }: Document) => code !== DUPLICATE_KEY && code !== QUERY_PLAN_KILLED);
   if (stray) throw new Error(`a client got an unexpected write error: ${stray.errmsg}`);
   if (reply.lastErrorObject) {
     return { is: 'acknowledged', changed: reply.lastErrorObject.n, returned: reply.value ?? undefined };
   }
+  if (reply.cursor) return { is: 'acknowledged', changed: reply.nInserted + reply.nModified };
   const changed = 'nModified' in reply ? reply.nModified + (reply.upserted?.length ?? 0) : reply.n;
   return { is: 'acknowledged', changed };
 }

@@ -1,11 +1,15 @@
 import type { Document } from 'bson';
 import { targetOf, type Write } from '../../../src/cli/verify/checker/evidence.js';
 import type { Random } from '../../../src/cli/verify/random.js';
+import { DATABASE } from './link.js';
 import type { Session } from './session.js';
 
 /** `tagged` is the one whose definition keeps changing. */
 export const COLLECTIONS = ['accounts', 'counters', 'entries', 'tagged'] as const;
 type Name = (typeof COLLECTIONS)[number];
+
+/** Fields of `tagged` that hold arrays, and whose indexes come and go. */
+export const LABELS = ['red', 'green', 'blue'] as const;
 
 const ACCOUNTS = 8;
 const COUNTERS = 3;
@@ -19,6 +23,8 @@ type Step = (session: Session, random: Random) => Promise<unknown>;
 /** The writes that clients make. Few keys and fewer tags keep them colliding. */
 export class Workload {
   #lastId = 0;
+  /** Tags above `TAGS` are each given out once. */
+  #lastTag = TAGS;
   /** The documents that may exist, and that no write has tried to delete. */
   readonly #living = { entries: [] as number[], tagged: [] as number[] };
 
@@ -96,6 +102,40 @@ export class Workload {
       const [from, tag] = [random.between(1, TAGS), random.between(1, TAGS)];
       const q = random.chance(0.5) ? { tag: from } : { _id: random.pick(this.#living.tagged.slice(-5)) ?? 0 };
       return session.write({}, (by) => ({ update: 'tagged', updates: [{ q, u: bump(by, { tag }) }] }));
+    },
+    // One commit moves a unique key from one document to another, while a rival inserts a document that wants it.
+    handOver: async (session, random) => {
+      const [tag, spare] = [++this.#lastTag, ++this.#lastTag];
+      const inserting = this.insert(session, 'tagged', [{ tag }, { tag: ++this.#lastTag }]);
+      const [from, to] = [this.#lastId - 1, this.#lastId];
+      await inserting;
+      const moves = (by: number) => [
+        { q: { _id: from }, u: bump(by, { tag: spare }) },
+        { q: { _id: to }, u: bump(by, { tag }) },
+      ];
+      const fillers = Array.from({ length: random.between(0, 6) }, () => ({ tag: ++this.#lastTag }));
+      await Promise.all([
+        this.insert(session.rival(), 'tagged', [...fillers, { tag }]),
+        session.write({ targets: targetsOf('tagged', [from, to]) }, (by) => ({ update: 'tagged', updates: moves(by) })),
+      ]);
+    },
+    // Its first insert is refused, and would have been the first array in an index that may be dropped at any moment.
+    acrossCollections: async (session, random) => {
+      const tag = ++this.#lastTag;
+      await this.insert(session, 'tagged', [{ tag }]);
+      const [refused, accepted] = [++this.#lastId, ++this.#lastId];
+      const search = { version: { $gt: 0 }, _id: { $mod: [ACCOUNTS, random.between(0, ACCOUNTS - 1)] } };
+      await session.write({}, (by) => ({
+        bulkWrite: 1,
+        $db: 'admin',
+        ordered: false,
+        nsInfo: ['tagged', 'accounts'].map((name) => ({ ns: `${DATABASE}.${name}` })),
+        ops: [
+          { insert: 0, document: { _id: refused, by, version: 1, tag, [random.pick(LABELS)]: [1, 2] } },
+          { update: 1, filter: search, updateMods: bump(by) },
+          { insert: 0, document: { _id: accepted, by, version: 1, tag: ++this.#lastTag } },
+        ],
+      }));
     },
     transfer: (session, random) => {
       const ids = twoOf(ACCOUNTS, random);

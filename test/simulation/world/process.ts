@@ -3,6 +3,8 @@ import type { Clock } from '../../../src/engine/base/time/clock.js';
 import type { Scheduler } from './scheduler.js';
 
 const EPOCH_MS = Date.UTC(2030, 0, 1);
+const INBOX_MS = 10;
+const START_CALLBACKS_MAX = 24;
 
 /** What outlasts a machine's processes. */
 export class Machine {
@@ -22,6 +24,9 @@ export class Process implements Clock {
   readonly mourners = new Set<() => void>();
   #held: (() => void)[] | undefined;
   #workedMs = 0;
+  #lastTurnMs = 0;
+  /** The commands that have arrived for each coming turn, by its time. */
+  readonly #inbox = new Map<number, (() => Promise<void>)[]>();
 
   constructor(
     readonly machine: Machine,
@@ -55,8 +60,23 @@ export class Process implements Clock {
     };
   }
 
+  /** Now and then a turn is long, so that records are applied in the middle of work that has yielded. */
   turn(): Promise<void> {
-    return new Promise((wake) => this.after(0, wake));
+    const { nowMs } = this.scheduler;
+    this.#lastTurnMs = Math.max(this.#lastTurnMs, nowMs + (this.random.chance(0.05) ? this.random.between(1, 20) : 0));
+    return new Promise((wake) => this.after(this.#lastTurnMs - nowMs, wake));
+  }
+
+  /** Commands that arrive close together start in one turn, each a few promise callbacks late, so their steps mingle. */
+  receive(delayMs: number, command: () => Promise<void>): void {
+    const { nowMs } = this.scheduler;
+    const atMs = Math.ceil((nowMs + delayMs) / INBOX_MS) * INBOX_MS;
+    if (this.#inbox.get(atMs)?.push(command)) return;
+    this.#inbox.set(atMs, [command]);
+    this.after(atMs - nowMs, () => {
+      for (const each of this.#inbox.get(atMs) ?? []) void this.#startLate(each);
+      this.#inbox.delete(atMs);
+    });
   }
 
   pause(): void {
@@ -72,5 +92,10 @@ export class Process implements Clock {
     this.isDead = true;
     this.machine.process = undefined;
     for (const mourn of this.mourners) mourn();
+  }
+
+  async #startLate(command: () => Promise<void>): Promise<void> {
+    for (let left = this.random.between(0, START_CALLBACKS_MAX); left > 0; left--) await undefined;
+    await command();
   }
 }
