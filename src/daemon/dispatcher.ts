@@ -68,7 +68,6 @@ export class Dispatcher implements Responder {
         running = meetWriteConcern(writeConcern, engine, operation, work);
       }
       const reply = await running;
-      if (reply.writeErrors) await request.transaction?.abort();
       return this.#answer(
         fault?.writeConcernError ? withConcernError(reply, fault, request.activity) : reply,
         OK,

@@ -9,11 +9,12 @@ import { BEAT_MS, type Ending, Node, type NodeOptions } from './cluster/node.js'
 import { TICK_MS, Ticker } from './cluster/ticker.js';
 import { Indexes } from './execution/schema/indexes.js';
 import { Transactions } from './execution/transactions/transactions.js';
+import { Evictor } from './execution/writes/commit/eviction.js';
+import { Locks, ownerOf } from './execution/writes/commit/locks.js';
 import { deleteExpired } from './execution/writes/expiry.js';
-import { Locks, ownerOf } from './execution/writes/locks.js';
+import { PendingIntents } from './execution/writes/intents.js';
 import { Outputs } from './execution/writes/output/outputs.js';
 import { WriteRouter } from './execution/writes/router.js';
-import { PendingSlots } from './execution/writes/slot.js';
 import { Backups } from './services/backup/backups.js';
 import { Balancer } from './services/placement/balancer.js';
 import { Keeper } from './services/placement/keeper.js';
@@ -81,7 +82,7 @@ export class Engine {
       },
       ended: (ending) => this.#ended.resolve(ending),
     });
-    const pending = new PendingSlots();
+    const pending = new PendingIntents();
     this.#node = core;
     this.#locks = new Locks(core, pending);
     this.#admission = new Admission(core);
@@ -90,7 +91,7 @@ export class Engine {
     this.#keeper = new Keeper(core, this.#admission);
     serveHeldData(core);
     this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
-    const services = { core, pending, locks: this.#locks, admission: this.#admission };
+    const services = { core, pending, locks: this.#locks, admission: this.#admission, evictor: new Evictor(core) };
     this.writes = new WriteRouter(services);
     this.transactions = new Transactions(services);
     this.indexes = new Indexes(core, this.#admission);

@@ -7,10 +7,13 @@ export function checkIndexes({ id, engine, dispatcher }: Host): void {
   if (!engine || !dispatcher) return;
   const { store, state, time } = engine.core.replica;
   store.flush();
-  const keysIn = (table: string, space: number) =>
-    store.database.prepare(`SELECT key FROM ${table} WHERE space = ?`).pluck().all(space) as string[];
+  // What has moved to another node is no longer kept current while it waits to be deleted.
+  const keysIn = (table: string, idColumn: string, space: number, collection: number) =>
+    (store.database.prepare(`SELECT key, ${idColumn} FROM ${table} WHERE space = ?`).raw().all(space) as string[][])
+      .filter(([, id]) => store.holdings.has(collection, id as string))
+      .map(([key]) => key as string);
   for (const { namespace, space, indexes } of state.catalog.indexed()) {
-    const documents = keysIn('documents', space).map((key) => ({
+    const documents = keysIn('documents', 'key', space, space).map((key) => ({
       key,
       document: Doc.read(store.documents.get(space, key, time) as Buffer),
     }));
@@ -21,7 +24,11 @@ export function checkIndexes({ id, engine, dispatcher }: Host): void {
         assert.equal(arrayFields & ~(state.catalog.multikey.get(index.space) ?? 0), 0, `${about} missed an array`);
         return keys.map((indexKey) => indexKey + key);
       });
-      assert.deepEqual(keysIn('entries', index.space).sort(), expected.sort(), `${about} differs from its documents`);
+      assert.deepEqual(
+        keysIn('entries', 'value', index.space, space).sort(),
+        expected.sort(),
+        `${about} differs from its documents`,
+      );
     }
   }
 }

@@ -26,7 +26,7 @@ const CURSOR_FIELDS_BYTES = 512;
 /** Reads through the request's transaction, or at the time that its read concern calls for. */
 export async function openQueries(request: Request): Promise<Queries> {
   const { core, transaction, readConcern, operation } = request;
-  if (transaction) return new Queries(core, transaction.draft, operation);
+  if (transaction) return new Queries(core, transaction.reader, operation);
   const time = await operation.wait(awaitReadTime(core, readConcern, request.mayLag));
   request.gateway.guard.confirm(request);
   const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);

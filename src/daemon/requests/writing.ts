@@ -49,10 +49,23 @@ export async function write(
   fields.finish();
   for (const { kind } of statements) request.gateway.statistics.operations[kind]++;
   if (id) engine.transactions.yieldTo(id);
-  const result = await (transaction ? transaction.write(job, operation) : engine.writes.write(job, operation));
+  let result = await (transaction ? transaction.write(job, operation) : engine.writes.write(job, operation));
+  if (id && result.rerunsAfter && (await isClientWaiting(request))) {
+    result = await engine.writes.write({ ...job, rerunsAfter: result.rerunsAfter }, operation);
+  }
   request.operationTime = result.time;
   request.written = result;
   return result;
+}
+
+/**
+ * A retry runs the statements that failed again. A first attempt that arrives after its retry has been answered looks
+ * the same and must not, but its client has hung up, which shows once the rest of what it sent has been read.
+ */
+async function isClientWaiting({ core, connection, operation }: Request): Promise<boolean> {
+  await operation.wait(core.barrier());
+  await operation.yield();
+  return !connection.isClosed;
 }
 
 /** Errors share the room that upserted ids leave. One that does not fit keeps only its index and code. */

@@ -41,10 +41,14 @@ export function send(
   const sentMs = scheduler.nowMs;
   return new Promise((resolve) => {
     const breaks = weather.hasMishap();
-    const cancel = scheduler.after(breaks ? weather.delayMs() : timeoutMs, () => resolve(SILENCE));
+    const connection = { isClosed: false };
+    const cancel = scheduler.after(breaks ? weather.delayMs() : timeoutMs, () => {
+      connection.isClosed = true;
+      resolve(SILENCE);
+    });
     const serve = async () => {
       if (host.dispatcher !== dispatcher) return;
-      const { document } = await dispatcher.answer(Doc.read(bytes), {} as Connection);
+      const { document } = await dispatcher.answer(Doc.read(bytes), connection as Connection);
       const reply = deserialize(document.toBytes());
       trace?.(`${scheduler.nowMs} ms: ${host.id} answers ${brief(command)} of ${sentMs} ms with ${brief(reply)}`);
       process.after(weather.delayMs(), () => {

@@ -74,7 +74,6 @@ export const bulkWrite: WireCommand = {
     const { entries, totals } = itemize(statements, result, isOrdered);
     const shown = errorsOnly ? entries.filter((entry) => entry.get('code') !== undefined) : entries;
     const cursor = await listCursor(request, RESULTS_NAMESPACE, shown, batchSize);
-    if (result.errors.length > 0) await request.transaction?.abort();
     return { ...cursor, ...totals };
   },
 };

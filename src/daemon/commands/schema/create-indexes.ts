@@ -5,7 +5,7 @@ import type { Core } from '../../../engine/cluster/core.js';
 import { creationOf } from '../../../engine/execution/schema/collections.js';
 import { newIndexes, withIndexes } from '../../../engine/execution/schema/index-specs.js';
 import type { IndexCounts } from '../../../engine/execution/schema/indexes.js';
-import type { Draft } from '../../../engine/execution/writes/draft.js';
+import type { WriteSet } from '../../../engine/execution/writes/evaluate/write-set.js';
 import { withoutUnknownOptions } from '../../../engine/query/indexes/spec.js';
 import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -21,10 +21,10 @@ export const createIndexes: WireCommand = {
     fields.finish();
     if (specs.length === 0) throw new CommandError('BadValue', 'Must specify at least one index to create');
     const createdCollectionAutomatically = !(
-      transaction?.draft.collection(namespace) ?? core.state.catalog.get(namespace)
+      transaction?.writeSet.collection(namespace) ?? core.state.catalog.get(namespace)
     );
     const { before, after } = transaction
-      ? createInDraft(core, transaction.draft, namespace, specs)
+      ? createInTransaction(core, transaction.writeSet, namespace, specs)
       : await operation.wait(engine.indexes.create(namespace, specs, operation));
     return {
       numIndexesBefore: before,
@@ -35,11 +35,13 @@ export const createIndexes: WireCommand = {
   },
 };
 
-function createInDraft(core: Core, draft: Draft, namespace: Namespace, specs: readonly Doc[]): IndexCounts {
-  let collection = draft.collection(namespace) ?? draft.define(creationOf(core, namespace));
+function createInTransaction(core: Core, writeSet: WriteSet, namespace: Namespace, specs: readonly Doc[]): IndexCounts {
+  let collection = writeSet.collection(namespace) ?? writeSet.define(creationOf(core, namespace));
   const before = collection.secondaryIndexes.length + 1;
   for (const { spec } of newIndexes(collection, specs)) {
-    collection = draft.define(withIndexes(collection, [...collection.indexes, { spec }], 'createIndexes', [{ spec }]));
+    collection = writeSet.define(
+      withIndexes(collection, [...collection.indexes, { spec }], 'createIndexes', [{ spec }]),
+    );
   }
   return { before, after: collection.secondaryIndexes.length + 1 };
 }

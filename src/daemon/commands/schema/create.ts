@@ -29,9 +29,9 @@ export const create: WireCommand = {
     fields.accept('flags');
     if (fields.flag('autoIndexId') === false) throw new CommandError('BadValue', 'autoIndexId cannot be false');
     fields.finish();
-    const present = transaction?.draft.collection(namespace);
+    const present = transaction?.writeSet.collection(namespace);
     if (present) checkSameOptions(present, options);
-    else if (transaction) transaction.draft.define(creationOf(core, namespace, options));
+    else if (transaction) transaction.writeSet.define(creationOf(core, namespace, options));
     else await operation.wait(createCollection(core, namespace, options));
     return {};
   },

@@ -5,8 +5,7 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import type { Space } from '../../storage/store/versioned-table.js';
 import { RemoteReader } from '../reads/remote-reader.js';
-import type { Draft } from '../writes/draft.js';
-import type { Slot } from '../writes/slot.js';
+import type { GuardedKey } from '../writes/intents.js';
 
 // The first committer wins: a transaction fails if anything that it writes has changed since its snapshot.
 
@@ -20,11 +19,11 @@ export const writeConflict = (): CommandError =>
 /** Whether every node remembers the keys written since then. */
 export const isRecent = ({ state }: Core, time: ClusterTime): boolean => time >= state.recentWrites.horizon;
 
-/** @param since A recent time, up to which the slots are known to be unchanged. */
+/** @param since A recent time, up to which the keys are known to be unchanged. */
 export function checkUnchanged(
   core: Core,
-  { time }: Draft,
-  slots: readonly Slot[],
+  time: ClusterTime,
+  keys: readonly GuardedKey[],
   namespaces: readonly Namespace[],
   since: ClusterTime,
 ): void {
@@ -33,20 +32,24 @@ export function checkUnchanged(
     time < core.replica.snapshotFloor ||
     !isRecent(core, since) ||
     namespaces.some((namespace) => catalog.get(namespace) !== catalog.at(namespace, time)) ||
-    slots.some(({ hash }) => recentWrites.lastWrite(hash) > since)
+    keys.some(({ hash }) => recentWrites.lastWrite(hash) > since)
   ) {
     throw writeConflict();
   }
 }
 
-/** Has the replicas check what is no longer remembered, and gives the time up to which the slots are unchanged. */
-export async function checkAtReplicas(core: Core, slots: readonly Slot[], since: ClusterTime): Promise<ClusterTime> {
+/** Has the replicas check what is no longer remembered, and gives the time up to which the keys are unchanged. */
+export async function checkAtReplicas(
+  core: Core,
+  keys: readonly GuardedKey[],
+  since: ClusterTime,
+): Promise<ClusterTime> {
   if (isRecent(core, since)) return since;
   const { time } = core.replica;
-  const groups = new Map<Space, { first: Slot; keys: Key[] }>();
-  for (const slot of slots) {
-    const { space } = slot.index ?? slot.collection;
-    if (!groups.get(space)?.keys.push(slot.key)) groups.set(space, { first: slot, keys: [slot.key] });
+  const groups = new Map<Space, { first: GuardedKey; keys: Key[] }>();
+  for (const guarded of keys) {
+    const { space } = guarded.index ?? guarded.collection;
+    if (!groups.get(space)?.keys.push(guarded.key)) groups.set(space, { first: guarded, keys: [guarded.key] });
   }
   for (const { first, keys } of groups.values()) {
     const replicas = new RemoteReader(core, first.collection.space, time);

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { CommandError } from '../../base/errors.js';
 import { TRANSACTION_BYTES_MAX } from '../../base/limits.js';
 import { MEMORY, SMALL_BYTES_MAX } from '../../base/memory.js';
@@ -5,18 +6,33 @@ import type { Namespace } from '../../base/namespace.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import { type Commit, type Effect, isApplied, type KeyHash, type WriteId } from '../../storage/journal/record.js';
+import {
+  type Commit,
+  type Effect,
+  isApplied,
+  type KeyHash,
+  type Progress,
+  type WriteId,
+} from '../../storage/journal/record.js';
+import { UNSTORED } from '../../storage/store/versioned-table.js';
+import type { Reader } from '../reads/reader.js';
 import { creationOf } from '../schema/collections.js';
-import { Draft } from '../writes/draft.js';
-import { type Owner, ownerOf } from '../writes/locks.js';
-import type { WriteServices } from '../writes/plain-write.js';
+import type { Owner } from '../writes/commit/lock-table.js';
+import { ownerOf } from '../writes/commit/locks.js';
+import type { WriteServices } from '../writes/commit/services.js';
+import { Evaluation } from '../writes/evaluate/evaluation.js';
+import { Overlay } from '../writes/evaluate/overlay.js';
+import { View } from '../writes/evaluate/view.js';
+import { WriteSet } from '../writes/evaluate/write-set.js';
+import { Fetcher } from '../writes/fetch/fetcher.js';
+import type { GuardedKey } from '../writes/intents.js';
 import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.js';
-import type { Slot } from '../writes/slot.js';
-import { StatementRunner } from '../writes/statements.js';
 import { checkAtReplicas, checkUnchanged, isRecent, writeConflict } from './conflicts.js';
 
 /** Long enough for a driver that has lost one connection to go on with its transaction through another. */
 const DESERTED_MS_MAX = 2000;
+/** Keys are locked this many at a time, which keeps a message small and the thread free. */
+const LOCKED_KEYS_MAX = 5000;
 
 export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
   new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
@@ -32,13 +48,14 @@ export class Transaction {
   readonly riders = new Map<KeyHash, () => Effect>();
   readonly #owner: Owner;
   readonly #held = new Reservation(MEMORY.transactions);
-  #draft: Draft | undefined;
+  #writeSet: WriteSet | undefined;
   /** The connection of its latest statement, and since when that has been known to be closed. */
   #client: { readonly isClosed: boolean } | undefined;
   #desertedMs: number | undefined;
-  #unlocked: Slot[] = [];
   /** None of the keys that it has written changed between its snapshot and this time. */
   #checkedAt: ClusterTime;
+  /** The last of the statements that have not ended. */
+  #writing: Promise<WriteResult> | undefined;
   #wasProposed = false;
   #committing: Promise<ClusterTime> | undefined;
 
@@ -50,14 +67,18 @@ export class Transaction {
   ) {
     this.#owner = ownerOf(id);
     this.#checkedAt = snapshot;
-    this.#draft = new Draft(services.core, snapshot);
-    this.#draft.onSlot = (slot) => this.#unlocked.push(slot);
+    this.#writeSet = new WriteSet(new View(services.core, snapshot));
   }
 
-  /** What its reads go through. Throws unless it is open. */
-  get draft(): Draft {
+  /** Throws unless it is open. */
+  get writeSet(): WriteSet {
     this.checkOpen();
-    return this.#draft as Draft;
+    return this.#writeSet as WriteSet;
+  }
+
+  /** What its queries read. */
+  get reader(): Reader {
+    return new Overlay(this.services.core, this.writeSet);
   }
 
   checkOpen(): void {
@@ -83,41 +104,25 @@ export class Transaction {
     if (nowMs - this.#desertedMs >= DESERTED_MS_MAX) void this.abort();
   }
 
-  /** After an exception or a write error the caller aborts. */
-  async write(request: WriteRequest, operation: Operation): Promise<WriteResult> {
-    const { core, locks } = this.services;
-    const { draft } = this;
-    const policy = {
-      commitsInChunks: false,
-      isFull: () => this.#checkSize(draft),
-      requireFreshness: () => {},
-      createCollection: (namespace: Namespace) => draft.define(creationOf(core, namespace, undefined)),
-    };
-    const progress = await new StatementRunner(
-      core,
-      request.ordered ? request : { ...request, ordered: true },
-      policy,
-      operation,
-    ).fill(draft, undefined);
-    this.#checkSize(draft);
-    const slots = this.#unlocked.splice(0);
-    if (slots.length > 0 && !progress.errors) {
-      const locking = this.state === 'open' && locks.acquire(this.#owner, slots, draft.time);
-      const isLocked = typeof locking === 'boolean' ? locking : await operation.wait(locking);
-      const since = isRecent(core, draft.time)
-        ? draft.time
-        : await operation.wait(checkAtReplicas(core, slots, draft.time));
-      checkUnchanged(core, this.draft, slots, [request.namespace], since);
-      if (!isLocked) throw writeConflict();
-    }
-    return totalOf([progress], draft.time);
+  /** A write error aborts the transaction. After an exception the caller does. */
+  write(request: WriteRequest, operation: Operation): Promise<WriteResult> {
+    const start = () => this.#write(request, operation);
+    // Programs do send several statements of one transaction at once. Each must see all of the one before.
+    const writing = (
+      this.#writing?.then(start, () => Promise.reject(noSuchTransaction(this.id, 'has been aborted'))) ?? start()
+    ).finally(() => {
+      if (this.#writing === writing) this.#writing = undefined;
+    });
+    this.#writing = writing;
+    return writing;
   }
 
   /** May be called again, also after a failure that left the outcome unknown. */
   commit(): Promise<ClusterTime> {
+    if (this.#writing) return this.#writing.then(() => this.commit());
     if (this.state === 'aborted') return Promise.reject(noSuchTransaction(this.id, 'has been aborted'));
     if (this.state === 'open') this.state = 'committing';
-    this.#committing ??= this.#commit(this.#draft as Draft).catch((error) => {
+    this.#committing ??= this.#commit(this.#writeSet as WriteSet).catch((error) => {
       this.#committing = undefined;
       throw error;
     });
@@ -127,28 +132,86 @@ export class Transaction {
   async abort(): Promise<void> {
     if (this.state === 'committed' || this.state === 'aborted') return;
     this.state = 'aborted';
-    this.#draft = undefined;
+    this.#writeSet = undefined;
     this.#held.release();
-    await this.services.locks.abandon(this.#owner);
+    await this.services.locks.release(this.#owner);
   }
 
-  async #commit(draft: Draft): Promise<ClusterTime> {
+  async #write(request: WriteRequest, operation: Operation): Promise<WriteResult> {
+    const { writeSet } = this;
+    const firstNewKey = writeSet.keys.length;
+    const progress = await this.#evaluate(request, operation);
+    if (progress.errors) await this.abort();
+    else {
+      for (let at = firstNewKey; at < writeSet.keys.length; at += LOCKED_KEYS_MAX) {
+        if (at > firstNewKey) await operation.pause();
+        await this.#lock(writeSet.keys.slice(at, at + LOCKED_KEYS_MAX), operation);
+      }
+    }
+    return totalOf([progress], writeSet.view.time);
+  }
+
+  async #evaluate(request: WriteRequest, operation: Operation): Promise<Progress> {
+    const { core } = this.services;
+    const { writeSet } = this;
+    const limits = { changesMax: Number.POSITIVE_INFINITY, bytesMax: Number.POSITIVE_INFINITY };
+    const start = { next: 0 };
+    const evaluation = new Evaluation(core, { request, operation, writeSet, isInTransaction: true, start, ...limits });
+    const fetcher = new Fetcher(core, operation);
+    try {
+      for (let need = evaluation.advance(); need; need = evaluation.advance()) {
+        assert(need.need !== 'verdict', 'a transaction builds on no unapplied commit');
+        this.#checkSize(writeSet);
+        if (need.need === 'collection') this.#create(need.namespace, evaluation);
+        else await fetcher.provide(evaluation, need);
+        this.checkOpen();
+      }
+    } finally {
+      fetcher.endSearches();
+      writeSet.view.fetchedDocuments = undefined;
+    }
+    this.#checkSize(writeSet);
+    return evaluation.progress;
+  }
+
+  #create(namespace: Namespace, evaluation: Evaluation): void {
+    try {
+      evaluation.writeSet.define(creationOf(this.services.core, namespace, undefined));
+    } catch (error) {
+      evaluation.fail(error);
+    }
+  }
+
+  /** Throws a WriteConflict if another write has one of the keys, or has changed it since the snapshot. */
+  async #lock(keys: readonly GuardedKey[], operation: Operation): Promise<void> {
+    const { core, locks } = this.services;
+    const { time } = this.writeSet.view;
+    const isLocked = await operation.wait(locks.tryLock(this.#owner, keys, time));
+    const since = isRecent(core, time) ? time : await operation.wait(checkAtReplicas(core, keys, time));
+    this.checkOpen();
+    // As in MongoDB, two that create one collection find out about each other only at the commit.
+    const stored = keys.map(({ collection }) => collection).filter(({ space }) => space !== UNSTORED);
+    checkUnchanged(core, time, keys, [...new Set(stored.map(({ namespace }) => namespace))], since);
+    if (!isLocked) throw writeConflict();
+  }
+
+  async #commit(writeSet: WriteSet): Promise<ClusterTime> {
     const { core, admission } = this.services;
-    const written = draft.toCommit({
+    const written = writeSet.toCommit({
       session: this.id.session,
       txnNumber: this.id.txnNumber,
       number: 0,
       outcome: 'committed',
     });
     let commit = written;
-    const slots = [...draft.slots.values()];
+    const { keys, view } = writeSet;
     const namespaces = written.versions.map(([namespace]) => namespace);
     const catchUp = async () => {
-      this.#checkedAt = await checkAtReplicas(core, slots, this.#checkedAt);
+      this.#checkedAt = await checkAtReplicas(core, keys, this.#checkedAt);
     };
     const recheck = () => {
       commit = this.#withRiders(written);
-      checkUnchanged(core, draft, slots, namespaces, this.#checkedAt);
+      checkUnchanged(core, view.time, keys, namespaces, this.#checkedAt);
       this.#checkedAt = core.replica.time;
       return this.#checkedAt;
     };
@@ -165,7 +228,7 @@ export class Transaction {
           continue;
         }
         checkedAt = recheck();
-        if (!this.#wasProposed) admission.admit(draft.bytes, false);
+        if (!this.#wasProposed) admission.admit(writeSet.bytes, false);
       } catch (error) {
         await this.abort();
         throw error;
@@ -177,16 +240,16 @@ export class Transaction {
     return this.#finish(core.replica.time);
   }
 
-  #checkSize({ bytes }: Draft): false {
+  #checkSize({ bytes, heldBytes }: WriteSet): void {
     if (bytes > TRANSACTION_BYTES_MAX) {
       throw new CommandError(
         'TransactionTooLarge',
         `The transaction was aborted: its documents, update descriptions and images exceed ${TRANSACTION_BYTES_MAX} bytes`,
       );
     }
-    if (bytes <= SMALL_BYTES_MAX || this.state !== 'open') return false;
-    this.#held.set(bytes);
-    if (!this.#held.pool.isFull) return false;
+    if (heldBytes <= SMALL_BYTES_MAX || this.state !== 'open') return;
+    this.#held.set(heldBytes);
+    if (!this.#held.pool.isFull) return;
     // As in MongoDB when its cache is under pressure: drivers run the transaction again.
     throw new CommandError(
       'WriteConflict',
@@ -203,7 +266,7 @@ export class Transaction {
 
   #finish(time: ClusterTime): ClusterTime {
     this.state = 'committed';
-    this.#draft = undefined;
+    this.#writeSet = undefined;
     this.#held.release();
     return time;
   }

@@ -4,8 +4,8 @@ import { ChurningMap } from '../../base/structures/churning-map.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import { transactionTooOld } from '../../storage/state/sessions.js';
-import { ownerOf, sessionOfOwner } from '../writes/locks.js';
-import type { WriteServices } from '../writes/plain-write.js';
+import { ownerOf, sessionOfOwner } from '../writes/commit/locks.js';
+import type { WriteServices } from '../writes/commit/services.js';
 import { noSuchTransaction, Transaction } from './transaction.js';
 
 /** The latest transaction of each session that uses this node. */

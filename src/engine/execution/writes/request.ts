@@ -57,6 +57,8 @@ export interface WriteRequest {
   readonly itemizes?: boolean | undefined;
   /** Makes it retryable. */
   readonly id?: WriteId | undefined;
+  /** Runs the statements that failed or were not reached again, unless the write has more than so many commits by now. */
+  readonly rerunsAfter?: number | undefined;
 }
 
 export interface WriteResult {
@@ -71,6 +73,8 @@ export interface WriteResult {
   readonly counts: readonly StatementCounts[];
   readonly value: Doc | undefined;
   readonly time: ClusterTime;
+  /** Set if errors are those of an earlier attempt. It is what a request needs in order to run their statements again. */
+  readonly rerunsAfter?: number;
 }
 
 /** One of a result's `errors`, for a command that fails as a whole. */
@@ -86,16 +90,19 @@ export function totalOf(steps: readonly Progress[], time: ClusterTime): WriteRes
     upserted: [] as Doc[],
     errors: [] as Doc[],
     counts: [] as StatementCounts[],
-    value: steps[0]?.value,
+    value: undefined as Doc | undefined,
     time,
   };
-  for (const { matched, modified, upserted, errors, counts } of steps) {
+  const lastRound = steps.at(-1)?.round;
+  for (const { matched, modified, upserted, errors, counts, value, round } of steps) {
+    total.value ??= value;
     total.matched += matched;
     total.modified += modified;
     for (const entry of upserted ?? []) total.upserted.push(entry);
-    for (const entry of errors ?? []) total.errors.push(entry);
+    for (const entry of (round === lastRound && errors) || []) total.errors.push(entry);
     for (const entry of counts ?? []) total.counts.push(entry);
   }
+  if (lastRound) total.upserted.sort((a, b) => (a.get('index') as number) - (b.get('index') as number));
   return total;
 }
 

@@ -4,7 +4,8 @@ import type { NodeId } from '../../base/peers.js';
 import { Operation } from '../../base/time/operation.js';
 import { Method } from '../../cluster/rpc.js';
 import type { WriteId } from '../../storage/journal/record.js';
-import { PlainWrite, type WriteServices } from './plain-write.js';
+import { PlainWrite } from './commit/plain-write.js';
+import type { WriteServices } from './commit/services.js';
 import { keyOf, type WriteRequest, type WriteResult } from './request.js';
 
 const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, WriteResult>('write');

@@ -99,7 +99,7 @@ export function decodeCommit(bytes: Buffer): Commit {
 function packStep({ session, txnNumber, number, outcome }: Step): StoredStep {
   const isPlain =
     typeof outcome === 'object' &&
-    !(outcome.after ?? outcome.value ?? outcome.upsertedBytes ?? outcome.errors ?? outcome.counts);
+    !(outcome.after ?? outcome.round ?? outcome.value ?? outcome.upsertedBytes ?? outcome.errors ?? outcome.counts);
   return [session, txnNumber, number, isPlain ? [outcome.next, outcome.matched, outcome.modified] : outcome];
 }
 

@@ -78,11 +78,15 @@ export interface Progress {
   next: number;
   /** The last key that this statement has handled, if it writes many documents and has begun. */
   after?: Key | undefined;
+  /** Beside `after`, the number of the collection that the statement has begun on. */
+  space?: number | undefined;
+  /** How many times a client's retry has had the statements that failed run again. */
+  round?: number | undefined;
   matched: number;
   modified: number;
   upserted?: Doc[];
   /** Of this step's `upserted` and those of all before it, which must fit one reply. */
-  upsertedBytes?: number;
+  upsertedBytes?: number | undefined;
   errors?: Doc[];
   counts?: StatementCounts[];
   /** The document that `findAndModify` returns. */

@@ -44,6 +44,11 @@ export class RecentWrites {
     return this.#young.get(key) || this.#old.get(key);
   }
 
+  /** False also if that is too long ago to tell. */
+  isUnwrittenSince(key: KeyHash, time: ClusterTime): boolean {
+    return time >= this.horizon && this.lastWrite(key) <= time;
+  }
+
   record(keys: readonly KeyHash[], time: ClusterTime): void {
     for (const key of keys) {
       this.#young.set(key, time);

@@ -34,6 +34,11 @@ export class Sessions {
     return record?.txnNumber === txnNumber ? record : undefined;
   }
 
+  /** The outcomes of a write's steps, from the one with that number on. */
+  outcomesOf(id: WriteId, first: number): Step['outcome'][] {
+    return this.find(id)?.outcomes.slice(first) ?? [];
+  }
+
   isNext({ session, txnNumber, number }: Step): boolean {
     const record = this.#records.get(session);
     if (!record || record.txnNumber < txnNumber) return number === 0;

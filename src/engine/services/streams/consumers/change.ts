@@ -1,9 +1,9 @@
 import { CommandError } from '../../../base/errors.js';
 import { CONSUMERS_MAX } from '../../../base/limits.js';
 import type { Core } from '../../../cluster/core.js';
-import { hashSlot } from '../../../execution/writes/slot.js';
 import type { AccountId } from '../../../storage/access/account.js';
 import { formatToken, type Token } from '../../../storage/history/token.js';
+import { hashKey } from '../../../storage/journal/key-hash.js';
 import {
   type ConsumerPosition,
   type Followed,
@@ -23,7 +23,7 @@ export interface Claimant {
 }
 
 /** Every change to a consumer writes this key, so of two that saw the same state only the first applies. */
-export const keyOfConsumer = (name: string): KeyHash => hashSlot(`\0consumer\0${name}`);
+export const keyOfConsumer = (name: string): KeyHash => hashKey(`\0consumer\0${name}`);
 
 /** @param kept What the consumer has besides its position. */
 export const moveTo = (

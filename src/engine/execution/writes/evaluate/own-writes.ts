@@ -1,8 +1,8 @@
-import type { Doc } from '../../base/bson/document.js';
-import type { Key } from '../../base/bson/key.js';
-import { byKey, countWhile } from '../../base/structures/sorted.js';
-import { keyAfter, type Scan, type Scanned } from '../../storage/store/versioned-table.js';
-import type { Found } from '../reads/reader.js';
+import type { Doc } from '../../../base/bson/document.js';
+import type { Key } from '../../../base/bson/key.js';
+import { byKey, countWhile } from '../../../base/structures/sorted.js';
+import { keyAfter, type Scan, type Scanned } from '../../../storage/store/versioned-table.js';
+import type { Found } from '../../reads/reader.js';
 
 export interface OwnDocument {
   readonly id: Key;
@@ -21,9 +21,9 @@ interface Order {
 const INSERTIONS_MAX = 64;
 const NO_PREFIX: readonly Key[] = [''];
 
-/** What a draft has written to one collection, laid over its snapshot. A scan pays only for the rows it meets. */
+/** What a write set has written to one collection, laid over its snapshot. A scan pays only for the rows it meets. */
 export class OwnWrites {
-  /** Most drafts are never read, so writes are filed only when one is. */
+  /** Most write sets are never read, so writes are filed only when one is. */
   readonly #unfiled: OwnDocument[] = [];
   #filed: Map<Key, OwnDocument> | undefined;
   /** By the index's place, -1 for `_id`. Each is built when it is first scanned. */

@@ -1,26 +1,20 @@
-import type { Doc } from '../../base/bson/document.js';
-import type { Key } from '../../base/bson/key.js';
-import { countWhile } from '../../base/structures/sorted.js';
-import type { Operation } from '../../base/time/operation.js';
-import type { Environment } from '../../query/environment.js';
-import { compileSort } from '../../query/sort.js';
-import type { Selector } from '../reads/select.js';
+import type { Key } from '../../../base/bson/key.js';
+import { countWhile } from '../../../base/structures/sorted.js';
+import type { Operation } from '../../../base/time/operation.js';
+import { compileSort } from '../../../query/sort.js';
+import type { Candidate } from '../evaluate/candidates.js';
+import type { Target } from '../evaluate/target.js';
 
 /** The workers of a queue all find the same first match, and all but one of them need a later one. */
 const MATCHES_PER_PASS = 256;
 
-/** The matches in the order of the sort. Without an index for it, each pass finds the next few. */
-export async function* inOrder(
-  selector: Selector,
-  sort: Doc | undefined,
-  environment: Environment,
+/** The matches of a write to one document, in the order of its sort. Without an index, each pass finds the next few. */
+export async function* inSortOrder(
+  { selector, statement: { sort }, environment }: Target,
   operation: Operation,
-): AsyncGenerator<{ id: Key; document?: Doc }> {
+): AsyncGenerator<readonly Candidate[]> {
   await selector.settle();
-  if (!sort || selector.isSorted) {
-    for await (const batch of selector.batches(operation)) yield* batch;
-    return;
-  }
+  if (!sort || selector.isSorted) return yield* selector.batches(operation);
   const { keyOf, compare } = compileSort(sort, environment);
   for (const offered = new Set<Key>(); ; ) {
     const best: { id: Key; key: ReturnType<typeof keyOf> }[] = [];
@@ -35,7 +29,7 @@ export async function* inOrder(
       }
     }
     for (const { id } of best) offered.add(id);
-    yield* best;
+    yield best.map(({ id }) => ({ id }));
     if (best.length < MATCHES_PER_PASS) return;
   }
 }

@@ -1,9 +1,9 @@
-import { Doc } from '../../base/bson/document.js';
-import { CommandError } from '../../base/errors.js';
-import type { Core } from '../../cluster/core.js';
-import { describeMismatch } from '../../query/match/mismatch.js';
-import type { Collection } from '../../storage/state/collection.js';
-import { setTime } from '../reads/environment.js';
+import { Doc } from '../../../base/bson/document.js';
+import { CommandError } from '../../../base/errors.js';
+import type { Core } from '../../../cluster/core.js';
+import { describeMismatch } from '../../../query/match/mismatch.js';
+import type { Collection } from '../../../storage/state/collection.js';
+import { setTime } from '../../reads/environment.js';
 
 /** Longer details are left out, so that the error fits a reply and a session's record. */
 const DETAILS_BYTES_MAX = 1024 * 1024;

@@ -1,0 +1,55 @@
+import { Doc } from '../../../base/bson/document.js';
+import type { Key } from '../../../base/bson/key.js';
+import type { Updated } from '../../../query/update/compile.js';
+import { makePatch } from '../../../storage/journal/patch.js';
+import type { Write } from '../../../storage/journal/record.js';
+import type { Collection } from '../../../storage/state/collection.js';
+
+/** What a change costs in a record and an event, besides its documents. */
+const OVERHEAD_BYTES = 128;
+
+/** What a statement does to one document. An insert has no `before`, and a delete has no `after`. */
+export interface Change {
+  readonly collection: Collection;
+  readonly id: Key;
+  readonly before: Doc | undefined;
+  readonly after: Doc | undefined;
+  readonly updated: Updated | undefined;
+  /** What `findAndModify` gives back. */
+  readonly returned: Doc | undefined;
+}
+
+export function deletion(collection: Collection, id: Key, before: Doc, returned?: Doc): Change {
+  return { collection, id, before, after: undefined, updated: undefined, returned };
+}
+
+/** The change as the journal carries it. */
+export function toWrite(change: Change): Write {
+  const { collection, id, before, after, updated } = change;
+  const kind = kindOf(change);
+  const patch = kind === 'update' ? makePatch(before as Doc, after as Doc) : undefined;
+  return {
+    kind,
+    namespace: collection.namespace,
+    key: id,
+    document: after && !patch ? after : Doc.from({ _id: before?.get('_id') }),
+    patch,
+    grownBytes: (after?.byteLength ?? 0) - (before?.byteLength ?? 0),
+    description: updated?.description,
+    disambiguatedPaths: updated?.disambiguatedPaths,
+    // An image goes to the nodes that keep history, which may not have the document.
+    before: collection.keepsImages ? before : undefined,
+  };
+}
+
+/** What the change holds in memory until it is applied. */
+export function bytesOf({ id, after }: Change, { document, description, before }: Write): number {
+  const documentBytes = (after ?? document).byteLength + (description?.byteLength ?? 0) + (before?.byteLength ?? 0);
+  return OVERHEAD_BYTES + id.length + documentBytes;
+}
+
+function kindOf({ before, after, updated }: Change): Write['kind'] {
+  if (!before) return 'insert';
+  if (!after) return 'delete';
+  return updated?.description ? 'update' : 'replace';
+}
