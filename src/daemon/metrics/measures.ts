@@ -1,32 +1,12 @@
-import { Counter, Gauge, Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
+import { MEMORY } from '../../engine/base/memory.js';
+import { replicationOf } from '../../engine/services/placement/report.js';
 import { lagOf } from '../../engine/services/streams/report.js';
 import type { Gateway } from '../requests/gateway.js';
-import { inert } from '../statistics/inert.js';
+import { TRAFFIC } from '../wire/connection.js';
+import { NAMED_SERIES_MAX, Scrape, type Series } from './scrape.js';
 
-/** Each is a series that Prometheus stores, so of very many collections or scopes only the greatest are given. */
-const NAMED_SERIES_MAX = 1000;
 const NODE_STATES = ['live', 'joining', 'leaving', 'down'];
-
-type Series = Iterable<readonly [labelValue: string, value: number]>;
-
-/** The values of one scrape. They are read from the node's state then, so no write or read pays for them. */
-class Scrape {
-  readonly registry = new Registry();
-
-  counter(name: string, help: string, value: number): void {
-    new Counter({ name: `tesela_${name}_total`, help, registers: [this.registry] }).inc(value);
-  }
-
-  gauge(name: string, help: string, value: number): void {
-    new Gauge({ name: `tesela_${name}`, help, registers: [this.registry] }).set(value);
-  }
-
-  gauges(name: string, help: string, label: string, series: Series): void {
-    const gauge = new Gauge({ name: `tesela_${name}`, help, labelNames: [label], registers: [this.registry] });
-    const greatest = [...series].sort(([, a], [, b]) => b - a).slice(0, NAMED_SERIES_MAX);
-    for (const [labelValue, value] of greatest) gauge.set({ [label]: inert(labelValue) }, value);
-  }
-}
 
 function measureCluster(scrape: Scrape, { options: { engine } }: Gateway): void {
   const { state, nodeId } = engine.core;
@@ -41,6 +21,40 @@ function measureCluster(scrape: Scrape, { options: { engine } }: Gateway): void 
   scrape.gauge('ranges_led', 'Ranges that this node leads.', nodes.find(({ id }) => id === nodeId)?.leads ?? 0);
   scrape.gauges('collection_documents', 'Documents in a collection.', 'namespace', byNamespace('documents'));
   scrape.gauges('collection_bytes', "Size of a collection's documents.", 'namespace', byNamespace('bytes'));
+}
+
+function measureReplication(scrape: Scrape, { options: { engine } }: Gateway): void {
+  const { state } = engine.core;
+  const kinds = (['range', 'segment'] as const).map((kind) => ({ kind, ...replicationOf(state, kind) }));
+  const byKind = (field: 'underReplicated' | 'unavailable' | 'moving'): Series =>
+    kinds.map((each) => [each.kind, each[field]]);
+  scrape.gauge('replicas_wanted', 'The setting replicas.', state.head.settings.replicas);
+  scrape.gauges(
+    'under_replicated',
+    'Ranges and segments of history that lack replicas.',
+    'kind',
+    byKind('underReplicated'),
+  );
+  scrape.gauges('unavailable', 'Ranges and segments with no running replica.', 'kind', byKind('unavailable'));
+  scrape.gauges('moving', 'Ranges and segments that are being copied to another node.', 'kind', byKind('moving'));
+}
+
+function measureCommands(scrape: Scrape, { statistics, slowLog, startedCount, running, options }: Gateway): void {
+  const commands = [...statistics.byCommand];
+  const nowMs = options.engine.core.clock.monotonicMs();
+  const oldestMs = running.own.find(({ awaitsChanges }) => !awaitsChanges)?.operation.startedMs ?? nowMs;
+  const latencies = commands.map(([name, { latency }]) => [name, latency] as const);
+  const failures: Series = commands.map(([name, { failedCount }]) => [name, failedCount]);
+  // An alert cannot see a counter rise from a series that was absent.
+  const errors = new Map([['InternalError', 0], ...statistics.errors]);
+  const traffic = Object.entries({ in: TRAFFIC.bytesIn, out: TRAFFIC.bytesOut });
+  scrape.counter('commands', "Commands begun on this node, without drivers' monitoring.", startedCount);
+  scrape.latencies('command_duration', 'How long commands took, without waits for changes.', 'command', latencies);
+  scrape.counters('command_failures', 'Commands that failed as a whole.', 'command', failures);
+  scrape.counters('errors', 'Errors that clients were given, for commands or for statements.', 'code', errors);
+  scrape.counter('slow_operations', 'Commands that took longer than the setting slow-op.', slowLog.count);
+  scrape.gauge('longest_command_seconds', 'Age of the oldest command that is running.', (nowMs - oldestMs) / 1000);
+  scrape.counters('client_bytes', 'Bytes exchanged with clients.', 'direction', traffic);
 }
 
 function measureStreams(scrape: Scrape, gateway: Gateway): void {
@@ -63,12 +77,14 @@ function measureConsumers(scrape: Scrape, { options: { engine } }: Gateway): voi
     .sort((a, b) => b.lagMs - a.lagMs)
     .slice(0, NAMED_SERIES_MAX);
   const byName = (field: 'lagMs' | 'headroomMs'): Series => slowest.map((lag) => [lag.name, lag[field] / 1000]);
+  const lost = state.consumers.list().filter(([, { floorMax }]) => floorMax < state.head.historyFloor);
+  scrape.gauge('consumers_lost', 'Consumers whose position has left history.', lost.length);
   scrape.gauges('consumer_lag_seconds', "Age of a consumer's position.", 'name', byName('lagMs'));
   scrape.gauges('consumer_headroom_seconds', 'Time until that position leaves history.', 'name', byName('headroomMs'));
 }
 
 function measureNode(scrape: Scrape, gateway: Gateway): void {
-  const { engine, directory } = gateway.options;
+  const { engine, directory, connections } = gateway.options;
   const { store, history } = engine.core.replica;
   const uses = {
     documents: store.bytes,
@@ -76,18 +92,26 @@ function measureNode(scrape: Scrape, gateway: Gateway): void {
     images: history.archive.files.bytes('images'),
     journal: directory.journalBytes,
   };
-  scrape.counter('commands', "Commands begun on this node, without drivers' monitoring.", gateway.startedCount);
+  const pools = Object.entries(MEMORY);
+  const byPool = (field: 'usedBytes' | 'bytesMax'): Series => pools.map(([name, pool]) => [name, pool[field]]);
+  scrape.gauge('connections', 'Connections of clients.', connections.openCount);
+  scrape.gauge('connections_available', 'How many more this node would take.', connections.availableCount);
+  scrape.gauge('cursors', 'Cursors open on this node, streams included.', gateway.cursors.openCount);
+  scrape.gauges('memory_pool_bytes', 'Memory that requests hold.', 'pool', byPool('usedBytes'));
+  scrape.gauges('memory_pool_limit_bytes', 'How much they may hold.', 'pool', byPool('bytesMax'));
   scrape.gauge('transactions', 'Transactions open on this node.', engine.transactions.openCount);
   scrape.gauge('writes_refused', '1 while this node refuses writes for lack of room.', engine.writeRefusal ? 1 : 0);
   scrape.gauges('disk_used_bytes', "This node's data on disk.", 'use', Object.entries(uses));
   scrape.gauge('disk_free_bytes', "Free space on this node's disk.", store.disk.freeBytes);
+  scrape.gauge('disk_size_bytes', "Size of this node's disk.", store.disk.totalBytes);
 }
+
+const PARTS = [measureCluster, measureReplication, measureCommands, measureStreams, measureConsumers, measureNode];
 
 /** @param gateway Undefined until the node has caught up. */
 export function measure(gateway: Gateway | undefined, isReady: boolean): Registry {
   const scrape = new Scrape();
   scrape.gauge('ready', '1 while this node serves clients.', Number(isReady));
-  if (gateway)
-    for (const part of [measureCluster, measureStreams, measureConsumers, measureNode]) part(scrape, gateway);
+  if (gateway) for (const part of PARTS) part(scrape, gateway);
   return scrape.registry;
 }

@@ -33,15 +33,15 @@ export function account(request: Request, errorName: string | undefined): void {
 /** It holds no value from a document, and so no error's message either, which may quote one. */
 function describeSlow(request: Request, elapsedMs: number, errorName: string | undefined): SlowOperation {
   const { name, database, subject, command, definition, connection, written, continued } = request;
-  const { search, examinedCount } = continued?.operation ?? request.operation;
+  const { searches } = continued?.operation ?? request.operation;
   const comment = definition.holdsSecrets ? undefined : command.get('comment');
   return {
     command: name,
     ns: subject ?? database,
     durationMs: Math.round(elapsedMs),
     shape: definition.holdsSecrets ? undefined : (continued?.shape ?? shapeOf(command)),
-    plan: search?.planSummary,
-    examined: search && examinedCount - (continued?.examinedCount ?? 0),
+    plan: searches?.planSummary,
+    examined: searches && searches.examinedCount - (continued?.examinedCount ?? 0),
     returned: request.returnedCount,
     matched: written?.matched,
     modified: written?.modified,

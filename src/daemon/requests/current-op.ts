@@ -8,6 +8,7 @@ import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { TailingCursor } from '../../engine/execution/reads/tailing.js';
 import { type AccountId, homeOf, nameOf } from '../../engine/storage/access/account.js';
 import { kindOf } from '../statistics/command-statistics.js';
+import { shapeOf } from '../statistics/shape.js';
 import type { Connection } from '../wire/connection.js';
 import { ownAddress } from '../wire/topology.js';
 import type { Cursor } from './cursors.js';
@@ -50,7 +51,7 @@ export function describeCommand(core: Core, request: RunningCommand, number: num
   const { name, database, argument, connection, session, operation } = request;
   const runningMs = clock.monotonicMs() - operation.startedMs;
   const namespace = `${database}.${typeof argument === 'string' ? argument.slice(0, 255) : '$cmd'}`;
-  const { search, examinedCount } = cursor?.source instanceof QueryCursor ? cursor.source.operation : operation;
+  const { searches } = cursor?.source instanceof QueryCursor ? cursor.source.operation : operation;
   return Doc.from({
     type: 'op',
     shard: nodeId,
@@ -70,8 +71,9 @@ export function describeCommand(core: Core, request: RunningCommand, number: num
     ns: cursor?.namespace ?? namespace,
     command: request.definition.holdsSecrets ? Doc.of([[name, 'xxx']]) : abridged(request.command),
     commandName: name,
-    planSummary: search?.planSummary,
-    docsExamined: search && integer(examinedCount),
+    shape: request.definition.holdsSecrets ? undefined : (cursor?.opening?.shape ?? shapeOf(request.command)),
+    planSummary: searches?.planSummary,
+    docsExamined: searches && integer(searches.examinedCount),
     cursor: cursor && describeCursor(core, argument as bigint, cursor),
     waitingForChanges: request.awaitsChanges || undefined,
     killPending: operation.isKilled || undefined,
@@ -87,7 +89,7 @@ export function describeIdleCursor(core: Core, id: bigint, cursor: Cursor): Doc 
     ns: namespace,
     effectiveUsers: effectiveUsersOf(opening?.user),
     lsid: session && lsidOf(session),
-    planSummary: source instanceof QueryCursor ? source.operation.search?.planSummary : undefined,
+    planSummary: source instanceof QueryCursor ? source.operation.searches?.planSummary : undefined,
     cursor: describeCursor(core, id, cursor),
   }).detach();
 }

@@ -30,7 +30,11 @@ export const getMore: WireCommand = {
       connection.onClose = () => gateway.cursors.kill(id);
     } else {
       const { operation } = cursor.source;
-      request.continued = { operation, examinedCount: operation.examinedCount, shape: cursor.opening?.shape };
+      request.continued = {
+        operation,
+        examinedCount: operation.searches?.examinedCount ?? 0,
+        shape: cursor.opening?.shape,
+      };
       cursor.source.resume(request.maxTimeMs);
     }
 

@@ -1,5 +1,5 @@
 import { Doc } from '../../../engine/base/bson/document.js';
-import { CommandError } from '../../../engine/base/errors.js';
+import { CommandError, unsupported } from '../../../engine/base/errors.js';
 import { SNAPSHOT_WINDOW_MS, TRANSACTION_LIFETIME_MS } from '../../../engine/base/limits.js';
 import { onCluster } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -8,6 +8,12 @@ export const getParameter: WireCommand = {
   privileges: onCluster('getParameter'),
   adminOnly: true,
   run({ fields, argument, gateway }) {
+    // `mongodump` and `mongorestore` ask this before they touch users, and so stop before they have done half the job.
+    if (fields.value('authSchemaVersion') !== undefined) {
+      throw unsupported(
+        "users and roles in a dump; leave out the option for them, or restore with --nsExclude 'admin.*'",
+      );
+    }
     const parameters = Object.entries({
       featureCompatibilityVersion: Doc.from({ version: '8.0' }),
       enableTestCommands: gateway.options.testCommands,

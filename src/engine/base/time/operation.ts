@@ -1,23 +1,16 @@
 import { CommandError } from '../errors.js';
 import { raceTimer } from './clock.js';
 import type { Scheduler } from './scheduler.js';
+import { type Search, SearchTally } from './search-tally.js';
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');
 
-/** A read of one collection by one plan. */
-export interface Search {
-  /** The plan in MongoDB's words, such as `IXSCAN { status: 1 }`. It holds no value from a filter or a document. */
-  readonly planSummary: string;
-  readonly examinedCount: number;
-}
-
 /** One request or background job: the time that it has left, whether it has been killed, and its slice of the thread. */
 export class Operation {
   readonly startedMs: number;
-  /** How many documents all its searches have examined, and the one of them that examined the most. */
-  examinedCount = 0;
-  search: Search | undefined;
+  /** Undefined until it has searched a collection. */
+  searches: SearchTally | undefined;
   #isKilled = false;
   #killListeners: Set<() => void> | undefined;
   #deadlineMs = Number.POSITIVE_INFINITY;
@@ -46,10 +39,8 @@ export class Operation {
     return this.#isKilled || nowMs > this.#deadlineMs || this.scheduler.isOver(this.#sliceStartedMs, nowMs);
   }
 
-  /** Called by a search when it has examined `count` more documents. */
-  countExamined(search: Search, count: number): void {
-    this.examinedCount += count;
-    if (search.examinedCount >= (this.search?.examinedCount ?? 0)) this.search = search;
+  beginSearch(search: Search): void {
+    this.searches = this.searches?.add(search) ?? new SearchTally(search);
   }
 
   /** Makes its present wait, or its next pause, fail. What it has committed by then stays. */

@@ -1,4 +1,5 @@
 import { Doc } from '../../base/bson/document.js';
+import { formatValue } from '../../base/bson/format.js';
 import { EVERYTHING, type Key } from '../../base/bson/key.js';
 import type { Value } from '../../base/bson/value.js';
 import { spanHolding } from '../../base/keys/spans.js';
@@ -84,6 +85,13 @@ export class Selector {
     return this.plans[0]?.sorted ?? true;
   }
 
+  get planSummary(): string {
+    const summaries = this.plans[0]?.scans.map((scan) =>
+      isFullScan(scan) ? 'COLLSCAN' : `IXSCAN ${formatValue((scan.index ?? ID_INDEX).keyPattern)}`,
+    );
+    return summaries ? [...new Set(summaries)].join(', ') : 'EXPRESS_IXSCAN { _id: 1 }';
+  }
+
   /** Chooses among rival plans, by how many entries each would read. */
   async settle(): Promise<void> {
     if (this.isSettled) return;
@@ -116,6 +124,7 @@ export class Selector {
   async *batches(operation: Operation, wanted?: number): AsyncGenerator<readonly Found[]> {
     const { reader, collection, matches, point } = this;
     if (!collection) return;
+    operation.beginSearch(this);
     if (point !== undefined) {
       countUse(collection, ID_INDEX.name);
       const [document] = await reader.fetch(collection, [point]);

@@ -1,0 +1,29 @@
+import { Flags } from '@oclif/core';
+import { listOperations, OPERATION_COLUMNS } from '../../cli/admin/operations.js';
+import { ClientCommand } from '../../cli/base-command.js';
+import { parseDuration } from '../../cli/units.js';
+
+export default class OpList extends ClientCommand {
+  static override summary = 'List the commands that are running on every node, longest first.';
+  static override description =
+    'Each has its plan and how many documents it has examined so far. COLLSCAN means that no index serves it. ' +
+    '--json adds its shape, which is the command without its values.';
+  static override examples = ['<%= config.bin %> op list', '<%= config.bin %> op list --longer-than 5s --json'];
+  static override flags = {
+    'longer-than': Flags.custom<number>({ parse: async (text) => parseDuration(text) })({
+      summary: 'Only those that have run for this long.',
+      helpValue: 'DURATION',
+    }),
+    all: Flags.boolean({ summary: 'Also the streams and tailing cursors that are waiting for changes.' }),
+  };
+
+  async run(): Promise<object> {
+    const { flags } = await this.parse(OpList);
+    const options = { includesWaiting: flags.all, runningMsMin: flags['longer-than'] };
+    const { operations, unreachable } = await listOperations(await this.admin(flags.uri), options);
+    await this.table(operations, OPERATION_COLUMNS);
+    if (operations.length === 0 && process.stdout.isTTY) this.log('Nothing is running.');
+    if (unreachable.length > 0) this.warn(`The commands of ${unreachable.join(', ')} are missing: no answer.`);
+    return { operations, unreachable };
+  }
+}
