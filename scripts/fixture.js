@@ -4,9 +4,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Binary, BSON, Decimal128, Double, Long, MaxKey, MongoClient, ObjectId, Timestamp, UUID } from 'mongodb';
+import { packFiles } from '../test/node/fixtures/files.js';
 import { eventsAfter, LOGIN, survey } from '../test/node/fixtures/survey.js';
 
 const ROOT = join(import.meta.dirname, '..');
@@ -34,14 +35,6 @@ async function withNode(signal, work) {
     await once(node, 'close');
   }
 }
-
-const pack = (directory) =>
-  Object.fromEntries(
-    readdirSync(join(dataDir, directory), { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile())
-      .map((entry) => join(entry.parentPath, entry.name))
-      .map((path) => [relative(dataDir, path), readFileSync(path, 'base64')]),
-  );
 
 /** Every kind of record, event and key. Returns a retryable write, with the reply that it earned. */
 async function exercise(client, name) {
@@ -124,7 +117,7 @@ const first = await withNode('SIGTERM', async (client) => {
   await configure(client, { teselaHistoryRetention: { seconds: 172_800 } });
   return { start: stream.resumeToken, retry: await exercise(client, 'stored') };
 });
-const state = pack('state');
+const state = packFiles(dataDir, 'state');
 const second = await withNode('SIGKILL', async (client) => {
   await configure(client, { changeStreamOptions: { preAndPostImages: { expireAfterSeconds: 7200 } } });
   const retry = await exercise(client, 'journalled');
@@ -142,7 +135,7 @@ if (existsSync(path) && !process.argv.includes('--replace')) {
   console.error(`${path} exists. If its format has not been released, pass --replace.`);
   process.exit(1);
 }
-const files = { 'format.json': format.toString('base64'), ...state, ...pack('journal') };
+const files = { 'format.json': format.toString('base64'), ...state, ...packFiles(dataDir, 'journal') };
 const { invalidate, events, contents } = second;
 const fixture = { files, start: first.start, invalidate, events, contents, retries: [first.retry, second.retry] };
 writeFileSync(path, gzipSync(JSON.stringify(fixture), { level: 9 }));

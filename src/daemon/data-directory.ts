@@ -36,6 +36,9 @@ export class DataDirectory {
         `A restore to ${this.path} has not finished. Run \`tesela restore\` or \`recover\` again, or empty the directory.`,
       );
     }
+    // Superseded versions and large sorts go to SQLite's temporary files, which belong on the data's disk: the system's
+    // temporary one may be small, or in memory. SQLite reads this once, when the lock below first opens a database.
+    process.env.SQLITE_TMPDIR ||= this.path;
     const lock = this.#writing(() => {
       const outermost = mkdirSync(this.path, { recursive: true, mode: 0o700 });
       for (let made = this.path; outermost && made.startsWith(outermost); made = dirname(made)) {

@@ -1,25 +1,21 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
 import { DIRECTORY_FORMAT } from '../../src/daemon/data-directory.js';
+import { User } from '../cli/run.js';
+import { readFixture, unpackFiles } from './fixtures/files.js';
 import { eventsAfter, LOGIN, survey } from './fixtures/survey.js';
-import { failureOf, ownNode } from './harness.js';
+import { crashAndRestart, failureOf, ownNode } from './harness.js';
 
 // What a release stored must open, whole, in every later one. `npm run fixture` packs the present format.
 const FIXTURES = join(import.meta.dirname, 'fixtures');
 const names = readdirSync(FIXTURES).filter((name) => name.endsWith('.json.gz'));
 
 test.each(names)('the directory and tokens of %s open whole', async (name) => {
-  const { files, start, invalidate, events, contents, retries } = JSON.parse(
-    gunzipSync(readFileSync(join(FIXTURES, name))),
-  );
+  const { files, start, invalidate, events, contents, retries } = readFixture(name);
   const node = ownNode();
-  for (const [path, base64] of Object.entries(files)) {
-    mkdirSync(dirname(join(node.dataDir, path)), { recursive: true });
-    writeFileSync(join(node.dataDir, path), base64, 'base64');
-  }
+  unpackFiles(node.dataDir, files);
   const client = await (await node.start()).connect(LOGIN);
 
   for (const { command, value } of retries) {
@@ -57,4 +53,42 @@ test.each(names)('the directory and tokens of %s open whole', async (name) => {
   const presentFormat = JSON.parse(readFileSync(join(node.dataDir, 'format.json'))).format;
   expect(presentFormat).toBe(DIRECTORY_FORMAT);
   for (let format = 1; format < presentFormat; format++) expect(names).toContain(`format-${format}.json.gz`);
+});
+
+test('a backup of 0.1.0 restores whole, and the tokens from before it resume', async () => {
+  const { start, events, contents } = readFixture('format-1.json.gz');
+  const [user, node] = [new User(), ownNode()];
+  unpackFiles(join(user.home, 'backup'), readFixture('0.1.0/backup.json.gz'));
+  await user.json('restore', 'backup', '--data-dir', node.dataDir);
+  const client = await (await node.start()).connect(LOGIN);
+
+  const { collections, users, privileges, settings } = contents;
+  // A restored consumer does not open until it is told where to go on from.
+  const { consumers } = await client.db('admin').command({ teselaConsumers: 1 });
+  expect(consumers.map(({ name }) => name)).toEqual(Object.keys(contents.consumers));
+  for (const { name } of consumers) await client.db('admin').command({ teselaDropConsumer: name });
+  expect(await survey(client)).toMatchObject({ collections, users, privileges, settings });
+  expect(await eventsAfter(client, start)).toMatchObject(events);
+  const collation = { locale: 'es', strength: 1 };
+  expect(await client.db('stored').collection('items').countDocuments({ tags: 'e' }, { collation })).toBe(10);
+});
+
+test.each([
+  ['halted-by-collation', ['kunder', 'people']],
+  ['halted-by-dropped-index', ['log', 'people']],
+])('a directory of 0.1.0 that was %s starts, with its data and its collated indexes', async (name, collections) => {
+  const node = ownNode();
+  unpackFiles(node.dataDir, readFixture(`0.1.0/${name}.json.gz`));
+  await crashAndRestart(await node.start());
+  const db = (await node.connect()).db('shop');
+  const people = db.collection('people');
+
+  expect((await db.listCollections().toArray()).map((each) => each.name)).toEqual(collections);
+  const names = ['ana \u{1faea}', 'bo 😀', 'Émile', 'x'.repeat(300), 'Zoë'];
+  expect((await people.find().hint('name_1').toArray()).map((each) => each.name)).toEqual(names);
+  for (const text of names.map((each) => each.toUpperCase())) {
+    expect(await people.countDocuments({ name: text }, { hint: 'name_1' })).toBe(1);
+    expect(await failureOf(people.insertOne({ name: text }))).toMatchObject({ keyPattern: { name: 1 } });
+    expect(await failureOf(people.insertOne({ _id: text }))).toMatchObject({ keyPattern: { _id: 1 } });
+  }
 });

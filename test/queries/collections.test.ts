@@ -201,3 +201,15 @@ test.for([
   const refusal = await failureOf(shared.client.db(database).command(command));
   expect(refusal).toMatchObject({ code: 115, message: expect.stringContaining(name) });
 });
+
+test.for([
+  { locale: 'da', strength: 2 },
+  { locale: 'mt', strength: 1 },
+  { locale: 'fr_CA', strength: 1 },
+])("a collection takes %j, though its language's default then has no effect", async (collation) => {
+  const customers = await shared.db.createCollection('customers', { collation });
+  await customers.createIndex({ name: 1 }, { unique: true });
+  await customers.insertOne({ name: 'Bo' });
+  await expect(customers.insertOne({ name: 'BO' })).rejects.toMatchObject({ code: 11000 });
+  await shared.db.createCollection('copy', await customers.options());
+});

@@ -126,10 +126,12 @@ export class Connection implements Client {
     this.#bufferedBytes += chunk.length;
     // Only unacknowledged writes arrive while one is running, and their sender must feel the pace.
     if (this.#isBusy) this.socket.pause();
-    else this.#serve().catch(() => this.#abandon());
+    else this.#serve().catch((error) => this.#abandon(error));
   }
 
-  #abandon(): void {
+  #abandon(error: unknown): void {
+    // The answer has nowhere to go, but the responder logs whatever is not the client's own doing.
+    if (!this.isClosed) this.responder.refuse(error);
     this.#messageReservation.release();
     this.close();
   }
@@ -139,7 +141,7 @@ export class Connection implements Client {
     await endOfPoll();
     for (let message = this.#takeMessage(); message; message = this.#takeMessage()) {
       const header = readHeader(message);
-      if (!header) throw new RangeError('not a MongoDB message');
+      if (!header) throw new CommandError('ProtocolError', 'This is not a MongoDB message');
       // A client that does not take its replies is given no more.
       if (this.socket.writableNeedDrain) {
         this.#messageReservation.release();
@@ -205,7 +207,7 @@ export class Connection implements Client {
   #takeMessage(): Buffer | undefined {
     if (this.#bufferedBytes < HEADER_BYTES) return undefined;
     const length = int32At(this.#joined(4), 0);
-    if (length <= HEADER_BYTES + 4) throw new RangeError('not a MongoDB message');
+    if (length <= HEADER_BYTES + 4) throw new CommandError('ProtocolError', 'This is not a MongoDB message');
     if (length > STRANGER_MESSAGE_BYTES_MAX) this.refusal ??= this.#objectTo(length);
     if (this.refusal) return void this.#turnAway();
     if (this.#bufferedBytes < length) return undefined;

@@ -11,7 +11,10 @@ export class BsonWriter {
   #bytes: Buffer;
   #length = 0;
 
-  constructor(capacity = 256) {
+  constructor(
+    capacity = 256,
+    private readonly bytesMax = INTERMEDIATE_BYTES_MAX,
+  ) {
     this.#bytes = Buffer.allocUnsafe(capacity);
   }
 
@@ -161,10 +164,10 @@ export class BsonWriter {
   }
 
   #grow(needed: number): void {
-    if (needed > INTERMEDIATE_BYTES_MAX) {
-      throw new CommandError('BSONObjectTooLarge', `a document may not grow past ${INTERMEDIATE_BYTES_MAX} bytes`);
+    if (needed > this.bytesMax) {
+      throw new CommandError('BSONObjectTooLarge', `a document may not grow past ${this.bytesMax} bytes`);
     }
-    const grown = Buffer.allocUnsafe(Math.min(2 * needed, INTERMEDIATE_BYTES_MAX));
+    const grown = Buffer.allocUnsafe(Math.min(2 * needed, this.bytesMax));
     this.#bytes.copy(grown, 0, 0, this.#length);
     this.#bytes = grown;
   }

@@ -1,6 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Core } from '../../cluster/core.js';
+import { rehearse } from '../../storage/apply/rehearsal.js';
 import { type Effect, isApplied } from '../../storage/journal/record.js';
 import type { Collection } from '../../storage/state/collection.js';
 
@@ -17,6 +18,7 @@ export async function changeSchema(
   for (;;) {
     const effects = decide();
     if (effects.length === 0) return;
+    rehearse(core.state.catalog, effects);
     const versions = namespaces.map(
       (namespace) => [namespace, core.state.catalog.get(namespace)?.version ?? 0] as const,
     );

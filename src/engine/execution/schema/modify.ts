@@ -119,7 +119,7 @@ function modifyIndex(collection: Collection, change: IndexChange) {
     else spec = spec.with(name, typeof wanted === 'bigint' ? integer(Number(wanted)) : wanted || undefined);
     if (name === 'unique') spec = spec.with('prepareUnique', undefined);
   }
-  // Apply parses it too, and there a refusal would halt every node.
+  // The result must be an index that `createIndexes` would have accepted.
   parseIndexSpec(spec, undefined);
   const valuesAt = (place: 1 | 2, suffix = ''): Fields =>
     Object.fromEntries(changed.map((option) => [option[0] + suffix, option[place]]));

@@ -37,13 +37,16 @@ export function isBackupPath(path: string): boolean {
   return isNodeFolder(node) && (inner === STORE_FILE || SEGMENT_PATH.test(inner));
 }
 
-export function readPiece(directory: string, { path, bytes }: BackupFile, start: number): Buffer {
-  const piece = Buffer.allocUnsafe(Math.max(0, Math.min(PIECE_BYTES, bytes - start)));
-  const file = openSync(join(directory, path), 'r');
+export const pieceLength = ({ bytes }: BackupFile, start: number): number =>
+  Math.max(0, Math.min(PIECE_BYTES, bytes - start));
+
+export function readPiece(directory: string, file: BackupFile, start: number): Buffer {
+  const piece = Buffer.allocUnsafe(pieceLength(file, start));
+  const descriptor = openSync(join(directory, file.path), 'r');
   try {
-    return piece.subarray(0, readSync(file, piece, 0, piece.length, start));
+    return piece.subarray(0, readSync(descriptor, piece, 0, piece.length, start));
   } finally {
-    closeSync(file);
+    closeSync(descriptor);
   }
 }
 

@@ -7,7 +7,7 @@ import { Method } from '../../cluster/rpc.js';
 import { partsOf, pathOf } from '../../storage/history/files.js';
 import type { JournalRecord } from '../../storage/journal/record.js';
 import { STORE_FILE } from '../../storage/store/database.js';
-import { type BackupFile, readPiece } from './files.js';
+import { type BackupFile, pieceLength, readPiece } from './files.js';
 import { type Offer, offerOf } from './offer.js';
 
 type BackupId = string;
@@ -106,9 +106,9 @@ export class Lender implements Lending {
     const file = this.#loanFor(id)?.frozen?.files.get(path);
     if (!file) throw notKept();
     const { store, history } = this.core.replica;
+    // Each piece is checked, since a backup's own checksums would vouch for whatever damage went into it.
+    if (path === STORE_FILE) return store.sums.read(start, pieceLength(file, start));
     const piece = readPiece(store.directory, file, start);
-    // A backup's own checksums would vouch for whatever damage went into it.
-    if (path === STORE_FILE) store.sums.check(start, piece.length);
     for (const copy of history.archive.files.all()) {
       const part = partsOf(copy).find((each) => pathOf(copy, each) === path);
       if (part) history.archive.check(copy, part, start, piece.length);

@@ -1,3 +1,4 @@
+import { CommandError } from '../../base/errors.js';
 import { databaseOf } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import {
@@ -9,6 +10,7 @@ import {
   type Verdict,
 } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { rehearse } from './rehearsal.js';
 
 // Safety rests on these guards, and on no clock, lock or leader. Every node runs them on the same records, so
 // they read nothing but their arguments.
@@ -32,7 +34,18 @@ export function judge(
   if (!sawPresentCatalog(state, commit)) return 'a collection changed';
   if (!basesApplied(item, earlier)) return 'a commit that it built on is void';
   if (!keysAreUnwritten(state, item, commit, earlier)) return 'a key was written since it was checked';
-  return undefined;
+  return failureOfRehearsal(state, commit);
+}
+
+/** Stops a commit that apply could not carry out. Version 1 left such commits in its journals, and halted on them. */
+function failureOfRehearsal({ catalog }: ClusterState, { effects }: Commit): string | undefined {
+  try {
+    rehearse(catalog, effects);
+    return undefined;
+  } catch (error) {
+    if (error instanceof CommandError) return error.message;
+    throw error;
+  }
 }
 
 /** Stops a retry by a driver or a gateway from applying twice. */

@@ -9,7 +9,7 @@ import { ARRIVAL_INDEX } from '../../query/indexes/arrival.js';
 import { ID_INDEX, IndexDefinition } from '../../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../../query/match/compile.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
-import type { Space } from '../store/versioned-table.js';
+import { type Space, UNSTORED } from '../store/versioned-table.js';
 
 export interface StoredCollection extends Definition {
   readonly space: Space;
@@ -58,8 +58,14 @@ export class Collection {
   readonly uses = new Map<string, number>();
   readonly collation: Collation | undefined;
   readonly keepsImages: boolean;
-  readonly validator: Validator | undefined;
   readonly view: { readonly source: Namespace; readonly pipeline: readonly Value[] } | undefined;
+  #validator: Validator | undefined;
+
+  /** A collection that is only defined so far, and has no place in the store. */
+  static unstored(namespace: Namespace, definition: Definition): Collection {
+    const indexes = definition.indexes.map((index) => ({ ...index, space: UNSTORED }));
+    return new Collection(namespace, { ...definition, indexes, space: UNSTORED, version: UNSTORED });
+  }
 
   constructor(
     readonly namespace: Namespace,
@@ -82,17 +88,20 @@ export class Collection {
     const order = { space: this.space, spec: ARRIVAL_INDEX.spec, definition: ARRIVAL_INDEX };
     this.cap = bytesMax ? { bytesMax, documentsMax, order } : undefined;
 
-    const validator = options.get('validator');
-    const environment = { collation: this.collation, variables: timelessVariables() };
-    this.validator =
-      validator instanceof Doc
-        ? { filter: validator, environment, accepts: compileFilter(validator, environment) }
-        : undefined;
-
     const viewOn = options.get('viewOn');
     const pipeline = options.get('pipeline') as readonly Value[];
     this.view =
       typeof viewOn === 'string' ? { source: toNamespace(databaseOf(namespace), viewOn), pipeline } : undefined;
+  }
+
+  /** Compiled when a write first needs it, so that apply never depends on it. */
+  get validator(): Validator | undefined {
+    if (this.#validator) return this.#validator;
+    const filter = this.options.get('validator');
+    if (!(filter instanceof Doc)) return undefined;
+    const environment = { collation: this.collation, variables: timelessVariables() };
+    this.#validator = { filter, environment, accepts: compileFilter(filter, environment) };
+    return this.#validator;
   }
 
   index(name: string): Index | undefined {

@@ -65,6 +65,9 @@ function configure(database: Database): void {
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA page_size = ${PAGE_BYTES};
     PRAGMA synchronous = FULL;
+    -- On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore these two.
+    PRAGMA fullfsync = ON;
+    PRAGMA checkpoint_fullfsync = ON;
     -- What a crash left is folded in before anything is written, and from then on only when the store says so.
     PRAGMA wal_checkpoint(TRUNCATE);
     PRAGMA wal_autocheckpoint = 0;

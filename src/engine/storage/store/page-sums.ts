@@ -60,6 +60,16 @@ export class PageSums {
     this.#eachGroup(pagesBetween(Math.floor(start / PAGE_BYTES), end), (pages, entries) => this.#check(pages, entries));
   }
 
+  /**
+   * Reads checked bytes of the store's file. Nothing else in this process may open that file while SQLite has it,
+   * because closing any descriptor of a file drops all of the process's POSIX locks on it.
+   */
+  read(start: number, length: number): Buffer {
+    const bytes = Buffer.allocUnsafe(length);
+    this.check(start, length);
+    return bytes.subarray(0, readSync(this.#store, bytes, 0, length, start));
+  }
+
   /** Returns the WAL's pages. Each is checked a last time, or its damage would be summed as if it were meant. */
   forgetChanging(): number[] {
     const changing = this.#pagesInWal();
