@@ -1,11 +1,10 @@
-import type { Doc } from '../../base/bson/document.js';
-import type { Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/holders.js';
 import { segmentOf } from '../../cluster/subjects.js';
-import { bytesOf, type Operations, readEvent } from '../../storage/history/event.js';
+import type { Operations } from '../../storage/history/event.js';
+import { packEvent, unpackEvent } from '../../storage/history/packed-event.js';
 import { type Page, type Selection, selects } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
 import type { Segment } from '../../storage/state/segments.js';
@@ -16,12 +15,8 @@ interface PageRequest {
   readonly time: ClusterTime;
   readonly position: Position;
   readonly wanted: readonly (readonly [Namespace, Operations])[];
-  /** The name that nodes of the first release know it by. */
-  readonly share: Partition | undefined;
-  readonly wantsImages: boolean;
+  readonly terms: Pick<Selection, 'partition' | 'wantsImages' | 'keyHashes' | 'readsExpired'>;
 }
-
-type PackedEvent = readonly [namespace: Namespace, bytes: Buffer, before: Doc | undefined, after: Doc | undefined];
 
 /** A selection is code, so the reader first learns which namespaces there are, and then says what it wants of each. */
 const NAMESPACES = new ReplicaRead(
@@ -30,26 +25,15 @@ const NAMESPACES = new ReplicaRead(
     replica.history.archive.files.get(segment) ? { reply: replica.history.namespacesSince(segment) } : null,
 );
 
-const PAGE = new ReplicaRead(
-  'page',
-  ({ replica }, { position, wanted, share: partition, wantsImages }: PageRequest) => {
-    const operations = new Map(wanted);
-    const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
-    const selection = {
-      namespace,
-      partition,
-      wantsImages,
-      operationsOf: (name: Namespace) => operations.get(name) ?? 0,
-    };
-    const page = replica.history.read(position, selection);
-    if (!page) return null;
-    const events = page.events.map((event): PackedEvent => {
-      const { before, after } = wantsImages ? event : {};
-      return [event.namespace, bytesOf(event), before, after];
-    });
-    return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
-  },
-);
+const PAGE = new ReplicaRead('page', ({ replica }, { position, wanted, terms }: PageRequest) => {
+  const operations = new Map(wanted);
+  const namespace = wanted.length === 1 ? wanted[0]?.[0] : undefined;
+  const selection = { ...terms, namespace, operationsOf: (name: Namespace) => operations.get(name) ?? 0 };
+  const page = replica.history.read(position, selection);
+  if (!page) return null;
+  const events = page.events.map((event) => packEvent(event, terms.wantsImages));
+  return { reply: { events, through: { time: page.through.time, index: page.through.index } } };
+});
 
 export const PAGE_READS = [NAMESPACES, PAGE];
 
@@ -60,7 +44,7 @@ export function readPage(core: Core, position: Position, selection: Selection): 
 
 async function fetchPage(core: Core, position: Position, selection: Selection): Promise<Page> {
   const { history, time } = core.replica;
-  const { namespace, partition, wantsImages } = selection;
+  const { namespace, partition, wantsImages, keyHashes, readsExpired } = selection;
   const segment = history.segmentsAfter(position, 1)[0] as Segment;
   const about = segmentOf(core, segment);
   // Only this segment's namespaces are sure to be listed, and nothing may be delivered before it is applied here.
@@ -69,9 +53,13 @@ async function fetchPage(core: Core, position: Position, selection: Selection): 
   const wanted = names.map((name) => [name, selection.operationsOf(name)] as const).filter(([, bits]) => bits !== 0);
   const start = comparePositions(position, endOf(segment.id - 1)) < 0 ? endOf(segment.id - 1) : position;
   const from = { time: start.time, index: start.index };
-  const page = await PAGE.ask(core, { time, position: from, wanted, share: partition, wantsImages }, about);
+  const page = await PAGE.ask(
+    core,
+    { time, position: from, wanted, terms: { partition, wantsImages, keyHashes, readsExpired } },
+    about,
+  );
   const through = comparePositions(page.through, end) < 0 ? page.through : end;
-  const events = page.events.map(([name, bytes, before, after]) => readEvent(name, bytes, 0, before, after));
+  const events = page.events.map(unpackEvent);
   return {
     through,
     events: events.filter((event) => comparePositions(event, through) <= 0 && selects(selection, event)),

@@ -1,6 +1,7 @@
 import { identical } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
+import type { Key } from '../../base/bson/key.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
@@ -16,6 +17,7 @@ import {
 } from '../../query/pipeline/stages.js';
 import { namespaceDocument } from '../../storage/history/encoder.js';
 import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
+import { documentKeysOf } from './document-keys.js';
 import { FEATURES_STAGE } from './features.js';
 import { isOnlyOnLabels, labelFilter, type RequiredValues, requiredValuesOf } from './pushdown.js';
 
@@ -26,6 +28,8 @@ export class StreamPipeline {
   readonly splits: boolean = false;
   /** Every event that is delivered passes it. */
   readonly leadingFilter: Doc;
+  /** Of the only documents whose changes can pass, if the leading filter names a few. */
+  readonly documentKeys: readonly Key[] | undefined;
   readonly requiredValues: RequiredValues | undefined;
   readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
@@ -49,6 +53,7 @@ export class StreamPipeline {
     const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
     this.leadingFilter = leadingFilters.length > 0 ? leading : Doc.EMPTY;
     this.#labelsPass = compileFilter(labelFilter(leading), environment);
+    this.documentKeys = environment.collation ? undefined : documentKeysOf(leading);
     this.requiredValues = environment.collation ? undefined : requiredValuesOf(leading);
   }
 

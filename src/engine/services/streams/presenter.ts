@@ -7,6 +7,7 @@ import {
   bodyOf,
   DOCUMENT_OPERATIONS,
   expansionOf,
+  HIDDEN_FIELDS,
   keyOf,
   OPERATION_BITS,
   type StoredEvent,
@@ -81,7 +82,7 @@ export class Presenter {
     const added: Field[] = [];
     if (isExpanded) {
       const expansion = expansionOf(event);
-      added.push(...expansion.fields.filter(([name]) => name !== 'disambiguatedPaths'));
+      added.push(...expansion.fields.filter(([name]) => !HIDDEN_FIELDS.has(name)));
       if (event.operation === update) {
         const description = body.get('updateDescription') as Doc;
         const paths = expansion.get('disambiguatedPaths') ?? Doc.EMPTY;

@@ -1,4 +1,4 @@
-import type { Partition } from '../../base/keys/partition.js';
+import { documentHashOf, type Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations } from '../../storage/history/event.js';
 import type { Selection } from '../../storage/history/selection.js';
@@ -20,6 +20,7 @@ export class StreamSelection implements Selection {
   readonly namespace: Namespace | undefined;
   readonly wantsImages: boolean;
   readonly equality: Equality | undefined;
+  readonly keyHashes: readonly number[] | undefined;
   readonly #operations = new Map<Namespace, Operations>();
 
   constructor(
@@ -34,6 +35,7 @@ export class StreamSelection implements Selection {
       live !== undefined ||
       options.fullDocumentBeforeChange !== 'off' ||
       /whenAvailable|required/.test(options.fullDocument);
+    this.keyHashes = pipeline.documentKeys?.map(documentHashOf);
     if (!live) this.equality = equalityOf(options, pipeline);
     else if (live.comparesBytesIn(scope)) this.equality = liveEqualityOf(live.filter);
   }

@@ -1,43 +1,20 @@
 import { crc32 } from 'node:zlib';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Statement } from '../store/database.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { compress, joinEvents, joinImages, readBlock } from './block.js';
 import { BlockCache } from './block-cache.js';
+import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX } from './block-index.js';
 import { imageLengthOf, lengthOf, type Operations, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
+import { buildKeyFilter } from './key-filter.js';
 import { type Page, type Selection, selects } from './selection.js';
 import type { Chunk } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
-/** One namespace's events from one slice of a checkpoint, lying together in a segment. */
-export interface Block {
-  readonly namespace: Namespace;
-  /** The position at which its slice ends. */
-  readonly through: ClusterTime;
-  readonly throughIndex: number;
-  readonly operations: Operations;
-  readonly segment: number;
-  /** Of its events, and of its images, before compression. */
-  readonly bytes: number;
-  readonly imageBytes: number;
-  /** Where each lies in its file, and the CRC-32 of what lies there. */
-  readonly start: number;
-  readonly length: number;
-  readonly sum: number;
-  readonly imageStart: number;
-  readonly imageLength: number;
-  readonly imageSum: number;
-}
-
-/** A checkpoint is cut into slices of this size, and a page ends at the first slice past either bound. */
+/** A checkpoint is cut into slices of this size, and a page ends at the first slice past it. */
 const PAGE_BYTES = 512 * 1024;
-const PAGE_BLOCKS_MAX = 256;
-/** Up to here each watched namespace is looked up by itself; beyond, one pass in time order is cheaper. */
-const NAMESPACE_LOOKUPS_MAX = 128;
-const FORGET_BLOCKS_MAX = 2000;
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
 export class Archive {
@@ -45,43 +22,12 @@ export class Archive {
   /** Each namespace that has blocks, with all their operations and the last one's time. */
   readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
   readonly #shared = new BlockCache();
-  readonly #sql;
+  readonly #blocks: BlockIndex;
 
   constructor({ directory, maps, database }: Store) {
     this.files = new SegmentFiles(directory, maps);
     this.#namespaces = maps.openLocal('archived');
-    const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
-    const inBounds = '(through, throughIndex) > (@time, @index) AND through <= @through';
-    const blocksIn = (table: string, condition: string) =>
-      prepare<Block>(`SELECT * FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through, throughIndex`);
-    const finders = (table: string, condition: string) => ({
-      pageEnd: prepare<ClusterTime>(
-        `SELECT through FROM ${table} WHERE ${inBounds} ${condition} ORDER BY through LIMIT 1 OFFSET ${PAGE_BLOCKS_MAX}`,
-      ).pluck(),
-      blocks: blocksIn(table, condition),
-    });
-    const beginningIn = (start: keyof Block) =>
-      prepare<Block>(
-        `SELECT * FROM blocks WHERE through BETWEEN @segment AND @through AND ${start} >= @from AND ${start} < @to`,
-      );
-    this.#sql = {
-      insert: prepare(
-        `INSERT INTO blocks VALUES (@namespace, @through, @throughIndex, @operations, @segment,
-           @bytes, @imageBytes, @start, @length, @sum, @imageStart, @imageLength, @imageSum)`,
-      ),
-      ofNamespace: blocksIn('blocks NOT INDEXED', 'AND namespace = @namespace'),
-      byNamespace: finders('blocks NOT INDEXED', 'AND namespace IN (SELECT value FROM json_each(@namespaces))'),
-      byTime: finders('blocks', ''),
-      measure: prepare<{ bytes: number; imageBytes: number }>(
-        `SELECT total(iif(through > @historyFloor, bytes, 0)) AS bytes,
-                total(iif(through > @imageFloor, imageBytes, 0)) AS imageBytes
-         FROM blocks WHERE through <= @through`,
-      ),
-      within: prepare<Block>('SELECT * FROM blocks WHERE through BETWEEN ? AND ?'),
-      beginningIn: { events: beginningIn('start'), images: beginningIn('imageStart') },
-      deleteWithin: prepare('DELETE FROM blocks WHERE through BETWEEN ? AND ?'),
-      forget: prepare(`DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`),
-    };
+    this.#blocks = new BlockIndex(database);
   }
 
   /** @param through The time of the chunk's last event. */
@@ -99,24 +45,23 @@ export class Archive {
     this.files.keep(Object.assign(copy, { through }));
   }
 
-  blocksOf({ segment, through }: Copy): Block[] {
-    return this.#sql.within.all(segment, through);
+  blocksOf(copy: Copy): FilteredBlock[] {
+    return this.#blocks.of(copy);
   }
 
   /** Throws if a block that begins in this piece of a file is damaged. */
   check(copy: Copy, part: SegmentPart, start: number, length: number): void {
-    const bounds = { ...copy, from: start, to: start + length };
-    for (const block of this.#sql.beginningIn[part].all(bounds)) this.#readPart(copy, block, part);
+    for (const block of this.#blocks.beginningIn(copy, part, start, start + length)) this.#readPart(copy, block, part);
   }
 
   /** Takes in a segment whose files were copied from another node, with that node's blocks. */
-  adopt(copy: Copy, blocks: readonly Block[]): void {
+  adopt(copy: Copy, blocks: readonly FilteredBlock[]): void {
     for (const block of blocks) this.#index(block);
     this.files.keep(copy);
   }
 
   release(copy: Copy): void {
-    this.#sql.deleteWithin.run(copy.segment, copy.through);
+    this.#blocks.remove(copy);
     this.files.discard(copy);
   }
 
@@ -128,14 +73,14 @@ export class Archive {
   read(position: Position, selection: Selection, limit: ClusterTime): Page {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
-    const { found, end } = this.#find(watched, position, limit);
+    const found = this.#blocks.find(watched, position, limit, selection.keyHashes);
 
     const blocks: Block[] = [];
-    let through = endOf(end);
+    let through = endOf(found.through);
     let [bytes, foundCount] = [0, 0];
     let previous: Block | undefined;
-    for (const block of found) {
-      const isFull = bytes >= PAGE_BYTES || foundCount++ > PAGE_BLOCKS_MAX;
+    for (const block of found.blocks) {
+      const isFull = bytes >= PAGE_BYTES || foundCount++ > FOUND_BLOCKS_MAX;
       if (previous && isFull && comparePositions(endOfBlock(previous), endOfBlock(block)) < 0) {
         through = endOfBlock(previous);
         break;
@@ -157,37 +102,25 @@ export class Archive {
 
   /** What lies above the floors and at or below `through`. */
   measure(bounds: { historyFloor: ClusterTime; imageFloor: ClusterTime; through: ClusterTime }) {
-    return this.#sql.measure.get(bounds) as { bytes: number; imageBytes: number };
+    return this.#blocks.measure(bounds);
   }
 
   /** Deletes some index rows of expired blocks. Returns whether it found any. */
   forgetSome(floor: ClusterTime): boolean {
-    if (this.#sql.forget.run(floor).changes === 0) return false;
+    if (!this.#blocks.forgetSome(floor)) return false;
     for (const [namespace, { through }] of this.#namespaces.entries()) {
       if (through <= floor) this.#namespaces.delete(namespace);
     }
     return true;
   }
 
-  #index(block: Block): void {
+  #index(block: FilteredBlock): void {
     const { operations = 0, through = 0 } = this.#namespaces.get(block.namespace) ?? {};
-    this.#sql.insert.run(block);
+    this.#blocks.add(block);
     this.#namespaces.set(block.namespace, {
       operations: operations | block.operations,
       through: Math.max(through, block.through),
     });
-  }
-
-  /** Blocks in order, and the time through which they are all there are. */
-  #find(watched: readonly Namespace[], { time, index }: Position, limit: ClusterTime) {
-    const bounds = { time, index, through: limit };
-    if (watched.length === 1)
-      return { found: this.#sql.ofNamespace.iterate({ ...bounds, namespace: watched[0] }), end: limit };
-    // Those of several namespaces must be sorted before the first is given, so they are bounded first.
-    const finder = watched.length <= NAMESPACE_LOOKUPS_MAX ? this.#sql.byNamespace : this.#sql.byTime;
-    const namespaces = JSON.stringify(watched);
-    const end = finder.pageEnd.get({ ...bounds, namespaces }) ?? limit;
-    return { found: finder.blocks.iterate({ ...bounds, namespaces, through: end }), end };
   }
 
   #watched(selection: Selection, after: ClusterTime): Namespace[] {
@@ -262,6 +195,7 @@ function pack(namespace: Namespace, members: readonly StoredEvent[], end: Positi
     sum: crc32(events),
     imageLength: images.length,
     imageSum: crc32(images),
+    keyFilter: buildKeyFilter(members),
   };
   return { block, events, images };
 }

@@ -1,21 +1,33 @@
 import { compressSync, uncompressSync } from 'lz4-napi';
 import { Doc } from '../../base/bson/document.js';
 import { int32At } from '../../base/bson/layout.js';
+import { BsonWriter } from '../../base/bson/writer.js';
 import type { Namespace } from '../../base/namespace.js';
 import { lengthOf, readEvent, type StoredEvent } from './event.js';
 
 // A block is its events end to end, and apart from them their images. Each part is stored as its length and one LZ4
-// block, because events repeat most of their bytes.
+// block, because events repeat most of their bytes. A commit's origin stands once, before the commit's first event in
+// the block, behind a time of 0.
+
+const ORIGIN_MARK_BYTES = 8;
 
 export function joinEvents(events: readonly StoredEvent[]): Buffer {
-  const runs: { readonly bytes: Buffer; readonly start: number; end: number }[] = [];
-  for (const event of events) {
-    const { bytes, start } = event;
-    const run = runs.at(-1);
-    if (run?.bytes === bytes && run.end === start) run.end += lengthOf(event);
-    else runs.push({ bytes, start, end: start + lengthOf(event) });
+  const originAt = (at: number) => (events[at - 1]?.time === events[at]?.time ? undefined : events[at]?.origin);
+  let bytes = 0;
+  for (let at = 0; at < events.length; at++) {
+    const origin = originAt(at);
+    bytes += lengthOf(events[at] as StoredEvent) + (origin ? ORIGIN_MARK_BYTES + origin.byteLength : 0);
   }
-  return Buffer.concat(runs.map(({ bytes, start, end }) => bytes.subarray(start, end)));
+  const writer = new BsonWriter(bytes);
+  for (let at = 0; at < events.length; at++) {
+    const [event, origin] = [events[at] as StoredEvent, originAt(at)];
+    if (origin) {
+      writer.float64(0);
+      origin.writeTo(writer);
+    }
+    writer.raw(event.bytes, event.start, event.start + lengthOf(event));
+  }
+  return writer.finish();
 }
 
 export function joinImages(events: readonly StoredEvent[]): Buffer {
@@ -38,11 +50,17 @@ export function readBlock(namespace: Namespace, stored: Buffer, storedImages: Bu
     imageAt += length;
     return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
   };
-  for (let start = 0; start < bytes.length; ) {
+  let previous: StoredEvent | undefined;
+  for (let start = 0; start < bytes.length; start += lengthOf(previous)) {
+    const time = bytes.readDoubleLE(start);
+    let origin = time === previous?.time ? previous.origin : undefined;
+    if (time === 0) {
+      origin = Doc.read(bytes, start + ORIGIN_MARK_BYTES);
+      start += ORIGIN_MARK_BYTES + origin.byteLength;
+    }
     const before = nextImage(int32At(bytes, start + 16));
-    const event = readEvent(namespace, bytes, start, before, nextImage(int32At(bytes, start + 20)));
-    events.push(event);
-    start += lengthOf(event);
+    previous = readEvent(namespace, bytes, start, before, nextImage(int32At(bytes, start + 20)), origin);
+    events.push(previous);
   }
   return events;
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { Binary, Type, UUID_SUBTYPE, type Value } from '../../base/bson/value.js';
 import { BsonWriter } from '../../base/bson/writer.js';
-import { bucketOf } from '../../base/keys/partition.js';
+import { bucketOfHash, documentHashOf } from '../../base/keys/partition.js';
 import { collectionOf, databaseOf, type Namespace } from '../../base/namespace.js';
 import { type ClusterTime, toTimestamp } from '../../base/time/cluster-time.js';
 import type { Write, WriteId } from '../journal/record.js';
@@ -25,7 +25,7 @@ export const uuidValue = (uuid: Buffer | undefined): Binary | undefined => uuid 
 export const namespaceDocument = (namespace: Namespace): Doc =>
   Doc.from({ db: databaseOf(namespace), coll: collectionOf(namespace) || undefined });
 
-/** The elements that all events about one subject share, encoded. */
+/** The elements that all events about one subject partition, encoded. */
 interface Subject {
   readonly namespace: Namespace;
   /** `_id`, with a token whose position is yet to be set. */
@@ -84,11 +84,18 @@ export class EventEncoder {
 
   write(collection: Collection, write: Write): StoredEvent {
     const { kind, key, document, description, disambiguatedPaths, before } = write;
-    const bucket = bucketOf(key);
+    const keyHash = documentHashOf(key);
     const subject = SUBJECTS.get(collection) ?? this.#remember(collection);
     const fullDocument = kind === 'insert' || kind === 'replace' ? document : undefined;
     const after = kind === 'update' && before ? document : undefined;
-    const writer = this.#begin(kind, bucket, subject, (fullDocument ?? description)?.byteLength ?? 0, before, after);
+    const writer = this.#begin(
+      kind,
+      bucketOfHash(keyHash),
+      subject,
+      (fullDocument ?? description)?.byteLength ?? 0,
+      before,
+      after,
+    );
     if (fullDocument) writer.element('fullDocument', fullDocument);
     writer.raw(subject.names);
     writer.header(Type.object, 'documentKey');
@@ -98,7 +105,7 @@ export class EventEncoder {
     if (description) writer.element('updateDescription', description);
     const hasPaths = disambiguatedPaths?.isEmpty === false;
     const expansion = hasPaths ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths) : subject.expansion;
-    return this.#end(writer, kind, bucket, subject, expansion, before, after);
+    return this.#end(writer, kind, keyHash, subject, expansion, before, after);
   }
 
   schema(operation: OperationName, namespace: Namespace, expansion: Doc, to?: Namespace): StoredEvent {
@@ -148,7 +155,7 @@ export class EventEncoder {
   #end(
     writer: BsonWriter,
     name: OperationName,
-    bucket: number,
+    keyHash: number,
     { namespace }: Subject,
     expansion: Doc,
     before?: Doc,
@@ -162,12 +169,15 @@ export class EventEncoder {
       time: this.time,
       index: this.#index++,
       operation: OPERATION_BITS[name],
-      bucket,
+      bucket: bucketOfHash(keyHash),
+      fingerprint: keyHash & 0xffff,
       namespace,
       bytes,
       start,
       before: before && IMAGES.keep(before),
       after: after && IMAGES.keep(after),
+      isPatched: false,
+      origin: undefined,
     };
     movePosition(bytes, start + EVENT_HEADER_BYTES + TOKEN_TEXT_AT, event);
     return event;

@@ -36,19 +36,32 @@ export const operationTypeOf = (name: OperationName): string => (name === 'dropV
  *
  *     time:f64 | index:u32 | operation:u16 | bucket:u16 | pre-image bytes:u32 | post-image bytes:u32 | event | expansion
  *
- * The event is what a plain stream delivers. The expansion holds the fields that `showExpandedEvents` adds.
+ * The event is what a plain stream delivers. The expansion holds the fields that `showExpandedEvents` adds, and the
+ * `HIDDEN_FIELDS`.
  */
 export interface StoredEvent extends Position {
   readonly operation: Operations;
   /** Of its document's key, if it has one. */
   readonly bucket: number;
+  /** The other half of that key's hash. It goes into the block's key filter, and is 0 in an event read from a block. */
+  readonly fingerprint: number;
   /** The name that it is filed under. A rename is filed under both. */
   readonly namespace: Namespace;
   readonly bytes: Buffer;
   readonly start: number;
   readonly before: Doc | undefined;
   readonly after: Doc | undefined;
+  /** It is an update whose images must be worked out from a patch, as `image-chains.ts` describes. */
+  readonly isPatched: boolean;
+  /** Of its commit, and shared by all of that commit's events. Those of format 1 have none. */
+  readonly origin: Doc | undefined;
 }
+
+/** Stored among the bits of the operation. */
+export const PATCHED_BIT = 0x8000;
+
+/** The fields of an expansion that are no fields of an expanded event. */
+export const HIDDEN_FIELDS: ReadonlySet<string> = new Set(['disambiguatedPaths', 'definition', 'patch', 'base']);
 
 export const EVENT_HEADER_BYTES = 24;
 
@@ -67,6 +80,9 @@ export function lengthOf({ bytes, start }: StoredEvent): number {
 export const imageLengthOf = ({ before, after }: StoredEvent): number =>
   (before?.byteLength ?? 0) + (after?.byteLength ?? 0);
 
+/** A commit's origin is counted with its first event. */
+export const originLengthOf = ({ index, origin }: StoredEvent): number => (index === 0 && origin?.byteLength) || 0;
+
 /** It may lie in a larger buffer. */
 export const bytesOf = (event: StoredEvent): Buffer => event.bytes.subarray(event.start, event.start + lengthOf(event));
 
@@ -76,11 +92,23 @@ export function readEvent(
   start: number,
   before: Doc | undefined,
   after: Doc | undefined,
+  origin: Doc | undefined,
 ): StoredEvent {
   const labels = int32At(bytes, start + 12);
-  const time = bytes.readDoubleLE(start);
-  const index = int32At(bytes, start + 8);
-  return { time, index, operation: labels & 0xffff, bucket: labels >>> 16, namespace, bytes, start, before, after };
+  return {
+    time: bytes.readDoubleLE(start),
+    index: int32At(bytes, start + 8),
+    operation: labels & (PATCHED_BIT - 1),
+    bucket: labels >>> 16,
+    fingerprint: 0,
+    namespace,
+    bytes,
+    start,
+    before,
+    after,
+    isPatched: (labels & PATCHED_BIT) !== 0,
+    origin,
+  };
 }
 
 /** Of the document that it changes. */

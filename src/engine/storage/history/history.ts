@@ -8,7 +8,7 @@ import type { Segment } from '../state/segments.js';
 import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
 import { Archive } from './archive.js';
-import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
+import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage } from './files.js';
 import type { Page, Selection } from './selection.js';
 import { LiveTail } from './tail.js';
@@ -73,7 +73,8 @@ export class History {
 
   /** Every node keeps the event in its tail, and the replicas of its segment write it to disk. */
   add(event: StoredEvent): void {
-    this.state.segments.grow(this.#segmentFor(event.time), event.time, lengthOf(event), imageLengthOf(event));
+    const eventBytes = lengthOf(event) + originLengthOf(event);
+    this.state.segments.grow(this.#segmentFor(event.time), event.time, eventBytes, imageLengthOf(event));
     this.tail.add(event);
   }
 
@@ -90,7 +91,7 @@ export class History {
   read(position: Position, selection: Selection): Page | undefined {
     const { tail, archive } = this;
     const now = this.state.head.time;
-    this.checkHeld(position);
+    if (!selection.readsExpired) this.checkHeld(position);
     if (comparePositions(position, endOf(tail.after)) >= 0) return tail.read(position, selection, now);
     const savedThrough = ({ id }: Segment) => archive.files.get(id)?.through || id - 1;
     const last = this.segmentsAfter(position, PAGE_SEGMENTS_MAX).find(

@@ -1,4 +1,4 @@
-import { holdsBucket, type Partition } from '../../base/keys/partition.js';
+import { bucketOfHash, holdsBucket, type Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
 import type { Equality } from './sieve.js';
@@ -12,6 +12,10 @@ export interface Selection {
   readonly wantsImages: boolean;
   /** A page may leave out the events that fail it. */
   readonly equality?: Equality | undefined;
+  /** The hashes of the only documents that are wanted. A page may have events of others too. */
+  readonly keyHashes?: readonly number[] | undefined;
+  /** It is after the base of a patched image, which is kept for a while after its own event has expired. */
+  readonly readsExpired?: boolean | undefined;
   operationsOf(namespace: Namespace): Operations;
 }
 
@@ -21,7 +25,10 @@ export interface Page {
   readonly through: Position;
 }
 
-/** A change of schema belongs to every partition. */
+const wantsBucket = ({ partition, keyHashes }: Selection, bucket: number): boolean =>
+  (!partition || holdsBucket(partition, bucket)) && (!keyHashes || keyHashes.some((hash) => bucketOfHash(hash) === bucket));
+
+/** A change of schema concerns every document. */
 export const selects = (selection: Selection, { namespace, operation, bucket }: StoredEvent): boolean =>
-  (!selection.partition || !(operation & DOCUMENT_OPERATIONS) || holdsBucket(selection.partition, bucket)) &&
+  (!(operation & DOCUMENT_OPERATIONS) || wantsBucket(selection, bucket)) &&
   (selection.operationsOf(namespace) & operation) !== 0;

@@ -2,7 +2,7 @@ import { TAIL_BYTES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { imageLengthOf, lengthOf, type StoredEvent } from './event.js';
+import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
 import { EventList } from './event-list.js';
 import { type Page, type Selection, selects } from './selection.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -48,7 +48,7 @@ export class LiveTail {
     chunk.events.push(event);
     if (!chunk.byNamespace.has(event.namespace)) chunk.byNamespace.set(event.namespace, new EventList());
     chunk.byNamespace.get(event.namespace)?.events.push(event);
-    chunk.bytes += EVENT_OVERHEAD_BYTES + lengthOf(event) + imageLengthOf(event);
+    chunk.bytes += EVENT_OVERHEAD_BYTES + lengthOf(event) + imageLengthOf(event) + originLengthOf(event);
   }
 
   /** Closes the open chunk, which must be in a segment by now, and lets go of the oldest. */

@@ -1,5 +1,6 @@
 import { STORE_FORMAT } from '../store/database.js';
 import { Store } from '../store/store.js';
+import { addBlockFilters } from './block-filters.js';
 import { rebuildCollatedIndexes } from './collated-indexes.js';
 
 /**
@@ -11,9 +12,7 @@ import { rebuildCollatedIndexes } from './collated-indexes.js';
 export type Migration = (store: Store) => void;
 
 /** The migrations that lead to each format from the one before it, in the order in which they run. */
-const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([
-  [2, [rebuildCollatedIndexes]],
-]);
+const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([[2, [addBlockFilters, rebuildCollatedIndexes]]]);
 
 /** Opens a node's store, and migrates it if an earlier release wrote it. One of a later release is refused untouched. */
 export function openStore(directory: string): Store {

@@ -14,6 +14,17 @@ export const PAGE_BYTES = 8192;
 /** Where SQLite's header has `user_version`. */
 const FORMAT_AT = 60;
 
+/** With a rowid, so that a search steps over no key filter that it does not test. */
+export const BLOCKS_SCHEMA = `
+  CREATE TABLE blocks (
+    namespace TEXT, through INTEGER, throughIndex INTEGER, operations INTEGER, segment INTEGER,
+    bytes INTEGER, imageBytes INTEGER, start INTEGER, length INTEGER, sum INTEGER,
+    imageStart INTEGER, imageLength INTEGER, imageSum INTEGER, keyFilter BLOB
+  ) STRICT;
+  CREATE UNIQUE INDEX blocks_by_namespace ON blocks (namespace, through, throughIndex);
+  CREATE INDEX blocks_by_time ON blocks (through, throughIndex, operations);
+`;
+
 const SCHEMA = `
   CREATE TABLE state (kind TEXT, key ANY, value BLOB NOT NULL, UNIQUE (kind, key)) STRICT;
   CREATE TABLE ticks (elapsed INTEGER PRIMARY KEY, time INTEGER NOT NULL UNIQUE) STRICT;
@@ -21,13 +32,7 @@ const SCHEMA = `
   CREATE TABLE documents (space INTEGER, key TEXT, time INTEGER, value BLOB, UNIQUE (space, key)) STRICT;
   CREATE TABLE entries (space INTEGER, key TEXT, time INTEGER, value TEXT, PRIMARY KEY (space, key))
     STRICT, WITHOUT ROWID;
-  CREATE TABLE blocks (
-    namespace TEXT, through INTEGER, throughIndex INTEGER, operations INTEGER, segment INTEGER,
-    bytes INTEGER, imageBytes INTEGER, start INTEGER, length INTEGER, sum INTEGER,
-    imageStart INTEGER, imageLength INTEGER, imageSum INTEGER,
-    PRIMARY KEY (namespace, through, throughIndex)
-  ) STRICT, WITHOUT ROWID;
-  CREATE INDEX blocks_by_time ON blocks (through, throughIndex, operations);
+  ${BLOCKS_SCHEMA}
   PRAGMA user_version = ${STORE_FORMAT};
 `;
 
