@@ -40,6 +40,6 @@ test('a stream of a few documents finds all their events on disk, by any form of
     expect(expected.length).toBeGreaterThan(1);
     expect(tokensOf(await replay(client, client, { resumeAfter }, [{ $match }]))).toBe(tokensOf(expected));
   }
-  const own = await replay(client, orders, { resumeAfter }, [{ $match: { 'documentKey._id': 5900 } }]);
-  expect(own.map(({ operationType }) => operationType)).toEqual(['insert', 'update']);
+  const own = await replay(client, orders, { resumeAfter }, [{ $match: cases[4][0] }]);
+  expect(own.map(({ operationType }) => operationType)).toEqual(['insert', 'update', 'drop', 'invalidate']);
 });

@@ -24,6 +24,7 @@ export const bucketOfHash = (hash: number): number => hash >>> (32 - BUCKET_BITS
 export const bucketOf = (key: Key): number => bucketOfHash(documentHashOf(key));
 
 /** Partitions are runs of buckets, so partition `i` of `n` is exactly partitions `2i` and `2i + 1` of `2n`. */
-export const holdsBucket = ({ index, of }: Partition, bucket: number): boolean => (bucket * of) >>> BUCKET_BITS === index;
+export const holdsBucket = ({ index, of }: Partition, bucket: number): boolean =>
+  (bucket * of) >>> BUCKET_BITS === index;
 
 export const describePartition = ({ index, of }: Partition): string => `${index}/${of}`;

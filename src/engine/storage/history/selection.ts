@@ -26,7 +26,8 @@ export interface Page {
 }
 
 const wantsBucket = ({ partition, keyHashes }: Selection, bucket: number): boolean =>
-  (!partition || holdsBucket(partition, bucket)) && (!keyHashes || keyHashes.some((hash) => bucketOfHash(hash) === bucket));
+  (!partition || holdsBucket(partition, bucket)) &&
+  (!keyHashes || keyHashes.some((hash) => bucketOfHash(hash) === bucket));
 
 /** A change of schema concerns every document. */
 export const selects = (selection: Selection, { namespace, operation, bucket }: StoredEvent): boolean =>

@@ -12,7 +12,9 @@ import { rebuildCollatedIndexes } from './collated-indexes.js';
 export type Migration = (store: Store) => void;
 
 /** The migrations that lead to each format from the one before it, in the order in which they run. */
-const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([[2, [addBlockFilters, rebuildCollatedIndexes]]]);
+const MIGRATIONS_TO: ReadonlyMap<number, readonly Migration[]> = new Map<number, Migration[]>([
+  [2, [addBlockFilters, rebuildCollatedIndexes]],
+]);
 
 /** Opens a node's store, and migrates it if an earlier release wrote it. One of a later release is refused untouched. */
 export function openStore(directory: string): Store {
