@@ -4,6 +4,7 @@ import { completeUri, LOGIN_FLAGS } from './access/login.js';
 import { Admin } from './admin/admin.js';
 import { connect, DEFAULT_URI, hangUp } from './client/connection.js';
 import { EXIT, Failure, toFailure } from './failure.js';
+import { type Word, withConnection } from './help/hints.js';
 import { flagSuggestions } from './help/nearest.js';
 import { type Columns, formatResult, tabbedLines } from './output/result.js';
 import { flush, paint, printableLines } from './output/terminal.js';
@@ -14,6 +15,9 @@ import { flush, paint, printableLines } from './output/terminal.js';
  * Help imports every command, so a command imports what is heavy (the driver, ink, the daemon) only in `run`.
  */
 export abstract class BaseCommand extends Command {
+  /** What the user typed, from which hints are made. Only a command that talks to a cluster fills it in. */
+  protected words: Word[] = [];
+
   protected override async init(): Promise<void> {
     await super.init();
     // Under `2>&1 | head`, stderr closes early too.
@@ -22,13 +26,17 @@ export abstract class BaseCommand extends Command {
 
   /** Progress and explanations. They go to stderr, under `--json` too. */
   note(message: string): void {
-    process.stderr.write(`${printableLines(message)}\n`);
+    process.stderr.write(`${this.#forReading(message)}\n`);
   }
 
   override warn(input: Error | string): Error | string {
     const message = typeof input === 'string' ? input : input.message;
-    process.stderr.write(`${paint(process.stderr, 'yellow', 'Warning:')} ${printableLines(message)}\n`);
+    process.stderr.write(`${paint(process.stderr, 'yellow', 'Warning:')} ${this.#forReading(message)}\n`);
     return input;
+  }
+
+  #forReading(message: string): string {
+    return printableLines(withConnection(message, this.words));
   }
 
   /** Asks on a terminal. A script cannot be asked, so it must have passed `--yes`. */
@@ -44,7 +52,7 @@ export abstract class BaseCommand extends Command {
     if (error instanceof Errors.ExitError) throw error;
     const { reason, message, hint } = toFailure(error);
     const label = reason === 'interrupted' ? '' : `${paint(process.stderr, 'red', 'Error:')} `;
-    process.stderr.write(`${label}${printableLines(message)}\n`);
+    process.stderr.write(`${label}${this.#forReading(message)}\n`);
     for (const advice of [hint, ...flagSuggestions(error)]) if (advice) this.note(advice);
     this.debug(error);
     // An interrupted command must not wait on a reader that has stopped reading.
@@ -79,6 +87,10 @@ export abstract class ClientCommand extends BaseCommand {
   ): Promise<Interfaces.ParserOutput<F, B, A>> {
     const parsed = await super.parse(options, argv);
     const flags: FlagValues = parsed.flags;
+    this.words = parsed.raw.map((token) => {
+      if (token.type === 'arg') return { value: token.input };
+      return { flag: token.flag, value: typeof flags[token.flag] === 'boolean' ? undefined : token.input };
+    });
     if (!flags['data-dir']) flags.uri = await completeUri(flags);
     return parsed;
   }

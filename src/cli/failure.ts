@@ -33,6 +33,7 @@ export const SERVER_CODE = {
   InvalidPipelineOperator: 168,
   SnapshotTooOld: 239,
   InvalidResumeToken: 260,
+  ChangeStreamFatalError: 280,
   ChangeStreamHistoryLost: 286,
   DuplicateKey: 11000,
   UnknownPipelineStage: 40324,

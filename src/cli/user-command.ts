@@ -6,6 +6,7 @@ import { formatRole } from './access/roles.js';
 import { type UserInfo, Users } from './access/users.js';
 import { ClientCommand } from './base-command.js';
 import { Failure } from './failure.js';
+import { shellWord } from './help/hints.js';
 import { readTextFile } from './input/text-file.js';
 import { printable } from './output/terminal.js';
 
@@ -69,5 +70,9 @@ export abstract class UserCommand extends ClientCommand {
 async function ownerUriIn(dataDir: string): Promise<string> {
   const uri = await readTextFile(join(dataDir, OWNER_URI_FILE));
   if (uri) return uri.trim();
-  throw new Failure('unreachable', `No node is running on ${dataDir}.`, 'Start one with `tesela start --data-dir`.');
+  throw new Failure(
+    'unreachable',
+    `No node is running on ${dataDir}.`,
+    `Start one with \`tesela start --data-dir ${shellWord(dataDir)}\`.`,
+  );
 }

@@ -1,6 +1,7 @@
 import { ClientCommand } from '../cli/base-command.js';
 import { scopeArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
+import { CommandLine } from '../cli/watch/command-line.js';
 import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
 
 export default class WatchCommand extends ClientCommand {
@@ -8,7 +9,7 @@ export default class WatchCommand extends ClientCommand {
   static override description =
     `Events come in commit order. A terminal shows each as a diff. A pipe, or --json, gets one event a line, in Extended JSON that loses no type or digit.
 
-The position is saved as events are written, so --resume-after continues where the last watch of the same namespace stopped. If its node restarts or fails, the watch carries on there or on another host of the URI.`;
+--exec and --to deliver the events instead, in batches that are tried until they are confirmed, and continue where they stopped when they are run again. A watch that prints does so with --resume-after. If its node restarts or fails, the watch carries on there or on another host of the URI.`;
   static override usage = 'watch [NAMESPACE] [FLAGS]';
   static override examples = [
     { description: 'Follow a collection from now:', command: '<%= config.bin %> watch shop.orders' },
@@ -23,7 +24,15 @@ The position is saved as events are written, so --resume-after continues where t
     },
     {
       description: 'Feed a program, with a command line that is safe to run again:',
-      command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json | ./indexer',
+      command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json --exec ./indexer',
+    },
+    {
+      description: 'Send signed webhooks. A second copy of the line stands by, and takes over when the first goes:',
+      command: '<%= config.bin %> watch shop --consumer hooks --to https://example.com/hook --secret-file hook.secret',
+    },
+    {
+      description: 'Keep a table in PostgreSQL for each collection, exactly in step:',
+      command: '<%= config.bin %> watch shop --snapshot --to postgres://app@localhost/reports',
     },
     {
       description: 'Keep each event in a file exactly once, however often this is killed and run again:',
@@ -31,7 +40,7 @@ The position is saved as events are written, so --resume-after continues where t
     },
     {
       description: 'Copy a collection and then follow it, as one of four workers whose positions the cluster keeps:',
-      command: '<%= config.bin %> watch shop.orders --snapshot --partition 0/4 --consumer indexer-0 | ./indexer',
+      command: '<%= config.bin %> watch shop.orders --snapshot --partition 0/4 --consumer indexer-0 --exec ./indexer',
     },
   ];
   static override args = {
@@ -42,15 +51,19 @@ The position is saved as events are written, so --resume-after continues where t
   async run(): Promise<void> {
     const { args, flags } = await this.parse(WatchCommand, fillBareFlags(this.argv));
     const interruption = interruptionBySignal();
-    const { Watch } = await import('../cli/watch/watch.js');
-    await new Watch({
+    const line = new CommandLine(this.words, flags);
+    if (flags.to?.isExposed) process.title = line.text;
+    const isPrinting = !flags.output && !flags.exec && !flags.to;
+    const { watch } = await import('../cli/watch/watch.js');
+    await watch({
       scope: args.namespace ?? {},
       flags,
+      line,
       dataDir: this.config.dataDir,
-      isForReading: process.stdout.isTTY && !this.jsonEnabled(),
+      isForReading: isPrinting && process.stdout.isTTY && !this.jsonEnabled(),
       interruption,
       note: (message) => this.note(message),
       warn: (message) => this.warn(message),
-    }).run();
+    });
   }
 }

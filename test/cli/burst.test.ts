@@ -1,7 +1,7 @@
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
+import { BurstFolder } from '../../src/cli/delivery/destinations/terminal/bursts.js';
 import { tokenPrefix } from '../../src/cli/events/token.js';
-import { BurstFolder } from '../../src/cli/watch/terminal/bursts.js';
 
 const LIVE_FROM = tokenPrefix(100);
 

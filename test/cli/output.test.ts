@@ -12,7 +12,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Db } from 'mongodb';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { readEnding } from '../../src/cli/watch/files/event-lines.js';
+import { readEnding } from '../../src/cli/delivery/destinations/file/event-lines.js';
 import { TestNode } from '../support/node.js';
 import { eventsIn, keysOf, User } from './run.js';
 

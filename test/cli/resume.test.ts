@@ -75,17 +75,18 @@ test('a token is taken in place, after = and from a file', async () => {
 test('the same command line with --checkpoint starts a job and restarts it', async () => {
   const user = new User(node.uri);
   await insert('job', 1, 2);
-  const job = () => user.events('shop.job', '--from-oldest', '--checkpoint', 'state/job.json', '--limit', '1');
+  const job = () =>
+    user.events('shop.job', '--from-oldest', '--trust-pipe', '--checkpoint', 'state/job.json', '--limit', '1');
   expect([keysOf(await job()), keysOf(await job())]).toEqual([[1], [2]]);
 
-  const other = await user.run('watch', 'shop.other', '--checkpoint', 'state/job.json');
+  const other = await user.run('watch', 'shop.other', '--trust-pipe', '--checkpoint', 'state/job.json');
   expect([other.code, other.stderr]).toEqual([2, expect.stringContaining('a watch of shop.job')]);
 });
 
 test('an idle watch keeps its position fresh', async () => {
   const user = new User(node.uri);
   const path = join(user.home, 'idle.json');
-  await user.watch('shop.quiet', '--checkpoint', path);
+  await user.watch('shop.quiet', '--trust-pipe', '--checkpoint', path);
   const first = tokenIn(path);
   await expect.poll(() => tokenIn(path) > first).toBe(true);
 });
@@ -108,7 +109,7 @@ test.runIf(existsSync('/dev/full'))('a full disk is a failure, and the events ar
   const user = new User(node.uri);
   await insert('full', 1);
   const { code, stderr } = await user.shell('tesela watch shop.full --from-oldest > /dev/full').ended;
-  expect([code, stderr]).toEqual([1, expect.stringContaining('Cannot write the events: ENOSPC')]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('Cannot write to standard output: ENOSPC')]);
   expect(keysOf(await user.events('shop.full', '--resume-after', '--limit', '1'))).toEqual([1]);
 });
 
@@ -120,7 +121,7 @@ test.each([
   const user = new User(node.uri);
   const path = join(user.home, 'file');
   writeFileSync(path, content);
-  expect((await user.run('watch', 'shop.orders', '--checkpoint', path)).stderr).toMatch(message);
+  expect((await user.run('watch', 'shop.orders', '--trust-pipe', '--checkpoint', path)).stderr).toMatch(message);
   expect(readFileSync(path, 'utf8')).toBe(content);
 });
 

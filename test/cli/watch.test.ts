@@ -118,12 +118,14 @@ describe('choosing events', () => {
     }
   });
 
-  test('without images, --match looks updates up and says that it misses deletes', async () => {
+  test('without images, --match refuses, unless it is told to look updates up', async () => {
     const user = new User(node.uri);
     await makeChanges(shop.collection('plain'));
     await shop.collection('plain').deleteOne({ _id: 2 });
 
-    const byField = await user.run('watch', 'shop.plain', ...ALL, '--match', '{status: "paid"}');
+    const refused = await user.run('watch', 'shop.plain', ...ALL, '--match', '{status: "paid"}');
+    expect(refused).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining('config set images on') });
+    const byField = await user.shell(/miss deletes, run `(.*)`/.exec(refused.stderr)[1]).ended;
     expect(summaryOf(eventsIn(byField.stdout))).toEqual(['update 1', 'update 1']);
     expect(byField.stderr).toMatch(/misses any delete.*\n.*changeStreamPreAndPostImages/);
 
@@ -189,7 +191,7 @@ describe('choosing events', () => {
     [['--resume-after', '826B37819D000000022B0429296E1404'], /Bad resume token/],
     [['--pipeline', '[{"": {}}]'], /single quotes/],
     [['--resume-after', ''], /neither a resume token nor a file/],
-    [['--resume-after', '--since', '1m'], /cannot also be provided/],
+    [['--resume-after', '--since', '1m'], /--since cannot also be provided/],
     [['--snapshot', '--since', '1m'], /cannot also be provided/],
   ])('%j is bad usage, reported on stderr', async (flags, message) => {
     const result = await new User(node.uri).run('watch', 'shop.orders', '--json', ...flags);

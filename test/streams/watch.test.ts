@@ -15,10 +15,18 @@ async function filled(count, text = '') {
 
 test('a snapshot continues from its checkpoint, and --until waits for its end', async () => {
   const { items, user, name } = await filled(5);
-  const job = [name, '--snapshot', '--checkpoint', 'job.json'];
+  const job = [name, '--snapshot', '--trust-pipe', '--checkpoint', 'job.json'];
   expect(brief(await user.events(...job, '--limit', '2'))).toEqual(['copy 0', 'copy 1']);
   expect(await user.json('token', 'inspect', 'job.json')).toMatchObject({ copied: 2, resumes: true });
-  const { stdout, stderr } = await user.run('watch', name, '--checkpoint', 'job.json', '--until', 'now');
+  const { stdout, stderr } = await user.run(
+    'watch',
+    name,
+    '--trust-pipe',
+    '--checkpoint',
+    'job.json',
+    '--until',
+    'now',
+  );
   expect(brief(eventsIn(stdout))).toEqual(['copy 2', 'copy 3', 'copy 4']);
   expect(stderr).toMatch(/The snapshot is complete/);
 
@@ -29,7 +37,7 @@ test('a snapshot continues from its checkpoint, and --until waits for its end', 
 
 test('a consumer continues on another machine, and a file is not left with a gap', async () => {
   const { items, user, name } = await filled(3);
-  const consumer = [name, '--snapshot', '--consumer', 'roaming'];
+  const consumer = [name, '--snapshot', '--consumer', 'roaming', '--trust-pipe'];
   await user.events(...consumer, '--limit', '1', '--output', 'first.jsonl');
   await items.insertOne({ _id: 3 });
   expect(keysOf(await new User(shared.node.uri).events(...consumer, '--until', 'now'))).toEqual([1, 2, 3]);
@@ -69,9 +77,9 @@ test('a watch needs no right but that to its stream', async () => {
   await admin.command({ createRole: 'follower', privileges, roles: [] });
   await admin.command({ createUser: 'job', pwd: 'a-long-password', roles: ['follower', 'userAdminAnyDatabase'] });
   const user = new User(node.uri.replace('//', '//job:a-long-password@'));
-  expect(brief(await user.events('shop.items', '--snapshot', '--consumer', 'job', '--until', 'now'))).toEqual([
-    'copy 1',
-  ]);
+  expect(
+    brief(await user.events('shop.items', '--snapshot', '--consumer', 'job', '--trust-pipe', '--until', 'now')),
+  ).toEqual(['copy 1']);
   expect(brief(await user.events('shop.items', '--from-oldest', '--until', 'now'))).toEqual(['insert 1']);
   expect(await user.run('watch', 'shop')).toMatchObject({ code: 6 });
 });

@@ -45,7 +45,7 @@ const SCALAR_BYTES_MAX = 128;
  * An int32, and a double with a fraction, are plain numbers, since every reader gives those their type back. The
  * other numbers are wrapped. Whatever a terminal would obey is escaped.
  */
-class JsonWriter {
+export class JsonWriter {
   #out: Buffer;
   #target: DataView;
   #source: DataView = viewOf(Buffer.alloc(0));
@@ -66,6 +66,22 @@ class JsonWriter {
     this.#source = viewOf(bytes);
     this.#value(bytes, type, 0);
     this.#ascii(ending);
+  }
+
+  /** Writes a few ASCII characters between values. */
+  punctuate(text: string): void {
+    this.#reserve(0);
+    this.#ascii(text);
+  }
+
+  /** Writes a value after its length as a big-endian int32, which counts the ASCII prefix that comes between them. */
+  writeSized(type: number, bytes: Buffer, prefix = ''): void {
+    this.#reserve(0);
+    const start = this.#length;
+    this.#length += 4;
+    this.punctuate(prefix);
+    this.write(type, bytes);
+    this.#target.setInt32(start, this.#length - start - 4);
   }
 
   /** Returns the offset past the value. */
@@ -304,6 +320,17 @@ class JsonWriter {
 export function toJsonLines(documents: readonly Buffer[]): Buffer {
   const writer = new JsonWriter(2 * documents.reduce((bytes, document) => bytes + document.length, 0));
   for (const document of documents) writer.write(Type.object, document, '\n');
+  return writer.written;
+}
+
+/** One JSON array of the documents. */
+export function toJsonArray(documents: readonly Buffer[]): Buffer {
+  const writer = new JsonWriter(2 * documents.reduce((bytes, document) => bytes + document.length, 0));
+  writer.punctuate('[');
+  for (const [at, document] of documents.entries()) {
+    writer.write(Type.object, document, at < documents.length - 1 ? ',' : '');
+  }
+  writer.punctuate(']');
   return writer.written;
 }
 

@@ -1,8 +1,8 @@
 import { operationOf, tokenOf, wallMsOf } from '../events/event.js';
 import type { Moment } from '../events/moment.js';
 import { type Token, tokenPrefix } from '../events/token.js';
+import { copiedAt } from '../events/token-parts.js';
 import type { Batch } from './cursor.js';
-import { copiedAt } from './features/stage.js';
 
 /** The tokens that begin with `prefix` are the last inside, unless their wall time is past `wallMs`. */
 interface End {
@@ -20,7 +20,7 @@ function toEnd(until: Moment | Token): End {
 }
 
 /** The part of a batch that is to be printed. */
-export interface Portion {
+interface Cut {
   readonly events: Buffer[];
   readonly position: Token;
   /** Why nothing follows it, if nothing does. */
@@ -44,7 +44,7 @@ export class Bounds {
   }
 
   /** @param before The position in front of this batch. */
-  cut(batch: Batch, before: Token): Portion {
+  cut(batch: Batch, before: Token): Cut {
     const candidates = this.#withoutEarly(batch.events);
     const reachesEnd = this.#end !== undefined && batch.position >= this.#end.prefix;
     const beyond = reachesEnd ? candidates.findIndex((event) => this.#isBeyond(event)) : -1;

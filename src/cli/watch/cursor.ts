@@ -27,6 +27,7 @@ const REPLY_OPTIONS = { fieldsAsRaw: { nextBatch: true }, promoteLongs: false, i
 async function originOf(start: Start, { client }: Link): Promise<Document> {
   switch (start.kind) {
     case 'now':
+    case 'consumer':
       return {};
     case 'oldest':
       return { startAtOperationTime: (await historyWindow(new Admin(client))).oldestTime };
@@ -87,6 +88,10 @@ export class Cursor {
     const command: Document = { getMore: this.#id, collection: this.#collection, batchSize, maxTimeMS: AWAIT_MS };
     const { cursor } = (await this.#database.command(command, { ...REPLY_OPTIONS, session: this.#session })) as Reply;
     return { events: cursor.nextBatch, position: cursor.postBatchResumeToken._data, isLast: cursor.id.isZero() };
+  }
+
+  async sendHeartbeat(): Promise<void> {
+    await this.#database.command({ teselaHeartbeat: this.#id });
   }
 
   async kill(): Promise<void> {

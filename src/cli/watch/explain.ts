@@ -1,38 +1,45 @@
 import { unreachable } from '../client/connection.js';
+import { Displaced } from '../delivery/destination.js';
 import { TOKEN_HINT } from '../events/token.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
-import { describeScope, namespaceOf, type Scope } from '../input/namespace.js';
-import type { WatchFlags } from './flags.js';
-import { imagesRecipe } from './request.js';
+import { shellWord } from '../help/hints.js';
+import { describeScope } from '../input/namespace.js';
+import { isToDatabase, type Job } from './job.js';
+import { IMAGES_HINT } from './request.js';
 
-/** The command line that continues from the position that this watch saves. */
-export function resumeCommand(scope: Scope, flags: WatchFlags, flag: string): string {
-  const { checkpoint, output, consumer, partition, snapshot } = flags;
-  const kept = [
-    snapshot && '--snapshot',
-    partition && `--partition ${partition.index}/${partition.of}`,
-    consumer && `--consumer ${consumer}`,
-    checkpoint && `--checkpoint ${checkpoint}`,
-    output && `--output ${output}`,
-  ];
-  return `\`${['tesela watch', namespaceOf(scope), ...kept, flag].filter(Boolean).join(' ')}\``;
-}
-
-function startAfresh({ checkpoint, output, consumer }: WatchFlags): string {
-  if (consumer && !checkpoint && !output) return `Run \`tesela consumer drop ${consumer}\`, then start`;
-  if (output) return `Move ${output} away, then start`;
-  return checkpoint ? `Delete ${checkpoint}, then start` : 'Start';
-}
-
-export const invalidated = (scope: Scope, flags: WatchFlags): Failure =>
+export const invalidated = ({ scope, line }: Job): Failure =>
   new Failure(
     'invalidated',
     `The stream was invalidated: ${describeScope(scope)} was dropped or renamed.`,
-    `To follow whatever takes that name next, run ${resumeCommand(scope, flags, '--start-after')}.`,
+    `To follow whatever takes that name next, run ${line.startingWith({ flag: 'start-after' })}.`,
   );
 
-/** Adds what a user of this command can do about a node's refusal. */
-export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
+export const overtaken = ({ flags }: Job): Displaced =>
+  new Displaced(
+    `Another reader has taken over the consumer ${flags.consumer}, or it has been moved.`,
+    'Give each job a consumer of its own. With no file and no token, a watch goes on from where the consumer is.',
+  );
+
+/** How to give up a position from which the stream cannot go on. */
+function startAfresh({ flags, line }: Job, defaultPath: string | undefined): string {
+  const { checkpoint, output, consumer } = flags;
+  const file = checkpoint ?? (consumer ? undefined : defaultPath);
+  const steps = [
+    consumer && `run \`tesela consumer drop ${shellWord(consumer)}\``,
+    output ? `run \`mv ${shellWord(output)} ${shellWord(`${output}.old`)}\`` : file && `run \`rm ${shellWord(file)}\``,
+    isToDatabase(flags) && 'delete the copy and its stored position from the destination',
+    `run ${line.startingWith({ flag: 'snapshot' })}`,
+  ];
+  return `To begin anew from the documents as they are, ${steps.filter(Boolean).join(', then ')}.`;
+}
+
+/**
+ * Adds what a user of this command can do about a node's refusal.
+ *
+ * @param defaultPath The file that the watch continues from without being asked to, if it has one.
+ */
+export function explain(error: Error, job: Job, defaultPath?: string): Error {
+  const { flags, line } = job;
   if (error instanceof Failure) return error;
   if (isUnavailable(error)) return unreachable(flags.uri, error);
   switch (serverCodeOf(error)) {
@@ -40,16 +47,21 @@ export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
       return new Failure(
         'historyLost',
         error.message,
-        `Those changes are gone. ${startAfresh(flags)} anew with --snapshot, or from what is left with --from-oldest, and keep more with \`tesela config set history-retention\`.`,
+        `Those changes are gone. ${startAfresh(job, defaultPath)}\n` +
+          'To keep more from now on, raise the retention, as in `tesela config set history-retention 7d`.',
       );
-    case SERVER_CODE.InvalidResumeToken:
-      return new Failure('invalidated', error.message, 'Use --start-after to continue past the drop or rename.');
+    case SERVER_CODE.ChangeStreamFatalError: {
+      const seek = `\`tesela consumer seek ${shellWord(flags.consumer ?? '')} --to stored\``;
+      const acceptance = /are now undone/.test(error.message) ? `\nTo go on from its position, run ${seek}.` : '';
+      return new Failure('failed', error.message, startAfresh(job, defaultPath) + acceptance);
+    }
+    case SERVER_CODE.InvalidResumeToken: {
+      const token = flags['resume-after'] === 'saved' ? undefined : flags['resume-after'];
+      const command = line.startingWith({ flag: 'start-after', value: token });
+      return new Failure('invalidated', error.message, `To continue past the drop or rename, run ${command}.`);
+    }
     case SERVER_CODE.ConsumerOvertaken:
-      return new Failure(
-        'failed',
-        `Another reader has taken over the consumer ${flags.consumer}.`,
-        'Give each job a consumer of its own. With no file and no token, a watch goes on from where that reader is.',
-      );
+      return overtaken(job);
     case SERVER_CODE.NoSuchKey:
       return new Failure(
         'failed',
@@ -65,12 +77,12 @@ export function explain(error: Error, scope: Scope, flags: WatchFlags): Error {
     case SERVER_CODE.InvalidPipelineOperator:
     case SERVER_CODE.UnknownPipelineStage:
       return new Failure('usage', error.message, /resume token/i.test(error.message) ? TOKEN_HINT : undefined);
-    case SERVER_CODE.NoMatchingDocument:
-      return new Failure(
-        'failed',
-        error.message,
-        `That image has expired, or was never kept. Go on without it with --full-document updateLookup --before whenAvailable.\nTo keep images: ${imagesRecipe(scope)}`,
-      );
+    case SERVER_CODE.NoMatchingDocument: {
+      const before = flags.before ? [{ flag: 'before', value: 'whenAvailable' }] : [];
+      const command = line.adding({ flag: 'full-document', value: 'updateLookup' }, ...before);
+      const hint = `That image has expired, or was never kept. To do without images, run ${command}.\n${IMAGES_HINT}`;
+      return new Failure('failed', error.message, hint);
+    }
     default:
       return error;
   }

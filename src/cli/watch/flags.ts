@@ -6,7 +6,8 @@ import { findToken, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { durationFlag } from '../input/flags.js';
 import { unquote } from '../units.js';
-import { readToken } from './files/position-file.js';
+import { readToken } from './position-file.js';
+import { parseTarget, type Target } from './target.js';
 
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
@@ -18,7 +19,7 @@ const IMAGE_MODES = ['whenAvailable', 'required'];
 const FULL_DOCUMENT_MODES = ['updateLookup', ...IMAGE_MODES];
 
 /** Stands for the value of a bare `--resume-after`. No argument can hold it, and an empty one must stay an error. */
-const BARE = '\0';
+export const BARE = '\0';
 
 const spelledAs = (text: string, names: string[]): string | undefined =>
   names.find((name) => name.toLowerCase() === unquote(text).toLowerCase());
@@ -27,6 +28,12 @@ function oneOf(text: string, names: string[]): string {
   const name = spelledAs(text, names);
   if (!name) throw new Failure('usage', `"${text}" is not one of ${names.join(', ')}.`);
   return name;
+}
+
+/** An unset shell variable must not stand for a flag that was left out. */
+function nonBlank(text: string, what: string): string {
+  if (!text.trim()) throw new Failure('usage', `The ${what} is empty.`);
+  return text;
 }
 
 const resumeFlag = Flags.custom<Token | 'saved'>({
@@ -38,10 +45,7 @@ const resumeFlag = Flags.custom<Token | 'saved'>({
 const fileFlag = Flags.custom<string>({
   helpValue: 'FILE',
   helpGroup: 'POSITION',
-  async parse(text) {
-    if (!text.trim()) throw new Failure('usage', 'The name of the file is empty.');
-    return text;
-  },
+  parse: async (text) => nonBlank(text, 'name of the file'),
 });
 
 const untilFlag = Flags.custom<Moment | Token | 'now'>({
@@ -70,37 +74,78 @@ const filters = () => import('../input/json.js');
 
 export const WATCH_FLAGS = {
   'resume-after': resumeFlag({
-    summary: 'Continue after a token, or after the one in a file. With no value, where the last watch stopped.',
-    exclusive: ['start-after', 'since', 'from-oldest'],
+    summary: 'Continue after a token, or after the one in a file. With no value, where the same watch last stopped.',
   }),
   'start-after': resumeFlag({
     summary: 'As --resume-after, and also continues past a drop or a rename.',
-    exclusive: ['since', 'from-oldest'],
   }),
   since: Flags.custom<Moment>({ parse: async (text) => parseMoment(text, Date.now()) })({
     summary: 'Start this long ago (10m), or at a time (2026-03-01T09:30Z).',
     helpValue: 'TIME',
     helpGroup: 'POSITION',
-    exclusive: ['from-oldest'],
   }),
   'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
   snapshot: Flags.boolean({
     summary: 'Start with the existing documents, as inserts. A watch that continues from a position makes no new one.',
     helpGroup: 'POSITION',
-    exclusive: ['since', 'from-oldest'],
   }),
   consumer: Flags.string({
     summary: 'Have the cluster keep the position under this name and hold history for it, and continue from there.',
     helpValue: 'NAME',
     helpGroup: 'POSITION',
-    parse: async (text) => text.trim(),
+    parse: async (text) => nonBlank(text, 'name').trim(),
   }),
   checkpoint: fileFlag({
     summary: 'Keep the position in this file, and continue from it if it holds one.',
   }),
+  'trust-pipe': Flags.boolean({
+    summary: 'Allow --checkpoint or --consumer into a pipe, where an event counts as handled once it is written.',
+    helpGroup: 'POSITION',
+  }),
   output: fileFlag({
+    helpGroup: 'DELIVERY',
     summary: 'Append each event to this file exactly once, continuing after its last line.',
-    exclusive: ['checkpoint'],
+  }),
+  exec: Flags.string({
+    summary:
+      'Run this shell command for each batch, with the events as JSON lines on its input. Exit 0 moves the position.',
+    helpValue: 'COMMAND',
+    helpGroup: 'DELIVERY',
+    parse: async (text) => nonBlank(text, 'command'),
+  }),
+  to: Flags.custom<Target>({ parse: parseTarget })({
+    summary:
+      'POST each batch to an https:// webhook, or keep a postgres:// or mongodb:// database in step. @FILE and env:NAME read the URL from there.',
+    helpValue: 'URL',
+    helpGroup: 'DELIVERY',
+  }),
+  'secret-file': fileFlag({
+    summary: "Sign a webhook's requests with the secret in this file, as Standard Webhooks specifies.",
+    helpGroup: 'DELIVERY',
+  }),
+  batch: Flags.integer({
+    summary: 'The most events in a batch: by default 1,000 for a command or a webhook.',
+    helpValue: 'N',
+    helpGroup: 'DELIVERY',
+    min: 1,
+  }),
+  retries: Flags.custom<number>({
+    async parse(text) {
+      if (/^\d+$/.test(text.trim())) return Math.max(1, Number(text));
+      throw new Failure('usage', `"${text}" is not a number of tries.`);
+    },
+  })({
+    summary: 'Give up after this many tries of a batch. By default never, or with --dead-letter after 3 of an event.',
+    helpValue: 'N',
+    helpGroup: 'DELIVERY',
+  }),
+  'dead-letter': fileFlag({
+    summary: 'Append an event that keeps failing to this file, and go on. An outage is waited out.',
+    helpGroup: 'DELIVERY',
+  }),
+  timeout: durationFlag({
+    summary: 'How long one try may take: by default 30s for a webhook, 5m for PostgreSQL, and any time for a command.',
+    helpGroup: 'DELIVERY',
   }),
   until: untilFlag({
     summary: 'Stop at a time: now, this long ago (5m), from now (+5m), a date or a token.',

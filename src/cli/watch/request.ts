@@ -1,10 +1,17 @@
+import { type Fields, isFields } from '../ejson/parse.js';
+import { copiedAt } from '../events/token-parts.js';
+import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';
-import { featuresStages, laterStages } from './features/stage.js';
 import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
+import { isDelivering, isExclusive, isToDatabase, type Job } from './job.js';
 import { includingDeletes, operationsOf, toEventFilter } from './match.js';
 import type { Start } from './start.js';
 
+const FEATURES_STAGE = '$tesela';
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
+
+export const IMAGES_HINT =
+  'To keep images from now on, run `tesela config set images on`, or turn on changeStreamPreAndPostImages with collMod.';
 
 /** What to ask a node for, wherever the stream starts. */
 export interface StreamRequest {
@@ -16,17 +23,41 @@ export interface StreamRequest {
 }
 
 export interface Circumstances {
-  /** Whether the collection keeps pre- and post-images. False for a wider scope, where some may and some may not. */
-  readonly keepsImages: boolean;
+  /** Whether it is known that nothing in the scope keeps pre- and post-images. */
+  readonly lacksImages: boolean;
   /** Whether updates will be shown as a diff, which is better with the pre-image. */
   readonly showsDiffs: boolean;
 }
 
-export const imagesRecipe = ({ collection }: Scope): string =>
-  `db.runCommand({collMod: ${JSON.stringify(collection ?? 'NAME')}, changeStreamPreAndPostImages: {enabled: true}})`;
+/** The stage that the flags ask for, joined with any in `--pipeline`. A snapshot that is resumed needs no flag. */
+function featuresStages({ flags, line }: Job, start: Start): Fields[] {
+  const { snapshot, consumer, partition, pipeline } = flags;
+  const given = pipeline?.[0]?.get(FEATURES_STAGE);
+  const asked = {
+    snapshot: snapshot || ('token' in start && copiedAt(start.token) !== undefined) || undefined,
+    partition,
+    consumer,
+    began: consumer === undefined ? undefined : line.began,
+    exclusive: isExclusive(flags) || undefined,
+    // A database takes each event once, and only its dead letters could come twice.
+    eventIds: isDelivering(flags) ? !isToDatabase(flags) || flags['dead-letter'] !== undefined : undefined,
+  };
+  const features = [...(isFields(given) ? given : []), ...Object.entries(asked)];
+  const defined = new Map(features.filter(([, value]) => value !== undefined));
+  return defined.size > 0 ? [new Map([[FEATURES_STAGE, defined]])] : [];
+}
 
-/** The stages and images that make `--match` see updates and deletes as it sees inserts. */
-function planMatch(flags: WatchFlags, keepsImages: boolean) {
+const laterStages = ({ pipeline = [] }: WatchFlags): Fields[] =>
+  pipeline.filter((stage, at) => !stage.has(SPLIT_STAGE) && !(at === 0 && isFields(stage.get(FEATURES_STAGE))));
+
+/** Whether `--pipeline` may change events, and not only choose among them. */
+export const reshapes = (flags: WatchFlags): boolean => laterStages(flags).some((stage) => !stage.has('$match'));
+
+/**
+ * The stages and images that make `--match` see updates and deletes as it sees inserts. Images are required, so that one
+ * which is missing ends the watch. Only `--full-document` and `--before` settle for less.
+ */
+function planMatch({ scope, flags, line }: Job, lacksImages: boolean) {
   if (!flags.match) return { stages: [], shortfalls: [] };
   const { filter, readsDocument, readsBefore } = toEventFilter(flags.match);
   const wants = (operation: string): boolean =>
@@ -34,11 +65,18 @@ function planMatch(flags: WatchFlags, keepsImages: boolean) {
   const readsUpdated = readsDocument && wants('update');
   const readsDeleted = readsDocument && !readsBefore && wants('delete');
 
-  // With images on they are required, so that one which has expired ends the watch and is not a silent miss.
-  const fullDocument =
-    flags['full-document'] ?? (readsUpdated ? (keepsImages ? 'required' : 'updateLookup') : undefined);
-  const before =
-    flags.before ?? (readsDeleted || readsBefore ? (keepsImages ? 'required' : 'whenAvailable') : undefined);
+  const chosen = flags['full-document'];
+  const fullDocument = chosen ?? (readsUpdated ? 'required' : undefined);
+  const beforeMode = chosen === undefined || chosen === 'required' ? 'required' : 'whenAvailable';
+  const before = flags.before ?? (readsDeleted || readsBefore ? beforeMode : undefined);
+  if (lacksImages && !chosen && (readsUpdated || readsDeleted || readsBefore)) {
+    throw new Failure(
+      'usage',
+      `--match needs images to judge updates and deletes, and ${describeScope(scope)} keeps none.`,
+      `${IMAGES_HINT}\nTo judge an update by the document as it is now, and miss deletes, run ` +
+        `${line.adding({ flag: 'full-document', value: 'updateLookup' })}.`,
+    );
+  }
 
   const shortfalls: string[] = [];
   if (readsUpdated && fullDocument === 'updateLookup') {
@@ -52,35 +90,45 @@ function planMatch(flags: WatchFlags, keepsImages: boolean) {
   return { stages, fullDocument, before, shortfalls };
 }
 
-export function planRequest(
-  scope: Scope,
-  flags: WatchFlags,
-  start: Start,
-  { keepsImages, showsDiffs }: Circumstances,
-): StreamRequest {
-  const match = planMatch(flags, keepsImages);
-  const lacksImages = scope.collection !== undefined && !keepsImages;
-  const remedy = `${lacksImages ? `${describeScope(scope)} keeps no images. To keep them` : "To keep a collection's images"}: ${imagesRecipe(scope)}`;
+/** A database applies an update's description to its own copy, which would bring back what a pipeline has taken out. */
+function checkReshaping({ flags, line }: Job): void {
+  if (!isToDatabase(flags) || !reshapes(flags) || flags['full-document']) return;
+  throw new Failure(
+    'usage',
+    'A pipeline that changes events must be given whole documents, or updates would get past it.',
+    `Run ${line.adding({ flag: 'full-document', value: 'updateLookup' })}, or with images use --full-document required.`,
+  );
+}
+
+export function planRequest(job: Job, start: Start, { lacksImages, showsDiffs }: Circumstances): StreamRequest {
+  const { scope, flags } = job;
+  checkReshaping(job);
+  const match = planMatch(job, lacksImages);
+  const remedy = `${describeScope(scope)} keeps no images. ${IMAGES_HINT}`;
 
   const warnings: string[] = [];
   if (match.shortfalls.length > 0) {
-    warnings.push(`--match ${match.shortfalls.join(', and ')}.${keepsImages ? '' : `\n${remedy}`}`);
+    warnings.push(`--match ${match.shortfalls.join(', and ')}.${lacksImages ? `\n${remedy}` : ''}`);
   } else if (lacksImages && (flags.before || flags['full-document']?.match(/^(whenAvailable|required)$/))) {
     warnings.push(remedy);
   }
+  if (isToDatabase(flags) && start.kind === 'now' && !flags.snapshot) {
+    warnings.push('Without --snapshot, a document that exists already is copied only when it changes.');
+  }
 
+  const isExpanded = flags.expanded || isToDatabase(flags) || flags.op?.some((op) => EXPANDED_OPERATIONS.includes(op));
   return {
     scope,
     options: {
       fullDocument: flags['full-document'] ?? match.fullDocument,
       fullDocumentBeforeChange: flags.before ?? match.before ?? (showsDiffs ? 'whenAvailable' : undefined),
-      showExpandedEvents: flags.expanded || flags.op?.some((op) => EXPANDED_OPERATIONS.includes(op)) || undefined,
+      showExpandedEvents: isExpanded || undefined,
     },
     stages: [
-      ...featuresStages(flags, start),
+      ...featuresStages(job, start),
       ...(flags.op ? [{ $match: { operationType: { $in: flags.op } } }] : []),
       ...match.stages,
-      ...laterStages(flags).filter((stage) => !stage.has(SPLIT_STAGE)),
+      ...laterStages(flags),
       { [SPLIT_STAGE]: {} },
     ],
     warnings,

@@ -1,62 +1,78 @@
+import { Timestamp } from '../../engine/base/bson/value.js';
+import { fromTimestamp } from '../../engine/base/time/cluster-time.js';
+import type { ConsumerInfo } from '../admin/consumers.js';
 import type { Moment } from '../events/moment.js';
 import { secondsOf, type Token } from '../events/token.js';
+import { copiedAt, isAfter, readSince, withReader } from '../events/token-parts.js';
 import { Failure } from '../failure.js';
-import { describeScope, mongoshHint, type Scope } from '../input/namespace.js';
+import { shellWord } from '../help/hints.js';
+import { describeScope, mongoshHint } from '../input/namespace.js';
 import { formatTime } from '../units.js';
-import { followedBy, isAfter } from './features/stage.js';
-import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './files/position-file.js';
 import type { WatchFlags } from './flags.js';
+import { isDelivering, isToDatabase, type Job } from './job.js';
+import type { Saved } from './positions/saved.js';
 
 export type Start =
   | { kind: 'now' }
   | { kind: 'oldest' }
   | { kind: 'since'; moment: Moment }
-  | { kind: 'resumeAfter' | 'startAfter'; token: Token; source?: string };
+  /** Wherever the consumer is when its stream opens, which was at this token a moment ago. */
+  | { kind: 'consumer'; token: Token }
+  | { kind: 'resumeAfter' | 'startAfter'; token: Token; saved?: Saved };
 
-export const resumesFromSaved = (flags: WatchFlags): boolean =>
-  [flags['resume-after'], flags['start-after']].includes('saved');
-
-/** The file is read even when the watch starts elsewhere, so that one in a newer format is left alone. */
-export async function readSaved(path: string, flags: WatchFlags): Promise<SavedPosition | undefined> {
-  if (flags.checkpoint) return readCheckpoint(path);
-  try {
-    return await readPosition(path);
-  } catch (error) {
-    if (resumesFromSaved(flags) || error instanceof NewerFormat) throw error;
-    return undefined;
-  }
+/**
+ * A saved position wins over the flags, so the same command line both starts a job and restarts it. Only a token wins
+ * over it: a later one, or with `--checkpoint` any.
+ */
+export function chooseStart(job: Job, found: Saved | undefined, consumer: ConsumerInfo | undefined): Start {
+  const { flags } = job;
+  const saved = found && consumer ? unlessSought(found, consumer, flags) : found;
+  const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
+  const resume = flags['start-after'] ?? flags['resume-after'];
+  // A token that a consumer began with has served, and would undo a seek.
+  const given = resume === 'saved' || (!found && consumer?.began === job.line.began) ? undefined : resume;
+  if (saved && !(given && (flags.checkpoint || isAfter(given, saved.token))))
+    return { kind, token: saved.token, saved };
+  if (consumer && !found) checkHeeded(job, given, consumer);
+  if (given && (saved || !found)) return { kind, token: given };
+  if (consumer) return { kind: 'consumer', token: consumer.token };
+  if (resume) throw nothingSaved(job);
+  if (flags.since) return { kind: 'since', moment: flags.since };
+  return { kind: flags['from-oldest'] ? 'oldest' : 'now' };
 }
 
-function nothingSaved(scope: Scope, file: string | undefined): Failure {
-  const place = file ? `in ${file}` : 'on this cluster';
+/** `consumer seek` overrules a position that was saved before it. A file of events takes none of them twice, though. */
+function unlessSought(saved: Saved, { soughtAt, token }: ConsumerInfo, { output }: WatchFlags): Saved | undefined {
+  if (!soughtAt || readSince(saved.token) > fromTimestamp(new Timestamp(soughtAt.t, soughtAt.i))) return saved;
+  return output && isAfter(saved.token, token) ? { ...saved, token: withReader(saved.token, undefined) } : undefined;
+}
+
+/** An existing consumer goes on from its position, so a start that it was not made with would be ignored. */
+function checkHeeded({ flags, line }: Job, given: Token | undefined, { name, token, began }: ConsumerInfo): void {
+  if (line.began === '' || line.began === began || began === null) return;
+  if (given ? !isAfter(token, given) : flags.snapshot && copiedAt(token) !== undefined) return;
+  const flag = given ? 'that earlier token' : flags.snapshot ? '--snapshot' : flags.since ? '--since' : '--from-oldest';
+  const time = flags.since && formatTime(flags.since.seconds);
   const remedy =
-    'Leave the flag out to start from now, or use --since 10m or --from-oldest. Every watch saves its position.';
+    (given ?? time)
+      ? `To move it, run \`tesela consumer seek ${shellWord(name)} --to ${given ?? time}\` first.`
+      : `To begin it anew, run \`tesela consumer drop ${shellWord(name)}\`, and then this command again.`;
+  throw new Failure(
+    'usage',
+    `The consumer ${name} exists and goes on from ${formatTime(secondsOf(token))}, so ${flag} would be ignored.`,
+    `To go on from there, run ${line.withoutStart()}.\n${remedy}`,
+  );
+}
+
+function nothingSaved({ scope, flags, line }: Job): Failure {
+  const file = flags.checkpoint ?? flags.output;
+  const place = file ? `in ${file}` : flags.consumer ? `as the consumer ${flags.consumer}` : 'on this cluster';
+  const remedy = `To start at the oldest change that is kept, run ${line.startingWith({ flag: 'from-oldest' })}.`;
   return new Failure(
     'failed',
     `No position is saved for ${describeScope(scope)} ${place}, so there is nothing to resume.`,
     [remedy, mongoshHint(scope)].join('\n').trim(),
   );
-}
-
-/**
- * A token that is given wins, then the job's file: the same command line both starts a job and restarts it. A token
- * that `--output` has passed does not, since the events after it would be appended twice.
- */
-export function chooseStart(scope: Scope, flags: WatchFlags, saved: SavedPosition | undefined): Start {
-  const file = flags.checkpoint ?? flags.output;
-  if (saved?.namespace !== undefined && saved.namespace !== followedBy(scope, flags)) {
-    const problem = `${file} holds the position of a watch of ${saved.namespace || 'the whole cluster'}.`;
-    throw new Failure('usage', problem, `Give ${followedBy(scope, flags) || describeScope(scope)} a file of its own.`);
-  }
-  const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
-  const resume = flags['start-after'] ?? flags['resume-after'];
-  const isPassed = (token: Token) => flags.output !== undefined && saved !== undefined && saved.token >= token;
-  if (resume && resume !== 'saved' && !isPassed(resume)) return { kind, token: resume };
-  if (saved && file) return { kind, token: saved.token, source: `the position in ${file}` };
-  if (saved && resume) return { kind, token: saved.token, source: 'the saved position' };
-  if (resume) throw nothingSaved(scope, file);
-  if (flags.since) return { kind: 'since', moment: flags.since };
-  return { kind: flags['from-oldest'] ? 'oldest' : 'now' };
 }
 
 /** An end before the start would print nothing, which looks like an answer. */
@@ -73,25 +89,25 @@ export function checkEnd(start: Start, until: WatchFlags['until'], nowMs: number
   );
 }
 
-/** A consumer's stream never starts before its stored position, and a job's file would miss what lies between. */
-export function checkUnbroken(start: Start, position: Token, { consumer, checkpoint, output }: WatchFlags): void {
-  const file = checkpoint ?? output;
-  if (!consumer || !file || !('token' in start) || !isAfter(position, start.token)) return;
-  const problem = `The consumer ${consumer} is ahead of ${file}, which would miss the events between.`;
+/**
+ * A consumer's stream never starts before its stored position, and a file or a database would miss what lies between.
+ * A command or a webhook has had those events, from the copy that was active.
+ */
+export function checkUnbroken(start: Start, position: Token, flags: WatchFlags): void {
+  const saved = 'saved' in start ? start.saved : undefined;
+  if (!flags.consumer || !saved || (isDelivering(flags) && !isToDatabase(flags))) return;
+  if (!isAfter(position, saved.token)) return;
+  const problem = `The consumer ${flags.consumer} is ahead of ${saved.source}, which would miss the events between.`;
   throw new Failure('failed', problem, 'Give this job a consumer of its own.');
 }
 
 export function describeStart(start: Start, { snapshot, consumer }: WatchFlags, position: Token): string {
-  if (consumer && !('token' in start)) return `as the consumer ${consumer}, from ${formatTime(secondsOf(position))}`;
-  switch (start.kind) {
-    case 'now':
-      return snapshot ? 'from a snapshot of its documents' : 'from now';
-    case 'oldest':
-      return 'from the oldest change that is kept';
-    case 'since':
-      return `since ${formatTime(start.moment.seconds)}`;
-    case 'resumeAfter':
-    case 'startAfter':
-      return `after ${start.source ?? 'the token'} (${formatTime(secondsOf(start.token))})`;
+  const time = formatTime(secondsOf(position));
+  if (start.kind === 'resumeAfter' || start.kind === 'startAfter') {
+    return `after ${start.saved?.source ?? 'the token'} (${time})`;
   }
+  if (consumer) return `as the consumer ${consumer}, from ${time}`;
+  if (start.kind === 'since') return `since ${formatTime(start.moment.seconds)}`;
+  if (start.kind === 'oldest') return 'from the oldest change that is kept';
+  return snapshot ? 'from a snapshot of its documents' : 'from now';
 }

@@ -21,12 +21,15 @@ const SILENCE_MS_MAX = 1000;
 const LONE_HOST_SILENCE_MS_MAX = 10_000;
 /** Before opening again a stream that failed as soon as it was opened. */
 const REPEAT_PAUSE_MS = 250;
+const HEARTBEAT_GAP_MS = 500;
 const OLDEST_ATTEMPTS_MAX = 5;
 
 export interface StreamSettings {
   readonly hosts: Hosts;
   readonly request: StreamRequest;
   readonly retryForMs: number;
+  /** Whether to keep telling the node that this reader of an exclusive consumer is alive. */
+  readonly sendsHeartbeats: boolean;
   /** Called when the node in use is lost, and when the stream is open again. */
   readonly onLost: (host: string, cause: string) => void;
   readonly onResumed: (host: string) => void;
@@ -45,6 +48,7 @@ export class ResumingStream {
   #readAhead: Promise<Batch> | undefined;
   /** How long the last read took, or was given. Over a slow link no node would meet a fixed deadline. */
   #lastWaitMs = 0;
+  readonly #closing = new AbortController();
   /** After everything that `next` has returned, and never inside a split event. */
   position: Token;
 
@@ -53,6 +57,7 @@ export class ResumingStream {
     this.#cursor = cursor;
     this.#readAhead = firstRead;
     this.position = cursor.start;
+    if (settings.sendsHeartbeats) void this.#sendHeartbeats();
   }
 
   static open(settings: StreamSettings, start: Start): Promise<ResumingStream> {
@@ -93,7 +98,16 @@ export class ResumingStream {
   }
 
   async close(): Promise<void> {
+    this.#closing.abort();
     await within(GOODBYE_MS_MAX, this.#cursor.kill()).catch(() => {});
+  }
+
+  /** A heartbeat that fails needs no handling, since the next read meets the same failure. */
+  async #sendHeartbeats(): Promise<void> {
+    while (!this.#closing.signal.aborted) {
+      await within(SILENCE_MS_MAX, this.#cursor.sendHeartbeat()).catch(() => {});
+      await sleep(HEARTBEAT_GAP_MS, undefined, this.#closing).catch(() => {});
+    }
   }
 
   async #read(batchSize: number): Promise<Batch> {
@@ -104,6 +118,8 @@ export class ResumingStream {
         try {
           return await this.#readOnce(batchSize);
         } catch (error) {
+          // A read that was under way when the stream was closed must not open it again.
+          this.#closing.signal.throwIfAborted();
           // A node may open streams and then fail each read, so only a read that succeeds ends an outage.
           const isRepeat = lostAt !== undefined;
           lostAt ??= performance.now();
@@ -115,7 +131,7 @@ export class ResumingStream {
     } catch (error) {
       if (!isResumable(error)) throw error;
       const problem = `No node has served the stream for ${formatDuration(retryForMs)}: ${(error as Error).message}`;
-      throw new Failure('unreachable', problem, 'Run it again with --resume-after, or wait longer with --retry-for.');
+      throw new Failure('unreachable', problem, 'Its position is saved. To wait longer next time, raise --retry-for.');
     }
   }
 

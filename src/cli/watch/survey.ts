@@ -9,16 +9,20 @@ const SEARCHED_DATABASES_MAX = 20;
 /** What a watch needs to know before it opens its stream. */
 export interface Survey {
   readonly clusterId: string;
+  /** The id that it had before any restore. */
+  readonly firstClusterId: string;
   /** Tokens from here on are of changes made since the watch began. */
   readonly present: Token;
   readonly exists: boolean;
-  readonly keepsImages: boolean;
+  /** Whether the scope has collections, and none of them keeps pre- and post-images. */
+  readonly lacksImages: boolean;
 }
 
 export async function survey(client: MongoClient, scope: Scope): Promise<Survey> {
   const command = { teselaHistory: 1, scope: namespaceOf(scope) };
-  const { clusterId, newestTime, exists = true, keepsImages = false } = await new Admin(client).run(command);
-  return { clusterId, present: tokenPrefix(newestTime.t, newestTime.i + 1), exists, keepsImages };
+  const { clusterId, firstClusterId, newestTime, exists = true, keepsImages } = await new Admin(client).run(command);
+  const present = tokenPrefix(newestTime.t, newestTime.i + 1);
+  return { clusterId, firstClusterId, present, exists, lacksImages: keepsImages === false };
 }
 
 /** The collections, in any database, with the name that was given or its last part. */

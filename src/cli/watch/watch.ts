@@ -1,210 +1,209 @@
-import { unlessAborted, within } from '../client/deadline.js';
-import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Admin } from '../admin/admin.js';
+import { findConsumer } from '../admin/consumers.js';
+import { FIRST_CONTACT_RETRY_MS, Hosts, type Link } from '../client/hosts.js';
+import { DeadLetterFile } from '../delivery/dead-letter-file.js';
+import { deliver } from '../delivery/delivery.js';
+import { type Batch, Displaced } from '../delivery/destination.js';
+import { ReaderGone } from '../delivery/destinations/stdout.js';
+import { DeliveryMeter } from '../delivery/meter.js';
 import type { Token } from '../events/token.js';
+import { readerOf } from '../events/token-parts.js';
 import { Failure } from '../failure.js';
-import { describeScope, type Scope } from '../input/namespace.js';
-import { writeToStdout } from '../output/stdout.js';
-import { canRedraw } from '../output/terminal.js';
-import { formatDuration } from '../units.js';
+import { describeScope } from '../input/namespace.js';
+import { formatCount } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';
-import { explain, invalidated, resumeCommand } from './explain.js';
-import { Acknowledger } from './features/acknowledger.js';
-import { SnapshotMeter } from './features/snapshot-meter.js';
-import { followedBy } from './features/stage.js';
-import type { OutputFile } from './files/output-file.js';
-import { Patience } from './files/patience.js';
-import { defaultPositionPath, PositionWriter } from './files/position-file.js';
-import type { WatchFlags } from './flags.js';
-import { type Output, plainOutput } from './output.js';
-import { planRequest } from './request.js';
-import { checkEnd, checkUnbroken, chooseStart, describeStart, readSaved, resumesFromSaved } from './start.js';
-import { ResumingStream } from './stream.js';
-import { describeAbsence, survey } from './survey.js';
+import { explain, invalidated, overtaken } from './explain.js';
+import { isDelivering, isExclusive, type Job } from './job.js';
+import { openStream } from './opening.js';
+import { chooseOutlet, type Outlet } from './outlet.js';
+import { DefaultFiles } from './positions/default-files.js';
+import { PositionKeeper } from './positions/keeper.js';
+import type { StreamRequest } from './request.js';
+import { SnapshotMeter } from './snapshot-meter.js';
+import { BoundedSource } from './source.js';
+import { describeStart } from './start.js';
+import type { ResumingStream } from './stream.js';
+import { describeAbsence, type Survey, survey } from './survey.js';
+import { checkUsage } from './usage.js';
 
-/** How long an interrupted watch waits for a slow reader to take the batch that is being written. */
-const DRAIN_MS_MAX = 2000;
+/** Before a watch that has lost its consumer asks for it again. */
+const DISPLACED_PAUSE_MS = 250;
 
-export interface WatchSettings {
-  readonly scope: Scope;
-  readonly flags: WatchFlags;
-  /** Under which positions are saved when `--checkpoint` names no file. */
+export interface WatchSettings extends Job {
+  /** Under which positions are saved when no flag says where. */
   readonly dataDir: string;
-  /** Whether a person reads stdout, rather than a program. */
+  /** Whether a person reads the events on stdout, rather than a program. */
   readonly isForReading: boolean;
   readonly interruption: AbortSignal;
   note(message: string): void;
   warn(message: string): void;
 }
 
-/** One run of `tesela watch`. Its saved position never passes an event that has not been written out. */
-export class Watch {
+/** Resolves at the end that the flags set, or when the reader of stdout leaves. Any other end is a failure. */
+export async function watch(settings: WatchSettings): Promise<void> {
+  checkUsage(settings);
+  for (;;) {
+    try {
+      return await new Watch(settings).run();
+    } catch (error) {
+      if (!(error instanceof Displaced && isExclusive(settings.flags))) throw error;
+      settings.note(error.message);
+      await sleep(DISPLACED_PAUSE_MS);
+    }
+  }
+}
+
+/** One stream and its delivery. The saved position never passes an event that has not been delivered. */
+class Watch {
   readonly #settings: WatchSettings;
   readonly #hosts: Hosts;
-  #output: Output;
-  #file: OutputFile | undefined;
+  #outlet: Outlet | undefined;
+  #keeper: PositionKeeper | undefined;
   #stream: ResumingStream | undefined;
-  #positions: PositionWriter | undefined;
-  #acknowledger: Acknowledger | undefined;
-  #savingLast: Promise<void> | undefined;
-  /** After the last event that was written. */
-  #written: Token | undefined;
+  /** After the last event that was delivered. */
+  #delivered: Token | undefined;
 
   constructor(settings: WatchSettings) {
     this.#settings = settings;
     this.#hosts = new Hosts(settings.flags.uri, settings.interruption);
-    this.#output = plainOutput(settings.note);
   }
 
-  /** Resolves at the end that the flags set, or when the reader leaves. Any other end is a failure. */
   async run(): Promise<void> {
-    const { scope, flags, interruption } = this.#settings;
+    const settings = this.#settings;
     try {
-      const { stream, bounds } = await this.#open();
-      await this.#follow(stream, bounds);
-      await this.#saveLast();
-      this.#acknowledger?.check();
+      const cluster = await this.#ask(({ client }) => survey(client, settings.scope));
+      const outlet = await chooseOutlet({ ...settings, hosts: this.#hosts, present: cluster.present });
+      this.#outlet = outlet;
+      const defaultFiles = new DefaultFiles(settings.dataDir, cluster, settings);
+      const keeper = new PositionKeeper({ ...settings, ...outlet, hosts: this.#hosts, defaultFiles });
+      this.#keeper = keeper;
+      await this.#follow(cluster, outlet, keeper);
     } catch (error) {
-      throw interruption.aborted ? this.#interrupted() : explain(error as Error, scope, flags);
+      if (error instanceof ReaderGone) return;
+      throw settings.interruption.aborted ? this.#interrupted() : this.#explain(error as Error);
     } finally {
-      this.#output.close();
-      await Promise.all([this.#saveLast(), this.#stream?.close()]).finally(() => this.#hosts.close());
-      await this.#file?.close();
+      await this.#close();
     }
   }
 
-  /** The cluster is told only what is on disk here, so a consumer is never ahead of its job's file. */
-  #saveLast(): Promise<void> {
-    this.#savingLast ??= (async () => {
-      await this.#positions?.close();
-      if ((await this.#acknowledger?.close()) !== false) return;
-      this.#settings.warn('The cluster did not take the last position, so the consumer will get some events again.');
-    })();
-    return this.#savingLast;
-  }
-
-  async #open(): Promise<{ stream: ResumingStream; bounds: Bounds }> {
-    const { scope, flags, dataDir, isForReading, note, warn } = this.#settings;
-    const hosts = this.#hosts;
-    const file = flags.output ? await this.#claimFile(flags.output) : undefined;
-    this.#file = file;
-    const { clusterId, present, exists, keepsImages } = await hosts.first(FIRST_CONTACT_RETRY_MS, (link) =>
-      survey(link.client, scope),
-    );
-    const path =
-      file?.positionPath ?? flags.checkpoint ?? defaultPositionPath(dataDir, clusterId, followedBy(scope, flags));
-    const saved = await (file ? file.readPosition(resumesFromSaved(flags)) : readSaved(path, flags));
-    const start = chooseStart(scope, flags, saved);
-    checkEnd(start, flags.until, performance.timeOrigin);
-
-    const request = planRequest(scope, flags, start, { keepsImages, showsDiffs: isForReading && !file });
-    const absence = exists
-      ? undefined
-      : await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => describeAbsence(link.client, scope));
-    const until =
-      flags.until === 'now'
-        ? await hosts.first(FIRST_CONTACT_RETRY_MS, (link) => Cursor.present(link, request))
-        : flags.until;
-    const bounds = new Bounds({ since: start.kind === 'since' ? start.moment : undefined, until, limit: flags.limit });
-    const stream = await ResumingStream.open(
-      {
-        hosts,
-        request,
-        retryForMs: flags['retry-for'],
-        onLost: (host, cause) => this.#showHost(undefined, `Lost ${host} (${cause}). Reconnecting.`),
-        onResumed: (host) => this.#showHost(host, `Resumed on ${host}, with nothing missed.`),
+  async #follow(cluster: Survey, outlet: Outlet, keeper: PositionKeeper): Promise<void> {
+    const settings = this.#settings;
+    const { flags, interruption } = settings;
+    const { destination, display } = outlet;
+    const deadLetters = flags['dead-letter'] ? await DeadLetterFile.open(flags['dead-letter']) : undefined;
+    const { source, announce } = await this.#open(cluster, outlet, keeper);
+    const meter = new DeliveryMeter();
+    const showProgress = this.#progressOf(outlet, meter);
+    await deliver({
+      source,
+      destination,
+      deadLetters,
+      batchEventsMax: flags.batch,
+      triesMax: flags.retries,
+      signal: interruption,
+      note: display.note,
+      beforeRetry: () => this.#checkStillActive(source.start),
+      onDelivered: (batch) => {
+        // The first batch holds only the start. From then on, a watch that is killed starts there again.
+        if (!this.#delivered) announce();
+        this.#delivered = batch.position;
+        keeper.advance(batch.position);
+        showProgress(batch);
       },
-      start,
-    );
-    this.#stream = stream;
-    checkUnbroken(start, stream.position, flags);
-    this.#written = stream.position;
-    if (flags.consumer) this.#acknowledger = new Acknowledger(flags.consumer, hosts, stream.position);
-    await file?.open();
-    await this.#startSaving(path, stream.position);
-    if (file?.isTorn) note(`Removed the torn last line of ${file.path}.`);
-
-    note(`Watching ${describeScope(scope)} on ${stream.host}, ${describeStart(start, flags, stream.position)}.`);
-    for (const warning of [...(absence ? [absence] : []), ...request.warnings]) warn(warning);
-    this.#output = await this.#openOutput(stream.host, present);
-    return { stream, bounds };
-  }
-
-  async #claimFile(path: string): Promise<OutputFile> {
-    const patience = new Patience(path, this.#settings.interruption, (message) => this.#output.note(message));
-    return (await import('./files/output-file.js')).OutputFile.claim(path, patience);
-  }
-
-  /** Without a file of the user's choosing, a home that cannot be written is no reason not to watch. */
-  async #startSaving(path: string, position: Token): Promise<void> {
-    const { scope, flags, warn } = this.#settings;
-    const positions = new PositionWriter(path, followedBy(scope, flags), this.#file, (token) =>
-      this.#acknowledger?.advance(token),
-    );
-    try {
-      await positions.open(position);
-      this.#positions = positions;
-    } catch (error) {
-      if (flags.checkpoint || flags.output) throw error;
-      warn(`${(error as Error).message}\n--resume-after will need a token.`);
-    }
-  }
-
-  async #openOutput(host: string, present: Token): Promise<Output> {
-    const { scope, flags, isForReading, note } = this.#settings;
-    const divert = this.#file?.append.bind(this.#file);
-    if (isForReading && canRedraw(process.stdout)) {
-      // Whoever says where to stop wants to see all that comes before.
-      const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
-      return (await import('./terminal/view.js')).openView({ subject: describeScope(scope), host, liveFrom, divert });
-    }
-    if (!isForReading || divert) return plainOutput(note, divert);
-    const describe = (await import('./terminal/describe.js')).createDescriber(process.stdout);
-    return plainOutput(note, (events) => writeToStdout(describe(events)));
-  }
-
-  async #follow(stream: ResumingStream, bounds: Bounds): Promise<void> {
-    const { scope, flags } = this.#settings;
-    const meter = new SnapshotMeter(scope, flags.partition?.of ?? 1, this.#output, () => this.#hosts.current?.client);
-    meter.advance(stream.position);
-    for (;;) {
-      const before = stream.position;
-      const { events, position, ending } = bounds.cut(await stream.next(bounds.remaining), before);
-      if (events.length > 0 && !(await this.#write(events))) return;
-      this.#written = position;
-      (this.#positions ?? this.#acknowledger)?.advance(position);
-      this.#acknowledger?.check();
-      meter.advance(position);
-      if (ending === 'invalidated') throw invalidated(scope, flags);
-      if (ending === 'complete') return;
-    }
-  }
-
-  /** Waits for a slow reader without limit, until the watch is interrupted. */
-  async #write(events: Buffer[]): Promise<boolean> {
-    const { interruption } = this.#settings;
-    interruption.throwIfAborted();
-    const writing = this.#output.write(events);
-    return unlessAborted(writing, interruption).catch((error) => {
-      if (!interruption.aborted) throw error;
-      this.#output.note(`Waiting up to ${formatDuration(DRAIN_MS_MAX)} for the reader to take the last events.`);
-      return within(DRAIN_MS_MAX, writing);
     });
+    await keeper.close();
+    keeper.check();
+    if (isDelivering(flags)) display.note(`Delivered ${formatCount(meter.count, 'event')} to ${destination.name}.`);
+    if (source.isInvalidated) throw invalidated(settings);
   }
 
-  #showHost(host: string | undefined, message: string): void {
-    this.#output.note(message);
-    this.#output.showHost(host);
+  async #open(cluster: Survey, { destination, display, file }: Outlet, keeper: PositionKeeper) {
+    const settings = this.#settings;
+    const { scope, flags, isForReading, warn } = settings;
+    const absence = cluster.exists ? undefined : await this.#ask(({ client }) => describeAbsence(client, scope));
+    let until = flags.until === 'now' ? undefined : flags.until;
+    const beforeOpening = async (request: StreamRequest) => {
+      if (flags.until === 'now') until = await this.#ask((link) => Cursor.present(link, request));
+    };
+    const circumstances = { lacksImages: cluster.lacksImages, showsDiffs: isForReading };
+    const hosts = this.#hosts;
+    const { stream, start, request } = await openStream({
+      ...settings,
+      ...circumstances,
+      hosts,
+      keeper,
+      display,
+      beforeOpening,
+    });
+    this.#stream = stream;
+    await file?.trim();
+    const saved = 'saved' in start ? start.saved : undefined;
+    await keeper.open(stream.position, saved);
+    if (file?.isTorn) display.note(`Removed the torn last line of ${file.path}.`);
+
+    const where = `${describeScope(scope)} on ${stream.host}, ${describeStart(start, flags, stream.position)}`;
+    const announce = () => {
+      display.showHost(stream.host);
+      display.note(`Watching ${where}${isDelivering(flags) ? `, for ${destination.name}` : ''}.`);
+      for (const warning of [saved?.warning, absence, ...request.warnings]) if (warning) warn(warning);
+    };
+
+    const bounds = new Bounds({ since: start.kind === 'since' ? start.moment : undefined, until, limit: flags.limit });
+    const source = new BoundedSource(stream, bounds, destination.isTransactional, (error) => this.#explain(error));
+    return { source, announce };
+  }
+
+  /** A snapshot's bar, or else the rate and the lag. A log is not told again and again that nothing is happening. */
+  #progressOf({ display }: Outlet, meter: DeliveryMeter): (batch: Batch) => void {
+    const { scope, flags } = this.#settings;
+    const snapshot = new SnapshotMeter(scope, flags.partition?.of ?? 1, display, () => this.#hosts.current?.client);
+    const isMetered = isDelivering(flags) || flags.output !== undefined;
+    return (batch) => {
+      snapshot.advance(batch.position);
+      if (!isMetered) return;
+      meter.add(batch);
+      if (!snapshot.isUnderWay && (process.stderr.isTTY || !meter.isIdle)) display.showProgress(meter.describe());
+    };
+  }
+
+  /** A watch that is retrying a batch reads nothing, so its stream would not tell it of a takeover or a seek. */
+  async #checkStillActive(start: Token): Promise<void> {
+    const { flags } = this.#settings;
+    const link = this.#hosts.current;
+    if (!link || !flags.consumer) return;
+    const consumer = await findConsumer(new Admin(link.client), flags.consumer).catch(() => undefined);
+    if (consumer && readerOf(consumer.token) !== readerOf(start)) throw overtaken(this.#settings);
+  }
+
+  #ask<Result>(question: (link: Link) => Promise<Result>): Promise<Result> {
+    return this.#hosts.first(FIRST_CONTACT_RETRY_MS, question);
+  }
+
+  #explain(error: Error): Error {
+    return explain(error, this.#settings, this.#keeper?.unnamedPath);
   }
 
   #interrupted(): Failure {
-    const { scope, flags } = this.#settings;
-    if (!this.#written) return new Failure('interrupted', 'Interrupted.');
-    const command = resumeCommand(scope, flags, this.#positions ? '--resume-after' : '--resume-after TOKEN');
+    if (!this.#delivered) return new Failure('interrupted', 'Interrupted.');
+    const resume = { flag: 'resume-after', value: this.#keeper?.isKept ? undefined : this.#delivered };
     return new Failure(
       'interrupted',
-      `Interrupted. The last resume token is ${this.#written}`,
-      `Continue with ${command}.`,
+      `Interrupted. The last resume token is ${this.#delivered}`,
+      `Continue with ${this.#settings.line.startingWith(resume)}.`,
     );
+  }
+
+  /** The last position is saved before the stream is closed, which is what lets a standby take over. */
+  async #close(): Promise<void> {
+    this.#outlet?.display.close();
+    try {
+      await this.#keeper?.close();
+    } finally {
+      await this.#stream?.close();
+      await this.#hosts.close();
+      await this.#outlet?.destination.close?.();
+    }
   }
 }

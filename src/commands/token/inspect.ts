@@ -3,7 +3,7 @@ import { describeToken, inspectToken, toTokenResult } from '../../cli/admin/toke
 import { ClientCommand } from '../../cli/base-command.js';
 import { EXIT } from '../../cli/failure.js';
 import { paint, printable } from '../../cli/output/terminal.js';
-import { readToken } from '../../cli/watch/files/position-file.js';
+import { readToken } from '../../cli/watch/position-file.js';
 
 export default class TokenInspect extends ClientCommand {
   static override summary = "Show a resume token's time, whether it still resumes, and until when.";

@@ -6,6 +6,7 @@ import { lagOf } from '../../../engine/services/streams/report.js';
 import { floorNeededBy } from '../../../engine/services/streams/resuming.js';
 import { parseProgress } from '../../../engine/services/streams/snapshot/progress.js';
 import { parseToken, TokenKind } from '../../../engine/storage/history/token.js';
+import type { ClusterState } from '../../../engine/storage/state/cluster-state.js';
 import { ANY_PRIVILEGE } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 import { watchNeeds } from '../../requests/stream-rights.js';
@@ -30,11 +31,19 @@ export const teselaHistory: WireCommand = {
     const [oldestTime, newestTime] = [history.oldestTime, time].map(toTimestamp);
     const collection = scope ? state.catalog.get(scope) : undefined;
     const exists = scope ? collection !== undefined || state.catalog.databases().includes(scope) : undefined;
+    const keepsImages = scope === undefined ? undefined : keepsAnyImages(state, scope);
     const { clusterId } = state.head;
     const { firstClusterId } = state.lineage;
-    return { clusterId, firstClusterId, oldestTime, newestTime, exists, keepsImages: collection?.keepsImages };
+    return { clusterId, firstClusterId, oldestTime, newestTime, exists, keepsImages };
   },
 };
+
+/** Undefined if the scope has no collection yet. */
+function keepsAnyImages({ catalog }: ClusterState, scope: string): boolean | undefined {
+  const all = scope.includes('.') ? [catalog.get(scope)] : catalog.list(scope || undefined);
+  const collections = all.filter((collection) => collection !== undefined);
+  return collections.length > 0 ? collections.some(({ namespace }) => catalog.keepsImages(namespace)) : undefined;
+}
 
 /** Says nothing of any collection: only what the token holds, and what trying it on a stream would show. */
 export const teselaToken: WireCommand = {

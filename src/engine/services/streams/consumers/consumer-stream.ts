@@ -14,7 +14,7 @@ import { type Attendance, Takeover } from './takeover.js';
 
 /** How often a standby looks whether the active reader has gone. */
 const LOOK_GAP_MS = 200;
-/** A client that sends heartbeats, once a second, has gone when they stop for this long. */
+/** A client that sends heartbeats has gone when they stop for this long. */
 const SILENCE_MS_MAX = 3000;
 
 /** The stream of a consumer. If it is exclusive, it gives empty batches for as long as another reader is active. */

@@ -1,7 +1,7 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { isCutOff, isToken, type Token } from '../../events/token.js';
-import { Failure } from '../../failure.js';
-import { TEXT_FILE_BYTES_MAX } from '../../input/text-file.js';
+import { isCutOff, isToken, type Token } from '../../../events/token.js';
+import { Failure } from '../../../failure.js';
+import { TEXT_FILE_BYTES_MAX } from '../../../input/text-file.js';
 
 const SEARCH_BYTES = 64 * 1024;
 const LINE_ENDS = new Set(Buffer.from('\n\r'));

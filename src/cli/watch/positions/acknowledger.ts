@@ -36,12 +36,12 @@ export class Acknowledger {
     if (this.#refusal) throw this.#refusal;
   }
 
-  /** Resolves with whether the cluster has the last position. */
+  /** Resolves with false if the last position could not be sent. One that is refused is for `check` to report. */
   async close(): Promise<boolean> {
     this.#closing.abort();
     await this.#sending;
     if (this.#wanted !== this.#acknowledged && !this.#refusal) await this.#send();
-    return this.#wanted === this.#acknowledged;
+    return this.#wanted === this.#acknowledged || this.#refusal !== undefined;
   }
 
   async #catchUp(): Promise<void> {

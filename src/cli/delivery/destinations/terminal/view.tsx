@@ -1,9 +1,10 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
-import type { Token } from '../../events/token.js';
-import { hasColour, printable, printableLines } from '../../output/terminal.js';
-import { formatCount, formatNumber } from '../../units.js';
-import type { Output } from '../output.js';
+import type { Token } from '../../../events/token.js';
+import { hasColour, printable, printableLines } from '../../../output/terminal.js';
+import { formatCount, formatNumber } from '../../../units.js';
+import type { Destination } from '../../destination.js';
+import type { Display } from '../../display.js';
 import { BurstFolder, TICK_MS } from './bursts.js';
 
 /** Laying the footer out again for every batch would cost more than printing the events. */
@@ -11,11 +12,9 @@ const FOOTER_GAP_MS = 100;
 
 export interface ViewSettings {
   readonly subject: string;
-  readonly host: string;
+  readonly host: string | undefined;
   /** From where on a burst is folded. */
   readonly liveFrom?: Token;
-  /** Takes the events in place of the screen. */
-  readonly divert?: Output['write'];
 }
 
 /** Ink's ways of printing above what it keeps at the bottom of the screen. */
@@ -58,7 +57,11 @@ function Footer({ subject, host, events, eventsPerSecond, progress, onMount }: F
  * Events scroll by above a line that says how the watch is doing. They are printed as ready-made text, because laying
  * out a component for each would make a replay crawl.
  */
-export function openView({ subject, host, liveFrom, divert }: ViewSettings): Promise<Output> {
+export function openView({
+  subject,
+  host,
+  liveFrom,
+}: ViewSettings): Promise<{ destination: Destination; display: Display }> {
   return new Promise((resolve) => {
     const state: FooterProps = { subject, host, events: 0, eventsPerSecond: 0, onMount };
     const view = render(<Footer {...state} />, { exitOnCtrlC: false, patchConsole: false });
@@ -83,13 +86,18 @@ export function openView({ subject, host, liveFrom, divert }: ViewSettings): Pro
         lastTick = tick;
       }, TICK_MS);
 
-      resolve({
-        async write(events) {
-          if (divert) await divert(events);
-          else print(bursts.add(events));
-          update({ events: state.events + events.length });
-          return true;
-        },
+      const destination: Destination = {
+        name: 'the terminal',
+        batchEventsMax: 4096,
+        isTransactional: false,
+        prepare:
+          ({ events }) =>
+          async () => {
+            print(bursts.add(events));
+            update({ events: state.events + events.length });
+          },
+      };
+      const display: Display = {
         note: (message) => err(`${printableLines(message)}\n`),
         showHost: (host) => update({ host }),
         showProgress: (progress) => update({ progress }),
@@ -100,7 +108,8 @@ export function openView({ subject, host, liveFrom, divert }: ViewSettings): Pro
           view.rerender(null);
           view.unmount();
         },
-      });
+      };
+      resolve({ destination, display });
     }
   });
 }

@@ -1,13 +1,13 @@
 import { type FileHandle, mkdir, open, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { type Lock, lockFile } from '../../../daemon/system/lock-file.js';
-import { toJsonLines } from '../../ejson/write.js';
-import { tokenOf } from '../../events/event.js';
-import type { Token } from '../../events/token.js';
-import { Failure } from '../../failure.js';
+import { type Lock, lockFile } from '../../../../daemon/system/lock-file.js';
+import { toJsonLines } from '../../../ejson/write.js';
+import { tokenOf } from '../../../events/event.js';
+import type { Token } from '../../../events/token.js';
+import { Failure } from '../../../failure.js';
+import type { Batch, Destination, Send } from '../../destination.js';
 import { type Ending, readEnding } from './event-lines.js';
 import type { Patience } from './patience.js';
-import { type Companion, readCheckpoint, type SavedPosition } from './position-file.js';
 
 const besideOf = (path: string, extension: string): string => join(dirname(path), `.${basename(path)}.${extension}`);
 
@@ -21,7 +21,10 @@ const cannotWrite = (path: string, error: unknown): Failure =>
  * That line cannot say where a watch began that has had no event yet, nor how far one got through a quiet time that
  * outlasts history. A position file beside it does, and counts only while the event that it follows is still the last.
  */
-export class OutputFile implements Companion {
+export class OutputFile implements Destination {
+  readonly name: string;
+  readonly batchEventsMax = 4096;
+  readonly isTransactional = false;
   readonly positionPath: string;
   /** Of the last event in the file. */
   lastToken: Token | undefined;
@@ -39,6 +42,7 @@ export class OutputFile implements Companion {
     private readonly ending: Ending | undefined,
     readonly patience: Patience,
   ) {
+    this.name = path;
     this.positionPath = besideOf(realPath, 'position');
     this.lastToken = ending?.token;
   }
@@ -66,21 +70,8 @@ export class OutputFile implements Companion {
     return this.ending?.isTorn ?? false;
   }
 
-  /**
-   * Where to continue, if the file says.
-   *
-   * @param mayBeRotated Whether a file that has been emptied or moved away continues where it had got to.
-   */
-  async readPosition(mayBeRotated: boolean): Promise<SavedPosition | undefined> {
-    const beside = await readCheckpoint(this.positionPath);
-    const token = this.lastToken;
-    if (this.ending && beside && beside.follows === token) return beside;
-    if (token) return { token, namespace: beside?.namespace, holdsMore: true };
-    return mayBeRotated ? beside : undefined;
-  }
-
   /** Leaves the file ending in a whole line, ready for more. */
-  async open(): Promise<void> {
+  async trim(): Promise<void> {
     const bytes = this.ending?.bytes ?? 0;
     try {
       const file = await open(this.path, 'a+');
@@ -95,10 +86,12 @@ export class OutputFile implements Companion {
     }
   }
 
-  async append(events: readonly Buffer[]): Promise<true> {
-    await this.#add(toJsonLines(events));
-    this.lastToken = tokenOf(events.at(-1) as Buffer);
-    return true;
+  prepare({ events }: Batch): Send {
+    const lines = toJsonLines(events);
+    return async () => {
+      await this.#add(lines);
+      this.lastToken = tokenOf(events.at(-1) as Buffer);
+    };
   }
 
   sync(): Promise<void> {

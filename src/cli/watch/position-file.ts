@@ -1,26 +1,33 @@
-import { createHash } from 'node:crypto';
 import { mkdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findToken, TOKEN_HINT, type Token } from '../../events/token.js';
-import { Failure } from '../../failure.js';
-import { readTextFile, TEXT_FILE_BYTES_MAX } from '../../input/text-file.js';
-import { readEnding } from './event-lines.js';
-import type { Patience } from './patience.js';
+import { readEnding } from '../delivery/destinations/file/event-lines.js';
+import type { Patience } from '../delivery/destinations/file/patience.js';
+import { findToken, TOKEN_HINT, type Token } from '../events/token.js';
+import { Failure } from '../failure.js';
+import { readTextFile, TEXT_FILE_BYTES_MAX } from '../input/text-file.js';
 
 const FORMAT_VERSION = 1;
 
 /** Each save is an fsync, often on the disk that the node's journal is waiting for. */
 const SAVE_GAP_MS_MIN = 50;
 
+/** What a position is of. */
+export interface Header {
+  readonly namespace: string;
+  /** A digest of the watch's filters. */
+  readonly selection: string;
+  /** How the watch was asked to start. */
+  readonly began: string;
+}
+
 /** What a watch saves. A file that a person made may hold only the token. */
-export interface SavedPosition {
-  token: Token;
-  namespace?: string;
+export interface SavedPosition extends Partial<Header> {
+  readonly token: Token;
   /** Whether the file holds more than a position, such as events. */
-  holdsMore: boolean;
+  readonly holdsMore?: boolean;
   /** Beside a file of events: the last of them, after which there was none up to `token`. */
-  follows?: Token;
+  readonly follows?: Token | undefined;
 }
 
 /** A file of events that a position is kept beside, under that file's lock. */
@@ -32,13 +39,7 @@ export interface Companion {
 
 export class NewerFormat extends Failure {}
 
-/** The name is a hash because a namespace may hold any character, and differ from another only by case. */
-export function defaultPositionPath(dataDir: string, clusterId: string, namespace: string): string {
-  const name = createHash('sha256').update(`${clusterId}\0${namespace}`).digest('hex').slice(0, 32);
-  return join(dataDir, 'watch', `${name}.json`);
-}
-
-function headerOf(text: string): { teselaPosition?: number; namespace?: string; follows?: Token } {
+function headerOf(text: string): Partial<Header> & { teselaPosition?: number; follows?: Token } {
   try {
     return text.includes('"teselaPosition"') ? JSON.parse(text) : {};
   } catch {
@@ -57,7 +58,7 @@ export async function readPosition(path: string): Promise<SavedPosition | undefi
   if (((await stat(path).catch(() => undefined))?.size ?? 0) > TEXT_FILE_BYTES_MAX) return readEventsPosition(path);
   const text = await readTextFile(path);
   if (!text?.trim()) return undefined;
-  const { teselaPosition: version, namespace, follows } = headerOf(text);
+  const { teselaPosition: version, namespace, selection, began, follows } = headerOf(text);
   if (version !== undefined && !(Number(version) > 0)) {
     throw new Failure('usage', `${path} is damaged: its "teselaPosition" is not the number of a format.`);
   }
@@ -70,7 +71,7 @@ export async function readPosition(path: string): Promise<SavedPosition | undefi
   }
   const token = findToken(text);
   if (!token) throw new Failure('usage', `${path} holds no resume token.`, TOKEN_HINT);
-  if (version !== undefined) return { token, namespace, follows, holdsMore: false };
+  if (version !== undefined) return { token, namespace, selection, began, follows };
   return { token, holdsMore: !/^\W*(_data\W*)?\w+\W*$/.test(text) };
 }
 
@@ -105,7 +106,7 @@ export class PositionWriter {
 
   constructor(
     readonly path: string,
-    readonly namespace: string,
+    private readonly header: Header,
     private readonly companion: Companion | undefined,
     private readonly onSaved: (token: Token) => void,
   ) {}
@@ -148,7 +149,7 @@ export class PositionWriter {
     const position = {
       teselaPosition: FORMAT_VERSION,
       _data: token,
-      namespace: this.namespace,
+      ...this.header,
       follows: this.#follows,
     };
     try {

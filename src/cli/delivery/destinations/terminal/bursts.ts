@@ -1,7 +1,7 @@
-import { operationOf, tokenOf } from '../../events/event.js';
-import type { Token } from '../../events/token.js';
-import { paint, printable } from '../../output/terminal.js';
-import { formatCount, formatNumber } from '../../units.js';
+import { operationOf, tokenOf } from '../../../events/event.js';
+import type { Token } from '../../../events/token.js';
+import { paint, printable } from '../../../output/terminal.js';
+import { formatCount, formatNumber } from '../../../units.js';
 import { createDescriber } from './describe.js';
 
 /** More than this between two ticks scrolls by unread, and the terminal falls behind the stream. */

@@ -1,10 +1,10 @@
 import type { MongoClient } from 'mongodb';
-import type { Token } from '../../events/token.js';
-import type { Scope } from '../../input/namespace.js';
-import { formatBar } from '../../output/progress.js';
-import { formatElapsed, formatNumber } from '../../units.js';
-import type { Output } from '../output.js';
-import { copiedAt } from './stage.js';
+import type { Display } from '../delivery/display.js';
+import type { Token } from '../events/token.js';
+import { copiedAt } from '../events/token-parts.js';
+import type { Scope } from '../input/namespace.js';
+import { formatBar } from '../output/progress.js';
+import { formatElapsed, formatNumber } from '../units.js';
 
 const INTERNAL_DATABASES = new Set(['admin', 'config', 'local']);
 
@@ -31,22 +31,28 @@ export class SnapshotMeter {
   constructor(
     private readonly scope: Scope,
     private readonly partitionCount: number,
-    private readonly output: Output,
+    private readonly display: Display,
     private readonly client: () => MongoClient | undefined,
   ) {}
+
+  get isUnderWay(): boolean {
+    return this.#first !== undefined;
+  }
 
   advance(position: Token): void {
     const copied = copiedAt(position);
     if (copied === undefined) {
       if (!this.#first) return;
-      this.output.showProgress(undefined);
-      this.output.note(`The snapshot is complete, after ${formatElapsed(performance.now() - this.#first.atMs)}.`);
+      this.display.showProgress(undefined);
+      this.display.note(`The snapshot is complete, after ${formatElapsed(performance.now() - this.#first.atMs)}.`);
       this.#first = undefined;
       return;
     }
     if (!this.#first) void this.#estimate();
     this.#first ??= { atMs: performance.now(), copied };
-    this.output.showProgress(this.#describe(copied, copied - this.#first.copied, performance.now() - this.#first.atMs));
+    this.display.showProgress(
+      this.#describe(copied, copied - this.#first.copied, performance.now() - this.#first.atMs),
+    );
   }
 
   /** Without a total, there is still a count to show. */

@@ -1,11 +1,10 @@
-import { Type } from '../../../engine/base/bson/value.js';
-import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../ejson/raw.js';
-import { toJson } from '../../ejson/write.js';
-import { tokenOf } from '../../events/event.js';
-import { secondsOf } from '../../events/token.js';
-import { clip } from '../../output/layout.js';
-import { paint, printable } from '../../output/terminal.js';
-import { imagesRecipe } from '../request.js';
+import { Type } from '../../../../engine/base/bson/value.js';
+import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../../ejson/raw.js';
+import { toJson } from '../../../ejson/write.js';
+import { tokenOf } from '../../../events/event.js';
+import { secondsOf } from '../../../events/token.js';
+import { clip } from '../../../output/layout.js';
+import { paint, printable } from '../../../output/terminal.js';
 
 /** An event takes at most this many lines of a terminal. `--json` has all of it. */
 const DETAIL_LINES_MAX = 40;
@@ -145,8 +144,7 @@ export function createDescriber(stream: NodeJS.WriteStream): (events: readonly B
     const text = formatEvent(event, stream);
     if (hasExplainedImages || fieldOf(event, 'fullDocumentBeforeChange')?.type !== Type.null) return text;
     hasExplainedImages = true;
-    const recipe = imagesRecipe({ collection: stringOf(fieldOf(fieldOf(event, 'ns'), 'coll')) });
-    return `${text}${paint(stream, 'dim', `    Old values show once the collection keeps images:\n    ${printable(recipe)}`)}\n`;
+    return `${text}${paint(stream, 'dim', '    Old values show once the collection keeps pre- and post-images.')}\n`;
   };
   return (events) => events.map(asDocument).map(describe).join('');
 }

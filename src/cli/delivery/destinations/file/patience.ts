@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeFault } from '../../../engine/base/faults.js';
+import { describeFault } from '../../../../engine/base/faults.js';
 
 const RETRY_MS = 1000;
 

@@ -1,0 +1,69 @@
+import type { Hosts } from '../client/hosts.js';
+import type { Destination } from '../delivery/destination.js';
+import type { OutputFile } from '../delivery/destinations/file/output-file.js';
+import { Patience } from '../delivery/destinations/file/patience.js';
+import { stdoutDestination } from '../delivery/destinations/stdout.js';
+import { type Display, plainDisplay } from '../delivery/display.js';
+import { toJsonLines } from '../ejson/write.js';
+import type { Token } from '../events/token.js';
+import { Failure } from '../failure.js';
+import { describeScope } from '../input/namespace.js';
+import { canRedraw } from '../output/terminal.js';
+import type { Job } from './job.js';
+import type { Target } from './target.js';
+
+/** Where a watch's events go, and where it says how it is doing. */
+export interface Outlet {
+  readonly destination: Destination;
+  readonly display: Display;
+  /** The destination, if it is the file of `--output`. */
+  readonly file?: OutputFile;
+}
+
+export interface OutletSettings extends Job {
+  readonly hosts: Hosts;
+  /** Whether a person reads the events on stdout, rather than a program. */
+  readonly isForReading: boolean;
+  /** Tokens from here on are of changes made since the watch began. */
+  readonly present: Token;
+  note(message: string): void;
+}
+
+/** Each destination is imported only when it is chosen, so that no watch waits for the libraries of the others. */
+export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
+  const { scope, flags, hosts, isForReading, present, note } = settings;
+  if (isForReading && canRedraw(process.stdout)) {
+    // Whoever says where to stop wants to see all that comes before.
+    const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
+    const { openView } = await import('../delivery/destinations/terminal/view.js');
+    return openView({ subject: describeScope(scope), host: hosts.current?.host, liveFrom });
+  }
+  const display = plainDisplay(note);
+  const makeRoom = () => (process.stdout.isTTY || flags.exec ? display.showProgress(undefined) : undefined);
+  if (flags.output) {
+    const { OutputFile } = await import('../delivery/destinations/file/output-file.js');
+    const file = await OutputFile.claim(flags.output, new Patience(flags.output, hosts.signal, display.note));
+    return { destination: file, display, file };
+  }
+  if (flags.exec) {
+    const { ExecDestination } = await import('../delivery/destinations/exec.js');
+    const destination = new ExecDestination({ command: flags.exec, timeoutMs: flags.timeout, beforeRun: makeRoom });
+    return { destination, display };
+  }
+  if (flags.to) return { destination: await destinationAt(flags.to, settings), display };
+  const format = isForReading
+    ? (await import('../delivery/destinations/terminal/describe.js')).createDescriber(process.stdout)
+    : toJsonLines;
+  const destination = stdoutDestination((events) => {
+    makeRoom();
+    return format(events);
+  });
+  return { destination, display };
+}
+
+async function destinationAt({ kind, url }: Target, { flags }: OutletSettings): Promise<Destination> {
+  if (kind !== 'webhook') throw new Failure('usage', 'Only webhooks are supported.');
+  const { readSigner, WebhookDestination } = await import('../delivery/destinations/webhook.js');
+  const signer = flags['secret-file'] ? await readSigner(flags['secret-file']) : undefined;
+  return new WebhookDestination({ url: new URL(url), signer, timeoutMs: flags.timeout });
+}

@@ -1,0 +1,48 @@
+import { fstatSync } from 'node:fs';
+import { Failure } from '../failure.js';
+import type { WatchFlags } from './flags.js';
+import { isDelivering, isToDatabase, type Job } from './job.js';
+
+type FlagName = keyof WatchFlags;
+
+/** Of each group, one flag at most may be given. oclif's own check would print their parsed values. */
+const EXCLUSIVE_GROUPS: FlagName[][] = [
+  ['resume-after', 'start-after', 'since', 'from-oldest'],
+  ['snapshot', 'since', 'from-oldest'],
+  ['output', 'exec', 'to'],
+  ['output', 'checkpoint'],
+];
+
+const DELIVERY_FLAGS: FlagName[] = ['retries', 'dead-letter', 'timeout'];
+
+/** Refuses flags that contradict each other, that would be ignored, or that could lose events. */
+export function checkUsage(job: Job): void {
+  const { flags } = job;
+  const isGiven = (name: FlagName) => flags[name] !== undefined && flags[name] !== false;
+  for (const group of EXCLUSIVE_GROUPS) {
+    const [first, second] = group.filter(isGiven);
+    if (second) throw new Failure('usage', `--${second} cannot also be provided when using --${first}.`);
+  }
+  const idle = isDelivering(flags) ? undefined : DELIVERY_FLAGS.find(isGiven);
+  if (idle) throw new Failure('usage', `--${idle} is for --exec and --to.`);
+  if (flags['secret-file'] && flags.to?.kind !== 'webhook') {
+    throw new Failure('usage', '--secret-file is for a webhook, which --to https://… names.');
+  }
+  if (flags.checkpoint && isToDatabase(flags)) {
+    throw new Failure('usage', 'A database keeps the position itself, so --checkpoint would be ignored.');
+  }
+  checkPipe(job);
+}
+
+function checkPipe({ flags, line }: Job): void {
+  const keeper = flags.checkpoint ? '--checkpoint' : flags.consumer !== undefined && '--consumer';
+  if (!keeper || flags.output || isDelivering(flags) || flags['trust-pipe']) return;
+  const stdout = fstatSync(process.stdout.fd);
+  if (!stdout.isFIFO() && !stdout.isSocket()) return;
+  throw new Failure(
+    'usage',
+    `A pipe cannot confirm that its reader has handled an event, so ${keeper} would skip some if that reader crashed.`,
+    'Name the program with --exec, which moves the position only when it exits with 0.\n' +
+      `To count an event as handled once it is in the pipe, run ${line.adding({ flag: 'trust-pipe' })}.`,
+  );
+}
