@@ -63,14 +63,10 @@ export class Engine {
 
   /** Opens the state directory. Nothing runs until `start`. */
   constructor(options: EngineOptions) {
-    const { address, peerAddress, avoidsStoring = false, journal, clock, onServing } = options;
+    const { address, peerAddress, avoidsStoring = false, journal, onServing } = options;
     const avoidsLeading = options.avoidsLeading || avoidsStoring;
-    this.#waiters = new Waiters(clock);
     const core = new Node(options, {
-      event: (event) => {
-        this.tally.count(event);
-        this.#waiters.notify(event);
-      },
+      event: (event) => this.tally.count(event),
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
       applied: (record) => {
         this.#ticker.observe();
@@ -84,6 +80,7 @@ export class Engine {
     });
     const pending = new PendingIntents();
     this.#node = core;
+    this.#waiters = new Waiters(core);
     this.#locks = new Locks(core, pending);
     this.#admission = new Admission(core);
     this.backups = new Backups(core);

@@ -1,17 +1,12 @@
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { IdSet } from '../../src/engine/execution/reads/id-set.js';
 import { IndexDefinition } from '../../src/engine/query/indexes/definition.js';
 import { PastVersions } from '../../src/engine/storage/store/past-versions.js';
 import { begin, seededRandom, times } from '../node/harness.js';
 import { hostedNode } from '../node/hosted-node.js';
+import { spy } from './spy.js';
 
 // These count the work that a request does. The node runs in this process, so that its calls can be seen.
-
-function spy(object, method) {
-  const watched = vi.spyOn(object, method);
-  onTestFinished(() => watched.mockRestore());
-  return watched.mock;
-}
 
 const examinedBy = async (cursor) => (await cursor.explain('executionStats')).executionStats.totalDocsExamined;
 

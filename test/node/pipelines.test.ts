@@ -51,7 +51,7 @@ describe('stages', () => {
   });
 });
 
-test('waiting streams and replays with equality filters miss nothing that the filter passes', async () => {
+test('waiting streams and replays with filters on fields miss nothing that the filter passes', async () => {
   const { client, db } = shared;
   const items = await db.createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
   const values = [
@@ -70,6 +70,9 @@ test('waiting streams and replays with equality filters miss nothing that the fi
     { b: 1 },
     [{ b: [1] }],
     { 0: 1 },
+    [],
+    [0, 50],
+    7.5,
   ];
   const cases = [
     [{ 'fullDocument.k': 1 }],
@@ -80,6 +83,15 @@ test('waiting streams and replays with equality filters miss nothing that the fi
     [{ 'fullDocument.k.0': 1 }],
     [{ $and: [{ operationType: 'delete' }, { 'documentKey._id': 2 }] }],
     [{ $or: [{ 'fullDocument.k': 2 }, { operationType: 'delete' }] }],
+    [{ 'fullDocument.k': { $gt: 1, $lt: 8 } }],
+    [{ 'fullDocument.k': { $ne: 1 } }],
+    [{ 'fullDocument.k': [] }],
+    [{ 'fullDocument.k': { b: 1 } }],
+    [{ 'fullDocument.k': /^a/ }],
+    [{ 'fullDocument.k': { $exists: false } }],
+    [{ 'fullDocument.k': { $elemMatch: { $gt: 40 } } }],
+    [{ 'updateDescription.updatedFields.k': { $lte: 2 } }],
+    [{ $or: [{ 'fullDocument.k': { $gt: 2 } }, { 'fullDocument.round': { $in: [5, 50, 150] } }] }],
     [{ 'fullDocument.k': 'a' }, { collation: { locale: 'en', strength: 2 } }],
     [{ 'fullDocument.k': 1 }, { fullDocument: 'whenAvailable' }],
   ].map(([filter, options]) => ({ options, pipeline: [{ $match: filter }], live: [] }));

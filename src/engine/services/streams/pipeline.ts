@@ -6,7 +6,6 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Environment } from '../../query/environment.js';
-import { compileFilter, type Predicate } from '../../query/match/compile.js';
 import { hoistFilters } from '../../query/pipeline/hoist.js';
 import {
   compileDocumentStage,
@@ -19,7 +18,7 @@ import { namespaceDocument } from '../../storage/history/encoder.js';
 import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
 import { documentKeysOf } from './document-keys.js';
 import { FEATURES_STAGE } from './features.js';
-import { isOnlyOnLabels, labelFilter, type RequiredValues, requiredValuesOf } from './pushdown.js';
+import { LabelFilter } from './label-filter.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 
@@ -30,31 +29,38 @@ export class StreamPipeline {
   readonly leadingFilter: Doc;
   /** Of the only documents whose changes can pass, if the leading filter names a few. */
   readonly documentKeys: readonly Key[] | undefined;
-  readonly requiredValues: RequiredValues | undefined;
+  /** Whether strings are equal only if their bytes are. */
+  readonly comparesBytes: boolean;
   readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
-  readonly #residual: DocumentStage[] = [];
-  readonly #labelsPass: Predicate;
+  readonly #residual: readonly DocumentStage[];
+  readonly #labels: LabelFilter;
 
   constructor(specs: readonly Value[], environment: Environment) {
-    const leadingFilters: Doc[] = [];
-    for (const [at, { name, argument }] of hoistFilters(specs.map(parseStage)).entries()) {
+    const stages = hoistFilters(specs.map(parseStage));
+    for (const [at, { name, argument }] of stages.entries()) {
       if (name === SPLIT_STAGE) {
-        checkSplitStage(argument, at === specs.length - 1);
+        checkSplitStage(argument, at === stages.length - 1);
         this.splits = true;
-        continue;
-      }
-      const stage = compileDocumentStage(name, argument, environment) ?? refuseStage(name);
-      const filter = name === '$match' && leadingFilters.length === at ? (argument as Doc) : undefined;
-      if (filter) leadingFilters.push(filter);
-      this.#stages.push(stage);
-      if (!filter || !isOnlyOnLabels(filter)) this.#residual.push(stage);
+      } else this.#stages.push(compileDocumentStage(name, argument, environment) ?? refuseStage(name));
     }
+    this.comparesBytes = !environment.collation;
+    this.#labels = new LabelFilter(stages, environment);
+    this.#residual = this.#stages.filter((_, at) => !this.#labels.settled.has(at));
+    const leadingCount = stages.findIndex(({ name }) => name !== '$match');
+    const leadingFilters = stages.slice(0, leadingCount < 0 ? undefined : leadingCount).map(({ argument }) => argument);
     const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
     this.leadingFilter = leadingFilters.length > 0 ? leading : Doc.EMPTY;
-    this.#labelsPass = compileFilter(labelFilter(leading), environment);
     this.documentKeys = environment.collation ? undefined : documentKeysOf(leading);
-    this.requiredValues = environment.collation ? undefined : requiredValuesOf(leading);
+  }
+
+  /** Whether a change to a document, once its labels have passed, is delivered as it is. */
+  get isPassThrough(): boolean {
+    return this.#residual.length === 0;
+  }
+
+  get passesAllLabels(): boolean {
+    return this.#labels.passesAll;
   }
 
   /** The operations on a namespace whose events could pass. */
@@ -62,7 +68,8 @@ export class StreamPipeline {
     const ns = namespaceDocument(namespace);
     let operations = 0;
     for (const [name, bit] of Object.entries(OPERATION_BITS)) {
-      if (this.#labelsPass(Doc.from({ operationType: operationTypeOf(name as OperationName), ns }))) operations |= bit;
+      if (this.#labels.passes(Doc.from({ operationType: operationTypeOf(name as OperationName), ns })))
+        operations |= bit;
     }
     return operations;
   }

@@ -2,14 +2,15 @@ import { randomBytes } from 'node:crypto';
 import type { Doc } from '../../base/bson/document.js';
 import type { Reservation } from '../../base/structures/memory-pool.js';
 import { countWhile } from '../../base/structures/sorted.js';
-import { sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { BatchBuilder } from '../../execution/reads/batch.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import type { Page } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
+import { BATCH_BYTES, BatchTimer } from './batch-timer.js';
 import { EventBatcher } from './event-batcher.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
@@ -17,7 +18,7 @@ import { Presenter } from './presenter.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
 import type { CopyProgress } from './snapshot/progress.js';
-import type { Waiters } from './waiters.js';
+import { Waiter, type Waiters } from './waiters.js';
 
 export interface StreamBatch {
   readonly events: readonly Doc[];
@@ -27,16 +28,8 @@ export interface StreamBatch {
   readonly isLast: boolean;
 }
 
-/** However short its wait, a batch may search this long before it returns empty, with an advanced token. */
-const SEARCH_MS_MIN = 250;
-/** A stream that is catching up lets others run this often. */
-const SLICE_MS = 1;
-/** Nothing else runs while a reply is written, so a batch ends at the first page that takes it past either bound. */
-const BATCH_BYTES = 1024 * 1024;
-const BATCH_MS = 8;
-/** On a node that is being written to, it also rests this long for each page of history. */
-const REST_MS = 2;
-const EVENTS_PER_CLOCK_READING = 64;
+/** For a stream that passes events on as they are stored, which costs little more than reading the clock. */
+const PLAIN_EVENTS_PER_CLOCK_READING = 64;
 
 /** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
 export class ChangeStream {
@@ -49,7 +42,7 @@ export class ChangeStream {
   /** What is left of a page, for as long as memory is not needed. */
   #page: WeakRef<Page> | undefined;
   #pageLoadedAt: ClusterTime | undefined;
-  #interrupt: ((error: Error) => void) | undefined;
+  readonly #waiter: Waiter;
   #closedBy: Error | undefined;
   #eventCount = 0;
   #isAsked = false;
@@ -67,6 +60,7 @@ export class ChangeStream {
   ) {
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
+    this.#waiter = new Waiter(plan);
     this.startAt(start, progress);
   }
 
@@ -86,7 +80,7 @@ export class ChangeStream {
   report(): StreamReport {
     const { nodeId: node, replica, state } = this.core;
     const { consumer, partition } = this.plan.features;
-    const isWaiting = this.#interrupt !== undefined;
+    const isWaiting = this.#waiter.wake !== undefined;
     const position = isWaiting ? replica.time : Math.min(this.#position.time, replica.time);
     return {
       id: this.id,
@@ -105,43 +99,14 @@ export class ChangeStream {
 
   /** Returns as soon as it has any events, and otherwise after `waitMs`. */
   async next(countMax: number, waitMs = this.waiters.defaultWaitMs, reservation?: Reservation): Promise<StreamBatch> {
-    const { clock, replica } = this.core;
     const batcher = this.#batcher;
-    const startedMs = clock.monotonicMs();
     const batch = new BatchBuilder(countMax, reservation);
-    let readingSinceMs = startedMs;
     this.#isAsked = true;
-    for (let sliceMs: number | undefined; !batch.isFull && !batcher.isOver; ) {
-      this.#checkOpen();
-      const nowMs = clock.monotonicMs();
-      // A slice begins at this reading, so that each reads something however slow the machine is.
-      sliceMs ??= nowMs;
-      const dueCopy = this.#copy?.isDueAt(this.#position) ? this.#copy : undefined;
-      const isCaughtUp = !dueCopy && comparePositions(this.#position, endOf(replica.time)) >= 0;
-      const leftMs = startedMs + (isCaughtUp ? waitMs : Math.max(waitMs, SEARCH_MS_MIN)) - nowMs;
-      // Cut short, a slow client's batches could all go on catching up, and its copy never end.
-      const isLate = this.#copy?.isUnderWay
-        ? nowMs - startedMs > SEARCH_MS_MIN
-        : nowMs - readingSinceMs > BATCH_MS || batch.bytes > BATCH_BYTES;
-      if (leftMs <= 0 || (batch.count > 0 && (isCaughtUp || isLate))) break;
-      if (isCaughtUp) {
-        await this.#wait(leftMs);
-        readingSinceMs = clock.monotonicMs();
-      } else if (nowMs - sliceMs > SLICE_MS) await clock.turn();
-      else if (this.#isInWritersWay()) await sleep(clock, REST_MS);
-      else {
-        try {
-          await (dueCopy?.send(this.#position.time, batch) ?? this.#readPage(batch, sliceMs + SLICE_MS));
-          continue;
-        } catch (error) {
-          // The events before the failure are delivered first, and the next batch meets it again.
-          if (batch.count === 0) throw error;
-          break;
-        }
-      }
-      sliceMs = undefined;
+    try {
+      await this.#fill(batch, new BatchTimer(this.core, waitMs));
+    } finally {
+      this.#isAsked = false;
     }
-    this.#isAsked = false;
     this.#eventCount += batch.count;
     if (batch.bytes > BATCH_BYTES) void this.#readAhead();
     return { events: batch.documents, resumeToken: batcher.resumeToken(batch, this.#position), isLast: batcher.isOver };
@@ -150,15 +115,45 @@ export class ChangeStream {
   /** Fails a batch that is waiting, and all later ones. */
   close(error: Error): void {
     this.#closedBy = error;
-    this.#interrupt?.(error);
+    this.#waiter.wake?.();
+    this.#waiter.leave();
   }
 
-  /** True once for each page of history that others have written during. */
-  #isInWritersWay(): boolean {
-    const { time, history } = this.core.replica;
-    const sawTime = this.#pageLoadedAt;
+  /**
+   * No event is lost, because the position moves in only two ways: across events that have been read from history and
+   * put in a batch, and across a wait in which every event was shown not to concern this stream.
+   */
+  async #fill(batch: BatchBuilder, timer: BatchTimer): Promise<void> {
+    while (!batch.isFull && !this.#batcher.isOver) {
+      this.#checkOpen();
+      const dueCopy = this.#copy?.isDueAt(this.#position) ? this.#copy : undefined;
+      if (!dueCopy && comparePositions(this.#position, endOf(this.core.replica.time)) >= 0) {
+        const leftMs = timer.waitLeftMs(batch);
+        if (leftMs <= 0) return;
+        const quietThrough = await this.waiters.wait(this.#waiter, leftMs);
+        if (comparePositions(quietThrough, this.#position) > 0) this.#position = quietThrough;
+        timer.noteWoken();
+        continue;
+      }
+      if (timer.isUp(batch, this.#copy?.isUnderWay ?? false)) return;
+      // A read always follows, so that each batch makes progress however busy the node is.
+      const turn = timer.giveWay(this.#takeHistoryReadAt());
+      if (turn) await turn.then(() => this.#checkOpen());
+      try {
+        await (dueCopy?.send(this.#position.time, batch) ?? this.#readPage(batch, timer.operation));
+      } catch (error) {
+        // The events before the failure are delivered first, and the next batch meets it again.
+        if (batch.count === 0) throw error;
+        return;
+      }
+    }
+  }
+
+  /** When it last loaded a page, once for each page, and only while it is behind the live tail. */
+  #takeHistoryReadAt(): ClusterTime | undefined {
+    const loadedAt = this.#pageLoadedAt;
     this.#pageLoadedAt = undefined;
-    return sawTime !== undefined && sawTime < time && this.#position.time < history.tail.after;
+    return this.#position.time < this.core.replica.history.tail.after ? loadedAt : undefined;
   }
 
   protected checkNotClosed(): void {
@@ -193,12 +188,13 @@ export class ChangeStream {
     }
   }
 
-  /** Ends when the page does, the batch is full or the time is up. */
-  async #readPage(batch: BatchBuilder, untilMs: number): Promise<void> {
+  /** Ends when the page does, the batch is full or the operation must pause. */
+  async #readPage(batch: BatchBuilder, operation: Operation): Promise<void> {
     const batcher = this.#batcher;
     const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
     const presenter = new Presenter(this.core, this.plan);
+    const stride = this.plan.pipeline.isPassThrough && !this.plan.live ? PLAIN_EVENTS_PER_CLOCK_READING : 1;
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;
@@ -210,7 +206,7 @@ export class ChangeStream {
         isDone = batcher.offer(event, presenter, batch);
       }
       if (isDone) this.#position = { time: event.time, index: event.index };
-      const isLate = (at - first + 1) % EVENTS_PER_CLOCK_READING === 0 && this.core.clock.monotonicMs() > untilMs;
+      const isLate = (at - first + 1) % stride === 0 && operation.mustPause;
       if (!isDone || batch.isFull || batcher.isOver || isLate) {
         this.#page = new WeakRef(page);
         return;
@@ -218,28 +214,5 @@ export class ChangeStream {
     }
     this.#page = undefined;
     if (batcher.reach(page.through, batch)) this.#position = page.through;
-  }
-
-  /** Nothing that was applied during the wait is of interest, up to what ends it, so the position skips ahead. */
-  #wait(delayMs: number): Promise<void> {
-    const { clock, replica } = this.core;
-    return new Promise((resolve, reject) => {
-      const stop = () => {
-        stopWaiting();
-        cancelTimer();
-        this.#interrupt = undefined;
-      };
-      const wake = (quietThrough: ClusterTime) => {
-        stop();
-        if (quietThrough > this.#position.time) this.#position = endOf(quietThrough);
-        this.waiters.pacer.run(resolve);
-      };
-      const stopWaiting = this.waiters.add(this.plan, (event) => wake(event.time - 1));
-      const cancelTimer = clock.after(delayMs, () => wake(replica.time));
-      this.#interrupt = (error) => {
-        stop();
-        reject(error);
-      };
-    });
   }
 }

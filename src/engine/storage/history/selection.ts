@@ -1,7 +1,7 @@
 import { bucketOfHash, holdsBucket, type Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
 import { DOCUMENT_OPERATIONS, type Operations, type StoredEvent } from './event.js';
-import type { Equality } from './sieve.js';
+import type { KeyFilter } from './event-keys.js';
 import type { Position } from './token.js';
 
 /** The events that a stream could want, as far as their namespace, operation and bucket tell. */
@@ -11,7 +11,7 @@ export interface Selection {
   readonly partition: Partition | undefined;
   readonly wantsImages: boolean;
   /** A page may leave out the events that fail it. */
-  readonly equality?: Equality | undefined;
+  readonly keyFilter?: KeyFilter | undefined;
   /** The hashes of the only documents that are wanted. A page may have events of others too. */
   readonly keyHashes?: readonly number[] | undefined;
   /** It is after the base of a patched image, which is kept for a while after its own event has expired. */

@@ -70,7 +70,7 @@ export class LiveTail {
     // A rename is filed twice at one position, and a page must not end between the two.
     if (end < events.length && comparePositions(events[end - 1] as Position, events[end] as Position) === 0) end++;
     const { time, index } = end < events.length ? (events[end - 1] as Position) : endOf(chunks[at + 1]?.after ?? now);
-    const candidates = first < end ? list.slice(first, end, selection.equality) : [];
+    const candidates = first < end ? list.slice(first, end, selection.keyFilter) : [];
     return { events: candidates.filter((event) => selects(selection, event)), through: { time, index } };
   }
 }
