@@ -4,6 +4,7 @@ import { Flags } from '@oclif/core';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
+import { endOfParent } from '../cli/parent.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/base/limits.js';
@@ -52,6 +53,11 @@ export default class Start extends BaseCommand {
       summary: 'Where the node keeps its data. The default is tesela under $XDG_DATA_HOME, or ~/.local/share.',
       helpValue: 'DIR',
       env: 'TESELA_DATA_DIR',
+    }),
+    temporary: Flags.boolean({
+      summary: 'Keep the data in a scratch directory that is removed at exit, and take a free port. For tests.',
+      description: 'The node also stops when the process that started it ends.',
+      env: 'TESELA_TEMPORARY',
     }),
     host: Flags.string({
       summary: `Address to listen on. The default is ${DEFAULT_HOST}.`,
@@ -160,9 +166,10 @@ export default class Start extends BaseCommand {
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Start);
+    const signal = flags.temporary ? AbortSignal.any([interruptionBySignal(), endOfParent()]) : interruptionBySignal();
     const { chooseExposure, isUnprotected } = await import('../daemon/access/exposure.js');
     const { readClusterFile } = await import('../daemon/cluster/cluster-file.js');
-    const dataDir = flags['data-dir'] ?? this.config.dataDir;
+    const dataDir = flags.temporary ? await this.#scratchDirectory() : (flags['data-dir'] ?? this.config.dataDir);
     const typed = { host: flags.host, tls: readTls(flags), insecure: flags.insecure };
     const exposure = chooseExposure(typed, readClusterFile(dataDir)?.clients);
     if (isUnprotected(exposure)) {
@@ -173,26 +180,18 @@ export default class Start extends BaseCommand {
           'With --advertise in place of --host, a node of a cluster keeps its clients on loopback.',
       );
     }
-    const signal = interruptionBySignal();
-    const [{ runDaemon }, { RecentLog }, { pino, destination, stdTimeFunctions }] = await Promise.all([
+    const [{ runDaemon }, { openLog }] = await Promise.all([
       import('../daemon/daemon.js'),
-      import('../daemon/system/recent-log.js'),
-      import('pino'),
+      import('../daemon/system/log.js'),
     ]);
-    const recentLog = new RecentLog();
-    const hooks = { streamWrite: (line: string) => recentLog.add(line) };
-    const log = pino(
-      { hooks, level: flags['log-level'], timestamp: stdTimeFunctions.isoTime, base: null },
-      // A log on a full disk must not stop the node. Its lines wait in memory, and go out with the next.
-      destination(2).on('error', () => {}),
-    );
+    const { log, recentLog } = openLog(flags['log-level']);
     signal.addEventListener('abort', () => log.info('draining for up to 10 seconds; a second signal exits at once'));
     await runDaemon({
       dataDir,
       exposure,
       connectionsMax: flags['max-connections'],
       host: flags.host,
-      port: flags.port,
+      port: flags.port ?? (flags.temporary ? 0 : undefined),
       found: flags.cluster ?? false,
       joinToken: flags.join,
       advertise: flags.advertise,
@@ -216,5 +215,13 @@ export default class Start extends BaseCommand {
       signal,
       onReady: (uri) => this.log(uri),
     });
+  }
+
+  /** `--temporary` wins over TESELA_DATA_DIR, which an image or a unit may have set. */
+  async #scratchDirectory(): Promise<string> {
+    if (this.argv.some((word) => word.startsWith('--data-dir'))) {
+      throw new Failure('usage', 'A temporary node has a scratch directory, so it takes no --data-dir.');
+    }
+    return (await import('../daemon/scratch-directory.js')).makeScratchDirectory();
   }
 }

@@ -1,4 +1,14 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  lchownSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { Damage } from '../engine/base/faults.js';
 import { syncDirectory } from '../engine/base/files.js';
@@ -84,6 +94,7 @@ export class DataDirectory {
       return result;
     } finally {
       directory.release();
+      giveToOwner(directory.path);
     }
   }
 
@@ -137,6 +148,23 @@ function makePrivate(path: string): void {
     const { mode, uid } = statSync(each);
     if (mode & 0o077 && uid === process.getuid?.()) chmodSync(each, mode & 0o700);
   }
+}
+
+/**
+ * A restore is often run by root, into the directory of a service that runs as another user. systemd would not put
+ * that right, since it looks only at who owns the directory itself.
+ */
+function giveToOwner(path: string): void {
+  const { uid, gid } = statSync(path);
+  if (process.getuid?.() !== 0 || uid === 0) return;
+  const give = (folder: string) => {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      // What is inside comes first, so that the owner cannot change it meanwhile.
+      if (entry.isDirectory()) give(join(folder, entry.name));
+      if (entry.name !== 'lost+found') lchownSync(join(folder, entry.name), uid, gid);
+    }
+  };
+  give(path);
 }
 
 function readFormat(path: string): number {

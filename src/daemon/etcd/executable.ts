@@ -1,5 +1,7 @@
 import { execFile } from 'node:child_process';
+import { isSea } from 'node:sea';
 import { promisify } from 'node:util';
+import { unpack } from '../system/embedded.js';
 import { requireSafeVersion, WHAT_TO_INSTALL } from './version.js';
 
 export interface EtcdExecutable {
@@ -16,12 +18,13 @@ export const ETCD_ENVIRONMENT = {
   ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
 };
 
-/** The etcd named by `TESELA_ETCD`, or else the one on `PATH`. Throws if it is missing or unsafe. */
+/** The etcd named by `TESELA_ETCD`, or else the single executable's own or the one on `PATH`. Throws if it is missing or unsafe. */
 export async function findEtcd(): Promise<EtcdExecutable> {
-  const path = process.env.TESELA_ETCD || 'etcd';
+  const path = process.env.TESELA_ETCD || (isSea() ? unpack('etcd') : 'etcd');
   const { stdout } = await promisify(execFile)(path, ['--version'], { env: ETCD_ENVIRONMENT, timeout: 30_000 }).catch(
     (error: NodeJS.ErrnoException) => {
-      const problem = path === 'etcd' ? 'none on PATH could be run' : `TESELA_ETCD (${path}) could not be run`;
+      const named = process.env.TESELA_ETCD ? `TESELA_ETCD (${path})` : path;
+      const problem = path === 'etcd' ? 'none on PATH could be run' : `${named} could not be run`;
       throw new Error(
         `A cluster needs etcd, and ${problem} (${error.code}). ${WHAT_TO_INSTALL} ` +
           'Put it on PATH, or name it in TESELA_ETCD.',
