@@ -229,7 +229,8 @@ class Daemon {
       ]);
     }
     await gateway.drain(isCluster);
-    engine.core.checkpoint();
+    // If it fails, the node has halted and said why, and the journal has what was not saved.
+    await Promise.allSettled([engine.core.checkpoint()]);
   }
 
   /** Its etcd member counts towards the majority until it is taken out, so the node does not stop before that. */

@@ -149,7 +149,7 @@ export class Engine {
     scheduler.every(TICK_MS, 'tick', () => this.#ticker.tick());
     scheduler.every(CHECKPOINT_MS_MIN, 'checkpoint', () => checkpoints.takeIfDue());
     scheduler.every(TICK_MS, 'tidy', async () => {
-      while (node.guard(() => node.replica.tidy())) await scheduler.yield();
+      while (await node.changeInSlices((replica) => replica.tidy())) await scheduler.yield();
     });
     scheduler.every(CHORE_MS, 'keep backups', () => this.backups.upkeep());
     scheduler.every(CHORE_MS, 'expire', () => {

@@ -2,6 +2,7 @@ import assert from 'node:assert';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readFrames } from '../../src/daemon/journal/frames.js';
+import { runToEnd } from '../../src/engine/base/time/sliced.js';
 import { decodeCommit, decodeRecord } from '../../src/engine/storage/journal/encoding.js';
 import { COMMANDS } from './commands.js';
 import { mutateBytes } from './mutations.js';
@@ -19,7 +20,7 @@ async function writeJournal(dice) {
 }
 
 function decodeWhole(bytes) {
-  for (const { body } of decodeRecord(bytes).items) if (body) decodeCommit(body);
+  for (const { body } of decodeRecord(bytes).items) if (Buffer.isBuffer(body)) runToEnd(decodeCommit(body));
 }
 
 /**

@@ -5,6 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { EmbeddedJournal } from '../../src/daemon/journal/embedded.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
+import { runToEnd } from '../../src/engine/base/time/sliced.js';
 import { fetchState, hasState } from '../../src/engine/cluster/catch-up.js';
 import { Replica } from '../../src/engine/storage/apply/replica.js';
 import { bytesOf } from '../../src/engine/storage/history/event.js';
@@ -84,7 +85,7 @@ async function recover(path) {
   try {
     journal.follow(replica.saved, {
       deliver(entries) {
-        for (const entry of entries) replica.apply(entry);
+        for (const entry of entries) runToEnd(replica.apply(entry));
       },
       failed(error) {
         throw error;
@@ -115,7 +116,7 @@ test('power lost at any point of a first start, commit, checkpoint, segment roll
   await items.insertMany(times(1200, (_id) => ({ _id, n: -_id })));
   await items.updateOne({ _id: 1 }, { $set: { text: 'x'.repeat(5000) } });
   expect(state.segments.all().length).toBeGreaterThan(1);
-  engine.core.checkpoint();
+  await engine.core.checkpoint();
   await items.createIndex({ n: 1 }, { unique: true });
   await client.withSession((session) =>
     session.withTransaction(async () => {
@@ -137,7 +138,7 @@ test('power lost at any point of a first start, commit, checkpoint, segment roll
   const reference = openReplica(testDirectory());
   const digests = [digestOf(reference)];
   for (const entry of entries) {
-    reference.apply(entry);
+    runToEnd(reference.apply(entry));
     digests.push(digestOf(reference));
   }
   reference.store.close();

@@ -1,11 +1,21 @@
 import assert from 'node:assert/strict';
 import { Doc } from '../../src/engine/base/bson/document.js';
+import { CommandError } from '../../src/engine/base/errors.js';
+import type { Replica } from '../../src/engine/storage/apply/replica.js';
 import type { Host } from './world/host.js';
 
 /** Every finished index on a node has exactly the entries of that node's documents, and knows of their arrays. */
-export function checkIndexes({ id, engine, dispatcher }: Host): void {
+export async function checkIndexes({ id, engine, dispatcher }: Host): Promise<void> {
   if (!engine || !dispatcher) return;
-  const { store, state, time } = engine.core.replica;
+  await engine.core
+    .betweenRecords(() => compareIndexes(engine.core.replica, id))
+    .catch((error) => {
+      // The node has stopped meanwhile.
+      if (!(error instanceof CommandError)) throw error;
+    });
+}
+
+function compareIndexes({ store, state, time }: Replica, id: string): void {
   store.flush();
   // What has moved to another node is no longer kept current while it waits to be deleted.
   const keysIn = (table: string, idColumn: string, space: number, collection: number) =>

@@ -86,7 +86,7 @@ export class Nemesis {
       await ended;
       await this.world.control({ kind: 'drain', node: id, isDraining: false });
     },
-    checkpoint: async ({ engine }) => engine?.core.checkpoint(),
+    checkpoint: (host) => host.checkpoint(),
     // The engine holds megabytes of journal for a node that lags, more than a run writes. This is that bound giving way.
     'early trim': (host, ended) =>
       this.#inflict(
@@ -101,7 +101,7 @@ export class Nemesis {
   }
 
   async #trimToMajority(): Promise<void> {
-    for (const { engine } of this.world.hosts) engine?.core.checkpoint();
+    for (const host of this.world.hosts) void host.checkpoint();
     // Each node tells how far it has saved in its next tick.
     await this.world.scheduler.sleep(1.5 * TICK_MS);
     const state = this.random.pick(this.world.hosts).engine?.core.state;

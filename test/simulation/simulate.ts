@@ -34,7 +34,7 @@ export function simulate(seed: number, trace?: (line: string) => void): Promise<
     }
     checkDefinitions(evidence);
     checkReplicas(world);
-    for (const host of world.hosts) checkIndexes(host);
+    await Promise.all(world.hosts.map(checkIndexes));
     checkClusterTime(world);
     return summarize(world, evidence);
   });
@@ -98,7 +98,7 @@ async function endure(world: World, evidence: Evidence, workload: Workload, obse
     repeat(0.2, () => operator.redefine()),
     repeat(0.7, () => operator.relabel()),
     repeat(0.5, () => operator.reshape()),
-    repeat(0, async () => checkIndexes(random.pick(world.hosts))),
+    repeat(0, async () => void checkIndexes(random.pick(world.hosts)).catch(world.fail)),
     ...observers.map((observer) =>
       repeat(0.2, () => (random.chance(0.6) ? observer.resume() : observer.audit(random.pick(COLLECTIONS)))),
     ),
@@ -126,7 +126,8 @@ function summarize({ journal, counts }: World, { writes, events, reads, readings
           items.filter((item) => item.kind === kind).length,
         ]),
       ),
-      'staged part': records.filter(({ part }) => part).length,
+      'staged part': records.filter(({ parts }) => parts.length > 0).length,
+      'parts of two commits': records.filter(({ parts }) => parts.length > 1).length,
       'resent record': records.length - distinct.size,
     },
   };

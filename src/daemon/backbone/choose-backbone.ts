@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { runToEnd } from '../../engine/base/time/sliced.js';
 import { hasState } from '../../engine/cluster/catch-up.js';
 import { Replica } from '../../engine/storage/apply/replica.js';
 import type { Mark } from '../../engine/storage/journal/journal.js';
@@ -67,7 +68,7 @@ async function settleOwnJournal(directory: DataDirectory): Promise<number> {
     checkWasAlone(replica.saved, directory);
     journal.follow(replica.saved, {
       deliver(entries) {
-        for (const entry of entries) replica.apply(entry);
+        for (const entry of entries) runToEnd(replica.apply(entry));
       },
       stranded() {},
       failed(error) {

@@ -29,11 +29,13 @@ const nameOf = (first: number) => `${String(first).padStart(16, '0')}.log`;
 
 /** A single node's journal: local files, each named by its first position. One fsync covers a record's whole batch. */
 export class EmbeddedJournal implements Journal {
-  readonly recordBytesMax = 64 * MiB;
+  /** The largest document fits one record, and one record is written in a few tens of milliseconds. */
+  readonly recordBytesMax = 20 * MiB;
   #firstPositions: number[] = [];
   readonly #syncer = new Syncer();
   #open: JournalFile | undefined;
   #position = 0;
+  #replayedPosition = 0;
   #follower: Follower | undefined;
   #appending: Promise<void> | undefined;
 
@@ -56,6 +58,7 @@ export class EmbeddedJournal implements Journal {
         this.#endFile();
         this.#listFiles();
         this.#replay(follower);
+        this.#replayedPosition = this.#position;
       } catch (error) {
         this.#fail(error);
       }
@@ -74,9 +77,9 @@ export class EmbeddedJournal implements Journal {
     return this.#appending;
   }
 
-  /** Everything durable has been delivered already. */
+  /** Its one node has applied every write that it has acknowledged since it started, so a read waits for no later record. */
   async barrier(): Promise<number> {
-    return this.#position;
+    return this.#replayedPosition;
   }
 
   async trim({ position }: Mark): Promise<void> {

@@ -25,6 +25,16 @@ export const encode = (value: unknown): Buffer => packr.pack(value);
 /** Only for what `encode` made. Documents and buffers in the result share memory with `bytes`. */
 export const decode = <T>(bytes: Buffer): T => packr.unpack(bytes);
 
+/** The first of several values that lie end to end, and the bytes after it. */
+export function decodeFirst<T>(bytes: Buffer): [value: T, rest: Buffer] {
+  let first: [T, Buffer] | undefined;
+  packr.unpackMultiple(bytes, (value, _, end) => {
+    first = [value, bytes.subarray(end)];
+    return false;
+  });
+  return first as [T, Buffer];
+}
+
 /** For bytes that no checksum vouches for, and whose documents may come to be stored. */
 export function decodeValidated<T>(bytes: Buffer): T {
   validates = true;

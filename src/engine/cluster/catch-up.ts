@@ -51,16 +51,17 @@ export class StateDonor {
     if (this.#image && this.core.clock.monotonicMs() - this.#image.readAtMs >= idleMs) this.#image = undefined;
   }
 
-  #open(after: number): { position: number; bytes: number } {
+  async #open(after: number): Promise<{ position: number; bytes: number }> {
     const { core } = this;
-    this.endIfIdleFor(SHARED_FOR_MS);
-    if (!this.#image) {
-      core.checkpoint();
-      core.checkServing();
-      const { saved, store } = core.replica;
-      this.#image = { mark: saved, bytes: encode(store.sharedState()), readAtMs: core.clock.monotonicMs() };
-    }
-    const { mark, bytes } = this.#image;
+    core.checkServing();
+    const { mark, bytes } = await core.change((replica) => {
+      this.endIfIdleFor(SHARED_FOR_MS);
+      if (this.#image) return this.#image;
+      replica.checkpoint();
+      const bytes = encode(replica.store.sharedState());
+      this.#image = { mark: replica.saved, bytes, readAtMs: core.clock.monotonicMs() };
+      return this.#image;
+    });
     if (mark.position <= after)
       throw new CommandError('OperationFailed', 'this node is no further than the one that asks');
     return { position: mark.position, bytes: bytes.length };

@@ -20,13 +20,15 @@ export class Checkpoints {
     this.#lastMs = core.clock.monotonicMs();
   }
 
-  takeIfDue(): void {
+  async takeIfDue(): Promise<void> {
     const { clock } = this.core;
-    const startedMs = clock.monotonicMs();
-    if (startedMs - this.#lastMs < this.#intervalMs) return;
-    this.core.checkpoint();
-    this.#lastMs = clock.monotonicMs();
-    this.#tookMs = this.#lastMs - startedMs;
+    if (clock.monotonicMs() - this.#lastMs < this.#intervalMs) return;
+    await this.core.change((replica) => {
+      const startedMs = clock.monotonicMs();
+      replica.checkpoint();
+      this.#lastMs = clock.monotonicMs();
+      this.#tookMs = this.#lastMs - startedMs;
+    });
   }
 
   get #intervalMs(): number {

@@ -3,6 +3,7 @@ import type { Log } from '../base/log.js';
 import type { NodeId } from '../base/peers.js';
 import type { Clock } from '../base/time/clock.js';
 import type { Scheduler } from '../base/time/scheduler.js';
+import type { Sliced } from '../base/time/sliced.js';
 import type { Replica } from '../storage/apply/replica.js';
 import type { JournalWriter } from '../storage/journal/writer.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';
@@ -21,9 +22,12 @@ export interface Core {
   /** Resolves once this node has applied every write that was acknowledged, anywhere, before the call. */
   barrier(): Promise<void>;
   /** Makes everything applied so far durable. A failure halts the node. */
-  checkpoint(): void;
-  /** Changes the store outside apply. A failure halts the node, and then it throws as `checkServing` does. */
-  change(action: () => void): void;
+  checkpoint(): Promise<void>;
+  /** Has the apply loop run the action between two records. A failure halts the node, which rejects the promise. */
+  change<T>(action: (replica: Replica) => T): Promise<T>;
+  /** For a read of the store's present rows, which in the middle of a record may hold a part of a commit. */
+  betweenRecords<T>(read: () => T): Promise<T>;
+  changeInSlices<T>(work: (replica: Replica) => Sliced<T>): Promise<T>;
   /** Halts the node if the disk is to blame for the error, and then returns what to tell clients. */
   haltOnFault(error: unknown): CommandError | undefined;
   /** Throws an error that drivers retry on if this node has lost the journal or is closed. */

@@ -5,6 +5,8 @@ import type { NodeId, Peers } from '../base/peers.js';
 import { shareRuns } from '../base/structures/share-runs.js';
 import { type Clock, sleep } from '../base/time/clock.js';
 import { Scheduler } from '../base/time/scheduler.js';
+import { atOnce, type Sliced } from '../base/time/sliced.js';
+import { ApplyLoop } from '../storage/apply/apply-loop.js';
 import { Replica } from '../storage/apply/replica.js';
 import type { StoredEvent } from '../storage/history/event.js';
 import type { Journal, JournalEntry } from '../storage/journal/journal.js';
@@ -63,6 +65,7 @@ export class Node implements Core {
   readonly writer: JournalWriter;
   readonly links: Links;
   readonly barrier = shareRuns(() => this.#barrier());
+  readonly #loop: ApplyLoop;
   #outage: CommandError | undefined;
   #unheardBeats = 0;
   #isClosed = false;
@@ -87,6 +90,7 @@ export class Node implements Core {
     this.state = this.replica.state;
     this.clock = new Timekeeper(clock, this.state, log);
     this.scheduler = new Scheduler(this.clock, (job, error) => this.#reportJobFailure(job, error));
+    this.#loop = new ApplyLoop(this.scheduler, this.replica.store, (error) => this.#end({ kind: 'failed', error }));
     this.writer = new JournalWriter(
       nodeId,
       journal,
@@ -110,8 +114,13 @@ export class Node implements Core {
       }),
     );
     this.#unfollow = journal.follow(this.state.head.applied, {
-      deliver: (entries) => this.#deliver(entries),
-      stranded: () => this.#end({ kind: 'stranded', position: this.state.head.applied.position }),
+      deliver: (entries) => {
+        for (const entry of entries) this.#loop.add(this.#apply(entry), entry.record.length);
+      },
+      stranded: () => {
+        const end = () => this.#end({ kind: 'stranded', position: this.state.head.applied.position });
+        this.#loop.add(atOnce(end), 0);
+      },
       failed: (error) => this.#end({ kind: 'failed', error }),
     });
   }
@@ -120,26 +129,22 @@ export class Node implements Core {
     if (this.#outage) throw this.#outage;
   }
 
-  checkpoint(): void {
-    this.guard(() => this.replica.checkpoint());
+  checkpoint(): Promise<void> {
+    return this.change((replica) => replica.checkpoint());
   }
 
-  change(action: () => void): void {
-    this.guard(action);
-    this.checkServing();
+  change<T>(action: (replica: Replica) => T): Promise<T> {
+    const { replica } = this;
+    return this.#loop.run(atOnce(() => action(replica)));
   }
 
-  /** Changes the store. A failure, such as a full disk, halts the node: it must never turn into a verdict. */
-  guard<T>(change: () => T): T | undefined {
-    if (this.#isClosed) return undefined;
-    try {
-      const result = change();
-      if (!this.#isClosed) this.replica.store.flush();
-      return result;
-    } catch (error) {
-      this.#end({ kind: 'failed', error });
-      return undefined;
-    }
+  async betweenRecords<T>(read: () => T): Promise<T> {
+    // A read that fails has changed nothing, so it fails its caller and not the node.
+    return this.change(() => ({ result: (async () => read())() })).then(({ result }) => result);
+  }
+
+  changeInSlices<T>(work: (replica: Replica) => Sliced<T>): Promise<T> {
+    return this.#loop.run(work(this.replica));
   }
 
   haltOnFault(error: unknown): CommandError | undefined {
@@ -149,15 +154,17 @@ export class Node implements Core {
   }
 
   /** A node hears its own tick twice a second for as long as it has the journal. */
-  beat(): void {
+  async beat(): Promise<void> {
     this.links.beat();
+    // Its tick may be waiting behind a large commit.
+    if (this.#loop.isBusy) return;
     if (++this.#unheardBeats < UNHEARD_BEATS_MAX || this.#outage) return;
     this.log.warn({}, 'cut off from the journal; refusing clients until it is back');
     const message =
       'This node is cut off from a majority of its cluster. A write in progress may or may not be applied.';
     this.#suspend(new CommandError('InterruptedDueToReplStateChange', message));
     // The journal may be gone for good, and then this disk is what the cluster is recovered from.
-    this.checkpoint();
+    await this.checkpoint();
   }
 
   /** Leaves the disk as a crash would. Whatever came after the last checkpoint is still in the journal. */
@@ -167,15 +174,14 @@ export class Node implements Core {
     this.scheduler.stop();
     this.#unfollow?.();
     this.options.peers.serve(undefined);
+    this.#loop.stop(outage);
     this.#suspend(outage);
     this.writer.close();
     this.replica.store.close();
   }
 
-  #deliver(entries: readonly JournalEntry[]): void {
-    this.guard(() => {
-      for (const entry of entries) this.replica.apply(entry, this.writer.recognize(entry.record));
-    });
+  *#apply(entry: JournalEntry): Sliced {
+    yield* this.replica.apply(entry, this.writer.recognize(entry.record));
     if (this.state.members.get(this.nodeId)?.standing === 'removed') this.#end({ kind: 'removed' });
   }
 

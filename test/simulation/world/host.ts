@@ -49,9 +49,14 @@ export class Host {
     const { engine } = this;
     if (engine && this.dispatcher) {
       await Promise.race([engine.membership.leave().catch(() => {}), this.world.scheduler.sleep(HAND_OVER_MS)]);
-      engine.core.checkpoint();
+      await this.checkpoint();
     }
     this.crash();
+  }
+
+  /** It gives up if the process is paused, or dies, in the middle of a record. */
+  async checkpoint(): Promise<void> {
+    await Promise.race([this.engine?.core.checkpoint().catch(() => {}), this.world.scheduler.sleep(HAND_OVER_MS)]);
   }
 
   loseDisk(): void {

@@ -11,6 +11,7 @@ async function end(request: Request, sessions: ReadonlySet<string> | undefined) 
   gateway.running.killSessions(sessions, request);
   gateway.cursors.killSessions(sessions);
   await engine.transactions.endSessions(sessions);
+  await engine.transactions.freeReplies(sessions ?? [], request.operation);
   return {};
 }
 

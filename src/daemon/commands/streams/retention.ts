@@ -22,7 +22,7 @@ export const teselaRetentionPreview: WireCommand = {
     await operation.wait(core.barrier());
     const { streams, unreachable } = await operation.wait(gateway.streams.list());
     const attendance = await operation.wait(gateway.rollCall.take());
-    core.checkpoint();
+    await core.checkpoint();
     const { state, replica } = core;
     const { head } = state;
     const { historyFloor, imageFloor } = state.timeline.floorsUnder({

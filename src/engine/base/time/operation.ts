@@ -2,6 +2,7 @@ import { CommandError } from '../errors.js';
 import { raceTimer } from './clock.js';
 import type { Scheduler } from './scheduler.js';
 import { type Search, SearchTally } from './search-tally.js';
+import type { Sliced } from './sliced.js';
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');
@@ -71,6 +72,14 @@ export class Operation {
     this.#check();
     await this.scheduler.yield();
     this.#sliceStartedMs = this.#nowMs;
+  }
+
+  /** Runs work to its end, and yields the thread whenever its slice is used up. */
+  async run<T>(work: Sliced<T>): Promise<T> {
+    for (let step = work.next(); ; step = work.next()) {
+      if (step.done) return step.value;
+      if (this.mustPause) await this.yield();
+    }
   }
 
   /** Waits for the promise, but not past the deadline or a kill. */

@@ -5,6 +5,8 @@ import type { Clock } from './clock.js';
 const SLICE_MS = 2;
 /** How long all long work together may hold one turn of the event loop, when many requests begin in the same turn. */
 const TURN_MS = 10;
+/** Applying records holds up every writer, so it has longer slices, and an ordinary record fits one. */
+const URGENT_SLICE_MS = 10;
 /** The most waiting work that resumes in one turn. Less does if it uses up a slice. */
 const RESUMPTIONS_PER_TURN_MAX = 64;
 
@@ -52,6 +54,17 @@ export class Scheduler {
     this.#waiting.push(resumed);
     if (!this.#isResuming) void this.#resumeWaiting();
     return resumed.promise;
+  }
+
+  /**
+   * Runs work that all other work waits for. It begins at once, and goes on in every turn without standing in line.
+   *
+   * @param slice Works until `isOver` says to stop, and returns whether there is more to do.
+   */
+  runUrgently(slice: (isOver: () => boolean) => boolean): void {
+    const { clock } = this;
+    const untilMs = clock.monotonicMs() + URGENT_SLICE_MS;
+    if (slice(() => clock.monotonicMs() >= untilMs)) void clock.turn().then(() => this.runUrgently(slice));
   }
 
   /** Starts a background job when its turn comes, unless one of that name is still running. */

@@ -2,8 +2,11 @@ import type { Key } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Operation } from '../../base/time/operation.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import type { Core } from '../../cluster/core.js';
-import type { Space } from '../../storage/store/versioned-table.js';
+import type { WriteId } from '../../storage/journal/record.js';
+import type { Space } from '../../storage/store/scan.js';
 import { RemoteReader } from '../reads/remote-reader.js';
 import type { GuardedKey } from '../writes/intents.js';
 
@@ -16,44 +19,54 @@ export const writeConflict = (): CommandError =>
       'changed it since the snapshot. Please retry the transaction.',
   );
 
-/** Whether every node remembers the keys written since then. */
-export const isRecent = ({ state }: Core, time: ClusterTime): boolean => time >= state.recentWrites.horizon;
+export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
+  new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
 
-/** @param since A recent time, up to which the keys are known to be unchanged. */
-export function checkUnchanged(
-  core: Core,
-  time: ClusterTime,
-  keys: readonly GuardedKey[],
-  namespaces: readonly Namespace[],
-  since: ClusterTime,
-): void {
-  const { catalog, recentWrites } = core.state;
-  if (
-    time < core.replica.snapshotFloor ||
-    !isRecent(core, since) ||
-    namespaces.some((namespace) => catalog.get(namespace) !== catalog.at(namespace, time)) ||
-    keys.some(({ hash }) => recentWrites.lastWrite(hash) > since)
-  ) {
-    throw writeConflict();
+export function checkCollections(core: Core, namespaces: Iterable<Namespace>, snapshot: ClusterTime): void {
+  const { catalog } = core.state;
+  if (snapshot < core.replica.snapshotFloor) throw writeConflict();
+  for (const namespace of namespaces) {
+    if (catalog.get(namespace) !== catalog.at(namespace, snapshot)) throw writeConflict();
   }
 }
 
-/** Has the replicas check what is no longer remembered, and gives the time up to which the keys are unchanged. */
-export async function checkAtReplicas(
+/** Throws if any of the keys has been written after `since`. Otherwise gives a recent time up to which none has. */
+export async function checkKeys(
   core: Core,
   keys: readonly GuardedKey[],
   since: ClusterTime,
+  operation: Operation,
 ): Promise<ClusterTime> {
-  if (isRecent(core, since)) return since;
-  const { time } = core.replica;
-  const groups = new Map<Space, { first: GuardedKey; keys: Key[] }>();
-  for (const guarded of keys) {
-    const { space } = guarded.index ?? guarded.collection;
-    if (!groups.get(space)?.keys.push(guarded.key)) groups.set(space, { first: guarded, keys: [guarded.key] });
+  for (let checkedAt = since; ; checkedAt = await checkAtReplicas(core, keys, checkedAt, operation)) {
+    const { time } = core.replica;
+    if (await operation.run(checkRecentWrites(core, keys, checkedAt))) return time;
   }
-  for (const { first, keys } of groups.values()) {
-    const replicas = new RemoteReader(core, first.collection.space, time);
-    if (await replicas.wasWritten(first.index?.space, keys, since)) throw writeConflict();
+}
+
+/** Returns false if the nodes no longer remember the keys that were written that long ago. */
+function* checkRecentWrites({ state }: Core, keys: readonly GuardedKey[], since: ClusterTime): Sliced<boolean> {
+  for (const [at, { hash }] of keys.entries()) {
+    if (at > 0 && at % ITEMS_PER_STEP === 0) yield;
+    if (since < state.recentWrites.horizon) return false;
+    if (state.recentWrites.lastWrite(hash) > since) throw writeConflict();
+  }
+  return true;
+}
+
+async function checkAtReplicas(core: Core, keys: readonly GuardedKey[], since: ClusterTime, operation: Operation) {
+  const { time } = core.replica;
+  for (let at = 0; at < keys.length; at += ITEMS_PER_STEP) {
+    const groups = new Map<Space, { first: GuardedKey; keys: Key[] }>();
+    for (const guarded of keys.slice(at, at + ITEMS_PER_STEP)) {
+      const { space } = guarded.index ?? guarded.collection;
+      if (!groups.get(space)?.keys.push(guarded.key)) groups.set(space, { first: guarded, keys: [guarded.key] });
+    }
+    for (const group of groups.values()) {
+      await operation.pause();
+      const { collection, index } = group.first;
+      const replicas = new RemoteReader(core, collection.space, time);
+      if (await operation.wait(replicas.wasWritten(index?.space, group.keys, since))) throw writeConflict();
+    }
   }
   return time;
 }

@@ -6,14 +6,7 @@ import type { Namespace } from '../../base/namespace.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import {
-  type Commit,
-  type Effect,
-  isApplied,
-  type KeyHash,
-  type Progress,
-  type WriteId,
-} from '../../storage/journal/record.js';
+import type { Progress, WriteId } from '../../storage/journal/record.js';
 import { UNSTORED } from '../../storage/store/versioned-table.js';
 import type { Reader } from '../reads/reader.js';
 import { creationOf } from '../schema/collections.js';
@@ -27,15 +20,13 @@ import { WriteSet } from '../writes/evaluate/write-set.js';
 import { Fetcher } from '../writes/fetch/fetcher.js';
 import type { GuardedKey } from '../writes/intents.js';
 import { totalOf, type WriteRequest, type WriteResult } from '../writes/request.js';
-import { checkAtReplicas, checkUnchanged, isRecent, writeConflict } from './conflicts.js';
+import { Committer, type Riders } from './committer.js';
+import { checkCollections, checkKeys, noSuchTransaction, writeConflict } from './conflicts.js';
 
 /** Long enough for a driver that has lost one connection to go on with its transaction through another. */
 const DESERTED_MS_MAX = 2000;
 /** Keys are locked this many at a time, which keeps a message small and the thread free. */
 const LOCKED_KEYS_MAX = 5000;
-
-export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
-  new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
 
 /**
  * Reads one snapshot, keeps its changes on this node, and becomes one commit in the journal. Until then the
@@ -44,19 +35,16 @@ export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): Comma
 export class Transaction {
   /** `committing` lasts for as long as the fate of the commit is unknown. */
   state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
-  /** What commits with it besides documents, by the key that each writes. One that no longer holds throws. */
-  readonly riders = new Map<KeyHash, () => Effect>();
+  readonly riders: Riders = new Map();
   readonly #owner: Owner;
   readonly #held = new Reservation(MEMORY.transactions);
   #writeSet: WriteSet | undefined;
   /** The connection of its latest statement, and since when that has been known to be closed. */
   #client: { readonly isClosed: boolean } | undefined;
   #desertedMs: number | undefined;
-  /** None of the keys that it has written changed between its snapshot and this time. */
-  #checkedAt: ClusterTime;
   /** The last of the statements that have not ended. */
   #writing: Promise<WriteResult> | undefined;
-  #wasProposed = false;
+  #committer: Committer | undefined;
   #committing: Promise<ClusterTime> | undefined;
 
   constructor(
@@ -66,7 +54,6 @@ export class Transaction {
     readonly startedMs: number,
   ) {
     this.#owner = ownerOf(id);
-    this.#checkedAt = snapshot;
     this.#writeSet = new WriteSet(new View(services.core, snapshot));
   }
 
@@ -122,7 +109,7 @@ export class Transaction {
     if (this.#writing) return this.#writing.then(() => this.commit());
     if (this.state === 'aborted') return Promise.reject(noSuchTransaction(this.id, 'has been aborted'));
     if (this.state === 'open') this.state = 'committing';
-    this.#committing ??= this.#commit(this.#writeSet as WriteSet).catch((error) => {
+    this.#committing ??= this.#commit().catch((error) => {
       this.#committing = undefined;
       throw error;
     });
@@ -131,9 +118,7 @@ export class Transaction {
 
   async abort(): Promise<void> {
     if (this.state === 'committed' || this.state === 'aborted') return;
-    this.state = 'aborted';
-    this.#writeSet = undefined;
-    this.#held.release();
+    this.#end('aborted');
     await this.services.locks.release(this.#owner);
   }
 
@@ -187,57 +172,23 @@ export class Transaction {
     const { core, locks } = this.services;
     const { time } = this.writeSet.view;
     const isLocked = await operation.wait(locks.tryLock(this.#owner, keys, time));
-    const since = isRecent(core, time) ? time : await operation.wait(checkAtReplicas(core, keys, time));
+    await checkKeys(core, keys, time, operation);
     this.checkOpen();
     // As in MongoDB, two that create one collection find out about each other only at the commit.
     const stored = keys.map(({ collection }) => collection).filter(({ space }) => space !== UNSTORED);
-    checkUnchanged(core, time, keys, [...new Set(stored.map(({ namespace }) => namespace))], since);
+    checkCollections(core, new Set(stored.map(({ namespace }) => namespace)), time);
     if (!isLocked) throw writeConflict();
   }
 
-  async #commit(writeSet: WriteSet): Promise<ClusterTime> {
-    const { core, admission } = this.services;
-    const written = writeSet.toCommit({
-      session: this.id.session,
-      txnNumber: this.id.txnNumber,
-      number: 0,
-      outcome: 'committed',
-    });
-    let commit = written;
-    const { keys, view } = writeSet;
-    const namespaces = written.versions.map(([namespace]) => namespace);
-    const catchUp = async () => {
-      this.#checkedAt = await checkAtReplicas(core, keys, this.#checkedAt);
-    };
-    const recheck = () => {
-      commit = this.#withRiders(written);
-      checkUnchanged(core, view.time, keys, namespaces, this.#checkedAt);
-      this.#checkedAt = core.replica.time;
-      return this.#checkedAt;
-    };
-    // An earlier attempt may still be in flight. What makes this one give up makes that one void.
-    while (commit.effects.length + this.riders.size > 0) {
-      core.checkServing();
-      const record = core.state.sessions.find(this.id);
-      if (record?.outcomes[0] === 'committed') return this.#finish(record.time);
-      let checkedAt: ClusterTime;
-      try {
-        if (record) throw noSuchTransaction(this.id, 'has been aborted');
-        if (!isRecent(core, this.#checkedAt)) {
-          await catchUp();
-          continue;
-        }
-        checkedAt = recheck();
-        if (!this.#wasProposed) admission.admit(writeSet.bytes, false);
-      } catch (error) {
-        await this.abort();
-        throw error;
-      }
-      this.#wasProposed = true;
-      const verdict = await core.writer.commit(commit, checkedAt, undefined, () => catchUp().then(recheck)).promise;
-      if (isApplied(verdict)) return this.#finish(verdict);
+  async #commit(): Promise<ClusterTime> {
+    this.#committer ??= new Committer(this.services, this.id, this.#writeSet as WriteSet, this.riders);
+    const outcome = await this.#committer.run();
+    if (typeof outcome === 'number') {
+      this.#end('committed');
+      return outcome;
     }
-    return this.#finish(core.replica.time);
+    await this.abort();
+    throw outcome.error;
   }
 
   #checkSize({ bytes, heldBytes }: WriteSet): void {
@@ -257,17 +208,9 @@ export class Transaction {
     );
   }
 
-  #withRiders(commit: Commit): Commit {
-    const { riders } = this;
-    if (riders.size === 0) return commit;
-    const effects = [...riders.values()].map((effect) => effect());
-    return { ...commit, keys: [...commit.keys, ...riders.keys()], effects: [...commit.effects, ...effects] };
-  }
-
-  #finish(time: ClusterTime): ClusterTime {
-    this.state = 'committed';
-    this.#writeSet = undefined;
+  #end(state: 'committed' | 'aborted'): void {
+    this.state = state;
+    this.#writeSet = this.#committer = undefined;
     this.#held.release();
-    return time;
   }
 }

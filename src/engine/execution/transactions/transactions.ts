@@ -2,11 +2,16 @@ import { CommandError } from '../../base/errors.js';
 import { OPEN_TRANSACTIONS_MAX, SESSION_LIFETIME_MS, TRANSACTION_LIFETIME_MS } from '../../base/limits.js';
 import { ChurningMap } from '../../base/structures/churning-map.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Operation } from '../../base/time/operation.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import { transactionTooOld } from '../../storage/state/sessions.js';
 import { ownerOf, sessionOfOwner } from '../writes/commit/locks.js';
 import type { WriteServices } from '../writes/commit/services.js';
-import { noSuchTransaction, Transaction } from './transaction.js';
+import { noSuchTransaction } from './conflicts.js';
+import { Transaction } from './transaction.js';
+
+/** So many fit one record of any journal. */
+const ENDED_SESSIONS_MAX = 200;
 
 /** The latest transaction of each session that uses this node. */
 export class Transactions {
@@ -80,6 +85,21 @@ export class Transactions {
       'TransactionCommitted',
       `Transaction with { txnNumber: ${id.txnNumber} } has been committed`,
     );
+  }
+
+  /** Frees the replies that are kept for these sessions' retries, where they hold documents. */
+  async freeReplies(sessions: Iterable<string>, operation: Operation): Promise<void> {
+    const { state, writer } = this.services.core;
+    const holding: string[] = [];
+    for (const session of sessions) {
+      if (operation.mustPause) await operation.yield();
+      if (state.sessions.holdsDocuments(session)) holding.push(session);
+    }
+    for (let at = 0; at < holding.length; at += ENDED_SESSIONS_MAX) {
+      await operation.wait(
+        writer.control({ kind: 'endSessions', sessions: holding.slice(at, at + ENDED_SESSIONS_MAX) }),
+      );
+    }
   }
 
   /** Aborts the open transactions of these sessions, or of all. */

@@ -2,8 +2,8 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Key } from '../../base/bson/key.js';
 import { ChurningMap } from '../../base/structures/churning-map.js';
 import { hashKey } from '../../storage/journal/key-hash.js';
+import type { Proposal } from '../../storage/journal/proposal.js';
 import type { KeyHash } from '../../storage/journal/record.js';
-import type { Proposal } from '../../storage/journal/writer.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { UNSTORED } from '../../storage/store/versioned-table.js';
 

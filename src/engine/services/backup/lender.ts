@@ -138,7 +138,8 @@ export class Lender implements Lending {
 
   #freeze(loan: Loan): Offer {
     const { core } = this;
-    core.checkpoint();
+    // This runs in the apply loop, right after the backup's record.
+    core.replica.checkpoint();
     const offer = offerOf(core);
     const files = [offer.store, ...offer.segments.flatMap((segment) => segment.files)];
     loan.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: core.replica.store.freeze() };

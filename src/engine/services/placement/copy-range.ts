@@ -32,13 +32,15 @@ export const CHUNK = new ReplicaRead('chunk', async (core, { space, time, span, 
  * aside and laid over them, so neither node stops, and from then on the chunk is kept current like any other.
  */
 export async function copyChunk(core: Core, { space, cap }: Collection, span: Span): Promise<void> {
-  const { documents, time } = core.replica;
-  documents.expect(space, span);
+  const time = await core.change((replica) => {
+    replica.documents.expect(space, span);
+    return replica.time;
+  });
   try {
     const request = { space, time, span, order: cap?.order.space };
     const chunk = await CHUNK.ask(core, request, rangeAt(core, space, span.from), 0);
-    core.change(() => documents.install(chunk.documents, chunk.to, time));
+    await core.changeInSlices(({ documents }) => documents.install(chunk.documents, chunk.to, time));
   } finally {
-    documents.expectNothing();
+    await core.change(({ documents }) => documents.expectNothing());
   }
 }

@@ -17,15 +17,18 @@ interface PieceRequest {
   readonly start: number;
 }
 
-const DESCRIBE = new ReplicaRead('describeSegment', (core, request: { time: ClusterTime; segment: ClusterTime }) => {
-  const { archive } = core.replica.history;
-  const { through } = core.state.segments.get(request.segment) ?? {};
-  const copy = archive.files.get(request.segment);
-  if (!copy || !through) return null;
-  if (copy.through < through) core.checkpoint();
-  core.checkServing();
-  return { reply: { node: core.nodeId, copy, blocks: archive.blocksOf(copy) } };
-});
+const DESCRIBE = new ReplicaRead(
+  'describeSegment',
+  async (core, request: { time: ClusterTime; segment: ClusterTime }) => {
+    const { archive } = core.replica.history;
+    const { through } = core.state.segments.get(request.segment) ?? {};
+    if (through && (archive.files.get(request.segment)?.through ?? through) < through) await core.checkpoint();
+    core.checkServing();
+    const copy = archive.files.get(request.segment);
+    if (!copy || !through || copy.through < through) return null;
+    return { reply: { node: core.nodeId, copy, blocks: archive.blocksOf(copy) } };
+  },
+);
 
 /** Replicas lay a segment out differently, so every piece comes from the node that described it. */
 const PIECE = new Method<PieceRequest, Buffer | undefined>('segmentPiece');
@@ -54,11 +57,11 @@ export async function copySegment(core: Core, segment: Segment, pace: () => Prom
     for (const part of partsOf(original)) {
       for (let start = FILE_HEADER.length; start < original[part]; start += PIECE_BYTES) {
         const piece = await fetchPiece(core, node, { segment: segment.id, number: original.number, part, start });
-        core.change(() => archive.files.append(copy, part, piece));
+        await core.change(() => archive.files.append(copy, part, piece));
         await pace();
       }
     }
-    core.change(() => archive.adopt(Object.assign(copy, { through: original.through }), blocks));
+    await core.change(() => archive.adopt(Object.assign(copy, { through: original.through }), blocks));
   } catch (error) {
     archive.files.discard(copy);
     throw error;

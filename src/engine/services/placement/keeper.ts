@@ -56,21 +56,21 @@ export class Keeper {
   /** Returns whether it made progress, and so may make more at once. */
   async reconcile(): Promise<boolean> {
     const { core } = this;
-    this.#releaseDamaged();
+    await this.#releaseDamaged();
     const versions = ITEM_KINDS.map((kind) => placementsOf(core.state, kind).version).join();
     if (versions === this.#settledAt) return false;
-    core.change(() => this.#releaseSurplus());
+    await core.change(() => this.#releaseSurplus());
     const { lacks, awaited } = this.#survey();
     if (lacks.length + awaited.length === 0) this.#settledAt = versions;
     const reports = lacks.length > 0 ? lacks : await this.#fetch(awaited);
-    if (reports.length > lacks.length) core.checkpoint();
+    if (reports.length > lacks.length) await core.checkpoint();
     core.checkServing();
     await Promise.all(reports.map((report) => core.writer.control(report)));
     return reports.length > 0;
   }
 
   /** It then lacks them, and so copies them again. */
-  #releaseDamaged(): void {
+  async #releaseDamaged(): Promise<void> {
     const { core } = this;
     const { history } = core.replica;
     for (const [copy, { message }] of history.damaged) {
@@ -78,7 +78,7 @@ export class Keeper {
       if (history.archive.files.get(copy.segment) !== copy) continue;
       if (history.isSpare(copy)) {
         core.log.warn({ reason: message }, 'replacing a damaged segment of history from another node');
-        core.change(() => history.archive.release(copy));
+        await core.change(() => history.archive.release(copy));
         this.#settledAt = undefined;
       } else if (!this.#irreplaceable.has(copy)) {
         core.log.warn({ reason: message }, 'the only copy of a segment is damaged; streams that need it will fail');
@@ -155,7 +155,7 @@ export class Keeper {
     const [span] = this.#missingOf(range);
     const collection = catalog.inSpace(range.space);
     const isBeingDeleted = intersect([range], core.replica.store.holdings.releasedOf(range.space)).length > 0;
-    if (isBeingDeleted) core.change(() => core.replica.documents.deleteSomeReleased());
+    if (isBeingDeleted) await core.changeInSlices(({ documents }) => documents.deleteSomeReleased());
     else if (span && collection) await copyChunk(core, collection, span);
     await this.#pace();
   }

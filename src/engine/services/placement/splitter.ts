@@ -20,15 +20,17 @@ const BUSY_BOUND_KEPT_MS = 10 * 60_000;
 const holdsAll = ({ replica }: Core, space: Space, span: Span) =>
   subtract([span], replica.store.holdings.of(space)).length === 0;
 
-const RECOUNT = new ReplicaRead('recount', (core, { id }: { time: ClusterTime; id: number }) => {
-  const range = core.state.ranges.get(id);
-  if (!range?.guessedAt) return { reply: undefined };
-  if (!holdsAll(core, range.space, range)) return null;
-  const { rows, bytes } = core.replica.store.documents.measure(range.space, range);
-  const { guessedAt } = range;
-  const errors = { documents: rows - range.documents, bytes: bytes - range.bytes };
-  return { reply: { kind: 'recount', range: id, guessedAt, ...errors } satisfies Recount as Recount | undefined };
-});
+const RECOUNT = new ReplicaRead('recount', (core, { id }: { time: ClusterTime; id: number }) =>
+  core.betweenRecords(() => {
+    const range = core.state.ranges.get(id);
+    if (!range?.guessedAt) return { reply: undefined };
+    if (!holdsAll(core, range.space, range)) return null;
+    const { rows, bytes } = core.replica.store.documents.measure(range.space, range);
+    const { guessedAt } = range;
+    const errors = { documents: rows - range.documents, bytes: bytes - range.bytes };
+    return { reply: { kind: 'recount', range: id, guessedAt, ...errors } satisfies Recount as Recount | undefined };
+  }),
+);
 
 /** The key and the `{_id}` of the document that is so many into a span. */
 const NTH = new ReplicaRead('nth', (core, request: { time: ClusterTime; space: Space; span: Span; offset: number }) => {
@@ -36,8 +38,9 @@ const NTH = new ReplicaRead('nth', (core, request: { time: ClusterTime; space: S
   const { store, time } = core.replica;
   if (!holdsAll(core, space, span)) return null;
   const at = store.documents.keyAt(space, span, offset);
-  const _id = at && Doc.read(store.documents.get(space, at, time) as Buffer).get('_id');
-  return { reply: at ? { at, bound: Doc.from({ _id }) } : undefined };
+  // It may be of a commit that is still being applied, and then the split waits for the next round.
+  const bytes = at && store.documents.get(space, at, time);
+  return { reply: at && bytes ? { at, bound: Doc.from({ _id: Doc.read(bytes).get('_id') }) } : undefined };
 });
 
 export const SPLIT_READS = [RECOUNT, NTH];

@@ -6,6 +6,7 @@ import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { runToEnd } from '../../base/time/sliced.js';
 import type { CopiedDocument } from '../../storage/apply/documents.js';
 import type { Collection } from '../../storage/state/collection.js';
 import type { Counts, Range } from '../../storage/state/ranges.js';
@@ -49,7 +50,7 @@ export class DocumentMerge {
   async run(): Promise<DocumentDamage> {
     const { documents, state, store } = this.base;
     // Documents that had moved away are out of date, and lie where the others' are to go.
-    while (documents.deleteSomeReleased()) await this.pause();
+    while (runToEnd(documents.deleteSomeReleased())) await this.pause();
     const damage: DocumentDamage = { ranges: [], indexes: [] };
     for (const collection of state.catalog.list()) {
       const { namespace, space } = collection;
@@ -117,7 +118,7 @@ export class DocumentMerge {
   #install({ space }: Collection, span: Span, copied: readonly CopiedDocument[]): void {
     const { documents, store, state } = this.base;
     documents.expect(space, span);
-    documents.install(copied, span.to, state.head.time);
+    runToEnd(documents.install(copied, span.to, state.head.time));
     store.holdings.settle(state.head.time);
     for (const { document } of copied) this.#uncommittedBytes += document.byteLength;
     if (this.#uncommittedBytes < UNCOMMITTED_BYTES_MAX) return;

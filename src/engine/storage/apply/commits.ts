@@ -2,15 +2,17 @@ import { Doc } from '../../base/bson/document.js';
 import { EVERYTHING } from '../../base/bson/key.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
 import type { StoredEvent } from '../history/event.js';
 import { applyPatch } from '../journal/patch.js';
-import type { Commit, Define, Effect, Rename, Write } from '../journal/record.js';
+import type { Backfill, Commit, Define, Effect, Rename, Write } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
 import type { DocumentApplier } from './documents.js';
+import { RangeCounts } from './range-counts.js';
 
 /** Carries out commits that have passed their guards. Nothing here can refuse: the writer validated it all. */
 export class CommitApplier {
@@ -22,7 +24,11 @@ export class CommitApplier {
     private readonly emit: (event: StoredEvent) => void,
   ) {}
 
-  apply({ keys, effects, step }: Commit, writer: NodeId, time: ClusterTime): void {
+  /**
+   * It pauses only after work that snapshots cannot see yet. The caller moves the applied time on in the same step as
+   * this ends, which makes all of the commit visible at once.
+   */
+  *apply({ keys, effects, step }: Commit, writer: NodeId, time: ClusterTime): Sliced {
     const { head, recentWrites, sessions } = this.state;
     const events = new EventEncoder(
       head.clusterId,
@@ -30,13 +36,34 @@ export class CommitApplier {
       head.wallMs,
       step?.outcome === 'committed' ? step : undefined,
     );
-    let place = 0;
-    for (const effect of effects) this.#applyEffect(effect, events, writer, time, place++);
-    recentWrites.record(keys, time);
-    if (step) sessions.record(step, time, head.elapsedMs);
+    for (const [at, key] of keys.entries()) {
+      recentWrites.record(key, time);
+      if ((at + 1) % ITEMS_PER_STEP === 0) yield;
+    }
+    const counts = new RangeCounts(this.state.ranges);
+    for (const [place, effect] of effects.entries()) {
+      if ('document' in effect) {
+        if (place > 0) yield;
+        const collection = this.state.catalog.get(effect.namespace) as Collection;
+        const write = withPostImage(effect);
+        yield* this.documents.write(collection, write, time, place);
+        counts.add(collection.space, write);
+        this.emit(events.write(collection, write));
+      } else if (effect.kind === 'backfill') {
+        const collection = this.state.catalog.get(effect.namespace) as Collection;
+        yield* this.documents.backfill(collection, collection.index(effect.index) as Index, effect.span, time);
+      } else this.#applyToState(effect, events, writer, time);
+    }
+    counts.publish();
+    if (step) sessions.record(step, time);
   }
 
-  #applyEffect(effect: Effect, events: EventEncoder, writer: NodeId, time: ClusterTime, place: number): void {
+  #applyToState(
+    effect: Exclude<Effect, Write | Backfill>,
+    events: EventEncoder,
+    writer: NodeId,
+    time: ClusterTime,
+  ): void {
     if (effect.kind === 'moveConsumer') {
       this.state.consumers.move(effect, time);
       return;
@@ -44,15 +71,6 @@ export class CommitApplier {
     const { namespace } = effect;
     const collection = this.state.catalog.get(namespace) as Collection;
     switch (effect.kind) {
-      case 'insert':
-      case 'update':
-      case 'replace':
-      case 'delete': {
-        const write = withPostImage(effect);
-        this.documents.write(collection, write, time, place);
-        this.emit(events.write(collection, write));
-        break;
-      }
       case 'define':
         this.#define(effect, events, writer, time);
         break;
@@ -68,9 +86,6 @@ export class CommitApplier {
         break;
       case 'holdsArrays':
         this.state.catalog.noteArrays(collection.index(effect.index) as Index, effect.fields);
-        break;
-      case 'backfill':
-        this.documents.backfill(collection, collection.index(effect.index) as Index, effect.span, time);
     }
   }
 

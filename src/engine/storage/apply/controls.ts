@@ -7,7 +7,6 @@ import { announce, changeDraining, changePlacement, remove } from './placing.js'
 
 /** A pause of the whole cluster counts as no more than this, so that it makes no node look dead. */
 const TICK_ELAPSED_MS_MAX = 2000;
-const TICKS_PER_SESSION_SWEEP = 256;
 
 /** Carries out a control, or returns why it is void. */
 export function applyControl(
@@ -31,6 +30,9 @@ export function applyControl(
       expire(state);
       return undefined;
     case 'backup':
+      return undefined;
+    case 'endSessions':
+      for (const session of control.sessions) state.sessions.end(session);
       return undefined;
     case 'accounts':
       return state.accounts.apply(control);
@@ -61,7 +63,6 @@ function tick(state: ClusterState, { since, elapsedMs, saved }: Tick, writer: No
     timeline.advance(Math.min(elapsedMs, TICK_ELAPSED_MS_MAX), time);
     head.steadyWallMs = steady(head.steadyTime, head.wallMs, head.elapsedMs);
     expire(state);
-    if (head.ticks % TICKS_PER_SESSION_SWEEP === 0) state.sessions.expire(head.elapsedMs);
   }
   state.recentWrites.age(time, head.elapsedMs);
   state.members.update(writer, { saved, heardMs: head.elapsedMs });

@@ -4,6 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import { intersect } from '../../base/keys/spans.js';
 import { BACKFILL_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import { changedPaths } from '../../query/update/description.js';
 import { applyPatch } from '../journal/patch.js';
 import type { Write } from '../journal/record.js';
@@ -13,6 +14,9 @@ import type { Store } from '../store/store.js';
 import type { Space } from '../store/versioned-table.js';
 import { Arrivals, arrivalAt } from './arrivals.js';
 import { EntryBatch } from './entry-batch.js';
+
+/** One document can have a million entries in an index, so work may pause after this many. */
+const ENTRIES_PER_STEP = 128;
 
 export interface CopiedDocument {
   readonly id: Key;
@@ -47,15 +51,14 @@ export class DocumentApplier {
   }
 
   /** @param place Of the write within its commit. */
-  write(collection: Collection, write: Write, time: ClusterTime, place: number): void {
+  *write(collection: Collection, write: Write, time: ClusterTime, place: number): Sliced {
     const { space } = collection;
-    const { kind, key, grownBytes } = write;
+    const { key } = write;
     const expected = this.#expected;
-    if (this.store.holdings.has(space, key)) this.#store(collection, write, time, place);
+    if (this.store.holdings.has(space, key)) yield* this.#store(collection, write, time, place);
     else if (expected?.space === space && key >= expected.from && key < expected.to) {
       expected.writes.push([write, time, place]);
     }
-    this.state.ranges.count(space, key, Number(kind === 'insert') - Number(kind === 'delete'), grownBytes);
   }
 
   /** Spares apply making the entries of a backfill that this node is about to propose. Returns what withdraws them. */
@@ -64,10 +67,11 @@ export class DocumentApplier {
     return () => this.#offers.delete(made);
   }
 
-  backfill({ space }: Collection, index: Index, span: Span, time: ClusterTime): void {
+  *backfill({ space }: Collection, index: Index, span: Span, time: ClusterTime): Sliced {
     const offered = this.#offeredEntries(space, index, span);
     for (const batch of offered ? [offered] : this.#makeEntries(space, index, span, time)) {
       batch.insertInto(this.store.entries, index.space, time);
+      yield;
     }
   }
 
@@ -98,21 +102,25 @@ export class DocumentApplier {
   }
 
   /** Takes the expected documents up to `to`, as they were at `time`, and brings them up to the present. */
-  install(copied: readonly CopiedDocument[], to: Key, time: ClusterTime): void {
+  *install(copied: readonly CopiedDocument[], to: Key, time: ClusterTime): Sliced {
     const { space, from, writes } = this.#expected as Expected;
     const collection = this.state.catalog.inSpace(space);
     if (!collection) return;
     for (const { id, document, arrival } of copied) {
-      for (const index of collection.indexes) this.#reindex(index, id, undefined, document, time);
+      for (const index of collection.indexes) yield* this.#reindex(index, id, undefined, document, time);
       if (collection.cap) this.arrivals.add(collection.cap.order.space, id, arrival as Key, time);
       this.store.documents.insert(space, id, document.toBytes(), time);
+      yield;
     }
-    for (const [write, at, place] of writes) if (write.key < to) this.#store(collection, write, at, place);
+    for (const [write, at, place] of writes) {
+      if (write.key < to) yield* this.#store(collection, write, at, place);
+      yield;
+    }
     this.store.holdings.add(space, { from, to, since: this.state.head.time });
   }
 
   /** Deletes some documents that have moved away, with their entries. Returns whether there may be more. */
-  deleteSomeReleased(): boolean {
+  *deleteSomeReleased(): Sliced<boolean> {
     const { documents, entries, holdings } = this.store;
     const { space, span } = holdings.firstReleased() ?? {};
     if (!space || !span) return false;
@@ -127,6 +135,7 @@ export class DocumentApplier {
       const order = collection?.cap?.order.space;
       if (order) for (const entry of this.arrivals.entriesOf(order, key, time)) entries.erase(order, entry);
       documents.erase(space, key);
+      yield;
     }
     holdings.markDeleted(space, { from: span.from, to: (collection && rest?.from) ?? span.to });
     return true;
@@ -144,7 +153,7 @@ export class DocumentApplier {
     return undefined;
   }
 
-  #store(collection: Collection, write: Write, time: ClusterTime, place: number): void {
+  *#store(collection: Collection, write: Write, time: ClusterTime, place: number): Sliced {
     const { documents, entries } = this.store;
     const { space, cap } = collection;
     const { kind, key, before, patch, description } = write;
@@ -153,7 +162,7 @@ export class DocumentApplier {
     const needsOld = kind !== 'insert' && (patch || indexes.length > 0);
     const old = needsOld ? (before ?? Doc.read(documents.get(space, key, time) as Buffer)) : undefined;
     const document = patch ? applyPatch(old as Doc, patch) : write.document;
-    for (const index of indexes) this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
+    for (const index of indexes) yield* this.#reindex(index, key, old, kind === 'delete' ? undefined : document, time);
     if (kind === 'insert') {
       if (cap) this.arrivals.add(cap.order.space, key, arrivalAt(time, place), time);
       documents.insert(space, key, document.toBytes(), time);
@@ -164,13 +173,18 @@ export class DocumentApplier {
     } else documents.update(space, key, document.toBytes(), time);
   }
 
-  #reindex(index: Index, key: Key, before: Doc | undefined, after: Doc | undefined, time: ClusterTime): void {
+  *#reindex(index: Index, key: Key, before: Doc | undefined, after: Doc | undefined, time: ClusterTime): Sliced {
     const { entries } = this.store;
     const stale = new Set(keysOf(index, before));
+    let count = 0;
     for (const indexKey of keysOf(index, after)) {
+      if (++count % ENTRIES_PER_STEP === 0) yield;
       if (!stale.delete(indexKey)) entries.insert(index.space, indexKey + key, key, time);
     }
-    for (const indexKey of stale) entries.delete(index.space, indexKey + key, time);
+    for (const indexKey of stale) {
+      if (++count % ENTRIES_PER_STEP === 0) yield;
+      entries.delete(index.space, indexKey + key, time);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import { databaseOf } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import {
   type Commit,
   type CommitItem,
@@ -24,16 +25,20 @@ export function isNextRecord({ members }: ClusterState, record: JournalRecord): 
 }
 
 /** Why a commit is void, if it is. `earlier` holds the verdicts of the items before it in its record. */
-export function judge(
+export function* judge(
   state: ClusterState,
   item: CommitItem,
   commit: Commit,
   earlier: readonly Verdict[],
-): string | undefined {
+): Sliced<string | undefined> {
   if (!isFirstAttempt(state, commit)) return 'its id was applied before';
   if (!sawPresentCatalog(state, commit)) return 'a collection changed';
-  if (!basesApplied(item, earlier)) return 'a commit that it built on is void';
-  if (!keysAreUnwritten(state, item, commit, earlier)) return 'a key was written since it was checked';
+  if (!dependenciesApplied(item, earlier)) return 'a commit that it built on is void';
+  const isUnwritten = testOfKeys(state, item, earlier);
+  for (const [at, key] of commit.keys.entries()) {
+    if (!isUnwritten(key)) return 'a key was written since it was checked';
+    if ((at + 1) % ITEMS_PER_STEP === 0) yield;
+  }
   return failureOfRehearsal(state, commit);
 }
 
@@ -58,21 +63,20 @@ function sawPresentCatalog({ catalog }: ClusterState, { versions, effects: [firs
 }
 
 /** Stops a hot document from carrying the effect of a commit that is void, and will be run again. */
-const basesApplied = ({ builtOn }: CommitItem, earlier: readonly Verdict[]): boolean =>
-  builtOn?.every((basis) => 'appliedAt' in basis || isApplied(earlier[basis.item])) ?? true;
+const dependenciesApplied = ({ builtOn }: CommitItem, earlier: readonly Verdict[]): boolean =>
+  builtOn?.every((dependency) => 'appliedAt' in dependency || isApplied(earlier[dependency.item])) ?? true;
 
 /** Stops every lost update: deposed leaders, locks lost in a restart, paused gateways. */
-function keysAreUnwritten(
+function testOfKeys(
   { recentWrites }: ClusterState,
   { checkedAt, builtOn }: CommitItem,
-  { keys }: Commit,
   earlier: readonly Verdict[],
-): boolean {
-  if (keys.length > 0 && checkedAt < recentWrites.horizon) return false;
+): (key: KeyHash) => boolean {
+  if (checkedAt < recentWrites.horizon) return () => false;
   const seenAt = builtOn && new Map<KeyHash, ClusterTime>();
-  for (const basis of builtOn ?? []) {
-    const time = 'appliedAt' in basis ? basis.appliedAt : earlier[basis.item];
-    if (isApplied(time)) for (const key of basis.keys) seenAt?.set(key, time);
+  for (const dependency of builtOn ?? []) {
+    const time = 'appliedAt' in dependency ? dependency.appliedAt : earlier[dependency.item];
+    if (isApplied(time)) for (const key of dependency.keys) seenAt?.set(key, time);
   }
-  return keys.every((key) => recentWrites.lastWrite(key) <= (seenAt?.get(key) ?? checkedAt));
+  return (key) => recentWrites.lastWrite(key) <= (seenAt?.get(key) ?? checkedAt);
 }

@@ -3,11 +3,12 @@ import { UNSAVED_BYTES_MAX } from '../../base/limits.js';
 import { databaseOf, isInternalDatabase } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import { type ClusterTime, nextTime } from '../../base/time/cluster-time.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
 import type { JournalEntry } from '../journal/journal.js';
-import type { Item, JournalRecord, SizedMark, Step, Verdict } from '../journal/record.js';
+import type { CommitItem, JournalRecord, SizedMark, Step, Verdict } from '../journal/record.js';
 import { openStore } from '../migrations/open-store.js';
 import { ClusterState } from '../state/cluster-state.js';
 import type { Store } from '../store/store.js';
@@ -15,9 +16,8 @@ import { CommitApplier } from './commits.js';
 import { applyControl } from './controls.js';
 import { DocumentApplier } from './documents.js';
 import { isNextRecord, judge } from './guards.js';
+import { deleteSomeGarbage } from './upkeep.js';
 import { Watermark } from './watermark.js';
-
-const PURGE_SPACES_MAX = 256;
 
 /** Is told what apply did, and cannot affect it. */
 export interface ApplyObserver {
@@ -38,6 +38,8 @@ export class Replica {
   saved: SizedMark;
   readonly #commits: CommitApplier;
   readonly #openedAt: ClusterTime;
+  /** The events of the commit that is being applied. */
+  readonly #unannounced: StoredEvent[] = [];
   #hasUnsavedWork = false;
 
   constructor(
@@ -59,7 +61,7 @@ export class Replica {
       this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
         if (isInternalDatabase(databaseOf(event.namespace))) return;
         this.history.add(event);
-        observer.event(event);
+        this.#unannounced.push(event);
       });
       // A new cluster's id must be on disk before a token carries it.
       this.checkpoint();
@@ -88,15 +90,18 @@ export class Replica {
   }
 
   /** An exception leaves the replica half changed: it must be closed without a checkpoint. */
-  apply({ position, revision, record: bytes }: JournalEntry, record = decodeRecord(bytes)): void {
+  *apply({ position, revision, record: bytes }: JournalEntry, decoded?: JournalRecord): Sliced {
+    const record = decoded ?? decodeRecord(bytes);
     const { head } = this.state;
     assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
-    const verdicts = isNextRecord(this.state, record) ? this.#applyRecord(record) : undefined;
+    const verdicts = isNextRecord(this.state, record) ? yield* this.#applyRecord(record) : undefined;
     head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
     this.appliedTime.raise(head.time);
     this.appliedPosition.raise(position);
     this.observer.record(record, verdicts);
-    if (this.unsavedBytes >= UNSAVED_BYTES_MAX) this.checkpoint();
+    if (this.unsavedBytes < UNSAVED_BYTES_MAX) return;
+    yield;
+    this.checkpoint();
   }
 
   /** History is synced first, so the store never names an event that a crash could take away. */
@@ -109,67 +114,52 @@ export class Replica {
     if (!this.store.isFrozen) this.history.archive.files.deleteDiscarded();
   }
 
-  /** Deletes a bounded part of what has expired. Returns whether there may be more. */
-  tidy(): boolean {
-    const { store, state, snapshotFloor } = this;
+  /** Deletes a bounded part of what is no longer needed. Returns whether there may be more. */
+  *tidy(): Sliced<boolean> {
+    const { store, state, documents } = this;
     const { archive } = this.history;
-    const { catalog, head } = state;
-    store.holdings.settle(snapshotFloor);
-    catalog.forgetThrough(snapshotFloor);
-    const deletions = [
-      this.#purgeSome(snapshotFloor) || this.documents.deleteSomeReleased() || store.compactor.compactSome(),
-      archive.forgetSome(head.historyFloor),
-      store.documents.forgetSome(snapshotFloor),
-      store.entries.forgetSome(snapshotFloor),
-    ];
-    this.#hasUnsavedWork ||= archive.files.hasDiscarded || deletions.includes(true);
-    return deletions.includes(true);
+    const hasDeleted = yield* deleteSomeGarbage({ store, state, archive, documents }, this.snapshotFloor);
+    this.#hasUnsavedWork ||= archive.files.hasDiscarded || hasDeleted;
+    return hasDeleted;
   }
 
-  /** Deletes some rows of dropped collections and indexes. Returns whether it found any such. */
-  #purgeSome(floor: ClusterTime): boolean {
-    const { documents, entries } = this.store;
-    const { abandoned, multikey } = this.state.catalog;
-    let count = 0;
-    for (const [space, since] of abandoned.entries()) {
-      if (since > floor) continue;
-      if (++count > PURGE_SPACES_MAX || documents.purgeSome(space) || entries.purgeSome(space)) break;
-      abandoned.delete(space);
-      multikey.delete(space);
-      this.store.holdings.forget(space);
-    }
-    return count > 0;
-  }
-
-  #applyRecord(record: JournalRecord): Verdict[] {
+  *#applyRecord(record: JournalRecord): Sliced<Verdict[]> {
     const { head, members, parts } = this.state;
     members.hear(record);
     head.wallMs = members.trustedWallMs(record.wallMs);
     const verdicts: Verdict[] = [];
     for (const item of record.items) {
+      if (verdicts.length > 0) yield;
       const time = nextTime(head.time, head.wallMs);
-      const objection = this.#applyItem(item, record, verdicts, time);
+      const objection =
+        item.kind === 'commit'
+          ? yield* this.#applyCommit(item, record.writer, verdicts, time)
+          : applyControl(this.state, item, record.writer, time);
       if (!objection) head.time = time;
       head.foundedAt ||= head.time;
       verdicts.push(objection ?? time);
       this.#hasUnsavedWork ||= item.kind !== 'tick';
     }
-    if (!record.keepsParts) parts.discard(record.writer);
-    if (record.part) parts.add(record.writer, record.part);
+    parts.discard(record.writer, record.keptLanes);
+    for (const part of record.parts) parts.add(record.writer, part);
     return verdicts;
   }
 
-  #applyItem(
-    item: Item,
-    { writer }: JournalRecord,
+  /** Returns why the commit is void, if it is. */
+  *#applyCommit(
+    item: CommitItem,
+    writer: NodeId,
     earlier: readonly Verdict[],
     time: ClusterTime,
-  ): string | undefined {
-    if (item.kind !== 'commit') return applyControl(this.state, item, writer, time);
-    const commit = item.decoded ?? decodeCommit(item.body ?? this.state.parts.join(writer));
-    const objection = judge(this.state, item, commit, earlier);
+  ): Sliced<string | undefined> {
+    const { body, decoded } = item;
+    const commit =
+      decoded ?? (yield* decodeCommit(typeof body === 'number' ? yield* this.state.parts.join(writer, body) : body));
+    const objection = yield* judge(this.state, item, commit, earlier);
     if (objection) return objection;
-    this.#commits.apply(commit, writer, time);
+    yield* this.#commits.apply(commit, writer, time);
+    this.state.head.time = time;
+    for (const event of this.#unannounced.splice(0)) this.observer.event(event);
     if (commit.step) this.observer.step(commit.step);
     return undefined;
   }

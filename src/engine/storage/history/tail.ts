@@ -65,11 +65,13 @@ export class LiveTail {
     const chunk = chunks[at] as Chunk;
     const list = selection.namespace ? (chunk.byNamespace.get(selection.namespace) ?? NO_EVENTS) : chunk;
     const { events } = list;
+    // A commit that is still being applied has some of its events here already.
+    const count = countWhile(events, ({ time }) => time <= now);
     const first = countWhile(events, (event) => comparePositions(event, position) <= 0);
-    let end = Math.min(first + PAGE_EVENTS_MAX, events.length);
+    let end = Math.min(first + PAGE_EVENTS_MAX, count);
     // A rename is filed twice at one position, and a page must not end between the two.
-    if (end < events.length && comparePositions(events[end - 1] as Position, events[end] as Position) === 0) end++;
-    const { time, index } = end < events.length ? (events[end - 1] as Position) : endOf(chunks[at + 1]?.after ?? now);
+    if (end < count && comparePositions(events[end - 1] as Position, events[end] as Position) === 0) end++;
+    const { time, index } = end < count ? (events[end - 1] as Position) : endOf(chunks[at + 1]?.after ?? now);
     const candidates = first < end ? list.slice(first, end, selection.keyFilter) : [];
     return { events: candidates.filter((event) => selects(selection, event)), through: { time, index } };
   }

@@ -1,16 +1,33 @@
 import type { Doc } from '../../base/bson/document.js';
 import type { Key } from '../../base/bson/key.js';
-import { decode, encode } from '../../base/codec.js';
+import { decode, decodeFirst, encode } from '../../base/codec.js';
 import { checkFormat } from '../../base/format.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import type { Patch } from './patch.js';
-import type { Basis, Commit, Control, Effect, Item, JournalRecord, KeyHash, Progress, Step, Write } from './record.js';
+import type {
+  Commit,
+  Control,
+  Dependency,
+  Effect,
+  Item,
+  JournalRecord,
+  KeyHash,
+  Lane,
+  Part,
+  Progress,
+  Step,
+  Write,
+} from './record.js';
 
 // Records as stored. What every write has is packed as tuples; what is rare keeps its field names.
 
-const RECORD_FORMAT = 1;
+const RECORD_FORMAT = 2;
+/** A large commit is encoded as several pieces, end to end, so that it can be encoded and decoded in slices. */
+const PIECE_EFFECTS_MAX = 500;
+const PIECE_BYTES_MAX = 512 * 1024;
 
 type StoredRecord = [
   format: number,
@@ -20,10 +37,13 @@ type StoredRecord = [
   replaces: number | undefined,
   wallMs: number,
   items: StoredItem[],
-  part: Buffer | undefined,
-  keepsParts: boolean,
+  parts: readonly Part[],
+  keptLanes: readonly Lane[],
 ];
-type StoredItem = Control | [body: Buffer | undefined, checkedAt: ClusterTime, builtOn: readonly Basis[] | undefined];
+/** Version 1 had one lane, which it did not name. */
+type Version1Ending = [part: Buffer | undefined, keepsParts: boolean];
+type StoredItem =
+  Control | [body: Buffer | Lane | undefined, checkedAt: ClusterTime, builtOn: readonly Dependency[] | undefined];
 type StoredCommit = [Commit['versions'], readonly KeyHash[], (Effect | StoredWrite)[], StoredStep | undefined];
 type StoredWrite = [
   kind: number,
@@ -42,7 +62,7 @@ type Counts = [next: number, matched: number, modified: number];
 const WRITE_KINDS = ['insert', 'update', 'replace', 'delete'] as const;
 
 export function encodeRecord(record: JournalRecord): Buffer {
-  const { writer, incarnation, sequence, replaces, wallMs, part, keepsParts } = record;
+  const { writer, incarnation, sequence, replaces, wallMs, parts, keptLanes } = record;
   const items = record.items.map(
     (item): StoredItem => (item.kind === 'commit' ? [item.body, item.checkedAt, item.builtOn] : item),
   );
@@ -54,22 +74,76 @@ export function encodeRecord(record: JournalRecord): Buffer {
     replaces,
     wallMs,
     items,
-    part,
-    keepsParts,
+    parts,
+    keptLanes,
   ] satisfies StoredRecord);
 }
 
 export function decodeRecord(bytes: Buffer): JournalRecord {
-  const [format, writer, incarnation, sequence, replaces, wallMs, stored, part, keepsParts] =
-    decode<StoredRecord>(bytes);
+  const [format, writer, incarnation, sequence, replaces, wallMs, stored, ...ending] = decode<StoredRecord>(bytes);
   checkFormat('A journal record', format, RECORD_FORMAT);
   const items = stored.map(
     (item): Item =>
       Array.isArray(item)
-        ? { kind: 'commit', body: item[0], checkedAt: item[1], builtOn: item[2], decoded: undefined }
+        ? { kind: 'commit', body: item[0] ?? 0, checkedAt: item[1], builtOn: item[2], decoded: undefined }
         : item,
   );
-  return { writer, incarnation, sequence, replaces, wallMs, items, part, keepsParts };
+  const [parts, keptLanes] = format === 1 ? withLanes(ending as unknown as Version1Ending) : ending;
+  return { writer, incarnation, sequence, replaces, wallMs, items, parts, keptLanes };
+}
+
+const withLanes = ([bytes, keepsParts]: Version1Ending): [Part[], Lane[]] => [
+  bytes ? [{ lane: 0, bytes }] : [],
+  keepsParts ? [0] : [],
+];
+
+/** The first piece has all that is not a key or an effect. Each names the collections that its own effects are in. */
+export function* encodeInPieces(commit: Commit): Sliced<Buffer[]> {
+  const { keys, effects } = commit;
+  if (keys.length <= PIECE_EFFECTS_MAX && endOfPiece(effects, 0) === effects.length) return [encodeCommit(commit)];
+  const versions = new Map(commit.versions);
+  const pieces = [encodeCommit({ ...commit, keys: [], effects: [] })];
+  for (let at = 0; at < keys.length; at += ITEMS_PER_STEP) {
+    pieces.push(
+      encodeCommit({ versions: [], keys: keys.slice(at, at + ITEMS_PER_STEP), effects: [], step: undefined }),
+    );
+    yield;
+  }
+  for (let at = 0; at < effects.length; ) {
+    const some = effects.slice(at, endOfPiece(effects, at));
+    const namespaces = new Set(some.flatMap((effect) => ('document' in effect ? effect.namespace : [])));
+    const named = [...namespaces].map((namespace) => [namespace, versions.get(namespace) as ClusterTime] as const);
+    pieces.push(encodeCommit({ versions: named, keys: [], effects: some, step: undefined }));
+    at += some.length;
+    yield;
+  }
+  return pieces;
+}
+
+function endOfPiece(effects: readonly Effect[], start: number): number {
+  const endMax = Math.min(start + PIECE_EFFECTS_MAX, effects.length);
+  let end = start;
+  for (let bytes = 0; end < endMax && bytes < PIECE_BYTES_MAX; end++) {
+    const effect = effects[end] as Effect;
+    if (!('document' in effect)) continue;
+    bytes += effect.document.byteLength + (effect.before?.byteLength ?? 0) + (effect.description?.byteLength ?? 0);
+  }
+  return end;
+}
+
+export function* decodeCommit(body: Buffer): Sliced<Commit> {
+  let [first, rest] = decodeFirst<StoredCommit>(body);
+  const commit = unpackCommit(first);
+  if (rest.length === 0) return commit;
+  const [keys, effects] = [[...commit.keys], [...commit.effects]];
+  while (rest.length > 0) {
+    yield;
+    [first, rest] = decodeFirst<StoredCommit>(rest);
+    const piece = unpackCommit(first);
+    keys.push(...piece.keys);
+    effects.push(...piece.effects);
+  }
+  return { ...commit, keys, effects };
 }
 
 export function encodeCommit({ versions, keys, effects, step }: Commit): Buffer {
@@ -85,8 +159,7 @@ export function encodeCommit({ versions, keys, effects, step }: Commit): Buffer 
   return encode([versions, keys, stored, step && packStep(step)] satisfies StoredCommit);
 }
 
-export function decodeCommit(bytes: Buffer): Commit {
-  const [versions, keys, stored, step] = decode<StoredCommit>(bytes);
+function unpackCommit([versions, keys, stored, step]: StoredCommit): Commit {
   const effects = stored.map((effect): Effect => {
     if (!Array.isArray(effect)) return effect;
     const [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch] = effect;

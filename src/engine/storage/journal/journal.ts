@@ -33,7 +33,7 @@ export interface Journal {
   /** Delivers every record after the mark, riding out any outage, until the returned function is called. */
   follow(after: Mark, follower: Follower): () => void;
 
-  /** A position at or past every record that was durable when this was called. Rejects in bounded time. */
+  /** A position that, once applied, covers every write that was acknowledged before the call. Rejects in bounded time. */
   barrier(): Promise<number>;
 
   /** Allows the records up to and including the mark to be forgotten. */

@@ -21,27 +21,36 @@ export interface JournalRecord {
   readonly replaces: number | undefined;
   readonly wallMs: number;
   readonly items: readonly Item[];
-  /** A piece of a commit too big for one record, taken after the items. */
-  readonly part: Buffer | undefined;
-  /** Whether the parts sent so far are still wanted. */
-  readonly keepsParts: boolean;
+  /** The lanes whose parts are still wanted after the items. The writer's other lanes are emptied. */
+  readonly keptLanes: readonly Lane[];
+  /** They are added after that. */
+  readonly parts: readonly Part[];
+}
+
+/** Tells apart the commits of one writer that are being sent in parts. */
+export type Lane = number;
+
+/** The next bytes of a commit that is too big for one record. */
+export interface Part {
+  readonly lane: Lane;
+  readonly bytes: Buffer;
 }
 
 export type Item = CommitItem | Control;
 
 export interface CommitItem {
   readonly kind: 'commit';
-  /** An encoded `Commit`, or none if it is in the writer's parts. */
-  readonly body: Buffer | undefined;
+  /** An encoded `Commit`, or the lane in which it has been sent ahead. */
+  readonly body: Buffer | Lane;
   /** Not stored: the writer has it still, and need not decode its own body. */
   readonly decoded: Commit | undefined;
   /** The snapshot at which the commit's keys were read or last checked. */
   readonly checkedAt: ClusterTime;
-  readonly builtOn: readonly Basis[] | undefined;
+  readonly builtOn: readonly Dependency[] | undefined;
 }
 
 /** A commit of the same writer whose result this one read before it was applied. */
-export type Basis = { readonly keys: readonly KeyHash[] } & (
+export type Dependency = { readonly keys: readonly KeyHash[] } & (
   | { readonly appliedAt: ClusterTime }
   | { readonly item: number }
 );
@@ -198,7 +207,18 @@ export interface HoldsArrays {
 
 /** A change to the cluster itself. None gives an event. */
 export type Control =
-  Tick | ChangeAccounts | Announce | Drain | Remove | Configure | RangeChange | Place | Hold | Lack | BackupPoint;
+  | Tick
+  | ChangeAccounts
+  | Announce
+  | Drain
+  | Remove
+  | Configure
+  | RangeChange
+  | Place
+  | Hold
+  | Lack
+  | BackupPoint
+  | EndSessions;
 
 /** A mark, and how many bytes the journal had taken in all by then. */
 export interface SizedMark extends Mark {
@@ -331,6 +351,12 @@ export interface Lack extends AboutItem {
 export interface BackupPoint {
   readonly kind: 'backup';
   readonly id: string;
+}
+
+/** Frees the replies that are kept for retries of these sessions' writes. */
+export interface EndSessions {
+  readonly kind: 'endSessions';
+  readonly sessions: readonly string[];
 }
 
 /** A commit's time if it was applied, or why it is void. */

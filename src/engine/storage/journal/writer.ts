@@ -1,71 +1,27 @@
 import { randomInt } from 'node:crypto';
-import { encode } from '../../base/codec.js';
 import { CommandError } from '../../base/errors.js';
 import type { Log } from '../../base/log.js';
 import type { NodeId } from '../../base/peers.js';
-import { Deferred } from '../../base/structures/deferred.js';
 import { type Clock, sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { encodeCommit, encodeRecord } from './encoding.js';
 import type { Journal } from './journal.js';
+import { type DependenciesOf, type EncodedCommit, Proposal } from './proposal.js';
 import {
-  type Basis,
   type Commit,
   type Control,
+  type Dependency,
   type Item,
   isApplied,
   type JournalRecord,
-  type KeyHash,
   type Verdict,
 } from './record.js';
+import { Staging } from './staging.js';
 
-/** Bounds on what encoding adds to a record, an item and a key, so that a record is sized before it is encoded. */
+/** A bound on what encoding adds to a record, so that it is sized before it is encoded. */
 const RECORD_OVERHEAD_BYTES = 256;
-const ITEM_OVERHEAD_BYTES = 64;
-const KEY_BYTES = 9;
 
 const RESEND_DELAY_MS = 20;
-
-export type Bases = ReadonlyMap<Proposal, readonly KeyHash[]>;
-
-/** A commit or a control on its way through the journal. A rejection means that its fate is unknown. */
-export class Proposal extends Deferred<Verdict> {
-  verdict: Verdict | undefined;
-  /** What `content` encodes, if it is a commit. */
-  commit: Commit | undefined;
-  /** Its place in the record in flight. */
-  item: number | undefined;
-  /** How much of a body too big for one record has been sent ahead. */
-  stagedBytes = 0;
-  readonly overheadBytes: number = ITEM_OVERHEAD_BYTES;
-
-  constructor(
-    readonly content: Buffer | Control,
-    public checkedAt: ClusterTime = 0,
-    public bases?: Bases,
-    public recheck?: () => Promise<ClusterTime>,
-  ) {
-    super();
-    if (!Buffer.isBuffer(content)) this.overheadBytes += encode(content).length;
-    for (const keys of bases?.values() ?? []) this.overheadBytes += ITEM_OVERHEAD_BYTES + KEY_BYTES * keys.length;
-  }
-
-  get bytes(): number {
-    return this.overheadBytes + (Buffer.isBuffer(this.content) ? this.content.length - this.stagedBytes : 0);
-  }
-
-  settle(verdict: Verdict): void {
-    this.verdict = verdict;
-    // On a hot document each proposal names the one before, and the chain would never be collected.
-    this.bases = undefined;
-    this.resolve(verdict);
-  }
-
-  fail(error: unknown): void {
-    this.verdict = 'its fate is unknown';
-    this.reject(error);
-  }
-}
 
 interface Flight {
   readonly record: JournalRecord;
@@ -75,16 +31,15 @@ interface Flight {
 
 /**
  * This node's way into the journal. It keeps one record in flight until it has seen that record applied, and
- * batches what arrives meanwhile. A commit too big for a record goes ahead in parts, one such commit at a
- * time, in the room that the others leave.
+ * batches what arrives meanwhile. A commit too big for a record goes ahead in parts, in the room that the others leave.
  */
 export class JournalWriter {
   readonly incarnation = randomInt(1, 2 ** 48);
   #sequence = 0;
   #queue: Proposal[] = [];
-  #oversize: Proposal[] = [];
+  #staging = new Staging();
   #flight: Flight | undefined;
-  #rechecking: Proposal | undefined;
+  readonly #rechecking = new Set<Proposal>();
   #isScheduled = false;
   #isClosed = false;
   #refusal: Error | undefined;
@@ -98,22 +53,24 @@ export class JournalWriter {
     private readonly incarnationOnRecord: () => number | undefined,
   ) {}
 
-  /** @param recheck For a commit sent in parts: checks its keys again once they are in, and gives the time. */
-  commit(commit: Commit, checkedAt: ClusterTime, bases?: Bases, recheck?: () => Promise<ClusterTime>): Proposal {
-    const proposal = new Proposal(encodeCommit(commit), checkedAt, bases, recheck);
-    proposal.commit = commit;
-    // Its bases must fit the closing record. The caller runs void work again, in smaller pieces.
-    if (proposal.overheadBytes > this.#roomBytes / 2) proposal.settle('it builds on too many unapplied commits');
-    else if (this.#refusal) proposal.fail(this.#refusal);
-    else this.#enqueue(proposal.bytes > this.#roomBytes ? this.#oversize : this.#queue, proposal);
-    return proposal;
+  /** For a commit that is small enough to encode at once. */
+  commit(commit: Commit, checkedAt: ClusterTime, dependencies?: DependenciesOf): Proposal {
+    return this.#propose(new Proposal({ commit, pieces: [encodeCommit(commit)] }, checkedAt, dependencies));
+  }
+
+  /** @param recheck If it is sent in parts: checks its keys again once they are in, and gives the time. */
+  commitEncoded(encoded: EncodedCommit, checkedAt: ClusterTime, recheck: () => Promise<ClusterTime>): Proposal {
+    return this.#propose(new Proposal(encoded, checkedAt, undefined, recheck));
   }
 
   /** Controls are taken even while commits are refused: a tick that gets through is how a node recovers. */
   control(control: Control): Promise<Verdict> {
     const proposal = new Proposal(control);
     if (this.#isClosed) proposal.fail(this.#refusal);
-    else this.#enqueue(this.#queue, proposal);
+    else {
+      this.#queue.push(proposal);
+      this.#schedule();
+    }
     return proposal.promise;
   }
 
@@ -140,11 +97,11 @@ export class JournalWriter {
   /** Fails everything that waits, and new commits too until `resume`. The record in flight is still resent. */
   refuse(error: Error): void {
     this.#refusal = error;
-    for (const proposal of [...(this.#flight?.proposals ?? []), ...this.#queue, ...this.#oversize]) {
+    for (const proposal of [...(this.#flight?.proposals ?? []), ...this.#queue, ...this.#staging.proposals]) {
       proposal.fail(error);
     }
     this.#queue = [];
-    this.#oversize = [];
+    this.#staging = new Staging();
   }
 
   resume(): void {
@@ -161,13 +118,20 @@ export class JournalWriter {
     return this.journal.recordBytesMax - RECORD_OVERHEAD_BYTES;
   }
 
-  #enqueue(queue: Proposal[], proposal: Proposal): void {
-    queue.push(proposal);
-    this.#schedule();
+  #propose(proposal: Proposal): Proposal {
+    // Its dependencies must fit the closing record. The caller runs void work again, in smaller pieces.
+    if (proposal.overheadBytes > this.#roomBytes / 2) proposal.settle('it builds on too many unapplied commits');
+    else if (this.#refusal) proposal.fail(this.#refusal);
+    else {
+      if (proposal.bytes > this.#roomBytes) this.#staging.add(proposal);
+      else this.#queue.push(proposal);
+      this.#schedule();
+    }
+    return proposal;
   }
 
   #schedule(): void {
-    if (this.#isScheduled || this.#flight || this.#queue.length + this.#oversize.length === 0) return;
+    if (this.#isScheduled || this.#flight || this.#queue.length + this.#staging.size === 0) return;
     this.#isScheduled = true;
     void this.clock.turn().then(() => {
       this.#isScheduled = false;
@@ -176,86 +140,65 @@ export class JournalWriter {
   }
 
   #launch(): void {
+    const staging = this.#staging;
     const proposals: Proposal[] = [];
     const items: Item[] = [];
     let roomBytes = this.#roomBytes;
+    let hasDropped = false;
     /** False leaves the proposal waiting. */
     const take = (proposal: Proposal): boolean => {
-      const builtOn = this.#resolveBases(proposal);
-      if (builtOn === 'void') proposal.settle('a commit that it built on is void');
-      else if (builtOn === 'later' || proposal.bytes > roomBytes) return false;
+      const builtOn = resolveDependencies(proposal);
+      if (builtOn === 'void') {
+        proposal.settle('a commit that it built on is void');
+        hasDropped = true;
+      } else if (builtOn === 'later' || proposal.bytes > roomBytes) return false;
       else {
-        const { content, checkedAt, stagedBytes, commit: decoded } = proposal;
         roomBytes -= proposal.bytes;
         proposal.item = proposals.push(proposal) - 1;
-        if (!Buffer.isBuffer(content)) items.push(content);
-        else items.push({ kind: 'commit', body: stagedBytes > 0 ? undefined : content, decoded, checkedAt, builtOn });
+        items.push(itemOf(proposal, builtOn));
       }
       return true;
     };
 
-    const [staged] = this.#oversize;
-    if (staged && isFullyStaged(staged) && !this.#startRecheck(staged) && take(staged)) this.#oversize.shift();
-    const keepsParts = (this.#oversize[0]?.stagedBytes ?? 0) > 0;
+    for (const staged of staging.size > 0 ? staging.proposals : []) {
+      if (staged.unsentBytes === 0 && !this.#awaitsRecheck(staged) && take(staged)) staging.delete(staged);
+    }
     // While parts are being sent they get at least half of a record, unless one waiting commit needs more.
-    const reservedBytes = this.#oversize.length > 0 ? this.#roomBytes / 2 : 0;
+    const reservedBytes = staging.size > 0 ? this.#roomBytes / 2 : 0;
     this.#queue = this.#queue.filter((proposal) => roomBytes <= reservedBytes || !take(proposal));
-    const part = this.#nextPart(roomBytes);
-    if (items.length === 0 && !part) {
-      if (staged !== this.#oversize[0]) this.#schedule();
+    const keptLanes = staging.size > 0 ? staging.lanes : [];
+    const parts = staging.size > 0 ? staging.takeParts(roomBytes) : [];
+    if (items.length === 0 && parts.length === 0) {
+      // What was waiting for a commit that has just been dropped can now be dropped too.
+      if (hasDropped) this.#schedule();
       return;
     }
 
     const sequence = ++this.#sequence;
     const replaces = sequence === 1 ? this.incarnationOnRecord() : undefined;
     const { node: writer, incarnation } = this;
-    const record = { writer, incarnation, sequence, replaces, wallMs: this.clock.wallMs(), items, part, keepsParts };
+    const record = { writer, incarnation, sequence, replaces, wallMs: this.clock.wallMs(), items, parts, keptLanes };
     void this.#send(record, proposals);
   }
 
-  #resolveBases({ bases }: Proposal): Basis[] | 'void' | 'later' | undefined {
-    if (!bases?.size) return undefined;
-    const resolved: Basis[] = [];
-    for (const [{ verdict, item }, keys] of bases) {
-      if (isApplied(verdict)) resolved.push({ keys, appliedAt: verdict });
-      else if (verdict !== undefined) return 'void';
-      else if (item === undefined) return 'later';
-      else resolved.push({ keys, item });
+  /** Sending parts can take longer than the guards remember, so the commit's keys are checked again before it closes. */
+  #awaitsRecheck(proposal: Proposal): boolean {
+    if (proposal.recheck && !this.#rechecking.has(proposal)) void this.#recheck(proposal, proposal.recheck);
+    return proposal.recheck !== undefined;
+  }
+
+  async #recheck(proposal: Proposal, recheck: () => Promise<ClusterTime>): Promise<void> {
+    this.#rechecking.add(proposal);
+    try {
+      proposal.checkedAt = await recheck();
+      proposal.recheck = undefined;
+    } catch (error) {
+      if (!(error instanceof CommandError)) this.log.warn({ err: error }, 'a large commit could not be checked again');
+      proposal.settle('its keys changed while its parts were sent');
+      this.#staging.delete(proposal);
     }
-    return resolved;
-  }
-
-  #nextPart(roomBytes: number): Buffer | undefined {
-    const [proposal] = this.#oversize;
-    if (!proposal || isFullyStaged(proposal) || roomBytes === 0) return undefined;
-    const part = (proposal.content as Buffer).subarray(proposal.stagedBytes, proposal.stagedBytes + roomBytes);
-    proposal.stagedBytes += part.length;
-    return part;
-  }
-
-  /** Sending parts can take longer than the guards remember. Returns whether the commit must wait. */
-  #startRecheck(proposal: Proposal): boolean {
-    if (!proposal.recheck || this.#rechecking === proposal) return proposal.recheck !== undefined;
-    this.#rechecking = proposal;
-    proposal
-      .recheck()
-      .then(
-        (checkedAt) => {
-          proposal.checkedAt = checkedAt;
-          proposal.recheck = undefined;
-        },
-        (error) => {
-          if (!(error instanceof CommandError))
-            this.log.warn({ err: error }, 'a large commit could not be checked again');
-          proposal.settle('its keys changed while its parts were sent');
-          this.#oversize = this.#oversize.filter((other) => other !== proposal);
-        },
-      )
-      .finally(() => {
-        this.#rechecking = undefined;
-        this.#schedule();
-      });
-    return true;
+    this.#rechecking.delete(proposal);
+    this.#schedule();
   }
 
   async #send(record: JournalRecord, proposals: readonly Proposal[]): Promise<void> {
@@ -265,12 +208,30 @@ export class JournalWriter {
       try {
         return await this.journal.append(bytes);
       } catch (error) {
-        if (attempt === 1 && !this.#isClosed)
-          this.log.warn({ err: error }, 'the journal did not take a record; resending');
+        const isNews = attempt === 1 && !this.#isClosed;
+        if (isNews) this.log.warn({ err: error }, 'the journal did not take a record; resending');
         await sleep(this.clock, RESEND_DELAY_MS);
       }
     }
   }
 }
 
-const isFullyStaged = ({ content, stagedBytes }: Proposal): boolean => stagedBytes === (content as Buffer).length;
+/** Says `later` while a commit that it builds on is in no record yet. */
+function resolveDependencies({ dependencies }: Proposal): Dependency[] | 'void' | 'later' | undefined {
+  if (!dependencies?.size) return undefined;
+  const resolved: Dependency[] = [];
+  for (const [{ verdict, item }, keys] of dependencies) {
+    if (isApplied(verdict)) resolved.push({ keys, appliedAt: verdict });
+    else if (verdict !== undefined) return 'void';
+    else if (item === undefined) return 'later';
+    else resolved.push({ keys, item });
+  }
+  return resolved;
+}
+
+function itemOf({ content, checkedAt, lane }: Proposal, builtOn: Dependency[] | undefined): Item {
+  if (!('pieces' in content)) return content;
+  const { commit: decoded, pieces } = content;
+  const body = lane ?? (pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces));
+  return { kind: 'commit', body, decoded, checkedAt, builtOn };
+}

@@ -70,7 +70,7 @@ export class ClusterState {
     this.ranges = new RangeTable(maps, head, this.members);
     this.segments = new SegmentTable(maps);
     this.accounts = new Accounts(maps);
-    this.sessions = new Sessions(maps);
+    this.sessions = new Sessions(database, head);
     this.recentWrites = new RecentWrites(maps, head);
     this.parts = new StagedParts(maps);
     this.consumers = new Consumers(maps);
@@ -81,6 +81,7 @@ export class ClusterState {
   save(): void {
     this.#heads.set('head', this.head);
     this.recentWrites.save();
+    this.sessions.save();
   }
 }
 

@@ -46,6 +46,14 @@ const FIRST_LEADER_KEPT_MS = 10_000;
 
 const NO_COUNTS: Readonly<Counts> = { documents: 0, bytes: 0 };
 
+/** Some writes to one range, and how many documents and bytes they add. */
+export interface RangeWrites {
+  count: number;
+  documents: number;
+  bytes: number;
+  lastKey: Key;
+}
+
 export class RangeTable {
   readonly placements: Placements;
   /** Written or reshaped since the splitter last looked. It is this node's own, and apply never reads it. */
@@ -134,13 +142,13 @@ export class RangeTable {
     this.#totals.delete(space);
   }
 
-  count(space: Space, key: Key, documents: number, bytes: number): void {
-    const range = this.holding(space, key) as Range;
+  count(range: Range, { count, documents, bytes, lastKey }: RangeWrites): void {
+    const { space } = range;
     const totals = this.#totals.get(space) as Counts;
     range.documents += documents;
     range.bytes += bytes;
-    range.writeCount++;
-    range.lastWrittenKey = key;
+    range.writeCount += count;
+    range.lastWrittenKey = lastKey;
     range.writtenMs = this.head.elapsedMs;
     totals.documents += documents;
     totals.bytes += bytes;

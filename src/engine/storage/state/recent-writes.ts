@@ -49,11 +49,9 @@ export class RecentWrites {
     return time >= this.horizon && this.lastWrite(key) <= time;
   }
 
-  record(keys: readonly KeyHash[], time: ClusterTime): void {
-    for (const key of keys) {
-      this.#young.set(key, time);
-      this.#unsaved.push(key, time);
-    }
+  record(key: KeyHash, time: ClusterTime): void {
+    this.#young.set(key, time);
+    this.#unsaved.push(key, time);
   }
 
   age(time: ClusterTime, elapsedMs: number): void {

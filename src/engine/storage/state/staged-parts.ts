@@ -1,33 +1,52 @@
 import type { NodeId } from '../../base/peers.js';
+import type { Sliced } from '../../base/time/sliced.js';
+import type { Lane, Part } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 
-/** The pieces of the one oversize commit that each writer may have under way. */
+/** The first lane goes by its writer's name alone. */
+const nameOf = (writer: NodeId, lane: Lane): string => (lane === 0 ? writer : `${writer}+${lane}`);
+
+/** The parts of the commits that are too big for one record, and are still on their way. */
 export class StagedParts {
   readonly #parts: SavedMap<string, Buffer>;
-  readonly #counts: SavedMap<NodeId, number>;
+  /** By the name of a lane. */
+  readonly #counts: SavedMap<string, number>;
 
   constructor(maps: SavedMaps) {
     this.#parts = maps.open('parts');
     this.#counts = maps.open('partCounts');
   }
 
-  add(writer: NodeId, part: Buffer): void {
-    const count = this.#counts.get(writer) ?? 0;
-    this.#parts.set(`${writer}/${count}`, part);
-    this.#counts.set(writer, count + 1);
+  add(writer: NodeId, { lane, bytes }: Part): void {
+    const name = nameOf(writer, lane);
+    const count = this.#counts.get(name) ?? 0;
+    this.#parts.set(`${name}/${count}`, bytes);
+    this.#counts.set(name, count + 1);
   }
 
-  join(writer: NodeId): Buffer {
-    return Buffer.concat(this.#keys(writer).map((key) => this.#parts.get(key) as Buffer));
+  *join(writer: NodeId, lane: Lane): Sliced<Buffer> {
+    const parts = this.#keys(nameOf(writer, lane)).map((key) => this.#parts.get(key) as Buffer);
+    const joined = Buffer.allocUnsafeSlow(parts.reduce((total, { length }) => total + length, 0));
+    let at = 0;
+    for (const part of parts) {
+      at += part.copy(joined, at);
+      yield;
+    }
+    return joined;
   }
 
-  discard(writer: NodeId): void {
+  /** Forgets the parts in all of a writer's lanes but these. */
+  discard(writer: NodeId, kept: readonly Lane[] = []): void {
     if (this.#counts.size === 0) return;
-    for (const key of this.#keys(writer)) this.#parts.delete(key);
-    this.#counts.delete(writer);
+    for (const [name] of this.#counts.entries()) {
+      const [owner, lane = 0] = name.split('+');
+      if (owner !== writer || kept.includes(Number(lane))) continue;
+      for (const key of this.#keys(name)) this.#parts.delete(key);
+      this.#counts.delete(name);
+    }
   }
 
-  #keys(writer: NodeId): string[] {
-    return Array.from({ length: this.#counts.get(writer) ?? 0 }, (_, number) => `${writer}/${number}`);
+  #keys(name: string): string[] {
+    return Array.from({ length: this.#counts.get(name) ?? 0 }, (_, number) => `${name}/${number}`);
   }
 }

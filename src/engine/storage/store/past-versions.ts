@@ -2,9 +2,9 @@ import type { Key, Span } from '../../base/bson/key.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Database, Statement } from './database.js';
+import { DELETE_ROWS_MAX, deletableCount } from './deleting.js';
 import { restAfter, type Scan, type Space } from './scan.js';
 
-const DELETE_ROWS_MAX = 1000;
 const ROWS_PER_MARK = 64;
 /** Reading this many rows in the order of their arrival costs about as much as seeking one key. */
 const ROWS_PER_SEEK = 16;
@@ -52,8 +52,11 @@ export class PastVersions<V> {
           SELECT DISTINCT key FROM ${past} NOT INDEXED WHERE rowid > ? AND ${inSpan} AND until > ?
           ORDER BY key ${order}`,
       ),
+      oldest: prepare<number>(
+        `SELECT octet_length(value) FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ?`,
+      ).pluck(),
       forget: prepare(
-        `DELETE FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ?`,
+        `DELETE FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ? LIMIT ?`,
       ),
     };
   }
@@ -106,7 +109,8 @@ export class PastVersions<V> {
   /** Deletes some of the versions that no snapshot from `floor` on can see. Returns whether it found any. */
   forgetSome(floor: ClusterTime): boolean {
     this.#marks.splice(0, countWhile(this.#marks, ({ time }) => time <= floor) - 1);
-    return this.#sql.forget.run(floor).changes > 0;
+    const count = deletableCount(this.#sql.oldest.all(floor));
+    return count > 0 && this.#sql.forget.run(floor, count).changes > 0;
   }
 
   /** For a space that is no longer used. Its versions go as they expire. */

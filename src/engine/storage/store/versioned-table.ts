@@ -2,6 +2,7 @@ import type { Key, Span } from '../../base/bson/key.js';
 import { SCAN_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Database, Statement } from './database.js';
+import { DELETE_ROWS_MAX, deletableCount } from './deleting.js';
 import { PACKED_BYTES_MAX, type Packing } from './packed.js';
 import { PastVersions } from './past-versions.js';
 import { coveredBefore, inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from './scan.js';
@@ -15,7 +16,6 @@ const PAGE_ROWS_MAX = 1024;
 /** A statement costs as much to run as a row to insert, so rows go in this many at a time. */
 const GROUP_ROWS = 8;
 const COLUMNS = 4;
-const DELETE_ROWS_MAX = 1000;
 
 /** The next rows of a span. If all of them are short and current they are still packed, and `rows` is empty. */
 export interface Page<V> extends Scanned<Row<V>> {
@@ -85,7 +85,10 @@ export class VersionedTable<V extends Buffer | string> {
       measure: prepare<{ rows: number; bytes: number }>(
         `SELECT count(*) AS rows, total(length(value) - ${packing.addedBytes}) AS bytes FROM ${table} ${inSpan}`,
       ),
-      purge: prepare(`DELETE FROM ${table} WHERE space = ? LIMIT ${DELETE_ROWS_MAX}`),
+      firstLengths: prepare<number>(
+        `SELECT octet_length(value) FROM ${table} WHERE space = ? ORDER BY key LIMIT ${DELETE_ROWS_MAX}`,
+      ).pluck(),
+      purge: prepare(`DELETE FROM ${table} WHERE space = ? ORDER BY key LIMIT ?`),
     };
   }
 
@@ -256,7 +259,7 @@ export class VersionedTable<V extends Buffer | string> {
     this.#highest.delete(space);
     this.#rowsPerPage.delete(space);
     this.#writtenAt.delete(space);
-    const { changes } = this.#sql.purge.run(space);
+    const { changes } = this.#sql.purge.run(space, deletableCount(this.#sql.firstLengths.all(space)));
     this.onDeleted?.(changes);
     return changes > 0;
   }

@@ -62,7 +62,7 @@ export class Steps {
     const { id } = this.request;
     const record = id && this.sessions.find(id);
     if (!record || record.outcomes.length <= this.count) return;
-    for (const outcome of this.sessions.outcomesOf(id, this.count)) {
+    for (const outcome of record.outcomes.slice(this.count)) {
       if (typeof outcome === 'string') throw transactionTooOld(id.txnNumber, id.txnNumber);
       if (outcome.errors) this.#roundFailedElsewhere = outcome.round ?? 0;
       this.add(outcome, record.time);

@@ -1,5 +1,5 @@
+import type { Proposal } from '../../../storage/journal/proposal.js';
 import type { KeyHash } from '../../../storage/journal/record.js';
-import type { Proposal } from '../../../storage/journal/writer.js';
 import type { GuardedKey, Intent, PendingIntent, PendingIntents } from '../intents.js';
 
 /**
