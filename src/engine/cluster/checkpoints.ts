@@ -1,3 +1,5 @@
+import type { Sliced } from '../base/time/sliced.js';
+import type { Replica } from '../storage/apply/replica.js';
 import type { Core } from './core.js';
 
 export const CHECKPOINT_MS_MIN = 50;
@@ -9,7 +11,7 @@ const EARLY_BYTES_MIN = 256 * 1024;
 const TIME_SHARE_MAX = 0.06;
 
 /**
- * Says when to checkpoint. One holds up every client, so they are frequent and short for as long as they take a small
+ * Says when to checkpoint. One holds up every writer, so they are frequent and short for as long as they take a small
  * share of the time. Where many would write the same pages again and again, or the disk is slow, they spread out.
  */
 export class Checkpoints {
@@ -23,12 +25,15 @@ export class Checkpoints {
   async takeIfDue(): Promise<void> {
     const { clock } = this.core;
     if (clock.monotonicMs() - this.#lastMs < this.#intervalMs) return;
-    await this.core.change((replica) => {
-      const startedMs = clock.monotonicMs();
-      replica.checkpoint();
-      this.#lastMs = clock.monotonicMs();
-      this.#tookMs = this.#lastMs - startedMs;
-    });
+    await this.core.changeInSlices((replica) => this.#take(replica));
+  }
+
+  *#take(replica: Replica): Sliced {
+    const { clock } = this.core;
+    const startedMs = clock.monotonicMs();
+    yield* replica.checkpointInSlices();
+    this.#lastMs = clock.monotonicMs();
+    this.#tookMs = this.#lastMs - startedMs;
   }
 
   get #intervalMs(): number {

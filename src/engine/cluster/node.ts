@@ -130,7 +130,7 @@ export class Node implements Core {
   }
 
   checkpoint(): Promise<void> {
-    return this.change((replica) => replica.checkpoint());
+    return this.changeInSlices((replica) => replica.checkpointInSlices());
   }
 
   change<T>(action: (replica: Replica) => T): Promise<T> {

@@ -3,7 +3,7 @@ import { UNSAVED_BYTES_MAX } from '../../base/limits.js';
 import { databaseOf, isInternalDatabase } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import { type ClusterTime, nextTime } from '../../base/time/cluster-time.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import { runToEnd, type Sliced } from '../../base/time/sliced.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
@@ -101,17 +101,22 @@ export class Replica {
     this.observer.record(record, verdicts);
     if (this.unsavedBytes < UNSAVED_BYTES_MAX) return;
     yield;
-    this.checkpoint();
+    yield* this.checkpointInSlices();
   }
 
   /** History is synced first, so the store never names an event that a crash could take away. */
-  checkpoint(): void {
-    this.history.save();
+  *checkpointInSlices(): Sliced {
+    yield* this.history.save();
+    yield;
     this.state.save();
-    this.store.commit();
+    yield* this.store.commitInSlices();
     this.saved = this.state.head.applied;
     this.#hasUnsavedWork = false;
     if (!this.store.isFrozen) this.history.archive.files.deleteDiscarded();
+  }
+
+  checkpoint(): void {
+    runToEnd(this.checkpointInSlices());
   }
 
   /** Deletes a bounded part of what is no longer needed. Returns whether there may be more. */

@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { compress, joinEvents, joinImages, readBlock } from './block.js';
@@ -15,6 +16,8 @@ import { comparePositions, endOf, type Position } from './token.js';
 
 /** A checkpoint is cut into slices of this size, and a page ends at the first slice past it. */
 const PAGE_BYTES = 512 * 1024;
+/** Each append is synced, so an ordinary checkpoint makes one. That of a large commit makes one for each so much. */
+const APPEND_BYTES = 8 * 1024 * 1024;
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
 export class Archive {
@@ -31,17 +34,33 @@ export class Archive {
   }
 
   /** @param through The time of the chunk's last event. */
-  write(copy: Copy, chunk: Chunk, through: ClusterTime): void {
-    const packed = slicesOf(chunk, through).flatMap(({ end, byNamespace }) =>
-      [...byNamespace].map(([namespace, events]) => pack(namespace, events, end)),
-    );
-    let start = this.files.append(copy, 'events', Buffer.concat(packed.map(({ events }) => events)));
-    let imageStart = this.files.append(copy, 'images', Buffer.concat(packed.map(({ images }) => images)));
-    for (const { block } of packed) {
-      this.#index({ ...block, segment: copy.segment, start, imageStart });
-      start += block.length;
-      imageStart += block.imageLength;
+  *write(copy: Copy, chunk: Chunk, through: ClusterTime): Sliced {
+    const written: FilteredBlock[] = [];
+    let packed: ReturnType<typeof pack>[] = [];
+    const append = () => {
+      let start = this.files.append(copy, 'events', Buffer.concat(packed.map(({ events }) => events)));
+      let imageStart = this.files.append(copy, 'images', Buffer.concat(packed.map(({ images }) => images)));
+      for (const { block } of packed) {
+        written.push({ ...block, segment: copy.segment, start, imageStart });
+        start += block.length;
+        imageStart += block.imageLength;
+      }
+      packed = [];
+    };
+    let packedBytes = 0;
+    for (const { end, byNamespace } of slicesOf(chunk, through)) {
+      for (const [namespace, events] of byNamespace) {
+        const next = pack(namespace, events, end);
+        packed.push(next);
+        packedBytes += next.events.length + next.images.length;
+        yield;
+      }
+      if (packedBytes < APPEND_BYTES) continue;
+      append();
+      packedBytes = 0;
     }
+    append();
+    for (const block of written) this.#index(block);
     this.files.keep(Object.assign(copy, { through }));
   }
 
@@ -161,23 +180,22 @@ export class Archive {
 const endOfBlock = ({ through, throughIndex }: Block): Position => ({ time: through, index: throughIndex });
 
 /** Cuts even within a commit, so that no reader has to load the whole of a large transaction. */
-function slicesOf({ events }: Chunk, through: ClusterTime) {
+function* slicesOf({ events }: Chunk, through: ClusterTime) {
   const newSlice = () => ({ end: endOf(through), byNamespace: new Map<Namespace, StoredEvent[]>(), bytes: 0 });
   let slice = newSlice();
-  const slices = [slice];
   let previous: StoredEvent | undefined;
   for (const event of events) {
     // A rename is filed twice at one position, and a slice must not end between the two.
     if (previous && slice.bytes >= PAGE_BYTES && comparePositions(previous, event) < 0) {
       slice.end = previous;
+      yield slice;
       slice = newSlice();
-      slices.push(slice);
     }
     if (!slice.byNamespace.get(event.namespace)?.push(event)) slice.byNamespace.set(event.namespace, [event]);
     slice.bytes += lengthOf(event) + imageLengthOf(event);
     previous = event;
   }
-  return slices;
+  yield slice;
 }
 
 /** A block's stored parts, and all that can be said of it before it has a place. */

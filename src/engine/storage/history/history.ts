@@ -3,6 +3,7 @@ import { SEGMENT_BYTES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import { type ClusterTime, describeTime } from '../../base/time/cluster-time.js';
+import { runToEnd, type Sliced } from '../../base/time/sliced.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Segment } from '../state/segments.js';
 import { firstReplicas } from '../state/siting.js';
@@ -122,14 +123,14 @@ export class History {
   }
 
   /** Writes and syncs the events since the last call, which are all of one segment. */
-  save(): void {
+  *save(): Sliced {
     const { tail, archive } = this;
     const through = tail.open.events.at(-1)?.time;
     if (!through) return;
     const segment = this.state.segments.all().at(-1);
     const copy = segment && archive.files.get(segment.id);
     // One that was copied from another node has them already.
-    if (copy && copy.through < through) archive.write(copy, tail.open, through);
+    if (copy && copy.through < through) yield* archive.write(copy, tail.open, through);
     tail.seal(through);
   }
 
@@ -139,7 +140,7 @@ export class History {
     const { open } = segments;
     const bytesMax = Math.min(this.state.head.settings.rangeBytesMax, SEGMENT_BYTES_MAX);
     if (open && (open.through === time || open.eventBytes + open.imageBytes < bytesMax)) return open;
-    this.save();
+    runToEnd(this.save());
     segments.close();
     const replicas = firstReplicas(this.state, 'segment');
     if (replicas.includes(this.nodeId)) this.archive.files.keep(this.archive.files.begin(time));

@@ -13,6 +13,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { Damage } from '../../base/faults.js';
 import { sizeOf, writeAt } from '../../base/files.js';
+import { runToEnd, type Sliced } from '../../base/time/sliced.js';
 import { PAGE_BYTES, STORE_FILE, SUMS_FILE, WAL_FILE } from './database.js';
 
 /** A page's CRC-32 and its complement. Anything else, such as zeros or a damaged entry, says nothing of the page. */
@@ -57,7 +58,8 @@ export class PageSums {
   /** Throws if a page that holds any of these bytes of the file has changed. */
   check(start = 0, length = Number.POSITIVE_INFINITY): void {
     const end = Math.min(this.#pageCount, Math.ceil((start + length) / PAGE_BYTES));
-    this.#eachGroup(pagesBetween(Math.floor(start / PAGE_BYTES), end), (pages, entries) => this.#check(pages, entries));
+    const wanted = pagesBetween(Math.floor(start / PAGE_BYTES), end);
+    runToEnd(this.#eachGroup(wanted, (pages, entries) => this.#check(pages, entries)));
   }
 
   /**
@@ -71,11 +73,11 @@ export class PageSums {
   }
 
   /** Returns the WAL's pages. Each is checked a last time, or its damage would be summed as if it were meant. */
-  forgetChanging(): number[] {
+  *forgetChanging(): Sliced<number[]> {
     const changing = this.#pagesInWal();
     const [pageCount, entryCount] = [this.#pageCount, fstatSync(this.#sums).size / ENTRY_BYTES];
     const summed = changing.filter((page) => page < entryCount);
-    this.#eachGroup(summed, (pages, entries, start) => {
+    yield* this.#eachGroup(summed, (pages, entries, start) => {
       const present = pages.filter((page) => page < pageCount);
       this.#check(present, entries);
       for (const page of pages) entries.fill(0, placeOf(page), placeOf(page) + ENTRY_BYTES);
@@ -86,10 +88,10 @@ export class PageSums {
   }
 
   /** Sums those that have no sum. It needs no fsync: one that is lost is learnt at the next start. */
-  learn(changed = pagesBetween(0, this.#pageCount)): void {
+  *learn(changed = pagesBetween(0, this.#pageCount)): Sliced {
     const pageCount = this.#pageCount;
     const present = changed.filter((page) => page < pageCount);
-    this.#eachGroup(present, (pages, entries, start) => {
+    yield* this.#eachGroup(present, (pages, entries, start) => {
       const unknown = pages.filter((page) => !isKnown(entries, page));
       this.#sum(unknown, (page, sum) => entries.writeInt32LE(~sum, entries.writeInt32LE(sum, placeOf(page))));
       if (unknown.length > 0) writeAt(this.#sums, entries, start);
@@ -100,7 +102,7 @@ export class PageSums {
   /** For when the WAL is about to be folded in whatever happens. Deleting takes neither room nor a descriptor. */
   forgetChangingOrAll(): void {
     try {
-      this.forgetChanging();
+      runToEnd(this.forgetChanging());
     } catch (error) {
       if (!(error instanceof Damage)) rmSync(join(this.directory, SUMS_FILE), { force: true });
     }
@@ -132,9 +134,10 @@ export class PageSums {
     }
   }
 
-  #eachGroup(pages: readonly number[], visit: (pages: number[], entries: Buffer, start: number) => void): void {
+  *#eachGroup(pages: readonly number[], visit: (pages: number[], entries: Buffer, start: number) => void): Sliced {
     const entries = Buffer.allocUnsafe(GROUP_PAGES * ENTRY_BYTES);
     for (const group of runsOf(pages, (page) => Math.floor(page / GROUP_PAGES))) {
+      yield;
       const start = Math.floor((group[0] as number) / GROUP_PAGES) * entries.length;
       entries.fill(0, readSync(this.#sums, entries, 0, entries.length, start));
       visit(group, entries, start);

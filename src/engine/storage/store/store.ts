@@ -1,6 +1,7 @@
 import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../../base/bson/key.js';
+import { runToEnd, type Sliced } from '../../base/time/sliced.js';
 import { Compactor } from './compactor.js';
 import { checkStoreFormat, type Database, openDatabase, STORE_FILE, WAL_FILE } from './database.js';
 import { Holdings } from './holdings.js';
@@ -48,10 +49,10 @@ export class Store {
     try {
       // So that SQLite never sees a page that was damaged while the node was off.
       this.sums.check(0, hasJustCrashed(directory) ? CHECKED_AFTER_CRASH_BYTES : undefined);
-      this.sums.forgetChanging();
+      runToEnd(this.sums.forgetChanging());
       database = openDatabase(directory);
       this.database = database;
-      this.sums.learn();
+      runToEnd(this.sums.learn());
       this.maps = new SavedMaps(this.database);
       this.holdings = new Holdings(this.maps);
       this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
@@ -82,17 +83,24 @@ export class Store {
 
   /** Makes everything written so far durable, in one transaction. */
   commit(): void {
+    runToEnd(this.commitInSlices());
+  }
+
+  /** Nothing may write to the store until it has ended. */
+  *commitInSlices(): Sliced {
     this.flush();
     this.maps.save();
+    yield;
     this.database.exec(`
       PRAGMA main.incremental_vacuum(${VACUUM_PAGES_MAX});
       PRAGMA past.incremental_vacuum(${VACUUM_PAGES_MAX});
       COMMIT;
     `);
     if (!this.isFrozen) {
-      const pages = this.sums.forgetChanging();
+      const pages = yield* this.sums.forgetChanging();
+      yield;
       this.database.exec('PRAGMA main.wal_checkpoint(TRUNCATE)');
-      this.sums.learn(pages);
+      yield* this.sums.learn(pages);
     }
     this.database.exec('BEGIN');
   }
