@@ -46,6 +46,7 @@ const GOALS_BY_NAME: Record<string, Goal> = {
   'journal-bytes.plain': under(1024),
   'start-up.start': under(1000),
   'start-up.help': under(300),
+  'start-up.library': under(500),
 };
 
 function figureNamed(name: string): Figure {

@@ -11,7 +11,7 @@ import { kindOf } from '../statistics/command-statistics.js';
 import { shapeOf } from '../statistics/shape.js';
 import type { Connection } from '../wire/connection.js';
 import { ownAddress } from '../wire/topology.js';
-import type { Cursor } from './cursors.js';
+import { awaitsChanges, type Cursor } from './cursors.js';
 import { lsidOf } from './sessions.js';
 
 // Commands and cursors as the entries of MongoDB's `currentOp`.
@@ -96,7 +96,6 @@ export function describeIdleCursor(core: Core, id: bigint, cursor: Cursor): Doc 
 
 function describeCursor({ clock }: Core, id: bigint, cursor: Cursor): Doc {
   const { source, opening, idleSinceMs, returnedCount, batchCount, idleMsMax } = cursor;
-  const isStream = !(source instanceof QueryCursor);
   const idleMs = idleSinceMs === undefined ? 0 : performance.now() - idleSinceMs;
   return Doc.from({
     cursorId: id,
@@ -105,8 +104,8 @@ function describeCursor({ clock }: Core, id: bigint, cursor: Cursor): Doc {
     nDocsReturned: BigInt(returnedCount),
     nBatchesReturned: BigInt(batchCount),
     noCursorTimeout: idleMsMax > CURSOR_IDLE_MS_MAX,
-    tailable: isStream || source instanceof TailingCursor,
-    awaitData: isStream || (source instanceof TailingCursor && source.awaitsData),
+    tailable: awaitsChanges(cursor) || source instanceof TailingCursor,
+    awaitData: awaitsChanges(cursor),
     originatingCommand: opening?.command,
   });
 }

@@ -6,6 +6,7 @@ import { CURSORS_MAX, SESSION_LIFETIME_MS } from '../../engine/base/limits.js';
 import { checkRoomForQuery } from '../../engine/base/memory.js';
 import type { Reservation } from '../../engine/base/structures/memory-pool.js';
 import { QueryCursor } from '../../engine/execution/reads/cursor.js';
+import { TailingCursor } from '../../engine/execution/reads/tailing.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
 import type { AccountId } from '../../engine/storage/access/account.js';
@@ -49,6 +50,10 @@ export interface Cursor {
   batchCount: number;
   returnedCount: number;
 }
+
+/** Whether a `getMore` waits when it has nothing new. */
+export const awaitsChanges = ({ source }: Cursor): boolean =>
+  source instanceof ChangeStream || (source instanceof TailingCursor && source.awaitsData);
 
 const SWEEP_MS = 10_000;
 

@@ -1,7 +1,6 @@
 import { CommandError } from '../../../engine/base/errors.js';
-import { TailingCursor } from '../../../engine/execution/reads/tailing.js';
 import { ChangeStream } from '../../../engine/services/streams/stream.js';
-import type { Cursor } from '../../requests/cursors.js';
+import { awaitsChanges, type Cursor } from '../../requests/cursors.js';
 import { inflict } from '../../requests/fail-points.js';
 import { cursorIdOf, cursorReply, nextBatch } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
@@ -22,7 +21,7 @@ export const getMore: WireCommand = {
     fields.finish();
     const cursor = checkOut(request, id, namespace);
     request.subject = namespace;
-    request.awaitsChanges = cursor.source instanceof ChangeStream || cursor.source instanceof TailingCursor;
+    request.awaitsChanges = awaitsChanges(cursor);
     if (cursor.source instanceof ChangeStream) {
       request.activity = 'stream';
       cursor.source.connection = connection;
