@@ -1,4 +1,7 @@
 import type { Db, Document, Long } from 'mongodb';
+import type { RawValue } from '../ejson/raw.js';
+import { toDriverId } from '../ejson/values.js';
+import { inBatches } from './raw-writes.js';
 
 /** Batches are asked for at about this size. A server would fill 16 MiB, which only costs memory. */
 const BATCH_BYTES = 2 * 1024 * 1024;
@@ -46,4 +49,20 @@ export async function readAll(database: Db, command: Document): Promise<Buffer[]
   const batches: Buffer[][] = [];
   for await (const batch of readBatches(database, command)) batches.push(batch);
   return batches.flat();
+}
+
+/**
+ * The documents that have these `_id`s, in no set order.
+ *
+ * @param options Further fields of the `find` command.
+ */
+export async function* findByIds(
+  database: Db,
+  collection: string,
+  ids: readonly RawValue[],
+  options: Document = {},
+): AsyncGenerator<Buffer[]> {
+  for (const some of inBatches(ids, ({ bytes }) => bytes.length)) {
+    yield* readBatches(database, { find: collection, filter: { _id: { $in: some.map(toDriverId) } }, ...options });
+  }
 }

@@ -62,6 +62,9 @@ export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, byt
 /** Of a stored document, or of an event's `documentKey`, which always have one. */
 export const idOf = (document: Buffer): RawValue => fieldOf(asDocument(document), '_id') as RawValue;
 
+/** A string that two values share only if they have the same type and bytes, for use in a `Map`. */
+export const identityOf = ({ type, bytes }: RawValue): string => String.fromCharCode(type) + bytes.toString('latin1');
+
 export function documentOf(fields: readonly RawField[]): Buffer {
   const bytes = Buffer.concat([Buffer.alloc(4), ...fields.map((field) => field.element), Buffer.alloc(1)]);
   bytes.writeInt32LE(bytes.length);

@@ -15,6 +15,13 @@ export function toDriverValue(value: RawValue): unknown {
 export const toFields = (document: RawValue | undefined): Fields =>
   new Map(fieldsOf(document).map((field) => [field.name, toDriverValue(field)]));
 
+/** An `_id` for a filter. JavaScript cannot hold every date, and a filter that was changed would miss its document. */
+export function toDriverId(id: RawValue): unknown {
+  const value = toDriverValue(id);
+  if ((id.type !== Type.date && id.type !== Type.object) || rawOf(value).bytes.equals(id.bytes)) return value;
+  throw new Error('An _id holds a date too far away, or a deprecated type, and the driver cannot ask for it.');
+}
+
 /** The bytes of a value that the driver can serialize. */
 export const rawOf = (value: unknown): RawValue =>
   fieldOf(asDocument(Buffer.from(BSON.serialize({ v: value }))), 'v') as RawValue;

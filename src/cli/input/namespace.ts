@@ -14,6 +14,9 @@ export type CollectionName = Required<Scope>;
 export const namespaceOf = ({ database = '', collection }: Scope): string =>
   collection === undefined ? database : `${database}.${collection}`;
 
+export const isInScope = ({ database, collection }: CollectionName, scope: Scope): boolean =>
+  (scope.database ?? database) === database && (scope.collection ?? collection) === collection;
+
 export const describeScope = (scope: Scope): string =>
   scope.collection ? namespaceOf(scope) : scope.database ? `the database ${scope.database}` : 'the whole cluster';
 

@@ -1,0 +1,111 @@
+import type { Db } from 'mongodb';
+import { findByIds } from '../../../client/raw-reads.js';
+import { fieldOf, identityOf, idOf, type RawValue, stringOf } from '../../../ejson/raw.js';
+import { applyDescription } from '../../../events/description.js';
+import type { CollectionName } from '../../../input/namespace.js';
+import type { Refusal, Target } from '../../../mirror/target.js';
+import { type Change, missing } from './steps.js';
+
+/** Gives the source's present documents. */
+export type LookUp = (name: CollectionName, ids: RawValue[]) => Promise<Buffer[]>;
+
+/** What some events make of one document. */
+interface Outcome {
+  readonly id: RawValue;
+  /** Whether the first of them inserts it, so that the target should not have it. */
+  readonly isNew: boolean;
+  /** The last version that an event gave whole: null if it was deleted, and undefined if none did. */
+  base: Buffer | null | undefined;
+  /** The descriptions of the updates since. */
+  updates: RawValue[];
+}
+
+/** The state that some events leave one collection's documents in. */
+export interface Writes {
+  readonly name: CollectionName;
+  readonly removed: RawValue[];
+  readonly inserted: Buffer[];
+  readonly replaced: Buffer[];
+}
+
+/** A document that the target did not take. */
+export class Refused extends Error {
+  readonly code: number;
+
+  constructor({ code, message }: Refusal<unknown>) {
+    super(message);
+    this.code = code;
+  }
+}
+
+function outcomesOf(changes: readonly Change[]): Outcome[] {
+  const outcomes = new Map<string, Outcome>();
+  for (const { event, operation } of changes) {
+    const id = fieldOf(fieldOf(event, 'documentKey'), '_id');
+    if (!id) throw missing('documentKey');
+    const key = identityOf(id);
+    const outcome = outcomes.get(key) ?? { id, isNew: operation === 'insert', base: undefined, updates: [] };
+    outcomes.set(key, outcome);
+    const whole = fieldOf(event, 'fullDocument');
+    const description = fieldOf(event, 'updateDescription');
+    const isGone = operation === 'delete' || stringOf(fieldOf(event, 'live')) === 'leave';
+    // An update's `fullDocument` is null if it was looked up too late.
+    if (isGone || fieldOf(whole, '_id')) {
+      outcome.base = isGone ? null : whole?.bytes;
+      outcome.updates = [];
+    } else if (description) outcome.updates.push(description);
+    else throw missing(operation === 'update' ? 'updateDescription' : 'fullDocument with its _id');
+  }
+  return [...outcomes.values()];
+}
+
+const byId = (documents: readonly Buffer[]) => new Map(documents.map((bytes) => [identityOf(idOf(bytes)), bytes]));
+
+/**
+ * Works out the last version of each document that these events, all of one collection, change.
+ *
+ * Updates are applied to the target's own copy. The source's present document may be from a later transaction, which
+ * would then show in part, so it is used only where the target has no copy that the update fits.
+ */
+export async function writesOf(changes: readonly Change[], database: Db, lookUp: LookUp): Promise<Writes> {
+  const { name } = changes[0] as Change;
+  const outcomes = outcomesOf(changes);
+  const unknown = outcomes.filter(({ base }) => base === undefined).map(({ id }) => id);
+  const found: Buffer[][] = [];
+  for await (const batch of findByIds(database, name.collection, unknown)) found.push(batch);
+  const stored = byId(found.flat());
+
+  const writes: Writes = { name, removed: [], inserted: [], replaced: [] };
+  const lacking: RawValue[] = [];
+  for (const { id, isNew, base, updates } of outcomes) {
+    let document = base === undefined ? stored.get(identityOf(id)) : base;
+    for (const update of updates) document &&= applyDescription(document, update);
+    if (document) (isNew ? writes.inserted : writes.replaced).push(document);
+    else (updates.length > 0 ? lacking : writes.removed).push(id);
+  }
+  // One that the source no longer has will be deleted by a later event.
+  if (lacking.length > 0) for (const document of await lookUp(name, lacking)) writes.replaced.push(document);
+  return writes;
+}
+
+export function checkWritten([refusal]: readonly Refusal<unknown>[]): void {
+  if (refusal) throw new Refused(refusal);
+}
+
+/** The cheapest way, which fails if the target has a document that should be new, or if unique keys change hands. */
+export async function writeInPlace(target: Target, { name, removed, inserted, replaced }: Writes): Promise<void> {
+  checkWritten(await target.remove(name, removed));
+  checkWritten(await target.replace(name, replaced));
+  checkWritten(await target.insert(name, inserted));
+}
+
+/** Removes every old version before it writes a new one, so that no conflict is with what is about to go. */
+export async function writeAfresh(target: Target, { name, removed, inserted, replaced }: Writes): Promise<void> {
+  const documents = [...replaced, ...inserted];
+  checkWritten(await target.remove(name, [...removed, ...documents.map(idOf)]));
+  checkWritten(await target.insert(name, documents));
+}
+
+/** For a capped collection, which no transaction may write to. It does no harm if it is done twice. */
+export const writeRepeatably = (target: Target, writes: Writes): Promise<void> =>
+  writeInPlace(target, { ...writes, inserted: [], replaced: [...writes.replaced, ...writes.inserted] });
