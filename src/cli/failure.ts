@@ -32,13 +32,16 @@ export const SERVER_CODE = {
   ImmutableField: 66,
   InvalidOptions: 72,
   InvalidNamespace: 73,
+  WriteConflict: 112,
   ConflictingOperationInProgress: 117,
   InvalidPipelineOperator: 168,
+  CannotIndexParallelArrays: 171,
   SnapshotTooOld: 239,
   InvalidResumeToken: 260,
   ChangeStreamFatalError: 280,
   ChangeStreamHistoryLost: 286,
   DuplicateKey: 11000,
+  CannotExtractGeoKeys: 16755,
   UnknownPipelineStage: 40324,
   RoleExists: 51002,
   ConsumerOvertaken: 50_000_001,
@@ -46,6 +49,8 @@ export const SERVER_CODE = {
 
 /** The codes on which drivers retry: the node is stopping, or has lost its cluster. */
 const UNAVAILABLE_CODES = new Set([6, 7, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436]);
+
+export const isUnavailableCode = (code: number): boolean => UNAVAILABLE_CODES.has(code);
 
 /** The driver is slow to load and `start` never needs it, so its errors are known by name. */
 const UNAVAILABLE_NAMES =
@@ -79,7 +84,7 @@ const isBrokenSocket = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
 export function isUnavailable(error: unknown): boolean {
   if (error instanceof Failure) return error.reason === 'unreachable';
   if (!(error instanceof Error)) return false;
-  return UNAVAILABLE_NAMES.test(error.name) || UNAVAILABLE_CODES.has(serverCodeOf(error) ?? 0) || isBrokenSocket(error);
+  return UNAVAILABLE_NAMES.test(error.name) || isUnavailableCode(serverCodeOf(error) ?? 0) || isBrokenSocket(error);
 }
 
 /** The one place where errors become exit codes. */

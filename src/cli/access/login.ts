@@ -55,7 +55,7 @@ export async function completeUri(flags: LoginFlags): Promise<string> {
   const [, scheme, uriUser, uriPassword, hosts, database, query = ''] = URI.exec(uri) ?? [];
   // The driver says what is wrong with it.
   if (!scheme) return uri;
-  if (uriPassword) hideFromProcessList(uri);
+  if (uriPassword) hideFromProcessList();
 
   const user = flags.user === undefined ? uriUser : encodeURIComponent(flags.user);
   if (!user && passwordFile !== undefined) {
@@ -82,8 +82,9 @@ function withOption(query: string, name: string, value: string): string {
   return [...others, `${name}=${encodeURIComponent(value)}`].join('&');
 }
 
-function hideFromProcessList(uri: string): void {
+/** Masks the password of every URI on the command line, as other users of the machine see it. */
+export function hideFromProcessList(): void {
   const words = process.argv.slice(2);
-  if (!words.some((word) => word.includes(uri))) return;
-  process.title = ['tesela', ...words.map((word) => word.replace(uri, () => maskUri(uri)))].join(' ');
+  const masked = words.map((word) => word.replace(/[\w+]+:\/\/[^:@/]*:.*@.*/s, maskUri));
+  if (masked.some((word, at) => word !== words[at])) process.title = ['tesela', ...masked].join(' ');
 }

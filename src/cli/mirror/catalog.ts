@@ -1,8 +1,8 @@
-import type { Document, MongoClient } from 'mongodb';
+import { type Document, type MongoClient, UUID } from 'mongodb';
 import { readAll } from '../client/raw-reads.js';
 import { asDocument, fieldOf, type RawValue, stringOf } from '../ejson/raw.js';
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
-import type { CollectionName } from '../input/namespace.js';
+import type { CollectionName, Scope } from '../input/namespace.js';
 
 /** Where a target keeps the positions of what writes to it. MongoDB allows no transaction in `config` or `admin`. */
 export const STATE_DATABASE = '_tesela';
@@ -23,6 +23,8 @@ export interface Listing extends CollectionName {
 /** The hex of a UUID, past the length and the subtype of its binary value. */
 export const uuidOf = (value: RawValue | undefined): string | undefined => value?.bytes.toString('hex', 5);
 
+export const toUuid = (hex: string): UUID => new UUID(hex);
+
 export const isCapped = ({ options }: Pick<Listing, 'options'>): boolean => fieldOf(options, 'size') !== undefined;
 
 /** The collections and views of a database, or only the one that has this name. */
@@ -36,6 +38,16 @@ export async function listCollections(client: MongoClient, database: string, nam
     options: fieldOf(entry, 'options') as RawValue,
     pausesDeletes: fieldOf(fieldOf(entry, 'info'), 'teselaPauseDeletes') !== undefined,
   }));
+}
+
+/** The collections and views in a scope. For a whole server, those of every database that is not internal. */
+export async function listScope(client: MongoClient, { database, collection }: Scope): Promise<Listing[]> {
+  if (database !== undefined) return listCollections(client, database, collection);
+  const { databases } = await client.db('admin').admin().listDatabases({ nameOnly: true });
+  const names = databases.map(({ name }) => name).filter((name) => !isInternal(name));
+  const listings: Listing[][] = [];
+  for (const name of names) listings.push(await listCollections(client, name));
+  return listings.flat();
 }
 
 export const indexNameOf = (spec: RawValue): string => stringOf(fieldOf(spec, 'name')) as string;

@@ -40,6 +40,10 @@ export class Target {
     return new Target(this.client, options);
   }
 
+  bypassingValidation(): Target {
+    return this.with({ ...this.options, bypassesValidation: true });
+  }
+
   insert(name: CollectionName, documents: readonly Buffer[]): Promise<Refusal<Buffer>[]> {
     return this.#write(name, documents, lengthOf, (batch) => insertCommand(name.collection, batch));
   }

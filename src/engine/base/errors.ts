@@ -95,6 +95,7 @@ const CODES = {
   MechanismUnavailable: 334,
   UnsupportedOpQueryCommand: 352,
   CannotConvertIndexToUnique: 359,
+  CollectionUUIDMismatch: 361,
   SocketException: 9001,
   NotWritablePrimary: 10107,
   BSONObjectTooLarge: 10334,

@@ -22,6 +22,7 @@ export function readFind(fields: FieldReader) {
     collation: fields.document('collation'),
     variables: fields.document('let'),
     allowsDisk: fields.flag('allowDiskUse'),
+    collectionUuid: fields.value('collectionUUID'),
   };
   const cursor = {
     batchSize: fields.count('batchSize'),

@@ -5,7 +5,7 @@ import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import { databaseTarget } from '../../../engine/storage/access/actions.js';
 import { uuidValue } from '../../../engine/storage/history/encoder.js';
-import { Collection } from '../../../engine/storage/state/collection.js';
+import { Collection, PAUSE_DELETES } from '../../../engine/storage/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';
 import type { WireCommand } from '../../requests/request.js';
@@ -44,11 +44,16 @@ const nameAndType = ({ fields }: Doc): Doc => Doc.of(fields.slice(0, 2));
 const describeComputed = (namespace: string): Doc =>
   Doc.from({ name: collectionOf(namespace), type: 'view', options: Doc.EMPTY, info: Doc.from({ readOnly: true }) });
 
-const describe = ({ namespace, view, options, uuid, idIndexSpec }: Collection): Doc =>
+const describe = ({ namespace, view, options, uuid, idIndexSpec, pausesDeletes }: Collection): Doc =>
   Doc.from({
     name: collectionOf(namespace),
     type: view ? 'view' : 'collection',
-    options,
-    info: Doc.from({ readOnly: view !== undefined, uuid: uuidValue(uuid) }),
+    // A pause is a passing state, which a dump must not carry into `create`.
+    options: options.with(PAUSE_DELETES, undefined),
+    info: Doc.from({
+      readOnly: view !== undefined,
+      uuid: uuidValue(uuid),
+      [PAUSE_DELETES]: pausesDeletes || undefined,
+    }),
     idIndex: view || options.get('clusteredIndex') ? undefined : idIndexSpec,
   });

@@ -15,6 +15,7 @@ import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../../query/pipeline/run.js';
 import { compileFindProjection } from '../../query/projection/compile.js';
 import { naturalDirection } from '../../query/sort.js';
+import { uuidValue } from '../../storage/history/encoder.js';
 import { openScratch } from '../../storage/store/scratch.js';
 import { readConfigView } from './config-views.js';
 import { type EvaluationOptions, environmentFor } from './environment.js';
@@ -23,6 +24,8 @@ import type { Reader } from './reader.js';
 import { type Query, Selector } from './select.js';
 
 export interface FindRequest extends Query, EvaluationOptions {
+  /** The read fails unless the collection has this UUID, so a rename cannot make it read another. */
+  readonly collectionUuid?: Value | undefined;
   readonly projection?: Doc | undefined;
   readonly skip?: number | undefined;
   readonly limit?: number | undefined;
@@ -65,7 +68,13 @@ export class Queries {
   ) {}
 
   find(namespace: Namespace, request: FindRequest): Batches {
-    const { filter, projection, skip = 0, limit } = request;
+    const { filter, projection, skip = 0, limit, collectionUuid } = request;
+    if (
+      collectionUuid !== undefined &&
+      compareValues(collectionUuid, uuidValue(this.reader.collection(namespace)?.uuid)) !== 0
+    ) {
+      throw new CommandError('CollectionUUIDMismatch', `${namespace} is not the collection that has this UUID`);
+    }
     this.#allowsDisk = request.allowsDisk ?? true;
     const environment = environmentFor(this.core, this.reader.collection(namespace), request);
     const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);

@@ -8,6 +8,7 @@ import { CommandError } from '../../base/errors.js';
 import { CHECKING_ENVIRONMENT } from '../../query/environment.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import { compileFilter } from '../../query/match/compile.js';
+import { PAUSE_DELETES } from '../../storage/state/collection.js';
 import { checkViewPipeline } from './views.js';
 
 const IMAGES = 'changeStreamPreAndPostImages';
@@ -87,7 +88,12 @@ export function readCreationOptions(command: FieldReader): Doc {
 /** The options that a `collMod` was given, by the names that it has for them. */
 export function readModifications(command: FieldReader): Doc {
   const { size, max } = readCapBounds(command, 'cappedSize', 'cappedMax');
-  return Doc.from({ ...readSharedOptions(command), cappedSize: size, cappedMax: max });
+  return Doc.from({
+    ...readSharedOptions(command),
+    cappedSize: size,
+    cappedMax: max,
+    [PAUSE_DELETES]: command.flag(PAUSE_DELETES),
+  });
 }
 
 const STORED_NAMES = new Map([
@@ -114,7 +120,10 @@ function applyOptions(options: Doc, given: Doc, isView: boolean): Doc {
     }
     const isOff =
       value instanceof Doc && (name === IMAGES ? !new FieldReader(value, name).flag('enabled') : value.isEmpty);
-    result = result.with(STORED_NAMES.get(name) ?? name, isOff ? undefined : value);
+    result = result.with(
+      STORED_NAMES.get(name) ?? name,
+      isOff || (name === PAUSE_DELETES && !value) ? undefined : value,
+    );
   }
   return result;
 }

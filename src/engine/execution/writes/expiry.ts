@@ -20,7 +20,9 @@ export function deleteExpired(core: Pick<Core, 'state' | 'nodeId' | 'scheduler'>
     scheduler.start(`delete by TTL in ${namespace}`, async () => {
       // The job has waited for its turn, so the collection is looked up again.
       const nowMs = Math.min(state.head.wallMs, state.head.steadyWallMs);
-      const expiring = state.catalog.get(namespace)?.indexes.filter(isExpiring) ?? [];
+      const collection = state.catalog.get(namespace);
+      if (!collection || collection.pausesDeletes) return;
+      const expiring = collection.indexes.filter(isExpiring);
       const statements = expiring.map((index) => expiredIn(index, nowMs));
       const { errors } = await router.write({ namespace, ordered: false, statements }, new Operation(scheduler));
       const failure = errors.map(errorOf).find((error) => !error.is('QueryPlanKilled'));

@@ -11,6 +11,9 @@ import { compileFilter, type Predicate } from '../../query/match/compile.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
 import { type Space, UNSTORED } from '../store/versioned-table.js';
 
+/** The option with which `tesela migrate` keeps a copy from deleting what its source still has. */
+export const PAUSE_DELETES = 'teselaPauseDeletes';
+
 export interface StoredCollection extends Definition {
   readonly space: Space;
   /** The time of its last change of definition. */
@@ -58,6 +61,8 @@ export class Collection {
   readonly uses = new Map<string, number>();
   readonly collation: Collation | undefined;
   readonly keepsImages: boolean;
+  /** Whether its TTL indexes and its cap delete nothing for now. */
+  readonly pausesDeletes: boolean;
   readonly view: { readonly source: Namespace; readonly pipeline: readonly Value[] } | undefined;
   #validator: Validator | undefined;
 
@@ -80,6 +85,7 @@ export class Collection {
     this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
     this.indexes = stored.indexes.map((index) => ({ ...index, definition: new IndexDefinition(index.spec) }));
     this.secondaryIndexes = this.indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
+    this.pausesDeletes = options.get(PAUSE_DELETES) === true;
     const clustered = options.get('clusteredIndex') as Doc | undefined;
     this.idIndexSpec = (clustered?.with('clustered', true) ?? ID_INDEX.spec).with('collation', this.collation?.spec);
 

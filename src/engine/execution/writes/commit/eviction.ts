@@ -29,7 +29,7 @@ export class Evictor {
   #overflowOf(namespace: Namespace) {
     const { catalog, ranges } = this.core.state;
     const collection = catalog.get(namespace);
-    if (!collection?.cap) return undefined;
+    if (!collection?.cap || collection.pausesDeletes) return undefined;
     const { bytesMax, documentsMax, order } = collection.cap;
     const { documents, bytes } = ranges.totals(collection.space);
     if (documents <= 1 || (documents <= documentsMax && bytes <= bytesMax)) return undefined;

@@ -1,0 +1,159 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { MongoClient } from 'mongodb';
+import { unlessAborted, within } from '../client/deadline.js';
+import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
+import { namespaceOf, type Scope } from '../input/namespace.js';
+import { isInternal } from '../mirror/catalog.js';
+import { Target } from '../mirror/target.js';
+import { formatCount } from '../units.js';
+import { Attempt, type AttemptSettings, type Goal } from './attempt.js';
+import { check, describeFinding } from './check.js';
+import { Copies } from './copies.js';
+import type { Copy, Ends } from './copy.js';
+import { Lease } from './lease.js';
+import { Ledger } from './ledger.js';
+import { Meter } from './meter.js';
+import { Source } from './source.js';
+
+const OUTAGE_PAUSE_MS = 1000;
+const OVERTAKEN_PAUSE_MS = 50;
+/** An error that keeps coming, with nothing done in between, is not the passing thing that its code suggests. */
+const FRUITLESS_ATTEMPTS_MAX = 50;
+/** How long an interrupted run waits for its last writes. */
+const DRAIN_MS_MAX = 2000;
+
+/** The errors of work that something else overtook, such as a read of a collection that was renamed meanwhile. */
+const OVERTAKEN_CODES: ReadonlySet<number | undefined> = new Set(
+  Object.values({
+    NamespaceNotFound: 26,
+    CursorNotFound: 43,
+    WriteConflict: 112,
+    ConflictingOperationInProgress: 117,
+    CappedPositionLost: 136,
+    ExceededMemoryLimit: 146,
+    CommandNotSupportedOnView: 166,
+    QueryPlanKilled: 175,
+    CursorKilled: 237,
+    CollectionUUIDMismatch: 361,
+  }),
+);
+
+const HISTORY_CODES: ReadonlySet<number | undefined> = new Set([
+  SERVER_CODE.InvalidResumeToken,
+  SERVER_CODE.ChangeStreamFatalError,
+  SERVER_CODE.ChangeStreamHistoryLost,
+]);
+
+export interface MigrateSettings extends Ends {
+  readonly goal: Goal;
+  /** Whether to drop what earlier runs copied, and begin again. */
+  readonly restarts: boolean;
+  readonly interruption: AbortSignal;
+  note(message: string): void;
+}
+
+export interface MigrationResult {
+  /** How many the target has now, views included. */
+  readonly collections: number;
+  /** What this run copied and applied. */
+  readonly documents: number;
+  readonly changes: number;
+}
+
+export async function endsOf(sourceClient: MongoClient, targetClient: MongoClient, scope: Scope): Promise<Ends> {
+  if (isInternal(scope.database ?? '')) {
+    throw new Failure('usage', `The database ${scope.database} is a server's own, and does not move.`);
+  }
+  const source = await Source.of(sourceClient, scope);
+  return { source, target: new Target(targetClient), ledger: await Ledger.find(targetClient, source) };
+}
+
+/** Runs a migration, or resumes it, through any outage of either end. */
+export async function migrate(settings: MigrateSettings): Promise<MigrationResult> {
+  const { target, ledger, interruption } = settings;
+  const meter = new Meter(settings.note);
+  const lease = new Lease(target.client, ledger.id);
+  await unlessAborted(checkFirst(settings), interruption);
+  await lease.acquire(interruption);
+  const signal = AbortSignal.any([interruption, lease.lost]);
+  const work = (async () => {
+    await begin(settings);
+    return persevere({ ...settings, meter, signal }, lease);
+  })();
+  try {
+    const copies = await unlessAborted(work, interruption);
+    return { collections: copies.length, documents: meter.documents, changes: meter.changes };
+  } catch (error) {
+    if (!interruption.aborted) throw error;
+    throw new Failure('interrupted', 'Interrupted. The same line goes on from here.', await describePause(settings));
+  } finally {
+    meter.close();
+    const release = () => lease.release();
+    await within(DRAIN_MS_MAX, work.then(release, release)).catch(() => {});
+  }
+}
+
+/** Collections that an earlier run has made in the target passed then, and are not tried again. */
+async function checkFirst({ goal, restarts, note, ...ends }: MigrateSettings): Promise<void> {
+  const { findings } = await check(ends, { follows: goal !== 'copy', skipsBegun: !restarts });
+  const refused = findings.filter(({ verdict }) => verdict === 'refused');
+  if (refused.length === 0) {
+    for (const finding of findings) note(describeFinding(finding));
+    return;
+  }
+  const problem = `Nothing was migrated, because of ${formatCount(refused.length, 'problem')}:`;
+  throw new Failure('failed', [problem, ...refused.map((finding) => `  ${describeFinding(finding)}`)].join('\n'));
+}
+
+async function begin(settings: MigrateSettings): Promise<void> {
+  const { ledger, goal, restarts, note } = settings;
+  if (restarts) {
+    await (await Copies.load(settings)).discardAll();
+    await ledger.erase();
+  }
+  const entries = await ledger.entries();
+  if (entries.length === 0) return;
+  if (goal !== 'copy' && !(await ledger.position())) {
+    const problem = 'This migration was begun with --copy-only, so the changes made since then are not known.';
+    throw new Failure('failed', problem, 'Add --copy-only to finish it, or --restart to copy again and follow.');
+  }
+  const copied = entries.reduce((sum, { copiedDocuments }) => sum + copiedDocuments, 0);
+  note(`Resuming, with ${formatCount(copied, 'document')} copied before.`);
+}
+
+async function persevere(settings: AttemptSettings, lease: Lease): Promise<Copy[]> {
+  const { meter, signal } = settings;
+  for (let fruitless = 0, lastOutage = ''; ; ) {
+    const attempt = new Attempt(settings);
+    try {
+      await lease.renew();
+      return await attempt.run();
+    } catch (error) {
+      signal.throwIfAborted();
+      const { message } = error as Error;
+      if (attempt.hasProgressed) [fruitless, lastOutage] = [0, ''];
+      if (HISTORY_CODES.has(serverCodeOf(error))) throw historyLost(message);
+      if (isUnavailable(error)) {
+        if (message !== lastOutage) meter.note(`A server did not answer (${message}). Trying again until it does.`);
+        lastOutage = message;
+      } else if (!OVERTAKEN_CODES.has(serverCodeOf(error)) || ++fruitless > FRUITLESS_ATTEMPTS_MAX) throw error;
+      await sleep(isUnavailable(error) ? OUTAGE_PAUSE_MS : OVERTAKEN_PAUSE_MS);
+    }
+  }
+}
+
+const historyLost = (cause: string): Failure =>
+  new Failure(
+    'historyLost',
+    `The source's history no longer reaches back to where this migration stands, so it cannot catch up: ${cause}`,
+    "Have the source keep more (MongoDB's replSetResizeOplog, or Tesela's history-retention), then add --restart to copy again.",
+  );
+
+/** Someone who takes an interruption for the end of the move must learn that expiry is still off. */
+async function describePause(ends: Ends): Promise<string | undefined> {
+  const listing = Copies.load(ends).then((copies) => copies.paused());
+  const paused = await within(DRAIN_MS_MAX, listing).catch(() => []);
+  if (paused.length === 0) return undefined;
+  const names = paused.map(namespaceOf).join(', ');
+  return `TTL indexes and caps delete nothing in ${names} until a run with --until now has ended the migration.`;
+}

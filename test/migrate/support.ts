@@ -1,0 +1,35 @@
+import { BSON } from 'mongodb';
+
+const hexOf = (bytes) => Buffer.from(bytes).toString('hex');
+
+/** All that a database holds, read with the driver alone, so that it can be held against `--compare`. */
+export async function contentsOf(db, { withSchema = true } = {}) {
+  const contents = {};
+  for (const { name, type, options } of await db.listCollections().toArray()) {
+    if (name.startsWith('system.')) continue;
+    const isView = type === 'view';
+    const documents = isView ? [] : (await db.collection(name).find({}, { raw: true }).toArray()).map(hexOf);
+    if (!options.capped) documents.sort();
+    if (!withSchema) {
+      if (documents.length > 0) contents[name] = documents;
+      continue;
+    }
+    const indexes = isView ? [] : await db.collection(name).indexes();
+    contents[name] = { options, indexes: Object.fromEntries(indexes.map((index) => [index.name, index])), documents };
+  }
+  return contents;
+}
+
+/** Every type that an `_id` can have, which no one range of a query spans. */
+export function mixedId(n) {
+  const kinds = [
+    () => n,
+    () => new BSON.Double(n + 0.5),
+    () => `id ${n}`,
+    () => ({ z: n, a: 'x' }),
+    () => new BSON.Binary(Buffer.from(String(n))),
+    () => BSON.ObjectId.createFromTime(n),
+    () => new Date(n),
+  ];
+  return kinds[n % kinds.length]();
+}
