@@ -74,7 +74,8 @@ export class Logins {
 
     const { host: address } = connection;
     const attempt = `${address} ${id}`;
-    // Here and not at the start, or guesses could be lined up on many connections. The owner's secret is past guessing.
+    // This is checked at the last step, or guesses could be lined up on many connections beforehand. The owner is exempt,
+    // since that password is too long to guess.
     const isThrottled = this.#byUser.isExhausted(attempt) || this.#byAddress.isExhausted(address);
     if (isThrottled && !this.guard.isOwner(user)) {
       throw new CommandError(
@@ -87,7 +88,7 @@ export class Logins {
     if (!payload || !user || !isCurrent) {
       this.#byUser.fail(attempt);
       this.#byAddress.fail(address);
-      // A name that is nobody's may be a password typed in the wrong place.
+      // An unknown name is not logged, because it may be a password typed in the wrong place.
       this.core.log.warn({ address, user: user && describeAccount(id) }, 'a login failed');
       throw failed();
     }

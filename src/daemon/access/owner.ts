@@ -11,8 +11,8 @@ const DATABASE = 'local';
 const NAME = 'owner';
 
 /**
- * The way back in. Whoever can read the data directory has all the data already, so a file there holds a URI that
- * logs in as root. It works through loopback only, and only until the node stops.
+ * The login for an operator who has lost every password. Whoever can read the data directory has all the data
+ * already, so a file there holds a URI that logs in as root. It works only through loopback, and until the node stops.
  */
 export class Owner {
   readonly #password = randomBytes(32).toString('base64url');
@@ -27,7 +27,7 @@ export class Owner {
     // The certificate need not name loopback, and SCRAM has the node prove itself.
     const options = `authSource=${DATABASE}&directConnection=true${usesTls ? '&tls=true&tlsInsecure=true' : ''}`;
     this.#path = join(dataDir, OWNER_URI_FILE);
-    // One that a crash left may have been given another mode since.
+    // A file that a crash left behind may have been made readable since, so it is replaced and not overwritten.
     this.removeUri();
     const uri = `mongodb://${NAME}:${this.#password}@${loopbackAddress}/?${options}`;
     writeFileSync(this.#path, `${uri}\n`, { mode: 0o600, flag: 'wx' });

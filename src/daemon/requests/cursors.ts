@@ -25,7 +25,7 @@ export interface Cursor {
   /** The UUID of the user who opened it, if one did, and what that user must still hold at every batch. */
   readonly owner: string | undefined;
   readonly needs: readonly Need[];
-  /** A batch that was made while its user lost the right to it. It is next if the right comes back. */
+  /** A batch whose user lost the right to it while it was being made. It is sent next if the right is granted again. */
   withheld: Batch | undefined;
   /** A `getMore` must come from the same session and transaction. */
   readonly session: string | undefined;

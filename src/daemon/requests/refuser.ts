@@ -7,6 +7,6 @@ import type { Answer, Responder } from '../wire/connection.js';
 export function refuser({ message, code, codeName }: CommandError): Responder {
   const document = Doc.from({ errmsg: message, code, codeName, ok: new Double(0) }).detach();
   const answer: Answer = { document, bytes: document.byteLength };
-  // Its users are in the store, so it cannot tell who has logged in.
+  // Users are kept in the store, which is closed, so every client counts as not logged in.
   return { answer: async () => answer, refuse: () => answer, isStranger: () => true };
 }

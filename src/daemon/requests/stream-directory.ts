@@ -51,7 +51,7 @@ export class StreamDirectory {
     return (await Promise.all(this.#otherNodes().map((node) => this.core.links.ask(node, KILL, id)))).includes(true);
   }
 
-  /** The cursor stays for its next `getMore` to meet this error: on a missing cursor, drivers would resume. */
+  /** The cursor is kept so that its next `getMore` gets this error. If it were missing, drivers would resume. */
   #killOwn(id: string): boolean {
     const stream = this.#open().find((open) => open.id === id);
     stream?.close(new CommandError('CursorKilled', `The stream ${id} was killed by an operator`));

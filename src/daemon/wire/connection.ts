@@ -23,9 +23,9 @@ export interface Responder {
   isStranger(connection: Connection): boolean;
 }
 
-/** What a buffer costs beside its bytes, which is what counts when they arrive one at a time. */
+/** The memory that a buffer takes apart from its bytes. It dominates if a client sends one byte at a time. */
 const CHUNK_OVERHEAD_BYTES = 256;
-/** Commands that run together hold their memory together. */
+/** Bounds how many commands start in the same turn, since they all hold their memory at once. */
 const COHORT_SIZE_MAX = 128;
 
 /** All that this process has exchanged with clients, before any encryption. */
@@ -65,9 +65,9 @@ export class Connection implements Client {
   /** From the handshake. */
   appName: string | undefined;
   isLoadBalanced = false;
-  /** Ends the wait of the command in progress, for which there is no one left to wait. */
+  /** Set by a command that waits, so that it stops waiting if its client goes away. */
   onClose: (() => void) | undefined;
-  /** For the reply that is being made, or has not been taken. */
+  /** Memory for the reply that is being built, or that the client has not yet read. */
   readonly replyReservation = new Reservation(MEMORY.replies);
   readonly #messageReservation = new Reservation(MEMORY.messages);
   /** The length of the long message that is arriving, once it has been given room. */
@@ -113,18 +113,18 @@ export class Connection implements Client {
     this.socket.destroy();
   }
 
-  /** Gives up the room of a message that is still arriving. It is read on, and counts only as in transit. */
+  /** Releases the memory reserved for a message that is still arriving. Its bytes then count only in `transitBytes`. */
   yieldRoom(): void {
     if (!this.#isBusy) this.#messageReservation.release();
   }
 
   #receive(chunk: Buffer): void {
     TRAFFIC.bytesIn += chunk.length;
-    // It is read all the same, because a client may not listen until it has sent everything.
+    // A refused message is still read and dropped, because its client may not listen until it has sent it all.
     if (this.socket.writableEnded) return;
     this.#chunks.push(chunk);
     this.#bufferedBytes += chunk.length;
-    // Only unacknowledged writes arrive while one is running, and their sender must feel the pace.
+    // Only unacknowledged writes arrive while a command runs. Pausing the socket slows their sender to the node's pace.
     if (this.#isBusy) this.socket.pause();
     else this.#serve().catch((error) => this.#abandon(error));
   }
@@ -230,7 +230,7 @@ export class Connection implements Client {
     return new CommandError('Unauthorized', `A message longer than ${limit} requires authentication`);
   }
 
-  /** Answers from the header alone. */
+  /** Sends the refusal as soon as the message's header has come, and ends the connection. */
   #turnAway(): void {
     const header = readHeader(this.#joined(HEADER_BYTES + 4));
     [this.#chunks, this.#bufferedBytes] = [[], 0];

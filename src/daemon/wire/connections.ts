@@ -3,26 +3,26 @@ import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_BYTES_MAX, TRANSIT_MS_MA
 import type { Connection, Responder } from './connection.js';
 
 const SWEEP_MS = 1000;
-/** A stranger that has been silent for less may be in the middle of its login. */
+/** A client that has not logged in gives up its place after this much silence. Any sooner, it may be logging in. */
 const DISPLACEABLE_AFTER_MS = 2000;
-/** A message that gains less in a sweep does not keep others from being read. */
+/** A message that grows by less than this between sweeps gives up its reserved memory, so that others can be read. */
 const PACE_BYTES_MIN = 256 * 1024;
 
-/** What the sweeps have seen of a connection. They keep the time, so that a message costs no reading of a clock. */
+/** What the sweeps have seen of a connection. The sweeps measure time, so that handling a message need not read a clock. */
 interface Observation {
   progress: number;
-  /** How long it has got no further, and how much of that with a message half received or half sent. */
+  /** How long it has made no progress, and for how much of that time a message was half received or half sent. */
   stillMs: number;
   stuckMs: number;
   transitBytes: number;
 }
 
-/** A node's connections. Closes those that hold a place or memory and do nothing with it. */
+/** A node's connections. It closes those that hold a place or memory and make no use of it. */
 export class Connections {
   readonly #observed = new Map<Connection, Observation>();
-  /** Those that only wait to be told that there is no room. */
+  /** Connections over the limit, which stay open only to answer their first message with an error. */
   readonly #refused = new Set<Connection>();
-  /** As of the last sweep, with the one that has been silent longest at the end. */
+  /** The idle connections that had not logged in at the last sweep. The one that has been silent longest is last. */
   #displaceable: Connection[] = [];
   readonly #sweeper = setInterval(() => this.sweep(SWEEP_MS), SWEEP_MS);
 
@@ -80,7 +80,7 @@ export class Connections {
     for (const connection of this.#observed.keys()) connection.close();
   }
 
-  /** Those who cannot log in must not be able to keep out those who can. */
+  /** Closes an idle connection that has not logged in, so that such clients cannot keep real users out. */
   #displaceStranger(): boolean {
     for (let connection = this.#displaceable.pop(); connection; connection = this.#displaceable.pop()) {
       const isAsSeen = this.#observed.get(connection)?.progress === connection.progress;
@@ -97,7 +97,7 @@ export class Connections {
   }
 }
 
-/** How long it may get no further. A driver's monitor never logs in, so a stranger that has spoken is given long. */
+/** How long it may make no progress. A driver's monitor never logs in, so one that has sent a message gets longer. */
 function patienceMs({ refusal, progress }: Connection, isStranger: boolean): number {
   if (refusal || (isStranger && progress === 0)) return GREETING_MS_MAX;
   return isStranger ? STRANGER_IDLE_MS_MAX : Number.POSITIVE_INFINITY;

@@ -40,7 +40,7 @@ export function readHeader(message: Buffer): Header | undefined {
 
 const malformed = (problem: string) => new CommandError('ProtocolError', `malformed message: ${problem}`);
 
-/** Each costs many times its bytes once read. No command has more than its statements and a namespace for each. */
+/** A parsed document takes many times its bytes. No command needs more than its statements and a namespace for each. */
 const SEQUENCE_ITEMS_MAX = 3 * WRITE_BATCH_STATEMENTS_MAX;
 
 const tooManyItems = () =>
@@ -97,7 +97,7 @@ function readLegacyCommand(message: Buffer): Doc {
 
 export interface Reply {
   readonly document: Doc;
-  /** About how long it is, which saves growing its buffer. */
+  /** An estimate of its length, so that its buffer seldom has to grow. */
   readonly bytes: number;
 }
 

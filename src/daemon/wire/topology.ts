@@ -22,7 +22,7 @@ export function topologyFor({ connection, core }: { connection: Connection; core
   return topology;
 }
 
-/** Where a driver can dial it. Only a single node records a wildcard, so the machine is this one. */
+/** The address at which a driver reaches a node. Only a single node records a wildcard, so that means this machine. */
 export function addressOf({ address }: Member): string {
   const url = new URL(`mongodb://${address}`);
   return isWildcard(hostOf(url)) ? formatAddress(hostname(), Number(url.port)) : address;

@@ -29,7 +29,7 @@ export function readFind(fields: FieldReader) {
     singleBatch: fields.flag('singleBatch'),
     idleMsMax: fields.flag('noCursorTimeout') ? PATIENT_IDLE_MS_MAX : undefined,
   };
-  // Permissions, which need not be used.
+  // These only permit a shortcut, which Tesela does not take.
   fields.accept('allowPartialResults', 'oplogReplay');
   const [tails, awaitsData = false] = [fields.flag('tailable'), fields.flag('awaitData')];
   if (awaitsData && !tails) {

@@ -8,7 +8,7 @@ import type { Request, WireCommand } from '../../requests/request.js';
 export const getMore: WireCommand = {
   privileges({ gateway, connection, argument }) {
     const cursor = gateway.cursors.get(cursorIdOf(argument));
-    // Someone else's is refused as such, without a word of what it reads.
+    // Another user's cursor is refused in `checkOut`, by an error that does not reveal what it reads.
     return cursor && cursor.owner === connection.login?.uuid ? cursor.needs : [];
   },
   role: 'statement',
