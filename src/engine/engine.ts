@@ -127,6 +127,7 @@ export class Engine {
     await this.#keeper.reportLacks();
     this.#startUpkeep();
     await this.#keeper.catchUp();
+    await this.membership.introduce();
     await this.membership.announce('live');
     this.#startChores();
   }

@@ -24,10 +24,10 @@ export class Nemesis {
     const { scheduler, hosts, weather } = world;
     const kinds = new Set(Object.keys(this.#faults).filter(() => random.chance(0.5)));
     // What a majority of three or more has saved survives the loss of one copy, and no more is promised.
-    if (Math.min(hosts.filter((host) => !host.avoidsStoring).length, world.settings.replicas) < 3)
-      kinds.delete('lost disk');
+    const storers = hosts.filter((host) => host.machine.process && !host.avoidsStoring);
+    if (Math.min(storers.length, world.settings.replicas) < 3) kinds.delete('lost disk');
     const lullMsMax = random.pick([600, 1500, 3000]);
-    const running: Promise<void>[] = [];
+    const running = hosts.filter(({ machine }) => !machine.process).map((host) => this.#joinLate(host, untilMs));
     weather.isCalm = false;
     while (scheduler.nowMs < untilMs) {
       await scheduler.sleep(random.between(1, lullMsMax));
@@ -95,6 +95,16 @@ export class Nemesis {
         ended.then(() => this.#trimToMajority()),
       ),
   };
+
+  /** A node that was not among the founders joins in the midst of the faults. */
+  #joinLate(host: Host, untilMs: number): Promise<void> {
+    const { scheduler } = this.world;
+    return this.#alone(host, async () => {
+      await scheduler.sleep(this.random.between(1, Math.floor(untilMs - scheduler.nowMs)));
+      this.world.note('join', host.id);
+      host.start();
+    });
+  }
 
   #inflict(name: string, host: Host, ended: Promise<void>): Promise<void> {
     return (this.#faults[name] as Fault)(host, ended);

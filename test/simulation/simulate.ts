@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { check } from '../../src/cli/verify/checker/check.js';
 import { Evidence } from '../../src/cli/verify/checker/evidence.js';
 import { decodeRecord } from '../../src/engine/storage/journal/encoding.js';
+import type { JournalRecord } from '../../src/engine/storage/journal/record.js';
 import { findOrigin, Observer } from './clients/observer.js';
 import { Operator } from './clients/operator.js';
 import { Session } from './clients/session.js';
@@ -43,8 +44,9 @@ export function simulate(seed: number, trace?: (line: string) => void): Promise<
 async function play(world: World): Promise<Evidence> {
   const { hosts, random, journal } = world;
   const isServing = () => hosts.every(({ dispatcher }) => dispatcher);
-  for (const [at, host] of hosts.entries()) host.start(at === 0);
-  await world.until(isServing);
+  const founders = hosts.slice(0, random.chance(0.3) ? random.between(1, hosts.length) : undefined);
+  for (const [at, host] of founders.entries()) host.start(at === 0);
+  await world.until(() => founders.every(({ dispatcher }) => dispatcher));
 
   await world.control({ kind: 'configure', settings: world.settings });
 
@@ -53,7 +55,7 @@ async function play(world: World): Promise<Evidence> {
   const session = new Session(world, evidence, random.fork());
   const observers = hosts.map((host) => new Observer(world, host, evidence, random.fork()));
   const followed = Promise.all(observers.map((observer) => observer.follow())).catch(world.fail);
-  await workload.openAccounts(session);
+  while ((await workload.openAccounts(session)).outcome.is !== 'acknowledged');
   await endure(world, evidence, workload, observers);
 
   await world.until(isServing);
@@ -128,7 +130,17 @@ function summarize({ journal, counts }: World, { writes, events, reads, readings
       ),
       'staged part': records.filter(({ parts }) => parts.length > 0).length,
       'parts of two commits': records.filter(({ parts }) => parts.length > 1).length,
+      'record out of order': countOvertaken(records),
       'resent record': records.length - distinct.size,
     },
   };
+}
+
+/** How many records first came after one that their writer sent later. */
+function countOvertaken(records: readonly JournalRecord[]): number {
+  const sequences = new Map<number, number[]>();
+  for (const { incarnation, sequence } of records)
+    sequences.set(incarnation, [...(sequences.get(incarnation) ?? []), sequence]);
+  const firsts = [...sequences.values()].map((all) => [...new Set(all)]);
+  return firsts.flatMap((all) => all.filter((sequence, at) => sequence < (all[at - 1] ?? 0))).length;
 }

@@ -19,6 +19,8 @@ export interface JournalOrigin {
 
 /** etcd holds its last 6,000 Raft entries in memory whatever is trimmed, so this bounds its heap. */
 const RECORD_BYTES_MAX = 64 * 1024;
+/** Only a full record is sent while another is in flight, so this matters to large writes, and on slow links and disks. */
+const FLIGHTS_MAX = 8;
 /** A compaction costs every member an fsync, so a few records are not worth one. */
 const COMPACTION_REVISIONS_MIN = 256;
 
@@ -27,6 +29,7 @@ const READ_HEAD: Operation[] = [{ range: { key: KEYS.head, keysOnly: true } }];
 /** The journal of a cluster: the successive values of one etcd key. */
 export class EtcdJournal implements Journal {
   readonly recordBytesMax = RECORD_BYTES_MAX;
+  readonly flightsMax = FLIGHTS_MAX;
   readonly #client: EtcdClient;
   readonly #origin: JournalOrigin;
   readonly #space: SpaceRecovery;

@@ -31,11 +31,11 @@ const nameOf = (first: number) => `${String(first).padStart(16, '0')}.log`;
 export class EmbeddedJournal implements Journal {
   /** The largest document fits one record, and one record is written in a few tens of milliseconds. */
   readonly recordBytesMax = 20 * MiB;
+  readonly flightsMax = 1;
   #firstPositions: number[] = [];
   readonly #syncer = new Syncer();
   #open: JournalFile | undefined;
   #position = 0;
-  #replayedPosition = 0;
   #follower: Follower | undefined;
   #appending: Promise<void> | undefined;
 
@@ -58,7 +58,6 @@ export class EmbeddedJournal implements Journal {
         this.#endFile();
         this.#listFiles();
         this.#replay(follower);
-        this.#replayedPosition = this.#position;
       } catch (error) {
         this.#fail(error);
       }
@@ -77,9 +76,9 @@ export class EmbeddedJournal implements Journal {
     return this.#appending;
   }
 
-  /** Its one node has applied every write that it has acknowledged since it started, so a read waits for no later record. */
+  /** Everything durable has been delivered already. */
   async barrier(): Promise<number> {
-    return this.#replayedPosition;
+    return this.#position;
   }
 
   async trim({ position }: Mark): Promise<void> {

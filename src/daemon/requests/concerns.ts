@@ -103,7 +103,7 @@ export async function meetWriteConcern(
 async function stallsOnReplication(core: Core, writing: Promise<unknown>, timeoutMs: number): Promise<boolean> {
   const hasEnded = Promise.allSettled([writing]).then(() => true);
   while (!(await raceTimer(core.clock, REPLICATION_CHECK_MS, hasEnded, () => false))) {
-    const isAnswered = Promise.race([hasEnded, Promise.allSettled([core.barrier()])]);
+    const isAnswered = Promise.race([hasEnded, Promise.allSettled([core.confirmMajority()])]);
     if (!(await raceTimer(core.clock, timeoutMs, isAnswered, () => false))) return true;
   }
   return false;

@@ -21,6 +21,8 @@ export interface Core {
   readonly links: Links;
   /** Resolves once this node has applied every write that was acknowledged, anywhere, before the call. */
   barrier(): Promise<void>;
+  /** A barrier that also shows that the journal has a majority, and so could take a write. */
+  confirmMajority(): Promise<void>;
   /** Makes everything applied so far durable. A failure halts the node. */
   checkpoint(): Promise<void>;
   /** Has the apply loop run the action between two records. A failure halts the node, which rejects the promise. */

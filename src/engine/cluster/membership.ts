@@ -1,6 +1,6 @@
 import { CommandError } from '../base/errors.js';
 import type { NodeId } from '../base/peers.js';
-import { sleep } from '../base/time/clock.js';
+import { raceTimer, sleep } from '../base/time/clock.js';
 import type { ClusterTime } from '../base/time/cluster-time.js';
 import { type Announce, isApplied, type SizedMark } from '../storage/journal/record.js';
 import type { Core } from './core.js';
@@ -51,6 +51,24 @@ export class Membership {
   /** Resolves once this node has applied its own announcement, and so everything before it. */
   async announce(standing: Announce['standing']): Promise<void> {
     await this.core.writer.control({ kind: 'announce', standing, ...this.profile, saved: this.neededFrom() });
+  }
+
+  /**
+   * Resolves once an older member has applied this node's announcement, if it is a newcomer and there is any such. Until
+   * then a write that it acknowledged could be missed by a barrier, which asks only the members that it knows of.
+   */
+  async introduce(): Promise<void> {
+    const { state, links, nodeId, replica, clock } = this.core;
+    const { time } = replica;
+    for (; state.members.get(nodeId)?.isNewcomer; await sleep(clock, APPLIED_RETRY_MS)) {
+      // An outage is waited out, unless the node has closed.
+      if (this.core.scheduler.isStopped) this.core.checkServing();
+      const elders = state.members.list().filter(({ isNewcomer }) => !isNewcomer);
+      const answers = elders.map(({ id }) =>
+        raceTimer(clock, SILENT_LEADER_MS, links.ask(id, APPLIED, time), () => false),
+      );
+      if (elders.length === 0 || (await Promise.all(answers)).includes(true)) return;
+    }
   }
 
   /** Hands this node's ranges to the others before it stops. */

@@ -2,8 +2,7 @@ import { CommandError } from '../base/errors.js';
 import { describeFault } from '../base/faults.js';
 import type { Log } from '../base/log.js';
 import type { NodeId, Peers } from '../base/peers.js';
-import { shareRuns } from '../base/structures/share-runs.js';
-import { type Clock, sleep } from '../base/time/clock.js';
+import type { Clock } from '../base/time/clock.js';
 import { Scheduler } from '../base/time/scheduler.js';
 import { atOnce, type Sliced } from '../base/time/sliced.js';
 import { ApplyLoop } from '../storage/apply/apply-loop.js';
@@ -13,6 +12,7 @@ import type { Journal, JournalEntry } from '../storage/journal/journal.js';
 import type { JournalRecord, Step } from '../storage/journal/record.js';
 import { JournalWriter } from '../storage/journal/writer.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';
+import { Barrier } from './barrier.js';
 import type { Core } from './core.js';
 import { Links } from './links.js';
 import { Timekeeper } from './timekeeper.js';
@@ -52,7 +52,6 @@ export const haltedBy = (fault: string): CommandError =>
 export const BEAT_MS = 150;
 /** Longer than an election of etcd's. Counted in beats, so that a pause of this process is not taken for it. */
 const UNHEARD_BEATS_MAX = 4000 / BEAT_MS;
-const BARRIER_RETRY_MS = 20;
 
 /** Ties a replica to the journal: follows it, writes to it, and knows when it has lost it. */
 export class Node implements Core {
@@ -64,7 +63,7 @@ export class Node implements Core {
   readonly state: ClusterState;
   readonly writer: JournalWriter;
   readonly links: Links;
-  readonly barrier = shareRuns(() => this.#barrier());
+  readonly #barrier: Barrier;
   readonly #loop: ApplyLoop;
   #outage: CommandError | undefined;
   #unheardBeats = 0;
@@ -99,6 +98,7 @@ export class Node implements Core {
       () => this.state.members.get(nodeId)?.incarnation,
     );
     this.links = new Links(nodeId, peers, this.state.members, log, () => !this.#outage);
+    this.#barrier = new Barrier(this, journal);
   }
 
   get outage(): CommandError | undefined {
@@ -123,6 +123,14 @@ export class Node implements Core {
       },
       failed: (error) => this.#end({ kind: 'failed', error }),
     });
+  }
+
+  barrier(): Promise<void> {
+    return this.#barrier.wait();
+  }
+
+  confirmMajority(): Promise<void> {
+    return this.#barrier.throughJournal();
   }
 
   checkServing(): void {
@@ -213,18 +221,5 @@ export class Node implements Core {
     const fault = ending.kind === 'failed' && describeFault(ending.error);
     this.close(fault ? haltedBy(fault) : undefined);
     this.listener.ended(ending);
-  }
-
-  async #barrier(): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
-      this.checkServing();
-      const position = await this.options.journal.barrier().catch((error) => {
-        if (attempt === 1 && !this.#outage)
-          this.log.warn({ err: error }, 'the journal did not answer a read; retrying');
-      });
-      this.checkServing();
-      if (position !== undefined) return this.replica.appliedPosition.reached(position);
-      await sleep(this.clock, BARRIER_RETRY_MS);
-    }
   }
 }

@@ -13,12 +13,13 @@ function sendRecord(staging, lanes) {
   const parts = staging.takeParts(ROOM_BYTES);
   expect(parts.reduce((total, { bytes }) => total + bytes.length, 0)).toBeLessThan(ROOM_BYTES);
   for (const { lane, bytes } of parts) lanes.set(lane, [...(lanes.get(lane) ?? []), bytes]);
-  return staging.proposals.flatMap((proposal) => {
-    if (proposal.unsentBytes > 0) return [];
+  expect(staging.arrived).toEqual([]);
+  staging.land(parts);
+  return staging.arrived.map((proposal) => {
     const arrived = Buffer.concat(lanes.get(proposal.lane));
-    staging.delete(proposal);
+    staging.close(proposal);
     lanes.delete(proposal.lane);
-    return [{ proposal, arrived }];
+    return { proposal, arrived };
   });
 }
 

@@ -23,8 +23,13 @@ export class MemoryJournal {
   ) {}
 
   connect(process: Process): Journal {
+    const { recordBytesMax, entries } = this;
     return {
-      recordBytesMax: this.recordBytesMax,
+      // It varies, as it does where records are compressed.
+      get recordBytesMax() {
+        return entries.length % 8 < 4 ? recordBytesMax : Math.floor(0.7 * recordBytesMax);
+      },
+      flightsMax: 4,
       append: (record) => {
         assert(record.length <= this.recordBytesMax, `a record of ${record.length} bytes is too long for the journal`);
         const copy = Buffer.from(record);

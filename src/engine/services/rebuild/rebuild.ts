@@ -93,7 +93,7 @@ async function merge(copies: readonly [NodeCopy, ...NodeCopy[]], options: Rebuil
 
 function adopt({ head, members, parts, ranges, segments }: ClusterState, { clusterId, node }: RebuildOptions): void {
   Object.assign(head, { clusterId, applied: { ...head.applied, revision: 0 } });
-  for (const former of members.forgetAll()) parts.discard(former);
+  for (const former of members.forgetAll()) parts.discardAll(former);
   for (const { placements } of [ranges, segments]) {
     for (const [item] of [...placements.entries()]) placements.assign(item, [node], head.time);
   }

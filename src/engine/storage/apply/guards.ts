@@ -17,10 +17,12 @@ import { rehearse } from './rehearsal.js';
 // they read nothing but their arguments.
 
 /** Stops a resent append from applying twice, and a node's earlier life from writing after its later one. */
-export function isNextRecord({ members }: ClusterState, record: JournalRecord): boolean {
+export function isNewRecord({ members }: ClusterState, record: JournalRecord): boolean {
   const member = members.get(record.writer);
   if (member?.standing === 'removed') return false;
-  if (member?.incarnation === record.incarnation) return record.sequence === member.sequence + 1;
+  if (member?.incarnation === record.incarnation) {
+    return record.sequence > member.sequence && !member.heardEarly?.includes(record.sequence);
+  }
   return record.sequence === 1 && record.replaces === member?.incarnation;
 }
 

@@ -18,6 +18,7 @@ export function announce(
     writer,
     state.members.get(writer)?.saved.position ? profile : { ...profile, saved },
   );
+  if (profile.standing === 'live') state.members.update(writer, { isNewcomer: false });
   if (profile.standing === 'joining' && state.members.takesData(member)) shareWithNewcomer(state, writer, time);
   return undefined;
 }
@@ -37,6 +38,7 @@ export function remove(state: ClusterState, { node }: Remove, time: ClusterTime)
   if (!state.members.list().some(({ id }) => id !== node)) return 'it is the last node';
   if (countDependingOn(state, node, () => true) > 0) return 'it holds the only copy of some data';
   state.members.update(node, { standing: 'removed' });
+  state.parts.discardAll(node);
   for (const kind of ITEM_KINDS) placementsOf(state, kind).forget(node, time);
   return undefined;
 }

@@ -15,7 +15,7 @@ import type { Store } from '../store/store.js';
 import { CommitApplier } from './commits.js';
 import { applyControl } from './controls.js';
 import { DocumentApplier } from './documents.js';
-import { isNextRecord, judge } from './guards.js';
+import { isNewRecord, judge } from './guards.js';
 import { deleteSomeGarbage } from './upkeep.js';
 import { Watermark } from './watermark.js';
 
@@ -94,7 +94,7 @@ export class Replica {
     const record = decoded ?? decodeRecord(bytes);
     const { head } = this.state;
     assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
-    const verdicts = isNextRecord(this.state, record) ? yield* this.#applyRecord(record) : undefined;
+    const verdicts = isNewRecord(this.state, record) ? yield* this.#applyRecord(record) : undefined;
     head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
     this.appliedTime.raise(head.time);
     this.appliedPosition.raise(position);
@@ -131,6 +131,7 @@ export class Replica {
   *#applyRecord(record: JournalRecord): Sliced<Verdict[]> {
     const { head, members, parts } = this.state;
     members.hear(record);
+    if (record.sequence === 1) parts.discardAll(record.writer);
     head.wallMs = members.trustedWallMs(record.wallMs);
     const verdicts: Verdict[] = [];
     for (const item of record.items) {
@@ -145,7 +146,7 @@ export class Replica {
       verdicts.push(objection ?? time);
       this.#hasUnsavedWork ||= item.kind !== 'tick';
     }
-    parts.discard(record.writer, record.keptLanes);
+    for (const lane of record.abandoned) parts.discard(record.writer, lane);
     for (const part of record.parts) parts.add(record.writer, part);
     return verdicts;
   }
@@ -160,6 +161,7 @@ export class Replica {
     const { body, decoded } = item;
     const commit =
       decoded ?? (yield* decodeCommit(typeof body === 'number' ? yield* this.state.parts.join(writer, body) : body));
+    if (typeof body === 'number') this.state.parts.discard(writer, body);
     const objection = yield* judge(this.state, item, commit, earlier);
     if (objection) return objection;
     yield* this.#commits.apply(commit, writer, time);

@@ -38,7 +38,7 @@ type StoredRecord = [
   wallMs: number,
   items: StoredItem[],
   parts: readonly Part[],
-  keptLanes: readonly Lane[],
+  abandoned: readonly Lane[],
 ];
 /** Version 1 had one lane, which it did not name. */
 type Version1Ending = [part: Buffer | undefined, keepsParts: boolean];
@@ -62,7 +62,7 @@ type Counts = [next: number, matched: number, modified: number];
 const WRITE_KINDS = ['insert', 'update', 'replace', 'delete'] as const;
 
 export function encodeRecord(record: JournalRecord): Buffer {
-  const { writer, incarnation, sequence, replaces, wallMs, parts, keptLanes } = record;
+  const { writer, incarnation, sequence, replaces, wallMs, parts, abandoned } = record;
   const items = record.items.map(
     (item): StoredItem => (item.kind === 'commit' ? [item.body, item.checkedAt, item.builtOn] : item),
   );
@@ -75,7 +75,7 @@ export function encodeRecord(record: JournalRecord): Buffer {
     wallMs,
     items,
     parts,
-    keptLanes,
+    abandoned,
   ] satisfies StoredRecord);
 }
 
@@ -88,13 +88,13 @@ export function decodeRecord(bytes: Buffer): JournalRecord {
         ? { kind: 'commit', body: item[0] ?? 0, checkedAt: item[1], builtOn: item[2], decoded: undefined }
         : item,
   );
-  const [parts, keptLanes] = format === 1 ? withLanes(ending as unknown as Version1Ending) : ending;
-  return { writer, incarnation, sequence, replaces, wallMs, items, parts, keptLanes };
+  const [parts, abandoned] = format === 1 ? withLanes(ending as unknown as Version1Ending) : ending;
+  return { writer, incarnation, sequence, replaces, wallMs, items, parts, abandoned };
 }
 
 const withLanes = ([bytes, keepsParts]: Version1Ending): [Part[], Lane[]] => [
   bytes ? [{ lane: 0, bytes }] : [],
-  keepsParts ? [0] : [],
+  keepsParts ? [] : [0],
 ];
 
 /** The first piece has all that is not a key or an effect. Each names the collections that its own effects are in. */

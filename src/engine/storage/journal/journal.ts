@@ -21,8 +21,10 @@ export interface Follower {
 
 /** The one order of everything that happens in a cluster. */
 export interface Journal {
-  /** The longest record that `append` takes. */
+  /** How long the next record should be at most. It may change from one record to the next. */
   readonly recordBytesMax: number;
+  /** How many records one writer may have appended and not yet seen applied. */
+  readonly flightsMax: number;
 
   /**
    * Resolves once the record is durable. A rejection, which comes in bounded time, means that it may or may
@@ -33,7 +35,7 @@ export interface Journal {
   /** Delivers every record after the mark, riding out any outage, until the returned function is called. */
   follow(after: Mark, follower: Follower): () => void;
 
-  /** A position that, once applied, covers every write that was acknowledged before the call. Rejects in bounded time. */
+  /** A position at or past every record that was durable when this was called. Rejects in bounded time. */
   barrier(): Promise<number>;
 
   /** Allows the records up to and including the mark to be forgotten. */

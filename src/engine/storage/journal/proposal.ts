@@ -19,9 +19,10 @@ export interface EncodedCommit {
 /** A commit or a control on its way through the journal. A rejection means that its fate is unknown. */
 export class Proposal extends Deferred<Verdict> {
   verdict: Verdict | undefined;
-  /** Its place in the record in flight. */
-  item: number | undefined;
-  /** For a commit too big for one record: where its parts are sent, once the first has been. */
+  /** The record that carries it, and its place there. */
+  sequence: number | undefined;
+  item = 0;
+  /** For a commit too big for one record: where its parts are sent. */
   lane: Lane | undefined;
   /** Of its pieces, what has not been sent ahead in parts. */
   unsentBytes = 0;

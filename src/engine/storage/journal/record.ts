@@ -15,15 +15,14 @@ export interface JournalRecord {
   readonly writer: NodeId;
   /** Drawn anew each time the writer starts. */
   readonly incarnation: number;
-  /** Counts the incarnation's records from 1. */
+  /** Counts the incarnation's records from 1. After the first, several may be in flight, and arrive in any order. */
   readonly sequence: number;
   /** On a first record, the incarnation that it succeeds. */
   readonly replaces: number | undefined;
   readonly wallMs: number;
   readonly items: readonly Item[];
-  /** The lanes whose parts are still wanted after the items. The writer's other lanes are emptied. */
-  readonly keptLanes: readonly Lane[];
-  /** They are added after that. */
+  /** Lanes whose commits will never be closed. Their parts are freed after the items, and then these parts are added. */
+  readonly abandoned: readonly Lane[];
   readonly parts: readonly Part[];
 }
 
@@ -33,6 +32,8 @@ export type Lane = number;
 /** The next bytes of a commit that is too big for one record. */
 export interface Part {
   readonly lane: Lane;
+  /** Its place in the lane. Version 1 sent parts in order, and gave none. */
+  readonly number?: number;
   readonly bytes: Buffer;
 }
 

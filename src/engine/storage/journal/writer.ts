@@ -7,15 +7,8 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { encodeCommit, encodeRecord } from './encoding.js';
 import type { Journal } from './journal.js';
 import { type DependenciesOf, type EncodedCommit, Proposal } from './proposal.js';
-import {
-  type Commit,
-  type Control,
-  type Dependency,
-  type Item,
-  isApplied,
-  type JournalRecord,
-  type Verdict,
-} from './record.js';
+import type { Commit, Control, JournalRecord, Verdict } from './record.js';
+import { RecordBuilder } from './record-builder.js';
 import { Staging } from './staging.js';
 
 /** A bound on what encoding adds to a record, so that it is sized before it is encoded. */
@@ -30,15 +23,20 @@ interface Flight {
 }
 
 /**
- * This node's way into the journal. It keeps one record in flight until it has seen that record applied, and
- * batches what arrives meanwhile. A commit too big for a record goes ahead in parts, in the room that the others leave.
+ * This node's way into the journal. It batches what arrives while a record is in flight, and sends another record
+ * meanwhile only if it can fill it. A commit too big for a record goes ahead in parts, in the room that the others leave.
+ *
+ * Records in flight may be applied in any order. So a commit waits for the verdict of any that it builds on, unless
+ * both go in one record.
  */
 export class JournalWriter {
   readonly incarnation = randomInt(1, 2 ** 48);
   #sequence = 0;
   #queue: Proposal[] = [];
-  #staging = new Staging();
-  #flight: Flight | undefined;
+  readonly #staging = new Staging();
+  #flights: Flight[] = [];
+  /** Whether its first record has been applied, which tells the cluster of this incarnation. */
+  #isKnown = false;
   readonly #rechecking = new Set<Proposal>();
   #isScheduled = false;
   #isClosed = false;
@@ -74,34 +72,38 @@ export class JournalWriter {
     return proposal.promise;
   }
 
-  /** The record that these bytes encode, if it is the one in flight. */
+  /** The record that these bytes encode, if it is in flight. */
   recognize(bytes: Buffer): JournalRecord | undefined {
-    const flight = this.#flight;
-    return flight && (flight.bytes === bytes || flight.bytes.equals(bytes)) ? flight.record : undefined;
+    return this.#flights.find((flight) => flight.bytes === bytes || flight.bytes.equals(bytes))?.record;
   }
 
   /** Told of every record as it is applied. `verdicts` is undefined if the record as a whole was void. */
   observe(record: JournalRecord, verdicts: readonly Verdict[] | undefined): void {
-    const flight = this.#flight;
-    if (record.incarnation !== this.incarnation || record.sequence !== flight?.record.sequence) return;
+    if (record.incarnation !== this.incarnation) return;
+    const flight = this.#flights.find((each) => each.record.sequence === record.sequence);
+    if (!flight) return;
     if (verdicts) {
-      this.#flight = undefined;
+      this.#land(flight);
+      this.#isKnown = true;
+      this.#staging.land(flight.record.parts);
       for (const [item, proposal] of flight.proposals.entries()) proposal.settle(verdicts[item] as Verdict);
       this.#schedule();
     } else if (record.sequence === 1 && record.replaces === flight.record.replaces) {
       // This node had not yet applied the records of its last life.
+      this.#land(flight);
       void this.#send({ ...flight.record, replaces: this.incarnationOnRecord() }, flight.proposals);
     }
   }
 
-  /** Fails everything that waits, and new commits too until `resume`. The record in flight is still resent. */
+  /** Fails everything that waits, and new commits too until `resume`. The records in flight are still resent. */
   refuse(error: Error): void {
     this.#refusal = error;
-    for (const proposal of [...(this.#flight?.proposals ?? []), ...this.#queue, ...this.#staging.proposals]) {
+    const staged = this.#staging.proposals;
+    for (const proposal of [...this.#flights.flatMap(({ proposals }) => proposals), ...this.#queue, ...staged]) {
       proposal.fail(error);
     }
+    for (const proposal of staged) this.#staging.abandon(proposal);
     this.#queue = [];
-    this.#staging = new Staging();
   }
 
   resume(): void {
@@ -111,7 +113,7 @@ export class JournalWriter {
   /** Follows `refuse`, and stops resending too. */
   close(): void {
     this.#isClosed = true;
-    this.#flight = undefined;
+    this.#flights = [];
   }
 
   get #roomBytes(): number {
@@ -123,62 +125,57 @@ export class JournalWriter {
     if (proposal.overheadBytes > this.#roomBytes / 2) proposal.settle('it builds on too many unapplied commits');
     else if (this.#refusal) proposal.fail(this.#refusal);
     else {
-      if (proposal.bytes > this.#roomBytes) this.#staging.add(proposal);
-      else this.#queue.push(proposal);
+      this.#queue.push(proposal);
       this.#schedule();
     }
     return proposal;
   }
 
   #schedule(): void {
-    if (this.#isScheduled || this.#flight || this.#queue.length + this.#staging.size === 0) return;
+    const flightsMax = this.#isKnown ? this.journal.flightsMax : 1;
+    if (this.#isScheduled || this.#flights.length >= flightsMax || this.#queue.length + this.#staging.size === 0)
+      return;
     this.#isScheduled = true;
     void this.clock.turn().then(() => {
+      const isLaunched = (this.#flights.length === 0 || this.#isRecordDue) && this.#launch();
       this.#isScheduled = false;
-      this.#launch();
+      if (isLaunched) this.#schedule();
     });
   }
 
-  #launch(): void {
-    const staging = this.#staging;
-    const proposals: Proposal[] = [];
-    const items: Item[] = [];
-    let roomBytes = this.#roomBytes;
-    let hasDropped = false;
-    /** False leaves the proposal waiting. */
-    const take = (proposal: Proposal): boolean => {
-      const builtOn = resolveDependencies(proposal);
-      if (builtOn === 'void') {
-        proposal.settle('a commit that it built on is void');
-        hasDropped = true;
-      } else if (builtOn === 'later' || proposal.bytes > roomBytes) return false;
-      else {
-        roomBytes -= proposal.bytes;
-        proposal.item = proposals.push(proposal) - 1;
-        items.push(itemOf(proposal, builtOn));
-      }
-      return true;
-    };
+  /** Whether a record is worth its cost although another is in flight. */
+  get #isRecordDue(): boolean {
+    const queuedBytes = this.#queue.reduce((total, { bytes }) => total + bytes, 0);
+    return queuedBytes >= this.#roomBytes || this.#staging.unsentBytes > 0;
+  }
 
-    for (const staged of staging.size > 0 ? staging.proposals : []) {
-      if (staged.unsentBytes === 0 && !this.#awaitsRecheck(staged) && take(staged)) staging.delete(staged);
+  /** Returns whether anything changed, so that another try might find more to send. */
+  #launch(): boolean {
+    const staging = this.#staging;
+    const record = new RecordBuilder(this.#sequence + 1, this.#roomBytes);
+    this.#queue = this.#queue.filter((proposal) => record.canEverHold(proposal) || void staging.add(proposal));
+    for (const arrived of staging.size > 0 ? staging.arrived : []) {
+      if (this.#awaitsRecheck(arrived) || !record.offer(arrived)) continue;
+      if (arrived.verdict === undefined) staging.close(arrived);
+      else staging.abandon(arrived);
     }
     // While parts are being sent they get at least half of a record, unless one waiting commit needs more.
     const reservedBytes = staging.size > 0 ? this.#roomBytes / 2 : 0;
-    this.#queue = this.#queue.filter((proposal) => roomBytes <= reservedBytes || !take(proposal));
-    const keptLanes = staging.size > 0 ? staging.lanes : [];
-    const parts = staging.size > 0 ? staging.takeParts(roomBytes) : [];
-    if (items.length === 0 && parts.length === 0) {
-      // What was waiting for a commit that has just been dropped can now be dropped too.
-      if (hasDropped) this.#schedule();
-      return;
-    }
+    this.#queue = this.#queue.filter((proposal) => record.leftBytes <= reservedBytes || !record.offer(proposal));
+    const parts = staging.takeParts(record.leftBytes);
+    const { items, proposals, hasDropped } = record;
+    if (items.length === 0 && parts.length === 0) return hasDropped;
 
     const sequence = ++this.#sequence;
     const replaces = sequence === 1 ? this.incarnationOnRecord() : undefined;
+    const [wallMs, abandoned] = [this.clock.wallMs(), staging.takeAbandoned()];
     const { node: writer, incarnation } = this;
-    const record = { writer, incarnation, sequence, replaces, wallMs: this.clock.wallMs(), items, parts, keptLanes };
-    void this.#send(record, proposals);
+    void this.#send({ writer, incarnation, sequence, replaces, wallMs, items, parts, abandoned }, proposals);
+    return true;
+  }
+
+  #land(flight: Flight): void {
+    this.#flights = this.#flights.filter((other) => other !== flight);
   }
 
   /** Sending parts can take longer than the guards remember, so the commit's keys are checked again before it closes. */
@@ -195,7 +192,7 @@ export class JournalWriter {
     } catch (error) {
       if (!(error instanceof CommandError)) this.log.warn({ err: error }, 'a large commit could not be checked again');
       proposal.settle('its keys changed while its parts were sent');
-      this.#staging.delete(proposal);
+      this.#staging.abandon(proposal);
     }
     this.#rechecking.delete(proposal);
     this.#schedule();
@@ -203,8 +200,9 @@ export class JournalWriter {
 
   async #send(record: JournalRecord, proposals: readonly Proposal[]): Promise<void> {
     const bytes = encodeRecord(record);
-    this.#flight = { record, bytes, proposals };
-    for (let attempt = 1; this.#flight?.record === record; attempt++) {
+    const flight = { record, bytes, proposals };
+    this.#flights.push(flight);
+    for (let attempt = 1; this.#flights.includes(flight); attempt++) {
       try {
         return await this.journal.append(bytes);
       } catch (error) {
@@ -214,24 +212,4 @@ export class JournalWriter {
       }
     }
   }
-}
-
-/** Says `later` while a commit that it builds on is in no record yet. */
-function resolveDependencies({ dependencies }: Proposal): Dependency[] | 'void' | 'later' | undefined {
-  if (!dependencies?.size) return undefined;
-  const resolved: Dependency[] = [];
-  for (const [{ verdict, item }, keys] of dependencies) {
-    if (isApplied(verdict)) resolved.push({ keys, appliedAt: verdict });
-    else if (verdict !== undefined) return 'void';
-    else if (item === undefined) return 'later';
-    else resolved.push({ keys, item });
-  }
-  return resolved;
-}
-
-function itemOf({ content, checkedAt, lane }: Proposal, builtOn: Dependency[] | undefined): Item {
-  if (!('pieces' in content)) return content;
-  const { commit: decoded, pieces } = content;
-  const body = lane ?? (pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces));
-  return { kind: 'commit', body, decoded, checkedAt, builtOn };
 }

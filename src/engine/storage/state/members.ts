@@ -11,8 +11,12 @@ export interface Member {
   avoidsStoring: boolean;
   /** Its data is being moved away, so that it can be removed. */
   isDraining: boolean;
+  /** It has never been live. */
+  isNewcomer?: boolean;
   incarnation: number;
+  /** Its records up to this one have all been applied, and those in `heardEarly` too. */
   sequence: number;
+  heardEarly?: readonly number[];
   /** Its clock, and the cluster's elapsed time, at its last record. */
   wallMs: number;
   heardMs: number;
@@ -83,7 +87,13 @@ export class Members {
   }
 
   hear({ writer, incarnation, sequence, wallMs }: JournalRecord): void {
-    this.update(writer, { incarnation, sequence, wallMs, heardMs: this.head.elapsedMs });
+    const member = this.get(writer);
+    const isSameLife = member?.incarnation === incarnation;
+    const heard = [...((isSameLife && member.heardEarly) || []), sequence];
+    let through = isSameLife ? member.sequence : 0;
+    while (heard.includes(through + 1)) through++;
+    const heardEarly = heard.filter((number) => number > through);
+    this.update(writer, { incarnation, sequence: through, heardEarly, wallMs, heardMs: this.head.elapsedMs });
   }
 
   update(id: NodeId, changes: Partial<Member>): Member {
@@ -118,6 +128,7 @@ const newcomer = (id: NodeId): Member => ({
   avoidsLeading: false,
   avoidsStoring: false,
   isDraining: false,
+  isNewcomer: true,
   incarnation: 0,
   sequence: 0,
   wallMs: 0,

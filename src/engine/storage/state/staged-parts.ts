@@ -3,10 +3,10 @@ import type { Sliced } from '../../base/time/sliced.js';
 import type { Lane, Part } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 
-/** The first lane goes by its writer's name alone. */
+/** Version 1 had only lane 0, and kept its parts under the writer's name alone. */
 const nameOf = (writer: NodeId, lane: Lane): string => (lane === 0 ? writer : `${writer}+${lane}`);
 
-/** The parts of the commits that are too big for one record, and are still on their way. */
+/** The parts of the commits that are too big for one record, and are still on their way. They arrive in any order. */
 export class StagedParts {
   readonly #parts: SavedMap<string, Buffer>;
   /** By the name of a lane. */
@@ -17,11 +17,11 @@ export class StagedParts {
     this.#counts = maps.open('partCounts');
   }
 
-  add(writer: NodeId, { lane, bytes }: Part): void {
+  add(writer: NodeId, { lane, number, bytes }: Part): void {
     const name = nameOf(writer, lane);
     const count = this.#counts.get(name) ?? 0;
-    this.#parts.set(`${name}/${count}`, bytes);
-    this.#counts.set(name, count + 1);
+    this.#parts.set(`${name}/${number ?? count}`, bytes);
+    this.#counts.set(name, Math.max(count, (number ?? count) + 1));
   }
 
   *join(writer: NodeId, lane: Lane): Sliced<Buffer> {
@@ -35,15 +35,18 @@ export class StagedParts {
     return joined;
   }
 
-  /** Forgets the parts in all of a writer's lanes but these. */
-  discard(writer: NodeId, kept: readonly Lane[] = []): void {
-    if (this.#counts.size === 0) return;
-    for (const [name] of this.#counts.entries()) {
-      const [owner, lane = 0] = name.split('+');
-      if (owner !== writer || kept.includes(Number(lane))) continue;
-      for (const key of this.#keys(name)) this.#parts.delete(key);
-      this.#counts.delete(name);
-    }
+  discard(writer: NodeId, lane: Lane): void {
+    this.#discard(nameOf(writer, lane));
+  }
+
+  /** For a writer that has restarted, or been removed. */
+  discardAll(writer: NodeId): void {
+    for (const [name] of this.#counts.entries()) if (name.split('+')[0] === writer) this.#discard(name);
+  }
+
+  #discard(name: string): void {
+    for (const key of this.#keys(name)) this.#parts.delete(key);
+    this.#counts.delete(name);
   }
 
   #keys(name: string): string[] {
