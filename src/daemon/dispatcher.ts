@@ -59,8 +59,7 @@ export class Dispatcher implements Responder {
       );
       if (fault) await inflict(fault, connection);
       checkPlacement(request, command);
-      if (request.activity === 'statement')
-        request.transaction = (await enterTransaction(request)).hearFrom(connection);
+      if (request.activity === 'statement') join(request, await enterTransaction(request));
       const { writeConcern, engine, operation } = request;
       let running = command.run(request);
       if (writeConcern && (writeConcern.nodes > 1 || writeConcern.timeoutMs)) {
@@ -192,6 +191,13 @@ async function enterTransaction(request: Request): Promise<Transaction> {
   const snapshot = await operation.wait(awaitReadTime(core, readConcern, false));
   request.gateway.guard.confirm(request);
   return engine.transactions.begin(id, snapshot);
+}
+
+function join(request: Request, transaction: Transaction): void {
+  request.transaction = transaction.hearFrom(request.connection);
+  const { origin } = transaction;
+  const bringsComment = request.command.get('comment') !== undefined && origin?.get('comment') === undefined;
+  if (!origin || bringsComment) transaction.origin = request.origin;
 }
 
 function withConcernError(reply: Fields, { writeConcernError, errorLabels }: Fault, activity: Activity): Fields {

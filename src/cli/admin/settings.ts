@@ -66,6 +66,16 @@ export const SETTINGS: readonly Setting[] = [
     toParameter: (seconds) => ({ seconds }),
   },
   {
+    key: 'images',
+    summary: 'Whether collections that have not chosen keep pre- and post-images, which live queries and undo need.',
+    unit: 'mode',
+    default: 'off',
+    parameter: 'teselaImages',
+    parse: parseSwitch,
+    fromParameter: (value) => (value.enabled ? 'on' : 'off'),
+    toParameter: (mode) => ({ enabled: mode === 'on' }),
+  },
+  {
     key: 'image-retention',
     summary: 'How long pre- and post-images are kept; off is as long as history.',
     unit: 'seconds',

@@ -3,6 +3,7 @@ import { FieldReader } from '../../engine/base/bson/fields.js';
 import type { Value } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '../../engine/base/namespace.js';
+import type { Origin } from '../../engine/base/origin.js';
 import type { ClusterTime } from '../../engine/base/time/cluster-time.js';
 import { Operation } from '../../engine/base/time/operation.js';
 import type { Core } from '../../engine/cluster/core.js';
@@ -17,6 +18,7 @@ import type { Connection } from '../wire/connection.js';
 import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcern } from './concerns.js';
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
+import { userOf } from './origins.js';
 import { sessionOf } from './sessions.js';
 import { checkApiVersion } from './stable-api.js';
 
@@ -65,6 +67,7 @@ export class Request {
   operationTime: ClusterTime | undefined;
   replyBytes = 0;
   sequel: Doc | undefined;
+  #origin: Origin | undefined;
 
   // What it did, for the statistics and the log of slow operations.
   /** The collection that it works on, once that is known. */
@@ -128,6 +131,17 @@ export class Request {
   /** What its client may do, for a command that shows each user something else. */
   get grants(): Grants {
     return this.gateway.guard.grantsOf(this.connection) ?? new Grants([]);
+  }
+
+  /** Of the commits that it makes. A transaction's all make one, so its statements are not named. */
+  get origin(): Origin {
+    const { connection, command, name, isInTransaction } = this;
+    if (!this.#origin) {
+      const { user, userDb } = userOf(connection);
+      const author = { user, userDb, appName: connection.appName, comment: command.get('comment') };
+      this.#origin = this.core.origins.next(isInTransaction ? 'commitTransaction' : name, author);
+    }
+    return this.#origin;
   }
 
   /** The collection that the command's first field names. */

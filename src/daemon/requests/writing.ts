@@ -40,11 +40,22 @@ export async function write(
 ): Promise<WriteResult> {
   const { fields, transaction, engine, operation } = request;
   const id = transaction ? undefined : request.id;
+  const origin = transaction ? undefined : request.origin;
   const ordered = fields.flag('ordered') ?? true;
   const bypassValidation = fields.flag('bypassDocumentValidation');
   const keepsEmptyTimestamps = fields.flag('bypassEmptyTsReplacement');
   const variables = fields.document('let');
-  const job = { namespace, statements, ordered, bypassValidation, keepsEmptyTimestamps, variables, itemizes, id };
+  const job = {
+    namespace,
+    statements,
+    ordered,
+    bypassValidation,
+    keepsEmptyTimestamps,
+    variables,
+    itemizes,
+    id,
+    origin,
+  };
   fields.refuse('encryptionInformation');
   fields.finish();
   for (const { kind } of statements) request.gateway.statistics.operations[kind]++;

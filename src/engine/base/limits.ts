@@ -86,6 +86,9 @@ export const BACKFILL_BYTES_MAX = 1 * MiB;
 /** Slow statements end a chunk too, well before the guards forget the snapshot that it read. */
 export const CHUNK_MS_MAX = 1000;
 
+/** Of a command's comment, as its commits' origin keeps it. */
+export const ORIGIN_COMMENT_BYTES_MAX = 1 * KiB;
+
 /** Events kept in memory for all streams together. A stream that is further behind reads history. */
 export const TAIL_BYTES_MAX = 32 * MiB;
 /** Applied work is made durable at least this often, which lets the journal be trimmed. */

@@ -1,5 +1,6 @@
 import type { CommandError } from '../base/errors.js';
 import type { Log } from '../base/log.js';
+import type { Origins } from '../base/origin.js';
 import type { NodeId } from '../base/peers.js';
 import type { Clock } from '../base/time/clock.js';
 import type { Scheduler } from '../base/time/scheduler.js';
@@ -19,6 +20,7 @@ export interface Core {
   readonly state: ClusterState;
   readonly writer: JournalWriter;
   readonly links: Links;
+  readonly origins: Origins;
   /** Resolves once this node has applied every write that was acknowledged, anywhere, before the call. */
   barrier(): Promise<void>;
   /** A barrier that also shows that the journal has a majority, and so could take a write. */

@@ -1,6 +1,7 @@
 import { CommandError } from '../base/errors.js';
 import { describeFault } from '../base/faults.js';
 import type { Log } from '../base/log.js';
+import { Origins } from '../base/origin.js';
 import type { NodeId, Peers } from '../base/peers.js';
 import type { Clock } from '../base/time/clock.js';
 import { Scheduler } from '../base/time/scheduler.js';
@@ -8,6 +9,7 @@ import { atOnce, type Sliced } from '../base/time/sliced.js';
 import { ApplyLoop } from '../storage/apply/apply-loop.js';
 import { Replica } from '../storage/apply/replica.js';
 import type { StoredEvent } from '../storage/history/event.js';
+import { logSchemaChange } from '../storage/history/schema-log.js';
 import type { Journal, JournalEntry } from '../storage/journal/journal.js';
 import type { JournalRecord, Step } from '../storage/journal/record.js';
 import { JournalWriter } from '../storage/journal/writer.js';
@@ -63,6 +65,7 @@ export class Node implements Core {
   readonly state: ClusterState;
   readonly writer: JournalWriter;
   readonly links: Links;
+  readonly origins: Origins;
   readonly #barrier: Barrier;
   readonly #loop: ApplyLoop;
   #outage: CommandError | undefined;
@@ -78,7 +81,10 @@ export class Node implements Core {
     this.nodeId = nodeId;
     this.log = log;
     this.replica = new Replica(nodeId, directory, newClusterId, {
-      event: (event) => listener.event(event),
+      event: (event) => {
+        logSchemaChange(log, event);
+        listener.event(event);
+      },
       step: (step) => listener.step(step),
       record: (record, verdicts) => {
         this.writer.observe(record, verdicts);
@@ -97,6 +103,7 @@ export class Node implements Core {
       log,
       () => this.state.members.get(nodeId)?.incarnation,
     );
+    this.origins = new Origins(nodeId, this.writer.incarnation, () => this.replica.time);
     this.links = new Links(nodeId, peers, this.state.members, log, () => !this.#outage);
     this.#barrier = new Barrier(this, journal);
   }

@@ -53,6 +53,13 @@ const PARAMETERS = new Map<string, Parameter>([
     },
   ],
   [
+    'teselaImages',
+    {
+      show: ({ keepsImages = false }) => ({ enabled: keepsImages }),
+      parse: (value) => ({ keepsImages: isEnabled(value) }),
+    },
+  ],
+  [
     'teselaRangeSize',
     {
       show: (settings) => ({ bytes: integer(settings.rangeBytesMax) }),
@@ -72,11 +79,7 @@ const PARAMETERS = new Map<string, Parameter>([
     'teselaBalancer',
     {
       show: (settings) => ({ enabled: settings.balances }),
-      parse(value) {
-        const balances = onlyField(value, 'enabled');
-        if (typeof balances === 'boolean') return { balances };
-        throw new CommandError('BadValue', `enabled must be true or false, not ${formatValue(balances)}`);
-      },
+      parse: (value) => ({ balances: isEnabled(value) }),
     },
   ],
   [
@@ -155,6 +158,12 @@ function parameterNamed(name: Value | undefined): Parameter {
 function onlyField(value: Value | undefined, name: string): Value | undefined {
   if (value instanceof Doc && value.fields.length === 1 && value.get(name) !== undefined) return value.get(name);
   throw new CommandError('BadValue', `Expected a document with just the field ${name}, not ${formatValue(value)}`);
+}
+
+function isEnabled(value: Value | undefined): boolean {
+  const enabled = onlyField(value, 'enabled');
+  if (typeof enabled === 'boolean') return enabled;
+  throw new CommandError('BadValue', `enabled must be true or false, not ${formatValue(enabled)}`);
 }
 
 function bounded(value: Value | undefined, name: string, min: number, max: number): number {

@@ -49,7 +49,7 @@ export const enableSharding: WireCommand = {
 export const shardCollection: WireCommand = {
   privileges: onFullNamespace('enableSharding'),
   adminOnly: true,
-  async run({ fields, fullNamespace, core, operation }) {
+  async run({ fields, fullNamespace, core, operation, origin }) {
     checkIdKey(fields, 'key');
     const unique = fields.flag('unique') ?? false;
     if ((fields.document('collation')?.get('locale') ?? 'simple') !== 'simple') {
@@ -58,7 +58,7 @@ export const shardCollection: WireCommand = {
     fields.refuse('numInitialChunks', 'presplitHashedZones', 'timeseries');
     fields.finish();
     await operation.wait(
-      announceSharding(core, fullNamespace, Doc.from({ shardKey: ID_KEY, unique, presplitHashedZones: false })),
+      announceSharding(core, fullNamespace, Doc.from({ shardKey: ID_KEY, unique, presplitHashedZones: false }), origin),
     );
     return { collectionsharded: fullNamespace };
   },

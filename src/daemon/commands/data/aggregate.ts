@@ -12,6 +12,7 @@ import { isStreamPipeline } from '../../../engine/services/streams/streams.js';
 import { pipelineNeeds } from '../../access/pipeline-needs.js';
 import { isReportPipeline, withReport } from '../../reports/stages.js';
 import { explainPipeline } from '../../requests/explaining.js';
+import { originRightsOf } from '../../requests/origins.js';
 import { openCursor, openQueries, readBatchSize, readHint } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { claimantOf } from '../../requests/stream-rights.js';
@@ -74,7 +75,12 @@ async function resultsOf(
   const batches = (await openQueries(request)).aggregate(source, { ...query, pipeline });
   if (!output) return batches;
   const environment = environmentFor(core, core.state.catalog.get(target), query);
-  request.operationTime = await engine.outputs.write(output, batches, { environment, bypassValidation, operation });
+  request.operationTime = await engine.outputs.write(output, batches, {
+    environment,
+    bypassValidation,
+    operation,
+    origin: request.origin,
+  });
   return [];
 }
 
@@ -92,7 +98,13 @@ async function openStream(request: Request, target: Namespace, query: AggregateR
     throw new CommandError('InvalidOptions', "$changeStream supports only the read concern level 'majority'");
   }
   const takeAttendance = () => request.gateway.rollCall.take();
-  const opening = request.engine.openStream({ ...query, target, claimant: claimantOf(request), takeAttendance });
+  const opening = request.engine.openStream({
+    ...query,
+    target,
+    maySee: originRightsOf(request.gateway.guard, request.connection),
+    claimant: claimantOf(request),
+    takeAttendance,
+  });
   const stream = await request.operation.wait(opening);
   request.gateway.checkWelcoming();
   stream.client = { address: request.connection.address, appName: request.connection.appName };

@@ -9,7 +9,7 @@ import type { WireCommand } from '../../requests/request.js';
 
 export const collMod: WireCommand = {
   privileges: (request) => [...onCollection('collMod')(request), ...viewNeeds(request)],
-  async run({ fields, namespace, core, operation }) {
+  async run({ fields, namespace, core, operation, origin }) {
     const options = readModifications(fields);
     const change = fields.document('index');
     const index = change && readIndexChange(change);
@@ -17,7 +17,7 @@ export const collMod: WireCommand = {
     fields.refuse('timeseries', 'expireAfterSeconds');
     fields.finish();
     if (dryRun && !index?.unique) throw new CommandError('InvalidOptions', 'dryRun is for making an index unique');
-    return operation.wait(modifyCollection(core, namespace, { options, index, dryRun }, operation));
+    return operation.wait(modifyCollection(core, namespace, { options, index, dryRun, origin }, operation));
   },
 };
 

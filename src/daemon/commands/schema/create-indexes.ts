@@ -13,7 +13,7 @@ import type { WireCommand } from '../../requests/request.js';
 export const createIndexes: WireCommand = {
   privileges: onCollection('createIndex'),
   role: 'statement',
-  async run({ fields, namespace, engine, core, transaction, operation }) {
+  async run({ fields, namespace, engine, core, transaction, operation, origin }) {
     const given = fields.documents('indexes') ?? fields.missing('indexes');
     const specs = fields.flag('ignoreUnknownIndexOptions') ? given.map(withoutUnknownOptions) : given;
     // Every replica builds at the same records, which meets any quorum.
@@ -25,7 +25,7 @@ export const createIndexes: WireCommand = {
     );
     const { before, after } = transaction
       ? createInTransaction(core, transaction.writeSet, namespace, specs)
-      : await operation.wait(engine.indexes.create(namespace, specs, operation));
+      : await operation.wait(engine.indexes.create(namespace, specs, operation, origin));
     return {
       numIndexesBefore: before,
       numIndexesAfter: after,

@@ -15,7 +15,7 @@ export const create: WireCommand = {
     return [...needs(namespace, byInsert ? 'insert' : 'createCollection'), ...viewNeeds(request)];
   },
   role: 'statement',
-  async run({ fields, namespace, core, transaction, operation }) {
+  async run({ fields, namespace, core, transaction, operation, origin }) {
     const options = readCreationOptions(fields);
     fields.refuse('timeseries', 'expireAfterSeconds', 'encryptedFields');
     // Dumps carry these, which only tune MongoDB's own storage.
@@ -32,7 +32,7 @@ export const create: WireCommand = {
     const present = transaction?.writeSet.collection(namespace);
     if (present) checkSameOptions(present, options);
     else if (transaction) transaction.writeSet.define(creationOf(core, namespace, options));
-    else await operation.wait(createCollection(core, namespace, options));
+    else await operation.wait(createCollection(core, namespace, options, origin));
     return {};
   },
 };

@@ -4,9 +4,9 @@ import type { WireCommand } from '../../requests/request.js';
 
 export const dropDatabase: WireCommand = {
   privileges: onDatabase('dropDatabase'),
-  async run({ fields, database, core, operation }) {
+  async run({ fields, database, core, operation, origin }) {
     fields.finish();
-    await operation.wait(collections.dropDatabase(core, database));
+    await operation.wait(collections.dropDatabase(core, database, origin));
     return {};
   },
 };

@@ -4,9 +4,9 @@ import type { WireCommand } from '../../requests/request.js';
 
 export const drop: WireCommand = {
   privileges: onCollection('dropCollection'),
-  async run({ fields, namespace, core, operation }) {
+  async run({ fields, namespace, core, operation, origin }) {
     fields.finish();
-    await operation.wait(dropCollection(core, namespace));
+    await operation.wait(dropCollection(core, namespace, origin));
     return { ns: namespace };
   },
 };

@@ -44,7 +44,7 @@ const nameAndType = ({ fields }: Doc): Doc => Doc.of(fields.slice(0, 2));
 const describeComputed = (namespace: string): Doc =>
   Doc.from({ name: collectionOf(namespace), type: 'view', options: Doc.EMPTY, info: Doc.from({ readOnly: true }) });
 
-const describe = ({ namespace, view, options, uuid, idIndexSpec, pausesDeletes }: Collection): Doc =>
+const describe = ({ namespace, view, shownOptions: options, uuid, idIndexSpec, pausesDeletes }: Collection): Doc =>
   Doc.from({
     name: collectionOf(namespace),
     type: view ? 'view' : 'collection',

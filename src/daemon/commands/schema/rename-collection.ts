@@ -16,12 +16,12 @@ export const renameCollection: WireCommand = {
     return [...needs(database, 'renameCollectionSameDB'), ...reading, ...replacing];
   },
   adminOnly: true,
-  async run({ fields, fullNamespace, core, operation }) {
+  async run({ fields, fullNamespace, core, operation, origin }) {
     const to = parseNamespace(fields.string('to') ?? fields.missing('to'));
     const dropTarget = fields.flag('dropTarget') ?? false;
     fields.refuse('stayTemp');
     fields.finish();
-    await operation.wait(collections.renameCollection(core, fullNamespace, to, dropTarget));
+    await operation.wait(collections.renameCollection(core, fullNamespace, to, dropTarget, origin));
     return {};
   },
 };

@@ -12,6 +12,9 @@ const INCREMENTS_PER_SECOND = 2 ** 21;
 export const nextTime = (previous: ClusterTime, wallMs: number): ClusterTime =>
   Math.max(previous + 1, Math.floor(wallMs / 1000) * INCREMENTS_PER_SECOND + 1);
 
+/** No commit of that second is earlier. */
+export const startOfSecond = (seconds: number): ClusterTime => seconds * INCREMENTS_PER_SECOND;
+
 export const toTimestamp = (time: ClusterTime): Timestamp =>
   new Timestamp(Math.floor(time / INCREMENTS_PER_SECOND), time % INCREMENTS_PER_SECOND);
 

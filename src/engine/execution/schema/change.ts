@@ -1,5 +1,6 @@
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Core } from '../../cluster/core.js';
 import { rehearse } from '../../storage/apply/rehearsal.js';
 import { type Effect, isApplied } from '../../storage/journal/record.js';
@@ -11,6 +12,7 @@ import type { Collection } from '../../storage/state/collection.js';
  */
 export async function changeSchema(
   core: Core,
+  origin: Origin,
   namespaces: readonly Namespace[],
   decide: () => readonly Effect[],
 ): Promise<void> {
@@ -22,7 +24,7 @@ export async function changeSchema(
     const versions = namespaces.map(
       (namespace) => [namespace, core.state.catalog.get(namespace)?.version ?? 0] as const,
     );
-    const commit = { versions, keys: [], effects, step: undefined };
+    const commit = { versions, keys: [], effects, step: undefined, origin };
     if (isApplied(await core.writer.commit(commit, core.replica.time).promise)) return;
   }
 }

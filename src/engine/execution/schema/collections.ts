@@ -3,10 +3,11 @@ import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { CommandError } from '../../base/errors.js';
 import { checkCreatable, databaseOf, type Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Core } from '../../cluster/core.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import type { Define } from '../../storage/journal/record.js';
-import type { Collection } from '../../storage/state/collection.js';
+import { type Collection, IMAGES_OPTION, withoutImagesOff } from '../../storage/state/collection.js';
 import { checkNotConfigView } from '../reads/config-views.js';
 import { changeSchema, existing, notAView } from './change.js';
 import { checkViewGraph } from './views.js';
@@ -19,8 +20,9 @@ export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY
   const collation = options.get('collation');
   const idIndex = ID_INDEX.spec.with('collation', collation);
   const uuid = viewOn ? undefined : Buffer.from(randomUUID().replaceAll('-', ''), 'hex');
+  const shown = withoutImagesOff(options);
   const fields = Doc.from({
-    operationDescription: viewOn || options.get('clusteredIndex') ? options : options.with('idIndex', idIndex),
+    operationDescription: viewOn || options.get('clusteredIndex') ? shown : shown.with('idIndex', idIndex),
     nsType: viewOn ? 'view' : 'collection',
   });
   return {
@@ -33,8 +35,13 @@ export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY
 }
 
 /** Without options, any collection of that name will do. */
-export function createCollection(core: Core, namespace: Namespace, options: Doc | undefined): Promise<void> {
-  return changeSchema(core, [namespace], () => {
+export function createCollection(
+  core: Core,
+  namespace: Namespace,
+  options: Doc | undefined,
+  origin: Origin,
+): Promise<void> {
+  return changeSchema(core, origin, [namespace], () => {
     const present = core.state.catalog.get(namespace);
     if (!present) return [creationOf(core, namespace, options)];
     if (options) checkSameOptions(present, options);
@@ -42,25 +49,29 @@ export function createCollection(core: Core, namespace: Namespace, options: Doc 
   });
 }
 
-export function checkSameOptions({ namespace, options, collation }: Collection, wanted: Doc): void {
+export function checkSameOptions(collection: Collection, given: Doc): void {
+  const { namespace, collation } = collection;
+  // Images that are on by the cluster's default agree with a client that asks for them, and with one that does not say.
+  const options = given.get(IMAGES_OPTION) ? collection.shownOptions : withoutImagesOff(collection.options);
+  const wanted = withoutImagesOff(given);
   const isSame = ([name, value]: Doc['fields'][number]) =>
     compareValues(name === 'collation' ? collation?.spec : options.get(name), value) === 0;
   if (options.fields.length === wanted.fields.length && wanted.fields.every(isSame)) return;
   throw new CommandError('NamespaceExists', `namespace ${namespace} already exists, but with different options`);
 }
 
-export function dropCollection(core: Core, namespace: Namespace): Promise<void> {
-  return changeSchema(core, [namespace], () =>
+export function dropCollection(core: Core, namespace: Namespace, origin: Origin): Promise<void> {
+  return changeSchema(core, origin, [namespace], () =>
     core.state.catalog.get(namespace) ? [{ kind: 'drop', namespace }] : [],
   );
 }
 
-export async function dropDatabase(core: Core, database: string): Promise<void> {
+export async function dropDatabase(core: Core, database: string, origin: Origin): Promise<void> {
   await core.barrier();
   // A write may make another collection at any point before the last record.
   for (let left = core.state.catalog.list(database); left.length > 0; ) {
-    await Promise.all(left.map(({ namespace }) => dropCollection(core, namespace)));
-    await changeSchema(core, [], () => {
+    await Promise.all(left.map(({ namespace }) => dropCollection(core, namespace, origin)));
+    await changeSchema(core, origin, [], () => {
       left = core.state.catalog.list(database);
       return left.length > 0 ? [] : [{ kind: 'dropDatabase', namespace: `${database}.` }];
     });
@@ -68,8 +79,14 @@ export async function dropDatabase(core: Core, database: string): Promise<void> 
 }
 
 /** Documents are stored under a number, not a name, so this moves none, even across databases. */
-export function renameCollection(core: Core, namespace: Namespace, to: Namespace, dropTarget: boolean): Promise<void> {
-  return changeSchema(core, [namespace, to], () => {
+export function renameCollection(
+  core: Core,
+  namespace: Namespace,
+  to: Namespace,
+  dropTarget: boolean,
+  origin: Origin,
+): Promise<void> {
+  return changeSchema(core, origin, [namespace, to], () => {
     notAView(existing(core, namespace));
     if (to === namespace) throw new CommandError('IllegalOperation', "Can't rename a collection to itself");
     checkNewName(core, to);

@@ -3,6 +3,7 @@ import { EVERYTHING, type Span } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Admission } from '../../cluster/admission.js';
 import type { Core } from '../../cluster/core.js';
@@ -36,8 +37,8 @@ export class Indexes {
     private readonly admission: Admission,
   ) {}
 
-  create(namespace: Namespace, specs: readonly Doc[], operation: Operation): Promise<IndexCounts> {
-    const start = () => this.#create(namespace, specs, operation);
+  create(namespace: Namespace, specs: readonly Doc[], operation: Operation, origin: Origin): Promise<IndexCounts> {
+    const start = () => this.#create(namespace, specs, operation, origin);
     const build = (this.#builds.get(namespace) ?? Promise.resolve()).then(start, start).finally(() => {
       if (this.#builds.get(namespace) === build) this.#builds.delete(namespace);
     });
@@ -46,9 +47,9 @@ export class Indexes {
   }
 
   /** Returns how many there were. */
-  async drop(namespace: Namespace, references: readonly IndexReference[] | '*'): Promise<number> {
+  async drop(namespace: Namespace, references: readonly IndexReference[] | '*', origin: Origin): Promise<number> {
     let count = 0;
-    await changeSchema(this.core, [namespace], () => {
+    await changeSchema(this.core, origin, [namespace], () => {
       const collection = notAView(existing(this.core, namespace, 'ns not found'));
       const { indexes, secondaryIndexes } = collection;
       const doomed = new Set(
@@ -78,15 +79,20 @@ export class Indexes {
     }
   }
 
-  async #create(namespace: Namespace, specs: readonly Doc[], operation: Operation): Promise<IndexCounts> {
+  async #create(
+    namespace: Namespace,
+    specs: readonly Doc[],
+    operation: Operation,
+    origin: Origin,
+  ): Promise<IndexCounts> {
     const { core } = this;
     if (!core.state.catalog.get(namespace)) {
       newIndexes(undefined, specs);
-      await createCollection(core, namespace, undefined);
+      await createCollection(core, namespace, undefined, origin);
     }
     const builder = { node: core.nodeId, incarnation: core.writer.incarnation };
     let before = 0;
-    await changeSchema(core, [namespace], () => {
+    await changeSchema(core, origin, [namespace], () => {
       const collection = notAView(existing(core, namespace));
       const added = newIndexes(collection, specs).map(({ spec }) => ({ spec, builder }));
       before = readyCount(collection);
@@ -98,7 +104,8 @@ export class Indexes {
     const names = new Set(specs.map((spec) => spec.get('name')));
     const unfinished = collection.indexes.filter((index) => index.builder && names.has(index.definition.name));
     try {
-      if (unfinished.length > 0) await new IndexBuild(core, this.admission, collection, unfinished, operation).run();
+      if (unfinished.length > 0)
+        await new IndexBuild(core, this.admission, collection, unfinished, operation, origin).run();
     } catch (error) {
       await this.#discard(namespace, ({ space }) => unfinished.some((index) => index.space === space));
       throw error;
@@ -107,7 +114,7 @@ export class Indexes {
   }
 
   #discard(namespace: Namespace, isDoomed: (index: Index) => boolean): Promise<void> {
-    return changeSchema(this.core, [namespace], () => {
+    return changeSchema(this.core, this.core.origins.next('cleanup'), [namespace], () => {
       const collection = this.core.state.catalog.get(namespace);
       const kept = collection?.indexes.filter((index) => !index.builder || !isDoomed(index)) ?? [];
       return collection && kept.length < collection.indexes.length ? [withIndexes(collection, kept)] : [];
@@ -124,6 +131,7 @@ class IndexBuild {
     private readonly collection: Collection,
     private readonly indexes: readonly Index[],
     private readonly operation: Operation,
+    private readonly origin: Origin,
   ) {}
 
   async run(): Promise<void> {
@@ -175,7 +183,7 @@ class IndexBuild {
 
   #commit(decide: (present: Collection) => readonly Effect[]): Promise<void> {
     const { namespace } = this.collection;
-    return changeSchema(this.core, [namespace], () => {
+    return changeSchema(this.core, this.origin, [namespace], () => {
       const present = this.core.state.catalog.get(namespace);
       if (present?.indexes.filter((index) => this.#isMine(index)).length === this.indexes.length) {
         return decide(present);

@@ -2,6 +2,7 @@ import { Doc, type Fields } from '../../base/bson/document.js';
 import { integer } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { parseIndexSpec } from '../../query/indexes/definition.js';
@@ -29,6 +30,7 @@ export interface Modification {
   readonly index: IndexChange | undefined;
   /** Checks it all and changes nothing. */
   readonly dryRun: boolean;
+  readonly origin: Origin;
 }
 
 const VIOLATIONS_BYTES_MAX = 8 * 1024 * 1024;
@@ -39,12 +41,12 @@ const invalid = (problem: string) => new CommandError('InvalidOptions', problem)
 export async function modifyCollection(
   core: Core,
   namespace: Namespace,
-  { options: given, index: change, dryRun }: Modification,
+  { options: given, index: change, dryRun, origin }: Modification,
   operation: Operation,
 ): Promise<Fields> {
   const checked = change?.unique && (await checkConvertible(core, namespace, change, operation));
   let report: Fields = {};
-  await changeSchema(core, [namespace], () => {
+  await changeSchema(core, origin, [namespace], () => {
     const collection = existing(core, namespace);
     if (checked && checked !== collection) {
       throw new CommandError(
@@ -59,7 +61,7 @@ export async function modifyCollection(
     if (dryRun || (given.isEmpty && change && !index)) return [];
     report = index?.report ?? {};
     const stateBeforeChange = Doc.from({
-      collectionOptions: collection.options.with('uuid', uuidValue(uuid)),
+      collectionOptions: collection.shownOptions.with('uuid', uuidValue(uuid)),
       indexOptions: index?.before,
     });
     const fields = Doc.from(

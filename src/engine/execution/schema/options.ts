@@ -8,10 +8,9 @@ import { CommandError } from '../../base/errors.js';
 import { CHECKING_ENVIRONMENT } from '../../query/environment.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import { compileFilter } from '../../query/match/compile.js';
-import { PAUSE_DELETES } from '../../storage/state/collection.js';
+import { IMAGES_OPTION, PAUSE_DELETES } from '../../storage/state/collection.js';
 import { checkViewPipeline } from './views.js';
 
-const IMAGES = 'changeStreamPreAndPostImages';
 /** What MongoDB shows for a `max` that bounds nothing. */
 const UNBOUNDED_DOCUMENTS = 2 ** 31 - 1;
 
@@ -19,9 +18,9 @@ const invalid = (problem: string) => new CommandError('InvalidOptions', problem)
 
 /** Takes the options that both `create` and `collMod` have, and returns those that were given. */
 function readSharedOptions(command: FieldReader): Fields {
-  const images = command.document(IMAGES);
+  const images = command.document(IMAGES_OPTION);
   if (images) {
-    const reader = new FieldReader(images, IMAGES);
+    const reader = new FieldReader(images, IMAGES_OPTION);
     reader.flag('enabled') ?? reader.missing('enabled');
     reader.finish();
   }
@@ -35,7 +34,7 @@ function readSharedOptions(command: FieldReader): Fields {
     validationAction: command.choice('validationAction', ['error', 'warn']),
     viewOn: command.string('viewOn'),
     pipeline,
-    [IMAGES]: images,
+    [IMAGES_OPTION]: images,
   };
 }
 
@@ -118,8 +117,7 @@ function applyOptions(options: Doc, given: Doc, isView: boolean): Doc {
     if ((name === 'viewOn' || name === 'pipeline') !== isView) {
       throw invalid(`The option ${name} is not for a ${isView ? 'view' : 'collection'}`);
     }
-    const isOff =
-      value instanceof Doc && (name === IMAGES ? !new FieldReader(value, name).flag('enabled') : value.isEmpty);
+    const isOff = value instanceof Doc && value.isEmpty;
     result = result.with(
       STORED_NAMES.get(name) ?? name,
       isOff || (name === PAUSE_DELETES && !value) ? undefined : value,

@@ -1,3 +1,4 @@
+import type { Origin } from '../../base/origin.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
 import { encodeCommit, encodeInPieces } from '../../storage/journal/encoding.js';
@@ -29,8 +30,10 @@ export class Committer {
     private readonly id: WriteId,
     private readonly writeSet: WriteSet,
     private readonly riders: Riders,
+    origin: Origin,
   ) {
-    this.#commit = writeSet.toCommit({ session: id.session, txnNumber: id.txnNumber, number: 0, outcome: 'committed' });
+    const step = { session: id.session, txnNumber: id.txnNumber, number: 0, outcome: 'committed' } as const;
+    this.#commit = writeSet.toCommit(step, origin);
     // It has no deadline and cannot be killed, since a client that gives up may ask again for the outcome.
     this.#operation = new Operation(services.core.scheduler);
     this.#checkedAt = writeSet.view.time;

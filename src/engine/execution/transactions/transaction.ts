@@ -3,6 +3,7 @@ import { CommandError } from '../../base/errors.js';
 import { TRANSACTION_BYTES_MAX } from '../../base/limits.js';
 import { MEMORY, SMALL_BYTES_MAX } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
@@ -36,6 +37,8 @@ export class Transaction {
   /** `committing` lasts for as long as the fate of the commit is unknown. */
   state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
   readonly riders: Riders = new Map();
+  /** That of its first statement, or of the first that has a comment. */
+  origin: Origin | undefined;
   readonly #owner: Owner;
   readonly #held = new Reservation(MEMORY.transactions);
   #writeSet: WriteSet | undefined;
@@ -181,7 +184,8 @@ export class Transaction {
   }
 
   async #commit(): Promise<ClusterTime> {
-    this.#committer ??= new Committer(this.services, this.id, this.#writeSet as WriteSet, this.riders);
+    this.origin ??= this.services.core.origins.next('commitTransaction');
+    this.#committer ??= new Committer(this.services, this.id, this.#writeSet as WriteSet, this.riders, this.origin);
     const outcome = await this.#committer.run();
     if (typeof outcome === 'number') {
       this.#end('committed');

@@ -13,7 +13,10 @@ const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
  * job of its own, so none waits for another. Two nodes that both think they lead still give one event a document,
  * because the second delete is void.
  */
-export function deleteExpired(core: Pick<Core, 'state' | 'nodeId' | 'scheduler'>, router: WriteRouter): void {
+export function deleteExpired(
+  core: Pick<Core, 'state' | 'nodeId' | 'scheduler' | 'origins'>,
+  router: WriteRouter,
+): void {
   const { state, nodeId, scheduler } = core;
   for (const { namespace, space, indexes } of state.catalog.indexed()) {
     if (!indexes.some(isExpiring) || state.ranges.of(space)[0]?.leader !== nodeId) continue;
@@ -24,7 +27,10 @@ export function deleteExpired(core: Pick<Core, 'state' | 'nodeId' | 'scheduler'>
       if (!collection || collection.pausesDeletes) return;
       const expiring = collection.indexes.filter(isExpiring);
       const statements = expiring.map((index) => expiredIn(index, nowMs));
-      const { errors } = await router.write({ namespace, ordered: false, statements }, new Operation(scheduler));
+      const { errors } = await router.write(
+        { namespace, ordered: false, statements, origin: core.origins.next('ttl') },
+        new Operation(scheduler),
+      );
       const failure = errors.map(errorOf).find((error) => !error.is('QueryPlanKilled'));
       if (failure) throw failure;
     });

@@ -2,6 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { PLAIN_ENVIRONMENT } from '../../query/environment.js';
 import { pointKey } from '../../query/indexes/plan.js';
@@ -55,6 +56,8 @@ export interface WriteRequest {
   readonly variables?: Doc | undefined;
   /** Asks for `counts`. */
   readonly itemizes?: boolean | undefined;
+  /** Without one, its commits have the command `write` and no user. */
+  readonly origin?: Origin | undefined;
   /** Makes it retryable. */
   readonly id?: WriteId | undefined;
   /** Runs the statements that failed or were not reached again, unless the write has more than so many commits by now. */

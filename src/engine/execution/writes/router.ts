@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { Doc } from '../../base/bson/document.js';
 import { parseNamespace } from '../../base/namespace.js';
+import { isOperationId, operationOf } from '../../base/origin.js';
 import type { NodeId } from '../../base/peers.js';
 import { Operation } from '../../base/time/operation.js';
 import { Method } from '../../cluster/rpc.js';
@@ -69,9 +71,12 @@ export class WriteRouter {
 }
 
 /** These go into the journal as they are, and a record that cannot be applied would halt every node. */
-function checkForwarded({ namespace, id }: WriteRequest): void {
+function checkForwarded({ namespace, id, origin }: WriteRequest): void {
   const isSound =
-    typeof namespace === 'string' && typeof id?.session === 'string' && Number.isSafeInteger(id.txnNumber);
+    typeof namespace === 'string' &&
+    typeof id?.session === 'string' &&
+    Number.isSafeInteger(id.txnNumber) &&
+    (origin === undefined || (origin instanceof Doc && isOperationId(operationOf(origin))));
   if (!isSound) throw new Error('a forwarded write is malformed');
   parseNamespace(namespace);
 }

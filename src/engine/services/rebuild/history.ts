@@ -37,6 +37,7 @@ export async function mergeHistory(
   const through = missing.at(-1)?.through;
   head.historyFloor = Math.max(head.historyFloor, through ?? 0);
   head.imageFloor = Math.max(head.imageFloor, head.historyFloor);
+  segments.giveUpBasesThrough(through ?? 0);
   segments.expire(head.historyFloor, head.imageFloor);
 
   for (const copy of archive.files.all()) {

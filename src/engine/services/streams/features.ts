@@ -17,6 +17,7 @@ export interface StreamFeatures {
   readonly marksCopyEnd: boolean;
   readonly marksTransactionEnds: boolean;
   readonly addsEventIds: boolean;
+  readonly addsOrigins: boolean;
   readonly partition: Partition | undefined;
   readonly consumer: string | undefined;
   /** Whether the consumer has one reader at a time. */
@@ -38,6 +39,7 @@ export function parseFeatures(argument: Value): StreamFeatures {
     marksCopyEnd: fields.flag('snapshotEnd') ?? liveFilter !== undefined,
     marksTransactionEnds: fields.flag('transactionEnds') ?? false,
     addsEventIds: fields.flag('eventIds') ?? consumer !== undefined,
+    addsOrigins: fields.flag('origin') ?? false,
     partition: partition && parsePartition(partition),
     consumer: consumer === undefined ? undefined : parseConsumerName(consumer),
     isExclusive: fields.flag('exclusive') ?? false,

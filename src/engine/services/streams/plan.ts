@@ -2,6 +2,7 @@ import { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Environment } from '../../query/environment.js';
 import { parseStage } from '../../query/pipeline/stages.js';
 import { FEATURES_STAGE, parseFeatures, type StreamFeatures } from './features.js';
@@ -18,8 +19,16 @@ export interface StreamPlan {
   readonly features: StreamFeatures;
   readonly environment: Environment;
   readonly live: LiveQuery | undefined;
+  /** Whether events are to show this origin. */
+  showsOrigin(origin: Origin): boolean;
   readonly pipeline: StreamPipeline;
   readonly selection: StreamSelection;
+}
+
+export interface PlanContext {
+  readonly environment: Environment;
+  liveQueryOf(filter: Doc): LiveQuery;
+  maySee(origin: Origin): boolean;
 }
 
 /**
@@ -29,8 +38,7 @@ export interface StreamPlan {
 export function planStream(
   target: Namespace,
   [first, ...rest]: readonly Value[],
-  environment: Environment,
-  liveQueryOf: (filter: Doc) => LiveQuery,
+  { environment, liveQueryOf, maySee }: PlanContext,
 ): StreamPlan {
   const options = parseStreamOptions(parseStage(first as Value).argument);
   const scope = Scope.of(target, options.isClusterWide);
@@ -43,5 +51,6 @@ export function planStream(
   const pipeline = new StreamPipeline(rest.slice(Number(hasFeatures)), environment);
   const live = features.liveFilter && liveQueryOf(features.liveFilter);
   const selection = new StreamSelection(scope, options, pipeline, features.partition, live);
-  return { scope, options, features, environment, live, pipeline, selection };
+  const showsOrigin = (origin: Origin) => features.addsOrigins && maySee(origin);
+  return { scope, options, features, environment, live, showsOrigin, pipeline, selection };
 }

@@ -13,6 +13,7 @@ import {
   type StoredEvent,
 } from '../../storage/history/event.js';
 import { type Versions, writtenDocumentOf } from '../../storage/history/versions.js';
+import { PatchedImages } from '../history/patched-images.js';
 import type { LiveQuery, Transition } from './live/live-query.js';
 import type { StreamPlan } from './plan.js';
 
@@ -25,6 +26,8 @@ const LOOKUP_EVENTS_MAX = 256;
 /** Adds to stored events what a stream's options ask for. It serves one batch, so its lookups are current. */
 export class Presenter {
   readonly #lookedUp = new Map<StoredEvent, Doc | null>();
+  /** The images of the patched event that was looked up last. */
+  #patched: { readonly event: StoredEvent; readonly versions: Versions } | undefined;
 
   constructor(
     private readonly core: Core,
@@ -32,12 +35,28 @@ export class Presenter {
   ) {}
 
   needsLookup(event: StoredEvent): boolean {
+    return this.#needsImages(event) || this.#needsDocument(event);
+  }
+
+  /** Fetches what the event at `first` needs before it can be presented. */
+  async lookUp(events: readonly StoredEvent[], first: number): Promise<void> {
+    const event = events[first] as StoredEvent;
+    if (this.#needsImages(event)) this.#patched = { event, versions: await PatchedImages.of(this.core).resolve(event) };
+    if (this.#needsDocument(event)) await this.#lookUpDocuments(events, first);
+  }
+
+  #needsImages(event: StoredEvent): boolean {
+    if (!event.isPatched || !this.plan.selection.wantsImages) return false;
+    return event.time > this.core.state.head.imageFloor && this.#patched?.event !== event;
+  }
+
+  #needsDocument(event: StoredEvent): boolean {
     const { options, live } = this.plan;
     return event.operation === update && options.fullDocument === 'updateLookup' && !live && !this.#lookedUp.has(event);
   }
 
   /** Fetches the present document of the event at `first`, and of its neighbours in the same collection. */
-  async lookUp(events: readonly StoredEvent[], first: number): Promise<void> {
+  async #lookUpDocuments(events: readonly StoredEvent[], first: number): Promise<void> {
     const { namespace } = events[first] as StoredEvent;
     const updates = events
       .slice(first, first + LOOKUP_EVENTS_MAX)
@@ -93,6 +112,7 @@ export class Presenter {
     if (event.operation & WITH_PRE_IMAGE && fullDocumentBeforeChange !== 'off') {
       added.push(['fullDocumentBeforeChange', this.#image(event, 'before', fullDocumentBeforeChange)]);
     }
+    if (event.origin && this.plan.showsOrigin(event.origin)) added.push(['origin', event.origin]);
     if (transition) added.push(['live', transition]);
     return added.length > 0 ? body.append(added) : body;
   }
@@ -112,7 +132,8 @@ export class Presenter {
   }
 
   #image(event: StoredEvent, which: 'before' | 'after', mode: 'whenAvailable' | 'required'): Doc | null {
-    const image = event.time > this.core.state.head.imageFloor ? event[which] : undefined;
+    const versions = this.#patched?.event === event ? this.#patched.versions : event;
+    const image = event.time > this.core.state.head.imageFloor ? versions[which] : undefined;
     if (image || mode === 'whenAvailable') return image ?? null;
     const [name, events] = which === 'before' ? ['pre-image', 'update, delete and replace'] : ['post-image', 'update'];
     // Connectors recognise MongoDB's words, up to "was not found".

@@ -41,7 +41,8 @@ export class Scope {
   }
 
   contains(namespace: Namespace): boolean {
-    return this.name === '' || this.name === (this.namespace ? namespace : databaseOf(namespace));
+    if (this.name === '') return !isInternalDatabase(databaseOf(namespace));
+    return this.name === (this.namespace ? namespace : databaseOf(namespace));
   }
 
   /** A token that marks only progress belongs to every scope. That of a copy is checked with its progress. */

@@ -1,6 +1,7 @@
 import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import type { Core } from '../../cluster/core.js';
 import { type EvaluationOptions, environmentFor } from '../../execution/reads/environment.js';
 import { notAView } from '../../execution/schema/change.js';
@@ -26,6 +27,8 @@ export interface StreamRequest extends EvaluationOptions {
   /** Begins with `$changeStream`. */
   readonly pipeline: readonly Value[];
   readonly claimant: Claimant;
+  /** Whether the client has the right to know this origin. */
+  maySee(origin: Origin): boolean;
   takeAttendance(): Promise<Attendance>;
 }
 
@@ -40,7 +43,7 @@ export async function openStream(core: Core, waiters: Waiters, request: StreamRe
   // The plan depends on the collection's collation, so the catalog must be current.
   await core.barrier();
   const liveQueryOf = (filter: Doc) => new LiveQuery(filter, environment, hasOwnCollation, core.state.catalog);
-  const plan = planStream(request.target, request.pipeline, environment, liveQueryOf);
+  const plan = planStream(request.target, request.pipeline, { environment, liveQueryOf, maySee: request.maySee });
   const { token } = plan.options;
   const { consumer } = plan.features;
   if (token) checkToken(core, plan.scope, token);

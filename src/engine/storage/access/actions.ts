@@ -76,6 +76,7 @@ export const ACTIONS = [
   // Tesela's own.
   'teselaBackup',
   'teselaManageConsumers',
+  'teselaSeeOrigins',
 ] as const;
 
 export type Action = (typeof ACTIONS)[number];

@@ -81,6 +81,7 @@ const CLUSTER_MANAGER = [
     'setClusterParameter',
     'setDefaultRWConcern',
     'teselaManageConsumers',
+    'teselaSeeOrigins',
   ),
   on(EVERY_DATABASE, ...MOVE_RANGES),
   READ_CONFIG,

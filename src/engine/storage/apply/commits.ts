@@ -28,13 +28,14 @@ export class CommitApplier {
    * It pauses only after work that snapshots cannot see yet. The caller moves the applied time on in the same step as
    * this ends, which makes all of the commit visible at once.
    */
-  *apply({ keys, effects, step }: Commit, writer: NodeId, time: ClusterTime): Sliced {
+  *apply({ keys, effects, step, origin }: Commit, writer: NodeId, time: ClusterTime): Sliced {
     const { head, recentWrites, sessions } = this.state;
     const events = new EventEncoder(
       head.clusterId,
       time,
       head.wallMs,
       step?.outcome === 'committed' ? step : undefined,
+      origin,
     );
     for (const [at, key] of keys.entries()) {
       recentWrites.record(key, time);
@@ -96,7 +97,13 @@ export class CommitApplier {
     if (isNew && !collection.view) this.#createRange(collection, writer, time);
     if (!event) return;
     this.emit(
-      events.schema(event.operation, namespace, Doc.of([...identityOf(collection).fields, ...event.fields.fields])),
+      events.schema(
+        event.operation,
+        namespace,
+        Doc.of([...identityOf(collection).fields, ...event.fields.fields]),
+        undefined,
+        collection.stored,
+      ),
     );
   }
 
@@ -124,6 +131,7 @@ export class CommitApplier {
       namespace,
       identityOf(collection).with('operationDescription', description),
       to,
+      collection.stored,
     );
     this.emit(event);
     this.emit({ ...event, namespace: to });
@@ -132,6 +140,8 @@ export class CommitApplier {
 
 /** A write that brings its pre-image can be finished by a node that does not hold the document. */
 const withPostImage = (write: Write): Write =>
-  write.patch && write.before ? { ...write, document: applyPatch(write.before, write.patch), patch: undefined } : write;
+  write.patch && write.before && write.imageBase === undefined
+    ? { ...write, document: applyPatch(write.before, write.patch), patch: undefined }
+    : write;
 
 const identityOf = ({ uuid }: Collection): Doc => Doc.from({ collectionUUID: uuidValue(uuid) });

@@ -27,7 +27,11 @@ export function applyControl(
       return remove(state, control, time);
     case 'configure':
       head.settings = { ...head.settings, ...control.settings };
+      if (control.settings.keepsImages !== undefined) state.catalog.applyImageDefault(time);
       expire(state);
+      return undefined;
+    case 'backupDone':
+      head.backedUpThrough = Math.max(head.backedUpThrough ?? 0, control.through);
       return undefined;
     case 'backup':
       return undefined;

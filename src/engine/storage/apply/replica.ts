@@ -59,7 +59,8 @@ export class Replica {
       this.saved = head.applied;
       this.#openedAt = head.time;
       this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
-        if (isInternalDatabase(databaseOf(event.namespace))) return;
+        // No stream shows the internal databases, but a backup needs their changes. Format 1 did not keep them.
+        if (!event.origin && isInternalDatabase(databaseOf(event.namespace))) return;
         this.history.add(event);
         this.#unannounced.push(event);
       });

@@ -24,7 +24,7 @@ export function* deleteSomeGarbage(parts: Parts, snapshotFloor: ClusterTime): Sl
     (yield* documents.deleteSomeReleased()) ||
     store.compactor.compactSome();
   for (const deleteSome of [
-    () => archive.forgetSome(state.head.historyFloor),
+    () => archive.forgetSome(Math.min(state.head.historyFloor, state.segments.floorOfBases(state.head.imageFloor))),
     () => store.documents.forgetSome(snapshotFloor),
     () => store.entries.forgetSome(snapshotFloor),
   ]) {

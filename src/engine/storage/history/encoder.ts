@@ -2,12 +2,22 @@ import { createHash } from 'node:crypto';
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { Binary, Type, UUID_SUBTYPE, type Value } from '../../base/bson/value.js';
 import { BsonWriter } from '../../base/bson/writer.js';
+import { encode } from '../../base/codec.js';
 import { bucketOfHash, documentHashOf } from '../../base/keys/partition.js';
 import { collectionOf, databaseOf, type Namespace } from '../../base/namespace.js';
+import type { Origin } from '../../base/origin.js';
 import { type ClusterTime, toTimestamp } from '../../base/time/cluster-time.js';
-import type { Write, WriteId } from '../journal/record.js';
+import type { Definition, Write, WriteId } from '../journal/record.js';
 import type { Collection } from '../state/collection.js';
-import { EVENT_HEADER_BYTES, OPERATION_BITS, type OperationName, operationTypeOf, type StoredEvent } from './event.js';
+import { definitionDocument } from './definition.js';
+import {
+  EVENT_HEADER_BYTES,
+  OPERATION_BITS,
+  type OperationName,
+  operationTypeOf,
+  PATCHED_BIT,
+  type StoredEvent,
+} from './event.js';
 import { Slab } from './slab.js';
 import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from './token.js';
 
@@ -55,7 +65,13 @@ const TYPE_ELEMENTS = Object.fromEntries(
 ) as Record<OperationName, Buffer>;
 
 /** Images expire, and are written, apart from their events. */
-const [EVENTS, IMAGES] = [new Slab(), new Slab()];
+const [EVENTS, IMAGES, ORIGINS] = [new Slab(), new Slab(), new Slab()];
+
+/** What an event's header says. */
+interface Labels extends Pick<StoredEvent, 'isPatched' | 'before' | 'after'> {
+  readonly name: OperationName;
+  readonly keyHash: number;
+}
 
 /** Encodes the events of one commit, in order. */
 export class EventEncoder {
@@ -63,13 +79,16 @@ export class EventEncoder {
   /** Where the event that is being written begins. */
   #start = 0;
   readonly #session: Buffer | undefined;
+  readonly #origin: Origin | undefined;
 
   constructor(
     private readonly clusterId: string,
     private readonly time: ClusterTime,
     private readonly wallMs: number,
     transaction: WriteId | undefined,
+    origin: Origin | undefined,
   ) {
+    this.#origin = origin && ORIGINS.keep(origin);
     if (!transaction) return;
     const digest = transaction.session.slice(UUID_DIGITS);
     const writer = new BsonWriter(SESSION_BYTES);
@@ -83,19 +102,14 @@ export class EventEncoder {
   }
 
   write(collection: Collection, write: Write): StoredEvent {
-    const { kind, key, document, description, disambiguatedPaths, before } = write;
-    const keyHash = documentHashOf(key);
+    const { kind, key, document, description } = write;
     const subject = SUBJECTS.get(collection) ?? this.#remember(collection);
     const fullDocument = kind === 'insert' || kind === 'replace' ? document : undefined;
-    const after = kind === 'update' && before ? document : undefined;
-    const writer = this.#begin(
-      kind,
-      bucketOfHash(keyHash),
-      subject,
-      (fullDocument ?? description)?.byteLength ?? 0,
-      before,
-      after,
-    );
+    const isPatched = collection.keepsImages && write.imageBase !== undefined;
+    const before = collection.keepsImages ? write.before : undefined;
+    const after = kind === 'update' && before && !isPatched ? document : undefined;
+    const labels = { name: kind, keyHash: documentHashOf(key), isPatched, before, after };
+    const writer = this.#begin(labels, subject, (fullDocument ?? description)?.byteLength ?? 0);
     if (fullDocument) writer.element('fullDocument', fullDocument);
     writer.raw(subject.names);
     writer.header(Type.object, 'documentKey');
@@ -103,16 +117,18 @@ export class EventEncoder {
     writer.element('_id', document.get('_id') as Value);
     writer.end(start);
     if (description) writer.element('updateDescription', description);
-    const hasPaths = disambiguatedPaths?.isEmpty === false;
-    const expansion = hasPaths ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths) : subject.expansion;
-    return this.#end(writer, kind, keyHash, subject, expansion, before, after);
+    return this.#end(writer, labels, subject, expansionFor(write, subject, isPatched));
   }
 
-  schema(operation: OperationName, namespace: Namespace, expansion: Doc, to?: Namespace): StoredEvent {
+  /** @param definition Of the collection after the event, unless that is gone. */
+  schema(name: OperationName, namespace: Namespace, fields: Doc, to?: Namespace, definition?: Definition): StoredEvent {
+    // A commit of format 1 must give the same bytes as it did under that format, or nodes would cut segments differently.
+    const expansion = definition && this.#origin ? fields.with('definition', definitionDocument(definition)) : fields;
     const subject = subjectOf(this.clusterId, namespace, expansion, to);
-    const writer = this.#begin(operation, 0, subject, 0);
+    const labels = { name, keyHash: 0, isPatched: false, before: undefined, after: undefined };
+    const writer = this.#begin(labels, subject, 0);
     writer.raw(subject.names);
-    return this.#end(writer, operation, 0, subject, expansion);
+    return this.#end(writer, labels, subject, expansion);
   }
 
   #remember(collection: Collection): Subject {
@@ -126,19 +142,12 @@ export class EventEncoder {
   }
 
   /** Writes the header, and the fields that every event has. */
-  #begin(
-    name: OperationName,
-    bucket: number,
-    subject: Subject,
-    bodyBytes: number,
-    before?: Doc,
-    after?: Doc,
-  ): BsonWriter {
+  #begin({ name, keyHash, isPatched, before, after }: Labels, subject: Subject, bodyBytes: number): BsonWriter {
     const writer = EVENTS.writerFor(FRAME_BYTES + subject.names.length + bodyBytes + (this.#session?.length ?? 0));
     this.#start = writer.length;
     writer.float64(this.time);
     writer.int32(this.#index);
-    writer.int32(OPERATION_BITS[name] | (bucket << 16));
+    writer.int32(OPERATION_BITS[name] | (isPatched ? PATCHED_BIT : 0) | (bucketOfHash(keyHash) << 16));
     writer.int32(before?.byteLength ?? 0);
     writer.int32(after?.byteLength ?? 0);
     writer.begin();
@@ -152,15 +161,8 @@ export class EventEncoder {
     return writer;
   }
 
-  #end(
-    writer: BsonWriter,
-    name: OperationName,
-    keyHash: number,
-    { namespace }: Subject,
-    expansion: Doc,
-    before?: Doc,
-    after?: Doc,
-  ): StoredEvent {
+  #end(writer: BsonWriter, labels: Labels, { namespace }: Subject, expansion: Doc): StoredEvent {
+    const { name, keyHash, isPatched, before, after } = labels;
     const start = this.#start;
     writer.end(start + EVENT_HEADER_BYTES);
     expansion.writeTo(writer);
@@ -176,10 +178,17 @@ export class EventEncoder {
       start,
       before: before && IMAGES.keep(before),
       after: after && IMAGES.keep(after),
-      isPatched: false,
-      origin: undefined,
+      isPatched,
+      origin: this.#origin,
     };
     movePosition(bytes, start + EVENT_HEADER_BYTES + TOKEN_TEXT_AT, event);
     return event;
   }
+}
+
+function expansionFor({ disambiguatedPaths, patch, imageBase }: Write, subject: Subject, isPatched: boolean): Doc {
+  const hasPaths = disambiguatedPaths?.isEmpty === false;
+  const expansion = hasPaths ? subject.expansion.with('disambiguatedPaths', disambiguatedPaths) : subject.expansion;
+  if (!isPatched) return expansion;
+  return expansion.with('base', BigInt(imageBase as ClusterTime)).with('patch', new Binary(0, encode(patch)));
 }

@@ -11,6 +11,7 @@ import type { Store } from '../store/store.js';
 import { Archive } from './archive.js';
 import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage } from './files.js';
+import { baseOf, ImageBases } from './image-chains.js';
 import type { Page, Selection } from './selection.js';
 import { LiveTail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -22,6 +23,7 @@ const PAGE_SEGMENTS_MAX = 256;
 export class History {
   readonly tail: LiveTail;
   readonly archive: Archive;
+  readonly imageBases: ImageBases;
   /** Copies that have failed a read, for the keeper to replace. */
   readonly damaged = new Map<Copy, SegmentDamage>();
 
@@ -32,6 +34,7 @@ export class History {
   ) {
     this.tail = new LiveTail(state.head.time);
     this.archive = new Archive(store);
+    this.imageBases = new ImageBases(state);
     for (const damage of this.archive.files.findShort()) this.damaged.set(damage.copy, damage);
     this.archive.files.cutBack();
   }
@@ -75,7 +78,10 @@ export class History {
   /** Every node keeps the event in its tail, and the replicas of its segment write it to disk. */
   add(event: StoredEvent): void {
     const eventBytes = lengthOf(event) + originLengthOf(event);
-    this.state.segments.grow(this.#segmentFor(event.time), event.time, eventBytes, imageLengthOf(event));
+    const segment = this.#segmentFor(event.time);
+    this.state.segments.grow(segment, event.time, eventBytes, imageLengthOf(event));
+    if (event.isPatched && !event.before) this.state.segments.noteBase(segment, baseOf(event));
+    this.imageBases.note(event);
     this.tail.add(event);
   }
 

@@ -1,4 +1,4 @@
-import type { Doc } from '../../base/bson/document.js';
+import { Doc } from '../../base/bson/document.js';
 import type { Key } from '../../base/bson/key.js';
 import { decode, decodeFirst, encode } from '../../base/codec.js';
 import { checkFormat } from '../../base/format.js';
@@ -44,7 +44,13 @@ type StoredRecord = [
 type Version1Ending = [part: Buffer | undefined, keepsParts: boolean];
 type StoredItem =
   Control | [body: Buffer | Lane | undefined, checkedAt: ClusterTime, builtOn: readonly Dependency[] | undefined];
-type StoredCommit = [Commit['versions'], readonly KeyHash[], (Effect | StoredWrite)[], StoredStep | undefined];
+type StoredCommit = [
+  Commit['versions'],
+  readonly KeyHash[],
+  (Effect | StoredWrite)[],
+  StoredStep | undefined,
+  origin?: Buffer,
+];
 type StoredWrite = [
   kind: number,
   version: number,
@@ -55,6 +61,7 @@ type StoredWrite = [
   disambiguatedPaths?: Doc,
   before?: Doc,
   patch?: Patch,
+  imageBase?: ClusterTime,
 ];
 type StoredStep = [session: string, txnNumber: number, number: number, outcome: Step['outcome'] | Counts];
 type Counts = [next: number, matched: number, modified: number];
@@ -146,7 +153,7 @@ export function* decodeCommit(body: Buffer): Sliced<Commit> {
   return { ...commit, keys, effects };
 }
 
-export function encodeCommit({ versions, keys, effects, step }: Commit): Buffer {
+export function encodeCommit({ versions, keys, effects, step, origin }: Commit): Buffer {
   let version = 0;
   const stored = effects.map((effect): Effect | StoredWrite => {
     if (!('document' in effect)) return effect;
@@ -154,25 +161,34 @@ export function encodeCommit({ versions, keys, effects, step }: Commit): Buffer 
     if (versions[version]?.[0] !== namespace) version = versions.findIndex(([name]) => name === namespace);
     const code = WRITE_KINDS.indexOf(kind);
     if (!description && !before) return [code, version, key, document, grownBytes];
-    return [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch];
+    return [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch, effect.imageBase];
   });
-  return encode([versions, keys, stored, step && packStep(step)] satisfies StoredCommit);
+  return encode([versions, keys, stored, step && packStep(step), origin?.toBytes()] satisfies StoredCommit);
 }
 
-function unpackCommit([versions, keys, stored, step]: StoredCommit): Commit {
+function unpackCommit([versions, keys, stored, step, origin]: StoredCommit): Commit {
   const effects = stored.map((effect): Effect => {
     if (!Array.isArray(effect)) return effect;
-    const [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch] = effect;
+    const [code, version, key, document, grownBytes, description, disambiguatedPaths, before, patch, imageBase] =
+      effect;
     const [kind, namespace] = [WRITE_KINDS[code] as Write['kind'], versions[version]?.[0] as Namespace];
-    return { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before, patch };
+    return { kind, namespace, key, document, grownBytes, description, disambiguatedPaths, before, patch, imageBase };
   });
-  return { versions, keys, effects, step: step && unpackStep(step) };
+  return { versions, keys, effects, step: step && unpackStep(step), origin: origin && Doc.read(origin) };
 }
 
 function packStep({ session, txnNumber, number, outcome }: Step): StoredStep {
   const isPlain =
     typeof outcome === 'object' &&
-    !(outcome.after ?? outcome.round ?? outcome.value ?? outcome.upsertedBytes ?? outcome.errors ?? outcome.counts);
+    !(
+      outcome.after ??
+      outcome.operation ??
+      outcome.round ??
+      outcome.value ??
+      outcome.upsertedBytes ??
+      outcome.errors ??
+      outcome.counts
+    );
   return [session, txnNumber, number, isPlain ? [outcome.next, outcome.matched, outcome.modified] : outcome];
 }
 

@@ -2,6 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
 import type { Partition } from '../../base/keys/partition.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { OperationId, Origin } from '../../base/origin.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { AccountChange, AccountId } from '../access/account.js';
@@ -66,6 +67,8 @@ export interface Commit {
   readonly keys: readonly KeyHash[];
   readonly effects: readonly Effect[];
   readonly step: Step | undefined;
+  /** Every commit that can give an event has one, unless it is of format 1. */
+  readonly origin?: Origin | undefined;
 }
 
 /** Names a write across retries, whichever node they reach. */
@@ -92,6 +95,8 @@ export interface Progress {
   space?: number | undefined;
   /** How many times a client's retry has had the statements that failed run again. */
   round?: number | undefined;
+  /** Set if another commit may follow, so that it has the same id whichever attempt of the write makes it. */
+  operation?: OperationId | undefined;
   matched: number;
   modified: number;
   upserted?: Doc[];
@@ -115,8 +120,10 @@ export interface Write {
   readonly grownBytes: number;
   readonly description: Doc | undefined;
   readonly disambiguatedPaths: Doc | undefined;
-  /** The pre-image, if the collection keeps images. */
+  /** The pre-image, if the collection keeps images and history cannot work it out. */
   readonly before: Doc | undefined;
+  /** Set if history is to keep the patch in place of images. See `history/image-chains.ts`. */
+  readonly imageBase?: ClusterTime | undefined;
 }
 
 export interface IndexSpec {
@@ -219,6 +226,7 @@ export type Control =
   | Hold
   | Lack
   | BackupPoint
+  | BackupDone
   | EndSessions;
 
 /** A mark, and how many bytes the journal had taken in all by then. */
@@ -277,6 +285,8 @@ export interface Settings {
   readonly slowOperationMs?: number | null;
   /** A router, until it is set. */
   readonly topology?: Topology;
+  /** Whether collections keep images unless they have turned them off. They do not until it is set. */
+  readonly keepsImages?: boolean;
 }
 
 export interface Configure {
@@ -352,6 +362,12 @@ export interface Lack extends AboutItem {
 export interface BackupPoint {
   readonly kind: 'backup';
   readonly id: string;
+}
+
+/** A backup that holds every commit up to this time has been written to its end. */
+export interface BackupDone {
+  readonly kind: 'backupDone';
+  readonly through: ClusterTime;
 }
 
 /** Frees the replies that are kept for retries of these sessions' writes. */

@@ -13,7 +13,8 @@ const LATEST = Number.MAX_SAFE_INTEGER;
 
 /** Version 1 made the keys of collated indexes with the ICU inside Node.js. They are made anew from the documents. */
 export function rebuildCollatedIndexes(store: Store): void {
-  const catalog = new Catalog(store.maps, () => assert.fail('a migration defines no collection'));
+  const unused = () => assert.fail('a migration defines no collection');
+  const catalog = new Catalog(store.maps, unused, unused);
   for (const collection of catalog.indexed()) {
     for (const index of collection.indexes) {
       if (!index.definition.collation) continue;

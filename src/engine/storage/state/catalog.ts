@@ -29,6 +29,7 @@ export class Catalog {
   constructor(
     maps: SavedMaps,
     private readonly newSpace: () => Space,
+    private readonly imagesByDefault: () => boolean,
   ) {
     this.#stored = maps.open('collections');
     this.abandoned = maps.open('abandoned');
@@ -52,7 +53,7 @@ export class Catalog {
 
   /** Whether a write to the namespace would keep images. */
   keepsImages(namespace: Namespace): boolean {
-    return this.get(namespace)?.keepsImages ?? false;
+    return this.get(namespace)?.keepsImages ?? this.imagesByDefault();
   }
 
   at(namespace: Namespace, time: ClusterTime): Collection | undefined {
@@ -103,7 +104,17 @@ export class Catalog {
       if (!indexes.some((index) => index.space === old.space)) this.abandoned.set(old.space, time);
     }
     const { uuid, options } = definition;
-    return this.#put(namespace, detach({ uuid, options, space, indexes, version: time }), time);
+    const imagesByDefault = this.imagesByDefault();
+    return this.#put(namespace, detach({ uuid, options, space, indexes, version: time, imagesByDefault }), time);
+  }
+
+  /** Gives each collection a new version, which voids the writes that were evaluated under the old default. */
+  applyImageDefault(time: ClusterTime): void {
+    const imagesByDefault = this.imagesByDefault();
+    for (const { namespace, stored, view } of this.list()) {
+      if (view || Boolean(stored.imagesByDefault) === imagesByDefault) continue;
+      this.#put(namespace, { ...stored, version: time, imagesByDefault }, time);
+    }
   }
 
   drop(collection: Collection, time: ClusterTime): void {

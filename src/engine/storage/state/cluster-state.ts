@@ -29,6 +29,8 @@ export interface Head extends TimelineState, WindowBounds {
   steadyWallMs: number;
   readonly steadyTime: SteadyTime;
   settings: Settings;
+  /** The last commit that any finished backup of this cluster holds. */
+  backedUpThrough?: ClusterTime | undefined;
   lastSpace: number;
   lastRange: number;
 }
@@ -65,7 +67,11 @@ export class ClusterState {
     const head = this.#heads.get('head') ?? genesis(newClusterId);
     this.head = head;
     this.lineage = new Lineage(maps, head.clusterId);
-    this.catalog = new Catalog(maps, () => ++head.lastSpace);
+    this.catalog = new Catalog(
+      maps,
+      () => ++head.lastSpace,
+      () => head.settings.keepsImages ?? false,
+    );
     this.members = new Members(maps, head);
     this.ranges = new RangeTable(maps, head, this.members);
     this.segments = new SegmentTable(maps);

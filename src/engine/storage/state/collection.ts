@@ -1,5 +1,6 @@
 import { type Collation, storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
+import { FieldReader } from '../../base/bson/fields.js';
 import { wholeNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
 import { databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
@@ -13,11 +14,23 @@ import { type Space, UNSTORED } from '../store/versioned-table.js';
 
 /** The option with which `tesela migrate` keeps a copy from deleting what its source still has. */
 export const PAUSE_DELETES = 'teselaPauseDeletes';
+export const IMAGES_OPTION = 'changeStreamPreAndPostImages';
+const IMAGES_ON = Doc.from({ enabled: true });
+
+const isOff = (images: Value): boolean => !new FieldReader(images as Doc, IMAGES_OPTION).flag('enabled');
+
+/** A collection that has turned images off stores that, so that the cluster's default passes it by. MongoDB shows nothing. */
+export function withoutImagesOff(options: Doc): Doc {
+  const images = options.get(IMAGES_OPTION);
+  return images !== undefined && isOff(images) ? options.with(IMAGES_OPTION, undefined) : options;
+}
 
 export interface StoredCollection extends Definition {
   readonly space: Space;
   /** The time of its last change of definition. */
   readonly version: ClusterTime;
+  /** The cluster's setting `images` as of this version. */
+  readonly imagesByDefault?: boolean;
   readonly indexes: readonly (IndexSpec & { readonly space: Space })[];
 }
 
@@ -69,7 +82,14 @@ export class Collection {
   /** A collection that is only defined so far, and has no place in the store. */
   static unstored(namespace: Namespace, definition: Definition): Collection {
     const indexes = definition.indexes.map((index) => ({ ...index, space: UNSTORED }));
-    return new Collection(namespace, { ...definition, indexes, space: UNSTORED, version: UNSTORED });
+    // The default may change before it is stored, so its writes bring pre-images in any case.
+    return new Collection(namespace, {
+      ...definition,
+      indexes,
+      space: UNSTORED,
+      version: UNSTORED,
+      imagesByDefault: true,
+    });
   }
 
   constructor(
@@ -82,7 +102,9 @@ export class Collection {
     this.uuid = stored.uuid;
     this.options = options;
     this.collation = storedCollation(options.get('collation'));
-    this.keepsImages = options.get('changeStreamPreAndPostImages') !== undefined;
+    const images = options.get(IMAGES_OPTION);
+    this.keepsImages =
+      images === undefined ? this.uuid !== undefined && Boolean(stored.imagesByDefault) : !isOff(images);
     this.indexes = stored.indexes.map((index) => ({ ...index, definition: new IndexDefinition(index.spec) }));
     this.secondaryIndexes = this.indexes.filter(({ definition }) => definition.name !== ID_INDEX.name);
     this.pausesDeletes = options.get(PAUSE_DELETES) === true;
@@ -108,6 +130,12 @@ export class Collection {
     const environment = { collation: this.collation, variables: timelessVariables() };
     this.#validator = { filter, environment, accepts: compileFilter(filter, environment) };
     return this.#validator;
+  }
+
+  /** Its options as clients see them, which say whether it keeps images and not why. */
+  get shownOptions(): Doc {
+    const options = withoutImagesOff(this.options);
+    return this.keepsImages && !options.get(IMAGES_OPTION) ? options.with(IMAGES_OPTION, IMAGES_ON) : options;
   }
 
   index(name: string): Index | undefined {

@@ -15,6 +15,8 @@ export interface Segment {
   eventBytes: number;
   /** 0 again once they have expired. */
   imageBytes: number;
+  /** The earliest base of its patched images, if it has any. The segments from that time on are kept for it. */
+  needsFrom?: ClusterTime;
 }
 
 /** How history is cut, and which nodes keep each piece. */
@@ -69,6 +71,28 @@ export class SegmentTable {
     this.#segments.set(segment.id, segment);
   }
 
+  noteBase(segment: Segment, base: ClusterTime): void {
+    segment.needsFrom = Math.min(segment.needsFrom ?? base, base);
+    this.#segments.set(segment.id, segment);
+  }
+
+  /** The latest time that can be deleted without costing an unexpired image its base. */
+  floorOfBases(imageFloor: ClusterTime): ClusterTime {
+    let floor = Number.POSITIVE_INFINITY;
+    for (const { through, needsFrom } of this.#inOrder) {
+      if (needsFrom && through > imageFloor) floor = Math.min(floor, needsFrom - 1);
+    }
+    return floor;
+  }
+
+  /** For a recovery that has lost the history up to this time, and with it any base there. */
+  giveUpBasesThrough(time: ClusterTime): void {
+    for (const segment of this.#inOrder) {
+      if (segment.needsFrom && segment.needsFrom <= time)
+        this.#segments.set(segment.id, Object.assign(segment, { needsFrom: time + 1 }));
+    }
+  }
+
   close(): void {
     const { open } = this;
     if (open) this.#segments.set(open.id, Object.assign(open, { isOpen: false }));
@@ -78,13 +102,14 @@ export class SegmentTable {
   expire(historyFloor: ClusterTime, imageFloor: ClusterTime): void {
     const { open } = this;
     if (open && open.id <= (open.imageBytes > 0 ? imageFloor : historyFloor)) this.close();
-    const expiredCount = countWhile(this.#inOrder, ({ through }) => through <= historyFloor);
+    const floorOfBases = this.floorOfBases(imageFloor);
+    const expiredCount = countWhile(this.#inOrder, ({ through }) => through <= Math.min(historyFloor, floorOfBases));
     for (const { id } of this.#inOrder.splice(0, expiredCount)) {
       this.#segments.delete(id);
       this.placements.delete(id);
     }
     for (const segment of this.#inOrder) {
-      if (segment.through > imageFloor) break;
+      if (segment.through > Math.min(imageFloor, floorOfBases)) break;
       if (segment.imageBytes === 0) continue;
       this.#segments.set(segment.id, Object.assign(segment, { imageBytes: 0 }));
       this.placements.version++;

@@ -41,6 +41,7 @@ export class Evictor {
 
   async #evict(namespace: Namespace): Promise<void> {
     const { core } = this;
+    const origin = core.origins.next('capped');
     for (let overflow = this.#overflowOf(namespace); overflow; overflow = this.#overflowOf(namespace)) {
       const { collection, order, rowsMax } = overflow;
       let { extraDocuments, extraBytes } = overflow;
@@ -53,7 +54,7 @@ export class Evictor {
         extraDocuments--;
         extraBytes -= document.byteLength;
       }
-      const verdict = await core.writer.commit(writeSet.toCommit(undefined), time).promise;
+      const verdict = await core.writer.commit(writeSet.toCommit(undefined, origin), time).promise;
       if (isApplied(verdict) && extraDocuments <= 0 && extraBytes <= 0) return;
     }
   }

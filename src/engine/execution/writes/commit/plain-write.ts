@@ -1,5 +1,6 @@
 import { CHUNK_BYTES_MAX, CHUNK_MS_MAX } from '../../../base/limits.js';
 import { MEMORY, SMALL_BYTES_MAX } from '../../../base/memory.js';
+import type { Origin } from '../../../base/origin.js';
 import { Reservation } from '../../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
@@ -41,12 +42,14 @@ export class PlainWrite {
   #hasSlowSearches = false;
   /** Held from a large chunk's proposal to its verdict, or taken for it while it waits to run again. */
   #room: Reservation | undefined;
+  readonly #origin: Origin;
 
   constructor(
     private readonly services: WriteServices,
     private readonly request: WriteRequest,
     private readonly operation: Operation,
   ) {
+    this.#origin = request.origin ?? services.core.origins.next('write');
     this.#steps = new Steps(services.core.state.sessions, request);
     this.#fetcher = new Fetcher(services.core, operation);
     this.#contention = new Contention(services.locks, operation);
@@ -127,7 +130,7 @@ export class PlainWrite {
     const { operation } = this;
     switch (need.need) {
       case 'collection':
-        await operation.wait(createCollection(this.services.core, need.namespace, undefined));
+        await operation.wait(createCollection(this.services.core, need.namespace, undefined, this.#origin));
         return false;
       case 'verdict':
         if (!this.#contention.owner) await this.#contention.waitFor([need.pending.intent]);
@@ -172,7 +175,8 @@ export class PlainWrite {
   #propose({ writeSet, progress }: Evaluation): Proposal {
     const { core, pending, admission } = this.services;
     admission.admit(writeSet.bytes, writeSet.effects[0]?.kind === 'delete');
-    const commit = writeSet.toCommit(this.#steps.stepOf(progress));
+    const origin = this.#steps.continued(this.#origin);
+    const commit = writeSet.toCommit(this.#steps.stepOf(progress, origin), origin);
     const proposal = core.writer.commit(commit, writeSet.view.time, writeSet.dependencies?.byProposal);
     pending.add(writeSet.intents, proposal);
     this.#contention.proposed();

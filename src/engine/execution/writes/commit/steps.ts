@@ -1,3 +1,4 @@
+import { type Origin, operationOf } from '../../../base/origin.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Progress, Step } from '../../../storage/journal/record.js';
 import { type Sessions, transactionTooOld } from '../../../storage/state/sessions.js';
@@ -41,9 +42,16 @@ export class Steps {
     return { round: round + 1, next: failed[0], upsertedBytes, only: ordered ? undefined : failed };
   }
 
+  /** A client's retry comes with an origin of its own, and goes on under the id that the write began with. */
+  continued(origin: Origin): Origin {
+    const operation = this.#outcomes.at(-1)?.operation;
+    return operation && operation !== operationOf(origin) ? origin.with('operation', operation) : origin;
+  }
+
   /** What a commit with this outcome adds to the session's record. */
-  stepOf(outcome: Progress): Step | undefined {
-    const { id } = this.request;
+  stepOf(outcome: Progress, origin: Origin): Step | undefined {
+    const { id, statements } = this.request;
+    if (id && (outcome.next < statements.length || outcome.errors)) outcome.operation = operationOf(origin);
     return id && { session: id.session, txnNumber: id.txnNumber, number: this.count, outcome };
   }
 

@@ -1,9 +1,11 @@
 import { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
 import type { Updated } from '../../../query/update/compile.js';
+import { OWN_BASE, PATCHED_DOCUMENT_BYTES_MIN } from '../../../storage/history/image-chains.js';
 import { makePatch } from '../../../storage/journal/patch.js';
 import type { Write } from '../../../storage/journal/record.js';
 import type { Collection } from '../../../storage/state/collection.js';
+import type { View } from './view.js';
 
 /** What a change costs in a record and an event, besides its documents. */
 const OVERHEAD_BYTES = 128;
@@ -24,10 +26,12 @@ export function deletion(collection: Collection, id: Key, before: Doc, returned?
 }
 
 /** The change as the journal carries it. */
-export function toWrite(change: Change): Write {
+export function toWrite(change: Change, view: Pick<View, 'imageBaseFor'>): Write {
   const { collection, id, before, after, updated } = change;
   const kind = kindOf(change);
   const patch = kind === 'update' ? makePatch(before as Doc, after as Doc) : undefined;
+  const isChained = patch && collection.keepsImages && (before as Doc).byteLength >= PATCHED_DOCUMENT_BYTES_MIN;
+  const imageBase = isChained ? view.imageBaseFor(collection, id) : undefined;
   return {
     kind,
     namespace: collection.namespace,
@@ -38,7 +42,8 @@ export function toWrite(change: Change): Write {
     description: updated?.description,
     disambiguatedPaths: updated?.disambiguatedPaths,
     // An image goes to the nodes that keep history, which may not have the document.
-    before: collection.keepsImages ? before : undefined,
+    before: collection.keepsImages && (imageBase ?? OWN_BASE) === OWN_BASE ? before : undefined,
+    imageBase,
   };
 }
 

@@ -57,6 +57,11 @@ export class View {
     return this.core.state.catalog.multikey.get(space) ?? 0;
   }
 
+  /** From when history could work out the pre-image of a large document's next update. */
+  imageBaseFor(collection: Collection, id: Key): ClusterTime {
+    return this.core.replica.history.imageBases.baseFor(collection, id);
+  }
+
   /** @param sighting Saves reading the document again, if it has not been written since. */
   document({ name, hash, collection, key }: GuardedKey, sighting?: Sighting): Doc | undefined | typeof NOT_FETCHED {
     const { replica, state } = this.core;

@@ -2,6 +2,7 @@ import { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
 import { CommandError } from '../../../base/errors.js';
 import type { Namespace } from '../../../base/namespace.js';
+import type { Origin } from '../../../base/origin.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import { ID_INDEX } from '../../../query/indexes/definition.js';
 import type { Commit, Define, Effect, Step } from '../../../storage/journal/record.js';
@@ -95,8 +96,7 @@ export class WriteSet {
         `A transaction can only define a collection that it has created and not yet written, unlike ${namespace}`,
       );
     }
-    const indexes = definition.indexes.map((index) => ({ ...index, space: UNSTORED }));
-    const collection = new Collection(namespace, { ...definition, indexes, space: UNSTORED, version: UNSTORED });
+    const collection = Collection.unstored(namespace, definition);
     this.#defined ??= new Map();
     this.#defined.set(namespace, collection);
     this.#versions.set(namespace, UNSTORED);
@@ -104,9 +104,9 @@ export class WriteSet {
     return collection;
   }
 
-  toCommit(step: Step | undefined): Commit {
+  toCommit(step: Step | undefined, origin: Origin): Commit {
     const effects = this.#newArrays ? [...this.effects, ...this.#newArrays.effects] : this.effects;
-    return { versions: [...this.#versions], keys: this.keys.map(({ hash }) => hash), effects, step };
+    return { versions: [...this.#versions], keys: this.keys.map(({ hash }) => hash), effects, step, origin };
   }
 
   #record(change: Change, guarded: GuardedKey, indexKeys: OwnDocument['indexKeys'], claims: readonly Claim[]): void {
@@ -118,7 +118,7 @@ export class WriteSet {
       this.#intend(claim.guarded, undefined, claim.takers);
     }
     this.#ownWritesTo(collection).set({ id, document: after, indexKeys });
-    const write = toWrite(change);
+    const write = toWrite(change, this.view);
     this.effects.push(write);
     this.bytes += bytesOf(change, write);
     for (const keys of indexKeys) for (const key of keys) this.entryBytes += ENTRY_OVERHEAD_BYTES + key.length;

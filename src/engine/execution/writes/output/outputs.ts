@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Doc } from '../../../base/bson/document.js';
 import { CommandError } from '../../../base/errors.js';
 import { databaseOf, type Namespace } from '../../../base/namespace.js';
+import type { Origin } from '../../../base/origin.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
 import type { Core } from '../../../cluster/core.js';
@@ -19,6 +20,7 @@ export interface OutputOptions {
   readonly environment: Environment;
   readonly bypassValidation: boolean | undefined;
   readonly operation: Operation;
+  readonly origin: Origin;
 }
 
 /** The option of a collection that `$out` is filling. It names the node that does. */
@@ -52,7 +54,7 @@ export class Outputs {
       await this.#replace(output.namespace, shapeOf(target), temporary, batches, options);
       return this.core.replica.time;
     } catch (error) {
-      await dropCollection(this.core, temporary);
+      await dropCollection(this.core, temporary, options.origin);
       throw error;
     } finally {
       this.#filling.delete(temporary);
@@ -65,7 +67,8 @@ export class Outputs {
     for (const { namespace, options } of state.catalog.list()) {
       const node = options.get(TEMPORARY) as string | undefined;
       if (node === undefined || this.#filling.has(namespace)) continue;
-      if (node === nodeId || !state.members.isLive(state.members.get(node))) await dropCollection(this.core, namespace);
+      if (node === nodeId || !state.members.isLive(state.members.get(node)))
+        await dropCollection(this.core, namespace, this.core.origins.next('cleanup'));
     }
   }
 
@@ -75,13 +78,13 @@ export class Outputs {
     const creation = creationOf(core, temporary, shape.get('options') as Doc);
     const definition = { ...creation.definition, indexes: (shape.get('specs') as Doc[]).map((spec) => ({ spec })) };
     const marked = { ...definition, options: definition.options.with(TEMPORARY, core.nodeId) };
-    await changeSchema(core, [temporary], () => [{ ...creation, definition: marked }]);
+    await changeSchema(core, options.origin, [temporary], () => [{ ...creation, definition: marked }]);
     for await (const batch of batches) {
       const statements = batch.map((document): Statement => ({ kind: 'insert', document }));
       await this.#send({ namespace: temporary, statements }, options);
     }
     await options.operation.pause();
-    await changeSchema(core, [temporary, namespace], () => {
+    await changeSchema(core, options.origin, [temporary, namespace], () => {
       const [filled, target] = [core.state.catalog.get(temporary), core.state.catalog.get(namespace)];
       const isWhole =
         filled?.uuid?.equals(definition.uuid as Buffer) && filled.indexes.length === definition.indexes.length;
@@ -125,8 +128,8 @@ export class Outputs {
     return time;
   }
 
-  async #send(request: Omit<WriteRequest, 'ordered'>, { bypassValidation, operation }: OutputOptions) {
-    const result = await this.router.write({ ...request, ordered: false, bypassValidation }, operation);
+  async #send(request: Omit<WriteRequest, 'ordered'>, { bypassValidation, operation, origin }: OutputOptions) {
+    const result = await this.router.write({ ...request, ordered: false, bypassValidation, origin }, operation);
     if (result.errors[0]) throw errorOf(result.errors[0]);
     return result;
   }
