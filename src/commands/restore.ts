@@ -4,18 +4,26 @@ import { Failure } from '../cli/failure.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';
+import { formatTime } from '../cli/units.js';
+import { toTimestamp } from '../engine/base/time/cluster-time.js';
 
 export default class Restore extends BaseCommand {
   static override summary = "Make a node's data directory from a backup.";
   static override description =
     `It needs no running node, and refuses a backup that is unfinished or damaged. The directory then holds a single node; start it with --cluster to let others join.
 
-The restored cluster has a new id. Resume tokens from up to the time of the backup work on it, and later ones are refused.`;
+It gives the latest state that the backup has, or with --until the state after any commit that it covers. Users, settings and consumers are then those of the last backup before that moment.
+
+The restored cluster has a new id. Resume tokens from up to the time that it was restored to work on it, and later ones are refused.`;
   static override examples = [
-    '<%= config.bin %> restore /var/backups/tesela/monday --data-dir /var/lib/tesela',
+    '<%= config.bin %> restore /var/backups/tesela/march --data-dir /var/lib/tesela',
+    {
+      description: 'Go back to just before a mistake:',
+      command: '<%= config.bin %> restore /var/backups/tesela/march --data-dir rescue --until 2026-03-09T14:04:59Z',
+    },
     {
       description: 'Only test the checksums:',
-      command: '<%= config.bin %> restore /var/backups/tesela/monday --check',
+      command: '<%= config.bin %> restore /var/backups/tesela/march --check',
     },
   ];
   static override enableJsonFlag = true;
@@ -27,6 +35,10 @@ The restored cluster has a new id. Resume tokens from up to the time of the back
       env: 'TESELA_DATA_DIR',
       parse: parseDirectory,
     }),
+    until: Flags.string({
+      summary: "Restore the state at this time, or after the whole commit of this token's event.",
+      helpValue: 'TIME|TOKEN',
+    }),
     check: Flags.boolean({ summary: 'Read the whole backup against its checksums, and restore nothing.' }),
   };
 
@@ -36,17 +48,27 @@ The restored cluster has a new id. Resume tokens from up to the time of the back
     if (!dataDir && !flags.check) throw new Failure('usage', 'Say where to restore to with --data-dir DIR.');
     const interruption = interruptionBySignal();
     const { Backup } = await import('../cli/backup/restore.js');
-    const { describeBackup, toBackupResult } = await import('../cli/backup/manifest.js');
-    const backup = await Backup.open(args.dir, interruption);
-    const result = { backup: toBackupResult(backup.manifest) };
+    const { describeSpan, toChainResult } = await import('../cli/backup/parts.js');
+    const { parseTarget } = await import('../cli/backup/target.js');
+    const target = flags.until === undefined ? undefined : parseTarget(flags.until, Date.now());
+    const backup = await (dataDir || target
+      ? Backup.open(args.dir, interruption, target)
+      : Backup.openWhole(args.dir, interruption));
+    const result = toChainResult(backup.chains);
+    const cluster = `the cluster ${result.backup.clusterId}`;
     if (!dataDir) {
       await backup.check();
-      this.log(printable(`${args.dir} is a whole backup of ${describeBackup(backup.manifest)}.`));
+      this.log(
+        printable(
+          `${args.dir} is a whole backup of ${cluster}. It covers ${backup.chains.map(describeSpan).join(', and ')}.`,
+        ),
+      );
       return result;
     }
-    const clusterId = await backup.restoreTo(dataDir);
-    this.log(printable(`Restored ${describeBackup(backup.manifest)} to ${dataDir}, with the new id ${clusterId}.`));
+    const { clusterId, time } = await backup.restoreTo(dataDir);
+    const { seconds: t, increment: i } = toTimestamp(time);
+    this.log(printable(`Restored ${cluster} as of ${formatTime(t)} to ${dataDir}, with the new id ${clusterId}.`));
     this.note(`Run it with \`tesela start --data-dir ${dataDir}\`.`);
-    return { ...result, clusterId, dataDir };
+    return { ...result, clusterId, dataDir, time: { $timestamp: { t, i } } };
   }
 }

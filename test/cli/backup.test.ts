@@ -199,7 +199,8 @@ describe('a backup of one node', () => {
     for (const name of readdirSync(whole, { recursive: true })) expect(statSync(join(whole, name)).mode & 0o77).toBe(0);
     expect((await user.run('restore', whole, '--check')).stdout).toContain('is a whole backup');
 
-    expect(await user.run('backup', whole)).toMatchObject({ code: 1, stderr: expect.stringContaining('already') });
+    const intoData = await user.run('backup', node.dataDir);
+    expect(intoData).toMatchObject({ code: 1, stderr: expect.stringContaining('holds no backup') });
     const overLive = await user.run('restore', whole, '--data-dir', node.dataDir);
     expect(overLive).toMatchObject({ code: 1, stderr: expect.stringContaining('is not empty') });
   });
@@ -272,7 +273,7 @@ describe('a backup of one node', () => {
     ],
     ['a linked file', linkOut('n1/store.sqlite'), 'not a plain file'],
     ['a linked folder', linkOut('n1'), 'not a plain file'],
-    ['a newer format', editManifest((content) => Object.assign(content, { teselaBackup: 2 })), 'has format 2'],
+    ['a newer format', editManifest((content) => Object.assign(content, { teselaBackup: 99 })), 'has format 99'],
     ['newer data', editManifest((content) => Object.assign(content, { dataFormat: 99 })), 'has format 99'],
   ])('with %s is refused', async ([, damage, message]) => {
     const { directory, dataDir } = copyOfWhole();

@@ -1,23 +1,24 @@
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Binary, Timestamp } from 'mongodb';
+import { Timestamp } from 'mongodb';
+import { DIRECTORY_FORMAT } from '../../daemon/data-directory.js';
 import { type Lock, lockFile } from '../../daemon/system/lock-file.js';
 import { describeFault } from '../../engine/base/faults.js';
 import { syncDirectory } from '../../engine/base/files.js';
-import { type BackupFile, isNodeFolder, writeFiles } from '../../engine/services/backup/files.js';
+import { isNodeFolder } from '../../engine/services/backup/files.js';
 import { Admin } from '../admin/admin.js';
-import { timestampJson } from '../admin/streams.js';
 import { unreachable } from '../client/connection.js';
 import { unlessAborted } from '../client/deadline.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
-import { MANIFEST_FILE, type Manifest, writeManifest } from './manifest.js';
-import { sumWhile } from './summing.js';
+import { formatTime } from '../units.js';
+import { type Copying, copyBase } from './base.js';
+import { copyIncrement } from './increment.js';
+import { MANIFEST_FILE, type Manifest, readManifest, writeManifest } from './manifest.js';
+import { folderOfPart, readPart } from './parts.js';
 
-/** Locked while a backup is written. One that is killed leaves it, and the next may then replace its files. */
+/** Locked while a backup is written. One that is killed leaves it, and the next then replaces what that one wrote. */
 const INCOMPLETE_FILE = 'backup.incomplete';
-const BUSY_RETRY_MS = 500;
 
 export interface BackupSettings {
   readonly uri: string;
@@ -26,30 +27,111 @@ export interface BackupSettings {
   note(message: string): void;
 }
 
-interface Loan extends Omit<Manifest, 'time' | 'files'> {
-  readonly position: number;
-  readonly time: Timestamp;
-  readonly files: BackupFile[];
+/**
+ * Backs up a cluster as of one commit, while it goes on serving. Into a directory that holds a backup, it adds a part.
+ * A failure leaves the directory as it was.
+ */
+export async function backUp({ uri, directory, interruption, note }: BackupSettings): Promise<Manifest> {
+  const lock = claim(directory);
+  const hosts = new Hosts(uri, interruption);
+  try {
+    const first = existsSync(join(directory, MANIFEST_FILE)) ? await readManifest(directory) : undefined;
+    const copying = { node: await chooseNode(hosts, uri), folder: directory, interruption, note };
+    const manifest = await (first ? addPart(copying, first) : writeFirst(copying));
+    await report(copying, manifest);
+    return manifest;
+  } catch (error) {
+    throw explain(error, directory);
+  } finally {
+    if (!existsSync(join(directory, MANIFEST_FILE))) removeBase(directory);
+    rmSync(join(directory, INCOMPLETE_FILE), { force: true });
+    lock.close();
+    await hosts.close();
+  }
 }
 
-function removeFiles(directory: string): void {
+async function writeFirst(copying: Copying): Promise<Manifest> {
+  const { folder } = copying;
+  removeBase(folder);
+  const manifest = await copyBase(copying);
+  writeManifest(folder, manifest);
+  syncDirectory(dirname(resolve(folder)));
+  return manifest;
+}
+
+async function addPart(copying: Copying, first: Manifest): Promise<Manifest> {
+  const { node, folder: directory, interruption } = copying;
+  const { clusterId } = await unlessAborted(node.run<{ clusterId: string }>({ teselaHistory: 1 }), interruption);
+  if (clusterId !== first.clusterId) {
+    throw new Failure(
+      'failed',
+      `${directory} holds a backup of the cluster ${first.clusterId}, and this is ${clusterId}.`,
+      'Name a new directory. A cluster has a new id after a restore or a recovery, too.',
+    );
+  }
+  const number = (first.laterParts ?? 0) + 1;
+  const folder = folderOfPart(directory, number);
+  let manifest: Manifest;
+  try {
+    manifest = await copyPart({ ...copying, folder }, directory, number - 1);
+    writeManifest(folder, manifest);
+    for (const parent of [dirname(folder), directory]) syncDirectory(parent);
+  } catch (error) {
+    rmSync(folder, { recursive: true, force: true });
+    throw error;
+  }
+  writeManifest(directory, { ...first, laterParts: number });
+  return manifest;
+}
+
+/** An increment if the previous part can be continued, and otherwise a new base. */
+async function copyPart(copying: Copying, directory: string, previousNumber: number): Promise<Manifest> {
+  const newBase = (reason: string) => {
+    copying.note(`${reason}, so this backup takes a new base. The earlier ones stay.`);
+    makeEmpty(copying.folder);
+    return copyBase(copying);
+  };
+  const previous = await readPart(directory, previousNumber).catch((error) => {
+    if (error instanceof Failure) return undefined;
+    throw error;
+  });
+  if (!previous) return newBase('The last backup is damaged');
+  if (previous.manifest.dataFormat < DIRECTORY_FORMAT) return newBase('The last backup is of an earlier release');
+  try {
+    makeEmpty(copying.folder);
+    return await copyIncrement(copying, previous.manifest);
+  } catch (error) {
+    if (serverCodeOf(error) !== SERVER_CODE.ChangeStreamHistoryLost) throw error;
+    return newBase(`History has a gap since the backup of ${formatTime(previous.manifest.time.$timestamp.t)}`);
+  }
+}
+
+/** For the cluster's metric. The backup is whole whether or not this gets through. */
+async function report({ node, interruption, note }: Copying, { time }: Manifest): Promise<void> {
+  try {
+    await unlessAborted(node.run({ teselaBackupDone: new Timestamp(time.$timestamp) }), interruption);
+  } catch (error) {
+    note(`The backup is whole, but the cluster could not be told of it: ${(error as Error).message}`);
+  }
+}
+
+function makeEmpty(folder: string): void {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+}
+
+function removeBase(directory: string): void {
   for (const name of readdirSync(directory).filter(isNodeFolder)) rmSync(join(directory, name), { recursive: true });
 }
 
 function claim(directory: string): Lock {
   mkdirSync(directory, { recursive: true, mode: 0o700 });
-  const checkVacant = () => {
-    const names = readdirSync(directory).filter((name) => name !== 'lost+found');
-    if (!names.includes(MANIFEST_FILE) && (names.length === 0 || names.includes(INCOMPLETE_FILE))) return;
-    const problem = names.includes(MANIFEST_FILE) ? 'holds a backup already' : 'is not empty';
-    throw new Failure('failed', `${directory} ${problem}.`, 'Name a new or empty directory.');
-  };
-  checkVacant();
+  const names = readdirSync(directory).filter((name) => name !== 'lost+found');
+  if (names.length > 0 && !names.includes(MANIFEST_FILE) && !names.includes(INCOMPLETE_FILE)) {
+    throw new Failure('failed', `${directory} is not empty, and holds no backup.`, 'Name a new or empty directory.');
+  }
   const lock = lockFile(join(directory, INCOMPLETE_FILE));
   if (!lock) throw new Failure('failed', `Another backup is being written to ${directory}.`);
-  // Another backup may have finished since the first look.
-  checkVacant();
-  removeFiles(directory);
   return lock;
 }
 
@@ -66,58 +148,15 @@ async function chooseNode(hosts: Hosts, uri: string): Promise<Admin> {
   }
 }
 
-/** Nodes lend their files to one backup at a time, so this waits its turn. */
-async function borrow(node: Admin, { interruption, note }: BackupSettings): Promise<Loan> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await unlessAborted(node.run<Loan>({ teselaBackup: 1 }), interruption);
-    } catch (error) {
-      const code = serverCodeOf(error);
-      if (code === SERVER_CODE.HostUnreachable) {
-        throw new Failure('unreachable', (error as Error).message, 'A backup needs them all. See `tesela status`.');
-      }
-      if (code !== SERVER_CODE.ConflictingOperationInProgress) throw error;
-      if (attempt === 1) note('Waiting for the node, which is busy with another backup.');
-      await unlessAborted(sleep(BUSY_RETRY_MS), interruption);
-    }
+function explain(error: unknown, directory: string): unknown {
+  if (error instanceof Failure) return error;
+  const { message } = error as Error;
+  const fault = describeFault(error);
+  if (fault) return new Failure('failed', `Cannot write the backup to ${directory}: ${fault}.`, 'Nothing was added.');
+  if (serverCodeOf(error) === SERVER_CODE.HostUnreachable) {
+    return new Failure('unreachable', message, 'A backup needs them all. See `tesela status`.');
   }
-}
-
-async function copy(hosts: Hosts, settings: BackupSettings): Promise<Manifest> {
-  const { directory, interruption } = settings;
-  const node = await chooseNode(hosts, settings.uri);
-  const loan = await borrow(node, settings);
-  const { position, version, dataFormat, clusterId, time } = loan;
-  const read = async ({ path }: BackupFile, start: number): Promise<Buffer> => {
-    const reading = node.run<{ piece: Binary }>({ teselaBackupRead: 1, position, path, start });
-    return (await unlessAborted(reading, interruption)).piece.value() as Buffer;
-  };
-  const files = await sumWhile({ verb: 'Backing up', files: loan.files, read, interruption }, (summed) =>
-    writeFiles(directory, loan.files, summed),
-  );
-  return { version, dataFormat, clusterId, time: timestampJson(time), files };
-}
-
-/** Copies a cluster's files as of one commit, while it goes on serving. A failure leaves the directory empty. */
-export async function backUp(settings: BackupSettings): Promise<Manifest> {
-  const { uri, directory, interruption } = settings;
-  const lock = claim(directory);
-  const hosts = new Hosts(uri, interruption);
-  try {
-    const manifest = await copy(hosts, settings);
-    writeManifest(directory, manifest);
-    syncDirectory(dirname(resolve(directory)));
-    return manifest;
-  } catch (error) {
-    rmSync(join(directory, MANIFEST_FILE), { force: true });
-    removeFiles(directory);
-    const fault = describeFault(error);
-    if (fault) throw new Failure('failed', `Cannot write the backup to ${directory}: ${fault}.`, 'Nothing was kept.');
-    if (error instanceof Failure || !isUnavailable(error)) throw error;
-    throw new Failure('unreachable', `Lost a node during the backup: ${(error as Error).message}`, 'Run it again.');
-  } finally {
-    rmSync(join(directory, INCOMPLETE_FILE), { force: true });
-    lock.close();
-    await hosts.close();
-  }
+  return isUnavailable(error)
+    ? new Failure('unreachable', `Lost a node during the backup: ${message}`, 'Run it again.')
+    : error;
 }

@@ -10,24 +10,38 @@ import { Failure } from '../failure.js';
 import { readTextFile } from '../input/text-file.js';
 import { formatSize, formatTime } from '../units.js';
 
-const BACKUP_FORMAT = 1;
+const BACKUP_FORMAT = 2;
 
 /** Written last, so a directory without it holds no backup. */
 export const MANIFEST_FILE = 'backup.json';
+
+/** The one file of an increment. */
+export const CHANGES_FILE = 'changes';
+
+type TimestampJson = { readonly $timestamp: { readonly t: number; readonly i: number } };
 
 export interface SummedFile extends BackupFile {
   readonly sha256: string;
 }
 
+/** Describes one part of a backup, as `parts.ts` explains. */
 export interface Manifest {
   /** The release of the node that the files came through, and their format. */
   readonly version: string;
   readonly dataFormat: number;
   readonly clusterId: string;
   /** The backup holds every commit up to this cluster time, and none after. */
-  readonly time: { readonly $timestamp: { readonly t: number; readonly i: number } };
+  readonly time: TimestampJson;
+  /** The node's clock at that moment. Format 1 does not have it. */
+  readonly wallMs?: number;
+  /** In an increment, the time of the part that it continues. */
+  readonly after?: TimestampJson;
   readonly files: readonly SummedFile[];
+  /** In a directory's first manifest, how many parts have been added to it. */
+  readonly laterParts?: number;
 }
+
+export const isIncrement = ({ after }: Manifest): boolean => after !== undefined;
 
 export const totalBytes = (files: readonly BackupFile[]): number => files.reduce((sum, { bytes }) => sum + bytes, 0);
 
@@ -38,7 +52,7 @@ export const damaged = (directory: string, problem: string): Failure =>
 const checksumOf = (content: object): string => createHash('sha256').update(JSON.stringify(content)).digest('hex');
 
 export function writeManifest(directory: string, manifest: Manifest): void {
-  const content = { teselaBackup: BACKUP_FORMAT, ...manifest };
+  const content = { ...manifest, teselaBackup: BACKUP_FORMAT };
   const text = JSON.stringify({ ...content, sha256: checksumOf(content) }, null, 2);
   replaceFile(join(directory, MANIFEST_FILE), `${text}\n`);
 }
@@ -54,7 +68,10 @@ function parseObject(text: string): Record<string, unknown> {
 const isSummedFile = (file: Partial<SummedFile> | null): boolean =>
   typeof file?.path === 'string' && isBackupPath(file.path) && Number.isSafeInteger(file.bytes);
 
-const listsBackup = (files: Manifest['files']): boolean =>
+const listsIncrement = (files: Manifest['files']): boolean =>
+  Array.isArray(files) && files.length === 1 && files[0]?.path === CHANGES_FILE && Number.isSafeInteger(files[0].bytes);
+
+const listsBase = (files: Manifest['files']): boolean =>
   Array.isArray(files) &&
   files.every(isSummedFile) &&
   files.length > 0 &&
@@ -73,7 +90,8 @@ export async function readManifest(directory: string): Promise<Manifest> {
   if (typeof content.teselaBackup === 'number') checkFormat(what, content.teselaBackup, BACKUP_FORMAT);
   if (sha256 !== checksumOf(content)) throw damaged(directory, `${MANIFEST_FILE} does not match its checksum`);
   const manifest = content as unknown as Manifest;
-  if (!listsBackup(manifest.files) || !Number.isInteger(manifest.time?.$timestamp?.t)) {
+  const listsFiles = isIncrement(manifest) ? listsIncrement : listsBase;
+  if (!listsFiles(manifest.files) || !Number.isInteger(manifest.time?.$timestamp?.t)) {
     throw damaged(directory, `${MANIFEST_FILE} describes files that no backup has`);
   }
   checkFormat(what, manifest.dataFormat, DIRECTORY_FORMAT);
@@ -81,12 +99,13 @@ export async function readManifest(directory: string): Promise<Manifest> {
 }
 
 /** For `--json`. */
-export const toBackupResult = ({ clusterId, time, version, files }: Manifest) => ({
+export const toBackupResult = ({ clusterId, time, version, files, after }: Manifest) => ({
   clusterId,
   time,
   version,
   files: files.length,
   bytes: totalBytes(files),
+  incremental: after !== undefined,
 });
 
 export const describeBackup = ({ clusterId, time, files }: Manifest): string =>

@@ -4,6 +4,7 @@ import { CLUSTER_COMMANDS } from './cluster/table.js';
 import { DATA_COMMANDS } from './data/table.js';
 import { listCommandsOf } from './diagnostics/list-commands.js';
 import { DIAGNOSTIC_COMMANDS } from './diagnostics/table.js';
+import { HISTORY_COMMANDS } from './history/table.js';
 import { SCHEMA_COMMANDS } from './schema/table.js';
 import { SERVER_COMMANDS } from './server/table.js';
 import { SESSION_COMMANDS } from './session/table.js';
@@ -16,6 +17,7 @@ export const COMMANDS: ReadonlyMap<string, WireCommand> = new Map<string, WireCo
     ...CLUSTER_COMMANDS,
     ...DATA_COMMANDS,
     ...DIAGNOSTIC_COMMANDS,
+    ...HISTORY_COMMANDS,
     ...SCHEMA_COMMANDS,
     ...SERVER_COMMANDS,
     ...SESSION_COMMANDS,

@@ -1,5 +1,6 @@
 import type { Registry } from 'prom-client';
 import { MEMORY } from '../../engine/base/memory.js';
+import { toTimestamp } from '../../engine/base/time/cluster-time.js';
 import { replicationOf } from '../../engine/services/placement/report.js';
 import { lagOf } from '../../engine/services/streams/report.js';
 import type { Gateway } from '../requests/gateway.js';
@@ -65,6 +66,11 @@ function measureStreams(scrape: Scrape, gateway: Gateway): void {
   scrape.counter('events_sent', 'Events that this node sent to streams.', gateway.sentEventCount);
   scrape.gauge('streams', 'Streams open on this node.', total);
   scrape.gauges('stream_lag_seconds', "Lag of this node's slowest stream of a scope.", 'scope', lags);
+  scrape.gauge(
+    'last_backup_timestamp_seconds',
+    'The time that the last backup reaches, or 0.',
+    toTimestamp(head.backedUpThrough ?? 0).seconds,
+  );
   scrape.gauge('history_seconds', 'How far back a stream can resume.', timeline.ageMsOf(head.historyFloor) / 1000);
   scrape.gauge('history_retention_seconds', 'How long history is kept.', head.settings.historyRetentionSeconds);
 }

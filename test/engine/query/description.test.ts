@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Doc } from '../../../src/engine/base/bson/document.js';
 import { compileUpdate } from '../../../src/engine/query/update/compile.js';
+import { replayUpdate } from '../../../src/engine/query/update/replay.js';
 import {
   codeOf,
   doc,
@@ -56,6 +57,7 @@ function checkReplays(cases, numRuns) {
     if (!updated?.description) return;
     expect(hex(updated.after)).not.toBe(hex(before));
     expect(hex(replay(before, updated.description))).toBe(hex(updated.after));
+    expect(hex(replayUpdate(before, updated.description, updated.disambiguatedPaths))).toBe(hex(updated.after));
     for (const [kind, entries] of Object.entries(shown(updated.description))) seen[kind] += Object.keys(entries).length;
   });
   fc.assert(property, { seed: 1, numRuns });

@@ -5,7 +5,7 @@ import type { NodeId } from '../../base/peers.js';
 import { HISTORY_DIRECTORY } from '../../storage/history/files.js';
 import { STORE_FILE } from '../../storage/store/database.js';
 
-// A backup is the files of one or more nodes as they were at one checkpoint, in a folder for each node: its SQLite
+// The base of a backup is the files of one or more nodes as they were at one checkpoint, in a folder for each node: its SQLite
 // database, and those segments of history that no other node gave.
 
 export interface BackupFile {
@@ -16,7 +16,7 @@ export interface BackupFile {
 /** Gives the piece of a file that begins there. */
 export type PieceReader = (file: BackupFile, start: number) => Buffer | Promise<Buffer>;
 
-const PIECE_BYTES = 1024 * 1024;
+export const PIECE_BYTES = 1024 * 1024;
 const SEGMENT_PATH = new RegExp(`^${HISTORY_DIRECTORY}/\\d+\\.(events|images)$`);
 
 export const isNodeFolder = (name: string): boolean => /^n\d+$/.test(name);

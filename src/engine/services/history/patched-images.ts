@@ -3,7 +3,7 @@ import { documentHashOf } from '../../base/keys/partition.js';
 import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../storage/history/event.js';
-import { baseOf, versionAfter } from '../../storage/history/image-chains.js';
+import { baseOf, OWN_BASE, versionAfter } from '../../storage/history/image-chains.js';
 import type { Selection } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
 import type { Versions } from '../../storage/history/versions.js';
@@ -60,6 +60,8 @@ export class PatchedImages {
   async #versionBefore(event: StoredEvent, known: Resolved | undefined): Promise<Doc | undefined> {
     const { core } = this;
     const [key, base] = [keyOf(event), baseOf(event)];
+    // The pre-image that it brought itself had expired when a backup took it.
+    if (base === OWN_BASE) return undefined;
     const start = known && known.time >= base ? known : undefined;
     const selection: Selection = {
       namespace: event.namespace,

@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { syncDirectory } from '../../base/files.js';
 import type { NodeId } from '../../base/peers.js';
@@ -10,6 +10,7 @@ import { Scope } from '../streams/scope.js';
 import { type DocumentDamage, DocumentMerge } from './documents.js';
 import { type LostHistory, mergeHistory } from './history.js';
 import { NodeCopy, type Source } from './node-copy.js';
+import { Replay, type ReplayPlan } from './replay.js';
 
 export interface RebuildOptions {
   readonly sources: readonly Source[];
@@ -17,13 +18,15 @@ export interface RebuildOptions {
   readonly directory: string;
   readonly clusterId: string;
   readonly node: NodeId;
+  /** For the increments of a backup whose base the sources are. */
+  readonly replay?: ReplayPlan | undefined;
   /** Awaited between pieces of work, which it may end by throwing. */
   pause(): Promise<void>;
 }
 
 export interface Rebuilt extends DocumentDamage {
   readonly formerClusterId: string;
-  /** The last commit that any source had applied. */
+  /** The last commit that any source had applied, or at which the replay ended. */
   readonly time: ClusterTime;
   /** Newest first. */
   readonly sources: readonly { readonly node: NodeId; readonly time: ClusterTime }[];
@@ -56,6 +59,9 @@ export async function rebuild(options: RebuildOptions): Promise<Rebuilt> {
   }
   const merged = (copies[0] as NodeCopy).store.directory;
   for (const name of [STORE_FILE, SUMS_FILE]) renameSync(join(merged, name), join(directory, name));
+  for (const name of readdirSync(join(merged, HISTORY_DIRECTORY))) {
+    renameSync(join(merged, HISTORY_DIRECTORY, name), join(directory, HISTORY_DIRECTORY, name));
+  }
   rmSync(work, { recursive: true });
   for (const folder of [join(directory, HISTORY_DIRECTORY), directory]) syncDirectory(folder);
   return rebuilt;
@@ -72,12 +78,15 @@ function open(source: Source, directory: string): NodeCopy {
 async function merge(copies: readonly [NodeCopy, ...NodeCopy[]], options: RebuildOptions): Promise<Rebuilt> {
   const [base, ...others] = copies;
   const { state, store } = base;
-  const { clusterId: formerClusterId, time } = state.head;
+  const formerClusterId = state.head.clusterId;
   const stranger = others.find((other) => other.state.head.clusterId !== formerClusterId);
   if (stranger) throw new Error(`${base.source.directory} and ${stranger.source.directory} are of different clusters.`);
 
   const history = await mergeHistory(base, others, options.directory, options.pause);
   const damage = await new DocumentMerge(base, others, options.pause).run();
+  const isWhole = !history && damage.ranges.length === 0;
+  if (options.replay && isWhole) await new Replay(base, options.node, options.pause).run(options.replay);
+  const { time } = state.head;
   const damaged = [...new Set(damage.ranges.map(({ namespace }) => namespace))];
   const consumers = state.consumers.list().flatMap(([name, { floorMax, follows }]) => {
     const isStranded = history && floorMax < history.through;
@@ -92,7 +101,7 @@ async function merge(copies: readonly [NodeCopy, ...NodeCopy[]], options: Rebuil
 }
 
 function adopt({ head, members, parts, ranges, segments }: ClusterState, { clusterId, node }: RebuildOptions): void {
-  Object.assign(head, { clusterId, applied: { ...head.applied, revision: 0 } });
+  Object.assign(head, { clusterId, backedUpThrough: undefined, applied: { ...head.applied, revision: 0 } });
   for (const former of members.forgetAll()) parts.discardAll(former);
   for (const { placements } of [ranges, segments]) {
     for (const [item] of [...placements.entries()]) placements.assign(item, [node], head.time);

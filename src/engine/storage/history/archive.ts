@@ -34,7 +34,7 @@ export class Archive {
   }
 
   /** @param through The time of the chunk's last event. */
-  *write(copy: Copy, chunk: Chunk, through: ClusterTime): Sliced {
+  *write(copy: Copy, chunk: Pick<Chunk, 'events'>, through: ClusterTime): Sliced {
     const written: FilteredBlock[] = [];
     let packed: ReturnType<typeof pack>[] = [];
     const append = () => {
@@ -180,7 +180,7 @@ export class Archive {
 const endOfBlock = ({ through, throughIndex }: Block): Position => ({ time: through, index: throughIndex });
 
 /** Cuts even within a commit, so that no reader has to load the whole of a large transaction. */
-function* slicesOf({ events }: Chunk, through: ClusterTime) {
+function* slicesOf({ events }: Pick<Chunk, 'events'>, through: ClusterTime) {
   const newSlice = () => ({ end: endOf(through), byNamespace: new Map<Namespace, StoredEvent[]>(), bytes: 0 });
   let slice = newSlice();
   let previous: StoredEvent | undefined;

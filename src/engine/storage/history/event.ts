@@ -29,6 +29,8 @@ export type Operations = number;
 export const DOCUMENT_OPERATIONS: Operations =
   OPERATION_BITS.insert | OPERATION_BITS.update | OPERATION_BITS.replace | OPERATION_BITS.delete;
 
+export const ALL_OPERATIONS: Operations = Object.values(OPERATION_BITS).reduce<number>((all, bit) => all | bit, 0);
+
 export const operationTypeOf = (name: OperationName): string => (name === 'dropView' ? 'drop' : name);
 
 /**
@@ -114,3 +116,14 @@ export function readEvent(
 /** Of the document that it changes. */
 export const keyOf = (event: StoredEvent): Key =>
   encodeKey((bodyOf(event).get('documentKey') as Doc).get('_id') as Value);
+
+/** The name in its `ns`, or in a rename's `to`. That of a database has no collection. */
+export function namespaceIn(event: StoredEvent, field: 'ns' | 'to'): Namespace {
+  const name = bodyOf(event).get(field) as Doc;
+  return `${name.get('db')}.${name.get('coll') ?? ''}`;
+}
+
+/** Makes the header agree with an event whose images had expired when it was read. It must own its bytes. */
+export function forgetMissingImages({ bytes, start, before, after }: StoredEvent): void {
+  if (!before && !after) bytes.fill(0, start + 16, start + EVENT_HEADER_BYTES);
+}

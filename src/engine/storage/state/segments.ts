@@ -72,6 +72,7 @@ export class SegmentTable {
   }
 
   noteBase(segment: Segment, base: ClusterTime): void {
+    if (base === 0) return;
     segment.needsFrom = Math.min(segment.needsFrom ?? base, base);
     this.#segments.set(segment.id, segment);
   }

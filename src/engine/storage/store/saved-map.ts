@@ -29,6 +29,11 @@ export class SavedMaps {
     return this.open(LOCAL_PREFIX + kind);
   }
 
+  /** One that is open. */
+  named(kind: string): SavedMap<string | number, unknown> {
+    return this.#maps.get(kind) as SavedMap<string | number, unknown>;
+  }
+
   save(): void {
     for (const [kind, map] of this.#maps) {
       for (const key of map.takeChangedKeys()) {

@@ -10,10 +10,10 @@ import type { BatchBuilder } from '../../../execution/reads/batch.js';
 import type { Found } from '../../../execution/reads/reader.js';
 import { Snapshot } from '../../../execution/reads/snapshot.js';
 import {
-  bodyOf,
   DOCUMENT_OPERATIONS,
   expansionOf,
   keyOf,
+  namespaceIn,
   OPERATION_BITS,
   type StoredEvent,
 } from '../../../storage/history/event.js';
@@ -234,10 +234,7 @@ export class Copy {
 
   /** A collection that is renamed into the stream brings documents that gave no event, so it is copied too. */
   #noteRename(event: StoredEvent): void {
-    const [from, to] = ['ns', 'to'].map((field) => {
-      const name = bodyOf(event).get(field) as Doc;
-      return `${name.get('db')}.${name.get('coll')}`;
-    }) as [Namespace, Namespace];
+    const [from, to] = [namespaceIn(event, 'ns'), namespaceIn(event, 'to')];
     const id = collectionOfEvent(event);
     const { through, pending, last } = this.#progress;
     if (this.plan.scope.namespace || this.#wants(from) || !this.#wants(to) || id > through) return;

@@ -1,0 +1,3 @@
+import { teselaBackupChanges, teselaBackupDone } from '../cluster/backup.js';
+
+export const HISTORY_COMMANDS = { teselaBackupChanges, teselaBackupDone };
