@@ -38,11 +38,18 @@ function run(suite, uri, prefix = '') {
   execFileSync(process.execPath, [join(SUITES, suite, 'run.mjs'), '--uri', uri, '--only', only], { stdio: 'inherit' });
 }
 
+/** These cases have the form of the conformance suite's, and use its runner. */
+function runSearches(uri) {
+  const args = [join(SUITES, 'conformance/run.mjs'), '--uri', uri, '--dir', join(SUITES, 'text-and-geo')];
+  execFileSync(process.execPath, args, { stdio: 'inherit' });
+}
+
 try {
   if (!existsSync(SUITES)) console.log(`There is no ${SUITES}, so the outside suites were not run.`);
   else {
     const single = await start();
     run('conformance', single);
+    runSearches(single);
     run('spec', single);
 
     const founder = await start('--cluster');
@@ -53,6 +60,7 @@ try {
     tesela('config', 'set', 'replicas', '1');
     tesela('config', 'set', 'range-size', '64KiB');
     run('conformance', gateway);
+    runSearches(gateway);
     run('spec', gateway, 'change-streams/');
   }
 } finally {

@@ -9,6 +9,7 @@ import { QUERY_ROWS } from './queries.js';
 import { quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
 import type { Row } from './row.js';
 import { growth, manyRanges } from './scaling.js';
+import { SEARCH_ROWS } from './searches.js';
 import { interfaceRows, shapeRows } from './shapes.js';
 import { startUp } from './start-up.js';
 import { STREAM_FEATURE_ROWS } from './stream-features.js';
@@ -35,6 +36,7 @@ const NODE_GROUPS: Groups = {
   features: STREAM_FEATURE_ROWS,
   interfaces: [...interfaceRows(), scriptReplay],
   queries: QUERY_ROWS,
+  searches: SEARCH_ROWS,
   crowds: [tenantStreams, filteredStreams, idleStreams, pollingStreams, streamMemory],
   neighbours: [halfLoad, besideCatchUp, besideStalled],
   shapes: Object.values(BY_SHAPE).flat(),

@@ -61,6 +61,11 @@ function differInLastDigits(ours, theirs) {
   return left === right || Math.abs(left - right) <= 1e-15 * Math.abs(right);
 }
 
+function differByRounding(ours, theirs) {
+  if (!(ours instanceof Double && theirs instanceof Double)) return false;
+  return Math.abs(ours.value - theirs.value) <= 1e-9 * Math.abs(theirs.value) + 1e-12;
+}
+
 const computes = (stage) => !stage.$match && !stage.$sort;
 
 const areEqualNumbers = (ours, theirs) => isNumeric(ours) && isNumeric(theirs) && compareValues(ours, theirs) === 0;
@@ -124,6 +129,7 @@ export const ALLOWANCES = Object.entries({
       theirs.documents,
       (left, right) => differInLastDigits(left, right) || areBothNaN(left, right),
     ),
+  'Scores and distances can differ in the last digits': inValuesOf(/\$(geoNear|meta)/, differByRounding),
   'Sums of doubles can differ in the last digit': inValuesOf(/\$(sum|avg)\b/, differInLastDigits),
   'Of equal numbers of different types, `$min` and `$max` keep the first': inValuesOf(
     /\$(min|max): \[/,

@@ -71,8 +71,8 @@ async function ask(db, { command, unordered }) {
 /** Only the subject has indexes, so its planner is held to the answers of a plain scan. */
 async function load({ subject, reference }, random: Random, documents, collation) {
   await subject.collection(COLLECTION).drop();
-  await reference.collection(COLLECTION).deleteMany();
-  for (const db of [subject, reference]) await db.collection(COLLECTION).insertMany(documents);
+  await reference?.collection(COLLECTION).deleteMany();
+  for (const db of [subject, reference]) await db?.collection(COLLECTION).insertMany(documents);
   const key = () => ({
     ...objectOf(random, 1, 2, () => [anyPath(random), direction(random)]),
     ...maybe(random, IDS, 0.3),
@@ -103,6 +103,12 @@ async function confirmTogether(reference, cases) {
   }
 }
 
+async function askReference(reference, cases) {
+  const answered = cases.filter(({ facet, ours }) => facet && 'documents' in ours);
+  while (answered.length > 0) await confirmTogether(reference, answered.splice(0, FACETS_MAX));
+  for (const each of cases) each.theirs ??= await ask(reference, each);
+}
+
 export async function compareReads(servers, random: Random) {
   const documents = Array.from({ length: DOCUMENTS }, (_, id) => document(random, id));
   const collation = {
@@ -115,9 +121,7 @@ export async function compareReads(servers, random: Random) {
     Array.from({ length: count }, () => ({ kind, ...make(random.fork(), collation) })),
   );
   for (const each of cases) each.ours = await ask(servers.subject, each);
-  const answered = cases.filter(({ facet, ours }) => facet && 'documents' in ours);
-  while (answered.length > 0) await confirmTogether(servers.reference, answered.splice(0, FACETS_MAX));
-  for (const each of cases) each.theirs ??= await ask(servers.reference, each);
+  if (servers.reference) await askReference(servers.reference, cases);
   return cases.map(({ kind, command, inputs, ours, theirs }) => ({
     kind,
     command,

@@ -2,6 +2,8 @@ import { Random } from '../../src/cli/verify/random.js';
 import { ALLOWANCES } from './allowances.js';
 import { agree, showAnswer, showInput } from './answers.js';
 import { compareReads } from './reads.js';
+import { withRecordedAnswers } from './recording.js';
+import { compareGeometry, compareText } from './searches.js';
 import { compareStreams, compareUpdates } from './writes.js';
 
 export const AGREED = 'gave the same result';
@@ -14,13 +16,27 @@ function verdictOn(each) {
   return allowance ? `differed as the manual says: ${allowance.says}` : DISAGREED;
 }
 
-/** Runs the cases of one seed on two databases, the subject and the reference, and judges each. */
-export async function runRound(servers, seed: number) {
+export const GROUPS = {
+  reads: compareReads,
+  updates: compareUpdates,
+  streams: compareStreams,
+  text: compareText,
+  geometry: compareGeometry,
+};
+
+/** Runs the cases of one seed on the subject, and judges each by the reference or, without one, by its recording. */
+export async function runRound(servers, seed: number, groups = Object.keys(GROUPS)) {
   const random = new Random(seed);
   const cases = [];
-  for (const compare of [compareReads, compareUpdates, compareStreams])
-    cases.push(...(await compare(servers, random.fork())));
-  return cases.map((each) => ({ ...each, seed, verdict: verdictOn(each) }));
+  for (const [group, compare] of Object.entries(GROUPS)) {
+    const own = random.fork();
+    if (groups.includes(group)) cases.push(...(await compare(servers, own)));
+  }
+  return (servers.reference ? cases : withRecordedAnswers(seed, cases)).map((each) => ({
+    ...each,
+    seed,
+    verdict: verdictOn(each),
+  }));
 }
 
 /** Of two lists of documents, it shows only those that the other lacks. */

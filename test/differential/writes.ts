@@ -56,13 +56,15 @@ async function outcomesOf(db, documents, updates) {
 export async function compareUpdates({ subject, reference }, random: Random) {
   const updates = Array.from({ length: UPDATES }, (_, id) => update(random.fork(), id));
   const given = updates.map(({ upsert }, id) => (upsert && random.chance(0.8) ? [] : [document(random, id)]));
-  const [ours, theirs] = await Promise.all([subject, reference].map((db) => outcomesOf(db, given.flat(), updates)));
+  const [ours, theirs] = await Promise.all(
+    [subject, reference].map((db) => db && outcomesOf(db, given.flat(), updates)),
+  );
   return updates.map((command, at) => ({
     kind: 'update',
     command,
     given: given[at],
     ours: ours[at],
-    theirs: theirs[at],
+    theirs: theirs?.[at],
   }));
 }
 
@@ -74,7 +76,7 @@ export async function compareStreams({ subject, reference }, random: Random) {
     { q: { _id: 1 }, u: { $unset: { b: 1 } } },
     { q: { _id: 2 }, u: document(random, 2) },
   ];
-  const recordings = [subject, reference].map((db) =>
+  const recordings = [subject, reference].filter(Boolean).map((db) =>
     record(db, 'events', { changeStreamPreAndPostImages: { enabled: true } }, async (collection) => {
       await collection.insertMany(given);
       await db.command({ update: 'events', updates });

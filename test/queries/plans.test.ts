@@ -44,6 +44,9 @@ test.for([
     9,
   ],
   [{ filter: { $expr: { $eq: ['$$who', '$user'] } }, let: { who: 5 } }, 'FETCH(user_1)', 3, 3],
+  [{ filter: { $expr: { $or: [{ $eq: ['$user', 5] }, { $eq: [6, '$user'] }] } } }, 'FETCH(user_1)', 6, 6],
+  [{ filter: { $expr: { $or: [{ $eq: ['$user', 5] }, { $eq: ['$_id', 6] }] } } }, 'FETCH(OR(user_1 _id_))', 4, 4],
+  [{ filter: { $expr: { $in: ['$_id', [{ $literal: 5 }, 6]] } } }, 'FETCH(_id_)', 2, 2],
   [{ filter: { user: 5 }, hint: 'open_1' }, 'FETCH(open_1)', 3000, 3],
 ])('%j', async ([query, ...expected]) => {
   expect(await explain({ find: 'orders', ...query })).toEqual(expected);

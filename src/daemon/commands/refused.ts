@@ -6,7 +6,7 @@ const FEATURES = new Map(
     'server-side JavaScript': ['$eval', 'eval'],
     'mapReduce; use aggregate': ['mapReduce', 'mapreduce'],
     'search indexes': ['createSearchIndexes', 'dropSearchIndex', 'listSearchIndexes', 'updateSearchIndex'],
-    'geospatial queries': ['geoNear', 'geoSearch'],
+    'the old geospatial commands; use $geoNear or $geoWithin': ['geoNear', 'geoSearch'],
     'field-level encryption': ['cleanupStructuredEncryptionData', 'compactStructuredEncryptionData'],
     'restoring users and roles from a dump; create them with `tesela user add` or createUser': [
       '_mergeAuthzCollections',

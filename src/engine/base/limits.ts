@@ -116,6 +116,20 @@ export const ARRAY_PADDING_MAX = 1_500_000;
 /** An update whose changed paths are longer than this in all is described by whole top-level fields. */
 export const DESCRIPTION_PATH_BYTES_MAX = 1 * MiB;
 
+/** Different words of one document in a text index. Each is stemmed and stored, and nothing else runs meanwhile. */
+export const TEXT_WORDS_MAX = 100_000;
+/** Each word of a search is a span of its plan, and each phrase a pass over every document that it reads. */
+export const TEXT_SEARCH_BYTES_MAX = 64 * KiB;
+export const TEXT_SEARCH_PHRASES_MAX = 128;
+/** One GeoJSON value. It is about a quarter of a million vertices, several times a detailed map of a large country. */
+export const GEOMETRY_BYTES_MAX = 8 * MiB;
+/** Of one document in a geospatial index: one for each point and a few for each shape, times those of other fields. */
+export const GEO_KEYS_MAX = 100_000;
+/** Every edge of a `$polygon` is compared with each position within its bounds. */
+export const FLAT_CORNERS_MAX = 100_000;
+/** The time that a shape allows its checks, and how far one query or document may run over that in all. */
+export const GEOMETRY_TIME = { verticesPerMs: 250, overtimeMsMax: 1000 };
+
 /** MongoDB's own bounds on the length of a regular expression and on the nesting of its groups. */
 export const REGEX_BYTES_MAX = 32 * KiB;
 export const REGEX_DEPTH_MAX = 250;

@@ -1,8 +1,8 @@
-import { createContext, Script } from 'node:vm';
 import { formatValue } from '../base/bson/format.js';
 import { CommandError } from '../base/errors.js';
 import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../base/limits.js';
 import { type Engine, Program, type RegexMatch } from './regex/program.js';
+import { TimeAllowance } from './time-allowance.js';
 
 export type { RegexMatch };
 
@@ -24,27 +24,18 @@ const programs = new Map<string, Program>();
 /** @param invalidCode The code of a syntax error, which differs between a filter and an expression. */
 export function compileRegex(pattern: string, flags: string, invalidCode = 51091): Pattern {
   const program = programOf(pattern, flags, invalidCode);
-  // Each text is allowed time by its length. What slow texts overdraw adds up, so many of them cannot stall a scan.
-  let overtimeMs = 0;
+  const allowance = new TimeAllowance();
 
   function underDeadline<T>(text: string, work: (engine: Engine) => T): T {
-    const linear = program.linearEngine(text);
-    const { charactersPerMs, overtimeMsMax } = linear ? LINEAR_REGEX_TIME : BACKTRACKING_REGEX_TIME;
-    const allowedMs = 1 + text.length / charactersPerMs;
-    const limitMs = allowedMs + overtimeMsMax - overtimeMs;
-    const spentMs = stopwatch();
-    // A deadline can pass while the machine runs something else, and then the match gets the rest of its time.
-    for (let leftMs = limitMs; leftMs > 0; leftMs = limitMs - spentMs()) {
-      try {
-        const result = runFor(leftMs, () => work(program.linearEngine(text) ?? program.backtracking));
-        overtimeMs = Math.max(0, overtimeMs + spentMs() - allowedMs);
-        return result;
-      } catch (error) {
-        program.reset();
-        // V8 throws these when a pattern is too large to compile, or outgrows its stack.
-        if (error instanceof SyntaxError || error instanceof RangeError) break;
-        if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-      }
+    const { charactersPerMs, overtimeMsMax } = program.linearEngine(text) ? LINEAR_REGEX_TIME : BACKTRACKING_REGEX_TIME;
+    const time = { allowedMs: 1 + text.length / charactersPerMs, overtimeMsMax };
+    try {
+      const match = () => work(program.linearEngine(text) ?? program.backtracking);
+      const done = allowance.run(time, match, () => program.reset());
+      if (done) return done.result;
+    } catch (error) {
+      // V8 throws these when a pattern is too large to compile, or outgrows its stack.
+      if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
     }
     throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
   }
@@ -79,26 +70,4 @@ function programOf(pattern: string, flags: string, invalidCode: number): Program
   if (programs.size >= CACHED_PROGRAMS_MAX) programs.clear();
   programs.set(id, program);
   return program;
-}
-
-/** Counts only the time for which this process had a processor. */
-function stopwatch(): () => number {
-  const [startedMs, usage] = [performance.now(), process.cpuUsage()];
-  return () => {
-    const { user, system } = process.cpuUsage(usage);
-    return Math.min(performance.now() - startedMs, (user + system) / 1000);
-  };
-}
-
-const sandbox = createContext();
-const callWork = new Script('work()');
-
-/** A script's timeout is the only way to interrupt synchronous work. It costs about 50 microseconds. */
-function runFor<T>(milliseconds: number, work: () => T): T {
-  sandbox.work = work;
-  try {
-    return callWork.runInContext(sandbox, { timeout: Math.max(1, Math.ceil(milliseconds)) });
-  } finally {
-    sandbox.work = undefined;
-  }
 }

@@ -4,10 +4,11 @@ import { formatValue } from '../base/bson/format.js';
 import { isNumeric, toNumber } from '../base/bson/numbers.js';
 import { PathWalker } from '../base/bson/path-walker.js';
 import type { Value } from '../base/bson/value.js';
-import { CommandError, unsupported } from '../base/errors.js';
+import { CommandError } from '../base/errors.js';
 import { KEY_FIELDS_MAX } from '../base/limits.js';
 import type { Environment } from './environment.js';
 import { type Path, splitPath } from './match/condition.js';
+import { type MetadataName, metadataReader, parseMetadataName } from './metadata.js';
 import { tuplesOf } from './tuples.js';
 
 export interface Sort {
@@ -21,10 +22,12 @@ export interface KeyField {
   readonly name: string;
   readonly path: Path;
   readonly descending: boolean;
+  /** In a sort, what it orders by in place of a path. */
+  readonly metadata?: MetadataName;
 }
 
 /** `$natural` is an order of scanning, which a plan provides. Here it leaves every document tied. */
-export function compileSort(spec: Doc, { collation }: Environment): Sort {
+export function compileSort(spec: Doc, { collation, metadata: available }: Environment): Sort {
   const fields = naturalDirection(spec) ? [] : parseSort(spec);
   const paths = fields.map((field) => new PathWalker(field.path));
   const signs = fields.map((field) => (field.descending ? -1 : 1));
@@ -42,7 +45,9 @@ export function compileSort(spec: Doc, { collation }: Environment): Sort {
       .tuples.map((tuple) => tuple.map((value) => value ?? null))
       .reduce((first, key) => (compare(key, first) < 0 ? key : first));
 
-  return { keyOf, compare };
+  if (!fields.some(({ metadata }) => metadata)) return { keyOf, compare };
+  const readers = fields.map(({ metadata }) => metadata && metadataReader(metadata, available));
+  return { keyOf: (doc) => keyOf(doc).map((value, at) => readers[at]?.(doc) ?? value), compare };
 }
 
 const parallelArrays = (a: string, b: string) =>
@@ -60,7 +65,7 @@ export function naturalDirection(spec: Doc): 1 | -1 | undefined {
 export function parseSort(spec: Doc): readonly KeyField[] {
   if (spec.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
   return spec.fields.map(([name, direction]) => {
-    if (direction instanceof Doc && direction.get('$meta') !== undefined) throw unsupported('sorting by $meta');
+    if (direction instanceof Doc && direction.get('$meta') !== undefined) return metadataField(direction);
     if (!isNumeric(direction)) {
       const code = direction instanceof Doc ? 17312 : 15974;
       throw new CommandError(code, `Illegal key in $sort specification: ${name}: ${formatValue(direction)}`);
@@ -71,6 +76,15 @@ export function parseSort(spec: Doc): readonly KeyField[] {
     }
     return { name, path: sortPath(name), descending: sign < 0 };
   });
+}
+
+/** As in MongoDB, the highest comes first. Its name is one that no field of a document or an index can have. */
+function metadataField(spec: Doc): KeyField {
+  if (spec.fields.length > 1) {
+    throw new CommandError('FailedToParse', 'Cannot have additional keys in a $meta sort specification');
+  }
+  const metadata = parseMetadataName(spec.get('$meta') as Value, 31138);
+  return { name: `$.${metadata}`, path: [`$.${metadata}`], descending: true, metadata };
 }
 
 function sortPath(name: string): Path {

@@ -51,7 +51,7 @@ describe('a pipeline', () => {
     const sources = sourcesOf([]);
     const open = (spec) => codeOf(() => runPipeline('c', value([{ $skip: 1 }, spec]), env, sources));
     const specs = [{ $geoNear: {} }, { $set: { a: { $meta: 'textScore' } } }, { $changeStream: {} }, { $limit: 1 }];
-    expect(specs.map(open)).toEqual([115, 115, 40602, 'no error']);
+    expect(specs.map(open)).toEqual([40603, 40218, 40602, 'no error']);
     expect(sources.queries).toEqual([]);
   });
 

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseCollation } from '../../../src/engine/base/bson/collation.js';
-import { isNewIndex, parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
+import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
+import { isNewIndex } from '../../../src/engine/query/indexes/identity.js';
 import { codeOf, doc, hex, shown } from '../arbitraries.js';
 
 const index = (key, options = {}, collation = undefined) =>
@@ -66,7 +67,14 @@ test.each([
   [{ 'a.$**': 1 }, { unique: true }, 67],
   [{ 'a.$**.b': 1 }, {}, 67],
   [{ a: 'hashed' }, { unique: true }, 16764],
-  ...[{ a: 'text' }, { a: '2dsphere' }, { '$**': 1, b: 1 }].map((key) => [key, {}, 115]),
+  [{ '$**': 1, b: 1 }, {}, 115],
+  [{ a: 'text' }, { textIndexVersion: 2 }, 115],
+  [{ a: 'text', b: 1, c: 'text' }, {}, 67],
+  [{ a: 'text', b: '2d' }, {}, 67],
+  [{ a: 'text' }, { weights: { a: 0 } }, 67],
+  [{ a: 'text' }, { default_language: 'klingon' }, 67],
+  [{ a: 1, b: '2d' }, {}, 16801],
+  [{ a: '2d' }, { min: 5, max: 5 }, 72],
 ])('%j with %j is refused with %i', (key, options, code) => {
   expect(codeOf(() => index(key, options))).toBe(code);
 });
@@ -77,4 +85,13 @@ test('an index is new, there already, or in conflict', () => {
   expect([isNew({ a: -1 }, { name: 'j' }), isNew({ a: 1 }, { name: 'j', unique: true })]).toEqual([true, true]);
   const clashes = [{ name: 'j' }, { expireAfterSeconds: 1 }, { unique: true }];
   expect(clashes.map((options) => codeOf(() => isNew({ a: 1 }, options)))).toEqual([85, 85, 86]);
+});
+
+test('a partial filter is the same however it is ordered or spelled', () => {
+  const partial = (partialFilterExpression) => index({ a: 1 }, { partialFilterExpression });
+  const existing = [partial({ stock: { $gt: 0 }, size: { $in: [1, 2] }, live: true })];
+  const respelled = { $and: [{ live: { $eq: true } }, { $or: [{ size: 2n }, { size: 1 }] }], stock: { $gt: 0 } };
+
+  expect(isNewIndex(partial(respelled), existing)).toBe(false);
+  expect(codeOf(() => isNewIndex(partial({ ...respelled, stock: { $gte: 0 } }), existing))).toBe(86);
 });

@@ -78,8 +78,8 @@ test.each([
   [{ $jsonSchema: { format: 'email' } }, 9],
   [{ $jsonSchema: { required: 'a' } }, 14],
   [{ $where: 'true' }, 115],
-  [{ $text: { $search: 'a' } }, 115],
-  [{ a: { $near: [0, 0] } }, 115],
+  [{ $text: { $search: 'a' } }, 2],
+  [{ a: { $near: [0, 0] } }, 5626500],
 ])('%j is refused with %i', (filter, code) => {
   expect(codeOf(() => compileFilter(doc(filter), env))).toBe(code);
 });

@@ -1,7 +1,7 @@
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { integer } from '../../base/bson/value.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
-import type { IndexScan, Plan } from '../../query/indexes/plan.js';
+import type { IndexScan, Plan } from '../../query/indexes/scan.js';
 import type { Query, Selector } from './select.js';
 import { isFullScan } from './select.js';
 
@@ -18,7 +18,7 @@ function describeScan(selector: Selector, scan: IndexScan): Doc {
   if (isFullScan(scan)) return Doc.from({ stage: 'COLLSCAN', direction });
   const { keyPattern, name, unique, sparse, partial, collation } = scan.index ?? ID_INDEX;
   return Doc.from({
-    stage: 'IXSCAN',
+    stage: scan.stage ?? 'IXSCAN',
     keyPattern,
     indexName: scan.index ? name : selector.collection?.idIndexSpec.get('name'),
     collation: collation?.spec,

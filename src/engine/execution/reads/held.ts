@@ -114,7 +114,7 @@ export const WAS_WRITTEN = new ReplicaRead(
   },
 );
 
-/** Any replica's share stands for the whole, since it only steers a plan. */
+/** Any replica's part stands for the whole, since it only steers a plan. */
 export const HOLDS_MORE = new ReplicaRead(
   'holdsMore',
   ({ replica: { store } }, request: At & { index: Space | undefined; span: Span; count: number }) => {
@@ -124,7 +124,13 @@ export const HOLDS_MORE = new ReplicaRead(
   },
 );
 
-export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE];
+export const HOLDS_MORE_ENTRIES = aboutIndex(
+  'holdsMoreEntries',
+  ({ replica: { store } }, { index, span, count }: IndexRequest & { span: Span; count: number }) =>
+    store.entries.keyAt(index, span, count) !== undefined,
+);
+
+export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE, HOLDS_MORE_ENTRIES];
 
 /** Keeps the matches, and no more of them than the limit. */
 async function matchesFor({ scheduler }: Core, { scan, where }: ScanRequest, page: Unfiltered): Promise<Matched> {

@@ -10,6 +10,7 @@ import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import type { Environment } from '../../query/environment.js';
 import { valuesAt } from '../../query/expression/field-path.js';
+import { searchIn, withMetadataOf } from '../../query/match/search.js';
 import { mapBatches, mapping, type Workspace } from '../../query/pipeline/batches.js';
 import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../../query/pipeline/run.js';
@@ -68,7 +69,7 @@ export class Queries {
   ) {}
 
   find(namespace: Namespace, request: FindRequest): Batches {
-    const { filter, projection, skip = 0, limit, collectionUuid } = request;
+    const { filter, projection = Doc.EMPTY, skip = 0, limit, collectionUuid } = request;
     if (
       collectionUuid !== undefined &&
       compareValues(collectionUuid, uuidValue(this.reader.collection(namespace)?.uuid)) !== 0
@@ -76,8 +77,10 @@ export class Queries {
       throw new CommandError('CollectionUUIDMismatch', `${namespace} is not the collection that has this UUID`);
     }
     this.#allowsDisk = request.allowsDisk ?? true;
-    const environment = environmentFor(this.core, this.reader.collection(namespace), request);
-    const project = projection && !projection.isEmpty && compileFindProjection(projection, filter, environment);
+    const plain = environmentFor(this.core, this.reader.collection(namespace), request);
+    const environment = withMetadataOf(plain, filter, projection, request.sort);
+    const project =
+      (!projection.isEmpty || environment.metadata) && compileFindProjection(projection, filter, environment);
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
     if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
     return project ? mapping(project, this.operation)(batches) : batches;
@@ -177,6 +180,14 @@ export class Queries {
       }
       const { source, pipeline } = collection.view;
       const { filter, sort, hint } = query;
+      const isSearch = query.nearness !== undefined || searchIn(filter) === '$text';
+      if (isSearch && pipeline.length === 0) return this.#read(source, query, wanted, environment, depth + 1);
+      if (isSearch) {
+        throw new CommandError(
+          query.nearness ? 40603 : 'IndexNotFound',
+          `A search needs an index, and ${namespace} is a view`,
+        );
+      }
       const isNatural = sort && naturalDirection(sort);
       const stages = [...pipeline];
       if (!filter.isEmpty) stages.push(Doc.from({ $match: filter }));
@@ -190,7 +201,7 @@ export class Queries {
       if (query.sort && !naturalDirection(query.sort)) stages.push(Doc.from({ $sort: query.sort }));
       return this.#run(`${databaseOf(namespace)}.`, stages, {}, environment, depth);
     }
-    const selector = new Selector(this.reader, collection, query, environment);
+    const selector = new Selector(this.reader, collection, query, environment, wanted || undefined);
     this.search ??= { selector, query };
     selector.isSummarized = !query.sort && query.isSummarized === true;
     const sorted = (batches: Batches) =>
@@ -198,7 +209,7 @@ export class Queries {
     const scan = () =>
       mapBatches(
         selector.batches(this.operation, (selector.isSorted && wanted) || UNLIMITED_ROWS_FIRST),
-        ({ document }) => document,
+        ({ document }) => selector.annotate(document),
       );
     const ordered = () => (selector.isSorted ? scan() : sorted(scan()));
     const rescans = query.isRepeated && query.hint === undefined && selector.plans[0]?.share === 1 && !collection?.cap;

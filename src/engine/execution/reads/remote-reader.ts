@@ -4,7 +4,7 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { inScanOrder, keyAfter, type Row, type Scanned, type Space } from '../../storage/store/scan.js';
-import { FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
+import { FETCH, HOLDS_MORE_ENTRIES, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
 import type { Matched, PlannedScan, Where } from './reader.js';
 
 const SENT_FILTER_BYTES_MAX = 16 * 1024;
@@ -64,6 +64,19 @@ export class RemoteReader {
     return this.#merge(whole, (scan, owners, about) =>
       SCAN_ENTRIES.ask(core, { space, time, index, owners, scan, where: undefined }, about),
     );
+  }
+
+  /** Whether any one replica has more than so many entries in the span. They may all belong to one range's documents. */
+  async holdsMoreEntries(index: Space, span: Span, count: number): Promise<boolean> {
+    const { core, space, time } = this;
+    let owners: readonly Span[] = [EVERYTHING];
+    for (let [first] = owners; first; [first] = owners) {
+      const request = { space, time, index, owners, span, count };
+      const { part, missing } = await HOLDS_MORE_ENTRIES.ask(core, request, rangeAt(core, space, first.from));
+      if (part) return true;
+      owners = missing;
+    }
+    return false;
   }
 
   /** Whether any of these keys, of documents or of a unique index, was written after that time. */

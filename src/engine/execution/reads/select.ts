@@ -8,8 +8,12 @@ import type { Environment } from '../../query/environment.js';
 import { compacted } from '../../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
-import { byCost, type IndexScan, type Plan, planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
+import { planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
+import { type AvailableIndex, byCost, type IndexAccess, type IndexScan, type Plan } from '../../query/indexes/scan.js';
+import { planSearch, type Search } from '../../query/indexes/search.js';
 import type { Predicate } from '../../query/match/compile.js';
+import { searchIn } from '../../query/match/search.js';
+import type { Nearness } from '../../query/pipeline/batches.js';
 import { naturalDirection } from '../../query/sort.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { IdSet } from './id-set.js';
@@ -21,6 +25,7 @@ export interface Query {
   readonly filter: Doc;
   readonly sort?: Doc | undefined;
   readonly hint?: Value | undefined;
+  readonly nearness?: Nearness | undefined;
 }
 
 /** Scans begin small, for the many queries that want one document, and double up to the largest. */
@@ -59,23 +64,25 @@ export class Selector {
   isSummarized = false;
   readonly #filter: RowFilter;
   readonly #hasSort: boolean;
+  readonly #search: Search | undefined;
 
+  /** @param wanted How many of the first matches in the order of the sort will be taken, if that is known. */
   constructor(
     private readonly reader: Reader,
     readonly collection: Collection | undefined,
     query: Query,
-    environment: Environment,
+    private readonly environment: Environment,
+    wanted?: number,
   ) {
-    this.#filter = new RowFilter(query.filter, environment);
+    const isSearch = query.nearness !== undefined || searchIn(query.filter) !== undefined;
+    const search = isSearch ? planSearch(this.#named(query), wanted, this.#readyIndexes(), environment) : undefined;
+    this.#search = search;
+    this.#filter = new RowFilter(search?.filter ?? query.filter, search?.environment ?? environment);
     this.matches = this.#filter.matches;
     this.#hasSort = query.sort !== undefined;
-    this.point = query.hint === undefined && !query.sort ? pointKey(query.filter, environment) : undefined;
+    this.point = query.hint === undefined && !query.sort && !search ? pointKey(query.filter, environment) : undefined;
     if (!collection || this.point !== undefined) return;
-    const available = collection.indexes
-      .filter(({ builder }) => !builder)
-      .map((index) => ({ definition: index.definition, arrayFields: reader.arrayFields(index) }));
-    const hint = query.hint === collection.idIndexSpec.get('name') ? ID_INDEX.name : query.hint;
-    this.plans = planQuery({ ...query, hint }, available, environment);
+    this.plans = search ? search.plans : planQuery(this.#named(query), this.#readyIndexes() ?? [], environment);
     if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
     this.isSettled = this.plans.length === 1 && !this.plans[0]?.sortedUnlessIn;
   }
@@ -90,6 +97,11 @@ export class Selector {
       isFullScan(scan) ? 'COLLSCAN' : `IXSCAN ${formatValue((scan.index ?? ID_INDEX).keyPattern)}`,
     );
     return summaries ? [...new Set(summaries)].join(', ') : 'EXPRESS_IXSCAN { _id: 1 }';
+  }
+
+  /** Gives a match the score or the distance that `$meta` reads, if the query asks for it. */
+  annotate(document: Doc): Doc {
+    return this.#search && this.environment.metadata ? this.#search.annotate(document) : document;
   }
 
   /** Chooses among rival plans, by how many entries each would read. */
@@ -135,13 +147,36 @@ export class Selector {
       return;
     }
     await this.settle();
-    const { scans } = this.plans[0] as Plan;
+    const { scans, walk } = this.plans[0] as Plan;
     const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
     for (const name of new Set(used)) countUse(collection, name);
     using given = new IdSet();
     using rejected = new IdSet();
     const seen = { given, rejected };
+    if (walk) return yield* walk(this.#accessTo(scans[0] as IndexScan, seen, operation));
     for (const scan of scans) yield* this.#scan(scan, seen, scans.length > 1, operation, wanted);
+  }
+
+  /** `undefined` if there is no collection. */
+  #readyIndexes(): AvailableIndex[] | undefined {
+    return this.collection?.indexes
+      .filter(({ builder }) => !builder)
+      .map((index) => ({ definition: index.definition, arrayFields: this.reader.arrayFields(index) }));
+  }
+
+  /** The planner knows the index on `_id` by its usual name, and a clustered collection may give it another. */
+  #named<T extends Query>(query: T): T {
+    const isOnId = query.hint !== undefined && query.hint === this.collection?.idIndexSpec.get('name');
+    return isOnId ? { ...query, hint: ID_INDEX.name } : query;
+  }
+
+  #accessTo(scan: IndexScan, seen: Seen, operation: Operation): IndexAccess<Found> {
+    return {
+      read: (spans) => this.#scan({ ...scan, spans }, seen, false, operation, undefined),
+      holdsMoreThan: (count, span) =>
+        this.reader.holdsMoreThan(count, this.collection as Collection, this.indexOf(scan), span),
+      isMultikey: () => this.isMultikey(scan),
+    };
   }
 
   /**

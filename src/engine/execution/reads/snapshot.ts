@@ -45,7 +45,11 @@ export class Snapshot implements Reader {
     return this.core.state.catalog.multikey.get(space) ?? 0;
   }
 
-  holdsMoreThan(count: number, { space }: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+  holdsMoreThan(count: number, collection: Collection, index: Index | undefined, span: Span): Promise<boolean> {
+    if (index && !this.#isHere(collection, index)) {
+      return this.#elsewhere(collection, index, (remote) => remote.holdsMoreEntries(index.space, span, count));
+    }
+    const { space } = collection;
     const request = { space, time: this.#time, index: index?.space, span, count };
     return HOLDS_MORE.ask(this.core, request, rangeAt(this.core, space, index ? '' : span.from));
   }

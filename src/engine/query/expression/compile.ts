@@ -3,6 +3,7 @@ import { PathWalker } from '../../base/bson/path-walker.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
+import { withoutMetadata } from '../metadata.js';
 import { Budget } from './bounds.js';
 import { checkFieldName, followPath, parseFieldPath } from './field-path.js';
 import { operatorNamed } from './operators/table.js';
@@ -119,7 +120,7 @@ class Compiler implements Scope {
     const dotted = text.startsWith('$$') ? text.slice(2) : `CURRENT.${text.slice(1)}`;
     const start = this.#variable(dotted.split('.', 1)[0] as string);
     const path = new PathWalker(parseFieldPath(dotted).slice(1));
-    if (path.names.length === 0) return start;
+    if (path.names.length === 0) return start === theRoot && this.env.metadata ? withoutMetadata : start;
     return start === theRoot ? (root) => followPath(root, path) : (root) => followPath(start(root), path);
   }
 

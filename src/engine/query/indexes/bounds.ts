@@ -11,10 +11,12 @@ import {
 import { Rank, rankOf } from '../../base/bson/order.js';
 import { isArray, type Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
+import type { Grid } from '../geo/cells.js';
 import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
 import { compileRegex } from '../regex.js';
 import type { KeyField } from '../sort.js';
-import { comparisonsIn, type FieldComparison } from './comparisons.js';
+import { comparisonIn, type FieldComparison } from './comparisons.js';
+import { keysMeeting } from './geo-keys.js';
 
 /** A span of one field's keys. `exact` if it holds a single value, so that the next field can narrow it. */
 export interface Interval extends Span {
@@ -24,13 +26,15 @@ export interface Interval extends Span {
 /** Ascending and disjoint. `undefined` leaves the field unbounded. */
 export type Bounds = readonly Interval[] | undefined;
 
-export interface BoundedField extends Omit<KeyField, 'name'> {
+export interface BoundedField extends Pick<KeyField, 'path' | 'descending'> {
   readonly multikey: boolean;
   /** The query's. */
   readonly collation: Collation | undefined;
   /** The index's. Under another, its keys can only find strings that are equal byte for byte. */
   readonly keyCollation: Collation | undefined;
   readonly variables: Environment['variables'];
+  /** If the field is geospatial. Its keys are then cells, and only an area bounds them. */
+  readonly grid?: Grid | undefined;
 }
 
 /** Intervals that hold at least one of the field's keys for every document that meets the condition. */
@@ -40,21 +44,23 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
       const known = condition.clauses.map((clause) => boundsOf(clause, field, depth)).filter((each) => !!each);
       if (known.length === 0) return undefined;
       // Different elements of an array may meet different clauses, unless the clauses are on one element.
-      if (!field.multikey || depth === field.path.length) return known.reduce(intersect);
+      // So may different cells of one shape.
+      if (!field.multikey || (depth === field.path.length && !field.grid)) return known.reduce(intersect);
       return known.find((bounds) => bounds.every((interval) => interval.exact)) ?? known[0];
     }
     case '$or':
       return unionOfAll(condition.clauses.map((clause) => boundsOf(clause, field, depth)));
     case '$nor':
-      return field.multikey || depth > 0
+      return field.multikey || field.grid || depth > 0
         ? undefined
         : intersectionOf(condition.clauses.map((clause) => negated(clause, field)));
-    case '$expr':
-      if (field.multikey) return undefined;
-      return intersectionOf(
-        comparisonsIn(condition.spec, field.path.join('.'), field.variables).map((each) => ordered(each, field)),
-      );
+    case '$expr': {
+      const comparison = comparisonIn(condition.spec, field.path.join('.'), field.variables);
+      return comparison && !field.multikey && !field.grid ? ordered(comparison, field) : undefined;
+    }
     case '$jsonSchema':
+    case '$text':
+    case '$near':
       return undefined;
     default: {
       if (condition.path.some((part, at) => part !== field.path[depth + at])) return undefined;
@@ -105,7 +111,13 @@ function ordered({ op, value }: FieldComparison, field: BoundedField): Bounds {
   ];
 }
 
+function cellsMeeting(leaf: Leaf, grid: Grid, hasShapes: boolean): Bounds {
+  const cells = 'area' in leaf ? grid.cover(leaf.area) : undefined;
+  return cells && union(keysMeeting(cells, hasShapes).map((span) => ({ ...span, exact: false })));
+}
+
 function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
+  if (field.grid) return cellsMeeting(leaf, field.grid, field.multikey);
   switch (leaf.op) {
     case '$eq':
       return equalTo(leaf.value, field);

@@ -1,7 +1,9 @@
 import { Doc } from '../../base/bson/document.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
-import type { Comparison } from '../match/condition.js';
+import { allOf, type Comparison, type Condition } from '../match/condition.js';
+
+type Variables = Environment['variables'];
 
 /** An expression's comparison of a field with a value that is known before any document is read. */
 export interface FieldComparison {
@@ -18,7 +20,7 @@ const MIRRORED = new Map<string, Comparison>([
   ['$lte', '$gte'],
 ]);
 
-function constantOf(spec: Value | undefined, variables: Environment['variables']): Value | undefined {
+function constantOf(spec: Value | undefined, variables: Variables): Value | undefined {
   if (typeof spec === 'string' && spec.startsWith('$')) {
     return spec.startsWith('$$') ? variables.get(spec.slice(2)) : undefined;
   }
@@ -26,13 +28,37 @@ function constantOf(spec: Value | undefined, variables: Environment['variables']
   return isArray(spec) ? undefined : spec;
 }
 
-/** Those of the field that must all hold for an `$expr` to. */
-export function comparisonsIn(spec: Value, field: string, variables: Environment['variables']): FieldComparison[] {
+const callIn = (spec: Value): [op: string, operands: readonly Value[] | undefined] => {
   const [op = '', operands] = spec instanceof Doc ? (spec.fields[0] ?? []) : [];
-  if (!isArray(operands)) return [];
-  if (op === '$and') return operands.flatMap((operand) => comparisonsIn(operand, field, variables));
+  return [op, isArray(operands) ? operands : undefined];
+};
+
+/** The comparison that an expression is, if it is one of that field. */
+export function comparisonIn(spec: Value, field: string, variables: Variables): FieldComparison | undefined {
+  const [op, operands = []] = callIn(spec);
   const mirrored = MIRRORED.get(op);
   const place = operands.indexOf(`$${field}`);
   const value = mirrored && place >= 0 ? constantOf(operands[1 - place], variables) : undefined;
-  return mirrored && value !== undefined ? [{ op: place === 0 ? (op as Comparison) : mirrored, value }] : [];
+  return mirrored && value !== undefined ? { op: place === 0 ? (op as Comparison) : mirrored, value } : undefined;
+}
+
+/** Lifts the `$and`, `$or` and `$in` within each `$expr` into the condition, where the planner knows what they mean. */
+export function withLogicLifted(condition: Condition, variables: Variables): Condition {
+  if (condition.op === '$expr') return liftLogic(condition.spec, variables);
+  if (condition.op !== '$and' && condition.op !== '$or') return condition;
+  const clauses = condition.clauses.map((clause) => withLogicLifted(clause, variables));
+  return condition.op === '$and' ? allOf(clauses) : { op: '$or', clauses };
+}
+
+function liftLogic(spec: Value, variables: Variables): Condition {
+  const [op, operands] = callIn(spec);
+  if (operands && (op === '$and' || op === '$or')) {
+    const clauses = operands.map((operand) => liftLogic(operand, variables));
+    return op === '$and' ? allOf(clauses) : { op, clauses };
+  }
+  const [needle = null, list] = (op === '$in' && operands) || [];
+  const known = constantOf(list, variables);
+  const choices = isArray(known) ? known.map(($literal) => Doc.from({ $literal })) : list;
+  if (!isArray(choices)) return { op: '$expr', spec };
+  return { op: '$or', clauses: choices.map((choice) => ({ op: '$expr', spec: Doc.from({ $eq: [needle, choice] }) })) };
 }

@@ -12,7 +12,9 @@ export function holdsEveryMatch(
   condition: Condition,
   collation: Collation | undefined,
 ): boolean {
-  if (index.sparse) return index.fields.some(({ path }) => implies(condition, { op: '$exists', path }, collation));
+  // An index of terms or of cells is sparse whatever its options say, and only a search for those can use it.
+  if (index.sparse && index.kind === 'ordered')
+    return index.fields.some(({ path }) => implies(condition, { op: '$exists', path }, collation));
   if (!index.partial) return true;
   return isSameCollation(index.collation, collation) && implies(condition, index.partial, collation);
 }
@@ -36,6 +38,8 @@ function leafImplies(
 ): boolean {
   if (given.op === '$elemMatch') return wanted.op === '$exists';
   if (wanted.op === '$exists') return !leafTest(given, collation)(undefined);
+  if ('area' in wanted)
+    return 'area' in given && given.op === wanted.op && compareValues(given.value, wanted.value) === 0;
   if (given.op === '$type') return wanted.op === '$type' && [...given.types].every((type) => wanted.types.has(type));
   const passes = leafTest(wanted, collation);
   // Equal values may differ in type, and null also stands for a missing field.

@@ -1,7 +1,5 @@
 import { type Collation, storedCollation } from '../../base/bson/collation.js';
-import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
-import { formatValue } from '../../base/bson/format.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
 import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
@@ -11,8 +9,19 @@ import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import type { Test } from '../match/traverse.js';
 import type { KeyField } from '../sort.js';
+import { TextFields } from '../text/fields.js';
 import { type Tuple, type Tuples, tuplesOf } from '../tuples.js';
-import { isHashed, isIdPattern, normalizeSpec, parseKeyPattern, wildcardRootOf } from './spec.js';
+import { type Grids, geoTuples, gridsOf } from './geo-keys.js';
+import {
+  type IndexKind,
+  isHashed,
+  isIdPattern,
+  kindOf,
+  normalizeSpec,
+  parseKeyPattern,
+  wildcardRootOf,
+} from './spec.js';
+import { textTuples } from './text-keys.js';
 import { leavesOf } from './wildcard.js';
 
 export interface IndexKeys {
@@ -25,6 +34,7 @@ export interface IndexKeys {
 /** Makes an index's keys. Values have the same key exactly if they are equal under the index's collation. */
 export class IndexDefinition {
   readonly name: string;
+  readonly kind: IndexKind;
   readonly keyPattern: Doc;
   readonly fields: readonly KeyField[];
   readonly unique: boolean;
@@ -36,6 +46,10 @@ export class IndexDefinition {
   readonly collation: Collation | undefined;
   readonly partial: Condition | undefined;
   readonly wildcardRoot: Path | undefined;
+  /** What a text index reads. */
+  readonly text: TextFields | undefined;
+  /** How a geospatial index divides each of its fields. */
+  readonly grids: Grids | undefined;
   /** The top-level fields that its keys depend on. `undefined` is all of them. */
   readonly #inputs: ReadonlySet<string | undefined> | undefined;
   readonly #covers: Test | undefined;
@@ -46,6 +60,9 @@ export class IndexDefinition {
   constructor(readonly spec: Doc) {
     this.name = spec.get('name') as string;
     this.keyPattern = spec.get('key') as Doc;
+    this.kind = kindOf(this.keyPattern);
+    this.text = this.kind === 'text' ? new TextFields(spec) : undefined;
+    this.grids = this.kind === '2d' || this.kind === '2dsphere' ? gridsOf(spec) : undefined;
     this.fields = parseKeyPattern(this.keyPattern);
     this.unique = spec.get('unique') === true || isIdPattern(this.keyPattern);
     this.refusesDuplicates = this.unique || spec.get('prepareUnique') === true;
@@ -59,10 +76,9 @@ export class IndexDefinition {
     this.partial = filter && parseFilter(filter);
     this.wildcardRoot = wildcardRootOf(this.fields);
     const filtered = (this.partial ? operatorsIn(this.partial) : []).map((each) => ('path' in each ? each.path : []));
-    this.#inputs =
-      this.wildcardRoot?.length === 0
-        ? undefined
-        : new Set([...this.fields.map(({ path }) => path), ...filtered].map(([top]) => top));
+    const readsAll = this.wildcardRoot?.length === 0 || (this.text && !this.text.inputs);
+    const paths = [...this.fields.map(({ path }) => path), ...filtered];
+    this.#inputs = readsAll ? undefined : new Set([...paths.map(([top]) => top), ...(this.text?.inputs ?? [])]);
     this.#covers = this.partial && compileCondition(this.partial, { collation: this.collation, variables: new Map() });
   }
 
@@ -71,9 +87,12 @@ export class IndexDefinition {
     return this.#inputs?.has(path.split('.', 1)[0]) ?? true;
   }
 
-  /** Throws `CannotIndexParallelArrays` for a document with two of its fields in different arrays. */
+  /** Throws for a document that the index cannot hold, such as one with parallel arrays or invalid geometry. */
   keysOf(doc: Doc): IndexKeys {
-    const { tuples: present, arrayFields } = this.#tuplesOf(doc);
+    return this.#keysOf(this.#tuplesOf(doc, true));
+  }
+
+  #keysOf({ tuples: present, arrayFields }: Tuples): IndexKeys {
     let length = 0;
     const keys = present.map((tuple) => {
       const key = this.#encode(tuple);
@@ -84,10 +103,13 @@ export class IndexDefinition {
     return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
   }
 
-  /** Gives no keys for a document that the index cannot hold. Only one that is older than the index can be such. */
+  /**
+   * For a document that is already committed. It gives no keys if the index cannot hold the document, which only one
+   * that is older than the index can be. It skips the checks that have a time limit, so every node gets the same keys.
+   */
   keysIfFit(doc: Doc): readonly Key[] {
     try {
-      return this.keysOf(doc).keys;
+      return this.#keysOf(this.#tuplesOf(doc)).keys;
     } catch (error) {
       if (error instanceof CommandError) return [];
       throw error;
@@ -100,8 +122,10 @@ export class IndexDefinition {
     return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
   }
 
-  #tuplesOf(doc: Doc): Tuples {
+  #tuplesOf(doc: Doc, validates = false): Tuples {
     if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
+    if (this.text) return textTuples(doc, this.fields, this.text);
+    if (this.grids) return geoTuples(doc, this.#paths, this.grids, validates);
     // A document has many entries even without arrays, so the index is always treated as if it had some.
     if (this.wildcardRoot) return { tuples: leavesOf(doc, this.wildcardRoot), arrayFields: 1 };
     const all = tuplesOf(doc, this.#paths, parallelArrays);
@@ -129,35 +153,3 @@ export const ID_INDEX = new IndexDefinition(Doc.from({ v: 2, key: Doc.from({ _id
 /** Takes what `createIndexes` is given, or the `spec` of an earlier result. */
 export const parseIndexSpec = (spec: Doc, collectionCollation: Collation | undefined): IndexDefinition =>
   new IndexDefinition(normalizeSpec(spec, collectionCollation).detach());
-
-/** What tells indexes apart. Two may share a key pattern if they differ in any of the rest. */
-const identityOf = ({ keyPattern, unique, sparse, collation, spec }: IndexDefinition) => [
-  keyPattern,
-  unique,
-  sparse,
-  collation?.spec ?? null,
-  spec.get('partialFilterExpression') ?? null,
-];
-
-/** False if the index is there already. Throws if it clashes with one that is. */
-export function isNewIndex(candidate: IndexDefinition, existing: readonly IndexDefinition[]): boolean {
-  if (isIdPattern(candidate.keyPattern)) return false;
-  const isTwin = (index: IndexDefinition) => compareValues(identityOf(index), identityOf(candidate)) === 0;
-  const rival = existing.find((index) => index.name === candidate.name) ?? existing.find(isTwin);
-  if (!rival) return true;
-  const both = `Requested index: ${formatValue(candidate.spec)}, existing index: ${formatValue(rival.spec)}`;
-  if (!isTwin(rival)) {
-    throw new CommandError(
-      'IndexKeySpecsConflict',
-      `An existing index has the same name as the requested index. ${both}`,
-    );
-  }
-  // Frameworks and migration tools tell these cases apart by MongoDB's words.
-  const hasSameName = rival.name === candidate.name;
-  if (rival.expireAfterSeconds === candidate.expireAfterSeconds && rival.hidden === candidate.hidden) {
-    if (hasSameName) return false;
-    throw new CommandError('IndexOptionsConflict', `Index already exists with a different name: ${rival.name}`);
-  }
-  const difference = hasSameName ? 'the same name but different options' : 'a different name and options';
-  throw new CommandError('IndexOptionsConflict', `An equivalent index already exists with ${difference}. ${both}`);
-}

@@ -2,18 +2,30 @@ import { isSameCollation } from '../../base/bson/collation.js';
 import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
-import { EVERYTHING, encodeKey, type Key, type Span } from '../../base/bson/key.js';
+import { encodeKey, type Key, type Span } from '../../base/bson/key.js';
 import { Rank } from '../../base/bson/order.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../base/limits.js';
+import { PLAN_SPANS_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import { allOf, type Condition, conjunctsOf, type Logical, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import { type KeyField, naturalDirection, parseSort } from '../sort.js';
-import { boundsOf, type Interval, mayHoldStrings, union } from './bounds.js';
+import { boundsOf, mayHoldStrings, union } from './bounds.js';
+import { withLogicLifted } from './comparisons.js';
 import { holdsEveryMatch } from './coverage.js';
 import { ID_INDEX, type IndexDefinition } from './definition.js';
+import {
+  type AvailableIndex,
+  byCost,
+  EQUALITY_SHARE,
+  type IndexScan,
+  isMultikey,
+  type Plan,
+  RANGE_SHARE,
+  scanOf,
+} from './scan.js';
+import { termPlaceIn } from './text-keys.js';
 import { wildcardSpans } from './wildcard.js';
 
 export interface Query {
@@ -23,35 +35,6 @@ export interface Query {
 }
 
 type Order = readonly KeyField[];
-
-export interface AvailableIndex {
-  readonly definition: IndexDefinition;
-  /** A bit for each field on whose path any document ever had an array. */
-  readonly arrayFields: number;
-}
-
-export interface IndexScan {
-  /** `undefined` scans the documents by their `_id` keys. */
-  readonly index: IndexDefinition | undefined;
-  /**
-   * Ascending and disjoint, over entries that are an index key followed by the `_id` key. They hold more than the
-   * matches, so the filter must still be applied, and a multikey index may give a document more than once.
-   */
-  readonly spans: readonly Span[];
-  readonly reverse: boolean;
-}
-
-export interface Plan {
-  /** Several are the branches of an `$or`, and may find the same documents. */
-  readonly scans: readonly IndexScan[];
-  /** Whether the order of the scan is the order that was asked for. */
-  readonly sorted: boolean;
-  /** Under another collation than the index's, it is only so if the index has nothing in this span, where it keeps its strings. */
-  readonly sortedUnlessIn?: Span | undefined;
-  /** A guess at how much of the collection it reads, from 0 to 1. */
-  readonly share: number;
-  readonly cost: number;
-}
 
 const BY_ID: AvailableIndex = { definition: ID_INDEX, arrayFields: 0 };
 
@@ -73,7 +56,7 @@ export function pointKey(filter: Doc, env: Environment): Key | undefined {
  */
 export function planQuery(query: Query, indexes: readonly AvailableIndex[], env: Environment): [Plan, ...Plan[]] {
   const { sort = Doc.EMPTY, hint = Doc.EMPTY } = query;
-  const condition = parseFilter(query.filter);
+  const condition = withLogicLifted(parseFilter(query.filter), env.variables);
   const naturalSort = naturalDirection(sort);
   const order = naturalSort ? [] : parseSort(sort);
   const hasHint = !(hint instanceof Doc && hint.isEmpty);
@@ -95,14 +78,16 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
   // As in MongoDB, a hinted index is used even if it is sparse or partial and so leaves matches out.
   if (hasHint) {
     const plan = consider(hinted(hint, indexes), condition, order, env);
-    if (plan.cost === UNUSABLE) throw new CommandError(291, 'the hinted wildcard index cannot answer this filter');
+    if (plan.cost === UNUSABLE)
+      throw new CommandError('NoQueryExecutionPlans', 'the hinted wildcard index cannot answer this filter');
     return [plan];
   }
 
   const visible = indexes.filter(({ definition }) => !definition.hidden);
   const plans = plansOnOneIndex(visible, condition, order, env);
+  const planBranch = (branch: Condition) => plansOnOneIndex(visible, branch, [], env).sort(byCost)[0] as Plan;
   for (const clause of conjunctsOf(condition)) {
-    if (clause.op === '$or' && visible.length > 0) plans.push(...plansByBranch(visible, clause, condition, order, env));
+    if (clause.op === '$or' && visible.length > 0) plans.push(...plansByBranch(clause, condition, order, planBranch));
   }
   const [best, ...others] = plans.sort(byCost) as [Plan, ...Plan[]];
   if (best.share < EQUALITY_SHARE ** 3) return [best];
@@ -111,27 +96,42 @@ export function planQuery(query: Query, indexes: readonly AvailableIndex[], env:
   return [best, ...others.filter(isRival)];
 }
 
-export const byCost = (a: Plan, b: Plan): number => a.cost - b.cost;
-
-function plansOnOneIndex(indexes: readonly AvailableIndex[], condition: Condition, order: Order, env: Environment) {
-  const usable = indexes.filter(({ definition }) => holdsEveryMatch(definition, condition, env.collation));
+export function plansOnOneIndex(
+  indexes: readonly AvailableIndex[],
+  condition: Condition,
+  order: Order,
+  env: Environment,
+) {
+  const usable = indexes.filter(
+    (index) => suits(index, condition, env) && holdsEveryMatch(index.definition, condition, env.collation),
+  );
   return [BY_ID, ...usable].map((index) => consider(index, condition, order, env));
 }
 
+/** A text index serves only `$text`. A geospatial one lacks the documents without geometry, which an area rules out. */
+function suits({ definition }: AvailableIndex, condition: Condition, env: Environment): boolean {
+  if (definition.kind === 'ordered') return true;
+  return definition.fields.some(({ path }, at) => {
+    const grid = definition.grids?.[at];
+    return (
+      grid && boundsOf(condition, { ...env, path, grid, descending: false, multikey: true, keyCollation: undefined })
+    );
+  });
+}
+
 /** Reads each branch of an `$or` through the index that suits it. There is no such plan if one branch has none. */
-function plansByBranch(
-  indexes: readonly AvailableIndex[],
+export function plansByBranch(
   or: Logical,
   whole: Condition,
   order: Order,
-  env: Environment,
+  planBranch: (branch: Condition) => Plan,
 ): Plan[] {
   const shared = conjunctsOf(whole).filter((clause) => !('clauses' in clause));
   if (or.clauses.length * (1 + shared.length) > PLAN_SPANS_MAX) return [];
   const spansByIndex = new Map<IndexDefinition | undefined, Span[][]>();
   let [share, cost, spanCount] = [0, 0, 0];
   for (const branch of or.clauses) {
-    const plan = plansOnOneIndex(indexes, allOf([branch, ...shared]), [], env).sort(byCost)[0] as Plan;
+    const plan = planBranch(allOf([branch, ...shared]));
     const { index, spans } = plan.scans[0] as IndexScan;
     spanCount += spans.length;
     if (plan.share >= 1 || spanCount > 10 * PLAN_SPANS_MAX) return [];
@@ -155,7 +155,7 @@ function plansByBranch(
   ];
 }
 
-function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex {
+export function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex {
   if (typeof hint !== 'string' && !(hint instanceof Doc)) {
     throw new CommandError('FailedToParse', 'a hint must be the name or the key pattern of an index');
   }
@@ -173,11 +173,6 @@ function hinted(hint: Value, indexes: readonly AvailableIndex[]): AvailableIndex
   return index;
 }
 
-// Plans are ranked by a guess at the share of the collection that they read.
-const EQUALITY_SHARE = 0.001;
-const UNIQUE_SHARE = 1e-12;
-const RANGE_SHARE = 0.2;
-const NEGATION_SHARE = 0.9;
 const SUBSET_SHARE = 0.5;
 /** An index entry costs a look-up of its document. */
 const LOOKUP_COST = 1.5;
@@ -185,21 +180,15 @@ const LOOKUP_COST = 1.5;
 const SORT_COST = 4;
 const UNUSABLE = Number.MAX_VALUE;
 
-const UNBOUNDED: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
-
-interface Scan {
-  readonly spans: readonly Interval[];
-  readonly share: number;
-  /** How many leading fields have one value throughout. */
-  readonly fixedCount: number;
-  /** The key of those values. */
-  readonly fixedKey: Key;
-}
-
 function consider(index: AvailableIndex, condition: Condition, order: Order, env: Environment): Plan {
   const { definition } = index;
   if (definition.wildcardRoot) return considerWildcard(definition, definition.wildcardRoot, condition, order, env);
-  const { spans, share: bounded, fixedCount, fixedKey } = scanOf(index, condition, env);
+  const {
+    spans,
+    share: bounded,
+    fixedCount,
+    fixedKey,
+  } = scanOf(index, condition, env, definition.text && termPlaceIn(definition.fields));
   const fields = [...definition.fields, ...ID_INDEX.fields];
   const varying = order.filter(({ name }) => !fields.slice(0, fixedCount).some((field) => field.name === name));
   // The `_id` that ends every entry is kept byte for byte, whatever the index's collation.
@@ -211,7 +200,7 @@ function consider(index: AvailableIndex, condition: Condition, order: Order, env
     ({ name }, at) => isMultikey(index, at) && order.some((each) => each.name === name),
   );
   const direction =
-    sortsArrays || (misordersStrings && varying.length > 1)
+    sortsArrays || (definition.kind !== 'ordered' && varying.length > 0) || (misordersStrings && varying.length > 1)
       ? undefined
       : scanDirection(fields.slice(fixedCount), varying);
   const isSecondary = index !== BY_ID;
@@ -233,7 +222,7 @@ function considerWildcard(
   order: Order,
   env: Environment,
 ): Plan {
-  const spans = wildcardSpans(index, root, condition, env);
+  const spans = wildcardSpans(index.collation, root, condition, env);
   const sorted = order.length === 0;
   const scans = [{ index, spans: spans ?? [], reverse: false }];
   if (!spans) return { scans, sorted, share: 1, cost: UNUSABLE };
@@ -254,51 +243,6 @@ export const unsorted = (plan: Plan): Plan => ({
   sortedUnlessIn: undefined,
   cost: plan.cost * SORT_COST,
 });
-
-const isMultikey = ({ arrayFields }: AvailableIndex, at: number): boolean => ((arrayFields >> at) & 1) === 1;
-
-const lengthOf = (spans: readonly Span[]): number => spans.reduce((sum, span) => sum + span.from.length, 0);
-
-function extend(prefixes: readonly Interval[], bounds: readonly Interval[]): Interval[] {
-  const spans = [];
-  for (const { from: prefix } of prefixes) {
-    for (const { from, to, exact } of bounds) spans.push({ from: prefix + from, to: prefix + to, exact });
-  }
-  return spans;
-}
-
-function scanOf(index: AvailableIndex, condition: Condition, env: Environment): Scan {
-  const { definition } = index;
-  const [collation, keyCollation] = [env.collation, definition.collation];
-  let spans: readonly Interval[] = UNBOUNDED;
-  let share = 1;
-  let fixedCount = 0;
-  let fixedKey = '';
-  for (const [at, { path, descending }] of definition.fields.entries()) {
-    const multikey = isMultikey(index, at);
-    // Fields under one name may lie in one array, and then be matched by different elements of it.
-    if (multikey && definition.fields.slice(0, at).some((earlier) => earlier.path[0] === path[0])) break;
-    const bounds = boundsOf(condition, {
-      path,
-      descending,
-      multikey,
-      collation,
-      keyCollation,
-      variables: env.variables,
-    });
-    if (!bounds || (spans.length > 1 && spans.length * bounds.length > PLAN_SPANS_MAX)) break;
-    if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
-    spans = extend(spans, bounds);
-    if (!bounds.every((interval) => interval.exact)) {
-      const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
-      return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), fixedCount, fixedKey };
-    }
-    if (spans.length === 1) [fixedCount, fixedKey] = [fixedCount + 1, (spans[0] as Span).from];
-    const isLookup = definition.unique && at === definition.fields.length - 1;
-    share = isLookup ? spans.length * UNIQUE_SHARE : share * Math.min(bounds.length * EQUALITY_SHARE, RANGE_SHARE);
-  }
-  return { spans, share, fixedCount, fixedKey };
-}
 
 /** The direction in which scanning the index gives the order, if there is one. */
 function scanDirection(fields: Order, order: Order) {

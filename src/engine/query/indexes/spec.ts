@@ -1,26 +1,27 @@
 import { type Collation, parseCollation } from '../../base/bson/collation.js';
-import { Doc } from '../../base/bson/document.js';
+import { Doc, type Fields } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, toNumber, wholeNumber } from '../../base/bson/numbers.js';
-import { typeName, type Value } from '../../base/bson/value.js';
+import type { Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import { KEY_FIELDS_MAX } from '../../base/limits.js';
 import { type Condition, type Path, splitPath } from '../match/condition.js';
 import { isTrue, parseFilter, withoutExpr } from '../match/parse.js';
 import type { KeyField } from '../sort.js';
+import { flatOptions, sphereOptions } from './geo-spec.js';
+import { cannotCreate, typed } from './options.js';
+import { normalizeTextSpec, SCORE_FIELD, TERM_FIELD } from './text-spec.js';
 
-const cannotCreate = (problem: string) => new CommandError('CannotCreateIndex', problem);
 const invalidOption = (problem: string) => new CommandError('InvalidIndexSpecificationOption', problem);
 
 const OPTIONS = new Set(
-  'v key name unique prepareUnique sparse hidden partialFilterExpression expireAfterSeconds collation background'.split(
-    ' ',
-  ),
+  `v key name unique prepareUnique sparse hidden partialFilterExpression expireAfterSeconds collation background
+  weights default_language language_override textIndexVersion
+  2dsphereIndexVersion coarsestIndexedLevel finestIndexedLevel bits min max`.split(/\s+/),
 );
 /** Dumps carry these. MongoDB has stopped reading the first two, and the last only tunes its own storage. */
 const INERT_OPTIONS = new Set(['ns', 'dropDups', 'storageEngine']);
-const UNSUPPORTED_OPTIONS =
-  /^(weights|default_language|language_override|textIndexVersion|2dsphereIndexVersion|bits|min|max|bucketSize|coarsestIndexedLevel|finestIndexedLevel|wildcardProjection|columnstoreProjection|clustered)$/;
+const UNSUPPORTED_OPTIONS = /^(bucketSize|wildcardProjection|columnstoreProjection|clustered)$/;
 
 const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
 const TTL_SECONDS_MAX = 2 ** 31 - 1;
@@ -36,6 +37,7 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   const key = typed(spec, 'key', 'object') as Doc | undefined;
   const name = typed(spec, 'name', 'string') as string | undefined;
   if (!key) throw new CommandError('FailedToParse', "The 'key' field is a required property of an index specification");
+  const kind = kindOf(key);
   const fields = parseKeyPattern(key);
   for (const [option] of spec.fields) {
     if (UNSUPPORTED_OPTIONS.test(option)) throw unsupported(`the index option '${option}'`);
@@ -57,6 +59,10 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   const given = typed(spec, 'collation', 'object') as Doc | undefined;
   if (given?.isEmpty) throw new CommandError('BadValue', "The field 'collation' cannot be an empty object");
   const collation = given ? parseCollation(given) : collectionCollation;
+  if (collation && (kind === 'text' || kind === '2d')) {
+    throw cannotCreate(`A ${kind} index does not support a collation; give it the collation { locale: 'simple' }`);
+  }
+  const ofKind = normalizeByKind(kind, spec, key);
   const options = {
     background: flag(spec, 'background'),
     unique: flag(spec, 'unique') || undefined,
@@ -81,12 +87,36 @@ export function normalizeSpec(spec: Doc, collectionCollation: Collation | undefi
   }
   const isPlain =
     !(options.unique || options.prepareUnique || options.sparse) && options.expireAfterSeconds === undefined;
-  if (!isPlain && wildcardRootOf(fields)) throw cannotCreate('a wildcard index cannot be unique, sparse or expiring');
+  if (!isPlain && kind !== 'text' && wildcardRootOf(fields))
+    throw cannotCreate('a wildcard index cannot be unique, sparse or expiring');
   if (options.partialFilterExpression) {
     if (options.sparse) throw cannotCreate('cannot mix "partialFilterExpression" and "sparse" options');
     checkPartial(withoutExpr(parseFilter(options.partialFilterExpression as Doc), 'a partial index'));
   }
-  return Doc.from({ v: 2, key, name, ...options });
+  return Doc.from({ v: 2, key: ofKind.key, name, ...options, ...ofKind.options });
+}
+
+/** An `ordered` index keeps the values of its fields. The others keep terms, or the cells of geometry. */
+export type IndexKind = 'ordered' | 'text' | '2d' | '2dsphere';
+
+export function kindOf(key: Doc): IndexKind {
+  const [type, other] = new Set(
+    key.fields.map(([, direction]) => direction).filter((each) => typeof each === 'string'),
+  );
+  if (other !== undefined) throw cannotCreate("Can't use more than one index plugin for a single index.");
+  return type === 'text' || type === '2d' || type === '2dsphere' ? type : 'ordered';
+}
+
+/** As in MongoDB, the options of another kind of index are dropped, except for weights. */
+function normalizeByKind(kind: IndexKind, spec: Doc, key: Doc): { key: Doc; options: Fields } {
+  if (kind === 'text') return normalizeTextSpec(spec, key);
+  if (spec.get('weights') !== undefined) throw cannotCreate("'weights' can only be specified with text indexes");
+  const languages = {
+    default_language: typed(spec, 'default_language', 'string'),
+    language_override: typed(spec, 'language_override', 'string'),
+  };
+  const geospatial = kind === '2d' ? flatOptions(spec, key) : kind === '2dsphere' ? sphereOptions(spec) : {};
+  return { key, options: { ...languages, ...geospatial } };
 }
 
 export const isIdPattern = (key: Doc): boolean => key.fields.length === 1 && isNumeric(key.get('_id'));
@@ -104,14 +134,14 @@ export function parseKeyPattern(key: Doc): readonly KeyField[] {
   if (key.isEmpty) throw cannotCreate('Index keys cannot be empty');
   if (key.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
   return key.fields.map(([name, direction]) => {
-    if (typeof direction === 'string' && /^(text|2d|2dsphere|geoHaystack|columnstore)$/.test(direction)) {
-      throw unsupported(`${direction} indexes`);
-    }
+    if (direction === 'columnstore') throw unsupported('columnstore indexes');
     const path = splitPath(name);
-    const isWildcard = path.at(-1) === WILDCARD;
+    if (name === WILDCARD && direction === 'text') return { name, path, descending: false };
+    const isSpecial = typeof direction === 'string' && /^(text|2d|2dsphere)$/.test(direction);
+    const isWildcard = path.at(-1) === WILDCARD && !isSpecial;
     if (isWildcard && key.fields.length > 1) throw unsupported('compound wildcard indexes');
     if (isWildcard && direction === 'hashed') throw cannotCreate('a wildcard index cannot be hashed');
-    const sign = isNumeric(direction) ? toNumber(direction) : Number(direction === 'hashed');
+    const sign = isNumeric(direction) ? toNumber(direction) : Number(isSpecial || direction === 'hashed');
     if (!sign) {
       throw cannotCreate(`The direction of '${name}' must be a number other than 0, not ${formatValue(direction)}`);
     }
@@ -119,14 +149,8 @@ export function parseKeyPattern(key: Doc): readonly KeyField[] {
     if (names.some((part, at) => part === '' || (at === 0 ? /^\$/ : /^\$(?!(id|ref|db)$)/).test(part))) {
       throw cannotCreate(`The index key '${name}' has a field name that is empty or starts with '$'`);
     }
-    return { name, path, descending: sign < 0 };
+    return { name, path, descending: sign < 0 || (name === SCORE_FIELD && key.get(TERM_FIELD) === 'text') };
   });
-}
-
-function typed(spec: Doc, name: string, type: string): Value | undefined {
-  const value = spec.get(name);
-  if (value === undefined || typeName(value) === type) return value;
-  throw new CommandError('TypeMismatch', `The field '${name}' must be of type ${type}, not ${typeName(value)}`);
 }
 
 function flag(spec: Doc, name: string): boolean | undefined {
@@ -148,7 +172,7 @@ function timeToLive(value: Value | undefined, fields: readonly KeyField[]): numb
 
 function checkPartial(condition: Condition): void {
   if (condition.op === '$and' || condition.op === '$or') condition.clauses.forEach(checkPartial);
-  else if (!/^\$(eq|lte?|gte?|in|exists|type)$/.test(condition.op)) {
+  else if (!/^\$(eq|lte?|gte?|in|exists|type|geoWithin|geoIntersects)$/.test(condition.op)) {
     throw cannotCreate(`Expression not supported in partial index: ${condition.op === '$nor' ? '$not' : condition.op}`);
   }
 }

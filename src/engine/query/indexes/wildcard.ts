@@ -1,3 +1,4 @@
+import type { Collation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
 import { Rank } from '../../base/bson/order.js';
@@ -5,7 +6,6 @@ import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { type Condition, conjunctsOf, type Path } from '../match/condition.js';
 import { boundsOf, type Interval } from './bounds.js';
-import type { IndexDefinition } from './definition.js';
 
 // A wildcard index is keyed by a dotted path and then a value, for every value under its root that is no document or
 // array. That is a stored format.
@@ -36,7 +36,7 @@ const findsOnlyLeaves = ({ from, to }: Interval): boolean =>
 
 /** Spans that hold every match, by one of the paths that the condition names. `undefined` if none will do. */
 export function wildcardSpans(
-  index: IndexDefinition,
+  keyCollation: Collation | undefined,
   root: Path,
   condition: Condition,
   env: Environment,
@@ -49,7 +49,7 @@ export function wildcardSpans(
       path: clause.path,
       descending: false,
       multikey: true,
-      keyCollation: index.collation,
+      keyCollation,
     });
     if (!bounds?.every(findsOnlyLeaves)) return [];
     const prefix = encodeKey(clause.path.join('.'));

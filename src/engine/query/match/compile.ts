@@ -2,10 +2,11 @@ import { Doc } from '../../base/bson/document.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, isTruthy } from '../expression/compile.js';
-import { type Condition, conjunctsOf, type Leaf, type Path, splitPath } from './condition.js';
+import { type Condition, conjunctsOf, type Leaf, operatorsIn, type Path, splitPath } from './condition.js';
 import { compileJsonSchema } from './json-schema.js';
 import { leafTest } from './leaves.js';
 import { parseFilter } from './parse.js';
+import { isSearch, searchTest } from './search.js';
 import { anyAtPath, type Found, foundAt, type Test } from './traverse.js';
 import { ValueSet } from './value-set.js';
 
@@ -22,7 +23,10 @@ export function compileFilter(filter: Doc, env: Environment): Predicate {
  * or a projection. `undefined` if it does not match, or if no array took part.
  */
 export function matchedPosition(filter: Doc, env: Environment): (doc: Doc) => number | undefined {
-  const clauses = conjunctsOf(parseFilter(filter)).toSorted(inMongoOrder);
+  const clauses = conjunctsOf(parseFilter(filter))
+    // The document has passed any search, which gives no position.
+    .filter((clause) => !operatorsIn(clause).some(isSearch))
+    .toSorted(inMongoOrder);
   const test = compileCondition({ op: '$and', clauses }, env);
   return (doc) => {
     const found: Found = { position: undefined };
@@ -69,6 +73,9 @@ export function compileCondition(condition: Condition, env: Environment): Test {
         return !onMatch;
       };
     }
+    case '$text':
+    case '$near':
+      return searchTest(condition, env);
     case '$jsonSchema':
       return compileJsonSchema(condition.spec);
     case '$expr': {

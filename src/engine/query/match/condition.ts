@@ -1,12 +1,21 @@
 import { Doc } from '../../base/bson/document.js';
 import { isArray, type Regex, type Type, type Value } from '../../base/bson/value.js';
+import type { Area, AreaOperator } from '../geo/area.js';
+import type { Near } from '../geo/near.js';
+import type { TextQuery } from '../text/query.js';
 
 /** A parsed filter. Matching, planning and upserts all read this form, so they cannot disagree. */
 export type Condition =
   | Logical
   | Leaf
+  | SearchCondition
   | { readonly op: '$expr'; readonly spec: Value }
   | { readonly op: '$jsonSchema'; readonly spec: Value };
+
+/** These need an index, and are about a whole document. */
+export type SearchCondition = TextCondition | NearCondition;
+export type TextCondition = { readonly op: '$text'; readonly query: TextQuery };
+export type NearCondition = { readonly op: '$near'; readonly field: Path; readonly near: Near };
 
 /** Every negation is a `$nor`. An empty `$and` is true and an empty `$or` is false. */
 export interface Logical {
@@ -29,6 +38,7 @@ export type Leaf = { readonly path: Path } & (
   | { readonly op: '$mod'; readonly divisor: bigint; readonly remainder: bigint }
   | { readonly op: '$size'; readonly size: number }
   | { readonly op: BitTest; readonly positions: readonly number[] }
+  | { readonly op: AreaOperator; readonly area: Area; readonly value: Value }
   /** `onFields` tells a filter on elements that are documents from operators on the elements themselves. */
   | { readonly op: '$elemMatch'; readonly onFields: boolean; readonly condition: Condition }
 );

@@ -3,6 +3,7 @@ import { compareValues } from '../../base/bson/compare.js';
 import { fitsInt64, isNumeric, toNumber, truncated, wholeInt64 } from '../../base/bson/numbers.js';
 import { Rank, rankOf, textOf } from '../../base/bson/order.js';
 import { Binary, isArray, type Opaque, Regex, typeOf, type Value } from '../../base/bson/value.js';
+import { areaTest } from '../geo/area-test.js';
 import { compileRegex } from '../regex.js';
 import type { BitTest, Comparison, Leaf } from './condition.js';
 import { isBitSet } from './operands.js';
@@ -26,6 +27,9 @@ export function leafTest(leaf: Exclude<Leaf, { op: '$elemMatch' }>, collation: C
     }
     case '$regex':
       return regexTest(leaf.regex);
+    case '$geoWithin':
+    case '$geoIntersects':
+      return areaTest(leaf.op, leaf.area);
     case '$exists':
       return (value) => value !== undefined;
     case '$type':

@@ -3,8 +3,12 @@ import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, isZero, toNumber, wholeNumber } from '../../base/bson/numbers.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
+import { parseArea } from '../geo/area.js';
+import { isNearOperator, parseNear } from '../geo/near.js';
+import { parseTextQuery } from '../text/query.js';
 import { allOf, type Condition, type Logical, NEVER, not, operatorsIn, type Path, splitPath } from './condition.js';
 import { badValue, bitPositions, countOperand, modOperands, typesNamed } from './operands.js';
+import { isSearch, nearIsNested, searchNotAllowed } from './search.js';
 
 const DBREF_FIELDS = new Set(['$ref', '$id', '$db']);
 const PATHLESS_OPERATORS = /^\$(and|or|nor|expr|jsonSchema|where|text|comment|alwaysTrue|alwaysFalse|sampleRate)$/;
@@ -63,8 +67,10 @@ function parsePathless(operator: string, operand: Value, nested: boolean): Condi
         throw badValue('the argument to $sampleRate must be a number from 0 to 1');
       }
       return parsePathless('$expr', Doc.from({ $lt: [Doc.from({ $rand: Doc.EMPTY }), operand] }), nested);
-    case '$where':
     case '$text':
+      if (nested) throw badValue('$text can only be applied to the top-level document');
+      return { op: operator, query: parseTextQuery(operand) };
+    case '$where':
       throw unsupported(`the query operator ${operator}`);
     default:
       throw badValue(`unknown top level operator: ${operator}`);
@@ -93,8 +99,17 @@ function asIn(alternatives: readonly Condition[]): Condition | undefined {
   return { op: '$in', path: first.path, values, regexes: [] };
 }
 
-const parseOperators = (path: Path, operators: Doc): Condition =>
-  allOf(operators.fields.map(([operator, operand]) => parseOperator(path, operator, operand, operators)));
+function parseOperators(path: Path, operators: Doc): Condition {
+  // The operators beside a `$near` are its own parameters.
+  if (isNearOperator(operators.fields[0]?.[0])) return { op: '$near', field: path, near: parseNear(operators) };
+  return allOf(operators.fields.map(([operator, operand]) => parseOperator(path, operator, operand, operators)));
+}
+
+/** For the operand of `$not` or `$elemMatch`. */
+function withoutNear(condition: Condition): Condition {
+  if (operatorsIn(condition).some(({ op }) => op === '$near')) throw nearIsNested();
+  return condition;
+}
 
 function parseOperator(path: Path, op: string, operand: Value, siblings: Doc): Condition {
   switch (op) {
@@ -129,7 +144,7 @@ function parseOperator(path: Path, op: string, operand: Value, siblings: Doc): C
       if (operand instanceof Regex) return not(parseField(path, operand));
       if (!(operand instanceof Doc)) throw badValue('$not needs a regex or a document');
       if (operand.isEmpty) throw badValue('$not cannot be empty');
-      return not(parseOperators(path, operand));
+      return not(withoutNear(parseOperators(path, operand)));
     case '$elemMatch':
       return parseElemMatch(path, operand);
     case '$all':
@@ -143,8 +158,14 @@ function parseOperator(path: Path, op: string, operand: Value, siblings: Doc): C
     case '$bitsAnySet':
     case '$bitsAnyClear':
       return { op, path, positions: bitPositions(op, operand) };
+    case '$within':
+      return parseOperator(path, '$geoWithin', operand, siblings);
+    case '$geoWithin':
+    case '$geoIntersects':
+      if (siblings.fields.length > 1) throw badValue(`${op} can have no other operator beside it`);
+      return { op, path, area: parseArea(op, operand), value: operand };
     default:
-      if (/^\$(near|geo|within$|m(in|ax)Distance$)/.test(op)) throw unsupported(`the geospatial operator ${op}`);
+      if (isNearOperator(op)) throw badValue(`near must be first in: ${formatValue(siblings)}`);
       throw badValue(`unknown operator: ${op}`);
   }
 }
@@ -180,7 +201,7 @@ function regexOperand(pattern: Value, siblings: Doc): Regex {
 function parseElemMatch(path: Path, operand: Value): Condition {
   if (!(operand instanceof Doc)) throw badValue('$elemMatch needs an Object');
   const onFields = !holdsFieldOperators(operand);
-  const condition = onFields ? parseFilter(operand, true) : parseOperators([], operand);
+  const condition = withoutNear(onFields ? parseFilter(operand, true) : parseOperators([], operand));
   return { op: '$elemMatch', path, onFields, condition };
 }
 
@@ -203,9 +224,10 @@ function parseAll(path: Path, operand: Value): Condition {
   );
 }
 
-/** Refuses `$expr` and `$jsonSchema`, in the places where MongoDB does. */
+/** Refuses `$expr`, `$jsonSchema` and searches, in the places where MongoDB does. */
 export function withoutExpr(condition: Condition, place: string): Condition {
   const pathless = operatorsIn(condition).find((operator) => !('path' in operator));
+  if (pathless && isSearch(pathless)) throw searchNotAllowed(pathless);
   if (pathless) throw new CommandError('QueryFeatureNotAllowed', `${pathless.op} is not allowed in ${place}`);
   return condition;
 }

@@ -15,7 +15,14 @@ export interface Query {
   limit?: number;
 }
 
+/** What a `$geoNear` adds to its query: the operators of a `$near`, and its field if the stage names one. */
+export interface Nearness {
+  readonly field: string | undefined;
+  readonly operators: Doc;
+}
+
 export interface Reading extends Query {
+  readonly nearness?: Nearness | undefined;
   /** The stages that follow it, for `explain`. */
   readonly stagesAfter: readonly Doc[];
   /** Whether it is one of many that differ only in their values, as those of a join do. */

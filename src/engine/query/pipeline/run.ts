@@ -7,6 +7,7 @@ import { PIPELINE_DEPTH_MAX, PIPELINE_STAGES_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectArray, expectDoc, expectNumeric, readNamed } from '../expression/operands.js';
+import { withoutMetadata } from '../metadata.js';
 import { parseSort } from '../sort.js';
 import {
   type Batches,
@@ -24,6 +25,7 @@ import { compileImpliedEqualities } from './equalities.js';
 import { compileGraphLookup } from './graph-lookup.js';
 import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
 import { hoistFilters } from './hoist.js';
+import { type Opening, openingOf, refuseSearch } from './opening.js';
 import { sampleBatches, sliceBatches, sortBatches } from './order.js';
 import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
 import { compileFacet, compileLookup, compileUnionWith } from './subpipelines.js';
@@ -71,7 +73,8 @@ function contextAt(depth: number, env: Environment, sources: PipelineSources): S
     sources,
     operation: sources.operation,
     compilePipeline: (collection, stages, innerEnv) => compilePipeline(collection, stages, inner(innerEnv)),
-    compileSteps: (stages) => chain(compileSteps(parseStages(stages), inner(env))),
+    compileSteps: (stages) =>
+      chain([...compileSteps(hoistFilters(parseStages(stages)), inner(env)), ...closingSteps(env, sources)]),
   };
 }
 
@@ -79,8 +82,15 @@ function parseStages(stages: readonly Value[]): readonly Stage[] {
   if (stages.length > PIPELINE_STAGES_MAX) {
     throw new CommandError(7749501, `a pipeline may have at most ${PIPELINE_STAGES_MAX} stages`);
   }
-  return hoistFilters(stages.map(parseStage));
+  return stages.map(parseStage);
 }
+
+const matchesEverything = ({ name, argument }: Stage): boolean =>
+  name === '$match' && argument instanceof Doc && argument.isEmpty;
+
+/** Metadata does not leave the pipeline that asked for it. */
+const closingSteps = ({ metadata }: Environment, { operation }: PipelineSources): Step[] =>
+  metadata ? [mapping(withoutMetadata, operation)] : [];
 
 const chain =
   (steps: readonly Step[]): Step =>
@@ -90,10 +100,13 @@ const chain =
 const allOf = (filters: readonly Doc[]): Doc =>
   filters.length > 1 ? Doc.from({ $and: filters }) : (filters[0] ?? Doc.EMPTY);
 
-function compilePipeline(collection: string | undefined, specs: readonly Value[], context: StageContext): Run {
-  const stages = parseStages(specs);
+function compilePipeline(collection: string | undefined, specs: readonly Value[], outer: StageContext): Run {
+  const given = parseStages(specs).filter((stage) => !matchesEverything(stage));
+  const opening = collection === undefined ? undefined : openingOf(given, outer.env);
+  const context = contextAt(outer.depth, { ...outer.env, metadata: opening?.metadata }, outer.sources);
+  const stages = hoistFilters(opening ? given.slice(1) : given);
   const [first, ...rest] = stages;
-  if (first?.name === '$documents') {
+  if (first?.name === '$documents' && !opening) {
     if (collection !== undefined) throw new CommandError('InvalidNamespace', '$documents takes no collection');
     const documents = compileDocuments(first.argument, context.env);
     const step = chain(compileSteps(rest, context));
@@ -108,25 +121,32 @@ function compilePipeline(collection: string | undefined, specs: readonly Value[]
     );
   }
   context.sources.declare?.(collection);
-  const { filters, order, absorbed } = leadingQuery(stages);
-  const step = chain(steps.slice(absorbed));
+  const { filters, order, absorbed } = leadingQuery(stages, opening);
+  const measuring = opening?.geoNear ? [mapping(opening.geoNear.addFields, context.operation)] : [];
+  const step = chain([...measuring, ...steps.slice(absorbed), ...closingSteps(context.env, context.sources)]);
   const implied = compileImpliedEqualities(allOf(filters), context.env);
   const stagesAfter = stages.slice(absorbed).map(({ name, argument }) => Doc.of([[name, argument]]));
   let runs = 0;
   return (narrowing) => {
     const filter = allOf([...(narrowing ? [narrowing] : []), ...implied(), ...filters]);
+    const nearness = opening?.geoNear?.nearness();
     return step(
-      context.sources.read(collection, { filter, ...order, stagesAfter, isRepeated: ++runs > 1 }, context.env),
+      context.sources.read(
+        collection,
+        { filter, nearness, ...order, stagesAfter, isRepeated: ++runs > 1 },
+        context.env,
+      ),
     );
   };
 }
 
 /** What the leading stages ask of the collection, which an index may answer, and how many that makes needless. */
-function leadingQuery(stages: readonly Stage[]) {
-  const filters: Doc[] = [];
+function leadingQuery(stages: readonly Stage[], opening: Opening | undefined) {
+  const filters = opening ? [opening.filter] : [];
   const order: Omit<Query, 'filter'> = {};
   let absorbed = 0;
-  for (const { name, argument } of stages) {
+  // The stages after a `$geoNear` see the fields that it adds, which the collection does not have.
+  for (const { name, argument } of opening?.geoNear ? [] : stages) {
     if (name === '$match') filters.push(matchFilter(argument));
     else if (name === '$sort' && !order.sort) order.sort = sortSpec(argument);
     else break;
@@ -209,6 +229,7 @@ function unwoundBy(stage: Stage | undefined): Value | undefined {
 
 function compileSteps(stages: readonly Stage[], context: StageContext): Step[] {
   return stages.map((stage, at) => {
+    refuseSearch(stage);
     if (stage.name === '$lookup') return compileLookup(stage.argument, context, unwoundBy(stages[at + 1]));
     if (stage.name !== '$sort') return compileStep(stage, context);
     const [spec, limit] = [sortSpec(stage.argument), neededBy(stages.slice(at + 1))];

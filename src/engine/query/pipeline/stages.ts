@@ -8,6 +8,7 @@ import { compileExpression } from '../expression/compile.js';
 import { expectDoc, readNamed } from '../expression/operands.js';
 import type { Cell } from '../expression/scope.js';
 import { compileFilter } from '../match/compile.js';
+import { keepingMetadata } from '../metadata.js';
 import { compileAddFields, compileProject, compileUnset } from '../projection/stages.js';
 
 export interface Stage {
@@ -110,5 +111,11 @@ const DOCUMENT_STAGES = new Map<string, (argument: Value, env: Environment) => D
 ]);
 
 /** `undefined` unless the stage is one that takes each document by itself, as a change stream's must. */
-export const compileDocumentStage = (name: string, argument: Value, env: Environment): DocumentStage | undefined =>
-  DOCUMENT_STAGES.get(name)?.(argument, env);
+export function compileDocumentStage(name: string, argument: Value, env: Environment): DocumentStage | undefined {
+  const apply = DOCUMENT_STAGES.get(name)?.(argument, env);
+  if (!apply || !env.metadata) return apply;
+  return (doc) => {
+    const result = apply(doc);
+    return result && keepingMetadata(doc, result);
+  };
+}

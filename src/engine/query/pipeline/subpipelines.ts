@@ -124,7 +124,16 @@ export const compileUnionWith: StageCompiler = (argument, { env, compilePipeline
   };
 };
 
-const NOT_IN_FACET = new Set(['$changeStream', '$collStats', '$documents', '$facet', '$indexStats', '$merge', '$out']);
+const NOT_IN_FACET = new Set([
+  '$changeStream',
+  '$collStats',
+  '$documents',
+  '$facet',
+  '$geoNear',
+  '$indexStats',
+  '$merge',
+  '$out',
+]);
 
 export const compileFacet: StageCompiler = (argument, { compileSteps }) => {
   const spec = expectDoc(argument, 40169, 'the specification of $facet');

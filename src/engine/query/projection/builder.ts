@@ -22,6 +22,7 @@ export class ProjectionBuilder {
   readonly #env: Environment;
   readonly #rules: Rules = new Map();
   #includes: boolean | undefined;
+  #hasMetadata = false;
 
   constructor(env: Environment) {
     this.#env = env;
@@ -36,7 +37,10 @@ export class ProjectionBuilder {
         throw new CommandError(51270, `An empty sub-projection is not a valid value. Found one at ${dotted}`);
       }
       if (spec instanceof Doc) checkOperator(spec);
-      this.#settle(true, spec instanceof Doc ? 31252 : 31310, `Cannot compute the field ${dotted}`);
+      // Metadata may be added to either kind of projection.
+      const isMetadata = spec instanceof Doc && spec.get('$meta') !== undefined;
+      if (!isMetadata) this.#settle(true, spec instanceof Doc ? 31252 : 31310, `Cannot compute the field ${dotted}`);
+      this.#hasMetadata ||= isMetadata;
       this.addRule(path, { kind: 'compute', evaluate: compileExpression(spec, this.#env) });
       return;
     }
@@ -49,6 +53,10 @@ export class ProjectionBuilder {
   /** A rule that suits either kind of projection. */
   addRule(path: readonly string[], rule: Rule): void {
     addRule(this.#rules, path, rule, COLLISIONS);
+  }
+
+  get hasMetadata(): boolean {
+    return this.#hasMetadata;
   }
 
   /** @param includesByDefault Decides when no field has. */

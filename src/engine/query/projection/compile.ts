@@ -7,6 +7,7 @@ import { getNested, parseFieldPath, withNested } from '../expression/field-path.
 import { expectDoc } from '../expression/operands.js';
 import { sliceEnd, sliceFrom } from '../expression/operators/arrays.js';
 import { compileFilter, matchedPosition } from '../match/compile.js';
+import { withoutMetadata } from '../metadata.js';
 import { ProjectionBuilder } from './builder.js';
 import { flagOf, KEEP, leavesOf, type Rule } from './tree.js';
 
@@ -17,7 +18,7 @@ type Slice = (array: readonly Value[]) => Value;
 
 /** A query's projection: that of `$project`, with three ways to pick from an array. */
 export function compileFindProjection(spec: Doc, filter: Doc, env: Environment): (doc: Doc) => Doc {
-  if (spec.isEmpty) return (doc) => doc;
+  if (spec.isEmpty) return env.metadata ? withoutMetadata : (doc) => doc;
   const builder = new ProjectionBuilder(env);
   const trims: Trim[] = [];
   let [hasPositional, hasElemMatch] = [false, false];
@@ -42,6 +43,7 @@ export function compileFindProjection(spec: Doc, filter: Doc, env: Environment):
     }
   }
   const reshape = builder.build(hasElemMatch && trims.length === 0);
+  if (env.metadata) trims.push(withoutMetadata);
   return (doc) => trims.reduce((projected, trim) => trim(projected, doc), reshape(doc));
 }
 

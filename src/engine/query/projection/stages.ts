@@ -19,7 +19,7 @@ export function compileProject(argument: Value, env: Environment): Reshape {
   if (spec.isEmpty) throw new CommandError(51272, '$project specification must have at least one field');
   const builder = new ProjectionBuilder(env);
   for (const [path, leaf] of leavesOf(spec, parseProjectedPath)) builder.add(path, leaf);
-  return builder.build();
+  return builder.build(builder.hasMetadata);
 }
 
 export function compileUnset(argument: Value, env: Environment): Reshape {

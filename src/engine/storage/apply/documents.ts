@@ -1,6 +1,5 @@
 import { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
-import { CommandError } from '../../base/errors.js';
 import { intersect } from '../../base/keys/spans.js';
 import { BACKFILL_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
@@ -194,13 +193,5 @@ function touchedBy(description: Doc, { indexes }: Collection): readonly Index[] 
   return indexes.filter(({ definition }) => paths.some((path) => definition.dependsOn(path)));
 }
 
-function keysOf({ definition }: Index, document: Doc | undefined): readonly Key[] {
-  if (!document) return [];
-  try {
-    return definition.keysOf(document).keys;
-  } catch (error) {
-    // Only a document older than the index can be unfit for it, and then its builder gives up.
-    if (error instanceof CommandError) return [];
-    throw error;
-  }
-}
+const keysOf = ({ definition }: Index, document: Doc | undefined): readonly Key[] =>
+  document ? definition.keysIfFit(document) : [];

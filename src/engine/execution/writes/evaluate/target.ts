@@ -3,6 +3,8 @@ import { CommandError } from '../../../base/errors.js';
 import { DOCUMENT_BYTES_MAX } from '../../../base/limits.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Environment } from '../../../query/environment.js';
+import { withMetadataOf } from '../../../query/match/search.js';
+import { keepingMetadata } from '../../../query/metadata.js';
 import { compileFindProjection } from '../../../query/projection/compile.js';
 import { compileUpdate, type Update } from '../../../query/update/compile.js';
 import type { Collection } from '../../../storage/state/collection.js';
@@ -14,6 +16,8 @@ import { Candidates } from './candidates.js';
 /** An update or a delete, compiled, with the documents that its search has found. */
 export class Target {
   readonly selector: Selector;
+  /** For its sort and its projection. */
+  readonly environment: Environment;
   readonly update: Update | undefined;
   readonly candidates: Candidates;
   /** The search reads the data as of this time, or a later one. */
@@ -24,11 +28,13 @@ export class Target {
   constructor(
     readonly statement: UpdateStatement | DeleteStatement,
     readonly collection: Collection | undefined,
-    readonly environment: Environment,
+    environment: Environment,
     reader: Reader & { readonly time: ClusterTime },
     { keepsEmptyTimestamps }: WriteRequest,
   ) {
-    this.selector = new Selector(reader, collection, statement, environment);
+    const projection = statement.returns?.projection;
+    this.environment = withMetadataOf(environment, statement.filter, projection, statement.sort);
+    this.selector = new Selector(reader, collection, statement, this.environment);
     this.searchedAt = reader.time;
     if (statement.kind === 'update') {
       const { arrayFilters, filter } = statement;
@@ -41,9 +47,8 @@ export class Target {
         throw new CommandError('FailedToParse', 'multi update is not supported for replacement-style update');
       }
     }
-    const projection = statement.returns?.projection;
     if (projection && !projection.isEmpty) {
-      this.#project = compileFindProjection(projection, statement.filter, environment);
+      this.#project = compileFindProjection(projection, statement.filter, this.environment);
     }
     const { point } = this.selector;
     this.candidates = new Candidates(collection ? (point === undefined ? undefined : [point]) : []);
@@ -54,7 +59,9 @@ export class Target {
     const { returns } = this.statement;
     const image = returns && (returns.image === 'before' ? before : after);
     if (!image || !this.#project) return image;
-    const projected = this.#project(image);
+    const projected = this.#project(
+      before && this.environment.metadata ? keepingMetadata(this.selector.annotate(before), image) : image,
+    );
     checkFitsReply(projected.byteLength);
     return projected;
   }

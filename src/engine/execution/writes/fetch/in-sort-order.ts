@@ -20,7 +20,7 @@ export async function* inSortOrder(
     const best: { id: Key; key: ReturnType<typeof keyOf> }[] = [];
     for await (const batch of selector.batches(operation)) {
       for (const { id, document } of batch) {
-        const key = keyOf(document);
+        const key = keyOf(selector.annotate(document));
         const last = best[MATCHES_PER_PASS - 1];
         if (offered.has(id) || (last && compare(key, last.key) >= 0)) continue;
         const rank = countWhile(best, (other) => compare(other.key, key) <= 0);

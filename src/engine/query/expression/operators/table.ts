@@ -36,7 +36,7 @@ const OPERATORS = new Map(
   ].flatMap((family) => Object.entries(family)),
 );
 
-const UNSUPPORTED = new Set(['$function', '$meta']);
+const UNSUPPORTED = new Set(['$function']);
 
 export const isKnownOperator = (name: string): boolean => OPERATORS.has(name) || UNSUPPORTED.has(name);
 

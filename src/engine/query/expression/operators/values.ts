@@ -2,12 +2,18 @@ import { Doc } from '../../../base/bson/document.js';
 import { isNumeric } from '../../../base/bson/numbers.js';
 import { Binary, Double, isArray, Timestamp, typeName } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import { metadataReader, parseMetadataName } from '../../metadata.js';
 import { isNullish } from '../coerce.js';
 import { expectDoc, mistyped, unary } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
 import { toHashedIndexKey } from './hashing.js';
 
 const literal: Operator = (argument) => () => argument;
+
+const meta: Operator = (argument, scope) => {
+  scope.markVarying();
+  return metadataReader(parseMetadataName(argument, 17308), scope.env.metadata);
+};
 
 const rand: Operator = (argument, scope) => {
   const isEmpty = isArray(argument) ? argument.length === 0 : argument instanceof Doc && argument.isEmpty;
@@ -38,6 +44,7 @@ export const VALUES: Operators = {
   $const: literal,
   $isNumber: unary(isNumeric),
   $literal: literal,
+  $meta: meta,
   $rand: rand,
   $toHashedIndexKey: toHashedIndexKey,
   $tsIncrement: timestampPart('increment', 5687302),

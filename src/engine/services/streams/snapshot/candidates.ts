@@ -4,7 +4,7 @@ import type { Operation } from '../../../base/time/operation.js';
 import { isFullScan, Selector } from '../../../execution/reads/select.js';
 import type { Snapshot } from '../../../execution/reads/snapshot.js';
 import type { Environment } from '../../../query/environment.js';
-import type { IndexScan } from '../../../query/indexes/plan.js';
+import type { IndexScan } from '../../../query/indexes/scan.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
 import type { Scan } from '../../../storage/store/versioned-table.js';
 

@@ -1,0 +1,72 @@
+import type { Value } from '../../base/bson/value.js';
+import type { Area, AreaOperator } from './area.js';
+import { Effort } from './effort.js';
+import { type Location, locationIn, shapeOf } from './location.js';
+import { isBadGeometry } from './plane.js';
+import { Shape } from './shape.js';
+import { capsMeet, isOnGlobe, TOUCHING_RADIANS, toPoint } from './sphere.js';
+
+type LocationTest = (location: Location) => boolean;
+
+/** Even if a point must be compared with every edge of a shape this large, that takes about a millisecond. */
+const UNTIMED_VERTICES_MAX = 4096;
+
+/** The test that `$geoWithin` or `$geoIntersects` makes of one value. */
+export function areaTest(operator: AreaOperator, area: Area): (value: Value | undefined) => boolean {
+  const test = locationTest(operator, area);
+  return (value) => {
+    const location = locationIn(value);
+    return location !== undefined && test(location);
+  };
+}
+
+function locationTest(operator: AreaOperator, area: Area): LocationTest {
+  switch (area.kind) {
+    case 'flat':
+      return (location) => !(location instanceof Shape) && area.holds(location);
+    case 'cap':
+      // MongoDB accepts a circle for `$geoIntersects`, and finds nothing.
+      return operator === '$geoWithin' ? capTest(area) : () => false;
+    case 'shape':
+      return shapeTest(operator, area.shape);
+  }
+}
+
+function capTest({ center, radius }: Extract<Area, { kind: 'cap' }>): LocationTest {
+  const cap = { center: toPoint(center), radius };
+  const effort = new Effort();
+  return (location) => {
+    if (location instanceof Shape) {
+      return (
+        capsMeet(cap, location.cap) && effort.spend([location], () => isValid(location) && location.isWithinCap(cap))
+      );
+    }
+    return isOnGlobe(location) && cap.center.distance(toPoint(location)) <= radius + TOUCHING_RADIANS;
+  };
+}
+
+function shapeTest(operator: AreaOperator, shape: Shape): LocationTest {
+  const relates = (other: Shape) => (operator === '$geoWithin' ? shape.contains(other) : shape.intersects(other));
+  const effort = new Effort();
+  let isPrepared = false;
+  return (location) => {
+    if (!(location instanceof Shape || isOnGlobe(location))) return false;
+    const other = shapeOf(location);
+    if (!capsMeet(shape.cap, other.cap)) return false;
+    // This is done apart, as it is allowed time by the size of the query's shape and not of the document's.
+    if (!isPrepared) effort.spend([shape], () => shape.prepare());
+    isPrepared = true;
+    if (other.vertexCount === 1 && shape.vertexCount <= UNTIMED_VERTICES_MAX) return relates(other);
+    return effort.spend([other, shape], () => isValid(other) && relates(other));
+  };
+}
+
+function isValid(shape: Shape): boolean {
+  try {
+    shape.validate();
+    return true;
+  } catch (error) {
+    if (isBadGeometry(error)) return false;
+    throw error;
+  }
+}
