@@ -1,0 +1,65 @@
+import type { MongoClient } from 'mongodb';
+import { Doc } from '../../engine/base/bson/document.js';
+import { encodeKey } from '../../engine/base/bson/key.js';
+import type { Value } from '../../engine/base/bson/value.js';
+import { bucketOf, holdsBucket, type Partition } from '../../engine/base/keys/partition.js';
+import type { Hosts } from '../client/hosts.js';
+import { findByIds } from '../client/raw-reads.js';
+import { type Destination, Outage } from '../delivery/destination.js';
+import type { MirrorSettings } from '../delivery/destinations/changes.js';
+import { documentFrom, type RawValue } from '../ejson/raw.js';
+import { Failure, isUnavailable } from '../failure.js';
+import { type CollectionName, namespaceOf } from '../input/namespace.js';
+import { type Job, selectionOf, streamOf } from './job.js';
+import { collectionsIn } from './survey.js';
+import type { Target } from './target.js';
+
+export interface MirrorJob extends Job {
+  readonly hosts: Hosts;
+  readonly clusterId: string;
+}
+
+/** A destination that keeps a copy of the collections, and the position with it. */
+export async function mirrorAt({ kind, url }: Target, job: MirrorJob): Promise<Destination> {
+  const { scope, flags, hosts, clusterId } = job;
+  const { partition, snapshot } = flags;
+  const selection = selectionOf(flags);
+  const settings: MirrorSettings = {
+    uri: url,
+    job: `${namespaceOf(scope) ? '' : '*'}${streamOf(job)}${selection && ` (filters ${selection})`}`,
+    scope,
+    copiesNewcomers: snapshot,
+    owns: partition && partition.of > 1 ? (id) => isInPartition(partition, id) : undefined,
+    lookUp: (name, ids) => askSource(hosts, (client) => lookUp(client, name, ids)),
+  };
+  if (kind === 'mongodb') {
+    const { MongoDestination } = await import('../delivery/destinations/mongodb/destination.js');
+    return new MongoDestination({ ...settings, sourceClusterId: clusterId });
+  }
+  const { PostgresDestination } = await import('../delivery/destinations/postgres/destination.js');
+  const firstCollections = async () =>
+    snapshot && !selection ? askSource(hosts, (client) => collectionsIn(client, scope)) : [];
+  return new PostgresDestination({ ...settings, timeoutMs: flags.timeout, firstCollections });
+}
+
+function isInPartition(partition: Partition, id: RawValue): boolean {
+  const value = Doc.read(documentFrom([['_id', id]]).bytes).get('_id') as Value;
+  return holdsBucket(partition, bucketOf(encodeKey(value)));
+}
+
+async function lookUp(client: MongoClient, { database, collection }: CollectionName, ids: RawValue[]) {
+  const batches: Buffer[][] = [];
+  for await (const batch of findByIds(client.db(database), collection, ids)) batches.push(batch);
+  return batches.flat();
+}
+
+/** The stream reads nothing while a batch is being tried, so it would not be the one to find another node. */
+async function askSource<Result>(hosts: Hosts, question: (client: MongoClient) => Promise<Result>): Promise<Result> {
+  try {
+    const link = hosts.current;
+    return await (link ? question(link.client) : Promise.reject(new Failure('unreachable', 'no node is connected')));
+  } catch (error) {
+    const problem = `the cluster that is watched did not give a document: ${(error as Error).message}`;
+    throw isUnavailable(error) ? new Outage(problem) : new Failure('failed', `Cannot go on, as ${problem}`);
+  }
+}

@@ -1,0 +1,124 @@
+import { Binary, Decimal128, Double, Long, ObjectId, Timestamp } from 'mongodb';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { keysOf, User } from '../cli/run.js';
+import { sharedNode, times, together } from '../node/harness.js';
+import { inTransaction } from '../streams/support.js';
+import { POSTGRES_PASSWORD, TestPostgres } from '../support/postgres.js';
+import { contentsOf, linesIn, tablesOf } from './support.js';
+
+const shared = sharedNode();
+let postgres: TestPostgres;
+
+beforeAll(async () => {
+  postgres = await TestPostgres.start();
+}, 600_000);
+afterAll(() => postgres?.dispose());
+
+function job(...flags) {
+  const user = new User(shared.node.uri);
+  const line = [shared.db.databaseName, '--to', postgres.url, '--until', 'now', ...flags];
+  return { user, catchUp: (...more) => user.events(...line, ...more), run: (...more) => user.run('watch', ...line, ...more) };
+}
+
+const tables = () => tablesOf(postgres, shared.db.databaseName);
+const expectInStep = async () => expect(await tables()).toEqual(await contentsOf(shared.db));
+const idsIn = async (name) => Object.values((await tables())[name] ?? {}).map(({ _id }) => Number(_id.$numberInt)).sort();
+
+test('tables follow values of every type, updates of every kind, drops and renames', async () => {
+  const { db } = shared;
+  const items = db.collection(`it"ems'; DROP TABLE x; --\n%s`);
+  const ids = [1, Long.fromString('9007199254740993'), new Double(2), 'a\'"\\\t😀', new ObjectId(), { z: 1, a: [2] }];
+  const values = { at: new Date(-5), cost: Decimal128.fromString('1.50'), bytes: new Binary([0, 255]), tiny: 1e-9 };
+  const more = { stamp: new Timestamp({ t: 1, i: 2 }), list: [1, 2, 3, { deep: 1 }], map: { 0: 'a' }, gone: 1 };
+  await items.insertMany(ids.map((_id) => ({ _id, ...values, ...more })));
+  await db.createCollection('empty');
+  await db.collection('old').insertOne({ _id: 1 });
+  const { catchUp } = job('--snapshot');
+  await catchUp();
+  await expectInStep();
+
+  await items.updateMany({}, { $set: { flat: { a: null } } });
+  await items.updateOne({ _id: ids[0] }, { $set: { 'list.3.deep': 2, 'list.6': 0, 'map.0': 'b' }, $unset: { gone: 1 } });
+  await items.updateOne({ _id: ids[1] }, [{ $set: { list: { $slice: ['$list', 2] } } }]);
+  await items.updateOne({ _id: ids[2] }, [{ $replaceWith: { $setField: { field: 'a.b', input: '$$ROOT', value: 1 } } }]);
+  await items.replaceOne({ _id: ids[3] }, { fresh: true });
+  await items.deleteOne({ _id: ids[4] });
+  await items.updateOne({ _id: ids[5] }, { $inc: { gone: 1 } });
+  await db.collection('old').rename('empty', { dropTarget: true });
+  await db.collection('old').insertOne({ _id: 2 });
+  await db.collection('old_pkey').insertOne({ _id: 3 });
+  await db.collection('brief').insertOne({ _id: 4 });
+  await db.dropCollection('brief');
+  await db.createCollection('view', { viewOn: 'old' });
+  await shared.client.db('elsewhere').collection('guest').insertOne({ _id: 5 });
+  await shared.client.db('admin').command({ renameCollection: 'elsewhere.guest', to: `${db.databaseName}.guest` });
+  await catchUp();
+  await expectInStep();
+
+  await postgres.rows('DELETE FROM tesela$.positions');
+  await catchUp();
+  await expectInStep();
+});
+
+test('a transaction arrives whole, past --batch and --limit, and a missing row is fetched', async () => {
+  const items = shared.db.collection('items');
+  await items.insertOne({ _id: 0, kept: true });
+  const { catchUp } = job('--batch', '2');
+  await catchUp();
+  await inTransaction(shared.client, (session) => items.insertMany(times(5, (at) => ({ _id: at + 1 })), { session }));
+  await items.updateOne({ _id: 0 }, { $set: { changed: true } });
+  await catchUp('--limit', '1');
+  expect(await postgres.rows(`SELECT count(*)::int FROM ${items.namespace} GROUP BY xmin::text`)).toEqual([{ count: 5 }]);
+  await catchUp();
+  await expectInStep();
+});
+
+test('what PostgreSQL cannot hold is named and stops delivery, or is set aside from its transaction', async () => {
+  const items = shared.db.collection('items');
+  await items.insertOne({ _id: 1 });
+  const documents = [{ _id: 2 }, { _id: 3, note: { text: 'a\0b' } }, { _id: 4 }];
+  await inTransaction(shared.client, (session) => items.insertMany(documents, { session }));
+  await shared.db.collection('n'.repeat(64)).insertOne({ _id: 5 });
+  const { user, run, catchUp } = job('--from-oldest', '--op', 'insert');
+
+  const { code, stderr } = await run();
+  expect([code, await idsIn('items')]).toEqual([1, [1]]);
+  expect(stderr).toContain(`the insert of {"_id":3} in ${items.namespace}: its field "note.text" has a NUL`);
+  expect(stderr).not.toContain(POSTGRES_PASSWORD);
+  await catchUp('--dead-letter', 'dead');
+  expect([await idsIn('items'), keysOf(linesIn(user, 'dead'))]).toEqual([[1, 2, 4], [3, 5]]);
+});
+
+test("a partition's drop or rename leaves alone what the others have written since", async () => {
+  const { db } = shared;
+  const fill = (name, from) => db.collection(name).insertMany(times(12, (at) => ({ _id: from + at })));
+  await Promise.all([fill('dropped', 0), fill('renamed', 0), fill('gone', 0)]);
+  const workers = times(2, (index) => job('--snapshot', '--partition', `${index}/2`));
+  await together(2, (index) => workers[index].catchUp());
+  await Promise.all([db.dropCollection('dropped'), db.dropCollection('gone'), db.renameCollection('renamed', 'new')]);
+  await Promise.all([fill('dropped', 6), fill('renamed', 6)]);
+  for (const worker of workers) await worker.catchUp();
+  await expectInStep();
+});
+
+test('a pipeline keeps a field out of the table through updates too', async () => {
+  const items = shared.db.collection('items');
+  await items.insertOne({ _id: 1, card: 1 });
+  const { run, catchUp } = job('--snapshot', '--pipeline', '{$unset: "fullDocument.card"}');
+  expect(await run()).toMatchObject({ code: 2, stderr: expect.stringContaining('--full-document') });
+  await catchUp('--full-document');
+  await items.updateOne({ _id: 1 }, { $set: { card: 2, paid: true } });
+  await catchUp('--full-document');
+  expect(await postgres.rows(`SELECT doc FROM ${items.namespace}`)).toEqual([{ doc: { _id: 1, paid: true } }]);
+});
+
+test('a seek rewinds a table that has a consumer', async () => {
+  const items = shared.db.collection('items');
+  await items.insertOne({ _id: 1 });
+  const { user, catchUp } = job('--from-oldest', '--consumer', 'tables');
+  await catchUp();
+  await postgres.rows(`TRUNCATE ${items.namespace}`);
+  await user.json('consumer', 'seek', 'tables', '--to', '1h');
+  await catchUp();
+  await expectInStep();
+});
