@@ -28,7 +28,11 @@ const GOALS_BY_NAME: Record<string, Goal> = {
   'lookup-100k': versus(1, 1),
   'range-100k': versus(1, 1),
   'bulk-insert-100k': versus(1, 1),
+  'to-postgres': { margins: { postgres: 1 } },
 
+  'to-webhook': atLeast(100_000),
+  'lone-to-webhook.median': under(10),
+  'lone-to-postgres.median': under(10),
   'idle-streams.cost': under(5),
   'polling-streams.cost': under(5),
   'stream-memory': under(20),

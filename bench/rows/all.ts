@@ -1,5 +1,6 @@
 import { OTHER_SHAPES } from '../stores/shapes.js';
 import { failover, idleRanges } from './cluster.js';
+import { DELIVERY_ROWS } from './delivery.js';
 import { filteredStreams, tenantStreams } from './fan-out.js';
 import { besideCatchUp, besideStalled, halfLoad } from './half-load.js';
 import { idleStreams, pollingStreams, streamMemory } from './idle-streams.js';
@@ -35,6 +36,7 @@ const NODE_GROUPS: Groups = {
   replays: [replay, replayFiltered, replayProjected, quietResume],
   features: STREAM_FEATURE_ROWS,
   interfaces: [...interfaceRows(), scriptReplay],
+  delivery: DELIVERY_ROWS,
   queries: QUERY_ROWS,
   searches: SEARCH_ROWS,
   crowds: [tenantStreams, filteredStreams, idleStreams, pollingStreams, streamMemory],

@@ -80,7 +80,7 @@ export function createPool(scope: Scope, endpoint: PostgresEndpoint, connections
   return pool;
 }
 
-class PostgresTable implements Table {
+export class PostgresTable implements Table {
   constructor(
     private readonly store: PostgresStore,
     private readonly name: string,
@@ -135,6 +135,18 @@ class PostgresTable implements Table {
     const options = `proto_version '1', binary 'true', publication_names '${this.name}_${publicationFor(view)}'`;
     const request = query(`START_REPLICATION SLOT ${slot} LOGICAL 0/0 (${options})`);
     return { events, start: async () => void (await connection.send(request)) };
+  }
+
+  /** Has another server apply the changes after a bookmark to a table of its own, and gives that table's name. */
+  async subscribe(scope: Scope, { admin }: PostgresStore, after: string): Promise<string> {
+    const { host, port, user, password, database } = this.store.endpoint;
+    const slot = await this.store.createSlot(scope, after);
+    await admin.query(`CREATE TABLE ${this.name} (${columnsOf(this.shape)})`);
+    await admin.query(`
+      CREATE SUBSCRIPTION copy CONNECTION 'host=${host} port=${port} user=${user} password=${password} dbname=${database}'
+      PUBLICATION ${this.name}_whole WITH (create_slot = false, slot_name = ${slot}, copy_data = false, binary = true)`);
+    scope.defer(() => admin.query('ALTER SUBSCRIPTION copy DISABLE'));
+    return this.name;
   }
 
   async prepareDriverStream(): Promise<Stream> {
