@@ -152,7 +152,8 @@ async function startDestination(scope: Scope): Promise<{ store: PostgresStore; u
 function rowsIn({ admin }: PostgresStore, table: string, lastId: unknown): Arrivals {
   const isThere = async () => (await admin.query('SELECT WHERE to_regclass($1) IS NOT NULL', [table])).rowCount === 1;
   return {
-    count: async () => ((await isThere()) ? Number((await admin.query(`SELECT count(*) FROM ${table}`)).rows[0].count) : 0),
+    count: async () =>
+      (await isThere()) ? Number((await admin.query(`SELECT count(*) FROM ${table}`)).rows[0].count) : 0,
     hasLast: async () => (await admin.query(`SELECT FROM ${table} WHERE id = $1`, [lastId])).rowCount === 1,
   };
 }

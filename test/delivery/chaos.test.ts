@@ -16,7 +16,8 @@ async function writeSomething(client, random) {
   const db = client.db('shop');
   const [accounts, items] = [db.collection('accounts'), db.collection('items')];
   const _id = random(100);
-  const pay = (amount, session) => accounts.updateOne({ _id: random(ACCOUNTS) }, { $inc: { cents: amount } }, { session });
+  const pay = (amount, session) =>
+    accounts.updateOne({ _id: random(ACCOUNTS) }, { $inc: { cents: amount } }, { session });
   const writes = [
     () => inTransaction(client, (session) => pay(_id + 1, session).then(() => pay(-_id - 1, session))),
     () => items.updateOne({ _id }, { $inc: { 'seen.times': 1 }, $push: { log: random(9) } }, { upsert: true }),
@@ -76,11 +77,14 @@ test(`no destination misses a change when watches, destinations and nodes are ki
     () => target.stop('SIGKILL').then(() => target.start()),
     () => sleep(300, receiver.stop()).then(() => receiver.start()),
     // The first node is the one that a new watch chooses.
-    ...[0, 1 + random(2)].map((at) => () => cluster.nodes[at].stop('SIGKILL').then(() => cluster.restart(cluster.nodes[at]))),
+    ...[0, 1 + random(2)].map(
+      (at) => () => cluster.nodes[at].stop('SIGKILL').then(() => cluster.restart(cluster.nodes[at])),
+    ),
   ];
   try {
     for (let round = 0; round < ROUNDS; round++) {
-      for (const left = [...faults]; left.length > 0; await sleep(random(400))) await left.splice(random(left.length), 1)[0]();
+      for (const left = [...faults]; left.length > 0; await sleep(random(400)))
+        await left.splice(random(left.length), 1)[0]();
     }
   } finally {
     isWriting = false;

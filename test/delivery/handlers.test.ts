@@ -39,7 +39,9 @@ describe('a command', () => {
       ! grep -q '"documentKey":{"_id":5}' batch && cat batch >> seen`;
     await user.events(name, ...ALL, '--exec', handler, '--dead-letter', 'dead', '--retries', '1', '--timeout', '2s');
     expect(keysOf(linesIn(user, 'seen'))).toEqual([0, 1, 2, 3, 4, 6, 7]);
-    expect(linesIn(user, 'dead')).toMatchObject([{ documentKey: { _id: 5 }, deadLetter: { reason: 'it exited with 1' } }]);
+    expect(linesIn(user, 'dead')).toMatchObject([
+      { documentKey: { _id: 5 }, deadLetter: { reason: 'it exited with 1' } },
+    ]);
   });
 });
 

@@ -35,7 +35,12 @@ function sourceOf(events, sizes) {
       const last = events[at - 1];
       const isMidCommit = last?.isLastOfCommit === false;
       const position = isMidCommit ? last._id._data : tokenPrefix((last?.time ?? -1) + 1, 0, END_OF_COMMIT);
-      return { events: portion.map((event) => BSON.serialize(event)), position, isMidCommit, isLast: at === events.length };
+      return {
+        events: portion.map((event) => BSON.serialize(event)),
+        position,
+        isMidCommit,
+        isLast: at === events.length,
+      };
     },
   };
 }

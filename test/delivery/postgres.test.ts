@@ -17,12 +17,19 @@ afterAll(() => postgres?.dispose());
 function job(...flags) {
   const user = new User(shared.node.uri);
   const line = [shared.db.databaseName, '--to', postgres.url, '--until', 'now', ...flags];
-  return { user, catchUp: (...more) => user.events(...line, ...more), run: (...more) => user.run('watch', ...line, ...more) };
+  return {
+    user,
+    catchUp: (...more) => user.events(...line, ...more),
+    run: (...more) => user.run('watch', ...line, ...more),
+  };
 }
 
 const tables = () => tablesOf(postgres, shared.db.databaseName);
 const expectInStep = async () => expect(await tables()).toEqual(await contentsOf(shared.db));
-const idsIn = async (name) => Object.values((await tables())[name] ?? {}).map(({ _id }) => Number(_id.$numberInt)).sort();
+const idsIn = async (name) =>
+  Object.values((await tables())[name] ?? {})
+    .map(({ _id }) => Number(_id.$numberInt))
+    .sort();
 
 test('tables follow values of every type, updates of every kind, drops and renames', async () => {
   const { db } = shared;
@@ -38,9 +45,14 @@ test('tables follow values of every type, updates of every kind, drops and renam
   await expectInStep();
 
   await items.updateMany({}, { $set: { flat: { a: null } } });
-  await items.updateOne({ _id: ids[0] }, { $set: { 'list.3.deep': 2, 'list.6': 0, 'map.0': 'b' }, $unset: { gone: 1 } });
+  await items.updateOne(
+    { _id: ids[0] },
+    { $set: { 'list.3.deep': 2, 'list.6': 0, 'map.0': 'b' }, $unset: { gone: 1 } },
+  );
   await items.updateOne({ _id: ids[1] }, [{ $set: { list: { $slice: ['$list', 2] } } }]);
-  await items.updateOne({ _id: ids[2] }, [{ $replaceWith: { $setField: { field: 'a.b', input: '$$ROOT', value: 1 } } }]);
+  await items.updateOne({ _id: ids[2] }, [
+    { $replaceWith: { $setField: { field: 'a.b', input: '$$ROOT', value: 1 } } },
+  ]);
   await items.replaceOne({ _id: ids[3] }, { fresh: true });
   await items.deleteOne({ _id: ids[4] });
   await items.updateOne({ _id: ids[5] }, { $inc: { gone: 1 } });
@@ -65,10 +77,17 @@ test('a transaction arrives whole, past --batch and --limit, and a missing row i
   await items.insertOne({ _id: 0, kept: true });
   const { catchUp } = job('--batch', '2');
   await catchUp();
-  await inTransaction(shared.client, (session) => items.insertMany(times(5, (at) => ({ _id: at + 1 })), { session }));
+  await inTransaction(shared.client, (session) =>
+    items.insertMany(
+      times(5, (at) => ({ _id: at + 1 })),
+      { session },
+    ),
+  );
   await items.updateOne({ _id: 0 }, { $set: { changed: true } });
   await catchUp('--limit', '1');
-  expect(await postgres.rows(`SELECT count(*)::int FROM ${items.namespace} GROUP BY xmin::text`)).toEqual([{ count: 5 }]);
+  expect(await postgres.rows(`SELECT count(*)::int FROM ${items.namespace} GROUP BY xmin::text`)).toEqual([
+    { count: 5 },
+  ]);
   await catchUp();
   await expectInStep();
 });
@@ -86,7 +105,10 @@ test('what PostgreSQL cannot hold is named and stops delivery, or is set aside f
   expect(stderr).toContain(`the insert of {"_id":3} in ${items.namespace}: its field "note.text" has a NUL`);
   expect(stderr).not.toContain(POSTGRES_PASSWORD);
   await catchUp('--dead-letter', 'dead');
-  expect([await idsIn('items'), keysOf(linesIn(user, 'dead'))]).toEqual([[1, 2, 4], [3, 5]]);
+  expect([await idsIn('items'), keysOf(linesIn(user, 'dead'))]).toEqual([
+    [1, 2, 4],
+    [3, 5],
+  ]);
 });
 
 test("a partition's drop or rename leaves alone what the others have written since", async () => {

@@ -41,7 +41,13 @@ export class Receiver {
     this.#server = createServer(async (incoming, response) => {
       const body = await text(incoming).catch(() => undefined);
       if (body === undefined) return;
-      const request = { headers: incoming.headers, url: incoming.url, body, events: JSON.parse(body), atMs: Date.now() };
+      const request = {
+        headers: incoming.headers,
+        url: incoming.url,
+        body,
+        events: JSON.parse(body),
+        atMs: Date.now(),
+      };
       this.requests.push(request);
       const [status, headers] = [this.answer(request)].flat();
       request.status = status;

@@ -40,7 +40,14 @@ export class TestPostgres {
     const options = server.#options;
     if (options.uid) chownSync(server.directory, options.uid, options.gid);
     writeFileSync(join(server.directory, 'password'), POSTGRES_PASSWORD);
-    const flags = ['--pgdata=data', '--encoding=UTF8', '--locale=C', '--no-sync', '--username=app', '--pwfile=password'];
+    const flags = [
+      '--pgdata=data',
+      '--encoding=UTF8',
+      '--locale=C',
+      '--no-sync',
+      '--username=app',
+      '--pwfile=password',
+    ];
     execFileSync(join(server.#programs.directory, 'initdb'), [...flags, '--auth=scram-sha-256'], options);
     server.#port = await freePort();
     server.url = `postgres://app:${POSTGRES_PASSWORD}@127.0.0.1:${server.#port}/postgres`;

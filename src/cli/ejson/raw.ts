@@ -57,6 +57,23 @@ export function fieldOf(document: RawValue | undefined, asciiName: string): RawV
   return undefined;
 }
 
+/** Several fields of a document, in the order of their names, found in one pass. */
+export function pickFields(bytes: Buffer, asciiNames: readonly string[]): (RawValue | undefined)[] {
+  const values: (RawValue | undefined)[] = asciiNames.map(() => undefined);
+  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
+    const start = pastName(bytes, at + 1);
+    const end = pastValue(bytes, type, start);
+    for (let index = 0; index < asciiNames.length; index++) {
+      const name = asciiNames[index] as string;
+      if (name.length === start - at - 2 && hasNameAt(bytes, at + 1, name)) {
+        values[index] = { type, bytes: bytes.subarray(start, end) };
+      }
+    }
+    at = end;
+  }
+  return values;
+}
+
 export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, bytes });
 
 /** Of a stored document, or of an event's `documentKey`, which always have one. */

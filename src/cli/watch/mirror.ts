@@ -3,7 +3,7 @@ import { Doc } from '../../engine/base/bson/document.js';
 import { encodeKey } from '../../engine/base/bson/key.js';
 import type { Value } from '../../engine/base/bson/value.js';
 import { bucketOf, holdsBucket, type Partition } from '../../engine/base/keys/partition.js';
-import type { Hosts } from '../client/hosts.js';
+import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
 import { findByIds } from '../client/raw-reads.js';
 import { type Destination, Outage } from '../delivery/destination.js';
 import type { MirrorSettings } from '../delivery/destinations/changes.js';
@@ -15,13 +15,14 @@ import { collectionsIn } from './survey.js';
 import type { Target } from './target.js';
 
 export interface MirrorJob extends Job {
-  readonly hosts: Hosts;
+  /** Not those that the stream uses, which looks for another node only while it is being read. */
+  readonly sideHosts: Hosts;
   readonly clusterId: string;
 }
 
 /** A destination that keeps a copy of the collections, and the position with it. */
 export async function mirrorAt({ kind, url }: Target, job: MirrorJob): Promise<Destination> {
-  const { scope, flags, hosts, clusterId } = job;
+  const { scope, flags, sideHosts: hosts, clusterId } = job;
   const { partition, snapshot } = flags;
   const selection = selectionOf(flags);
   const settings: MirrorSettings = {
@@ -53,13 +54,11 @@ async function lookUp(client: MongoClient, { database, collection }: CollectionN
   return batches.flat();
 }
 
-/** The stream reads nothing while a batch is being tried, so it would not be the one to find another node. */
 async function askSource<Result>(hosts: Hosts, question: (client: MongoClient) => Promise<Result>): Promise<Result> {
   try {
-    const link = hosts.current;
-    return await (link ? question(link.client) : Promise.reject(new Failure('unreachable', 'no node is connected')));
+    return await hosts.first(FIRST_CONTACT_RETRY_MS, ({ client }) => question(client));
   } catch (error) {
-    const problem = `the cluster that is watched did not give a document: ${(error as Error).message}`;
-    throw isUnavailable(error) ? new Outage(problem) : new Failure('failed', `Cannot go on, as ${problem}`);
+    const problem = `the cluster that is being watched did not answer a query: ${(error as Error).message}`;
+    throw isUnavailable(error) ? new Outage(problem) : new Failure('failed', `Cannot go on, because ${problem}`);
   }
 }

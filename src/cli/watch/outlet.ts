@@ -6,10 +6,9 @@ import { stdoutDestination } from '../delivery/destinations/stdout.js';
 import { type Display, plainDisplay } from '../delivery/display.js';
 import { toJsonLines } from '../ejson/write.js';
 import type { Token } from '../events/token.js';
-import { Failure } from '../failure.js';
 import { describeScope } from '../input/namespace.js';
 import { canRedraw } from '../output/terminal.js';
-import type { Job } from './job.js';
+import type { MirrorJob } from './mirror.js';
 import type { Target } from './target.js';
 
 /** Where a watch's events go, and where it says how it is doing. */
@@ -20,7 +19,7 @@ export interface Outlet {
   readonly file?: OutputFile;
 }
 
-export interface OutletSettings extends Job {
+export interface OutletSettings extends MirrorJob {
   readonly hosts: Hosts;
   /** Whether a person reads the events on stdout, rather than a program. */
   readonly isForReading: boolean;
@@ -61,9 +60,10 @@ export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
   return { destination, display };
 }
 
-async function destinationAt({ kind, url }: Target, { flags }: OutletSettings): Promise<Destination> {
-  if (kind !== 'webhook') throw new Failure('usage', 'Only webhooks are supported.');
+async function destinationAt(target: Target, settings: OutletSettings): Promise<Destination> {
+  const { flags } = settings;
+  if (target.kind !== 'webhook') return (await import('./mirror.js')).mirrorAt(target, settings);
   const { readSigner, WebhookDestination } = await import('../delivery/destinations/webhook.js');
   const signer = flags['secret-file'] ? await readSigner(flags['secret-file']) : undefined;
-  return new WebhookDestination({ url: new URL(url), signer, timeoutMs: flags.timeout });
+  return new WebhookDestination({ url: new URL(target.url), signer, timeoutMs: flags.timeout });
 }

@@ -10,6 +10,12 @@ import type { Start } from './start.js';
 const FEATURES_STAGE = '$tesela';
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 
+/** An update whose document could not be looked up is followed by a delete. */
+const WHOLE_DOCUMENTS_ONLY = [
+  { $match: { $or: [{ operationType: { $ne: 'update' } }, { fullDocument: { $ne: null } }] } },
+  { $unset: 'updateDescription' },
+];
+
 export const IMAGES_HINT =
   'To keep images from now on, run `tesela config set images on`, or turn on changeStreamPreAndPostImages with collMod.';
 
@@ -51,7 +57,7 @@ const laterStages = ({ pipeline = [] }: WatchFlags): Fields[] =>
   pipeline.filter((stage, at) => !stage.has(SPLIT_STAGE) && !(at === 0 && isFields(stage.get(FEATURES_STAGE))));
 
 /** Whether `--pipeline` may change events, and not only choose among them. */
-export const reshapes = (flags: WatchFlags): boolean => laterStages(flags).some((stage) => !stage.has('$match'));
+const reshapes = (flags: WatchFlags): boolean => laterStages(flags).some((stage) => !stage.has('$match'));
 
 /**
  * The stages and images that make `--match` see updates and deletes as it sees inserts. Images are required, so that one
@@ -92,7 +98,8 @@ function planMatch({ scope, flags, line }: Job, lacksImages: boolean) {
 
 /** A database applies an update's description to its own copy, which would bring back what a pipeline has taken out. */
 function checkReshaping({ flags, line }: Job): void {
-  if (!isToDatabase(flags) || !reshapes(flags) || flags['full-document']) return;
+  if (!isToDatabase(flags) || !reshapes(flags) || /^(updateLookup|required)$/.test(flags['full-document'] ?? ''))
+    return;
   throw new Failure(
     'usage',
     'A pipeline that changes events must be given whole documents, or updates would get past it.',
@@ -128,6 +135,7 @@ export function planRequest(job: Job, start: Start, { lacksImages, showsDiffs }:
       ...featuresStages(job, start),
       ...(flags.op ? [{ $match: { operationType: { $in: flags.op } } }] : []),
       ...match.stages,
+      ...(isToDatabase(flags) && reshapes(flags) ? WHOLE_DOCUMENTS_ONLY : []),
       ...laterStages(flags),
       { [SPLIT_STAGE]: {} },
     ],

@@ -5,20 +5,13 @@ import { copiedAt } from '../events/token-parts.js';
 import type { Scope } from '../input/namespace.js';
 import { formatBar } from '../output/progress.js';
 import { formatElapsed, formatNumber } from '../units.js';
+import { collectionsIn } from './survey.js';
 
-const INTERNAL_DATABASES = new Set(['admin', 'config', 'local']);
-
-async function countDocuments(client: MongoClient, { database, collection }: Scope): Promise<number> {
-  if (database && collection) return client.db(database).collection(collection).estimatedDocumentCount();
-  const scopes: Scope[] = database
-    ? (await client.db(database).listCollections({ type: 'collection' }, { nameOnly: true }).toArray()).map(
-        ({ name }) => ({ database, collection: name }),
-      )
-    : (await client.db('admin').admin().listDatabases({ nameOnly: true })).databases.flatMap(({ name }) =>
-        INTERNAL_DATABASES.has(name) ? [] : [{ database: name }],
-      );
+async function countDocuments(client: MongoClient, scope: Scope): Promise<number> {
   let total = 0;
-  for (const scope of scopes) total += await countDocuments(client, scope);
+  for (const { database, collection } of await collectionsIn(client, scope)) {
+    total += await client.db(database).collection(collection).estimatedDocumentCount();
+  }
   return total;
 }
 

@@ -1,7 +1,15 @@
 import type { MongoClient } from 'mongodb';
 import { Admin } from '../admin/admin.js';
 import { type Token, tokenPrefix } from '../events/token.js';
-import { describeScope, mongoshHint, namespaceOf, type Scope } from '../input/namespace.js';
+import {
+  type CollectionName,
+  describeScope,
+  isInScope,
+  mongoshHint,
+  namespaceOf,
+  type Scope,
+} from '../input/namespace.js';
+import { isInternal } from '../mirror/catalog.js';
 
 /** Looking for what a user may have meant is a courtesy, so it stays short. */
 const SEARCHED_DATABASES_MAX = 20;
@@ -23,6 +31,19 @@ export async function survey(client: MongoClient, scope: Scope): Promise<Survey>
   const { clusterId, firstClusterId, newestTime, exists = true, keepsImages } = await new Admin(client).run(command);
   const present = tokenPrefix(newestTime.t, newestTime.i + 1);
   return { clusterId, firstClusterId, present, exists, lacksImages: keepsImages === false };
+}
+
+/** Those that a snapshot of the scope copies. It needs no right but that to watch the scope. */
+export async function collectionsIn(client: MongoClient, scope: Scope): Promise<CollectionName[]> {
+  const databases = scope.database
+    ? [scope.database]
+    : (await client.db('admin').admin().listDatabases({ nameOnly: true })).databases.map(({ name }) => name);
+  const names: CollectionName[] = [];
+  for (const database of databases.filter((name) => !isInternal(name))) {
+    const listing = client.db(database).listCollections({}, { nameOnly: true, authorizedCollections: true });
+    for await (const { name, type } of listing) if (type === 'collection') names.push({ database, collection: name });
+  }
+  return names.filter((name) => isInScope(name, scope) && !name.collection.startsWith('system.'));
 }
 
 /** The collections, in any database, with the name that was given or its last part. */

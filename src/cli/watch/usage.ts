@@ -31,6 +31,10 @@ export function checkUsage(job: Job): void {
   if (flags.checkpoint && isToDatabase(flags)) {
     throw new Failure('usage', 'A database keeps the position itself, so --checkpoint would be ignored.');
   }
+  if (flags.timeout !== undefined && flags.to?.kind === 'mongodb') {
+    throw new Failure('usage', '--timeout is not for MongoDB.', 'Put socketTimeoutMS in its URL.');
+  }
+  if (flags.timeout === 0) throw new Failure('usage', '--timeout must be more than 0.');
   checkPipe(job);
 }
 

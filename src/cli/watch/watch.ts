@@ -59,6 +59,8 @@ export async function watch(settings: WatchSettings): Promise<void> {
 class Watch {
   readonly #settings: WatchSettings;
   readonly #hosts: Hosts;
+  /** For questions that are asked while a batch is being tried. */
+  readonly #sideHosts: Hosts;
   #outlet: Outlet | undefined;
   #keeper: PositionKeeper | undefined;
   #stream: ResumingStream | undefined;
@@ -68,13 +70,14 @@ class Watch {
   constructor(settings: WatchSettings) {
     this.#settings = settings;
     this.#hosts = new Hosts(settings.flags.uri, settings.interruption);
+    this.#sideHosts = new Hosts(settings.flags.uri, settings.interruption);
   }
 
   async run(): Promise<void> {
     const settings = this.#settings;
     try {
       const cluster = await this.#ask(({ client }) => survey(client, settings.scope));
-      const outlet = await chooseOutlet({ ...settings, hosts: this.#hosts, present: cluster.present });
+      const outlet = await chooseOutlet({ ...settings, ...cluster, hosts: this.#hosts, sideHosts: this.#sideHosts });
       this.#outlet = outlet;
       const defaultFiles = new DefaultFiles(settings.dataDir, cluster, settings);
       const keeper = new PositionKeeper({ ...settings, ...outlet, hosts: this.#hosts, defaultFiles });
@@ -170,10 +173,10 @@ class Watch {
 
   /** A watch that is retrying a batch reads nothing, so its stream would not tell it of a takeover or a seek. */
   async #checkStillActive(start: Token): Promise<void> {
-    const { flags } = this.#settings;
-    const link = this.#hosts.current;
-    if (!link || !flags.consumer) return;
-    const consumer = await findConsumer(new Admin(link.client), flags.consumer).catch(() => undefined);
+    const { consumer: name } = this.#settings.flags;
+    if (!name) return;
+    const finding = this.#sideHosts.first(0, ({ client }) => findConsumer(new Admin(client), name));
+    const consumer = await finding.catch(() => undefined);
     if (consumer && readerOf(consumer.token) !== readerOf(start)) throw overtaken(this.#settings);
   }
 
@@ -202,7 +205,7 @@ class Watch {
       await this.#keeper?.close();
     } finally {
       await this.#stream?.close();
-      await this.#hosts.close();
+      await Promise.all([this.#hosts.close(), this.#sideHosts.close()]);
       await this.#outlet?.destination.close?.();
     }
   }

@@ -2,36 +2,21 @@ import type { ClientSession, MongoClient } from 'mongodb';
 import { clusterIdOf } from '../../../admin/identity.js';
 import { createClient, hangUp, maskUri } from '../../../client/connection.js';
 import { unlessAborted } from '../../../client/deadline.js';
-import type { RawValue } from '../../../ejson/raw.js';
 import type { Token } from '../../../events/token.js';
 import { Failure } from '../../../failure.js';
-import { type CollectionName, namespaceOf, type Scope } from '../../../input/namespace.js';
+import { type CollectionName, namespaceOf } from '../../../input/namespace.js';
 import { isCapped, listCollections, STATE_DATABASE } from '../../../mirror/catalog.js';
 import { isConflict, Target } from '../../../mirror/target.js';
 import type { Batch, Destination, Send } from '../../destination.js';
-import {
-  type LookUp,
-  Refused,
-  type Writes,
-  writeAfresh,
-  writeInPlace,
-  writeRepeatably,
-  writesOf,
-} from './documents.js';
+import { byCollection, type Change, type MirrorSettings } from '../changes.js';
+import { Refused, type Writes, writeAfresh, writeInPlace, writeRepeatably, writesOf } from './documents.js';
 import { classify } from './errors.js';
 import { StoredPosition } from './position.js';
 import { changeSchema } from './schema.js';
-import { type Change, type Step, stepsOf } from './steps.js';
+import { type Step, stepsOf } from './steps.js';
 
-export interface MongoSettings {
-  readonly uri: string;
-  /** The key under which the destination keeps the position. */
-  readonly job: string;
-  readonly scope: Scope;
+export interface MongoSettings extends MirrorSettings {
   readonly sourceClusterId: string;
-  /** Whether a document is this worker's, if several share the stream. */
-  readonly owns?: ((id: RawValue) => boolean) | undefined;
-  readonly lookUp: LookUp;
 }
 
 interface Connection {
@@ -109,12 +94,12 @@ export class MongoDestination implements Destination {
 
   async #take(step: Step, isTrial: boolean): Promise<void> {
     const { client, target, position } = this.#connection as Connection;
-    const { scope, owns, lookUp } = this.settings;
+    const { lookUp } = this.settings;
     if (step.schemaChanges.length > 0) {
       this.#cappedness.clear();
       if (await position.hasReached(step.position)) return position.confirm(step.position);
       const once = (firstHalf: () => Promise<void>) => position.once(step.position, firstHalf);
-      for (const change of step.schemaChanges) await changeSchema(change, { target, scope, owns, once });
+      for (const change of step.schemaChanges) await changeSchema(change, { ...this.settings, target, once });
     }
     const transactional: Writes[] = [];
     for (const changes of byCollection(step.documentChanges)) {
@@ -160,14 +145,4 @@ export class MongoDestination implements Destination {
     this.#cappedness.set(namespaceOf(name), capped);
     return capped;
   }
-}
-
-function byCollection(changes: readonly Change[]): Iterable<Change[]> {
-  const groups = new Map<string, Change[]>();
-  for (const change of changes) {
-    const group = groups.get(namespaceOf(change.name));
-    if (group) group.push(change);
-    else groups.set(namespaceOf(change.name), [change]);
-  }
-  return groups.values();
 }

@@ -1,24 +1,10 @@
 import type { Db } from 'mongodb';
 import { findByIds } from '../../../client/raw-reads.js';
-import { fieldOf, identityOf, idOf, type RawValue, stringOf } from '../../../ejson/raw.js';
+import { identityOf, idOf, type RawValue } from '../../../ejson/raw.js';
 import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import type { Refusal, Target } from '../../../mirror/target.js';
-import { type Change, missing } from './steps.js';
-
-/** Gives the source's present documents. */
-export type LookUp = (name: CollectionName, ids: RawValue[]) => Promise<Buffer[]>;
-
-/** What some events make of one document. */
-interface Outcome {
-  readonly id: RawValue;
-  /** Whether the first of them inserts it, so that the target should not have it. */
-  readonly isNew: boolean;
-  /** The last version that an event gave whole: null if it was deleted, and undefined if none did. */
-  base: Buffer | null | undefined;
-  /** The descriptions of the updates since. */
-  updates: RawValue[];
-}
+import { type Change, type LookUp, outcomesOf } from '../changes.js';
 
 /** The state that some events leave one collection's documents in. */
 export interface Writes {
@@ -36,27 +22,6 @@ export class Refused extends Error {
     super(message);
     this.code = code;
   }
-}
-
-function outcomesOf(changes: readonly Change[]): Outcome[] {
-  const outcomes = new Map<string, Outcome>();
-  for (const { event, operation } of changes) {
-    const id = fieldOf(fieldOf(event, 'documentKey'), '_id');
-    if (!id) throw missing('documentKey');
-    const key = identityOf(id);
-    const outcome = outcomes.get(key) ?? { id, isNew: operation === 'insert', base: undefined, updates: [] };
-    outcomes.set(key, outcome);
-    const whole = fieldOf(event, 'fullDocument');
-    const description = fieldOf(event, 'updateDescription');
-    const isGone = operation === 'delete' || stringOf(fieldOf(event, 'live')) === 'leave';
-    // An update's `fullDocument` is null if it was looked up too late.
-    if (isGone || fieldOf(whole, '_id')) {
-      outcome.base = isGone ? null : whole?.bytes;
-      outcome.updates = [];
-    } else if (description) outcome.updates.push(description);
-    else throw missing(operation === 'update' ? 'updateDescription' : 'fullDocument with its _id');
-  }
-  return [...outcomes.values()];
 }
 
 const byId = (documents: readonly Buffer[]) => new Map(documents.map((bytes) => [identityOf(idOf(bytes)), bytes]));

@@ -2,18 +2,14 @@ import { readBatches } from '../../../client/raw-reads.js';
 import { fieldOf, fieldsOf, idOf, type RawValue } from '../../../ejson/raw.js';
 import { toFields } from '../../../ejson/values.js';
 import { SERVER_CODE } from '../../../failure.js';
-import { type CollectionName, isInScope, namespaceOf, type Scope } from '../../../input/namespace.js';
+import { type CollectionName, isInScope } from '../../../input/namespace.js';
 import { indexNameOf } from '../../../mirror/catalog.js';
 import { type Target, unless } from '../../../mirror/target.js';
-import { Rejection } from '../../destination.js';
+import { type Change, checkRename, type MirrorSettings, nameIn } from '../changes.js';
 import { checkWritten } from './documents.js';
-import { type Change, nameIn } from './steps.js';
 
-export interface SchemaSettings {
+export interface SchemaSettings extends Pick<MirrorSettings, 'scope' | 'owns' | 'copiesNewcomers'> {
   readonly target: Target;
-  readonly scope: Scope;
-  /** Whether a document is this worker's, if several share the stream. */
-  readonly owns: ((id: RawValue) => boolean) | undefined;
   /** Does the first half of a change, unless it is on record that an earlier try has finished that half. */
   once(firstHalf: () => Promise<void>): Promise<void>;
 }
@@ -46,14 +42,13 @@ async function modify(target: Target, name: CollectionName, description: RawValu
   await unless(SERVER_CODE.NamespaceNotFound, unless(SERVER_CODE.IndexNotFound, target.modify(name, changes)));
 }
 
-async function rename({ event, name: from }: Change, { target, scope, owns, once }: SchemaSettings): Promise<void> {
+async function rename(change: Change, settings: SchemaSettings): Promise<void> {
+  const { event, name: from } = change;
+  const { target, scope, owns, once } = settings;
   const to = nameIn(event, 'to');
-  if (!isInScope(from, scope)) {
-    throw new Rejection(
-      `${namespaceOf(from)} was not watched, so the documents that it brings to ${namespaceOf(to)} are in no event`,
-      true,
-    );
-  }
+  checkRename(change, settings);
+  // The stream copies the documents of a newcomer next.
+  if (!isInScope(from, scope)) return owns ? moveOwn(target, owns, to, undefined) : target.drop(to);
   if (owns) {
     await once(() => moveOwn(target, owns, to, undefined));
     return moveOwn(target, owns, from, to);

@@ -27,7 +27,8 @@ export async function readPosition(transaction: Transaction, job: string): Promi
   if (Number(format) > FORMAT_VERSION) {
     throw new Failure('failed', `${subject} was saved by a newer Tesela, in format ${format}.`, 'Upgrade to read it.');
   }
-  if (!isToken(token)) throw new Failure('failed', `${subject} is damaged.`, 'Mend its row, or delete it to begin anew.');
+  if (!isToken(token))
+    throw new Failure('failed', `${subject} is damaged.`, 'Mend its row, or delete it to begin anew.');
   return token;
 }
 

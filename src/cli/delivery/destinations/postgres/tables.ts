@@ -16,10 +16,13 @@ const TAKE_TURNS = { text: 'SELECT pg_advisory_xact_lock(127978993970273)' };
 export const fitsPostgres = ({ database, collection }: CollectionName): boolean =>
   [database, collection].every((name) => Buffer.byteLength(name) <= NAME_BYTES_MAX);
 
+const nameTooLong = (): Rejection =>
+  new Rejection(`the name of a schema or a table has at most ${NAME_BYTES_MAX} bytes`, true);
+
 /** A collection's table, as SQL. */
 export function tableOf(name: CollectionName): string {
   if (fitsPostgres(name)) return `${pg.escapeIdentifier(name.database)}.${pg.escapeIdentifier(name.collection)}`;
-  throw new Rejection(`the name of a schema or a table has at most ${NAME_BYTES_MAX} bytes`, true);
+  throw nameTooLong();
 }
 
 /** Makes, drops and renames the tables of collections. */
