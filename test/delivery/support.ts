@@ -86,9 +86,9 @@ export async function tablesOf(postgres, schema) {
   const read = (json) => BSON.EJSON.parse(json, { relaxed: false });
   for (const { tablename } of await postgres.rows('SELECT tablename FROM pg_tables WHERE schemaname = $1', [schema])) {
     const table = [schema, tablename].map(pg.escapeIdentifier).join('.');
-    const rows = await postgres.rows(`SELECT doc::text, id::jsonb = doc -> '_id' AS agrees FROM ${table}`);
+    const rows = await postgres.rows(`SELECT id, doc::text, id::jsonb = doc -> '_id' AS agrees FROM ${table}`);
     expect(rows.filter(({ agrees }) => !agrees)).toEqual([]);
-    contents[tablename] = byId(rows.map(({ doc }) => read(doc)));
+    contents[tablename] = byId(rows.map(({ id, doc }) => ({ ...read(doc), _id: read(id) })));
     expect(Object.keys(contents[tablename])).toHaveLength(rows.length);
   }
   return contents;
