@@ -21,6 +21,15 @@ if (
   pjson.oclif.commands = { strategy: 'pattern', target, globPatterns: [`${name}.js`, `${name}/*.js`] };
 }
 
+// Only the commands that open a data directory need SQLite.
+if (['start', 'restore', 'recover'].includes(name) && !args.includes('--help')) {
+  const { installSqlite } = await import('./install-sqlite.js');
+  await installSqlite().catch((error) => {
+    console.error(`Error: ${error.message}`);
+    process.exit(1);
+  });
+}
+
 // Commands always come from dist/, so oclif need not look for a TypeScript compiler.
 settings.enableAutoTranspile = false;
 

@@ -118,6 +118,8 @@ export class DataDirectory {
     try {
       return work();
     } catch (error) {
+      // Only the system and SQLite speak of the directory. Any other failure has a cause of its own.
+      if (!/^(E[A-Z]+|SQLITE_\w+)$/.test(String((error as NodeJS.ErrnoException).code))) throw error;
       throw new Error(
         `Cannot write to the data directory ${this.path} (${(error as Error).message}). Make it writable, or choose another with --data-dir.`,
       );
