@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { parseArgs } from 'node:util';
 import { FUZZERS, runRound } from './fuzzers.js';
 
-// npm run fuzz -- [wire bson tokens journal peers] [--minutes 10] [--seed N]
+// npm run fuzz -- [wire bson tokens journal peers requests] [--minutes 10] [--seed N]
 
 const HEAP_MIB_MAX = 256;
 /** Buffers and SQLite are outside the heap. */

@@ -10,6 +10,7 @@ import { Gateway } from '../../src/daemon/requests/gateway.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { Doc } from '../../src/engine/base/bson/document.js';
 import { validateDocument } from '../../src/engine/base/bson/validate.js';
+import { CommandError } from '../../src/engine/base/errors.js';
 import { COMMAND_DEPTH_MAX } from '../../src/engine/base/limits.js';
 import { collectionOf, databaseOf } from '../../src/engine/base/namespace.js';
 import { toTimestamp } from '../../src/engine/base/time/cluster-time.js';
@@ -40,14 +41,18 @@ export class Subject {
       await work(subject);
       await subject.engine.core.writer.control({ kind: 'configure', settings: {} });
       const stored = await subject.contents();
-      await subject.#crash();
-      await subject.#start();
+      await subject.restart();
       assert.deepEqual(await subject.contents(), stored);
       subject.checkSound();
     } finally {
       await subject.#crash();
       rmSync(subject.dataDir, { recursive: true });
     }
+  }
+
+  async restart() {
+    await this.#crash();
+    await this.#start();
   }
 
   checkSound() {
@@ -106,7 +111,9 @@ export class Subject {
   }
 
   async #start() {
-    const log = { info() {}, warn() {}, error: ({ err }) => this.faults.push(err) };
+    // A background job that fails is only warned of, but is as much a bug unless it was refused.
+    const warn = ({ err }) => err && !(err instanceof CommandError) && this.faults.push(err);
+    const log = { info() {}, warn, error: ({ err }) => this.faults.push(err) };
     const directory = new DataDirectory(this.dataDir);
     const backbone = openSingle(directory.journalPath);
     const clock = systemClock;
