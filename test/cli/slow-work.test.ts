@@ -1,6 +1,8 @@
+import { MinKey } from 'mongodb';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { SlowLog } from '../../src/daemon/statistics/slow-log.js';
 import { failureOf, sharedNode, times } from '../node/harness.js';
+import { TestCluster } from '../support/cluster.js';
 import { User } from './run.js';
 
 const shared = sharedNode(['--metrics-port', '0']);
@@ -14,18 +16,18 @@ const ENDLESS = [
 
 const tesela = (...args) => new User(shared.node.uri).run(...args);
 
-async function load() {
-  const orders = shared.db.collection('orders');
+async function load(db = shared.db) {
+  const orders = db.collection('orders');
   await orders.insertMany(times(50, (n) => ({ _id: n, n, status: n % 10, note: SECRET })));
   await orders.createIndex({ status: 1 });
   return orders;
 }
 
 /** The line for the command with this comment. The log takes so many lines a second, so it may need several tries. */
-async function slowLineOf(work, command) {
+async function slowLineOf(work, command, node = shared.node) {
   const comment = `${shared.db.databaseName} ${command}`;
   const lines = () =>
-    shared.node.log
+    node.log
       .split('\n')
       .slice(0, -1)
       .map((line) => JSON.parse(line));
@@ -125,4 +127,23 @@ test('slow-op can be switched off', async () => {
   await slowLineOf((options) => shared.db.collection('orders').findOne({}, options), 'find');
 
   expect(shared.node.log).not.toContain('unlogged');
+});
+
+test("in a cluster, a write is logged with its leader's plan, and any node lists and kills", async () => {
+  const cluster = await TestCluster.start({ size: 2 });
+  onTestFinished(() => cluster.dispose());
+  const [leader, gateway] = cluster.nodes;
+  const orders = await load((await gateway.connect()).db('shop'));
+  const operator = new User(leader.uri);
+  await operator.json('config', 'set', 'balancer', 'off');
+  await cluster.command({ moveRange: orders.namespace, min: { _id: new MinKey() }, toShard: leader.id });
+  await operator.json('config', 'set', 'slow-op', '0ms');
+  const update = (options) => orders.updateMany({ status: 3 }, { $inc: { n: 1 } }, options);
+
+  expect(await slowLineOf(update, 'update', gateway)).toMatchObject({ plan: 'IXSCAN { status: 1 }', examined: 5 });
+  const failure = failureOf(orders.aggregate(ENDLESS).next());
+  const list = async () => (await operator.json('op', 'list')).operations;
+  await expect.poll(list).toMatchObject([{ node: gateway.id, plan: 'COLLSCAN' }]);
+  await operator.json('op', 'kill', (await list())[0].id);
+  expect(await failure).toMatchObject({ code: 11601 });
 });

@@ -4,13 +4,20 @@ import { parseNamespace } from '../../base/namespace.js';
 import { isOperationId, operationOf } from '../../base/origin.js';
 import type { NodeId } from '../../base/peers.js';
 import { Operation } from '../../base/time/operation.js';
+import type { Search } from '../../base/time/search-tally.js';
 import { Method } from '../../cluster/rpc.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import { PlainWrite } from './commit/plain-write.js';
 import type { WriteServices } from './commit/services.js';
 import { keyOf, type WriteRequest, type WriteResult } from './request.js';
 
-const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, WriteResult>('write');
+interface ForwardedResult {
+  readonly result: WriteResult;
+  /** What the leader examined, for the log of slow operations on the node that the client sent the write to. */
+  readonly search: Search | undefined;
+}
+
+const WRITE = new Method<{ request: WriteRequest; timeoutMs: number | undefined }, ForwardedResult>('write');
 /** Names a write by its session. */
 const KILL = new Method<string | undefined, boolean>('killWrite');
 
@@ -32,7 +39,12 @@ export class WriteRouter {
       try {
         checkForwarded(request);
         await clock.turn();
-        return await new PlainWrite(services, request, operation).run();
+        const result = await new PlainWrite(services, request, operation).run();
+        const { searches } = operation;
+        return {
+          result,
+          search: searches && { planSummary: searches.planSummary, examinedCount: searches.examinedCount },
+        };
       } finally {
         this.#received.delete(request.id?.session);
       }
@@ -62,7 +74,9 @@ export class WriteRouter {
     const stopListening = operation.onKill(() => void links.ask(leader, KILL, id.session));
     try {
       const asked = links.ask(leader, WRITE, { request, timeoutMs: operation.remainingMs });
-      return (await operation.finish(asked)) ?? (await new PlainWrite(this.services, request, operation).run());
+      const answer = await operation.finish(asked);
+      if (answer?.search) operation.beginSearch(answer.search);
+      return answer?.result ?? (await new PlainWrite(this.services, request, operation).run());
     } finally {
       stopListening();
       if (!given.id) this.#idleIds.push({ session: id.session, txnNumber: id.txnNumber + 1 });
