@@ -6,6 +6,8 @@ import path = require('node:path');
 import type { StartOptions, TeselaNode } from '../../types/index.cjs';
 import type { Report } from './messages.cjs';
 
+const NODE_SCRIPT = path.join(__dirname, '../../bin/library-node.js');
+
 const LOG_LEVELS: readonly unknown[] = ['debug', 'info', 'warn', 'error', 'silent'];
 
 /** What each option must be, and the test of that. Callers in JavaScript have no compiler to check them. */
@@ -27,7 +29,7 @@ function checkOptions(options: StartOptions): void {
 
 async function start(options: StartOptions = {}): Promise<TeselaNode> {
   checkOptions(options);
-  const child = childProcess.fork(path.join(__dirname, 'node-process.js'), [JSON.stringify(options)], {
+  const child = childProcess.fork(NODE_SCRIPT, [JSON.stringify(options)], {
     // In its own process group, it outlives a kill of its parent's group for long enough to remove its files.
     detached: true,
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],

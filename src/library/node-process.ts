@@ -1,4 +1,4 @@
-// The process that `start` forks. It stops when its channel to the parent closes, as it does if the parent is killed.
+// The node that `start` runs. It stops when its channel to the parent closes, as it does if the parent is killed.
 import { readFileSync } from 'node:fs';
 import type { StartOptions } from '../../types/index.cjs';
 import { readClusterFile } from '../daemon/cluster/cluster-file.js';
