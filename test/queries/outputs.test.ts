@@ -108,6 +108,18 @@ describe('$out', () => {
 });
 
 describe('$merge', () => {
+  test("on _id, it matches by the target's collation and not the pipeline's", async () => {
+    const caseless = await shared.db.createCollection('caseless', { collation: { locale: 'en', strength: 2 } });
+    const binary = shared.db.collection('binary');
+    await caseless.insertOne({ _id: 'a' });
+    await binary.insertOne({ _id: 'A' });
+
+    await binary.aggregate([{ $merge: { into: 'caseless', whenMatched: 'keepExisting' } }]).toArray();
+    await caseless.aggregate([{ $merge: 'binary' }]).toArray();
+    expect(await caseless.distinct('_id')).toEqual(['a']);
+    expect(await binary.distinct('_id')).toEqual(['A', 'a']);
+  });
+
   const [kept, added] = [
     { _id: 1, n: 1, old: true },
     { _id: 2, n: 20 },

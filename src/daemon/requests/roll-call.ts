@@ -19,7 +19,7 @@ export class RollCall {
   #next: Promise<Attendance> | undefined;
 
   constructor(
-    private readonly core: Pick<Core, 'links' | 'state' | 'nodeId'>,
+    private readonly core: Pick<Core, 'links' | 'log' | 'state' | 'nodeId'>,
     private readonly cursors: Cursors,
   ) {
     core.links.service.on(ATTENDEES, () => this.#own());
@@ -35,11 +35,11 @@ export class RollCall {
   }
 
   async #ask(): Promise<Attendance> {
-    const { links, state, nodeId } = this.core;
+    const { links, log, state, nodeId } = this.core;
     const others = state.members.list().filter(({ id }) => id !== nodeId);
     const timeout = sleep(ANSWER_MS_MAX, undefined, { ref: false });
-    // A node of the first release does not know the question.
-    const ask = (node: string) => links.ask(node, ATTENDEES, null).catch(() => undefined);
+    const ask = (node: string) =>
+      links.ask(node, ATTENDEES, null).catch((error) => void log.warn({ node, err: error }, 'a roll call failed'));
     const answers = await Promise.all(others.map(({ id }) => Promise.race([ask(id), timeout])));
     const attendees = [this.#own(), ...answers].flatMap((answer) => answer ?? []);
     return {

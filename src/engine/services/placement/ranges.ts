@@ -188,7 +188,9 @@ export class Ranges {
   /** The leader would do it in a moment, but the operator is about to look. */
   async #recountAround({ space, at }: Split): Promise<void> {
     const halves = this.core.state.ranges.of(space).filter(({ from, to }) => from === at || to === at);
-    await Promise.allSettled(halves.map((half) => half.guessedAt && recount(this.core, half)));
+    await Promise.all(halves.map((half) => half.guessedAt && recount(this.core, half))).catch((error) => {
+      this.core.log.warn({ err: error }, 'could not count the halves of a split; their leader will');
+    });
   }
 }
 

@@ -15,20 +15,22 @@ import type { Merge } from './spec.js';
 
 const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
 
-/** Without it, a document could match several. */
-function checkUniqueIndex({ on }: Merge, target: Collection | undefined, { collation }: Environment): void {
-  if (on.length === 1 && on[0] === '_id') return;
+/** The collation of the unique index that finds a document's match. Without such an index, it could match several. */
+function matchingCollation({ on }: Merge, target: Collection | undefined, { collation }: Environment) {
+  // Which `_id`s are equal is up to the target, whatever the pipeline's collation is.
+  if (on.length === 1 && on[0] === '_id') return target?.collation;
   const isIndexed = target?.indexes.some(({ definition: index, builder }) => {
     const hasFields = index.fields.length === on.length && index.fields.every(({ name }) => on.includes(name));
     return hasFields && index.unique && !index.partial && !builder && isSameCollation(index.collation, collation);
   });
   if (!isIndexed) throw new CommandError(51183, `$merge needs a unique index on exactly the fields ${on.join(', ')}`);
+  return collation;
 }
 
 /** The statement that merges one document into the target. */
 export function compileMerge(merge: Merge, target: Collection | undefined, env: Environment): (doc: Doc) => Statement {
   const { on, whenMatched, whenNotMatched } = merge;
-  checkUniqueIndex(merge, target, env);
+  const collation = matchingCollation(merge, target, env);
   const bindings = merge.variables.fields.map(
     ([name, spec]) => [checkVariableName(name), compileExpression(spec, env)] as const,
   );
@@ -41,7 +43,7 @@ export function compileMerge(merge: Merge, target: Collection | undefined, env: 
     multi: false,
     upsert: whenNotMatched === 'insert',
     arrayFilters: undefined,
-    collation: env.collation?.spec ?? SIMPLE_COLLATION,
+    collation: collation?.spec ?? SIMPLE_COLLATION,
   } as const;
 
   const filterOf = (doc: Doc) =>
