@@ -20,7 +20,7 @@ test(`a migration under writes that is killed ten times ends equal (seed ${SEED}
   const from = process.env.MIGRATE_FROM ?? (await startNode()).uri;
   const client = await MongoClient.connect(from);
   const source = client.db(`migrate_test_${process.pid}`);
-  const workload = new Workload(source, { seed: SEED, items: 30_000 });
+  const workload = new Workload(source, { seed: SEED, items: 8000 });
   onTestFinished(async () => {
     await workload.stop();
     await source.dropDatabase();

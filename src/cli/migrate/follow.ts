@@ -45,6 +45,8 @@ async function refresh(copy: Copy, notices: readonly Notice[], source: Source): 
   const isOrdered = isCapped(copy.listing);
   const removed: Ids = new Map();
   const stale: Ids = new Map();
+  // The copy seldom has these yet, and an insert costs the target less than a replacement.
+  const inserted: Ids = new Map();
   for (const notice of notices) {
     const id = notice.id as RawValue;
     const key = identityOf(id);
@@ -52,8 +54,10 @@ async function refresh(copy: Copy, notices: readonly Notice[], source: Source): 
     if (notice.operation === 'delete' || (notice.operation === 'insert' && isOrdered && copy.takesNew)) {
       removed.set(key, id);
       stale.delete(key);
+      inserted.delete(key);
     }
-    if (notice.operation !== 'delete') stale.set(key, id);
+    if (notice.operation === 'insert' && !isOrdered) inserted.set(key, id);
+    else if (notice.operation !== 'delete' && !inserted.has(key)) stale.set(key, id);
   }
   // One that the source no longer has is left for its delete event, which is still to come.
   await copy.remove([...removed.values()]);
@@ -61,6 +65,7 @@ async function refresh(copy: Copy, notices: readonly Notice[], source: Source): 
   for await (const batch of isOrdered ? fetchInOrder(copy, ids, source) : source.fetch(copy.listing, ids)) {
     await copy.put(batch);
   }
+  for await (const batch of source.fetch(copy.listing, [...inserted.values()])) await copy.insert(batch);
 }
 
 async function* fetchInOrder({ listing }: Copy, ids: readonly RawValue[], source: Source): AsyncGenerator<Buffer[]> {
