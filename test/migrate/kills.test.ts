@@ -3,7 +3,7 @@ import { MongoClient } from 'mongodb';
 import { expect, onTestFinished, test } from 'vitest';
 import { User } from '../cli/run.js';
 import { TestNode } from '../support/node.js';
-import { contentsOf, mixedId } from './support.js';
+import { expectSameContents, mixedId } from './support.js';
 import { Workload } from './workload.js';
 
 const KILLS = 10;
@@ -52,8 +52,8 @@ test(`a migration under writes that is killed ten times ends equal (seed ${SEED}
   await workload.stop();
   await user.json(...line, '--until', 'now');
 
-  expect(await contentsOf(target)).toEqual(await contentsOf(source));
-  expect((await user.json(...line, '--compare')).differences).toEqual([]);
+  expect(await user.run(...line, '--compare')).toMatchObject({ code: 0, stdout: '' });
+  await expectSameContents(target, source);
   await target.collection('items').updateOne({ _id: mixedId(7000) }, { $set: { planted: true } }, { upsert: true });
   const { code, stdout } = await user.run(...line, '--compare');
   expect(code).toBe(1);

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { addRoot, PASSWORD, ROOT } from '../access/harness.js';
 import { User } from '../cli/run.js';
 import { TestNode } from '../support/node.js';
-import { contentsOf, mixedId } from './support.js';
+import { contentsOf, expectSameContents, mixedId } from './support.js';
 
 const nodes = {};
 const clients = {};
@@ -29,7 +29,7 @@ function pair(namespaceOf = (database) => database) {
     run: (...flags) => user.run(...line, ...flags),
     catchUp: (...flags) => user.json(...line, '--until', 'now', ...flags),
     follow: () => user.start(...line).says('Caught up'),
-    expectEqual: async () => expect(await contentsOf(target)).toEqual(await contentsOf(source)),
+    expectEqual: () => expectSameContents(target, source),
   };
 }
 

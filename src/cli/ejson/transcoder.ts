@@ -126,10 +126,11 @@ export class Transcoder {
       this.#append(Buffer.from(`${name}\0`));
     }
     let hash = 0;
-    for (let at = this.#base + start; at < this.#end - 1; at++) {
-      const byte = this.#out[at] as number;
+    const out = this.#out;
+    for (let at = this.#base + start, end = this.#end - 1; at < end; at++) {
+      const byte = out[at] as number;
       if (byte === 0) throw scanner.problem('A field name cannot hold \\u0000');
-      hash = (hash * 31 + byte) & 0xffffff;
+      hash = (Math.imul(hash, 31) + byte) & 0xffffff;
     }
     this.#nameHashes.push(hash);
   }

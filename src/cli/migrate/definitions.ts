@@ -1,5 +1,5 @@
 import { Type } from '../../engine/base/bson/value.js';
-import { fieldsOf, type RawField, type RawValue } from '../ejson/raw.js';
+import { fieldOf, fieldsOf, type RawField, type RawValue, stringOf } from '../ejson/raw.js';
 import { rawOf, toDriverValue } from '../ejson/values.js';
 import { toJson } from '../ejson/write.js';
 
@@ -41,8 +41,11 @@ const canonicalFields = (fields: readonly RawField[]): string =>
 function meaningOf(option: RawField): string | undefined {
   const { name } = option;
   if (MEANINGLESS.has(name)) return undefined;
-  // The version of a collation is that of the server's ICU.
-  if (name === 'collation') return canonicalFields(fieldsOf(option).filter((field) => field.name !== 'version'));
+  if (name === 'collation') {
+    if (stringOf(fieldOf(option, 'locale')) === 'simple') return undefined;
+    // The version is that of the server's ICU.
+    return canonicalFields(fieldsOf(option).filter((field) => field.name !== 'version'));
+  }
   const text = canonical(option);
   if (FLAGS.has(name)) return text === 'false' || text === '0' ? undefined : 'true';
   const usual = DEFAULTS.get(name);
