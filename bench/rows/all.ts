@@ -6,6 +6,7 @@ import { besideCatchUp, besideStalled, halfLoad } from './half-load.js';
 import { idleStreams, pollingStreams, streamMemory } from './idle-streams.js';
 import { journalBytes } from './journal-bytes.js';
 import { latency } from './latency.js';
+import { MOVING_IN_ROWS } from './moving-in.js';
 import { QUERY_ROWS } from './queries.js';
 import { quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
 import type { Row } from './row.js';
@@ -42,6 +43,7 @@ const NODE_GROUPS: Groups = {
   crowds: [tenantStreams, filteredStreams, idleStreams, pollingStreams, streamMemory],
   neighbours: [halfLoad, besideCatchUp, besideStalled],
   shapes: Object.values(BY_SHAPE).flat(),
+  'moving-in': MOVING_IN_ROWS,
   node: [startUp, journalBytes, threeNodes, tenMillion],
 };
 

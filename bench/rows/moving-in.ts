@@ -27,7 +27,11 @@ async function startLoaded(setting: Setting, count: number): Promise<OwnNode & {
 }
 
 /** Times a program, with its start-up, that must put this many documents in a new node's collection. */
-function loadRate(setting: Setting, count: number, load: (target: OwnNode) => Promise<{ db: string; collection: string }>) {
+function loadRate(
+  setting: Setting,
+  count: number,
+  load: (target: OwnNode) => Promise<{ db: string; collection: string }>,
+) {
   return step(setting, {}, async (inner) => {
     const target = await startOwnNode(inner);
     let loaded = target.table.namespace;

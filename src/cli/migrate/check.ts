@@ -60,7 +60,8 @@ export async function check(
   for (const listing of listings.filter((each) => !begun.has(keyOf(each)))) {
     const subject = namespaceOf(listing);
     if (!isUsersOwn(listing)) {
-      if (!UNREMARKABLE.test(listing.collection)) findings.push(stays(subject, "It is one of the server's own, and does not move."));
+      if (!UNREMARKABLE.test(listing.collection))
+        findings.push(stays(subject, "It is one of the server's own, and does not move."));
       continue;
     }
     const occupant = inTarget.get(subject);
