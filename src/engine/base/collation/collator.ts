@@ -24,6 +24,11 @@ const PLAIN = 0x05000500;
 /** Above the primary weight of every character that `shifted` moves to the fourth level. */
 const COMMON_QUATERNARY = 0xfc000000;
 
+/** Latin, Greek and Cyrillic. */
+const COMMON_CHARACTER_COUNT = 0x500;
+/** Stands for the end of a text, and is below every primary weight. */
+const ENDED = 1;
+
 const [primaries, secondaries, cases, tertiaries, quaternaries, codePoints] = Array.from(
   { length: 6 },
   () => new Level(),
@@ -32,6 +37,7 @@ const [primaries, secondaries, cases, tertiaries, quaternaries, codePoints] = Ar
 /** Orders strings by the Unicode Collation Algorithm, as ICU does. */
 export class Collator {
   #alphabet: Alphabet | undefined;
+  #simplePrimaries: Uint32Array | undefined;
   /** Characters with primary weights up to this one count only at the fourth level. */
   readonly #lastShifted: number;
 
@@ -45,7 +51,20 @@ export class Collator {
 
   /** Agrees with the order of the keys. Most strings differ in an early letter, and then no key is made. */
   compare(a: string, b: string): number {
-    const [left, right] = [this.#read(a), this.#read(b)];
+    this.#simplePrimaries ??= this.#findSimplePrimaries();
+    const simple = this.#simplePrimaries;
+    for (let at = 0; at < a.length || at < b.length; at++) {
+      const primary = at < a.length ? simple[a.charCodeAt(at)] : ENDED;
+      const other = at < b.length ? simple[b.charCodeAt(at)] : ENDED;
+      if (!primary || !other) break;
+      if (primary !== other) return primary < other ? -1 : 1;
+    }
+    return this.#compareInFull(a, b);
+  }
+
+  #compareInFull(a: string, b: string): number {
+    const left = this.#read(a);
+    const right = this.#read(b);
     for (;;) {
       const primary = this.#nextPrimary(left);
       const other = this.#nextPrimary(right);
@@ -85,6 +104,17 @@ export class Collator {
       isNumeric: numericOrdering,
     };
     return new ElementReader(this.#alphabet, normalization ? decompose(text) : text);
+  }
+
+  /** The primary weight of each common character that has exactly one, whatever its neighbours are. Others have 0. */
+  #findSimplePrimaries(): Uint32Array {
+    return Uint32Array.from({ length: COMMON_CHARACTER_COUNT }, (_, code) => {
+      const text = String.fromCharCode(code);
+      const reader = this.#read(text);
+      const isSimple = reader.isIndependent(code) && (!this.options.normalization || decompose(text) === text);
+      const primary = isSimple ? this.#nextPrimary(reader) : 0;
+      return this.#nextPrimary(reader) === 0 ? this.#reordered(primary) : 0;
+    });
   }
 
   /** Returns 0 at the end of the text. */

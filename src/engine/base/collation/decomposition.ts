@@ -3,6 +3,8 @@ import { collationTables } from './tables.js';
 const FIRST_DECOMPOSABLE = 0xc0;
 const FIRST_MARK = 0x300;
 const MAY_DECOMPOSE = /[^\0-\xbf]/;
+/** Well within what one call can be given. */
+const ARGUMENTS_MAX = 8192;
 
 export const combiningClassOf = (character: number): number =>
   character < FIRST_MARK ? 0 : (collationTables().combiningClasses.get(character) ?? 0);
@@ -10,35 +12,47 @@ export const combiningClassOf = (character: number): number =>
 /** Unicode's Normalization Form D. Unlike `String.normalize`, it gives the same result on every release of Node.js. */
 export function decompose(text: string): string {
   if (!MAY_DECOMPOSE.test(text)) return text;
-  const marks: number[] = [];
-  let result = '';
-  const flushMarks = () => {
-    if (marks.length > 1) marks.sort((a, b) => combiningClassOf(a) - combiningClassOf(b));
-    for (const mark of marks) result += String.fromCodePoint(mark);
-    marks.length = 0;
+  const parts: number[] = [];
+  // Marks in a row are put in the order of their classes. Most already are.
+  let firstMark = 0;
+  let lastClass = 0;
+  let isOrdered = true;
+  const endMarks = () => {
+    if (!isOrdered) orderMarks(parts, firstMark);
+    isOrdered = true;
+    firstMark = parts.length + 1;
   };
-  // Text that needs no change is copied in runs, the next of which starts here.
-  let copied = 0;
-  for (let at = 0, end = 0; at < text.length; at = end) {
+  const add = (part: number) => {
+    const partClass = combiningClassOf(part);
+    if (partClass === 0) endMarks();
+    else if (partClass < lastClass) isOrdered = false;
+    lastClass = partClass;
+    parts.push(part);
+  };
+  for (let at = 0; at < text.length; at++) {
     const character = text.codePointAt(at) as number;
-    end = at + (character > 0xffff ? 2 : 1);
-    const parts = partsOf(character);
-    if (!parts && combiningClassOf(character) === 0) {
-      if (marks.length > 0) flushMarks();
-      continue;
-    }
-    result += text.slice(copied, at);
-    copied = end;
-    for (const part of parts ?? [character]) {
-      if (combiningClassOf(part) > 0) marks.push(part);
-      else {
-        flushMarks();
-        result += String.fromCodePoint(part);
-      }
-    }
+    if (character > 0xffff) at++;
+    const decomposition = partsOf(character);
+    if (decomposition) decomposition.forEach(add);
+    else add(character);
   }
-  flushMarks();
-  return result + text.slice(copied);
+  endMarks();
+
+  let result = '';
+  for (let at = 0; at < parts.length; at += ARGUMENTS_MAX) {
+    result += String.fromCodePoint(...parts.slice(at, at + ARGUMENTS_MAX));
+  }
+  return result;
+}
+
+/** Sorts the end of the list by combining class, and keeps the order within each class. */
+function orderMarks(parts: number[], first: number): void {
+  const byClass: number[][] = [];
+  for (const mark of parts.splice(first)) {
+    const markClass = combiningClassOf(mark);
+    if (!byClass[markClass]?.push(mark)) byClass[markClass] = [mark];
+  }
+  for (const marks of Object.values(byClass)) for (const mark of marks) parts.push(mark);
 }
 
 const FIRST_SYLLABLE = 0xac00;

@@ -60,6 +60,13 @@ export class ElementReader {
     return true;
   }
 
+  /** Whether the character has the same elements wherever it stands. A mark may be taken by the letter before it. */
+  isIndependent(character: number): boolean {
+    const { root, tailoring, isNumeric } = this.alphabet;
+    if (combiningClassOf(character) > 0 || (isNumeric && digitOf(character) !== undefined)) return false;
+    return (tailoring.placeOf(character) || root.placeOf(character)) !== CONTEXTUAL;
+  }
+
   #readCharacter(): void {
     const { root, tailoring, isNumeric } = this.alphabet;
     const start = this.#at;
