@@ -59,10 +59,16 @@ test(`no destination misses a change when watches, destinations and nodes are ki
     for (; isWriting; await sleep(pauseMs)) await work().catch(() => {});
   };
   const sampleTotals = async () => {
-    const [{ cents }] = await postgres.rows(`SELECT sum((doc -> 'cents')::int)::int AS cents FROM shop.accounts`);
-    totals.add(cents ?? 0);
-    const accounts = await copy.db('shop').collection('accounts').find({}, { readConcern: 'snapshot' }).toArray();
-    totals.add(accounts.reduce((sum, account) => sum + account.cents, 0));
+    const [{ cents }] = await postgres.rows(
+      `SELECT coalesce(sum((doc -> 'cents')::int), 0)::int AS cents FROM shop.accounts`,
+    );
+    totals.add(`PostgreSQL ${cents}`);
+    const accounts = await copy
+      .db('shop')
+      .collection('accounts')
+      .find({}, { readConcern: { level: 'snapshot' } })
+      .toArray();
+    totals.add(`Tesela ${accounts.reduce((sum, account) => sum + account.cents, 0)}`);
   };
   const background = Promise.all([repeat(() => writeSomething(client, random), 15), repeat(sampleTotals, 250)]);
 
@@ -99,5 +105,5 @@ test(`no destination misses a change when watches, destinations and nodes are ki
   await expect.poll(() => contentsOf(copy.db('shop')), patiently).toEqual(source);
   await expect.poll(() => firstSights(receiver.accepted), patiently).toEqual(all);
   await expect.poll(() => firstSights(linesIn(user, 'handled')), patiently).toEqual(all);
-  expect([...totals]).toEqual([0]);
+  expect([...totals].sort()).toEqual(['PostgreSQL 0', 'Tesela 0']);
 });
