@@ -202,7 +202,7 @@ function loneChangeRow(name: string, destination: string, listen: Listener): Row
       const { scope, meter } = setting;
       const table = await mongoStoreOf(setting).createTable(scope);
       const { url, events } = await listen(scope, table);
-      const watch = launchWatch(setting, scope, table, ['--resume-after', await table.bookmark(), '--to', url]);
+      const watch = launchWatch(setting, scope, table, ['--resume-after', await table.bookmark(scope), '--to', url]);
       const { insert } = await table.connect(scope);
       // The first write waits for the program to start.
       await watch.during(Promise.all([insert(0), events.reach(1)]));
