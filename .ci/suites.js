@@ -12,7 +12,9 @@ const SUITES = '../shared';
 /** The specification's tests of features that Tesela refuses by name. */
 const UNSUPPORTED = ['timeseries-collection'];
 
-const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
+/** The folders of `faults` whose cases start nodes of their own. `bounds` measures time, so it is run by hand. */
+const FAULTS = ['compat', 'watch', 'writes'];
+
 const nodes = [];
 
 async function start(...flags) {
@@ -44,25 +46,41 @@ function runSearches(uri) {
   execFileSync(process.execPath, args, { stdio: 'inherit' });
 }
 
-try {
-  if (!existsSync(SUITES)) console.log(`There is no ${SUITES}, so the outside suites were not run.`);
-  else {
-    const single = await start();
-    run('conformance', single);
-    runSearches(single);
-    run('spec', single);
-
-    const founder = await start('--cluster');
-    const tesela = (...args) => execFileSync('bin/tesela.js', [...args, '--uri', founder], { encoding: 'utf8' }).trim();
-    await start('--join', tesela('node', 'invite'));
-    const gateway = await start('--join', tesela('node', 'invite'), '--avoid-storing');
-    // So that not even the other two hold everything.
-    tesela('config', 'set', 'replicas', '1');
-    tesela('config', 'set', 'range-size', '64KiB');
-    run('conformance', gateway);
-    runSearches(gateway);
-    run('spec', gateway, 'change-streams/');
+/** One run for each folder, because the runner fails if it finds no case, and so an empty folder cannot pass. */
+function runFaults() {
+  const env = { ...process.env, TESELA_ETCD: obtainEtcd() };
+  for (const folder of FAULTS) {
+    execFileSync(process.execPath, [join(SUITES, 'faults/run.mjs'), `^${folder}/`], { stdio: 'inherit', env });
   }
+}
+
+// They are not part of the project, so a clone may lack them all. If only some are missing, their runs fail.
+if (!existsSync(SUITES)) {
+  console.log(
+    `NOT RUN: there is no ${SUITES}, so none of the outside suites was run. Only the project's own tests were.`,
+  );
+  process.exit();
+}
+
+runFaults();
+
+const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
+try {
+  const single = await start();
+  run('conformance', single);
+  runSearches(single);
+  run('spec', single);
+
+  const founder = await start('--cluster');
+  const tesela = (...args) => execFileSync('bin/tesela.js', [...args, '--uri', founder], { encoding: 'utf8' }).trim();
+  await start('--join', tesela('node', 'invite'));
+  const gateway = await start('--join', tesela('node', 'invite'), '--avoid-storing');
+  // So that not even the other two hold everything.
+  tesela('config', 'set', 'replicas', '1');
+  tesela('config', 'set', 'range-size', '64KiB');
+  run('conformance', gateway);
+  runSearches(gateway);
+  run('spec', gateway, 'change-streams/');
 } finally {
   for (const { node } of nodes) node.kill('SIGKILL');
   await Promise.all(nodes.map(({ exited }) => exited));
