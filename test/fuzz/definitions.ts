@@ -3,7 +3,16 @@ import type { Random } from '../../src/cli/verify/random.js';
 import { anyPath, filter } from '../differential/generate/filters.js';
 import { aggregation, sort, streamPipeline } from '../differential/generate/pipelines.js';
 import { update } from '../differential/generate/updates.js';
-import { direction, document, maybe, objectOf, scalar, several, weighted } from '../differential/generate/values.js';
+import {
+  direction,
+  document,
+  maybe,
+  objectOf,
+  scalar,
+  several,
+  string,
+  weighted,
+} from '../differential/generate/values.js';
 
 // Commands that are valid, or would be in another state of the database. Few names are used, so that they collide.
 
@@ -141,6 +150,7 @@ const schemaChange = (random: Random) =>
     [2, () => ({ dropIndexes: collection(random), index: random.chance(0.8) ? indexName(random) : '*' })],
     [5, () => ({ drop: collection(random) })],
     [0.2, () => ({ dropDatabase: 1 })],
+    [0.5, () => ({ setClusterParameter: { teselaImages: { enabled: flag(random) } }, $db: 'admin' })],
     [1, () => ({ renameCollection: namespace(random), to: namespace(random), dropTarget: flag(random), $db: 'admin' })],
     [1, () => ({ split: namespace(random), middle: { _id: random.pick(IDS) }, $db: 'admin' })],
   );
@@ -181,10 +191,18 @@ function write(random: Random) {
   );
 }
 
+const search = (random: Random) =>
+  weighted(
+    random,
+    [8, () => filter(random)],
+    [1, () => ({ $text: { $search: string(random) } })],
+    [1, () => ({ place: { [random.pick(['$near', '$geoIntersects'])]: { $geometry: random.pick(PLACES) } } })],
+  );
+
 function query(random: Random) {
   const output = random.pick([[], [], [{ $out: collection(random) }], [{ $merge: { into: collection(random) } }]]);
   const command = random.chance(0.5)
-    ? { find: collection(random), filter: filter(random), ...some(random, 0.3, { sort, hint: indexName }) }
+    ? { find: collection(random), filter: search(random), ...some(random, 0.3, { sort, hint: indexName }) }
     : {
         aggregate: collection(random),
         pipeline: [...(flag(random) ? aggregation(random) : []), ...output],
@@ -199,8 +217,14 @@ function stream(random: Random) {
     fullDocumentBeforeChange: () => random.pick(['whenAvailable', 'required']),
     showExpandedEvents: flag,
   });
-  const $tesela = some(random, 0.5, { snapshot: flag, consumer: indexName, partition: () => ({ index: 0, of: 2 }) });
-  const pipeline = [{ $changeStream }, ...(random.chance(0.2) ? [{ $tesela }] : []), ...streamPipeline(random)];
+  const $tesela = some(random, 0.3, {
+    snapshot: flag,
+    live: filter,
+    eventIds: flag,
+    consumer: indexName,
+    partition: () => ({ index: 0, of: 2 }),
+  });
+  const pipeline = [{ $changeStream }, ...(random.chance(0.4) ? [{ $tesela }] : []), ...streamPipeline(random)];
   const aggregate = random.chance(0.7) ? collection(random) : 1;
   return { aggregate, pipeline, cursor: {}, ...some(random, 0.3, { collation }) };
 }

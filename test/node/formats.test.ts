@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { BSON } from 'mongodb';
 import { expect, test } from 'vitest';
 import { DIRECTORY_FORMAT } from '../../src/daemon/data-directory.js';
+import { rebuildCollatedIndexes } from '../../src/engine/storage/migrations/collated-indexes.js';
+import { Store } from '../../src/engine/storage/store/store.js';
 import { User } from '../cli/run.js';
 import { readFixture, unpackFiles } from './fixtures/files.js';
 import { eventsAfter, LOGIN, survey } from './fixtures/survey.js';
@@ -73,12 +75,21 @@ test('a backup of 0.1.0 restores whole, and the tokens from before it resume', a
   expect(await client.db('stored').collection('items').countDocuments({ tags: 'e' }, { collation })).toBe(10);
 });
 
+/** Leaves the store as a crash in the middle of its migration would: an index emptied, and the version not raised. */
+function interruptMigration(dataDir) {
+  const store = new Store(join(dataDir, 'state'));
+  rebuildCollatedIndexes(store);
+  store.close();
+}
+
 test.each([
-  ['halted-by-collation', ['kunder', 'people']],
-  ['halted-by-dropped-index', ['log', 'people']],
-])('a directory of 0.1.0 that was %s starts, with its data and its collated indexes', async (name, collections) => {
+  ['halted-by-collation', ['kunder', 'people'], undefined],
+  ['halted-by-collation', ['kunder', 'people'], interruptMigration],
+  ['halted-by-dropped-index', ['log', 'people'], undefined],
+])('a directory of 0.1.0 that was %s starts, with its data and indexes (%#)', async (name, collections, prepare) => {
   const node = ownNode();
   unpackFiles(node.dataDir, readFixture(`0.1.0/${name}.json.gz`));
+  prepare?.(node.dataDir);
   await crashAndRestart(await node.start());
   const db = (await node.connect()).db('shop');
   const people = db.collection('people');

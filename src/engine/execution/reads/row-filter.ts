@@ -1,4 +1,4 @@
-import { parseCollation } from '../../base/bson/collation.js';
+import { storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import type { Environment } from '../../query/environment.js';
 import { compileCondition, type Predicate } from '../../query/match/compile.js';
@@ -41,7 +41,7 @@ export class RowFilter {
 
   static unpack({ filter, collation, variables }: PackedFilter): RowFilter {
     const values = variables.map(([name, holder]) => [name, holder.get('value')] as const);
-    return new RowFilter(filter, { collation: parseCollation(collation), variables: new Map(values) });
+    return new RowFilter(filter, { collation: storedCollation(collation), variables: new Map(values) });
   }
 
   /** How many bytes of documents it may test between looks at the clock, which costs as much as a simple test. */

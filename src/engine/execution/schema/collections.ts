@@ -34,7 +34,7 @@ export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY
   };
 }
 
-/** Without options, any collection of that name will do. */
+/** Succeeds if the collection exists already, unless `options` are given and differ from its own. */
 export function createCollection(
   core: Core,
   namespace: Namespace,

@@ -9,7 +9,7 @@ import type { Snapshot } from '../reads/snapshot.js';
 
 export interface Duplicate {
   readonly keyValue: Doc;
-  /** Of the documents that share it. */
+  /** The `_id`s of the documents that share the value. */
   readonly ids: Value[];
 }
 
@@ -46,7 +46,7 @@ async function* sharedKeys(
   if (run.holders.length > 1) yield run;
 }
 
-/** What keeps an index from being unique. */
+/** Yields each value that several documents share in the index. An index with none can be unique. */
 export async function* duplicatesIn(
   snapshot: IndexReader,
   collection: Collection,

@@ -13,7 +13,7 @@ import type { Collection, Index } from '../../storage/state/collection.js';
 /** An index's name or key pattern. */
 export type IndexReference = string | Doc;
 
-/** Those of the specs that the collection lacks. Throws if one is invalid or conflicts with another. */
+/** Returns the indexes among `specs` that the collection lacks. Throws if one is invalid or conflicts with another. */
 export function newIndexes(collection: Collection | undefined, specs: readonly Doc[]): IndexDefinition[] {
   const all = collection?.secondaryIndexes.map(({ definition }) => definition) ?? [];
   const presentCount = all.length;

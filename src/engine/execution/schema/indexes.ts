@@ -46,7 +46,7 @@ export class Indexes {
     return build;
   }
 
-  /** Returns how many there were. */
+  /** Returns how many indexes the collection had before. */
   async drop(namespace: Namespace, references: readonly IndexReference[] | '*', origin: Origin): Promise<number> {
     let count = 0;
     await changeSchema(this.core, origin, [namespace], () => {
@@ -99,7 +99,7 @@ export class Indexes {
       return added.length > 0 ? [withIndexes(collection, [...collection.indexes, ...added])] : [];
     });
 
-    // Also those that another node has begun, since this client too must wait until they are ready.
+    // This includes indexes that another node has begun to build, since this client too must wait until they are ready.
     const collection = existing(core, namespace);
     const names = new Set(specs.map((spec) => spec.get('name')));
     const unfinished = collection.indexes.filter((index) => index.builder && names.has(index.definition.name));

@@ -46,7 +46,7 @@ function withIdFirst(document: Doc): Doc {
   return Doc.of([['_id', id === undefined ? new ObjectId(Buffer.from(new IdSource().id)) : id], ...rest]);
 }
 
-/** As in MongoDB, an inserted document's empty top-level timestamps ask for the present one. */
+/** Replaces each top-level `Timestamp(0, 0)` of a new document with the present time, as MongoDB does. */
 export function withTimestamps(document: Doc, now: () => Timestamp): Doc {
   const bytes = document.toBytes();
   let result = document;

@@ -61,18 +61,18 @@ export class Catalog {
     return past ? past.collection : this.get(namespace);
   }
 
-  /** In no order. */
+  /** The collections and views that existed at that time, in no order. */
   listAt(time: ClusterTime): Collection[] {
     return [...new Set([...this.#present.keys(), ...this.#past.keys()])].flatMap((name) => this.at(name, time) ?? []);
   }
 
-  /** In order of name. */
+  /** The collections and views of one database or of all, in order of name. */
   list(database?: string): Collection[] {
     const collections = database === undefined ? this.#present.values() : (this.#byDatabase.get(database) ?? []);
     return [...collections].sort((a, b) => (a.namespace < b.namespace ? -1 : 1));
   }
 
-  /** Those with an index besides the one on `_id`, in no order. */
+  /** The collections with an index besides the one on `_id`, in no order. */
   indexed(): Collection[] {
     return [...this.#present.values()].filter(({ indexes }) => indexes.length > 0);
   }
@@ -87,7 +87,7 @@ export class Catalog {
     return first;
   }
 
-  /** Those that hold a collection or a view, in order of name. */
+  /** The databases that hold a collection or a view, in order of name. */
   databases(): string[] {
     return [...this.#byDatabase.keys()].sort();
   }

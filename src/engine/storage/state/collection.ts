@@ -63,9 +63,9 @@ export class Collection {
   readonly version: ClusterTime;
   readonly uuid: Buffer | undefined;
   readonly options: Doc;
-  /** Those that have entries. `_id` is the order of the documents themselves, and has them only under a collation. */
+  /** The indexes that store entries. Documents are kept in `_id` order, so `_id_` is among them only under a collation. */
   readonly indexes: readonly Index[];
-  /** Those that users made. */
+  /** The indexes that users made. */
   readonly secondaryIndexes: readonly Index[];
   /** The index on `_id`, as `listIndexes` shows it. */
   readonly idIndexSpec: Doc;
