@@ -5,9 +5,11 @@ import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { endOfParent } from '../cli/parent.js';
+import { formatSize, parseSize } from '../cli/units.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/base/limits.js';
+import { NODE_MEMORY_BYTES_MIN } from '../engine/base/memory.js';
 
 const inCluster = (summary: string, helpValue: string, env: string) => ({
   summary,
@@ -23,6 +25,12 @@ async function parseHost(text: string): Promise<string> {
   const host = text.trim().replace(/^\[(.*)\]$/, '$1');
   if (/^[\w.:-]+$/.test(host) && (isIP(host) || !host.includes(':'))) return host;
   throw new Failure('usage', `${JSON.stringify(text)} is not an IP address or a host name.`);
+}
+
+function parseMemory(text: string): number {
+  const bytes = parseSize(text);
+  if (bytes >= NODE_MEMORY_BYTES_MIN) return bytes;
+  throw new Failure('usage', `A node needs at least ${formatSize(NODE_MEMORY_BYTES_MIN)} of memory, not ${text}.`);
 }
 
 function readTls(flags: {
@@ -73,10 +81,16 @@ export default class Start extends BaseCommand {
       max: 65535,
     }),
     'max-connections': Flags.integer({
-      summary: `How many connections of clients to take. The default is ${CONNECTIONS_MAX}.`,
+      summary: `How many connections of clients to take. The default is ${CONNECTIONS_MAX}, or fewer with under 4GiB of memory.`,
       helpValue: 'COUNT',
       env: 'TESELA_MAX_CONNECTIONS',
       min: 1,
+    }),
+    memory: Flags.custom<number>({ parse: async (text) => parseMemory(text) })({
+      summary: "The most memory that the node may use. The default is the machine's, or its container's limit.",
+      description: 'Its pools and caches are sized to fit. More than 4GiB serves only as page cache.',
+      helpValue: 'SIZE',
+      env: 'TESELA_MEMORY',
     }),
     tls: Flags.boolean({
       summary: "Serve clients over TLS alone, with a certificate from the cluster's own authority.",
@@ -190,6 +204,7 @@ export default class Start extends BaseCommand {
       dataDir,
       exposure,
       connectionsMax: flags['max-connections'],
+      memoryBytes: flags.memory,
       host: flags.host,
       port: flags.port ?? (flags.temporary ? 0 : undefined),
       found: flags.cluster ?? false,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { deflateSync } from 'node:zlib';
 import type { Logger } from 'pino';
 import { describeFault, isDamage } from '../engine/base/faults.js';
+import { sizeMemory } from '../engine/base/memory.js';
 import type { NodeId } from '../engine/base/peers.js';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import { type Ending, haltedBy } from '../engine/cluster/node.js';
@@ -18,6 +19,7 @@ import { Gateway } from './requests/gateway.js';
 import { refuser } from './requests/refuser.js';
 import { tuneHeap } from './system/heap.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
+import { availableMemoryBytes } from './system/machine-memory.js';
 import type { RecentLog } from './system/recent-log.js';
 import { systemClock } from './system/system-clock.js';
 
@@ -25,6 +27,8 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
   readonly metrics?: { readonly host: string; readonly port: number };
   readonly testCommands: boolean;
+  /** The most that the process may use. The default is all that the machine or its control group has. */
+  readonly memoryBytes?: number | undefined;
   readonly avoidsStoring: boolean;
   readonly version: string;
   readonly log: Logger;
@@ -49,6 +53,7 @@ const DEPARTURE_RETRY_MS = 200;
 export async function runDaemon(options: DaemonOptions): Promise<void> {
   // Inherited by etcd too, so nothing in the data directory is ever readable by another user.
   process.umask(0o077);
+  sizeMemory(options.memoryBytes ?? availableMemoryBytes());
   const directory = new DataDirectory(options.dataDir);
   // SQLite keeps superseded versions in a temporary file, which belongs on the data's disk and not in memory.
   process.env.SQLITE_TMPDIR = directory.path;

@@ -2,6 +2,7 @@ import { Doc, type Field, type Fields } from '../engine/base/bson/document.js';
 import { wholeNumber } from '../engine/base/bson/numbers.js';
 import { Binary, Double, type Value } from '../engine/base/bson/value.js';
 import { CommandError } from '../engine/base/errors.js';
+import type { Reservation } from '../engine/base/structures/memory-pool.js';
 import { type ClusterTime, toTimestamp } from '../engine/base/time/cluster-time.js';
 import type { Transaction } from '../engine/execution/transactions/transaction.js';
 import type { WriteId } from '../engine/storage/journal/record.js';
@@ -10,6 +11,7 @@ import { COMMANDS } from './commands/table.js';
 import { account } from './requests/accounting.js';
 import { awaitReadTime, meetWriteConcern } from './requests/concerns.js';
 import { type Fault, inflict } from './requests/fail-points.js';
+import { footprintOf, reserveFootprint } from './requests/footprint.js';
 import type { Gateway } from './requests/gateway.js';
 import { type Activity, labelsFor } from './requests/labels.js';
 import { Request, type WireCommand } from './requests/request.js';
@@ -40,6 +42,7 @@ export class Dispatcher implements Responder {
     gateway.startedCount += weight;
     let request: Request | undefined;
     let fault: Fault | undefined;
+    let footprint: Reservation | undefined;
     let errorName: string | undefined;
     /** A write may outlast its `wtimeout`, and stays among the running commands until it ends. */
     let work: Promise<Fields> | undefined;
@@ -59,6 +62,8 @@ export class Dispatcher implements Responder {
       );
       if (fault) await inflict(fault, connection);
       checkPlacement(request, command);
+      request.footprintBytes = footprintOf(document);
+      footprint = reserveFootprint(request.footprintBytes);
       if (request.activity === 'statement') join(request, await enterTransaction(request));
       const { writeConcern, engine, operation } = request;
       let running = command.run(request);
@@ -79,6 +84,7 @@ export class Dispatcher implements Responder {
       return this.#answer(failure, NOT_OK, request);
     } finally {
       gateway.runningCount -= weight;
+      footprint?.release();
       if (request && weight) account(request, errorName);
       if (work) void Promise.allSettled([work]).then(() => gateway.running.end(request as Request));
       else if (request) gateway.running.end(request);

@@ -8,6 +8,7 @@ import { Connection } from '../../src/daemon/wire/connection.js';
 import { Connections } from '../../src/daemon/wire/connections.js';
 import { Doc } from '../../src/engine/base/bson/document.js';
 import * as limits from '../../src/engine/base/limits.js';
+import { MEMORY } from '../../src/engine/base/memory.js';
 import { MiB, ownNode, sharedNode, take, times, watchNow } from '../node/harness.js';
 import { body, int32, MORE_TO_COME, message, newSession, RawClient, sequence } from '../node/raw-client.js';
 import { addRoot, ROOT } from './harness.js';
@@ -189,7 +190,7 @@ describe('as time passes', () => {
     const halves = [];
     for (let count = 0; count < 3; count++) {
       halves.push(await arrive(false));
-      Object.defineProperty(halves[count].connection, 'transitBytes', { value: limits.TRANSIT_BYTES_MAX / 2 });
+      Object.defineProperty(halves[count].connection, 'transitBytes', { value: MEMORY.replies.bytesMax });
       pass(60_000);
     }
     expect(closedOf(...halves)).toEqual([true, false, false]);

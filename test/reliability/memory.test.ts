@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { QUERY_PARTS_MAX } from '../../src/engine/base/limits.js';
 import { MEMORY } from '../../src/engine/base/memory.js';
 import { Reservation } from '../../src/engine/base/structures/memory-pool.js';
 import { hostedNode } from '../node/hosted-node.js';
@@ -60,4 +61,50 @@ test('a large transaction is run again while others hold too much, and a small o
   expect(errors).toEqual([expect.stringMatching(/open transactions hold \d+ bytes, which is the limit/)]);
   expect(await items.distinct('_id')).toEqual(['large', 'small']);
   expect(MEMORY.transactions.usedBytes).toBe(0);
+});
+
+test('the filters and plans of open cursors and streams are counted, and a large one is refused when there is no room', async () => {
+  const { client } = await hostedNode();
+  const db = client.db('memory');
+  const items = db.collection('items');
+  await items.insertMany(Array.from({ length: 300 }, (_, _id) => ({ _id })));
+  const $in = Array.from({ length: 20_000 }, (_, at) => at);
+  const openers = [
+    () => items.find({ _id: { $in } }),
+    () => items.aggregate([{ $set: { n: 1 } }, { $match: { n: { $in } } }]),
+    () => items.find({}, { let: { all: { $range: [0, 200_000] } } }),
+    () => items.watch([{ $match: { 'fullDocument.n': { $in } } }], { maxAwaitTimeMS: 1 }),
+  ];
+  for (const open of openers) {
+    const cursor = open();
+    await cursor.tryNext();
+    expect(MEMORY.queries.usedBytes).toBeGreaterThan(100 * $in.length);
+    await cursor.close();
+    await expect.poll(() => MEMORY.queries.usedBytes).toBe(0);
+  }
+
+  occupy(MEMORY.queries, 0.999);
+  const refusal = { codeName: 'ExceededMemoryLimit' };
+  await expect(items.countDocuments({ _id: { $in } })).rejects.toMatchObject(refusal);
+  await expect(items.deleteMany({ _id: { $in } })).rejects.toMatchObject(refusal);
+  expect(await items.countDocuments({ _id: { $in: [1, 2] } })).toBe(2);
+});
+
+test('a filter with too many parts is refused before it is compiled', async () => {
+  const { client } = await hostedNode();
+  const $or = Array.from({ length: QUERY_PARTS_MAX / 2 }, (_, n) => ({ n }));
+  await expect(client.db('memory').collection('items').findOne({ $or })).rejects.toThrow(/fields and operators/);
+});
+
+test('reads wait while untaken replies are at their ceiling, and writes by _id do not', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('memory').collection('items');
+  await items.insertOne({ _id: 1 });
+  const others = occupy(MEMORY.replies, 3);
+  const waits = vi.spyOn(MEMORY.replies, 'relieved');
+  const reading = items.findOne({ _id: 1 });
+  await expect.poll(() => waits.mock.calls.length).toBe(1);
+  await items.updateOne({ _id: 1 }, { $set: { n: 1 } });
+  others.release();
+  expect(await reading).toMatchObject({ _id: 1 });
 });

@@ -3,9 +3,9 @@ import type { Doc } from '../../engine/base/bson/document.js';
 import type { Timestamp } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { CURSORS_MAX, SESSION_LIFETIME_MS } from '../../engine/base/limits.js';
-import { checkRoomForQuery } from '../../engine/base/memory.js';
+import { checkRoomForQuery, MEMORY, noRoomForQuery } from '../../engine/base/memory.js';
 import type { Reservation } from '../../engine/base/structures/memory-pool.js';
-import { QueryCursor } from '../../engine/execution/reads/cursor.js';
+import type { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { TailingCursor } from '../../engine/execution/reads/tailing.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
@@ -20,7 +20,10 @@ export interface Batch {
 
 export interface Cursor {
   readonly source: QueryCursor | ChangeStream;
-  readonly readAhead: Reservation;
+  /** What its compiled command and its plan hold. */
+  compiledBytes: number;
+  /** Counts those, and what it has read ahead. */
+  readonly memory: Reservation;
   readonly namespace: string;
   /** The UUID of the user who opened it, if one did, and what that user must still hold at every batch. */
   readonly owner: string | undefined;
@@ -56,6 +59,11 @@ export const awaitsChanges = ({ source }: Cursor): boolean =>
   source instanceof ChangeStream || (source instanceof TailingCursor && source.awaitsData);
 
 const SWEEP_MS = 10_000;
+
+/** What any cursor holds in objects, closures and suspended generators. */
+const CURSOR_BYTES = 6 * 1024;
+
+const bytesHeldBy = ({ source, compiledBytes }: Cursor): number => CURSOR_BYTES + compiledBytes + source.heldBytes;
 
 const killed = () => new CommandError('CursorKilled', 'the cursor was killed');
 
@@ -93,7 +101,8 @@ export class Cursors {
         `This node has ${CURSORS_MAX} open cursors, which is the limit. Close some.`,
       );
     }
-    if (cursor.source instanceof QueryCursor) checkRoomForQuery(cursor.source.heldBytes);
+    checkRoomForQuery(bytesHeldBy(cursor));
+    if (MEMORY.queries.isAtCeiling) throw noRoomForQuery();
     // Above 2^62, so that no driver mistakes it for a small number and sends it back as another type.
     const id = (randomBytes(8).readBigUInt64LE() >> 2n) | (1n << 62n);
     this.#open.set(id, cursor);
@@ -110,7 +119,7 @@ export class Cursors {
     const cursor = this.#open.get(id);
     if (!cursor) return;
     cursor.idleSinceMs = performance.now();
-    if (cursor.source instanceof QueryCursor) cursor.readAhead.set(cursor.source.heldBytes);
+    cursor.memory.set(bytesHeldBy(cursor));
   }
 
   /** Notes that a session is in use, which keeps its cursors open. */
@@ -125,10 +134,10 @@ export class Cursors {
 
   /** Returns whether it was open. */
   kill(id: bigint, reason?: CommandError): boolean {
-    const { source, readAhead, session = '' } = this.#open.get(id) ?? {};
+    const { source, memory, session = '' } = this.#open.get(id) ?? {};
     const use = this.#sessions.get(session);
     if (use && --use.cursorCount === 0) this.#sessions.delete(session);
-    readAhead?.release();
+    memory?.release();
     if (source instanceof ChangeStream) source.close(reason ?? killed());
     else source?.abandon();
     return this.#open.delete(id);

@@ -26,12 +26,17 @@ const CURSOR_FIELDS_BYTES = 512;
 /** Reads through the request's transaction, or at the time that its read concern calls for. */
 export async function openQueries(request: Request): Promise<Queries> {
   const { core, transaction, readConcern, operation } = request;
-  if (transaction) return new Queries(core, transaction.reader, operation);
+  if (transaction) return noted(request, new Queries(core, transaction.reader, operation));
   const time = await operation.wait(awaitReadTime(core, readConcern, request.mayLag));
   request.gateway.guard.confirm(request);
   const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);
   request.operationTime = snapshot.time;
-  return new Queries(core, snapshot, operation);
+  return noted(request, new Queries(core, snapshot, operation));
+}
+
+function noted(request: Request, queries: Queries): Queries {
+  request.queries = queries;
+  return queries;
 }
 
 /** What a snapshot read tells its client, for later reads to name. */
@@ -108,7 +113,8 @@ export async function openCursor(
   const atClusterTime = snapshotTimeOf(request);
   const cursor: Cursor = {
     source,
-    readAhead: new Reservation(MEMORY.queries),
+    compiledBytes: 0,
+    memory: new Reservation(MEMORY.queries),
     namespace,
     owner: connection.login?.uuid,
     needs,
@@ -131,6 +137,7 @@ export async function openCursor(
     gateway.guard.confirm(request);
     if (!batch.isLast && !singleBatch) {
       cursor.opening = describeOpening(request);
+      cursor.compiledBytes = request.footprintBytes + (request.queries?.heldBytes ?? 0);
       id = gateway.cursors.add(cursor);
     }
     return cursorReply(request, 'firstBatch', batch, id, cursor);

@@ -66,6 +66,10 @@ export class Request {
   /** Set by a command whose effect has a time of its own. */
   operationTime: ClusterTime | undefined;
   replyBytes = 0;
+  /** About what the command holds once it is compiled. */
+  footprintBytes = 0;
+  /** What a cursor that it opens will keep alive. */
+  queries: { readonly heldBytes: number } | undefined;
   sequel: Doc | undefined;
   #origin: Origin | undefined;
 

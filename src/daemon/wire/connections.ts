@@ -1,8 +1,11 @@
 import { CommandError } from '../../engine/base/errors.js';
-import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_BYTES_MAX, TRANSIT_MS_MAX } from '../../engine/base/limits.js';
+import { GREETING_MS_MAX, STRANGER_IDLE_MS_MAX, TRANSIT_MS_MAX } from '../../engine/base/limits.js';
+import { MEMORY } from '../../engine/base/memory.js';
 import type { Connection, Responder } from './connection.js';
 
 const SWEEP_MS = 1000;
+/** What has been under way for over a second may be this many times the pool of replies, which is below its ceiling. */
+const TRANSIT_REPLY_POOLS_MAX = 2;
 /** A client that has not logged in gives up its place after this much silence. Any sooner, it may be logging in. */
 const DISPLACEABLE_AFTER_MS = 2000;
 /** A message that grows by less than this between sweeps gives up its reserved memory, so that others can be read. */
@@ -71,7 +74,7 @@ export class Connections {
     let bytes = 0;
     for (const [connection] of stuck.sort(([, a], [, b]) => a.stuckMs - b.stuckMs)) {
       bytes += connection.transitBytes;
-      if (bytes > TRANSIT_BYTES_MAX) this.#drop(connection);
+      if (bytes > TRANSIT_REPLY_POOLS_MAX * MEMORY.replies.bytesMax) this.#drop(connection);
     }
   }
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { CONNECTIONS_MAX } from '../../engine/base/limits.js';
+import { scaledToMemory } from '../../engine/base/memory.js';
 import { descriptorsForClients } from '../system/descriptors.js';
 import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/hosts.js';
 import { Connection, type Responder } from './connection.js';
@@ -29,7 +30,11 @@ export class Listener {
     private readonly refusalsMax: number,
   ) {}
 
-  static async open(host: string, port: number, { connectionsMax = CONNECTIONS_MAX } = {}): Promise<Listener> {
+  static async open(
+    host: string,
+    port: number,
+    { connectionsMax = scaledToMemory(CONNECTIONS_MAX) } = {},
+  ): Promise<Listener> {
     const descriptors = descriptorsForClients();
     const refusalsMax = Math.min(REFUSALS_MAX, Math.ceil(descriptors / 8));
     const listener = new Listener(Math.min(connectionsMax, descriptors - refusalsMax), refusalsMax);

@@ -28,6 +28,9 @@ export const COMMAND_DEPTH_MAX = 200;
 export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
 /** Turns of an expression's loops on one document. Nothing can interrupt them, so this bounds the stall. */
 export const EXPRESSION_STEPS_MAX = 10_000_000;
+/** Of one filter, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */
+export const QUERY_PARTS_MAX = 200_000;
+export const QUERY_VALUES_MAX = 1_000_000;
 /** As in MongoDB. */
 export const PIPELINE_STAGES_MAX = 1000;
 export const PIPELINE_DEPTH_MAX = 20;
@@ -55,7 +58,7 @@ export const CURSORS_MAX = 100_000;
 /** On one node. Each holds its changes and its locks in memory. */
 export const OPEN_TRANSACTIONS_MAX = 10_000;
 
-/** On one node, unless `--max-connections` says otherwise. Each waiting stream takes one. */
+/** On one node with ample memory, unless `--max-connections` says otherwise. Each waiting stream takes one. */
 export const CONNECTIONS_MAX = 50_000;
 /** A message from a stranger: a connection that has to log in, and has not. MongoDB's own bound. */
 export const STRANGER_MESSAGE_BYTES_MAX = 16 * KiB;
@@ -64,8 +67,6 @@ export const GREETING_MS_MAX = 10_000;
 export const STRANGER_IDLE_MS_MAX = 5 * 60_000;
 /** For one message to arrive, or one reply to be taken. */
 export const TRANSIT_MS_MAX = 5 * 60_000;
-/** Messages and replies that have been under way for over a second, of all connections together. */
-export const TRANSIT_BYTES_MAX = 512 * MiB;
 /** From one address, for one name and for all. A pool with a wrong password stays within the second. */
 export const FAILED_LOGINS_BY_USER = { burst: 20, perSecond: 1 };
 export const FAILED_LOGINS_BY_ADDRESS = { burst: 200, perSecond: 10 };

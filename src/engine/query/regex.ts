@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { formatValue } from '../base/bson/format.js';
 import { CommandError } from '../base/errors.js';
 import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../base/limits.js';
@@ -19,7 +20,7 @@ export interface Pattern {
 }
 
 const CACHED_PROGRAMS_MAX = 128;
-const programs = new Map<string, Program>();
+const programs = new LRUCache<string, Program>({ max: CACHED_PROGRAMS_MAX });
 
 /** @param invalidCode The code of a syntax error, which differs between a filter and an expression. */
 export function compileRegex(pattern: string, flags: string, invalidCode = 51091): Pattern {
@@ -67,7 +68,6 @@ function programOf(pattern: string, flags: string, invalidCode: number): Program
     // V8's messages quote the translated pattern before their last colon.
     throw new CommandError(invalidCode, `Regular expression is invalid: ${error.message.split(': ').at(-1)}`);
   }
-  if (programs.size >= CACHED_PROGRAMS_MAX) programs.clear();
   programs.set(id, program);
   return program;
 }

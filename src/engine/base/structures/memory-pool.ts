@@ -5,8 +5,38 @@ export class MemoryPool {
   usedBytes = 0;
   /** In the order of arrival, so that a large request is not passed over for ever. */
   readonly #waiting = new Map<Reservation, { readonly bytes: number; readonly granted: Deferred }>();
+  #relieved: Deferred | undefined;
+  bytesMax: number;
 
-  constructor(readonly bytesMax: number) {}
+  /** @param ceilingOf Some work is let in though the pool is full. This gives the bytes at which even that stops. */
+  constructor(
+    private readonly fullSizeBytes: number,
+    private readonly ceilingOf = (bytesMax: number) => bytesMax,
+  ) {
+    this.bytesMax = fullSizeBytes;
+  }
+
+  /** Gives it this part of its full size. */
+  scale(share: number): void {
+    this.bytesMax = Math.floor(share * this.fullSizeBytes);
+  }
+
+  get isAtCeiling(): boolean {
+    return this.isFull && this.usedBytes >= this.ceilingOf(this.bytesMax);
+  }
+
+  /** Resolves when it has next gone below its ceiling. */
+  relieved(): Promise<void> {
+    this.#relieved ??= new Deferred();
+    return this.#relieved.promise;
+  }
+
+  count(bytes: number): void {
+    this.usedBytes += bytes;
+    if (!this.#relieved || this.isAtCeiling) return;
+    this.#relieved.resolve();
+    this.#relieved = undefined;
+  }
 
   get isFull(): boolean {
     return this.usedBytes >= this.bytesMax;
@@ -45,7 +75,7 @@ export class Reservation {
   /** Whether or not there is room. */
   add(bytes: number): void {
     this.bytes += bytes;
-    this.pool.usedBytes += bytes;
+    this.pool.count(bytes);
   }
 
   set(bytes: number): void {

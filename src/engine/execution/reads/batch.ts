@@ -1,7 +1,8 @@
 import type { Doc } from '../../base/bson/document.js';
 import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
-import { SOCKET_BYTES } from '../../base/memory.js';
+import { MEMORY, SOCKET_BYTES } from '../../base/memory.js';
 import type { Reservation } from '../../base/structures/memory-pool.js';
+import type { Operation } from '../../base/time/operation.js';
 import { compacted } from '../../query/expression/bounds.js';
 
 /** An array element's type, index and terminator. */
@@ -9,6 +10,16 @@ const ELEMENT_BYTES_MAX = 10;
 
 /** So much of one read is a fair share of what that read holds. */
 const DENSE_BYTES_MIN = 128 * 1024;
+
+/** Whether an operation must call `turnToRead` before it reads what may become a large reply. */
+export const mustWaitToRead = (operation: Operation): boolean => operation.mustPause || MEMORY.replies.isAtCeiling;
+
+/** Yields the thread, and waits for as long as the replies that clients have not taken leave no room for another. */
+export async function turnToRead(operation: Operation): Promise<void> {
+  for (await operation.yield(); MEMORY.replies.isAtCeiling; await operation.yield()) {
+    await operation.wait(MEMORY.replies.relieved());
+  }
+}
 
 /** Gathers documents for one reply, within its count and the wire's size limit. */
 export class BatchBuilder {
@@ -52,7 +63,8 @@ export class BatchBuilder {
       this.isFull ||= this.count > 0 && (this.#bytes > DOCUMENT_BYTES_MAX || this.reservation?.pool.isFull === true);
     }
     if (this.isFull) return false;
-    this.isFull = this.documents.push(document) >= this.countMax;
+    const isShortOfMemory = this.#bytes > SOCKET_BYTES && this.reservation?.pool.isFull === true;
+    this.isFull = this.documents.push(document) >= this.countMax || isShortOfMemory;
     return true;
   }
 }

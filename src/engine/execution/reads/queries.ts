@@ -1,17 +1,16 @@
 import { isSameCollation } from '../../base/bson/collation.js';
-import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
-import { encodeKey } from '../../base/bson/key.js';
 import { Double, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import { DOCUMENT_BYTES_MAX, SORT_MEMORY_BYTES_MAX, VIEW_DEPTH_MAX } from '../../base/limits.js';
+import { SORT_MEMORY_BYTES_MAX, VIEW_DEPTH_MAX } from '../../base/limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
 import type { Environment } from '../../query/environment.js';
-import { valuesAt } from '../../query/expression/field-path.js';
+import { sizeOf } from '../../query/expression/bounds.js';
 import { searchIn, withMetadataOf } from '../../query/match/search.js';
 import { mapBatches, mapping, type Workspace } from '../../query/pipeline/batches.js';
+import { distinctValues } from '../../query/pipeline/distinct.js';
 import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../../query/pipeline/run.js';
 import { compileFindProjection } from '../../query/projection/compile.js';
@@ -60,6 +59,7 @@ export class Queries {
   search: { readonly selector: Selector; readonly query: Query } | undefined;
   stagesAfterSearch: readonly Doc[] = [];
   #allowsDisk = true;
+  #environment: Environment | undefined;
   #joinTables: JoinTables | undefined;
 
   constructor(
@@ -67,6 +67,12 @@ export class Queries {
     private readonly reader: Reader,
     private readonly operation: Operation,
   ) {}
+
+  /** What its plan and its variables hold, even in a cursor that has not begun to read. */
+  get heldBytes(): number {
+    const values = [...(this.#environment?.variables.values() ?? [])];
+    return values.reduce<number>((bytes, value) => bytes + sizeOf(value), this.search?.selector.planBytes ?? 0);
+  }
 
   find(namespace: Namespace, request: FindRequest): Batches {
     const { filter, projection = Doc.EMPTY, skip = 0, limit, collectionUuid } = request;
@@ -81,6 +87,7 @@ export class Queries {
     const environment = withMetadataOf(plain, filter, projection, request.sort);
     const project =
       (!projection.isEmpty || environment.metadata) && compileFindProjection(projection, filter, environment);
+    this.#environment = environment;
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
     if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
     return project ? mapping(project, this.operation)(batches) : batches;
@@ -90,6 +97,7 @@ export class Queries {
   aggregate(namespace: Namespace, request: AggregateRequest): Batches {
     const environment = environmentFor(this.core, this.reader.collection(namespace), request);
     this.#allowsDisk = request.allowsDisk ?? true;
+    this.#environment = environment;
     return this.#run(namespace, request.pipeline, request, environment, 0);
   }
 
@@ -108,21 +116,7 @@ export class Queries {
   async distinct(namespace: Namespace, path: string, request: FindRequest): Promise<Value[]> {
     const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
     if (path === '') throw new CommandError(40352, 'The key of distinct cannot be empty');
-    const steps = path.split('.');
-    const values = new Map<string, Value>();
-    let bytes = 0;
-    for await (const batch of this.find(namespace, request)) {
-      for (const value of batch.flatMap((document) => valuesAt(document, steps))) {
-        const key = encodeKey(value);
-        if (values.has(key)) continue;
-        const holder = Doc.from({ value }).detach();
-        values.set(key, holder.get('value') as Value);
-        bytes += holder.byteLength;
-        if (bytes > DOCUMENT_BYTES_MAX) throw new CommandError(17217, 'distinct too big, 16mb cap');
-      }
-    }
-    const sorted = [...values.values()].sort((a, b) => compareValues(a, b, collation));
-    return sorted.filter((value, at) => at === 0 || compareValues(sorted[at - 1], value, collation) !== 0);
+    return distinctValues(this.find(namespace, request), path.split('.'), collation, this.#workspace);
   }
 
   get #workspace(): Workspace {

@@ -3,6 +3,8 @@ import { formatValue } from '../../base/bson/format.js';
 import { EVERYTHING, type Key } from '../../base/bson/key.js';
 import type { Value } from '../../base/bson/value.js';
 import { spanHolding } from '../../base/keys/spans.js';
+import { areQueriesCrowded, MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../base/memory.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../../query/environment.js';
 import { compacted } from '../../query/expression/bounds.js';
@@ -16,8 +18,9 @@ import { searchIn } from '../../query/match/search.js';
 import type { Nearness } from '../../query/pipeline/batches.js';
 import { naturalDirection } from '../../query/sort.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
+import { mustWaitToRead, turnToRead } from './batch.js';
 import { IdSet } from './id-set.js';
-import type { Found, PlannedScan, Reader, Seen } from './reader.js';
+import type { Found, Matched, PlannedScan, Reader, Seen, Where } from './reader.js';
 import { RowFilter } from './row-filter.js';
 import { SpanQueue } from './span-queue.js';
 
@@ -37,6 +40,8 @@ const TRIAL_COUNTS = [16, 128, 1024, 8192];
 /** A plan that gives the order may stop early, so it yields only to a rival that is this small. */
 const TRIAL_COUNT_AGAINST_SORTED_MAX = 1024;
 const TRIAL_SPANS_MAX = 8;
+
+const SPAN_BYTES = 120;
 
 const NO_PLANS: readonly Plan[] = [];
 
@@ -104,6 +109,15 @@ export class Selector {
     return this.#search && this.environment.metadata ? this.#search.annotate(document) : document;
   }
 
+  /** About what the spans of its plans hold. A few short lists of values can multiply into a great many. */
+  get planBytes(): number {
+    let bytes = 0;
+    for (const { scans } of this.plans) {
+      for (const { spans } of scans) bytes += spans.length * (SPAN_BYTES + 2 * (spans[0]?.from.length ?? 0));
+    }
+    return bytes;
+  }
+
   /** Chooses among rival plans, by how many entries each would read. */
   async settle(): Promise<void> {
     if (this.isSettled) return;
@@ -139,6 +153,8 @@ export class Selector {
     operation.beginSearch(this);
     if (point !== undefined) {
       countUse(collection, ID_INDEX.name);
+      // Nothing is awaited between this check and the read, so each of many readers sees what the last has taken.
+      if (mustWaitToRead(operation)) await turnToRead(operation);
       const [document] = await reader.fetch(collection, [point]);
       if (document) this.examinedCount++;
       if (!document || !matches(document)) return;
@@ -150,6 +166,8 @@ export class Selector {
     const { scans, walk } = this.plans[0] as Plan;
     const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
     for (const name of new Set(used)) countUse(collection, name);
+    using plan = new Reservation(MEMORY.queries);
+    plan.add(this.planBytes);
     using given = new IdSet();
     using rejected = new IdSet();
     const seen = { given, rejected };
@@ -192,34 +210,46 @@ export class Selector {
     operation: Operation,
     wanted: number | undefined,
   ): AsyncGenerator<readonly Found[]> {
-    const [index, spans] = [this.indexOf(scan), new SpanQueue(scan.spans, scan.reverse)];
+    const spans = new SpanQueue(scan.spans, scan.reverse);
+    using held = new Reservation(MEMORY.queries);
     for (let rowsMax = wanted ?? SCAN_ROWS_FIRST; ; rowsMax *= 2) {
-      rowsMax = Math.min(rowsMax, SCAN_ROWS_MAX);
+      held.release();
+      if (mustWaitToRead(operation)) await turnToRead(operation);
+      rowsMax = Math.min(rowsMax, areQueriesCrowded() ? SCAN_ROWS_FIRST : SCAN_ROWS_MAX);
       const next = spans.next(rowsMax);
       if (!next) return;
-      await operation.pause();
-      const isMultikey = this.isMultikey(scan);
-      const limit = wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined;
       const where = {
         filter: this.#filter,
         operation,
-        limit,
+        limit: wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined,
         isUnordered: this.isSummarized,
-        seen: isMultikey ? seen : undefined,
+        seen: this.isMultikey(scan) ? seen : undefined,
       };
-      const page = await this.reader.scan(this.collection as Collection, index, next, where);
-      spans.advance(next, page.rest);
-
-      const isFinal = !isMultikey && !overlaps && page.rows.every(({ isMatch }) => isMatch);
-      const given = isMultikey || overlaps ? seen.given : undefined;
-      const found = isFinal ? page.rows : await this.#newMatches(page.rows, next, given, operation);
-      const examinedCount = page.rows.length + (page.skippedCount ?? 0);
-      this.examinedCount += examinedCount;
-      this.matchedCount += found.length;
-      // The documents of a page share memory, all of which a few of them would keep alive.
-      const isSparse = !this.isSummarized && 2 * found.length < examinedCount;
-      if (found.length > 0) yield isSparse ? found.map(compactedFound) : found;
+      const given = where.seen || overlaps ? seen.given : undefined;
+      const { rows, rest } = await this.#readPage(this.indexOf(scan), next, where, given);
+      spans.advance(next, rest);
+      // The page stays in memory for as long as later stages work on it, or a cursor's client leaves it unread.
+      held.set(rows.reduce((bytes, { document }) => bytes + document.byteLength, 0));
+      if (held.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
+      if (rows.length > 0) yield rows;
     }
+  }
+
+  async #readPage(
+    index: Index | undefined,
+    scan: PlannedScan,
+    where: Where,
+    given: IdSet | undefined,
+  ): Promise<Matched> {
+    const { rows, rest, skippedCount = 0 } = await this.reader.scan(this.collection as Collection, index, scan, where);
+    const isFinal = !given && rows.every(({ isMatch }) => isMatch);
+    const found = isFinal ? rows : await this.#newMatches(rows, scan, given, where.operation);
+    const examinedCount = rows.length + skippedCount;
+    this.examinedCount += examinedCount;
+    this.matchedCount += found.length;
+    // The documents of a page share memory, all of which a few of them would keep alive.
+    const isSparse = !this.isSummarized && 2 * found.length < examinedCount;
+    return { rows: isSparse ? found.map(compactedFound) : found, rest };
   }
 
   /** Tests the rows that the reader has not, such as a transaction's own, and leaves out those that have been given. */

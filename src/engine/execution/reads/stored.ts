@@ -2,7 +2,10 @@ import { Doc } from '../../base/bson/document.js';
 import type { Key, Span } from '../../base/bson/key.js';
 import { intersect } from '../../base/keys/spans.js';
 import { SCAN_BYTES_MAX } from '../../base/limits.js';
+import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../base/memory.js';
+import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { Operation } from '../../base/time/operation.js';
 import { keyOfDocument, nextPacked } from '../../storage/store/packed.js';
 import { inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from '../../storage/store/scan.js';
 import { checkSeals } from '../../storage/store/seal.js';
@@ -62,13 +65,20 @@ export function followEntries(
 /** Filters a page. A packed document is tested where it lies, and only one that matches gets a key and a row. */
 export async function keepMatches(page: Unfiltered, reverse: boolean, where: Where | undefined): Promise<Matched> {
   const test = new PageTest(page, where);
-  while (test.runSome()) if (where?.operation.mustPause) await where.operation.yield();
+  while (test.runSome()) if (where?.operation.mustPause) await yieldHolding(page, where.operation);
   const { rows, skippedCount } = test;
   return {
     rows: page.packed && !where?.isUnordered ? inScanOrder(rows, reverse) : rows,
     rest: page.rest,
     skippedCount,
   };
+}
+
+async function yieldHolding({ packed, rows }: Unfiltered, operation: Operation): Promise<void> {
+  using held = new Reservation(MEMORY.queries);
+  held.add(rows.reduce((bytes, { document }) => bytes + document.byteLength, packed?.length ?? 0));
+  if (held.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
+  await operation.yield();
 }
 
 /** A match whose key is made only if something asks for it. */

@@ -203,6 +203,12 @@ export class Transaction {
       );
     }
     if (heldBytes <= SMALL_BYTES_MAX || this.state !== 'open') return;
+    if (heldBytes >= this.#held.pool.bytesMax) {
+      throw new CommandError(
+        'TransactionTooLarge',
+        `The transaction was aborted: it needs more than the ${this.#held.pool.bytesMax} bytes that this node has for all transactions`,
+      );
+    }
     this.#held.set(heldBytes);
     if (!this.#held.pool.isFull) return;
     // As in MongoDB when its cache is under pressure: drivers run the transaction again.

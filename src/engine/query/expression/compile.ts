@@ -4,7 +4,7 @@ import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { withoutMetadata } from '../metadata.js';
-import { Budget } from './bounds.js';
+import { Budget, sizeOf } from './bounds.js';
 import { checkFieldName, followPath, parseFieldPath } from './field-path.js';
 import { operatorNamed } from './operators/table.js';
 import { type Cell, checkVariableName, type Evaluate, type Result, type Scope } from './scope.js';
@@ -49,6 +49,31 @@ const theRoot: Evaluate = (root) => root;
 
 const constants = new WeakSet<Evaluate>();
 
+/** A constant that is far larger than the expression which makes it would be memory that no pool has counted. */
+const KEPT_CONSTANT_BYTES_MIN = 1024;
+
+const isLiteral = (spec: Value): boolean =>
+  typeof spec === 'string' ? !spec.startsWith('$') : !(spec instanceof Doc || isArray(spec));
+
+function constantOf(value: Result): Evaluate {
+  const evaluate = () => value;
+  constants.add(evaluate);
+  return evaluate;
+}
+
+/** The collector may take the value, and it is then worked out again. */
+function keptWhileThereIsRoom(value: Result, evaluate: Evaluate): Evaluate {
+  let kept = new WeakRef({ value });
+  return (root) => {
+    let box = kept.deref();
+    if (!box) {
+      box = { value: evaluate(root) };
+      kept = new WeakRef(box);
+    }
+    return box.value;
+  };
+}
+
 class Compiler implements Scope {
   constructor(
     readonly env: Environment,
@@ -74,12 +99,14 @@ class Compiler implements Scope {
   /** What cannot change is worked out now, so that its errors come before the first document, as in MongoDB. */
   compile(spec: Value): Evaluate {
     const before = this.varying.count;
+    if (isArray(spec) && spec.every(isLiteral)) return constantOf(spec);
     const evaluate = this.#compile(spec);
     if (this.varying.count > before) return evaluate;
     const constant = evaluate(Doc.EMPTY);
-    const folded = () => constant;
-    constants.add(folded);
-    return folded;
+    if (constant !== spec && sizeOf(constant) > KEPT_CONSTANT_BYTES_MIN + 4 * sizeOf(spec)) {
+      return keptWhileThereIsRoom(constant, evaluate);
+    }
+    return constantOf(constant);
   }
 
   #compile(spec: Value): Evaluate {

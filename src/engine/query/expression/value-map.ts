@@ -41,17 +41,6 @@ export class ValueMap<T> {
   }
 }
 
-/** How many of the first `length` indexes pass, given that those that pass come first. */
-export function countLeading(length: number, passes: (index: number) => boolean): number {
-  let [low, high] = [0, length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(middle)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 /** The first of each run of equal values stands for them all. */
 export function setOf(values: readonly Value[], collation: Collation | undefined): ValueMap<Value> {
   const set = new ValueMap<Value>(collation);

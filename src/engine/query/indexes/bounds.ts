@@ -122,10 +122,9 @@ function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
     case '$eq':
       return equalTo(leaf.value, field);
     case '$in':
-      return unionOfAll([
-        ...leaf.values.map((value) => equalTo(value, field)),
-        ...leaf.regexes.map((regex) => matching(regex, field)),
-      ]);
+      return leaf.regexes.length === 0
+        ? equalToAny(leaf.values, field)
+        : unionOfAll([equalToAny(leaf.values, field), ...leaf.regexes.map((regex) => matching(regex, field))]);
     case '$regex':
       return matching(leaf.regex, field);
     case '$lt':
@@ -152,6 +151,14 @@ function equalTo(value: Value, { descending, collation, keyCollation, multikey }
   if (!isArray(value) || !multikey) return [point(value)];
   // An equal array is indexed by its elements, and one that holds it as an element by the array itself.
   return union([point(value), point(value.length > 0 ? (value[0] as Value) : UNDEFINED)]);
+}
+
+/** A list may have a million values, so their keys are sorted as plain strings before any interval is made. */
+function equalToAny(values: readonly Value[], field: BoundedField): Bounds {
+  if (!values.every((value) => keysAgreeOn(value, field))) return undefined;
+  if (values.some(isArray)) return unionOfAll(values.map((value) => equalTo(value, field)));
+  const keys = values.map((value) => encodeKey(value, field.descending, field.keyCollation)).sort();
+  return keys.filter((key, at) => at === 0 || key !== keys[at - 1]).map((key) => beginningWith(key, true));
 }
 
 function matching(regex: Regex, { descending, keyCollation }: BoundedField): Bounds {

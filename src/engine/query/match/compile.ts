@@ -110,7 +110,7 @@ function conjunctTests(clauses: readonly Condition[], env: Environment): Test[] 
 
 function holdsAll(path: Path, values: readonly Value[], { collation }: Environment): Test {
   const wanted = new ValueSet(values, collation);
-  const { size } = new Set(values.map((value) => wanted.idOf(value)));
+  const { size } = wanted;
   return (subject, found) => {
     const met = new Set<number>();
     const isLast: Test = (value) => {

@@ -2,7 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { BLOCKING_STAGE_BYTES_MAX, CHUNK_BYTES_MAX, CHUNK_CHANGES_MAX } from '../../base/limits.js';
-import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
+import { checkRoomForQuery, isCrowdingQueries, MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../environment.js';
@@ -109,6 +109,10 @@ export class Batcher {
   #docs: Doc[] = [];
   #bytes = 0;
 
+  protected get bytes(): number {
+    return this.#bytes;
+  }
+
   /** Returns whether the batch is now full. */
   add(doc: Doc): boolean {
     this.#bytes += doc.byteLength;
@@ -124,6 +128,24 @@ export class Batcher {
   }
 }
 
+/**
+ * For a stage whose documents are new, and may be far larger than those it was given. It counts its last batch, which
+ * stays in memory while later stages work on it, for however long a cursor's client leaves them waiting.
+ */
+export class CountedBatcher extends Batcher {
+  readonly #held = new Reservation(MEMORY.queries);
+
+  override take(): Doc[][] {
+    this.#held.set(this.bytes);
+    if (this.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
+    return super.take();
+  }
+
+  [Symbol.dispose](): void {
+    this.#held.release();
+  }
+}
+
 export async function* batchesOf(docs: Iterable<Doc>): Batches {
   const batcher = new Batcher();
   for (const doc of docs) if (batcher.add(doc)) yield* batcher.take();
@@ -133,7 +155,7 @@ export async function* batchesOf(docs: Iterable<Doc>): Batches {
 /** The step of a stage that turns each document into one, or none. */
 export const mapping = (map: (doc: Doc) => Doc | undefined, operation: Pausable): Step =>
   async function* (input) {
-    const batcher = new Batcher();
+    using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
         const result = map(doc);
@@ -147,7 +169,7 @@ export const mapping = (map: (doc: Doc) => Doc | undefined, operation: Pausable)
 /** The step of a stage that turns each document into any number of them. */
 export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, operation: Pausable): Step =>
   async function* (input) {
-    const batcher = new Batcher();
+    using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
         for (const result of expand(doc)) {

@@ -9,7 +9,7 @@ import { compileExpression } from '../expression/compile.js';
 import { parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { ValueMap } from '../expression/value-map.js';
-import { Batcher, type StageCompiler } from './batches.js';
+import { CountedBatcher, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from './batches.js';
 import { equalToAny } from './subpipelines.js';
 
 function depthOf(maxDepth: Value | undefined): number {
@@ -50,6 +50,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, operation, co
       for (const value of values) asked.ensure(value, () => value);
     };
     ask(isArray(first) ? first : [first]);
+    using holding = new Holding('$graphLookup');
     let bytes = 0;
     for (let depth = 0, answered = 0; answered < asked.items.length && depth <= depthMax; depth++) {
       const frontier = asked.items.slice(answered);
@@ -62,6 +63,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, operation, co
           reached.set(id, depthPath ? withNested(doc, depthPath, BigInt(depth)) : doc);
           ask(valuesAt(doc, from));
           bytes += doc.byteLength;
+          holding.add(doc.byteLength + 2 * HELD_DOCUMENT_BYTES);
         }
         if (bytes > INTERMEDIATE_BYTES_MAX) {
           throw new CommandError(40099, `$graphLookup may not gather more than ${INTERMEDIATE_BYTES_MAX} bytes`);
@@ -72,7 +74,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, operation, co
   }
 
   return async function* (input) {
-    const batcher = new Batcher();
+    using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
         const first = start(doc);

@@ -4,11 +4,11 @@ import { formatValue } from '../../base/bson/format.js';
 import { rankOf } from '../../base/bson/order.js';
 import { integer, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { countWhile } from '../../base/structures/sorted.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, evaluateAlone } from '../expression/compile.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import type { Evaluate } from '../expression/scope.js';
-import { countLeading } from '../expression/value-map.js';
 import { flagOf, isNested } from '../projection/tree.js';
 import type { StageCompiler } from './batches.js';
 import { grouping } from './grouping.js';
@@ -88,7 +88,7 @@ export const compileBucket: StageCompiler = (argument, context) => {
     if (compare(bounds[at], upper) >= 0) throw problem(40194, 'be sorted in ascending order');
   }
   const bucketOf = (value: Value | undefined) => {
-    const reached = countLeading(bounds.length, (at) => compare(bounds[at], value) <= 0);
+    const reached = countWhile(bounds, (bound) => compare(bound, value) <= 0);
     return reached < bounds.length ? bounds[reached - 1] : undefined;
   };
   const fallback = spec.default === undefined ? undefined : evaluateAlone(spec.default, env, 40195);

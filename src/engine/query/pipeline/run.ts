@@ -12,6 +12,8 @@ import { parseSort } from '../sort.js';
 import {
   type Batches,
   batchesOf,
+  HELD_DOCUMENT_BYTES,
+  Holding,
   mapping,
   type PipelineSources,
   type Query,
@@ -199,8 +201,14 @@ function compileDocuments(argument: Value, env: Environment): () => Batches {
   const evaluate = compileExpression(argument, env);
   return () => {
     const docs = expectArray(evaluate(Doc.EMPTY), 5858203, 'the argument of $documents');
-    return batchesOf(docs.map((doc) => expectDoc(doc, 40228, 'each element of $documents')));
+    return heldBatchesOf(docs.map((doc) => expectDoc(doc, 40228, 'each element of $documents')));
   };
+}
+
+async function* heldBatchesOf(docs: readonly Doc[]): Batches {
+  using holding = new Holding('$documents');
+  holding.add(docs.reduce((bytes, doc) => bytes + doc.byteLength + HELD_DOCUMENT_BYTES, 0));
+  yield* batchesOf(docs);
 }
 
 const STAGES = new Map<string, StageCompiler>([

@@ -7,7 +7,15 @@ import { compileExpression } from '../expression/compile.js';
 import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { checkVariableName } from '../expression/scope.js';
-import { Batcher, type Batches, type StageCompiler, type StageContext, type Step } from './batches.js';
+import {
+  type Batches,
+  CountedBatcher,
+  HELD_DOCUMENT_BYTES,
+  Holding,
+  type StageCompiler,
+  type StageContext,
+  type Step,
+} from './batches.js';
 import { FanOut } from './fan-out.js';
 import { parseStage } from './stages.js';
 
@@ -16,11 +24,13 @@ import { parseStage } from './stages.js';
 /** Documents that are to become one field's array. */
 async function collect(batches: Batches, stage: string, tooLargeCode: number): Promise<Doc[]> {
   const docs: Doc[] = [];
+  using holding = new Holding(stage);
   let bytes = 0;
   for await (const batch of batches) {
     for (const doc of batch) {
       bytes += doc.byteLength;
       docs.push(compacted(doc));
+      holding.add(doc.byteLength + HELD_DOCUMENT_BYTES);
     }
     if (bytes > INTERMEDIATE_BYTES_MAX) {
       throw new CommandError(tooLargeCode, `${stage} may not gather more than ${INTERMEDIATE_BYTES_MAX} bytes`);
@@ -81,7 +91,7 @@ export function compileLookup(
     { ...env, variables },
   );
   return async function* (input) {
-    const batcher = new Batcher();
+    using batcher = new CountedBatcher();
     for (const [name, value] of env.variables) variables.set(name, value);
     for await (const batch of input) {
       for (const doc of batch) {

@@ -2,7 +2,7 @@ import { sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
-import type { BatchBuilder } from '../../execution/reads/batch.js';
+import { type BatchBuilder, mustWaitToRead, turnToRead } from '../../execution/reads/batch.js';
 
 /** However short its wait, a batch may search this long before it returns empty, with an advanced token. */
 const SEARCH_MS_MIN = 250;
@@ -53,6 +53,6 @@ export class BatchTimer {
    */
   giveWay(historyReadAt: ClusterTime | undefined): Promise<void> | undefined {
     if (historyReadAt !== undefined && historyReadAt < this.core.replica.time) return sleep(this.core.clock, REST_MS);
-    return this.operation.mustPause ? this.operation.yield() : undefined;
+    return mustWaitToRead(this.operation) ? turnToRead(this.operation) : undefined;
   }
 }

@@ -51,6 +51,11 @@ export class EventBatcher {
     this.#suffix = suffixOf(bookmarks);
   }
 
+  /** Of the fragments of a split event that the client has yet to take. */
+  get heldBytes(): number {
+    return this.#fragments.reduce((bytes, { byteLength }) => bytes + byteLength, 0);
+  }
+
   /** From now on tokens say that the copy has come this far, or without `copy` that it is done. */
   markCopy(copy: string | undefined): void {
     this.#bookmarks = { ...this.#bookmarks, copy };

@@ -77,6 +77,11 @@ export class ChangeStream {
     return this.#closedBy !== undefined;
   }
 
+  /** What it holds besides its compiled pipeline. */
+  get heldBytes(): number {
+    return this.plan.selection.heldBytes + this.#batcher.heldBytes;
+  }
+
   report(): StreamReport {
     const { nodeId: node, replica, state } = this.core;
     const { consumer, partition } = this.plan.features;

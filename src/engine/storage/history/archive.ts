@@ -1,11 +1,12 @@
 import { crc32 } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
+import { scaledToMemory } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Sliced } from '../../base/time/sliced.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
 import { compress, joinEvents, joinImages, readBlock } from './block.js';
-import { BlockCache } from './block-cache.js';
 import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX } from './block-index.js';
 import { imageLengthOf, lengthOf, type Operations, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
@@ -18,13 +19,15 @@ import { comparePositions, endOf, type Position } from './token.js';
 const PAGE_BYTES = 512 * 1024;
 /** Each append is synced, so an ordinary checkpoint makes one. That of a large commit makes one for each so much. */
 const APPEND_BYTES = 8 * 1024 * 1024;
+const SHARED_BYTES_MAX = 32 * 1024 * 1024;
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
 export class Archive {
   readonly files: SegmentFiles;
   /** Each namespace that has blocks, with all their operations and the last one's time. */
   readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
-  readonly #shared = new BlockCache();
+  /** The blocks that were read last, so that the partitions of one stream, which read the same, load each only once. */
+  readonly #shared = new LRUCache<string, readonly StoredEvent[]>({ maxSize: scaledToMemory(SHARED_BYTES_MAX) });
   readonly #blocks: BlockIndex;
 
   constructor({ directory, maps, database }: Store) {
@@ -159,7 +162,10 @@ export class Archive {
       return readBlock(namespace, this.#readPart(copy, block, 'events') as Buffer, images);
     };
     if (!partition) return load();
-    return this.#shared.get(`${copy.number} ${start} ${wantsImages}`, bytes + (wantsImages ? imageBytes : 0), load);
+    const name = `${copy.number} ${start} ${wantsImages}`;
+    const events = this.#shared.get(name) ?? load();
+    this.#shared.set(name, events, { size: bytes + (wantsImages ? imageBytes : 0) });
+    return events;
   }
 
   #readPart(copy: Copy, block: Block, part: SegmentPart): Buffer | undefined {

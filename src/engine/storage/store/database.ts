@@ -2,6 +2,7 @@ import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { checkFormat } from '../../base/format.js';
+import { scaledToMemory } from '../../base/memory.js';
 
 export type Database = Sqlite.Database;
 export type Statement<Row = unknown> = Sqlite.Statement<unknown[], Row>;
@@ -79,14 +80,14 @@ function configure(database: Database): void {
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -98304;
+    PRAGMA cache_size = -${scaledToMemory(96 * 1024)};
     PRAGMA journal_size_limit = 0;
     -- Superseded versions serve only snapshots of this process, so they live in an unlinked, unsynced file.
     ATTACH '' AS past;
     PRAGMA past.page_size = 8192;
     PRAGMA past.auto_vacuum = INCREMENTAL;
     PRAGMA past.journal_mode = MEMORY;
-    PRAGMA past.cache_size = -32768;
+    PRAGMA past.cache_size = -${scaledToMemory(32 * 1024)};
     BEGIN;
   `);
 }

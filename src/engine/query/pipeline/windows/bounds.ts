@@ -3,11 +3,11 @@ import { Doc } from '../../../base/bson/document.js';
 import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../base/bson/numbers.js';
 import { DateTime, dateAt, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import { countWhile } from '../../../base/structures/sorted.js';
 import { getNested } from '../../expression/field-path.js';
 import { expectString } from '../../expression/operands.js';
 import { addUnits, UNITS, type Unit } from '../../expression/time/calendar.js';
 import { checkInCalendar } from '../../expression/time/zone.js';
-import { countLeading } from '../../expression/value-map.js';
 import type { KeyField } from '../../sort.js';
 
 /** For each document of a sorted partition, the places from the first of its window up to but not including the last. */
@@ -68,8 +68,7 @@ function byRange(bounds: Value, unit: Unit | undefined, [field, another]: readon
   };
   return (partition) => {
     const keys = partition.map((doc) => getNested(doc, field.path));
-    const countBelow = (bound: Value, slack: number) =>
-      countLeading(keys.length, (at) => compareValues(keys[at], bound) < slack);
+    const countBelow = (bound: Value, slack: number) => countWhile(keys, (key) => compareValues(key, bound) < slack);
     return (at) => [
       lower === undefined ? 0 : countBelow(shifted(keys[at], lower), 0),
       upper === undefined ? keys.length : countBelow(shifted(keys[at], upper), 1),

@@ -1,0 +1,58 @@
+import { Doc } from '../base/bson/document.js';
+import { int32At, terminatorAt, valueLength } from '../base/bson/layout.js';
+import { isArray, Type, type Value } from '../base/bson/value.js';
+import { CommandError } from '../base/errors.js';
+import { QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
+
+// A filter or a pipeline takes many times its own bytes once it is compiled, and nothing can interrupt the compiler.
+// So both are judged beforehand, from a count of its parts that decodes nothing.
+
+/** A member of a list is decoded, and becomes a key in a set. */
+const VALUE_BYTES = 160;
+/** A field or an operator becomes a condition or an expression, with its closures and its path. */
+const PART_BYTES = 700;
+/** Counting the parts of anything shorter would cost more than it could tell. */
+const COUNTED_BYTES_MIN = 256;
+const UNCOUNTED_BYTES_PER_BYTE = 32;
+
+interface Counts {
+  /** Fields of documents, and elements of arrays that are themselves documents or arrays. */
+  parts: number;
+  /** The other elements of arrays. */
+  values: number;
+}
+
+/** About how much memory the compiled form of a filter, a projection or a pipeline holds. Throws if it is too complex. */
+export function compiledBytesOf(spec: Value | undefined): number {
+  const counts = { parts: 0, values: 0 };
+  let bytes = 0;
+  for (const document of isArray(spec) ? spec : [spec]) {
+    if (!(document instanceof Doc)) continue;
+    const { byteLength } = document;
+    if (byteLength < COUNTED_BYTES_MIN) bytes += UNCOUNTED_BYTES_PER_BYTE * byteLength;
+    else {
+      count(document.toBytes(), 0, false, counts);
+      // It keeps its message alive, and its strings are decoded.
+      bytes += 3 * byteLength;
+    }
+  }
+  return bytes + PART_BYTES * counts.parts + VALUE_BYTES * counts.values;
+}
+
+function count(bytes: Buffer, start: number, isList: boolean, counts: Counts): void {
+  const end = start + int32At(bytes, start) - 1;
+  for (let at = start + 4; at < end; ) {
+    const type = bytes[at] as Type;
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const isNested = type === Type.object || type === Type.array;
+    if (isList && !isNested) counts.values++;
+    else counts.parts++;
+    if (counts.parts > QUERY_PARTS_MAX) throw tooComplex(`${QUERY_PARTS_MAX} fields and operators`);
+    if (counts.values > QUERY_VALUES_MAX) throw tooComplex(`${QUERY_VALUES_MAX} values in its lists`);
+    if (isNested) count(bytes, valueAt, type === Type.array, counts);
+    at = valueAt + valueLength(bytes, type, valueAt);
+  }
+}
+
+const tooComplex = (limit: string) =>
+  new CommandError('Overflow', `A filter, a projection or a pipeline may have at most ${limit}. Send it in parts.`);

@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+import base from '../../../vitest.config.js';
+
+export default defineConfig({
+  test: {
+    ...base.test,
+    include: ['test/reliability/overload/*.long.ts'],
+    testTimeout: 0,
+    disableConsoleIntercept: true,
+  },
+});
