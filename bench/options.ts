@@ -1,11 +1,13 @@
-import { resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { GOAL_ROWS } from './goals.js';
+import { executableIn } from './harness/programs.js';
 import { CLUSTER_ROWS, GROUPS, ROWS, SCALING_ROWS } from './rows/all.js';
 import type { Row } from './rows/row.js';
 import { soak } from './rows/soak.js';
 
-const TARGET_NAMES = ['tesela', 'tesela-auth', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
+const TARGET_NAMES = ['tesela', 'tesela-auth', 'baseline', 'uri', 'postgres', 'mongodb', 'etcd'] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];
 
 /** Rows, and the targets that run them side by side. */
@@ -25,6 +27,8 @@ export interface Options {
   seconds: number;
   scale: number;
   uri?: string;
+  /** A built checkout of another commit. */
+  baselineRoot?: string;
   profileDirectory?: string;
   chartFile?: string;
   json: boolean;
@@ -43,6 +47,7 @@ With no flags it runs the rows that have a goal.
   --targets NAMES  From ${TARGET_NAMES.join(', ')}; ratios are for the first
                    (default: tesela,postgres,mongodb, or tesela,etcd for the cluster's rows)
   --uri URI        Measure a running server, in a scratch database; alone, unless --targets names others too
+  --against DIR    Compare with the build in another checkout, as the target baseline, instead of the usual peers
   --runs N         How many times the targets take turns; figures and ratios are medians (default: 3)
   --seconds N      Measured time of each row, after a warm-up of half as long (default: 2)
   --scale N        Multiplies the size of the history, of the tables and of the crowds of streams (default: 1)
@@ -66,6 +71,7 @@ const FLAGS = {
   runs: { type: 'string' },
   chart: { type: 'string' },
   uri: { type: 'string' },
+  against: { type: 'string' },
   seconds: { type: 'string', default: '2' },
   scale: { type: 'string', default: '1' },
   nodes: { type: 'string', default: '1' },
@@ -96,8 +102,13 @@ export function parseOptions(args: string[]): Options | undefined {
 
   // npm runs scripts in the project's root, and says here where the command was typed.
   const asTyped = (path: string | undefined) => path && resolve(process.env.INIT_CWD ?? '', path);
+  const baselineRoot = asTyped(flags.against);
+  if (baselineRoot && ![executableIn(baselineRoot), join(baselineRoot, 'dist')].every(existsSync)) {
+    throw new Error(`--against takes a checkout of Tesela that has been built, and ${baselineRoot} is none`);
+  }
   return {
     series,
+    baselineRoot,
     targetsWereNamed: flags.targets !== undefined,
     runs,
     seconds: positive('--seconds', flags.seconds),
@@ -132,7 +143,14 @@ function chooseRows({ only, all }: Flags, clustered: boolean, offered: Row[]): r
   return names.flatMap((name) => ROW_SETS[name] ?? offered.filter((row) => row.name === name));
 }
 
-function chooseTargets({ targets, uri, profile }: Flags, usualPeers: TargetName[]): TargetName[] {
+function chooseTargets(flags: Flags, usualPeers: TargetName[]): TargetName[] {
+  const chosen = chooseOtherTargets(flags, flags.against === undefined ? usualPeers : []);
+  if (flags.against !== undefined) return [...new Set<TargetName>([...chosen, 'baseline'])];
+  if (chosen.includes('baseline')) throw new Error('the target baseline needs --against');
+  return chosen;
+}
+
+function chooseOtherTargets({ targets, uri, profile }: Flags, usualPeers: TargetName[]): TargetName[] {
   if (targets === undefined)
     return uri === undefined ? ['tesela', ...(profile === undefined ? usualPeers : [])] : ['uri'];
   const named = choose('--targets', targets, TARGET_NAMES);

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Interval, Meter } from './harness/meter.js';
 import { hottestFunctions, trimProfile } from './harness/profile.js';
+import { BUILD, executableIn, PROJECT_ROOT } from './harness/programs.js';
 import { messageOf, type Scope } from './harness/scope.js';
 import { withDeadline } from './harness/waiting.js';
 import type { Options, Series, TargetName } from './options.js';
@@ -48,7 +49,9 @@ export async function runSeries(root: Scope, series: Series, options: Options): 
   );
   for (let run = 1; run <= options.runs; run++) {
     for (const [index, record] of records.entries()) {
-      const rows = series.rows.filter(({ alone, once }) => (!alone || index === 0) && (!once || run === options.runs));
+      const rows = series.rows.filter(
+        ({ alone, once }) => (!alone || index === 0 || record.name === 'baseline') && (!once || run === options.runs),
+      );
       const isAble = record.status === 'unused' || record.status === 'ran';
       if (root.isOpen && isAble && rows.length > 0) {
         await takeTurn(root, { record, rows, clustered: series.clustered, run }, options);
@@ -64,6 +67,7 @@ async function takeTurn(root: Scope, turn: Turn, options: Options): Promise<void
   const { name, outcomes } = record;
   const tell = (news: string) => console.error(`run ${run} of ${options.runs}, ${name} ${news}`);
   try {
+    BUILD.executable = executableIn(name === 'baseline' ? (options.baselineRoot as string) : PROJECT_ROOT);
     const profiles = name === 'tesela' ? createProfileDirectory(options, rows) : undefined;
     await root.within(async (scope) => {
       const target = await start(scope, turn, options, profiles);
@@ -96,6 +100,7 @@ function start(
   switch (name) {
     case 'tesela':
     case 'tesela-auth':
+    case 'baseline':
       return (clustered ? startTeselaCluster : startTesela)(scope, profiles, name === 'tesela-auth');
     case 'uri':
       return attachToUri(scope, options.uri ?? '');

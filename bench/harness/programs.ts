@@ -11,7 +11,9 @@ import type { Scope } from './scope.js';
 
 /** This file runs from `.cache/build/bench/harness`. */
 export const PROJECT_ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
-export const TESELA_EXECUTABLE = join(PROJECT_ROOT, 'bin/tesela.js');
+export const executableIn = (root: string): string => join(root, 'bin/tesela.js');
+/** The build whose turn it is. Only one target runs at a time, and all that its rows start are of its build. */
+export const BUILD = { executable: executableIn(PROJECT_ROOT) };
 export const LOOPBACK = '127.0.0.1';
 export const MiB = 2 ** 20;
 

@@ -5,6 +5,7 @@ import type { Cell, Line, Report } from './report.js';
 const TITLES: Partial<Record<string, string>> = {
   tesela: 'Tesela',
   'tesela-auth': 'Tesela with logins',
+  baseline: 'The other build',
   postgres: 'PostgreSQL',
   mongodb: 'MongoDB',
 };

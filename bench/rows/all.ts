@@ -8,11 +8,12 @@ import { journalBytes } from './journal-bytes.js';
 import { latency } from './latency.js';
 import { MOVING_IN_ROWS } from './moving-in.js';
 import { QUERY_ROWS } from './queries.js';
-import { quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
+import { debeziumResume, quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
 import type { Row } from './row.js';
 import { growth, manyRanges } from './scaling.js';
 import { SEARCH_ROWS } from './searches.js';
 import { interfaceRows, shapeRows } from './shapes.js';
+import { STALL_ROWS } from './stalls.js';
 import { startUp } from './start-up.js';
 import { STREAM_FEATURE_ROWS } from './stream-features.js';
 import { tenMillion } from './ten-million.js';
@@ -34,7 +35,7 @@ const BY_SHAPE: Groups = Object.fromEntries(OTHER_SHAPES.map((shape) => [shape.n
 
 const NODE_GROUPS: Groups = {
   basics: [insert, insertOneClient, insertBatch, latency, transactions, updateHot, updateImages, updateLookup, read],
-  replays: [replay, replayFiltered, replayProjected, quietResume],
+  replays: [replay, replayFiltered, replayProjected, quietResume, debeziumResume],
   features: STREAM_FEATURE_ROWS,
   interfaces: [...interfaceRows(), scriptReplay],
   delivery: DELIVERY_ROWS,
@@ -42,6 +43,7 @@ const NODE_GROUPS: Groups = {
   searches: SEARCH_ROWS,
   crowds: [tenantStreams, filteredStreams, idleStreams, pollingStreams, streamMemory],
   neighbours: [halfLoad, besideCatchUp, besideStalled],
+  stalls: STALL_ROWS,
   shapes: Object.values(BY_SHAPE).flat(),
   'moving-in': MOVING_IN_ROWS,
   node: [startUp, journalBytes, threeNodes, tenMillion],

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { MongoClient } from 'mongodb';
 import { EventCounter } from '../harness/event-counter.js';
 import { median, perSecond } from '../harness/meter.js';
 import { launch, MiB } from '../harness/programs.js';
@@ -123,6 +124,28 @@ export const quietResume: Row = {
     const { table, replay } = (await historyOf(setting)).quiet;
     const options = { view: { kind: 'plain' }, replay, urgent: true } as const;
     return [await replayMs(setting, 1, (scope) => table.prepareStream(scope, options))];
+  },
+};
+
+/** As Debezium asks for one collection: from the whole database, by a pattern on a namespace that it computes. */
+export const debeziumResume: Row = {
+  name: 'debezium-resume',
+  figures: [{ label: "Resume a quiet collection through Debezium's pipeline", unit: 'ms' }],
+  async measure(setting) {
+    const client = new MongoClient(mongoStoreOf(setting).uri);
+    setting.scope.defer(() => client.close());
+    const { table, replay } = (await historyOf(setting)).quiet;
+    const { db, collection } = (table as MongoTable).namespace;
+    const pipeline = [
+      { $replaceRoot: { newRoot: { namespace: { $concat: ['$ns.db', '.', '$ns.coll'] }, event: '$$ROOT' } } },
+      { $match: { namespace: new RegExp(`${db}.${collection}$`, 'i'), 'event.operationType': { $in: ['insert'] } } },
+      { $replaceRoot: { newRoot: '$event' } },
+    ];
+    const samples = await setting.meter.sample(async (time) => {
+      const stream = client.db(db).watch(pipeline, { resumeAfter: { _data: replay.after } });
+      return time(() => stream.next()).finally(() => stream.close());
+    });
+    return [median(samples)];
   },
 };
 

@@ -1,14 +1,7 @@
 import { join } from 'node:path';
 import type * as Library from '../../types/index.cjs';
 import { median } from '../harness/meter.js';
-import {
-  importFromProject,
-  launch,
-  outputOf,
-  PROJECT_ROOT,
-  scratchDirectory,
-  TESELA_EXECUTABLE,
-} from '../harness/programs.js';
+import { BUILD, importFromProject, launch, outputOf, PROJECT_ROOT, scratchDirectory } from '../harness/programs.js';
 import { TeselaNode } from '../servers/tesela.js';
 import { NoEquivalent } from '../stores/store.js';
 import type { Row } from './row.js';
@@ -26,7 +19,7 @@ export const startUp: Row = {
   ],
   async measure({ target, meter, scope }) {
     if (!target.description.startsWith('Tesela')) throw new NoEquivalent('it has no `tesela` executable');
-    const help = await meter.sample((time) => time(() => outputOf(process.execPath, [TESELA_EXECUTABLE, '--help'])));
+    const help = await meter.sample((time) => time(() => outputOf(process.execPath, [BUILD.executable, '--help'])));
     const start = await meter.sample((time) =>
       scope.within((brief) => {
         const node = new TeselaNode(brief, { port: 0 });

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { diskBytes, freePort, MiB, outputOf, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { BUILD, diskBytes, freePort, MiB, outputOf } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { eventually } from '../harness/waiting.js';
 import { MongoStore } from '../stores/mongo-store.js';
@@ -97,13 +97,20 @@ export class TeselaCluster {
   }
 }
 
-export async function startTeselaCluster(scope: Scope, profileDirectory?: string, logsIn = false): Promise<Target> {
+/** Founds a cluster, or joins that of the founder. */
+export async function startClusterNode(
+  scope: Scope,
+  founder: TeselaNode | undefined,
+  { flags = [], profileDirectory }: { flags?: string[]; profileDirectory?: string } = {},
+): Promise<TeselaNode> {
   const env = { TESELA_ETCD: await obtainEtcd() };
-  const startNode = async (founder: TeselaNode | undefined) => {
-    const node = new TeselaNode(scope, { port: await eventually(freeNodePort), env, profileDirectory });
-    await node.start(founder ? [`--join=${await runCommand(founder.uri, 'node', 'invite')}`] : ['--cluster']);
-    return node;
-  };
+  const node = new TeselaNode(scope, { port: await eventually(freeNodePort), env, profileDirectory });
+  await node.start([founder ? `--join=${await runCommand(founder.uri, 'node', 'invite')}` : '--cluster', ...flags]);
+  return node;
+}
+
+export async function startTeselaCluster(scope: Scope, profileDirectory?: string, logsIn = false): Promise<Target> {
+  const startNode = (founder: TeselaNode | undefined) => startClusterNode(scope, founder, { profileDirectory });
   const nodes: TeselaNode[] = [];
   while (nodes.length < CLUSTER_NODES) nodes.push(await startNode(nodes[0]));
   const uri = `mongodb://${nodes.map(({ address }) => address).join()}`;
@@ -118,7 +125,7 @@ export async function startTeselaCluster(scope: Scope, profileDirectory?: string
 }
 
 const runCommand = (uri: string, ...args: string[]) =>
-  outputOf(process.execPath, [TESELA_EXECUTABLE, ...args, `--uri=${uri}`]);
+  outputOf(process.execPath, [BUILD.executable, ...args, `--uri=${uri}`]);
 
 async function listNodes(uri: string): Promise<ListedNode[]> {
   return JSON.parse(await runCommand(uri, 'node', 'list', '--json')).nodes;

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { MongoClient } from 'mongodb';
-import { Program, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { BUILD, Program, scratchDirectory } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { MongoStore } from '../stores/mongo-store.js';
 import type { Target } from './target.js';
@@ -42,7 +42,7 @@ export class TeselaNode {
     if (!this.scope.isOpen) throw new Error('the run was stopped');
     const { port, env, profileDirectory } = this.options;
     const profiling = profileDirectory ? ['--cpu-prof', `--cpu-prof-dir=${profileDirectory}`] : [];
-    const args = [...profiling, TESELA_EXECUTABLE, 'start', `--data-dir=${this.dataDir}`, `--port=${port}`, ...flags];
+    const args = [...profiling, BUILD.executable, 'start', `--data-dir=${this.dataDir}`, `--port=${port}`, ...flags];
     this.program = new Program(process.execPath, args, { env: { ...process.env, ...env } });
     this.uri = await this.program.firstLine();
   }

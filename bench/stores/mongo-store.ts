@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type Document, MongoClient, type MongoClientOptions } from 'mongodb';
 import { EventCounter } from '../harness/event-counter.js';
-import { scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { BUILD, scratchDirectory } from '../harness/programs.js';
 import { Scope } from '../harness/scope.js';
 import { MongoConnection, type MongoEndpoint } from '../protocols/mongo-connection.js';
 import { keyValue } from './keys.js';
@@ -154,7 +154,7 @@ export class MongoTable implements Table {
     if (!(await this.store.describe()).startsWith('Tesela')) throw new NoEquivalent('`tesela watch` reads only Tesela');
     return {
       command: process.execPath,
-      args: [TESELA_EXECUTABLE, 'watch', this.name, `--resume-after=${after}`, `--limit=${count}`],
+      args: [BUILD.executable, 'watch', this.name, `--resume-after=${after}`, `--limit=${count}`],
       // The position that it saves must not land among the user's own.
       env: { TESELA_URI: this.store.uri, XDG_DATA_HOME: scratchDirectory(scope) },
       eventPrefix: '{',

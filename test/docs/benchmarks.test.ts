@@ -35,6 +35,7 @@ test.for([
   'crowds,neighbours,large,uuid',
   'start-up,ten-million',
   'three-nodes',
+  'stall-range-streams,stall-commit,stall-pipeline',
 ])('every row of %s yields its figures', async (only) => {
   const { lines } = await benchJson('--targets=tesela', '--runs=1', `--only=${only}`);
 
@@ -81,6 +82,8 @@ test.for([
   [['--runs=1.5'], '--runs takes a whole number'],
   [['--all', '--only=insert'], '--all and --only cannot be used together'],
   [['--targets=tesela', '--chart=out.svg'], '--chart needs postgres'],
+  [['--against=docs'], '--against takes a checkout of Tesela that has been built'],
+  [['--targets=baseline'], 'the target baseline needs --against'],
   [['--soak=10m'], '--soak needs --nodes 3'],
   [['--nodes=3', '--soak=10'], '--soak takes a duration'],
   [['--profile=out'], '--profile needs the target tesela and one row'],

@@ -137,9 +137,11 @@ export const REGEX_DEPTH_MAX = 250;
 /** A match that may take more steps than this, which is a few milliseconds, runs under a deadline. */
 export const REGEX_STEPS_MAX = 1_000_000;
 /** The time that a text allows a match, and how far one query may run over that in all. Other clients wait meanwhile. */
-export const LINEAR_REGEX_TIME = { charactersPerMs: 1000, overtimeMsMax: 1000 };
+export const LINEAR_REGEX_TIME = { charactersPerMs: 1000, overtimeMsMax: 150 };
 /** V8's engine is far quicker, unless it is backtracking without end. */
-export const BACKTRACKING_REGEX_TIME = { charactersPerMs: 10_000, overtimeMsMax: 200 };
+export const BACKTRACKING_REGEX_TIME = { charactersPerMs: 10_000, overtimeMsMax: 150 };
+/** Of one match, however long its text. */
+export const REGEX_MATCH_MS_MAX = 150;
 
 assert(SNAPSHOT_WINDOW_MS > TRANSACTION_LIFETIME_MS, 'a transaction reads one snapshot all its life');
 assert(TAIL_BYTES_MAX > UNSAVED_BYTES_MAX, 'events leave the tail only once they are in history');

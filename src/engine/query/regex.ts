@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { formatValue } from '../base/bson/format.js';
 import { CommandError } from '../base/errors.js';
-import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX } from '../base/limits.js';
+import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX, REGEX_MATCH_MS_MAX } from '../base/limits.js';
 import { type Engine, Program, type RegexMatch } from './regex/program.js';
 import { TimeAllowance } from './time-allowance.js';
 
@@ -28,16 +28,28 @@ export function compileRegex(pattern: string, flags: string, invalidCode = 51091
   const allowance = new TimeAllowance();
 
   function underDeadline<T>(text: string, work: (engine: Engine) => T): T {
-    const { charactersPerMs, overtimeMsMax } = program.linearEngine(text) ? LINEAR_REGEX_TIME : BACKTRACKING_REGEX_TIME;
-    const time = { allowedMs: 1 + text.length / charactersPerMs, overtimeMsMax };
-    try {
-      const match = () => work(program.linearEngine(text) ?? program.backtracking);
-      const done = allowance.run(time, match, () => program.reset());
-      if (done) return done.result;
-    } catch (error) {
-      // V8 throws these when a pattern is too large to compile, or outgrows its stack.
-      if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
-    }
+    const hasLinear = program.linearEngine(text) !== undefined;
+    const { charactersPerMs, overtimeMsMax } = hasLinear ? LINEAR_REGEX_TIME : BACKTRACKING_REGEX_TIME;
+    const allowedMs = 1 + text.length / charactersPerMs;
+    const attempt = (msMax: number, engine: () => Engine) => {
+      try {
+        return allowance.run(
+          { allowedMs, overtimeMsMax, msMax },
+          () => work(engine()),
+          () => program.reset(),
+        );
+      } catch (error) {
+        // V8 throws these when a pattern is too large to compile, or outgrows its stack.
+        if (error instanceof SyntaxError || error instanceof RangeError) return undefined;
+        throw error;
+      }
+    };
+    // The linear engine may not get through a very long text in time, and V8's nearly always does, so that tries first.
+    const trialMs = hasLinear && allowedMs > REGEX_MATCH_MS_MAX ? REGEX_MATCH_MS_MAX / 2 : 0;
+    const done =
+      (trialMs > 0 ? attempt(trialMs, () => program.backtracking) : undefined) ??
+      attempt(REGEX_MATCH_MS_MAX - trialMs, () => program.linearEngine(text) ?? program.backtracking);
+    if (done) return done.result;
     throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
   }
 

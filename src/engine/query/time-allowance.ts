@@ -8,15 +8,16 @@ export class TimeAllowance {
   #overtimeMs = 0;
 
   /**
+   * @param time With `msMax`, no piece may take longer than that, whatever its size.
    * @param onInterrupt Discards what interrupted work may have left half done.
    * @returns `undefined` if the time ran out.
    */
   run<T>(
-    time: { readonly allowedMs: number; readonly overtimeMsMax: number },
+    time: { readonly allowedMs: number; readonly overtimeMsMax: number; readonly msMax?: number },
     work: () => T,
     onInterrupt: () => void,
   ): { readonly result: T } | undefined {
-    const limitMs = time.allowedMs + time.overtimeMsMax - this.#overtimeMs;
+    const limitMs = Math.min(time.allowedMs + time.overtimeMsMax - this.#overtimeMs, time.msMax ?? Number.POSITIVE_INFINITY);
     const spentMs = stopwatch();
     // A deadline can pass while the machine runs something else, and then the work is tried again.
     for (let leftMs = limitMs; leftMs > 0; leftMs = limitMs - spentMs()) {
