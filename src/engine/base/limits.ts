@@ -26,8 +26,9 @@ export const BOUND_BYTES_MAX = 4 * KiB;
 export const COMMAND_DEPTH_MAX = 200;
 /** What a pipeline may build between stages, so that an expression cannot fill the heap. */
 export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
-/** Turns of an expression's loops on one document. Nothing can interrupt them, so this bounds the stall. */
+/** Turns of an expression's loops on one document, and its time. Nothing can interrupt it, so these bound the stall. */
 export const EXPRESSION_STEPS_MAX = 10_000_000;
+export const EXPRESSION_MS_MAX = 150;
 /** Of one filter, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */
 export const QUERY_PARTS_MAX = 200_000;
 export const QUERY_VALUES_MAX = 1_000_000;

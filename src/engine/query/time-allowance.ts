@@ -1,4 +1,5 @@
 import { createContext, Script } from 'node:vm';
+import { stopwatch } from './stopwatch.js';
 
 /**
  * Runs synchronous work that a user's input could make endless. Each piece is allowed time by its size, and what slow
@@ -32,15 +33,6 @@ export class TimeAllowance {
     }
     return undefined;
   }
-}
-
-/** Counts only the time for which this process had a processor. */
-function stopwatch(): () => number {
-  const [startedMs, usage] = [performance.now(), process.cpuUsage()];
-  return () => {
-    const { user, system } = process.cpuUsage(usage);
-    return Math.min(performance.now() - startedMs, (user + system) / 1000);
-  };
 }
 
 const sandbox = createContext();

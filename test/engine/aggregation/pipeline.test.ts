@@ -190,6 +190,7 @@ describe('an expression', () => {
     ['shared parts', repeating(99, 'x'.repeat(1000), ['$$value', '$$value']), 146],
     ['nested arrays', repeating(999, 1, ['$$value']), 15],
     ['nested documents', repeating(999, 1, { a: '$$value' }), 15],
+    ['a search in each turn', repeating(99999, [], { $setUnion: ['$$value', ['$$this']] }), 146],
     ['loops', repeating(99999, 0, repeating(99999, 0, '$$this')), 146],
   ])('cannot grow without bound through %s', ([, spec, code]) => {
     expect(codeOf(() => evaluate(spec))).toBe(code);

@@ -1,4 +1,5 @@
 import { isSameCollation } from '../../base/bson/collation.js';
+import { compareValues } from '../../base/bson/compare.js';
 import { Doc } from '../../base/bson/document.js';
 import { Double, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';

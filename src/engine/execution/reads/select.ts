@@ -41,7 +41,9 @@ const TRIAL_COUNTS = [16, 128, 1024, 8192];
 const TRIAL_COUNT_AGAINST_SORTED_MAX = 1024;
 const TRIAL_SPANS_MAX = 8;
 
+/** What a span, and a row with its key, take in objects. */
 const SPAN_BYTES = 120;
+const ROW_BYTES = 160;
 
 const NO_PLANS: readonly Plan[] = [];
 
@@ -229,7 +231,7 @@ export class Selector {
       const { rows, rest } = await this.#readPage(this.indexOf(scan), next, where, given);
       spans.advance(next, rest);
       // The page stays in memory for as long as later stages work on it, or a cursor's client leaves it unread.
-      held.set(rows.reduce((bytes, { document }) => bytes + document.byteLength, 0));
+      held.set(rows.reduce((bytes, { document }) => bytes + document.byteLength + ROW_BYTES, 0));
       if (held.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
       if (rows.length > 0) yield rows;
     }

@@ -40,10 +40,3 @@ export class ValueMap<T> {
     return item;
   }
 }
-
-/** The first of each run of equal values stands for them all. */
-export function setOf(values: readonly Value[], collation: Collation | undefined): ValueMap<Value> {
-  const set = new ValueMap<Value>(collation);
-  for (const value of values) set.ensure(value, () => value);
-  return set;
-}

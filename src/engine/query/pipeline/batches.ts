@@ -109,8 +109,8 @@ export class Batcher {
   #docs: Doc[] = [];
   #bytes = 0;
 
-  protected get bytes(): number {
-    return this.#bytes;
+  protected get heldBytes(): number {
+    return this.#bytes + HELD_DOCUMENT_BYTES * this.#docs.length;
   }
 
   /** Returns whether the batch is now full. */
@@ -136,8 +136,8 @@ export class CountedBatcher extends Batcher {
   readonly #held = new Reservation(MEMORY.queries);
 
   override take(): Doc[][] {
-    this.#held.set(this.bytes);
-    if (this.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
+    this.#held.set(this.heldBytes);
+    if (this.#held.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
     return super.take();
   }
 

@@ -116,7 +116,7 @@ const sortArray: Operator = (argument, scope, name) => {
   const order = compileElementOrder(spec.sortBy, scope.env);
   return (root) => {
     const array = input(root);
-    return isNullish(array) ? null : expectArray(array, 2942504, 'the input of $sortArray').toSorted(order);
+    return isNullish(array) ? null : scope.budget.sort(expectArray(array, 2942504, 'the input of $sortArray'), order);
   };
 };
 

@@ -41,12 +41,13 @@ const map: Operator = (argument, scope, name) => {
     if (isNullish(array)) return null;
     let bytes = 0;
     const mapped = expectArray(array, 16883, 'the input of $map').map((value) => {
+      scope.budget.spend(1);
       element.value = value;
       const result = body(root) ?? null;
       bytes = checkBytes(bytes + sizeOf(result), name);
       return result;
     });
-    scope.budget.spend(mapped.length, bytes);
+    scope.budget.spend(0, bytes);
     return mapped;
   };
 };

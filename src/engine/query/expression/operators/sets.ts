@@ -1,43 +1,53 @@
 import { compareValues } from '../../../base/bson/compare.js';
 import type { Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
-import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { isNullish, isTruthy } from '../coerce.js';
 import { binary, compileOperands, expectArray, unary, untilNull } from '../operands.js';
-import type { Operator, Operators } from '../scope.js';
-import { setOf } from '../value-map.js';
+import type { Operator, Operators, Scope } from '../scope.js';
+import { ValueMap } from '../value-map.js';
 
 type Values = readonly Value[];
 
-function membership(values: Values, env: Environment): (value: Value) => boolean {
-  const set = setOf(values, env.collation);
+/** The first of each run of equal values stands for them all. */
+function setOf(values: Values, { env, budget }: Scope): ValueMap<Value> {
+  const set = new ValueMap<Value>(env.collation);
+  for (const value of values) {
+    budget.spend(1);
+    set.ensure(value, () => value);
+  }
+  return set;
+}
+
+function membership(values: Values, scope: Scope): (value: Value) => boolean {
+  const set = setOf(values, scope);
   return (value) => set.get(value) !== undefined;
 }
 
 /** The result is sorted. MongoDB promises no order, but this is the one that it gives. */
-const combining = (code: number, combine: (left: Values, right: Values, env: Environment) => Values): Operator =>
-  untilNull((values, name, { env }) => {
+const combining = (code: number, combine: (left: Values, right: Values, scope: Scope) => Values): Operator =>
+  untilNull((values, name, scope) => {
     let combined: Values | undefined;
     for (const value of values) {
       if (isNullish(value)) return null;
       const array = expectArray(value, code, `each operand of ${name}`);
-      combined = combined ? combine(combined, array, env) : array;
+      combined = combined ? combine(combined, array, scope) : array;
       checkBytes(combined.length * ELEMENT_BYTES, name);
     }
-    return setOf(combined ?? [], env.collation).items.sort((left, right) => compareValues(left, right, env.collation));
+    return scope.budget.sort(setOf(combined ?? [], scope).items, (left, right) =>
+      compareValues(left, right, scope.env.collation),
+    );
   });
 
 const setEquals: Operator = (argument, scope, name) => {
   const operands = compileOperands(argument, scope, name);
   if (operands.length < 2) throw new CommandError(17045, '$setEquals needs at least two arguments');
-  const { env } = scope;
   return (root) => {
     let first: Values | undefined;
     return operands.every((operand) => {
       const array = expectArray(operand(root), 17044, 'each operand of $setEquals');
       first ??= array;
-      return first === array || (array.every(membership(first, env)) && first.every(membership(array, env)));
+      return first === array || (array.every(membership(first, scope)) && first.every(membership(array, scope)));
     });
   };
 };
@@ -45,17 +55,17 @@ const setEquals: Operator = (argument, scope, name) => {
 export const SETS: Operators = {
   $allElementsTrue: unary((array) => expectArray(array, 17040, 'the operand of $allElementsTrue').every(isTruthy)),
   $anyElementTrue: unary((array) => expectArray(array, 17041, 'the operand of $anyElementTrue').some(isTruthy)),
-  $setDifference: binary((left, right, _name, { env }) => {
+  $setDifference: binary((left, right, _name, scope) => {
     if (isNullish(left) || isNullish(right)) return null;
-    const { items } = setOf(expectArray(left, 17048, 'the first operand of $setDifference'), env.collation);
-    const isRemoved = membership(expectArray(right, 17049, 'the second operand of $setDifference'), env);
+    const { items } = setOf(expectArray(left, 17048, 'the first operand of $setDifference'), scope);
+    const isRemoved = membership(expectArray(right, 17049, 'the second operand of $setDifference'), scope);
     return items.filter((value) => !isRemoved(value));
   }),
   $setEquals: setEquals,
-  $setIntersection: combining(17047, (left, right, env) => left.filter(membership(right, env))),
-  $setIsSubset: binary((left, right, _name, { env }) =>
+  $setIntersection: combining(17047, (left, right, scope) => left.filter(membership(right, scope))),
+  $setIsSubset: binary((left, right, _name, scope) =>
     expectArray(left, 17046, 'the first operand of $setIsSubset').every(
-      membership(expectArray(right, 17042, 'the second operand of $setIsSubset'), env),
+      membership(expectArray(right, 17042, 'the second operand of $setIsSubset'), scope),
     ),
   ),
   $setUnion: combining(17043, (left, right) => [...left, ...right]),

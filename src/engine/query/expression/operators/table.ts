@@ -1,5 +1,5 @@
 import { CommandError, unsupported } from '../../../base/errors.js';
-import type { Operator } from '../scope.js';
+import type { Operator, Operators } from '../scope.js';
 import { ARITHMETIC } from './arithmetic.js';
 import { ARRAYS } from './arrays.js';
 import { CONVERSION } from './conversion.js';
@@ -16,22 +16,37 @@ import { STRINGS } from './strings.js';
 import { SUMMARIES_OF_ARRAYS } from './summaries.js';
 import { VALUES } from './values.js';
 
+/** For operators whose cost grows with their operands, and which therefore keep to the expression's time. */
+const timed = (family: Operators): Operators =>
+  Object.fromEntries(Object.entries(family).map(([name, operator]) => [name, keepingTime(operator)]));
+
+const keepingTime =
+  (operator: Operator): Operator =>
+  (argument, scope, name) => {
+    const evaluate = operator(argument, scope, name);
+    const { budget } = scope;
+    return (root) => {
+      budget.checkTime();
+      return evaluate(root);
+    };
+  };
+
 const OPERATORS = new Map(
   [
     ARITHMETIC,
-    ARRAYS,
+    timed(ARRAYS),
     CONVERSION,
     DATE_ARITHMETIC,
     DATES,
     LOGIC,
     LOOPS,
     MATHEMATICS,
-    OBJECTS,
-    REGEXES,
+    timed(OBJECTS),
+    timed(REGEXES),
     ROUNDING,
-    SETS,
-    STRINGS,
-    SUMMARIES_OF_ARRAYS,
+    timed(SETS),
+    timed(STRINGS),
+    timed(SUMMARIES_OF_ARRAYS),
     VALUES,
   ].flatMap((family) => Object.entries(family)),
 );
