@@ -1,6 +1,8 @@
+import { Long } from 'mongodb';
 import { describe, expect, test } from 'vitest';
 import { IdSet } from '../../src/engine/execution/reads/id-set.js';
 import { IndexDefinition } from '../../src/engine/query/indexes/definition.js';
+import { ValueSet } from '../../src/engine/query/match/value-set.js';
 import { PastVersions } from '../../src/engine/storage/store/past-versions.js';
 import { begin, seededRandom, times } from '../node/harness.js';
 import { hostedNode } from '../node/hosted-node.js';
@@ -114,4 +116,28 @@ test('a set of ids gives the same from memory and from disk', () => {
     expect([ids.has(id), ids.add(id)]).toEqual([model.has(id), !model.has(id)]);
     model.add(id);
   }
+});
+
+test('a long list is prepared before its filter is compiled, and gives what a short one gives', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('growth').collection('items');
+  await items.createIndexes([{ key: { up: 1 } }, { key: { down: -1 } }]);
+  const random = seededRandom(4);
+  const anyValue = () => [(n) => n, (n) => n + 0.5, (n) => `n${n}`, (n) => Long.fromNumber(n)][random(4)](random(9000));
+  const values = times(1000, anyValue);
+  await items.insertMany(values.map((value, _id) => ({ _id, up: value, down: value, plain: value })));
+  const $in = times(12_000, anyValue);
+  const listed = new Set($in.map(String));
+  const expected = values.flatMap((value, _id) => (listed.has(String(value)) ? [_id] : []));
+
+  const added = spy(ValueSet.prototype, 'add');
+  for (const field of ['up', 'down', 'plain']) {
+    const found = await items
+      .find({ [field]: { $in } }, { sort: { _id: 1 }, hint: field === 'plain' ? '_id_' : undefined })
+      .toArray();
+    expect(found.map(({ _id }) => _id)).toEqual(expected);
+  }
+  expect(await items.countDocuments({ up: { $nin: $in } })).toBe(values.length - expected.length);
+  // Only the preparation, which can be paused, hands the set each value's key.
+  expect(added.calls.filter(([, key]) => key === undefined)).toEqual([]);
 });

@@ -2,7 +2,9 @@ import { Doc } from '../../engine/base/bson/document.js';
 import { isArray, type Value } from '../../engine/base/bson/value.js';
 import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../engine/base/memory.js';
 import { Reservation } from '../../engine/base/structures/memory-pool.js';
+import type { Sliced } from '../../engine/base/time/sliced.js';
 import { compiledBytesOf } from '../../engine/query/footprint.js';
+import { prepareLongLists } from '../../engine/query/match/long-lists.js';
 
 /** The fields of commands, and of their statements, that are compiled. Documents that are only stored are not. */
 const COMPILED = new Set([
@@ -43,6 +45,22 @@ function largestFootprintOf(statements: readonly Value[]): number {
     largest = Math.max(largest, footprintOf(statement));
   }
   return largest;
+}
+
+/** A command with a smaller footprint compiles in a few milliseconds. */
+export const PREPARED_FOOTPRINT_BYTES_MIN = 1024 * 1024;
+
+/** Does, in slices, the longest part of compiling a large command. */
+export function* prepareCommand(command: Doc): Sliced {
+  for (const [name, value] of command.fields) {
+    if (COMPILED.has(name)) yield* prepareLongLists(value);
+    else if (name === 'explain' && value instanceof Doc) yield* prepareCommand(value);
+    else if (isArray(value) && STATEMENTS.has(name)) {
+      // Only one statement's lists are counted, so those of a batch are left to be compiled in their turn.
+      const [statement] = value;
+      if (value.length === 1 && statement instanceof Doc) yield* prepareCommand(statement);
+    }
+  }
 }
 
 /** Takes room for a command before it is compiled, or refuses it. A small one needs none. */

@@ -7,8 +7,8 @@ import { QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
 // A filter or a pipeline takes many times its own bytes once it is compiled, and nothing can interrupt the compiler.
 // So both are judged beforehand, from a count of its parts that decodes nothing.
 
-/** A member of a list is decoded, and becomes a key in a set. */
-const VALUE_BYTES = 160;
+/** A member of a list is decoded, and becomes a key in a set and a span of a plan. */
+const VALUE_BYTES = 260;
 /** A field or an operator becomes a condition or an expression, with its closures and its path. */
 const PART_BYTES = 700;
 /** Counting the parts of anything shorter would cost more than it could tell. */

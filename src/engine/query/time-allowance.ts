@@ -18,7 +18,10 @@ export class TimeAllowance {
     work: () => T,
     onInterrupt: () => void,
   ): { readonly result: T } | undefined {
-    const limitMs = Math.min(time.allowedMs + time.overtimeMsMax - this.#overtimeMs, time.msMax ?? Number.POSITIVE_INFINITY);
+    const limitMs = Math.min(
+      time.allowedMs + time.overtimeMsMax - this.#overtimeMs,
+      time.msMax ?? Number.POSITIVE_INFINITY,
+    );
     const spentMs = stopwatch();
     // A deadline can pass while the machine runs something else, and then the work is tried again.
     for (let leftMs = limitMs; leftMs > 0; leftMs = limitMs - spentMs()) {

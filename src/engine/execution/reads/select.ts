@@ -14,6 +14,7 @@ import { planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
 import { type AvailableIndex, byCost, type IndexAccess, type IndexScan, type Plan } from '../../query/indexes/scan.js';
 import { planSearch, type Search } from '../../query/indexes/search.js';
 import type { Predicate } from '../../query/match/compile.js';
+import { arePreparedPoints } from '../../query/match/long-lists.js';
 import { searchIn } from '../../query/match/search.js';
 import type { Nearness } from '../../query/pipeline/batches.js';
 import { naturalDirection } from '../../query/sort.js';
@@ -115,7 +116,9 @@ export class Selector {
   get planBytes(): number {
     let bytes = 0;
     for (const { scans } of this.plans) {
-      for (const { spans } of scans) bytes += spans.length * (SPAN_BYTES + 2 * (spans[0]?.from.length ?? 0));
+      for (const { spans } of scans) {
+        if (!arePreparedPoints(spans)) bytes += spans.length * (SPAN_BYTES + 2 * (spans[0]?.from.length ?? 0));
+      }
     }
     return bytes;
   }

@@ -13,6 +13,7 @@ import { isArray, type Regex, UNDEFINED, type Value } from '../../base/bson/valu
 import type { Environment } from '../environment.js';
 import type { Grid } from '../geo/cells.js';
 import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
+import { preparedListOf } from '../match/long-lists.js';
 import { compileRegex } from '../regex.js';
 import type { KeyField } from '../sort.js';
 import { comparisonIn, type FieldComparison } from './comparisons.js';
@@ -155,6 +156,9 @@ function equalTo(value: Value, { descending, collation, keyCollation, multikey }
 
 /** A list may have a million values, so their keys are sorted as plain strings before any interval is made. */
 function equalToAny(values: readonly Value[], field: BoundedField): Bounds {
+  const isPlain = !field.descending && !field.collation && !field.keyCollation;
+  const prepared = isPlain ? preparedListOf(values) : undefined;
+  if (prepared) return prepared.points;
   if (!values.every((value) => keysAgreeOn(value, field))) return undefined;
   if (values.some(isArray)) return unionOfAll(values.map((value) => equalTo(value, field)));
   const keys = values.map((value) => encodeKey(value, field.descending, field.keyCollation)).sort();

@@ -114,7 +114,7 @@ export function scanOf(
     });
     if (!bounds || (spans.length > 1 && spans.length * bounds.length > PLAN_SPANS_MAX)) break;
     if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
-    spans = extend(spans, bounds);
+    spans = spans === UNBOUNDED ? bounds : extend(spans, bounds);
     if (!bounds.every((interval) => interval.exact)) {
       const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
       return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), exactCount, fixedCount, fixedKey };

@@ -6,6 +6,7 @@ import { Binary, isArray, type Opaque, Regex, typeOf, type Value } from '../../b
 import { areaTest } from '../geo/area-test.js';
 import { compileRegex } from '../regex.js';
 import type { BitTest, Comparison, Leaf } from './condition.js';
+import { preparedListOf } from './long-lists.js';
 import { isBitSet } from './operands.js';
 import type { Test } from './traverse.js';
 import { ValueSet } from './value-set.js';
@@ -21,7 +22,7 @@ export function leafTest(leaf: Exclude<Leaf, { op: '$elemMatch' }>, collation: C
     case '$gte':
       return rangeTest(leaf.op, leaf.value, collation);
     case '$in': {
-      const values = new ValueSet(leaf.values, collation);
+      const values = (!collation && preparedListOf(leaf.values)?.set) || new ValueSet(leaf.values, collation);
       const regexes = leaf.regexes.map(regexTest);
       return (value) => values.has(value ?? null) || regexes.some((test) => test(value));
     }

@@ -176,13 +176,13 @@ export const isTrue = (value: Value): boolean =>
 
 function parseIn(path: Path, operator: string, operand: Value): Condition {
   if (!isArray(operand)) throw badValue(`${operator} needs an array`);
-  const values: Value[] = [];
   const regexes: Regex[] = [];
   for (const value of operand) {
     if (value instanceof Doc && holdsOperators(value)) throw badValue(`cannot nest $ under ${operator}`);
-    if (value instanceof Regex) regexes.push(value);
-    else values.push(comparable(value));
+    if (comparable(value) instanceof Regex) regexes.push(value as Regex);
   }
+  // A long list is known by its identity, as `long-lists.ts` tells.
+  const values = regexes.length > 0 ? operand.filter((value) => !(value instanceof Regex)) : operand;
   return operand.length === 1 ? parseField(path, operand[0] as Value) : { op: '$in', path, values, regexes };
 }
 

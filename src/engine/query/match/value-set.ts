@@ -15,10 +15,20 @@ export class ValueSet {
     values: readonly Value[],
     private readonly collation: Collation | undefined,
   ) {
-    for (const [id, value] of values.entries()) {
-      this.#ids.set(this.#identityOf(value), id);
-      this.#ranks.add(rankOf(value));
-    }
+    for (const value of values) this.add(value);
+  }
+
+  /**
+   * Returns whether the value is new.
+   *
+   * @param key Its key, if that has been made already.
+   */
+  add(value: Value, key?: Key): boolean {
+    const identity = this.#identityOf(value, key);
+    if (this.#ids.has(identity)) return false;
+    this.#ids.set(identity, this.#ids.size);
+    this.#ranks.add(rankOf(value));
+    return true;
   }
 
   /** How many of its values differ. */
@@ -35,9 +45,9 @@ export class ValueSet {
     return this.#ranks.has(rankOf(value)) ? (this.#ids.get(this.#identityOf(value)) ?? -1) : -1;
   }
 
-  #identityOf(value: Value): Key | number {
+  #identityOf(value: Value, key?: Key): Key | number {
     if (typeof value === 'number') return value;
     const whole = isNumeric(value) ? wholeNumber(value) : undefined;
-    return whole !== undefined && (whole | 0) === whole ? whole | 0 : encodeKey(value, false, this.collation);
+    return whole !== undefined && (whole | 0) === whole ? whole | 0 : (key ?? encodeKey(value, false, this.collation));
   }
 }

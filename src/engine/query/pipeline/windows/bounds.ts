@@ -11,7 +11,19 @@ import { checkInCalendar } from '../../expression/time/zone.js';
 import type { KeyField } from '../../sort.js';
 
 /** For each document of a sorted partition, the places from the first of its window up to but not including the last. */
-export type Window = (partition: readonly Doc[]) => (at: number) => readonly [from: number, to: number];
+export type Window = (
+  partition: readonly Doc[],
+) => Generator<undefined, (at: number) => readonly [from: number, to: number]>;
+
+/** Few enough that even slow expressions leave a chance to pause, and enough that the clock costs little. */
+const ITEMS_PER_STEP = 8;
+
+/** `map`, which yields wherever it may be paused. A partition may have a million documents. */
+export function* mapInSteps<T, U>(items: readonly T[], map: (item: T) => U): Generator<undefined, U[]> {
+  const mapped: U[] = [];
+  for (const item of items) if (mapped.push(map(item)) % ITEMS_PER_STEP === 0) yield;
+  return mapped;
+}
 
 export const unparsable = (problem: string): CommandError => new CommandError('FailedToParse', problem);
 
@@ -45,7 +57,8 @@ function byDocuments(bounds: Value, order: readonly KeyField[]): Window {
   if (order.length === 0 && (lower ?? upper) !== undefined) {
     throw new CommandError(5339901, 'Document-based bounds need a sortBy');
   }
-  return ({ length }) => {
+  return function* ({ length }) {
+    yield;
     const within = (place: number) => Math.min(Math.max(place, 0), length);
     return (at) => [
       lower === undefined ? 0 : within(at + lower),
@@ -66,8 +79,8 @@ function byRange(bounds: Value, unit: Unit | undefined, [field, another]: readon
       `A range ${unit ? 'with a unit needs dates' : 'needs numbers'} in ${field.name}`,
     );
   };
-  return (partition) => {
-    const keys = partition.map((doc) => getNested(doc, field.path));
+  return function* (partition) {
+    const keys = yield* mapInSteps(partition, (doc) => getNested(doc, field.path));
     const countBelow = (bound: Value, slack: number) => countWhile(keys, (key) => compareValues(key, bound) < slack);
     return (at) => [
       lower === undefined ? 0 : countBelow(shifted(keys[at], lower), 0),

@@ -11,6 +11,7 @@ import {
 } from '../../../base/bson/numbers.js';
 import { DateTime, Double, integer, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import { ITEMS_PER_STEP } from '../../../base/time/sliced.js';
 import type { Environment } from '../../environment.js';
 import type { Accumulator } from '../../expression/accumulators.js';
 import { isNullish } from '../../expression/coerce.js';
@@ -21,10 +22,10 @@ import type { Evaluate, Result } from '../../expression/scope.js';
 import { DAY_MS } from '../../expression/time/zone.js';
 import type { KeyField, Sort } from '../../sort.js';
 import { compileGroupField, isAccumulator } from '../group-fields.js';
-import { compileWindow, unitNamed, unparsable, type Window } from './bounds.js';
+import { compileWindow, mapInSteps, unitNamed, unparsable, type Window } from './bounds.js';
 
-/** The result for each document of a sorted partition, in turn. */
-export type WindowFunction = (partition: readonly Doc[]) => Iterable<Value>;
+/** The result for each document of a sorted partition, in turn. Between them, `undefined` marks where it may be paused. */
+export type WindowFunction = (partition: readonly Doc[]) => Generator<Value | undefined, void>;
 
 export interface WindowContext {
   readonly env: Environment;
@@ -41,13 +42,13 @@ interface Call extends WindowContext {
 /** Those whose result is one small value, whatever the order of their inputs. */
 const UNORDERED = /^\$(avg|count|max|min|sum|stdDev.*)$/;
 
-function resultsFromEnd(inputs: readonly Result[], accumulator: Accumulator): Value[] {
-  const results = [accumulator.result()];
-  for (const input of inputs.toReversed()) {
+function* resultsFromEnd(inputs: readonly Result[], accumulator: Accumulator): Generator<undefined, Value[]> {
+  const empty = accumulator.result();
+  const results = yield* mapInSteps(inputs.toReversed(), (input) => {
     accumulator.add(input);
-    results.push(accumulator.result());
-  }
-  return results.reverse();
+    return accumulator.result();
+  });
+  return [empty, ...results].reverse();
 }
 
 /** A window that grows at one end only takes in what is new. One that slides is accumulated afresh. */
@@ -58,18 +59,24 @@ const accumulating = (
   isUnordered: boolean,
 ): WindowFunction =>
   function* (partition) {
-    const inputs = partition.map((doc) => read(doc));
-    const boundsAt = window(partition);
+    const inputs = yield* mapInSteps(partition, read);
+    const boundsAt = yield* window(partition);
     const [first, last] = [boundsAt(0), boundsAt(inputs.length - 1)];
     const tails =
-      isUnordered && first[1] === inputs.length && last[0] > 0 ? resultsFromEnd(inputs, create()) : undefined;
-    if (tails) return yield* inputs.map((_, at) => tails[boundsAt(at)[0]] as Value);
+      isUnordered && first[1] === inputs.length && last[0] > 0 ? yield* resultsFromEnd(inputs, create()) : undefined;
+    if (tails) {
+      for (const at of inputs.keys()) yield tails[boundsAt(at)[0]] as Value;
+      return;
+    }
     let state: { accumulator: Accumulator; from: number; to: number; result?: Value } | undefined;
     for (const at of inputs.keys()) {
       const [from, to] = boundsAt(at);
       if (state?.from !== from) state = { accumulator: create(), from, to: from };
       if (state.result === undefined || state.to < to) {
-        for (; state.to < to; state.to++) state.accumulator.add(inputs[state.to]);
+        for (; state.to < to; state.to++) {
+          state.accumulator.add(inputs[state.to]);
+          if ((state.to + 1) % ITEMS_PER_STEP === 0) yield;
+        }
         const result = state.accumulator.result();
         state.result = isArray(result) ? [...result] : result;
       }
@@ -91,7 +98,7 @@ const ranking =
     if (!(argument instanceof Doc && argument.isEmpty)) throw new CommandError(5371603, `${name} takes only {}`);
     onlySortField(call, 5371602);
     return function* (partition) {
-      const keys = partition.map((doc) => sort.keyOf(doc));
+      const keys = yield* mapInSteps(partition, sort.keyOf);
       let [firstTied, distinct] = [0, 1];
       for (const [at, key] of keys.entries()) {
         if (sort.compare(key, keys[firstTied] ?? key) !== 0) [firstTied, distinct] = [at, distinct + 1];
@@ -127,7 +134,7 @@ function lastObservation({ argument, env }: Call): WindowFunction {
   const read = compileExpression(argument, env);
   return function* (partition) {
     let last: Value = null;
-    for (const value of partition.map((doc) => read(doc))) {
+    for (const value of yield* mapInSteps(partition, read)) {
       if (!isNullish(value)) last = value as Value;
       yield last;
     }
@@ -148,7 +155,7 @@ function movingAverage({ name, argument, env, order }: Call): WindowFunction {
   const read = compileExpression(input, env);
   return function* (partition) {
     let average: Numeric | undefined;
-    for (const value of partition.map((doc) => read(doc))) {
+    for (const value of yield* mapInSteps(partition, read)) {
       if (isNumeric(value)) {
         const change = multiply(subtract(value, average ?? value), new Double(weight));
         average = add(average ?? value, change);
@@ -164,7 +171,10 @@ function linearFill(call: Call): WindowFunction {
   const { path } = onlySortField(call, 605001);
   const read = compileExpression(call.argument, call.env);
   return function* (partition) {
-    const points = partition.map((doc) => ({ x: asNumber(getNested(doc, path)) as Numeric, y: read(doc) }));
+    const points = yield* mapInSteps(partition, (doc) => ({
+      x: asNumber(getNested(doc, path)) as Numeric,
+      y: read(doc),
+    }));
     if (points.some(({ x, y }) => x === undefined || !(isNullish(y) || isNumeric(y)))) {
       throw new CommandError('TypeMismatch', '$linearFill needs numbers or nulls, sorted by numbers or dates');
     }
@@ -213,7 +223,7 @@ const ofCurve =
       );
     };
     return function* (partition) {
-      const [points, boundsAt] = [partition.map(pointOf), window(partition)];
+      const [points, boundsAt] = [yield* mapInSteps(partition, pointOf), yield* window(partition)];
       for (const at of points.keys()) yield measure(points, ...boundsAt(at), unitMs);
     };
   };

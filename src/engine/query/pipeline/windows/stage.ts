@@ -65,12 +65,16 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
   return async function* (input) {
     const batcher = new Batcher();
     for await (const partition of partitionsOf(inOrder(input, '$setWindowFields', order, sources))) {
-      const running = outputs.map(({ path, compute }) => ({ path, results: compute(partition)[Symbol.iterator]() }));
+      const running = outputs.map(({ path, compute }) => ({ path, results: compute(partition) }));
       for (const doc of partition) {
-        const result = running.reduce(
-          (partial, { path, results }) => withNested(partial, path, results.next().value),
-          doc,
-        );
+        let result = doc;
+        for (const { path, results } of running) {
+          let step = results.next();
+          for (; step.value === undefined && !step.done; step = results.next()) {
+            if (operation.mustPause) await operation.pause();
+          }
+          result = withNested(result, path, step.value as Value);
+        }
         if (batcher.add(result)) yield* batcher.take();
         if (operation.mustPause) await operation.pause();
       }
