@@ -10,7 +10,7 @@ import { EJSON } from 'bson';
 import { MongoClient } from 'mongodb';
 import { EventCounter } from '../harness/event-counter.js';
 import { median, percentile, perSecond, type Stopwatch } from '../harness/meter.js';
-import { LOOPBACK, launch, type Program, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { BUILD, LOOPBACK, launch, type Program, scratchDirectory } from '../harness/programs.js';
 import type { Scope } from '../harness/scope.js';
 import { startPostgres } from '../servers/postgres.js';
 import { keyBytes, keyValue } from '../stores/keys.js';
@@ -69,7 +69,7 @@ const countedBy = (events: EventCounter, total: number): Arrivals => ({
 
 function launchWatch(setting: Setting, scope: Scope, table: Table, flags: string[]): Program {
   const { db, collection } = (table as MongoTable).namespace;
-  const args = [TESELA_EXECUTABLE, 'watch', `${db}.${collection}`, '--uri', mongoStoreOf(setting).uri, ...flags];
+  const args = [BUILD.executable, 'watch', `${db}.${collection}`, '--uri', mongoStoreOf(setting).uri, ...flags];
   const env = { ...process.env, TESELA_DATA_DIR: scratchDirectory(scope) };
   return launch(scope, process.execPath, args, { env, killSignal: 'SIGKILL' });
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { perSecond } from '../harness/meter.js';
-import { outputOf, scratchDirectory, TESELA_EXECUTABLE } from '../harness/programs.js';
+import { BUILD, outputOf, scratchDirectory } from '../harness/programs.js';
 import { BATCH_CLIENTS, connectMany, insertSpan } from './load.js';
 import { startOwnNode } from './own-node.js';
 import { type Row, type Setting, step } from './row.js';
@@ -60,7 +60,7 @@ const migrate: Row = {
     let peakKiB = 0;
     const rate = await loadRate(setting, count, async (target) => {
       const line = ['migrate', '--from', node.uri, '--uri', target.node.uri, '--until', 'now'];
-      const output = await outputOf(process.execPath, [REPORT_MEMORY, TESELA_EXECUTABLE, ...line]);
+      const output = await outputOf(process.execPath, [REPORT_MEMORY, BUILD.executable, ...line]);
       peakKiB = Number(output.split('\n').at(-1));
       return table.namespace;
     });
@@ -71,7 +71,7 @@ const migrate: Row = {
 /** Exports a table to a file of JSON lines, and gives the rate of that. */
 async function exportTo(path: string, setting: Setting, count: number): Promise<number> {
   const { node, table } = await startLoaded(setting, count);
-  const line = [process.execPath, TESELA_EXECUTABLE, 'find', table.name, '--uri', node.uri];
+  const line = [process.execPath, BUILD.executable, 'find', table.name, '--uri', node.uri];
   const elapsedMs = await setting.meter.time(() => outputOf('sh', ['-c', '"$@" > "$0"', path, ...line]));
   return perSecond(count, elapsedMs);
 }
@@ -92,7 +92,7 @@ const importLines: Row = {
     const path = join(scratchDirectory(setting.scope), 'orders.jsonl');
     const findRate = await step(setting, {}, (inner) => exportTo(path, inner, count));
     const rate = await loadRate(setting, count, async ({ node, table }) => {
-      await outputOf(process.execPath, [TESELA_EXECUTABLE, 'import', table.name, path, '--uri', node.uri]);
+      await outputOf(process.execPath, [BUILD.executable, 'import', table.name, path, '--uri', node.uri]);
       return table.namespace;
     });
     const scriptRate = await loadRate(setting, count, async ({ node, table: { namespace } }) => {
