@@ -89,3 +89,18 @@ describe('a filter on a computed namespace', () => {
     expect(await replay(client, client, { resumeAfter }, [{ $redact: '$$KEEP' }, ...pipeline])).toEqual(events);
   });
 });
+
+test('a replay tests events where they are stored, and makes nothing of those that fail', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('shop').collection('items');
+  const resumeAfter = await mark(client);
+  await items.insertMany(times(500, (_id) => ({ _id, n: _id })));
+  await items.updateOne({ _id: 1 }, { $set: { n: 700 } });
+  const pipeline = [{ $match: { 'fullDocument.n': { $mod: [350, 0] } } }, { $project: { documentKey: 1 } }];
+
+  const filterings = spy(StreamPipeline.prototype, 'run');
+  expect(idsOf(await replay(client, items, { resumeAfter }, pipeline))).toEqual([0, 350]);
+  expect(filterings.calls).toHaveLength(2);
+  const withLookup = { resumeAfter, fullDocument: 'updateLookup' };
+  expect(idsOf(await replay(client, items, withLookup, pipeline))).toEqual([0, 350, 1]);
+});

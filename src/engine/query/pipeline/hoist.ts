@@ -24,7 +24,7 @@ function keptByProjection(spec: Doc) {
 }
 
 /** Which top-level fields come out of a stage as they went in. */
-function keptBy({ name, argument }: Stage): ((field: string) => boolean) | undefined {
+export function keptBy({ name, argument }: Stage): ((field: string) => boolean) | undefined {
   const named = (...parameters: string[]) =>
     parameters.flatMap((each) => namesIn(argument instanceof Doc ? argument.get(each) : argument));
   switch (name) {

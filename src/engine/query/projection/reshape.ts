@@ -23,11 +23,11 @@ const EMPTY_BYTES = Doc.EMPTY.toBytes();
 export function compileReshape(rules: Rules, keepsOthers: boolean): Reshape {
   const level = new Level(rules, keepsOthers);
   return (doc) => {
-    const bytes = doc.toBytes();
-    const writer = new BsonWriter(keepsOthers ? bytes.length + COMPUTED_BYTES : INCLUSION_BYTES);
-    level.writeDocument(writer, bytes, 0, doc);
-    const reshaped = writer.finish();
-    return reshaped.length === bytes.length && reshaped.equals(bytes) ? doc : Doc.read(reshaped);
+    const { byteLength } = doc;
+    const bytes = doc.undecodedBytes ?? doc.toBytes();
+    const writer = new BsonWriter(keepsOthers ? byteLength + COMPUTED_BYTES : INCLUSION_BYTES);
+    level.writeDocument(writer, bytes, doc.start, doc);
+    return writer.length === byteLength && writer.finish().equals(doc.toBytes()) ? doc : Doc.read(writer.buffer);
   };
 }
 

@@ -6,7 +6,7 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Environment } from '../../query/environment.js';
-import { hoistFilters } from '../../query/pipeline/hoist.js';
+import { hoistFilters, keptBy } from '../../query/pipeline/hoist.js';
 import {
   compileDocumentStage,
   type DocumentStage,
@@ -35,6 +35,8 @@ export class StreamPipeline {
   /** The stages that are still needed for an event whose namespace and operation have passed. */
   readonly #residual: readonly DocumentStage[];
   readonly #labels: LabelFilter;
+  /** Whether no stage could change an event's token, which spares comparing it for each event. */
+  readonly #keepsTokens: boolean;
 
   constructor(specs: readonly Value[], environment: Environment) {
     const stages = hoistFilters(specs.map(parseStage));
@@ -44,6 +46,7 @@ export class StreamPipeline {
         this.splits = true;
       } else this.#stages.push(compileDocumentStage(name, argument, environment) ?? refuseStage(name));
     }
+    this.#keepsTokens = stages.every((stage) => stage.name === '$match' || keptBy(stage)?.('_id') === true);
     this.comparesBytes = !environment.collation;
     this.#labels = new LabelFilter(stages, environment);
     this.#residual = this.#stages.filter((_, at) => !this.#labels.settled.has(at));
@@ -81,7 +84,7 @@ export class StreamPipeline {
       result = stage(result);
       if (!result) return undefined;
     }
-    if (result !== event) checkToken(event.get('_id') as Value, result.get('_id'));
+    if (result !== event && !this.#keepsTokens) checkToken(event.get('_id') as Value, result.get('_id'));
     return result;
   }
 }

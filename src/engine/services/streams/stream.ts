@@ -198,11 +198,13 @@ export class ChangeStream {
     const batcher = this.#batcher;
     const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
+    const { mayPass } = this.plan;
     const presenter = new Presenter(this.core, this.plan);
     const stride = this.plan.pipeline.isPassThrough && !this.plan.live ? PLAIN_EVENTS_PER_CLOCK_READING : 1;
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;
+      if (mayPass && !mayPass(event)) continue;
       // A rename within the scope comes twice, once for each name.
       if (comparePositions(event, this.#position) <= 0) continue;
       let isDone = batcher.reach(event, batch);
