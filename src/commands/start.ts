@@ -1,13 +1,16 @@
-import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
-import { BaseCommand } from '../cli/base-command.js';
+import { readPassword } from '../cli/access/password.js';
+import { BaseCommand, ClientCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { endOfParent } from '../cli/parent.js';
 import { formatSize, parseSize } from '../cli/units.js';
+import { readHost, readList, readSeeds, readZone } from '../cli/start/addresses.js';
+import { readClusterKey } from '../cli/start/secrets.js';
+import { tidyVariables, unknownVariables } from '../cli/start/variables.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
-import { DEFAULT_HOST, DEFAULT_PORT } from '../daemon/system/hosts.js';
+import { DEFAULT_HOST, DEFAULT_PORT, type HostAndPort } from '../daemon/system/hosts.js';
 import { CONNECTIONS_MAX } from '../engine/base/limits.js';
 import { NODE_MEMORY_BYTES_MIN } from '../engine/base/memory.js';
 
@@ -20,12 +23,7 @@ const inCluster = (summary: string, helpValue: string, env: string) => ({
 const clusterPort = (summary: string, env: string) =>
   Flags.integer({ ...inCluster(summary, 'PORT', env), min: 0, max: 65535 });
 
-/** An IPv6 address is often typed in the brackets that it wears in a URI. */
-async function parseHost(text: string): Promise<string> {
-  const host = text.trim().replace(/^\[(.*)\]$/, '$1');
-  if (/^[\w.:-]+$/.test(host) && (isIP(host) || !host.includes(':'))) return host;
-  throw new Failure('usage', `${JSON.stringify(text)} is not an IP address or a host name.`);
-}
+const parseHost = async (text: string) => readHost(text);
 
 function parseMemory(text: string): number {
   const bytes = parseSize(text);
@@ -40,7 +38,8 @@ function readTls(flags: {
   'tls-key'?: string;
 }): ExposureFlags['tls'] {
   const { tls, 'tls-name': names = [], 'tls-cert': cert, 'tls-key': key } = flags;
-  if (tls === false || cert === undefined) return tls && { names };
+  // oclif gives a list for the flag, and one string for its variable.
+  if (tls === false || cert === undefined) return tls && { names: readList(`${names}`).map(readHost) };
   return { cert: resolve(cert), key: resolve(key ?? cert) };
 }
 
@@ -53,6 +52,7 @@ export default class Start extends BaseCommand {
   static override examples = [
     '<%= config.bin %> start',
     '<%= config.bin %> start --data-dir /var/lib/tesela --port 27018',
+    '<%= config.bin %> start --host 0.0.0.0 --tls --seeds db1:27017,db2:27017,db3:27017 --cluster-key-file key',
     '<%= config.bin %> start --cluster --host 10.0.0.1 --tls',
     '<%= config.bin %> start --join TOKEN --host 10.0.0.2 --tls',
   ];
@@ -96,16 +96,17 @@ export default class Start extends BaseCommand {
       summary: "Serve clients over TLS alone, with a certificate from the cluster's own authority.",
       description: "Clients need that authority's certificate, which is cluster/ca.crt in the data directory.",
       helpGroup: 'SECURITY',
+      env: 'TESELA_TLS',
       allowNo: true,
     }),
     'tls-name': Flags.string({
-      summary: 'A further name or address by which clients know this node, for that certificate.',
+      summary: 'Further names or addresses by which clients know this node, for that certificate.',
       helpValue: 'HOST',
       helpGroup: 'SECURITY',
-      multiple: true,
       dependsOn: ['tls'],
       exclusive: ['tls-cert'],
-      parse: parseHost,
+      env: 'TESELA_TLS_NAME',
+      multiple: true,
     }),
     'tls-cert': Flags.string({
       summary: 'Serve clients over TLS alone, with this certificate and its chain, in PEM.',
@@ -124,6 +125,14 @@ export default class Start extends BaseCommand {
     insecure: Flags.boolean({
       summary: 'Allow a --host beyond loopback without TLS, and serve anyone there until a user exists.',
       helpGroup: 'SECURITY',
+      env: 'TESELA_INSECURE',
+    }),
+    'admin-password-file': Flags.string({
+      summary: 'Make the first user, admin, with the password in this file, before any client is served.',
+      description: 'Once there is a user it does nothing, so a password that has been changed since stays changed.',
+      helpValue: 'FILE',
+      helpGroup: 'SECURITY',
+      env: 'TESELA_ADMIN_PASSWORD_FILE',
     }),
     'metrics-port': Flags.integer({
       summary: 'Serve Prometheus metrics at /metrics, and readiness at /ready, on this HTTP port.',
@@ -145,22 +154,50 @@ export default class Start extends BaseCommand {
       options: ['debug', 'info', 'warn', 'error'],
       default: 'info',
     }),
-    'test-commands': Flags.boolean({ summary: 'Accept configureFailPoint, for testing clients.' }),
+    'test-commands': Flags.boolean({
+      summary: 'Accept configureFailPoint, for testing clients.',
+      env: 'TESELA_TEST_COMMANDS',
+    }),
+    seeds: Flags.custom<HostAndPort[]>({
+      ...inCluster(
+        'Form or join the cluster of the nodes that serve clients at these addresses.',
+        'HOST:PORT,…',
+        'TESELA_SEEDS',
+      ),
+      description:
+        'Give every node the same, at every start. A cluster is founded when all the seeds are present and empty. ' +
+        "After that a node with an empty directory joins it, in its former self's place if it has the same address.",
+      dependsOn: ['cluster-key-file'],
+      exclusive: ['cluster', 'join'],
+      parse: async (text) => readSeeds(text),
+    })(),
+    'cluster-key-file': Flags.string({
+      ...inCluster('The secret that lets a node with --seeds into the cluster.', 'FILE', 'TESELA_CLUSTER_KEY_FILE'),
+      description: 'It has at least 16 characters. Keep it outside the data directory.',
+      dependsOn: ['seeds'],
+    }),
+    zone: Flags.string({
+      ...inCluster('Where this node stands. Replicas and voters are spread over zones.', 'NAME', 'TESELA_ZONE'),
+      parse: async (text) => readZone(text),
+    }),
     cluster: Flags.boolean({
       summary: "Found a cluster, or turn this directory's single node into one.",
       description: 'The node runs its own etcd member: the one that TESELA_ETCD names, or else `etcd` on PATH.',
       helpGroup: 'CLUSTER',
+      env: 'TESELA_CLUSTER',
       exclusive: ['join'],
     }),
     join: Flags.string(inCluster('Join the cluster that made this token with `node invite`.', 'TOKEN', 'TESELA_JOIN')),
     'avoid-leading': Flags.boolean({
       summary: 'Lead a range only when it is transferred here, or when no other node can.',
       description: 'For a node that is far from the others, or is meant for reads and streams. Give it at each start.',
+      env: 'TESELA_AVOID_LEADING',
       helpGroup: 'CLUSTER',
     }),
     'avoid-storing': Flags.boolean({
       summary: 'Store no documents or history, unless no other node can. It implies --avoid-leading.',
       description: 'For a node that only serves clients and live streams. Give it at each start.',
+      env: 'TESELA_AVOID_STORING',
       helpGroup: 'CLUSTER',
     }),
     advertise: Flags.string({
@@ -179,8 +216,20 @@ export default class Start extends BaseCommand {
   };
 
   async run(): Promise<void> {
+    tidyVariables(Start.flags);
     const { flags } = await this.parse(Start);
     const signal = flags.temporary ? AbortSignal.any([interruptionBySignal(), endOfParent()]) : interruptionBySignal();
+    const port = flags.port ?? (flags.temporary ? 0 : undefined);
+    if (flags.seeds && (port === 0 || flags['peer-port'] === 0)) {
+      throw new Failure(
+        'usage',
+        "With --seeds, nodes work out each other's ports, so none can be left to chance with 0.",
+      );
+    }
+    const [keyFile, passwordFile] = [flags['cluster-key-file'], flags['admin-password-file']];
+    const seeds = flags.seeds && { addresses: flags.seeds, clusterKey: await readClusterKey(keyFile ?? '') };
+    const adminPassword =
+      passwordFile && (await readPassword('--admin-password-file', passwordFile, 'Password of admin'));
     const { chooseExposure, isUnprotected } = await import('../daemon/access/exposure.js');
     const { readClusterFile } = await import('../daemon/cluster/cluster-file.js');
     const dataDir = flags.temporary ? await this.#scratchDirectory() : (flags['data-dir'] ?? this.config.dataDir);
@@ -200,21 +249,26 @@ export default class Start extends BaseCommand {
     ]);
     const { log, recentLog } = openLog(flags['log-level']);
     signal.addEventListener('abort', () => log.info('draining for up to 10 seconds; a second signal exits at once'));
+    for (const variable of unknownVariables({ ...ClientCommand.baseFlags, ...Start.flags }))
+      log.warn({ variable }, 'ignoring an unknown variable');
     await runDaemon({
       dataDir,
       exposure,
       connectionsMax: flags['max-connections'],
       memoryBytes: flags.memory,
       host: flags.host,
-      port: flags.port ?? (flags.temporary ? 0 : undefined),
+      port,
       found: flags.cluster ?? false,
       joinToken: flags.join,
+      seeds,
+      zone: flags.zone,
+      adminPassword,
       advertise: flags.advertise,
       peerPort: flags['peer-port'],
       etcdPort: flags['etcd-port'],
       etcdPeerPort: flags['etcd-peer-port'],
       etcd: {
-        urls: flags.etcd?.split(/[\s,]+/).filter(Boolean),
+        urls: flags.etcd === undefined ? undefined : readList(flags.etcd),
         ca: flags['etcd-ca'],
         cert: flags['etcd-cert'],
         key: flags['etcd-key'],

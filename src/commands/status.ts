@@ -1,13 +1,16 @@
 import { type Overview, readOverview } from '../cli/admin/overview.js';
 import { formatFacts, LISTED_ROWS_MAX, toStatusResult } from '../cli/admin/status.js';
+import { askSurvivors, SURVIVOR_COLUMNS, toSurvivorResult } from '../cli/admin/survivors.js';
 import { ClientCommand } from '../cli/base-command.js';
-import { EXIT } from '../cli/failure.js';
+import { EXIT, isUnavailable } from '../cli/failure.js';
+import { tabbedLines } from '../cli/output/result.js';
+import { printable } from '../cli/output/terminal.js';
 import { summaryLines } from '../cli/top/summary.js';
 
 export default class Status extends ClientCommand {
   static override summary = 'Show once what `top` shows, and exit with 0 only if the cluster is healthy.';
   static override description =
-    `The exit code is 1 if the cluster is degraded: a node is down, or writes are refused for lack of room. It is 3 if no node answers, as when a majority is lost.
+    `The exit code is 1 if the cluster is degraded: a node is down, there are fewer replicas or voters than wanted, a consumer has fallen out of history, a certificate has less than 14 days left, or writes are refused for lack of room. It is 3 if no node serves. When the majority is lost, it shows what the nodes that are left say.
 
 Disk use is that of the node that answered. Rates are the whole cluster's, over the last second. A table has its first ten rows, and the \`list\` commands have them all.`;
   static override examples = [
@@ -20,10 +23,33 @@ Disk use is that of the node that answered. Rates are the whole cluster's, over 
 
   async run(): Promise<object> {
     const { flags } = await this.parse(Status);
-    const overview = await readOverview(await this.admin(flags.uri));
+    let overview: Overview;
+    try {
+      overview = await readOverview(await this.admin(flags.uri));
+    } catch (error) {
+      return this.#showSurvivors(flags.uri, error);
+    }
     this.log(process.stdout.isTTY ? await formatForReading(overview) : formatFacts(overview));
     const result = toStatusResult(overview);
     if (result.problems.length > 0) process.exitCode = EXIT.failed;
+    return result;
+  }
+
+  /** Throws the error again unless it says that no node serves, and some node can tell why. */
+  async #showSurvivors(uri: string, error: unknown): Promise<object> {
+    const report = isUnavailable(error) ? await askSurvivors(uri) : undefined;
+    if (!report) throw error;
+    const result = toSurvivorResult(report);
+    const problems = result.problems.map(printable);
+    if (process.stdout.isTTY) {
+      this.log(['The cluster is unavailable.', ...problems].join('\n'));
+      await this.table(report.nodes, SURVIVOR_COLUMNS);
+    } else {
+      const nodes = tabbedLines(report.nodes, { name: () => 'nodes', ...SURVIVOR_COLUMNS });
+      this.log([`health\t${result.health}`, ...problems.map((problem) => `problems\t${problem}`), ...nodes].join('\n'));
+    }
+    this.note('Start the nodes that are down. If most are gone for good, see `tesela recover`.');
+    process.exitCode = EXIT.unreachable;
     return result;
   }
 }

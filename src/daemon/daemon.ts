@@ -4,13 +4,15 @@ import type { Logger } from 'pino';
 import { describeFault, isDamage } from '../engine/base/faults.js';
 import { sizeMemory } from '../engine/base/memory.js';
 import type { NodeId } from '../engine/base/peers.js';
+import { Deferred } from '../engine/base/structures/deferred.js';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import { type Ending, haltedBy } from '../engine/cluster/node.js';
 import { Engine } from '../engine/engine.js';
+import { ensureFirstUser } from './access/first-user.js';
 import type { AccessOptions } from './access/guard.js';
 import { type Backbone, newClusterId } from './backbone/backbone.js';
-import { type ClusterFlags, checkWasAlone, chooseBackbone } from './backbone/choose-backbone.js';
-import { readClusterFile, removedError } from './cluster/cluster-file.js';
+import { type ClusterFlags, checkUpgrade, checkWasAlone, chooseBackbone } from './choose-backbone.js';
+import { finalError, readClusterFile } from './cluster/cluster-file.js';
 import { DataDirectory } from './data-directory.js';
 import { Dispatcher } from './dispatcher.js';
 import { Entrance, type EntranceOptions } from './entrance.js';
@@ -22,6 +24,7 @@ import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import { availableMemoryBytes } from './system/machine-memory.js';
 import type { RecentLog } from './system/recent-log.js';
 import { systemClock } from './system/system-clock.js';
+import { holdUntil } from './wire/handshake.js';
 
 export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   readonly dataDir: string;
@@ -30,6 +33,8 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   /** The most that the process may use. The default is all that the machine or its control group has. */
   readonly memoryBytes?: number | undefined;
   readonly avoidsStoring: boolean;
+  /** For the user `admin`, who is made if there is no user yet. */
+  readonly adminPassword?: string | undefined;
   readonly version: string;
   readonly log: Logger;
   /** Hears what `log` writes. */
@@ -54,9 +59,9 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   // Inherited by etcd too, so nothing in the data directory is ever readable by another user.
   process.umask(0o077);
   sizeMemory(options.memoryBytes ?? availableMemoryBytes());
+  const membership = readClusterFile(options.dataDir);
+  await checkUpgrade(membership);
   const directory = new DataDirectory(options.dataDir);
-  // SQLite keeps superseded versions in a temporary file, which belongs on the data's disk and not in memory.
-  process.env.SQLITE_TMPDIR = directory.path;
   // Each refill of the pool is a native allocation that the collector must track, and 8 KiB lasts three writes.
   Buffer.poolSize = 128 * 1024;
   // zlib looks for the processor's CRC instructions only when it first compresses, and they make `crc32` five times faster.
@@ -69,15 +74,17 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
       const { MetricsServer } = await import('./metrics/server.js');
       metrics = await MetricsServer.open(options.metrics.host, options.metrics.port, options.log);
     }
-    const membership = readClusterFile(directory.path);
     entrance = await Entrance.open(directory.path, options.port ?? membership?.clients.port ?? DEFAULT_PORT, options);
     await entrance.checkCertificate();
     const clients = { ...options.exposure, port: entrance.listener.port };
     const { host, port } = clients;
-    backbone = await chooseBackbone(directory, membership !== undefined, clients, options, options.log);
+    backbone = await chooseBackbone(directory, { ...options, clients, certificate: entrance });
     const access = await entrance.secure(backbone.advertisedHost);
     const address = formatAddress(isWildcard(host) ? (backbone.advertisedHost ?? host) : host, port);
     await new Daemon(options, directory, entrance, access, backbone, address, metrics).run();
+  } catch (error) {
+    // A node that is stopped while it waits for others has not failed.
+    if (backbone || !options.signal.aborted) throw error;
   } finally {
     metrics?.close();
     entrance?.close();
@@ -87,10 +94,11 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
 }
 
 class Daemon {
-  /** Resolves when a stop is requested, or with the node's removal. */
+  /** Resolves when a stop is requested, or with the node's removal or expulsion. */
   readonly #interrupted: Promise<Ending | undefined>;
   #hasServed = false;
   #isRemoved = false;
+  #expulsion: Error | undefined;
   /** What has halted the node, until it serves again. */
   #fault: string | undefined;
 
@@ -109,6 +117,10 @@ class Daemon {
         this.#isRemoved = true;
         resolve({ kind: 'removed' });
       });
+      void backbone.expelled.then((error) => {
+        this.#expulsion = error;
+        resolve({ kind: 'failed', error });
+      });
     });
   }
 
@@ -123,13 +135,14 @@ class Daemon {
       }
       if (ending?.kind === 'failed') await this.#halt(ending.error);
     }
+    if (this.#expulsion) throw this.#expulsion;
     if (!this.#isRemoved) return;
-    if (!this.#hasServed) throw removedError(this.backbone.nodeId, this.directory.path);
+    if (!this.#hasServed) throw finalError('removed', this.backbone.nodeId, this.directory.path);
     this.options.log.info('this node has been removed from its cluster');
   }
 
   get #goesOn(): boolean {
-    return !this.options.signal.aborted && !this.#isRemoved;
+    return !this.options.signal.aborted && !this.#isRemoved && !this.#expulsion;
   }
 
   /**
@@ -155,7 +168,7 @@ class Daemon {
     const { backbone, directory, entrance, access, address } = this;
     const { listener } = entrance;
     const { log, recentLog, version, testCommands, avoidsLeading, avoidsStoring, onReady } = this.options;
-    const { nodeId, journal, peers, peerAddress } = backbone;
+    const { nodeId, journal, peers, peerAddress, zone } = backbone;
     const engine = new Engine({
       nodeId,
       journal,
@@ -165,6 +178,7 @@ class Daemon {
       address,
       avoidsLeading,
       avoidsStoring,
+      zone,
       directory: directory.statePath,
       newClusterId: backbone.mode === 'single' ? newClusterId() : undefined,
       clock: systemClock,
@@ -182,11 +196,19 @@ class Daemon {
       connections: listener,
     });
     const over = Promise.race([engine.ended, this.#interrupted]);
-    const waitingNotices = setInterval(() => log.warn('waiting to catch up with the journal'), WAITING_NOTICE_MS);
+    const [dispatcher, ready] = [new Dispatcher(gateway), new Deferred()];
+    let isHolding = false;
+    const waitingNotices = setInterval(() => {
+      log.warn('waiting to catch up with the journal');
+      if (isHolding || backbone.health.hasMajority) return;
+      // This may take long, and meanwhile `status` should be able to ask why.
+      isHolding = true;
+      listener.serve(holdUntil(ready.promise, dispatcher));
+    }, WAITING_NOTICE_MS);
     const removalChecks = setInterval(() => this.#finishRemovals(engine), REMOVAL_CHECK_MS);
     try {
       if (backbone.mode === 'single') checkWasAlone(engine.core.replica.saved, directory);
-      const started = engine.start().then(
+      const started = this.#start(engine).then(
         () => 'started' as const,
         (error) => {
           engine.core.haltOnFault(error);
@@ -197,7 +219,8 @@ class Daemon {
       clearInterval(waitingNotices);
       if (isServing) {
         this.#fault = undefined;
-        listener.serve(new Dispatcher(gateway));
+        if (isHolding) ready.resolve();
+        else listener.serve(dispatcher);
         this.metrics?.report(gateway);
         log.info({ node: nodeId, address, dataDir: directory.path }, 'accepting clients');
         if (!this.#hasServed) {
@@ -211,6 +234,8 @@ class Daemon {
       const ending = await over;
       if (ending?.kind === 'removed') await this.#depart(engine, gateway);
       else if (!ending && isServing) await this.#drain(engine, gateway);
+      // What a fork has acknowledged is nowhere else.
+      else if (this.#expulsion) await engine.core.checkpoint();
       return ending;
     } finally {
       clearInterval(waitingNotices);
@@ -224,14 +249,18 @@ class Daemon {
     }
   }
 
+  async #start(engine: Engine): Promise<void> {
+    const { adminPassword } = this.options;
+    await engine.start();
+    if (adminPassword !== undefined) await ensureFirstUser(engine.core, adminPassword);
+  }
+
   async #drain(engine: Engine, gateway: Gateway): Promise<void> {
     const isCluster = this.backbone.mode === 'cluster';
+    const warn = (error: Error) => this.options.log.warn({ reason: error.message }, 'could not hand over the ranges');
     // Without a majority there is nobody to hand over to, and the survivors will claim the ranges.
     if (isCluster) {
-      await Promise.race([
-        engine.membership.leave().catch(() => {}),
-        sleep(HAND_OVER_MS_MAX, undefined, { ref: false }),
-      ]);
+      await Promise.race([engine.membership.leave().catch(warn), sleep(HAND_OVER_MS_MAX, undefined, { ref: false })]);
     }
     await gateway.drain(isCluster);
     // If it fails, the node has halted and said why, and the journal has what was not saved.
@@ -271,7 +300,7 @@ class Daemon {
   /** Returns whether some node gave it. */
   async #fetchState(after: number, damaged?: NodeId): Promise<boolean> {
     const { backbone, directory, options } = this;
-    for (const donor of await backbone.donors().catch(() => [])) {
+    for (const donor of await backbone.donors()) {
       try {
         const installed = fetchState(directory.statePath, after, donor, backbone.peers, systemClock, damaged);
         await Promise.race([installed, this.#interrupted]);

@@ -6,6 +6,7 @@ import type { Reservation } from '../engine/base/structures/memory-pool.js';
 import { type ClusterTime, toTimestamp } from '../engine/base/time/cluster-time.js';
 import type { Transaction } from '../engine/execution/transactions/transaction.js';
 import type { WriteId } from '../engine/storage/journal/record.js';
+import { HANDSHAKE } from './access/privileges.js';
 import { refusalOf } from './commands/refused.js';
 import { COMMANDS } from './commands/table.js';
 import { account } from './requests/accounting.js';
@@ -146,13 +147,14 @@ async function appeal(request: Request, { privileges }: WireCommand, objection: 
   if (lasting) throw lasting;
 }
 
-function activityOf({ isInTransaction, id }: Request, { role }: WireCommand): Activity {
+function activityOf({ isInTransaction, id, name }: Request, { role }: WireCommand): Activity {
+  if (role === 'monitoring' && !isInTransaction && !id && /^(hello|ismaster)$/i.test(name)) return 'handshake';
   if (role === 'transactionEnd') return role;
   if (isInTransaction) return 'statement';
   return id ? 'retryableWrite' : 'other';
 }
 
-function checkPlacement(request: Request, { adminOnly, role, readsSnapshots }: WireCommand): void {
+function checkPlacement(request: Request, { adminOnly, role, readsSnapshots, privileges }: WireCommand): void {
   const { name, activity } = request;
   if (adminOnly && request.database !== 'admin') {
     throw new CommandError('Unauthorized', `${name} may only be run against the admin database.`);
@@ -174,6 +176,10 @@ function checkPlacement(request: Request, { adminOnly, role, readsSnapshots }: W
   }
   if (activity === 'transactionEnd' && !request.isInTransaction) {
     throw new CommandError('InvalidOptions', `${name} must be run within a transaction`);
+  }
+  if (request.connection.isHealthProbe) {
+    if (privileges === HANDSHAKE || name === 'teselaHealth') return;
+    throw new CommandError('Unauthorized', `A health probe may only log in and run teselaHealth, and not ${name}`);
   }
   // A stream's cursor is gone in an outage, and it is on that error that drivers resume.
   if (role !== 'monitoring' && name !== 'getMore') request.core.checkServing();

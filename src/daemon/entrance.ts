@@ -2,8 +2,9 @@ import type { Logger } from 'pino';
 import type { Exposure } from './access/exposure.js';
 import type { AccessOptions } from './access/guard.js';
 import { Owner } from './access/owner.js';
+import { type ClientsCertificate, clusterDirectory } from './backbone/backbone.js';
 import { isLoopback } from './system/hosts.js';
-import type { ClientCertificate } from './tls/client-certificate.js';
+import type { ServerCertificate } from './tls/server-certificate.js';
 import { Listener } from './wire/listener.js';
 
 export interface EntranceOptions {
@@ -13,9 +14,9 @@ export interface EntranceOptions {
 }
 
 /** The clients' way in: the port, its certificate, and the login of the data directory's owner. */
-export class Entrance {
+export class Entrance implements ClientsCertificate {
   readonly #owner = new Owner();
-  #certificate: ClientCertificate | undefined;
+  #certificate: ServerCertificate | undefined;
 
   private constructor(
     readonly listener: Listener,
@@ -32,6 +33,14 @@ export class Entrance {
       if (!tls) log.warn({ host }, 'clients are served without TLS');
     }
     return entrance;
+  }
+
+  get certificateExpiresAtMs(): number | undefined {
+    return this.#certificate?.expiresAtMs;
+  }
+
+  async renewCertificate(): Promise<void> {
+    await this.#certificate?.renew();
   }
 
   /** Before the node joins a cluster, so that a mistyped path does not cost it its invitation. */
@@ -64,7 +73,7 @@ export class Entrance {
     const { exposure, log } = this.options;
     if (!exposure.tls || this.#certificate) return;
     // X.509 is slow to load.
-    const { ClientCertificate } = await import('./tls/client-certificate.js');
-    this.#certificate = await ClientCertificate.open(exposure.tls, this.dataDir, hosts, log);
+    const { ServerCertificate } = await import('./tls/server-certificate.js');
+    this.#certificate = await ServerCertificate.open(exposure.tls, clusterDirectory(this.dataDir), hosts, log);
   }
 }

@@ -33,6 +33,7 @@ export interface EngineOptions extends NodeOptions {
   readonly peerAddress: string;
   readonly avoidsLeading?: boolean;
   readonly avoidsStoring?: boolean;
+  readonly zone?: string | undefined;
   /** Told when the node stops serving, with the error that its work fails with, and when it serves again. */
   readonly onServing?: (outage: CommandError | undefined) => void;
 }
@@ -96,7 +97,7 @@ export class Engine {
     this.ranges = new Ranges(core);
     this.membership = new Membership(
       core,
-      { address, peerAddress, avoidsLeading, avoidsStoring },
+      { address, peerAddress, avoidsLeading, avoidsStoring, zone: options.zone },
       () => this.#stateDonor.neededFrom,
     );
   }

@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MinKey } from 'mongodb';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { readClusterFile } from '../../src/daemon/cluster/cluster-file.js';
 import { Connection } from '../../src/daemon/etcd/connection.js';
 import { KEYS } from '../../src/daemon/etcd/keys.js';
-import { NODE_SERVER_NAME } from '../../src/daemon/tls/certificates.js';
+import { NODE_SERVER_NAME } from '../../src/daemon/tls/credential.js';
 import { etcdPidOf, isAlive, TestCluster } from '../support/cluster.js';
 import { patiently, take, tokenOf, Workload } from '../support/workload.js';
 
@@ -25,7 +26,7 @@ const leaderOf = async (name, node) => (await cluster.command({ teselaRanges: `s
 /** Asks a node's own etcd member, with the node's own certificate. */
 function askEtcd({ dataDir }, name, request) {
   const read = (file) => readFileSync(join(dataDir, 'cluster', file), 'utf8');
-  const tls = { ca: read('ca.crt'), cert: read('node.crt'), key: read('node.key'), servername: NODE_SERVER_NAME };
+  const tls = { ca: read('trusted.crt'), cert: read('node.crt'), key: read('node.key'), servername: NODE_SERVER_NAME };
   const member = new Connection(`https://127.0.0.1:${readClusterFile(dataDir).addresses.etcdPort}`, () => tls);
   return member.call(name, request, 10_000).finally(() => member.hangUp());
 }
@@ -84,6 +85,30 @@ test('a rolling restart shows clients no error', async () => {
   // These let the driver move at once. After ShutdownInProgress it would first wait for the node to return.
   expect([...streamFailures].filter((name) => !/^(RetryChangeStream|CursorNotFound)$/.test(name)).join()).toBe('');
   await workload.finish();
+});
+
+test('a rolling restart shows no error to clients that keep opening connections', async () => {
+  const errors = [];
+  let [isRolling, doneCount] = [true, 0];
+  // A connection that has been idle for a moment is closed, so some write is always in the middle of a handshake.
+  const orders = await collectionAt(cluster, 'handshakes', { maxIdleTimeMS: 1, serverSelectionTimeoutMS: 30_000 });
+  const write = async (_id) => {
+    for (; isRolling; await sleep(10)) {
+      await orders.updateOne({ _id }, { $inc: { n: 1 } }, { upsert: true }).then(
+        () => doneCount++,
+        (error) => errors.push(`${error}`),
+      );
+    }
+  };
+  const writers = Array.from({ length: 8 }, (_, _id) => write(_id));
+  for (const node of cluster.nodes) {
+    expect(await node.stop()).toBe(0);
+    await cluster.restart(node);
+  }
+  isRolling = false;
+  await Promise.all(writers);
+  expect(errors).toEqual([]);
+  expect((await orders.find().toArray()).reduce((total, { n }) => total + n, 0)).toBe(doneCount);
 });
 
 test('a node restarts its etcd member, and serves through the others meanwhile', async () => {

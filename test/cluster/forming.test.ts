@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { readClusterFile } from '../../src/daemon/cluster/cluster-file.js';
 import { formatToken, parseToken } from '../../src/daemon/cluster/invitation.js';
 import { Connection } from '../../src/daemon/etcd/connection.js';
-import { NODE_SERVER_NAME } from '../../src/daemon/tls/certificates.js';
+import { NODE_SERVER_NAME } from '../../src/daemon/tls/credential.js';
 import { testDirectory, testIdentity } from '../support/backbone.js';
 import { TestCluster } from '../support/cluster.js';
 import { TestEtcd } from '../support/etcd.js';
@@ -21,10 +21,10 @@ function emptyCluster(flags = []) {
 
 const ordersAt = async (target) => (await target.connect()).db('shop').collection('orders');
 
-/** An executable that reports an etcd version, and fails at anything else. */
-function fakeEtcd(version) {
+/** An executable that reports an etcd version, and by default fails at anything else. */
+function fakeEtcd(version, otherwise = 'echo "cannot start" >&2; exit 1') {
   const path = join(testDirectory(), 'etcd');
-  const script = `[ "$1" = --version ] && echo "etcd Version: ${version}" || { echo "cannot start" >&2; exit 1; }`;
+  const script = `[ "$1" = --version ] && echo "etcd Version: ${version}" || { ${otherwise}; }`;
   writeFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   return { TESELA_ETCD: path };
 }
@@ -73,12 +73,11 @@ test('an invitation works once, until it expires, and only with the cluster that
 
   await joined.stop();
   await expect(joined.start(['--join', altered({ authority: 'A'.repeat(43) })])).rejects.toThrow(/another cluster/);
-  await expect(joined.start(['--join', token, '--peer-port', '0', '--advertise', 'localhost'])).rejects.toThrow(
-    /Start it there/,
-  );
-  await joined.start(['--join', token]);
+  await joined.start(['--join', token, '--advertise', 'localhost']);
   await cluster.whenLive();
 
+  await expect(refused.start()).rejects.toThrow(/was to join a cluster and has not, so it does not serve alone/);
+  rmSync(join(refused.dataDir, 'cluster/joining'));
   await refused.start();
   await refused.stop();
   await refusalOf(await cluster.invite()).toThrow(/holds a single node's data/);
@@ -89,8 +88,21 @@ test('a join that was interrupted can be run again with the same token', async (
   await cluster.found();
   await cluster.add();
   const [node, token] = [cluster.newNode(), await cluster.invite()];
-  await expect(node.start(['--join', token], fakeEtcd('3.6.9'))).rejects.toThrow(/did not start/);
+  // This etcd never answers, so the node is still waiting to become a voter when it is killed.
+  const killed = node.start(['--join', token], fakeEtcd('3.6.9', 'exec sleep 600')).catch(() => {});
+  await expect.poll(() => readClusterFile(node.dataDir)?.stage).toBe('admitted');
+  await Promise.all([node.stop('SIGKILL'), killed]);
   expect((await cluster.add(node, token)).id).toBe('n3');
+});
+
+test('a node whose etcd member cannot start serves without a vote, and says why', async () => {
+  const cluster = emptyCluster();
+  await cluster.found();
+  await cluster.add();
+  const node = await cluster.newNode().start(['--join', await cluster.invite()], fakeEtcd('3.6.9'));
+  await expect.poll(() => node.log).toMatch(/cannot start.*etcd member died/);
+  await (await ordersAt(node)).insertOne({ _id: 'served' });
+  expect((await cluster.command({ teselaStatus: 1 }, node)).nodes[2].etcd).not.toBe('voter');
 });
 
 test('a missing or unsafe etcd is refused with what to install', async () => {
@@ -112,7 +124,7 @@ test('a directory remembers its cluster, guards its keys, and refuses to start w
   const secrets = join(node.dataDir, 'cluster');
   for (const name of readdirSync(secrets)) expect(statSync(join(secrets, name)).mode & 0o777).toBe(0o600);
   const { addresses } = readClusterFile(node.dataDir);
-  const tls = { ca: readFileSync(join(secrets, 'ca.crt'), 'utf8'), servername: NODE_SERVER_NAME };
+  const tls = { ca: readFileSync(join(secrets, 'trusted.crt'), 'utf8'), servername: NODE_SERVER_NAME };
   const stranger = new Connection(`https://127.0.0.1:${addresses.etcdPort}`, () => tls);
   expect(await stranger.probe()).toBeUndefined();
   stranger.hangUp();
@@ -123,7 +135,6 @@ test('a directory remembers its cluster, guards its keys, and refuses to start w
   await expect(node.start()).rejects.toThrow(/is in use.*--etcd-peer-port/);
   squatter.close();
 
-  // While it is alone, it may move.
   await node.start(['--cluster', '--host', '127.0.0.2']);
   const joined = await cluster.add();
   expect(await (await ordersAt(joined)).distinct('_id')).toEqual(['kept']);
@@ -134,14 +145,15 @@ test('a directory remembers its cluster, guards its keys, and refuses to start w
 
   const path = join(secrets, 'cluster.json');
   const original = readFileSync(path, 'utf8');
-  const newer = original.replace('"format": 1', '"format": 2');
+  const newer = original.replace('"format": 2', '"format": 3');
   writeFileSync(path, newer);
-  await expect(node.start()).rejects.toThrow(/has format 2/);
+  await expect(node.start()).rejects.toThrow(/has format 3/);
   expect(readFileSync(path, 'utf8')).toBe(newer);
   rmSync(path);
   await expect(node.start()).rejects.toThrow(/has lost cluster\/cluster.json/);
-  const alone = readClusterFile(joined.dataDir).nodes.slice(0, 1);
-  writeFileSync(path, JSON.stringify({ ...JSON.parse(original), nodes: alone }));
+  const { roster } = JSON.parse(original);
+  const alone = { ...roster, nodes: roster.nodes.slice(0, 1) };
+  writeFileSync(path, JSON.stringify({ ...JSON.parse(original), roster: alone }));
   rmSync(join(node.dataDir, 'etcd'), { recursive: true });
   await expect(node.start()).rejects.toThrow(/has lost its data, which was the only copy/);
 });
@@ -151,7 +163,7 @@ test('flags that cannot hold are refused', async () => {
   const refusalOf = (...flags) => expect(node.start(flags)).rejects;
   await refusalOf('--cluster', '--host', '0.0.0.0').toThrow(/--insecure/);
   await refusalOf('--cluster', '--advertise', '0.0.0.0').toThrow(/Other nodes cannot dial 0.0.0.0/);
-  await refusalOf('--peer-port', '0').toThrow(/Add --cluster or --join/);
+  await refusalOf('--peer-port', '0').toThrow(/Add --seeds, --cluster or --join/);
   await refusalOf('--cluster', '--etcd', '127.0.0.1').toThrow(/takes URLs such as/);
 });
 

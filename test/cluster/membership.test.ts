@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
 import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
-import { applyToJoin } from '../../src/daemon/cluster/admission.js';
 import { parseToken } from '../../src/daemon/cluster/invitation.js';
+import { applyByInvitation } from '../../src/daemon/cluster/joining/application.js';
 import { endpointsOf } from '../../src/daemon/cluster/roster.js';
+import { testIdentity } from '../support/backbone.js';
 import { etcdPidOf, isAlive, TestCluster } from '../support/cluster.js';
 import { take, tokenOf, Workload } from '../support/workload.js';
 
@@ -95,7 +96,7 @@ test('a join that was abandoned is listed, and can be removed', async () => {
   const cluster = await clusterOf(1);
   const invitation = parseToken(await cluster.invite());
   const endpoints = endpointsOf(await chooseAddresses({}, 0), true);
-  await applyToJoin(invitation, { secret: invitation.secret, applicant: 'gone', endpoints });
+  await applyByInvitation(invitation, { ...endpoints, applicant: 'gone', ...(await testIdentity()).published });
 
   expect((await cluster.command({ teselaStatus: 1 })).nodes[1]).toMatchObject({ id: 'n2', state: 'joining' });
   await cluster.remove({ id: 'n2' });

@@ -15,13 +15,12 @@ async function listening(identity) {
   return Object.assign(network, { address: `127.0.0.1:${peerPort}` });
 }
 
+const keysOf = (...identities) => identities.flatMap(({ published }) => published.certificates);
+
 async function pair() {
-  const identity = await testIdentity();
-  return {
-    identity,
-    server: await listening(identity),
-    client: await listening(await testIdentity(identity.authority)),
-  };
+  const [identity, other] = [await testIdentity(), await testIdentity()];
+  for (const each of [identity, other]) each.trust(keysOf(identity, other));
+  return { identity, other, server: await listening(identity), client: await listening(other) };
 }
 
 const HELLO = Buffer.from('hello');
@@ -52,18 +51,40 @@ test('a call fails with its reason', async () => {
   await expect(client.call(server.address, HELLO)).rejects.toThrow(/cannot reach/);
 });
 
-test("only nodes with a certificate of the cluster's authority hear each other", async () => {
+test("only nodes that trust each other's keys hear each other", async () => {
   const { identity, server, client } = await pair();
   const foreigner = await testIdentity();
   const foreign = await listening(foreigner);
   const heard = [];
   for (const network of [server, foreign]) network.serve(async (request) => heard.push(request) && request);
   const callWith = (protocol, tls) => new Caller(dial(server.address, protocol, tls), server.address).call(HELLO);
-  const ca = identity.authority.cert;
+  const ca = identity.trusted;
 
-  await expect(callWith(PROTOCOLS.peer, { ca })).rejects.toThrow(/cannot reach/);
-  await expect(callWith(PROTOCOLS.peer, { ...foreigner.tls, ca })).rejects.toThrow(/cannot reach/);
-  await expect(callWith(PROTOCOLS.join, { ca })).rejects.toThrow('not serving');
+  await expect(callWith(PROTOCOLS.engine, { ca })).rejects.toThrow(/cannot reach/);
+  await expect(callWith(PROTOCOLS.engine, { ...foreigner.tls, ca })).rejects.toThrow(/cannot reach/);
+  await expect(callWith(PROTOCOLS.stranger, { ca })).rejects.toThrow('not serving');
   await expect(client.call(foreign.address, HELLO)).rejects.toThrow(/certificate/);
   expect(heard).toEqual([]);
+});
+
+test('withdrawing trust in a key ends the connections that it has open, and a change of key ends no call', async () => {
+  const { identity, other, server, client } = await pair();
+  const held = [];
+  server.serve((request) =>
+    request.equals(HELLO) ? new Promise((resolve) => held.push(resolve)) : Promise.resolve(request),
+  );
+  const [answered, cut] = [client.call(server.address, HELLO), client.call(server.address, HELLO).catch(String)];
+  await expect.poll(() => held.length).toBe(2);
+
+  await other.createNextKey(2);
+  identity.trust(keysOf(other));
+  await other.switchToNextKey();
+  held[0](HELLO);
+  expect(await answered).toEqual(HELLO);
+
+  identity.trust(keysOf(other));
+  expect(await cut).toMatch(/cannot reach/);
+  expect(await client.call(server.address, Buffer.from('new key'))).toEqual(Buffer.from('new key'));
+  identity.trust([]);
+  await expect(client.call(server.address, Buffer.from('no key'))).rejects.toThrow(/cannot reach/);
 });

@@ -4,13 +4,14 @@ import { nextStep, objectionToRemoving, votersFor } from '../../src/daemon/clust
 
 const ROLES = { V: 'voter', L: 'learner', N: 'none' };
 
-/** A word for each node: its role's letter, and any of down, absent, lost, leaving, leader and far after dots. */
+/** A word for each node: its role's letter, and any of down, absent, lost, leaving, leader, far and @zone after dots. */
 const clusterOf = (text) =>
   text.split(' ').map((word, at) => {
     const [role, ...facts] = word.split('.');
     return {
       id: `n${at + 1}`,
       role: ROLES[role],
+      zone: facts.find((fact) => fact.startsWith('@')),
       isReady: !['down', 'absent', 'lost'].some((fact) => facts.includes(fact)),
       isAbsent: facts.includes('absent'),
       isLost: facts.includes('lost'),
@@ -71,6 +72,14 @@ test.each([
   ['V V N.down', ''],
   ['V V N.absent', 'remove n2'],
   ['V V L.absent N', 'remove n3, add n4, promote n4'],
+  ['V.@a N.@a N.@b N.@c', 'add n3, promote n3, add n4, promote n4'],
+  ['V.@a V.@a V.@b N.@c', 'add n4, promote n4, remove n2'],
+  ['V.@a V.@a V.@b N.@b', ''],
+  ['V.@a V.@a.down V.@b N.@c', ''],
+  ['V.@a V.@b V.@c N.@a N.@a', ''],
+  ['V.@a V.@b V.@c N.@a N.@a N.@b', 'add n4, promote n4, add n6, promote n6'],
+  ['V.@a V.@a V.@a V.@b V.@c', 'remove n3, remove n2'],
+  ['V.@a V.@b V.@c.absent N.@a', 'add n4, remove n3, promote n4'],
 ])('%s takes the steps: %s', (cluster, steps) => {
   expect(settle(clusterOf(cluster))).toBe(steps);
 });
@@ -78,7 +87,12 @@ test.each([
 const clusters = (healths) =>
   fc
     .array(
-      fc.tuple(fc.constantFrom(...'VVVNNL'), fc.constantFrom(...healths), fc.constantFrom('', '', '.leaving', '.far')),
+      fc.tuple(
+        fc.constantFrom(...'VVVNNL'),
+        fc.constantFrom(...healths),
+        fc.constantFrom('', '', '.leaving', '.far'),
+        fc.constantFrom('', '.@a', '.@a', '.@b', '.@c'),
+      ),
       {
         minLength: 1,
         maxLength: 9,
@@ -95,14 +109,18 @@ test('from any state, the steps keep a majority and come to an end', () => {
   );
 });
 
-test('when every machine is up, the steps end with one, three or five sound voters and no learner', () => {
+test('when every machine is up, the steps end with one, three or five sound voters and no learner, and outlast any one of three zones', () => {
   const endsInOrder = (nodes) => {
     const staying = nodes.filter(({ isLeaving }) => !isLeaving);
     fc.pre(staying.length > 0);
     settle(nodes);
-    const seated = nodes.filter(({ role }) => role !== 'none');
+    const members = nodes.filter(({ role }) => role !== 'none');
     const sound = { role: 'voter', isReady: true, isLeaving: false };
-    expect(seated).toMatchObject(Array(votersFor(staying.length)).fill(sound));
+    expect(members).toMatchObject(Array(votersFor(staying)).fill(sound));
+    const zones = new Set(staying.map(({ id, zone }) => zone ?? id));
+    for (const lost of zones.size >= 3 ? zones : []) {
+      expect(2 * members.filter(({ id, zone }) => (zone ?? id) !== lost).length).toBeGreaterThan(members.length);
+    }
   };
   fc.assert(fc.property(clusters(['', '', '', '.lost']), endsInOrder), { seed: 1, numRuns: 1000 });
 });

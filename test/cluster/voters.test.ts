@@ -76,7 +76,7 @@ class Backbones {
   }
 }
 
-test('voters follow the number of nodes, and a seat passes on when its node is removed or stays dead', async () => {
+test('voters follow the number of nodes, and a vote passes on when its node is removed or stays dead', async () => {
   const cluster = new Backbones({ absenceMsMax: 4000 });
   for (const voters of [1, 1, 3, 3, 5, 5]) {
     await cluster.start();
@@ -112,23 +112,23 @@ test('a member that is wiped, damaged or out of disk comes back with no operator
   const cluster = new Backbones();
   const [n1, n2, n3] = [await cluster.start(), await cluster.start(), await cluster.start()];
   const wipe = ({ dataDir }) => rmSync(join(dataDir, 'etcd'), { recursive: true, maxRetries: 5 });
-  const reseating = ({ nodeId }) =>
+  const replacing = ({ nodeId }) =>
     new RegExp(`"${nodeId}".*removed a node's member[^]*"${nodeId}".*made a node a voter`);
   await cluster.expectVoters(3);
 
   // The founder's, while it runs. It must not found a second etcd.
-  await cluster.expectLog(() => wipe(n1), /has lost its data/, reseating(n1));
+  await cluster.expectLog(() => wipe(n1), /has lost its data/, replacing(n1));
   await cluster.expectVoters(3);
 
   await cluster.stop(n2);
   wipe(n2);
-  await cluster.expectLog(() => cluster.start(n2), /has lost its data/, reseating(n2));
+  await cluster.expectLog(() => cluster.start(n2), /has lost its data/, replacing(n2));
   await cluster.expectVoters(3);
 
   await cluster.stop(n3);
   const logs = join(n3.dataDir, 'etcd/data/member/wal');
   for (const name of readdirSync(logs)) writeFileSync(join(logs, name), Buffer.alloc(64, 1), { flag: 'r+' });
-  await cluster.expectLog(() => cluster.start(n3), /files may be damaged/, reseating(n3));
+  await cluster.expectLog(() => cluster.start(n3), /files may be damaged/, replacing(n3));
   const [, ...filled] = await cluster.expectVoters(3);
 
   // Two at once, so that there is no majority until there is room.

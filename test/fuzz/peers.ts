@@ -1,9 +1,10 @@
 import assert from 'node:assert';
 import { Duplex } from 'node:stream';
 import { setImmediate as turn } from 'node:timers/promises';
-import { readApplication } from '../../src/daemon/cluster/admission.js';
+import { readProfile } from '../../src/daemon/cluster/joining/application.js';
 import { answerCalls } from '../../src/daemon/peers/calls.js';
 import { MESSAGE_BYTES_MAX } from '../../src/daemon/peers/channel.js';
+import { createNodeIssuer } from '../../src/daemon/tls/certificates.js';
 import { EVERYTHING, encodeKey } from '../../src/engine/base/bson/key.js';
 import { encode } from '../../src/engine/base/codec.js';
 import { SAMPLE } from './commands.js';
@@ -12,9 +13,11 @@ import { Subject, toDoc } from './subject.js';
 
 const SESSION = '1'.repeat(32);
 const APPLICATION = JSON.stringify({
-  secret: 's',
   applicant: 'a',
-  endpoints: { peerAddress: 'h:1', etcd: { clientUrl: 'c', peerUrl: 'p' } },
+  peerAddress: 'h:1',
+  etcd: { clientUrl: 'https://h:2', peerUrl: 'https://h:3' },
+  certificates: [(await createNodeIssuer()).cert],
+  keyGeneration: 1,
 });
 const ODD_VALUES = [
   undefined,
@@ -132,11 +135,11 @@ export const fuzzPeers = (dice, attempt) =>
 
         let application;
         try {
-          application = readApplication(mutateBytes(dice, APPLICATION));
+          application = readProfile(JSON.parse(mutateBytes(dice, APPLICATION).toString()));
         } catch {
           return;
         }
-        assert.match(application.secret + application.applicant + application.endpoints.peerAddress, /^[!-~]+$/);
+        assert.match(application.applicant + application.peerAddress, /^[!-~]+$/);
       },
     );
     for (let records = 0; records < 3; records++) await writer.control({ kind: 'configure', settings: {} });

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BSON, Timestamp } from 'bson';
-import { openSingle } from '../../src/daemon/backbone/backbone.js';
+import { openSingle } from '../../src/daemon/backbone/single.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { Dispatcher } from '../../src/daemon/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { MongoClient } from 'mongodb';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { openSingle } from '../../src/daemon/backbone/backbone.js';
+import { openSingle } from '../../src/daemon/backbone/single.js';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { Dispatcher } from '../../src/daemon/dispatcher.js';
 import { Gateway } from '../../src/daemon/requests/gateway.js';

@@ -119,6 +119,40 @@ test('growing from three nodes to five leaves each three fifths, and replacing a
     },
   ));
 
+test('replicas spread over zones as nodes arrive, so that losing a zone loses nothing', () =>
+  inCluster(
+    { size: 6, started: 1 },
+    async ({ checkDisks, hosts, start, settle, fill, find, replay, origin, state }) => {
+      const zonesOfReplicas = () =>
+        [state().ranges, state().segments]
+          .flatMap(({ placements }) => placements.groups())
+          .map(({ nodes }) =>
+            nodes
+              .map((node) => state().members.get(node).zone)
+              .sort()
+              .join(''),
+          );
+      for (const [at, host] of hosts.entries()) host.zone = 'aaabbc'[at];
+      hosts[0].crash();
+      await start(...hosts.slice(0, 3));
+      await fill(300);
+      await settle();
+      expect(new Set(zonesOfReplicas())).toEqual(new Set(['aaa']));
+
+      await start(...hosts.slice(3));
+      await settle();
+      expect(new Set(zonesOfReplicas())).toEqual(new Set(['abc']));
+      await fill(300, 'later');
+      expect(new Set(zonesOfReplicas())).toEqual(new Set(['abc']));
+      await settle();
+      await checkDisks();
+
+      for (const host of hosts.slice(0, 3)) host.loseDisk();
+      expect(await find({}, hosts[5])).toEqual(times(300, order));
+      expect(await replay(origin, 300, hosts[5])).toEqual(times(300, (_id) => _id));
+    },
+  ));
+
 test('two nodes of three are not drained at once, which would leave new history to a disk that may be gone', () =>
   inCluster({ size: 3 }, async ({ hosts, start, fill, replay, origin }) => {
     const { core } = hosts[0].engine;

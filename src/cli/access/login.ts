@@ -1,5 +1,6 @@
 import { Flags } from '@oclif/core';
 import { DEFAULT_URI, maskUri } from '../client/connection.js';
+import { checkUri } from '../client/uri.js';
 import { Failure } from '../failure.js';
 import { readPassword } from './password.js';
 
@@ -52,6 +53,7 @@ const URI = /^(mongodb(?:\+srv)?:\/\/)(?:([^:@/?]*)(?::([^@/]*))?@)?([^@/?]+)\/?
 /** The URI with the login and TLS flags in it, so that it is all that a command needs to reach any node. */
 export async function completeUri(flags: LoginFlags): Promise<string> {
   const { uri = DEFAULT_URI, 'password-file': passwordFile, 'tls-ca': authority } = flags;
+  checkUri(uri);
   const [, scheme, uriUser, uriPassword, hosts, database, query = ''] = URI.exec(uri) ?? [];
   // The driver says what is wrong with it.
   if (!scheme) return uri;

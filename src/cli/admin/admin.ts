@@ -5,17 +5,38 @@ import { Failure } from '../failure.js';
 export const COMMAND_TIMEOUT_MS = 30_000;
 /** A node that is removed first hands over all that it leads. */
 const DRAIN_TIMEOUT_MS = 10 * 60_000;
+/** Longer than the node itself waits for a rotation. */
+const ROTATION_TIMEOUT_MS = 6 * 60_000;
 
-export interface NodeInfo {
+/** What the nodes know of each other without the journal. */
+export interface NodeHealth {
   id: string;
   /** Where it serves clients. */
   address: string;
+  zone?: string;
+  version?: string;
+  /** Its part in the cluster's own etcd. */
+  etcd: 'voter' | 'learner' | 'none';
+  runsOtherRelease?: true;
+  /** Whether it answers the node that was asked. What follows is its own word. */
+  isAnswering: boolean;
+  hasMajority?: boolean;
+  certificateExpiresAt?: Date;
+  /** Why its etcd member keeps dying, if it does. */
+  memberFault?: string;
+}
+
+/** Of the cluster's own etcd. */
+export interface VoterCounts {
+  wanted: number;
+  ready: number;
+}
+
+export interface NodeInfo extends NodeHealth {
   state: 'live' | 'joining' | 'leaving' | 'draining' | 'down';
   /** How many ranges it leads, and how many it is a replica of. */
   leads: number;
   holds: number;
-  /** Its part in the cluster's own etcd. */
-  etcd: 'voter' | 'learner' | 'none';
 }
 
 export interface Replication {
@@ -23,6 +44,7 @@ export interface Replication {
   moving: number;
   underReplicated: number;
   unavailable: number;
+  inOneZone: number;
 }
 
 export interface ClusterStatus {
@@ -32,6 +54,7 @@ export interface ClusterStatus {
   node: string;
   mode: 'single' | 'cluster';
   nodes: NodeInfo[];
+  voters?: VoterCounts;
   history: {
     retentionSeconds: number;
     imageRetentionSeconds: number | null;
@@ -48,7 +71,15 @@ export interface ClusterStatus {
   writeRefusal?: string;
   collections: number;
   ranges: number;
-  replication: { replicas: number; balancer: boolean; ranges: Replication; segments: Replication };
+  replication: {
+    replicas: number;
+    storingNodes: number;
+    balancer: boolean;
+    ranges: Replication;
+    segments: Replication;
+  };
+  /** How many have fallen out of history. */
+  lostConsumers: number;
   streams: number;
 }
 
@@ -79,6 +110,11 @@ export class Admin {
 
   invite(expiresInSeconds?: number): Promise<{ token: string; expiresAt: Date }> {
     return this.run({ teselaInvite: 1, expiresInSeconds }, { ignoreUndefined: true });
+  }
+
+  /** Returns the new authority's certificate, in PEM. */
+  async rotateKeys(): Promise<string> {
+    return (await this.run({ teselaRotateKeys: 1 }, { timeoutMS: ROTATION_TIMEOUT_MS })).authority;
   }
 
   async removeNode(id: string): Promise<void> {

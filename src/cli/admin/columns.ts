@@ -26,4 +26,6 @@ export const NODE_COLUMNS: Columns<NodeInfo> = {
   leads: (node) => node.leads,
   holds: (node) => node.holds,
   etcd: (node) => node.etcd,
+  version: (node) => node.version ?? '-',
+  zone: (node) => node.zone ?? '-',
 };

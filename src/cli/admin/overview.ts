@@ -1,6 +1,5 @@
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
-import { formatCount } from '../units.js';
-import type { Admin, ClusterStatus, Replication } from './admin.js';
+import type { Admin, ClusterStatus } from './admin.js';
 import { type ConsumerInfo, listConsumers } from './consumers.js';
 import type { RangeInfo } from './ranges.js';
 import { listStreams, type StreamInfo } from './streams.js';
@@ -30,23 +29,4 @@ export async function readOverview(admin: Admin, options: { approximate?: true }
   ]);
   consumers.sort((a, b) => b.lagMs - a.lagMs);
   return { status, ranges, streams: list?.streams, consumers, streamCount: list?.total ?? status.streams };
-}
-
-/** Such as `2 ranges and 1 segment of history`, and empty if there are none. */
-export function describeItems({ replication: { ranges, segments } }: ClusterStatus, which: keyof Replication): string {
-  const ofRanges = ranges[which] > 0 ? [formatCount(ranges[which], 'range')] : [];
-  const ofHistory = segments[which] > 0 ? [`${formatCount(segments[which], 'segment')} of history`] : [];
-  return [...ofRanges, ...ofHistory].join(' and ');
-}
-
-/** Why the cluster is degraded. It is healthy if there is no reason. */
-export function problemsOf(status: ClusterStatus): string[] {
-  const { nodes, node, writeRefusal } = status;
-  const [unavailable, scarce] = [describeItems(status, 'unavailable'), describeItems(status, 'underReplicated')];
-  return [
-    ...nodes.filter(({ state }) => state === 'down').map(({ id, address }) => `${id} (${address}) is down.`),
-    ...(unavailable ? [`Unavailable: ${unavailable}.`] : []),
-    ...(scarce ? [`Under-replicated: ${scarce}.`] : []),
-    ...(writeRefusal ? [`${node}: ${writeRefusal}`] : []),
-  ];
 }

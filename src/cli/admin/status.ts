@@ -3,7 +3,8 @@ import { printable } from '../output/terminal.js';
 import { formatTime } from '../units.js';
 import { NODE_COLUMNS } from './columns.js';
 import { toConsumerResult } from './consumers.js';
-import { type Overview, problemsOf } from './overview.js';
+import type { Overview } from './overview.js';
+import { problemsOf } from './problems.js';
 import { timestampJson, toStreamResult } from './streams.js';
 
 /** `range list`, `stream list` and `consumer list` have the rest. */
@@ -21,6 +22,7 @@ export function toStatusResult({ status, streams, streamCount, consumers }: Over
     mode,
     node,
     nodes,
+    voters: status.voters,
     history: {
       ...history,
       oldestTime: timestampJson(history.oldestTime),
@@ -41,7 +43,7 @@ export function toStatusResult({ status, streams, streamCount, consumers }: Over
 
 /** For a pipe: a name and a whole value on each line, named as in the JSON. */
 export function formatFacts(overview: Overview): string {
-  const { nodes, history, disk, problems, replication, slowestStreams, slowestConsumers, ...summary } =
+  const { nodes, voters, history, disk, problems, replication, slowestStreams, slowestConsumers, ...summary } =
     toStatusResult(overview);
   const { oldestTime, newestTime } = overview.status.history;
   const window = { oldestTime: formatTime(oldestTime.t), newestTime: formatTime(newestTime.t) };
@@ -50,6 +52,7 @@ export function formatFacts(overview: Overview): string {
   return [
     ...linesOf('', summary),
     ...problems.flatMap((problem) => linesOf('', { problems: problem })),
+    ...linesOf('voters.', voters ?? {}),
     ...linesOf('history.', { ...history, ...window }),
     ...linesOf('disk.', disk),
     ...linesOf('replication.', { replicas: replication.replicas, balancer: replication.balancer }),

@@ -1,6 +1,7 @@
 import type { MongoClient, MongoClientOptions } from 'mongodb';
 import { Failure, isUnavailable } from '../failure.js';
 import { within } from './deadline.js';
+import { checkUri } from './uri.js';
 
 export const DEFAULT_URI = 'mongodb://127.0.0.1:27017';
 
@@ -16,6 +17,7 @@ export const maskUri = (uri: string): string =>
 
 /** A client that has not connected yet. The driver is loaded here, so that only commands that need it wait for it. */
 export async function createClient(uri: string, options: MongoClientOptions = {}): Promise<MongoClient> {
+  checkUri(uri);
   const { MongoClient } = await import('mongodb');
   const patience = /[?&]serverSelectionTimeoutMS=/i.test(uri) ? {} : { serverSelectionTimeoutMS: SELECTION_TIMEOUT_MS };
   try {

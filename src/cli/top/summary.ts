@@ -1,5 +1,5 @@
 import type { ClusterStatus } from '../admin/admin.js';
-import { describeItems, problemsOf } from '../admin/overview.js';
+import { describeItems, problemsOf } from '../admin/problems.js';
 import { paint, printable } from '../output/terminal.js';
 import { formatCount, formatDuration, formatElapsed, formatNumber, formatSize, formatTime } from '../units.js';
 

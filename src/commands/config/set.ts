@@ -10,13 +10,16 @@ import {
 } from '../../cli/admin/settings.js';
 import { ClientCommand } from '../../cli/base-command.js';
 
+const describeFewerReplicas = (count: number): string =>
+  `Copies beyond ${count} will be deleted, and the loss of ${count === 1 ? 'one disk' : `${count} disks`} can then lose data.`;
+
 export default class ConfigSet extends ClientCommand {
   static override summary = 'Change a setting of the cluster, at once and durably.';
   static override description = [
     ...SETTINGS.map(
       (setting) => `${setting.key} (default ${formatAmount(setting, setting.default)}): ${setting.summary}`,
     ),
-    'Lowering a retention says how much will be deleted, and which streams and consumers could not go on. It asks first if there are any, or if the loss reaches back more than an hour.',
+    'Lowering a retention says how much will be deleted, and which streams and consumers could not go on. It asks first if there are any, or if the loss reaches back more than an hour. Lowering replicas always asks first.',
   ].join('\n\n');
   static override usage = 'config set KEY VALUE [--dry-run] [--yes] [--json] [--uri URI]';
   static override examples = [
@@ -51,7 +54,10 @@ export default class ConfigSet extends ClientCommand {
     const isLower = typeof amount === 'number' && (typeof before !== 'number' || amount < before);
     const loss = setting.retains && isLower ? await previewLoss(admin, setting.retains, amount) : undefined;
     if (loss) this.note(loss.description);
+    const dropsReplicas = setting.key === 'replicas' && isLower;
+    if (dropsReplicas) this.note(describeFewerReplicas(amount));
     if (!flags['dry-run']) {
+      if (dropsReplicas && !flags.yes) await this.confirm('Keep fewer copies?');
       if (loss?.needsConfirming && !flags.yes) await this.confirm('Delete it?');
       await admin.setParameter(setting.parameter, setting.toParameter(amount));
     }

@@ -6,7 +6,7 @@ import { printable } from '../../cli/output/terminal.js';
 export default class NodeRemove extends ClientCommand {
   static override summary = 'Take a node out of the cluster for good.';
   static override description =
-    'A live node first moves its ranges and history to the others, which takes as long as copying them. One that is down is refused if no live node has a copy of something that it holds. To replace a dead node, remove it and then invite another.';
+    "A live node first moves its ranges and history to the others, which takes as long as copying them. One that is down is refused if no live node has a copy of something that it holds. When the command ends, the nodes that are up no longer trust the removed node's key. To replace a dead node, remove it and then invite another.";
   static override examples = ['<%= config.bin %> node remove n3'];
   static override args = {
     node: Args.string({ description: 'Its id or address, from `node list`.', required: true, ignoreStdin: true }),

@@ -22,6 +22,8 @@ export interface Client {
   /** Its IP address. */
   readonly host: string;
   readonly isLoopback: boolean;
+  /** It may only ask how the node is, which it can do while the journal is away. */
+  readonly isHealthProbe?: boolean;
   login: Login | undefined;
 }
 

@@ -57,7 +57,7 @@ export class Logins {
     const greeting = parseGreeting(message);
     if (Buffer.byteLength(greeting.name) > ACCOUNT_NAME_BYTES_MAX) throw failed();
     // The user may have been made, or given a new password, through another node a moment ago.
-    await this.core.barrier();
+    if (!connection.isHealthProbe) await this.core.barrier();
     const id = accountId(database, greeting.name);
     const user = this.guard.findUser(id, connection);
     const challenge = new Challenge(greeting, user?.verifier ?? decoyVerifier(this.core.state.accounts.secret, id));

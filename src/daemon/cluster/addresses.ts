@@ -6,7 +6,9 @@ import { DEFAULT_HOST, formatAddress, isLoopback, isWildcard } from '../system/h
 
 /** Where a node of a cluster listens, and where the others find it. */
 export interface Addresses {
+  /** An IP address, and the name that resolved to it at this start, if it was given as one. */
   readonly listenHost: string;
+  readonly listenName?: string | undefined;
   readonly advertisedHost: string;
   readonly peerPort: number;
   readonly etcdPort: number;
@@ -66,17 +68,20 @@ export async function requireFreePorts(addresses: Addresses, runsEtcd: boolean):
 async function chooseHosts({ host, advertise }: AddressFlags, last: Addresses | undefined) {
   // Loopback is for clients: a node that advertises another address must hear its peers there.
   const keepsLast = last && advertise === undefined && (!host || isLoopback(host) || host === last.advertisedHost);
-  if (keepsLast) return { listenHost: last.listenHost, advertisedHost: last.advertisedHost };
+  if (keepsLast) return resolveHosts(last.listenName ?? last.listenHost, last.advertisedHost);
   const typed = host ?? DEFAULT_HOST;
   const advertisedHost = advertise ?? (last?.listenHost === typed ? last.advertisedHost : typed);
   if (isWildcard(advertisedHost)) {
     throw new Error(`Other nodes cannot dial ${advertisedHost}. Give this machine's address with --advertise.`);
   }
-  const listenName = isLoopback(typed) ? advertisedHost : typed;
+  return resolveHosts(isLoopback(typed) ? advertisedHost : typed, advertisedHost);
+}
+
+async function resolveHosts(listenName: string, advertisedHost: string) {
   const { address } = await lookup(listenName).catch((error) => {
     throw new Error(`${listenName} is not an address or a known host name (${error.code}).`);
   });
-  return { listenHost: address, advertisedHost };
+  return { listenHost: address, listenName: address === listenName ? undefined : listenName, advertisedHost };
 }
 
 async function sparePort(host: string, taken: number[]): Promise<number> {

@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
@@ -45,6 +46,16 @@ export function tlsSource(etcd: ExternalEtcd): () => EtcdTls {
     }
     return lastUsable;
   };
+}
+
+/** When the client certificate expires, if there is one and it can be read. */
+export function expiryOf({ cert }: ExternalEtcd): number | undefined {
+  try {
+    return cert === undefined ? undefined : Date.parse(new X509Certificate(readFileSync(cert)).validTo);
+  } catch {
+    // Caught halfway through its replacement.
+    return undefined;
+  }
 }
 
 function readTls({ ca, cert, key }: ExternalEtcd): EtcdTls {

@@ -3,7 +3,7 @@ import { checkFormat } from '../../engine/base/format.js';
 import type { EtcdClient } from '../etcd/client.js';
 import type { JournalOrigin } from '../etcd/journal.js';
 import { KEYS } from '../etcd/keys.js';
-import { foundingRoster, type RosterNode } from './roster.js';
+import type { StoredRoster } from './roster-store.js';
 
 /** Of the keys in etcd. It leads the identity, so a node of another format fails every compare. */
 const FORMAT = 1;
@@ -16,7 +16,7 @@ const FORMAT = 1;
  */
 export async function beginJournal(
   client: EtcdClient,
-  founder: RosterNode,
+  roster: StoredRoster,
   base: number,
   applicant: string,
 ): Promise<JournalOrigin> {
@@ -39,7 +39,7 @@ export async function beginJournal(
       compare: [{ key: KEYS.identity, target: 'MOD_REVISION', modRevision: claim?.modRevision ?? '0' }],
       success: [
         { put: { key: KEYS.identity, value: Buffer.from(identity) } },
-        { put: { key: KEYS.roster, value: foundingRoster(founder) } },
+        { put: { key: KEYS.roster, value: Buffer.from(JSON.stringify(roster)) } },
       ],
     });
   }

@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
+import { INVITATION_SECONDS_MAX } from '../backbone/backbone.js';
 
 /** What a join token says. */
 export interface Invitation {
@@ -6,7 +7,7 @@ export interface Invitation {
   readonly sponsor: string;
   /** Whether nodes of this cluster run etcd, so that one which cannot learns it before the invitation is spent. */
   readonly runsEtcd: boolean;
-  /** The fingerprint of the cluster's certificate authority. */
+  /** Names the cluster, by the fingerprint of its first certificate authority. */
   readonly authority: string;
   readonly secret: string;
 }
@@ -14,7 +15,6 @@ export interface Invitation {
 /** The parts of fixed length come last, so that a token which was cut short is seen to be. */
 const TOKEN = /^tesela1([mx])\.([\w-]{1,400})\.([\w-]{43})\.([\w-]{22})$/;
 
-export const INVITATION_SECONDS_MAX = 30 * 24 * 60 * 60;
 /** Nodes' clocks differ a little, and are corrected. */
 const CLOCK_SKEW_SECONDS_MAX = 24 * 60 * 60;
 
@@ -25,9 +25,6 @@ export function isUnexpired({ expiresAtMs }: { readonly expiresAtMs: number }): 
 }
 
 export const createSecret = (): string => randomBytes(16).toString('base64url');
-
-/** etcd holds only this, so that its files give away no invitation. */
-export const hashOf = (secret: string): string => createHash('sha256').update(secret).digest('base64url');
 
 export const formatToken = ({ sponsor, runsEtcd, authority, secret }: Invitation): string =>
   [`tesela1${runsEtcd ? 'm' : 'x'}`, Buffer.from(sponsor).toString('base64url'), authority, secret].join('.');

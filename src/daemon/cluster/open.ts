@@ -1,31 +1,35 @@
-import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
+import { rmSync } from 'node:fs';
 import type { Logger } from 'pino';
-import { syncDirectory } from '../../engine/base/files.js';
-import { FIRST_NODE, type Roles } from '../backbone/backbone.js';
+import { type ClientsCertificate, clusterDirectory, FIRST_NODE, type Roles } from '../backbone/backbone.js';
 import { type EtcdExecutable, findEtcd } from '../etcd/executable.js';
 import { hasMemberData } from '../etcd/member-fault.js';
-import { relocateMember } from '../etcd/membership.js';
-import { replaceFile } from '../system/replace-file.js';
-import { fingerprintOf, loadAuthority, ownAuthority, saveAuthority } from '../tls/identity.js';
+import { PeerNetwork } from '../peers/network.js';
+import { isWildcard } from '../system/hosts.js';
+import { loadAuthority, ownAuthority, saveAuthority } from '../tls/authority.js';
+import { fingerprintOf } from '../tls/credential.js';
+import { Identity } from '../tls/identity.js';
 import { type Addresses, type AddressFlags, chooseAddresses, requireFreePorts } from './addresses.js';
-import { applyToJoin } from './admission.js';
 import { ClusterBackbone } from './cluster-backbone.js';
 import {
   type ClusterFile,
-  clusterDirectory,
   etcdDirectory,
+  finalError,
+  nameDirectory,
   readClusterFile,
-  removedError,
+  unmarkJoining,
   writeClusterFile,
 } from './cluster-file.js';
+import { EtcdAccess } from './etcd-access.js';
 import { chooseExternalEtcd, type ExternalEtcdFlags } from './external-etcd.js';
 import { beginJournal } from './founding.js';
+import { isRunningElsewhere } from './gossip.js';
 import { type Invitation, parseToken } from './invitation.js';
-import { guard, Links } from './links.js';
-import { endpointsOf, Roster } from './roster.js';
+import { type Admission, applyByInvitation } from './joining/application.js';
+import { findOwnHost } from './joining/own-host.js';
+import { type SeedFlags, Seeds } from './joining/seeds.js';
+import { LocalView } from './local-view.js';
+import { certificatesOf, endpointsOf, type Profile } from './roster.js';
+import { foundingRoster, rosterOf } from './roster-store.js';
 
 export interface ClusterOptions extends AddressFlags {
   readonly dataDir: string;
@@ -33,125 +37,168 @@ export interface ClusterOptions extends AddressFlags {
   /** Whether the system chose the clients' port, in which case it chooses the others too. */
   readonly picksFreePorts: boolean;
   readonly joinToken?: string | undefined;
+  readonly seeds?: SeedFlags | undefined;
+  readonly zone?: string | undefined;
+  readonly version?: string | undefined;
   readonly etcd: ExternalEtcdFlags;
-  /** The position at which this directory's own journal ends, should it now found a cluster. */
-  readonly base: number;
+  /** Whether the directory holds a single node's data. */
+  readonly hasData?: boolean | undefined;
+  /** Returns the position at which this directory's own journal ends. It is called only if the node founds a cluster. */
+  settleJournal(): Promise<number>;
+  readonly certificate?: ClientsCertificate | undefined;
   readonly avoidsLeading?: boolean | undefined;
-  /** How long a voter may be down before a spare node takes its seat. */
+  /** How long a voter may be down before a spare node takes its place. */
   readonly absenceMsMax?: number | undefined;
+  /** Aborting it ends any wait for other nodes, with an error. */
+  readonly signal: AbortSignal;
   readonly log: Logger;
 }
 
-/** Opens the cluster that the directory belongs to. If there is none, joins the token's, or else founds one. */
+/** What a node has made ready before it knows its place in a cluster. */
+interface Start extends Omit<ClusterOptions, 'seeds'> {
+  readonly addresses: Addresses;
+  readonly executable: EtcdExecutable | undefined;
+  readonly identity: Identity;
+  readonly peers: PeerNetwork;
+  readonly seeds: Seeds | undefined;
+  profile(): Profile;
+}
+
+/** Opens the cluster that the directory belongs to. If there is none, joins the token's or the seeds', or founds one. */
 export async function openCluster(options: ClusterOptions): Promise<ClusterBackbone> {
   const invitation = options.joinToken === undefined ? undefined : parseToken(options.joinToken);
   const last = readClusterFile(options.dataDir);
-  if (last) checkRestart(options, last, invitation);
-
-  const runsEtcd = last ? !last.externalEtcd : (invitation?.runsEtcd ?? !options.etcd.urls);
-  if (runsEtcd && Object.values(options.etcd).some(Boolean)) {
-    throw new Error('The nodes of this cluster run etcd themselves, so --etcd and its TLS flags do not apply.');
-  }
-  const executable = runsEtcd ? await findEtcd() : undefined;
-  const addresses = await chooseAddresses(options, options.picksFreePorts ? 0 : options.clients.port, last?.addresses);
-  await requireFreePorts(addresses, runsEtcd);
-
-  if (last) return resume(options, last, addresses, executable);
-  if (invitation) return resume(options, await enter(options, invitation, addresses), addresses, executable);
-  return found(options, addresses, executable);
+  if (last) await checkRestart(options.dataDir, last, invitation);
+  const start = await prepare(options, last, invitation);
+  return closingOnFailure(start.peers, async () => {
+    await start.peers.listen(start.addresses.listenHost, start.addresses.peerPort);
+    if (last) return resume(start, last);
+    if (invitation) return resume(start, enter(start, await applyByInvitation(invitation, start.profile())));
+    const own = { profile: start.profile(), hasData: options.hasData ?? false };
+    const formation = await start.seeds?.form(own, start.peers, start.signal, start.log);
+    if (formation && 'admission' in formation) return resume(start, enter(start, formation.admission));
+    return found(start, formation?.founders ?? [own.profile]);
+  });
 }
 
-function checkRestart({ dataDir }: ClusterOptions, last: ClusterFile, invitation: Invitation | undefined): void {
-  if (last.stage === 'removed') throw removedError(last.nodeId, dataDir);
-  if (invitation && invitation.authority !== fingerprintOf(loadAuthority(clusterDirectory(dataDir)).cert)) {
+async function checkRestart(dataDir: string, last: ClusterFile, invitation: Invitation | undefined): Promise<void> {
+  if (last.stage !== 'admitted' && last.stage !== 'member') throw finalError(last.stage, last.nodeId, dataDir);
+  if (invitation && invitation.authority !== last.fingerprint) {
     throw new Error(`${dataDir} belongs to another cluster than the token's. Join with an empty --data-dir.`);
   }
-  if (last.nodes.length === 1 && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
+  if (last.roster.nodes.length === 1 && !last.externalEtcd && !hasMemberData(etcdDirectory(dataDir))) {
     throw new Error(
       `${etcdDirectory(dataDir)} has lost its data, which was the only copy of the journal. ` +
         'Put it back, or make a new node from what this one had saved, with `tesela recover`.',
     );
   }
+  if (await isRunningElsewhere(last)) {
+    throw new Error(
+      `${dataDir} is a copy of ${last.nodeId}, which is running. To add a node, use an empty --data-dir.`,
+    );
+  }
 }
 
-/** Until the last line the directory is still a single node's, and whatever an earlier try left is discarded. */
-async function found(options: ClusterOptions, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, clients, base } = options;
-  const externalEtcd = executable ? undefined : chooseExternalEtcd(options.etcd);
+async function prepare(options: ClusterOptions, last?: ClusterFile, invitation?: Invitation): Promise<Start> {
+  const { dataDir, clients, version } = options;
+  const runsEtcd = last ? !last.externalEtcd : (invitation?.runsEtcd ?? !options.etcd.urls);
+  if (runsEtcd && Object.values(options.etcd).some(Boolean)) {
+    throw new Error('The nodes of this cluster run etcd themselves, so --etcd and its TLS flags do not apply.');
+  }
+  const executable = runsEtcd ? await findEtcd() : undefined;
+  const addresses = await addressesFor(options, last?.addresses);
+  await requireFreePorts(addresses, runsEtcd);
+
+  const directory = clusterDirectory(dataDir);
   const applicant = nameDirectory(dataDir);
-  rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
-  await ownAuthority(clusterDirectory(dataDir));
+  const inherited = last?.roster.serial === 0 ? { ...loadAuthority(directory), generation: 0 } : undefined;
+  const identity = await Identity.open(directory, addresses.advertisedHost, inherited);
+  const zone = options.zone ?? last?.zone;
+  const profile = () => ({ ...endpointsOf(addresses, runsEtcd), applicant, ...identity.published, zone, version });
+  const seeds = options.seeds && (await Seeds.open(options.seeds, addresses.peerPort - clients.port));
+  return { ...options, addresses, executable, identity, peers: new PeerNetwork(identity), seeds, zone, profile };
+}
 
-  const founder = { id: FIRST_NODE, ...endpointsOf(addresses, !externalEtcd) };
-  const roles: Roles = executable ? { [FIRST_NODE]: 'voter' } : {};
-  const known = { nodeId: FIRST_NODE, clients, addresses, externalEtcd, nodes: [founder], roles };
-  const links = await Links.open({ ...options, ...known, executable });
-  return guard(links, async () => {
-    await (links.seat ? links.seat.found() : links.checkExternalVersions());
+/** With seeds, the addresses follow from the flags alone, since that is how the other nodes work them out. */
+async function addressesFor(options: ClusterOptions, last: Addresses | undefined): Promise<Addresses> {
+  const { seeds, clients, picksFreePorts, signal, log } = options;
+  if (!seeds) return chooseAddresses(options, picksFreePorts ? 0 : clients.port, last);
+  const findsOwnHost = options.advertise === undefined && isWildcard(clients.host);
+  const advertise = findsOwnHost
+    ? await findOwnHost(seeds.addresses, clients.port, last?.advertisedHost, signal, log)
+    : options.advertise;
+  return chooseAddresses({ ...options, host: clients.host, advertise }, clients.port);
+}
+
+/** Until the cluster file is written the directory is still a single node's, and what an earlier try left is discarded. */
+async function found(start: Start, founders: readonly Profile[]): Promise<ClusterBackbone> {
+  const { dataDir, clients, addresses, zone, executable, identity, log } = start;
+  const externalEtcd = executable ? undefined : chooseExternalEtcd(start.etcd);
+  const base = await start.settleJournal();
+  rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
+  const authority = await ownAuthority(clusterDirectory(dataDir));
+  const nodes = founders.map((profile, at) => ({ id: `n${at + 1}`, ...profile }));
+  const roster = foundingRoster(nodes, authority);
+  identity.trust(certificatesOf(roster));
+
+  const etcd = new EtcdAccess({ ...start, nodeId: FIRST_NODE, externalEtcd });
+  return closingOnFailure(etcd, async () => {
+    await (etcd.member ? etcd.member.found() : etcd.checkExternalVersions());
+    const roles: Roles = executable ? { [FIRST_NODE]: 'voter' } : {};
     const file: ClusterFile = {
-      ...known,
-      stage: 'member',
-      origin: await beginJournal(links.etcd, founder, base, applicant),
+      nodeId: FIRST_NODE,
+      stage: founders.length > 1 ? 'admitted' : 'member',
+      clients,
+      addresses,
+      zone,
+      origin: await beginJournal(etcd.client, roster, base, nameDirectory(dataDir)),
+      fingerprint: fingerprintOf(authority.cert),
+      externalEtcd,
+      roster: rosterOf(roster),
+      roles,
+      receipts: {},
     };
-    writeClusterFile(dataDir, file);
-    return new ClusterBackbone(file, links, options);
+    log.info({ nodes: nodes.length }, 'founded a cluster');
+    return run(start, file, etcd);
   });
 }
 
-/** Spends the invitation, and remembers what it bought. */
-async function enter(options: ClusterOptions, invitation: Invitation, addresses: Addresses): Promise<ClusterFile> {
-  const { dataDir, clients } = options;
-  const { authority, externalEtcdUrls, ...admitted } = await applyToJoin(invitation, {
-    secret: invitation.secret,
-    applicant: nameDirectory(dataDir),
-    endpoints: endpointsOf(addresses, invitation.runsEtcd),
-  });
+/** Takes the place that the node has been given. */
+function enter(start: Start, { authority, externalEtcdUrls, ...admitted }: Admission): ClusterFile {
+  const { dataDir, clients, addresses, identity } = start;
   rmSync(etcdDirectory(dataDir), { recursive: true, force: true });
   saveAuthority(clusterDirectory(dataDir), authority);
+  identity.countAs(admitted.roster.keyGeneration);
   const externalEtcd = externalEtcdUrls && { urls: externalEtcdUrls };
-  const file: ClusterFile = { ...admitted, stage: 'admitted', clients, addresses, externalEtcd, roles: {} };
+  const file = { ...admitted, stage: 'admitted', clients, addresses, externalEtcd, roles: {}, receipts: {} } as const;
   writeClusterFile(dataDir, file);
   return file;
 }
 
-/** Starts a node that the cluster knows, first finishing its join or its change of address. */
-async function resume(options: ClusterOptions, last: ClusterFile, addresses: Addresses, executable?: EtcdExecutable) {
-  const { dataDir, clients } = options;
-  const { nodeId } = last;
-  const endpoints = endpointsOf(addresses, executable !== undefined);
-  const hasMoved = !isDeepStrictEqual(endpoints, endpointsOf(last.addresses, executable !== undefined));
-  if (hasMoved && last.nodes.length > 1) {
-    const { advertisedHost, peerPort, etcdPort, etcdPeerPort } = last.addresses;
-    throw new Error(
-      `The other nodes know ${nodeId} at ${advertisedHost}, on ports ${peerPort}, ${etcdPort} and ${etcdPeerPort}. ` +
-        'Start it there. To move a node, join a new one and remove this one.',
-    );
-  }
-  const externalEtcd = last.externalEtcd && chooseExternalEtcd(options.etcd, last.externalEtcd);
-  let file: ClusterFile = { ...last, clients, addresses, externalEtcd };
+/** Starts a node that the cluster knows. If it has a new address, it tells the others once it runs. */
+async function resume(start: Start, last: ClusterFile): Promise<ClusterBackbone> {
+  const { clients, addresses, zone } = start;
+  const externalEtcd = last.externalEtcd && chooseExternalEtcd(start.etcd, last.externalEtcd);
+  const file = { ...last, clients, addresses, zone, externalEtcd };
+  const etcd = new EtcdAccess({ ...start, nodeId: file.nodeId, externalEtcd });
+  return closingOnFailure(etcd, () => run(start, file, etcd));
+}
 
-  const links = await Links.open({ ...options, ...file, executable });
-  const backbone = await guard(links, async () => {
-    if (links.seat) links.seat.resume();
-    else await links.checkExternalVersions();
-    if (hasMoved) {
-      if (endpoints.etcd) await relocateMember(links.etcd, endpoints.etcd.peerUrl);
-      file = { ...file, nodes: await new Roster(links.etcd, file.origin.identity, nodeId).relocate(nodeId, endpoints) };
-    }
-    writeClusterFile(dataDir, file);
-    return new ClusterBackbone(file, links, options);
-  });
-  if (last.stage === 'admitted') await guard(backbone, () => backbone.finishJoining());
+async function run(start: Start, file: ClusterFile, etcd: EtcdAccess): Promise<ClusterBackbone> {
+  const { dataDir, identity, signal, log } = start;
+  writeClusterFile(dataDir, file);
+  unmarkJoining(dataDir);
+  const backbone = new ClusterBackbone({ ...start, etcd, view: new LocalView(dataDir, file, identity, log) });
+  await closingOnFailure(backbone, () => backbone.start(signal));
   return backbone;
 }
 
-/** A lasting random name, by which an interrupted join or founding is known when it is run again. */
-function nameDirectory(dataDir: string): string {
-  const path = join(clusterDirectory(dataDir), 'name');
-  if (!existsSync(path)) {
-    mkdirSync(clusterDirectory(dataDir), { recursive: true, mode: 0o700 });
-    syncDirectory(dataDir);
-    replaceFile(path, randomUUID());
+/** Closes what is open if a step of the start fails, so that the process can end. */
+async function closingOnFailure<Result>(opened: { close(): unknown }, step: () => Promise<Result>): Promise<Result> {
+  try {
+    return await step();
+  } catch (error) {
+    await opened.close();
+    throw error;
   }
-  return readFileSync(path, 'utf8');
 }

@@ -59,6 +59,8 @@ export class Connection {
   status: MemberStatus | undefined;
   /** The last version that it reported, kept while it is down. */
   version: string | undefined;
+  /** Why it did not answer the last `probe`. */
+  failure: string | undefined;
   readonly #tls: () => EtcdTls;
   #client: Client | undefined;
 
@@ -107,7 +109,10 @@ export class Connection {
   /** Refreshes `status`. A failure hangs up, which ends a half-open socket and picks up a renewed certificate. */
   async probe(): Promise<MemberStatus | undefined> {
     const client = this.#client;
-    this.status = await this.call('Status', {}, STATUS_DEADLINE_MS).catch(() => undefined);
+    this.status = await this.call('Status', {}, STATUS_DEADLINE_MS).catch((error: Error) => {
+      this.failure = error.message;
+      return undefined;
+    });
     if (this.status) this.version = this.status.version;
     else if (client === this.#client) this.hangUp();
     return this.status;

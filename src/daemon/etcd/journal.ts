@@ -34,12 +34,15 @@ export class EtcdJournal implements Journal {
   readonly #origin: JournalOrigin;
   readonly #space: SpaceRecovery;
   readonly #tails = new Set<Tail>();
+  readonly #log: Logger;
+  #isPollFailing = false;
   #trimmableRevision = 0;
   #compactedRevision = 0;
 
   constructor(client: EtcdClient, origin: JournalOrigin, log: Logger) {
     this.#client = client;
     this.#origin = origin;
+    this.#log = log;
     this.#space = new SpaceRecovery(client, () => this.#compact(true), log);
   }
 
@@ -59,7 +62,7 @@ export class EtcdJournal implements Journal {
       const notice = setImmediate(() => follower.stranded());
       return () => clearImmediate(notice);
     }
-    const source = { client: this.#client, base, poll: () => this.#readHead(false) };
+    const source = { client: this.#client, base, poll: () => this.#poll() };
     const tail = new Tail(source, { position: after.position, revision: after.revision || revision }, follower);
     this.#tails.add(tail);
     return () => {
@@ -89,6 +92,18 @@ export class EtcdJournal implements Journal {
       if (!etcdSaid(error, 'has been compacted')) throw error;
     });
     this.#compactedRevision = revision;
+  }
+
+  /** An outage is ridden out, since the next poll asks again. The log has the cause with which it began. */
+  async #poll(): Promise<void> {
+    try {
+      await this.#readHead(false);
+      this.#isPollFailing = false;
+    } catch (error) {
+      if (this.#isPollFailing || this.#client.closed) return;
+      this.#isPollFailing = true;
+      this.#log.warn({ reason: (error as Error).message }, 'could not read the journal in etcd');
+    }
   }
 
   /** Also proves that etcd still holds what the followers have been given. */

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
 import type { Member } from './api.js';
 import type { EtcdClient } from './client.js';
 import type { Connection } from './connection.js';
@@ -6,8 +6,6 @@ import { THROUGH_THE_LOG } from './keys.js';
 
 const LIST_DEADLINE_MS = 2000;
 const MOVE_LEADER_DEADLINE_MS = 2000;
-const RELOCATION_DEADLINE_MS = 30_000;
-const RETRY_DELAY_MS = 100;
 
 /**
  * The members, with every change made before this call. Before version 3.5 a member lists them from its own state, so
@@ -18,31 +16,20 @@ export async function confirmedMembers({ current }: EtcdClient): Promise<Member[
   return (await current.call('MemberList', {}, LIST_DEADLINE_MS)).members;
 }
 
-/** Gives the only member a new address. */
-export async function relocateMember(client: EtcdClient, peerUrl: string): Promise<void> {
-  for (const giveUpAt = performance.now() + RELOCATION_DEADLINE_MS; ; await sleep(RETRY_DELAY_MS)) {
-    try {
-      const [only, ...others] = await confirmedMembers(client);
-      if (!only || others.length > 0) throw new Error('a node can change its address only while it is alone');
-      await client.request('MemberUpdate', { id: only.id, peerUrls: [peerUrl] });
-      return;
-    } catch (error) {
-      if (performance.now() > giveUpAt) throw error;
-    }
-  }
-}
-
 /**
  * If the member leads, passes the lead to the first of the others that answers and votes. That spares them an election
  * when it goes, and if it fails, the election does the same a little later.
  */
-export async function handOver(member: Connection, heirs: readonly Connection[]): Promise<void> {
+export async function handOver(member: Connection, heirs: readonly Connection[], log: Logger): Promise<void> {
   if (!(await member.probe()) || !member.isLeader) return;
   const voterIds = heirs.map(async (heir) => {
     const status = heir === member ? undefined : await heir.probe();
     return status && !status.isLearner ? status.header.memberId : Promise.reject();
   });
-  await Promise.any(voterIds)
-    .then((id) => member.call('MoveLeader', { id }, MOVE_LEADER_DEADLINE_MS))
-    .catch(() => {});
+  // There is no heir in a cluster with one voter, which is no failure.
+  const id = await Promise.any(voterIds).catch(() => undefined);
+  if (id === undefined) return;
+  await member.call('MoveLeader', { id }, MOVE_LEADER_DEADLINE_MS).catch((error: Error) => {
+    log.warn({ reason: error.message }, "could not hand over etcd's lead; its members will elect a leader");
+  });
 }

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { copyFile, rm, stat, truncate } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Logger } from 'pino';
@@ -41,6 +41,8 @@ export class Supervisor {
   #startedAt = 0;
   #earlyDeaths = 0;
   #lastFault: MemberFault | undefined;
+  #trusted: string | undefined;
+  #lastInspectionFailure = '';
 
   constructor(
     private readonly executable: EtcdExecutable,
@@ -62,8 +64,14 @@ export class Supervisor {
     return this.#earlyDeaths >= EARLY_DEATHS_MAX ? this.#lastFault : undefined;
   }
 
-  /** Runs the member whose data is there. */
+  /** The authorities that the running member trusts. etcd reads them only when it starts. */
+  get trusted(): string | undefined {
+    return this.#child && this.#trusted;
+  }
+
+  /** Runs the member whose data is there, unless it is running. */
   resume(): void {
+    if (this.#child) return;
     this.#hadData = true;
     this.#spawn();
   }
@@ -79,6 +87,12 @@ export class Supervisor {
     this.#spawn(beginning);
   }
 
+  /** Has the member read its authorities again. It is killed, since a gentle stop would keep it away for longer. */
+  async restart(): Promise<void> {
+    await this.#stop(0);
+    if (hasMemberData(this.directory)) this.resume();
+  }
+
   /** For a member that the others have removed. */
   async discard(): Promise<void> {
     await this.#stop();
@@ -91,13 +105,13 @@ export class Supervisor {
     return this.#stop();
   }
 
-  async #stop(): Promise<void> {
+  async #stop(graceMs = STOP_GRACE_MS): Promise<void> {
     const child = this.#child;
     clearTimeout(this.#restart);
     clearInterval(this.#inspections);
     this.#child = this.#restart = undefined;
     if (child) {
-      const impatience = setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS);
+      const impatience = setTimeout(() => child.kill('SIGKILL'), graceMs);
       child.kill('SIGTERM');
       await once(child, 'close');
       clearTimeout(impatience);
@@ -112,6 +126,7 @@ export class Supervisor {
     this.#startedAt = performance.now();
     try {
       mkdirSync(directory, { recursive: true, mode: 0o700 });
+      this.#trusted = readFileSync(settings.files.ca, 'utf8');
       // Straight to a file: a pipe would fill, and block etcd, whenever the node is paused.
       const output = openSync(this.#logPath, 'a', 0o600);
       const logStart = fstatSync(output).size;
@@ -123,7 +138,7 @@ export class Supervisor {
       });
       closeSync(output);
       this.#child = child;
-      this.#inspections = setInterval(() => this.#inspect().catch(() => {}), INSPECTION_INTERVAL_MS);
+      this.#inspections = setInterval(() => this.#inspect().catch(this.#logInspection), INSPECTION_INTERVAL_MS);
       child.on('error', (error) => this.log.error({ err: error }, 'could not run etcd'));
       child.on('close', (code, signal) => {
         if (child === this.#child) this.#died(diagnose(directory, this.#logPath, logStart, code ?? String(signal)));
@@ -146,6 +161,11 @@ export class Supervisor {
       if (hasMemberData(this.directory)) this.resume();
     }, delayMs);
   }
+
+  readonly #logInspection = ({ message: reason }: Error): void => {
+    if (reason !== this.#lastInspectionFailure) this.log.warn({ reason }, "could not inspect etcd's files");
+    this.#lastInspectionFailure = reason;
+  };
 
   async #inspect(): Promise<void> {
     if (performance.now() - this.#startedAt > SOUND_AFTER_MS) this.#earlyDeaths = 0;

@@ -16,7 +16,7 @@ export interface TailSource {
   readonly client: EtcdClient;
   /** The position before the first record in etcd. */
   readonly base: number;
-  /** Learns the newest revision, and passes it to `expect`. */
+  /** Learns the newest revision, and passes it to `expect`. Never rejects. */
   poll(): Promise<unknown>;
 }
 
@@ -144,8 +144,7 @@ export class Tail {
   async #poll(): Promise<void> {
     if (this.#polling) return;
     this.#polling = true;
-    // An outage is ridden out, and the next check asks again.
-    await this.#source.poll().catch(() => {});
+    await this.#source.poll();
     this.#polling = false;
   }
 }

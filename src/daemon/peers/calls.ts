@@ -11,6 +11,7 @@ export class Caller {
   readonly #channel: Channel;
   readonly #pending = new Map<number, { resolve(reply: Buffer): void; reject(error: Error): void }>();
   #lastCallId = 0;
+  #isRetired = false;
 
   constructor(socket: Socket, address: string) {
     this.#socket = socket;
@@ -19,6 +20,7 @@ export class Caller {
       this.#pending.delete(callId);
       if (kind === FrameKind.reply) call?.resolve(body);
       else call?.reject(new Error(body.toString()));
+      if (this.#isRetired) this.retire();
     });
     let reason = 'the connection closed';
     socket.on('error', (error) => {
@@ -30,17 +32,23 @@ export class Caller {
     });
   }
 
-  get isOpen(): boolean {
-    return this.#socket.writable;
+  get isClosed(): boolean {
+    return !this.#socket.writable;
   }
 
-  /** Only while `isOpen`. */
+  /** Only until `isClosed`. */
   call(request: Buffer): Promise<Buffer> {
     if (request.length > MESSAGE_BYTES_MAX) return Promise.reject(tooLarge(request));
     const callId = (this.#lastCallId + 1) >>> 0;
     this.#lastCallId = callId;
     this.#channel.send(FrameKind.request, callId, request);
     return new Promise((resolve, reject) => this.#pending.set(callId, { resolve, reject }));
+  }
+
+  /** Closes once the calls under way have been answered. */
+  retire(): void {
+    this.#isRetired = true;
+    if (this.#pending.size === 0) this.close();
   }
 
   close(): void {

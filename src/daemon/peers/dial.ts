@@ -1,8 +1,18 @@
 import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
-import { NODE_SERVER_NAME } from '../tls/certificates.js';
+import { NODE_SERVER_NAME } from '../tls/credential.js';
 
-/** Chosen in the TLS handshake. Each carries the version of what is spoken. */
-export const PROTOCOLS = { peer: 'tesela-peer/1', seat: 'tesela-seat/1', join: 'tesela-join/1' } as const;
+/**
+ * Chosen in the TLS handshake. Each carries the version of what is spoken, so releases that cannot work together never
+ * connect. `engine` and `gossip` are for nodes that trust each other, and `stranger` is for anyone.
+ */
+export const PROTOCOLS = { engine: 'tesela-peer/2', gossip: 'tesela-gossip/2', stranger: 'tesela-join/2' } as const;
+
+export const MIXED_RELEASES =
+  'Nodes of these two releases cannot run together. Stop every node, and then start them all with the same release.';
+
+/** Whether a dial failed because the other end speaks no version of the protocol that this release does. */
+export const isOtherRelease = (error: unknown): boolean =>
+  (error as NodeJS.ErrnoException).code === 'ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL';
 
 /** Without it, a dial into a partition would back off for minutes, and outlast the partition. */
 const HANDSHAKE_DEADLINE_MS = 5000;

@@ -12,6 +12,7 @@ import { CommandStatistics } from '../statistics/command-statistics.js';
 import { Rates } from '../statistics/rates.js';
 import { SlowLog } from '../statistics/slow-log.js';
 import type { RecentLog } from '../system/recent-log.js';
+import type { Connection } from '../wire/connection.js';
 import { membershipKey } from '../wire/topology.js';
 import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
@@ -34,6 +35,8 @@ export interface GatewayOptions extends AccessOptions {
 const DRAIN_MS_MAX = 5000;
 /** How long no work must arrive before the drivers count as having moved to other nodes. */
 const DRAIN_QUIET_MS = 250;
+/** How long a stopping node waits for a busy driver to take in that it is stopping. */
+const DRIVERS_MS_MAX = 2000;
 const DRAIN_POLL_MS = 10;
 const MEMBERSHIP_POLL_MS = 200;
 
@@ -60,6 +63,9 @@ export class Gateway {
   #membershipWatch: NodeJS.Timeout | undefined;
   #outage: CommandError | undefined;
   #draining: CommandError | undefined;
+  /** The connections on which drivers' monitors were told of the drain. A driver closes one when it has heard. */
+  readonly #toldMonitors = new Set<Connection>();
+  #isDrainKnown = false;
 
   constructor(readonly options: GatewayOptions) {
     this.streams = new StreamDirectory(options.engine.core, this.cursors);
@@ -80,6 +86,20 @@ export class Gateway {
 
   checkWelcoming(): void {
     if (this.refusal) throw this.refusal;
+  }
+
+  /**
+   * Throws if the answer to `hello` is that the client should go elsewhere. A driver that has yet to hear of a drain
+   * may be opening a connection for a command that it would not retry, so those are still let in.
+   *
+   * @param isMonitor Whether the client has asked before, and is watching for a change.
+   */
+  checkHandshake(connection: Connection, isMonitor: boolean): void {
+    if (!this.refusal || connection.isHealthProbe) return;
+    if (this.#outage || this.#isDrainKnown) throw this.refusal;
+    if (!isMonitor) return;
+    this.#toldMonitors.add(connection);
+    throw this.refusal;
   }
 
   setOutage(outage: CommandError | undefined): void {
@@ -109,6 +129,8 @@ export class Gateway {
       await sleep(DRAIN_QUIET_MS);
     }
     this.#announce(this.#draining);
+    if (hasOtherNodes) await this.#awaitDrivers();
+    this.#isDrainKnown = true;
     const startedMs = performance.now();
     for (let quietSinceMs = startedMs, seen = this.startedCount; performance.now() - startedMs < DRAIN_MS_MAX; ) {
       await sleep(DRAIN_POLL_MS);
@@ -122,6 +144,14 @@ export class Gateway {
     clearInterval(this.#membershipWatch);
     this.cursors.close();
     this.rates.close();
+  }
+
+  /** Resolves when the drivers have heard of the drain, and the connections that they had begun have arrived. */
+  async #awaitDrivers(): Promise<void> {
+    const giveUpAtMs = performance.now() + DRIVERS_MS_MAX;
+    do await sleep(DRAIN_POLL_MS);
+    while ([...this.#toldMonitors].some(({ isClosed }) => !isClosed) && performance.now() < giveUpAtMs);
+    if (this.options.connections.openCount > 0 || this.#toldMonitors.size > 0) await sleep(DRAIN_QUIET_MS);
   }
 
   #announce(refusal: CommandError | undefined): void {

@@ -37,13 +37,15 @@ const RESUMABLE = codes(
 const NON_RESUMABLE = codes('ChangeStreamFatalError', 'ChangeStreamHistoryLost');
 
 /** What a failed command was doing, as far as drivers' retry rules care. */
-export type Activity = 'retryableWrite' | 'statement' | 'transactionEnd' | 'stream' | 'other';
+export type Activity = 'handshake' | 'retryableWrite' | 'statement' | 'transactionEnd' | 'stream' | 'other';
 
 /** Drivers retry, resume or give up by these labels. */
 export function labelsFor(code: number, activity: Activity): string[] | undefined {
   if (NON_RESUMABLE.has(code)) return ['NonResumableChangeStreamError'];
   const isRetryable = RETRYABLE.has(code);
   switch (activity) {
+    // The command for which a driver was opening the connection has not been sent, so it can go to another node.
+    case 'handshake':
     case 'retryableWrite':
       return isRetryable ? ['RetryableWriteError'] : undefined;
     case 'statement':

@@ -3,6 +3,11 @@ import { BlockList, isIP, isIPv6 } from 'node:net';
 export const DEFAULT_HOST = '127.0.0.1';
 export const DEFAULT_PORT = 27017;
 
+export interface HostAndPort {
+  readonly host: string;
+  readonly port: number;
+}
+
 const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
 LOOPBACK.addAddress('::1', 'ipv6');

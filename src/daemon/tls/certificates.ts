@@ -2,15 +2,7 @@ import 'reflect-metadata';
 import { createPrivateKey, createPublicKey, generateKeyPairSync, randomUUID, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-
-/** A certificate and its private key, in PEM. */
-export interface Credential {
-  readonly cert: string;
-  readonly key: string;
-}
-
-/** In every node's certificate, and what nodes expect of each other: the authority's signature is what counts. */
-export const NODE_SERVER_NAME = 'node.tesela.invalid';
+import { type Authority, type Credential, NODE_SERVER_NAME } from './credential.js';
 
 interface Validity {
   readonly notBefore: Date;
@@ -18,8 +10,8 @@ interface Validity {
 }
 
 /**
- * Between nodes, so that no clock can split a cluster. Expiry would protect nothing there, since the authority's key
- * lies beside each node's own. The end is RFC 5280's date for "never".
+ * For authorities, and between nodes, so that no clock can split a cluster. Trust in a node ends when the roster drops
+ * its key, and not on a date. The end is RFC 5280's date for "never".
  */
 const ALWAYS: Validity = { notBefore: new Date('1970-01-01T00:00:00Z'), notAfter: new Date('9999-12-31T23:59:59Z') };
 /** Either side of now, for clients' sake: Apple's systems refuse a server's certificate that spans over 825 days. */
@@ -30,19 +22,30 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 export const createKey = (): string =>
   generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
 
-export async function createAuthority(): Promise<Credential> {
+/** The authority that clients trust. */
+export const createAuthority = (): Promise<Authority> => createIssuer(`CN=Tesela cluster ${randomUUID()}`);
+
+/** The key with which one node signs its own certificates, and by which the other nodes know it. */
+export const createNodeIssuer = (): Promise<Credential> => createIssuer(`CN=Tesela node ${randomUUID()}`);
+
+/**
+ * A new authority, with a second certificate for it that the old one has signed. It keeps the name, because RFC 5280
+ * counts such a certificate as a change of key, which is allowed even under an authority that may have no subordinates.
+ */
+export async function createSuccessor(authority: Credential): Promise<Authority> {
+  const issuer = issuerOf(authority);
+  const successor = await createIssuer(issuer.name);
+  return { ...successor, bridge: await sign(issuerOf(successor), issuer, ALWAYS, issuerExtensions()) };
+}
+
+async function createIssuer(name: string): Promise<Credential> {
   const key = createKey();
-  const name = `CN=Tesela cluster ${randomUUID()}`;
-  const cert = await sign({ name, key }, { name, key }, ALWAYS, [
-    new x509.BasicConstraintsExtension(true, 0, true),
-    new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
-  ]);
-  return { cert, key };
+  return { key, cert: await sign({ name, key }, { name, key }, ALWAYS, issuerExtensions()) };
 }
 
 /** One certificate serves a node and its etcd member, as server and as client. */
-export function issueNodeCertificate(authority: Credential, key: string, host: string): Promise<string> {
-  return sign({ name: 'CN=Tesela node', key }, issuerOf(authority), ALWAYS, [
+export function issueNodeCertificate(issuer: Credential, key: string, host: string): Promise<string> {
+  return sign({ name: 'CN=Tesela node', key }, issuerOf(issuer), ALWAYS, [
     ...leafExtensions(x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth),
     // etcd members do check the host that they dialled.
     new x509.SubjectAlternativeNameExtension([NODE_SERVER_NAME, host].map(alternativeName)),
@@ -64,6 +67,11 @@ export function issueServerCertificate(authority: Credential, key: string, hosts
 const issuerOf = ({ cert, key }: Credential): Party => ({ name: new x509.X509Certificate(cert).subject, key });
 
 const alternativeName = (value: string): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value });
+
+const issuerExtensions = () => [
+  new x509.BasicConstraintsExtension(true, undefined, true),
+  new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+];
 
 const leafExtensions = (...usages: x509.ExtendedKeyUsage[]) => [
   new x509.BasicConstraintsExtension(false, undefined, true),

@@ -65,6 +65,7 @@ export class Connection implements Client {
   /** From the handshake. */
   appName: string | undefined;
   isLoadBalanced = false;
+  isHealthProbe = false;
   /** Set by a command that waits, so that it stops waiting if its client goes away. */
   onClose: (() => void) | undefined;
   /** Memory for the reply that is being built, or that the client has not yet read. */

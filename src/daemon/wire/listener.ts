@@ -17,12 +17,16 @@ const ADVICE = new Map([
 /** Connections beyond the limit that may be waiting to hear of it. Any more are dropped unheard. */
 const REFUSALS_MAX = 1000;
 
-/** The clients' port. It is taken at once, so that a busy one is reported first, and serves once there is a responder. */
+/**
+ * The clients' port. It is taken at once, so that a busy one is reported first. Scripts and orchestrators connect as
+ * soon as it is open, so a connection that arrives while there is no responder waits for one.
+ */
 export class Listener {
   /** Set before serving, to speak nothing but TLS. Its context is read for each connection, since it is renewed. */
   certificate: { readonly context: SecureContext } | undefined;
   acceptedCount = 0;
   readonly #servers: Server[] = [];
+  readonly #waiting = new Set<Socket>();
   #connections: Connections | undefined;
 
   private constructor(
@@ -71,10 +75,14 @@ export class Listener {
   serve(responder: Responder | undefined): void {
     this.#connections?.close();
     this.#connections = responder && new Connections(responder, this.connectionsMax);
+    if (!responder) return;
+    for (const socket of this.#waiting) this.#accept(socket);
+    this.#waiting.clear();
   }
 
   close(): void {
     this.serve(undefined);
+    for (const socket of this.#waiting) socket.destroy();
     for (const server of this.#servers) server.close();
   }
 
@@ -97,9 +105,18 @@ export class Listener {
     return server.address() as AddressInfo;
   }
 
+  /** The oldest makes way at the limit, since it has most likely been given up by its client. */
+  #keepWaiting(socket: Socket): void {
+    const [oldest] = this.#waiting;
+    if (this.#waiting.size >= this.connectionsMax) oldest?.destroy();
+    this.#waiting.add(socket);
+    socket.on('error', () => socket.destroy()).once('close', () => this.#waiting.delete(socket));
+  }
+
   #accept(socket: Socket): void {
     const [connections, address, secureContext] = [this.#connections, socket.remoteAddress, this.certificate?.context];
-    if (!connections || !address) return void socket.destroy();
+    if (!address || socket.destroyed) return void socket.destroy();
+    if (!connections) return void this.#keepWaiting(socket);
     const stream = secureContext ? new TLSSocket(socket, { isServer: true, secureContext }) : socket;
     const connection = new Connection(stream, address, connections.responder);
     this.acceptedCount++;

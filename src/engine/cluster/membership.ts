@@ -9,6 +9,7 @@ import { Method } from './rpc.js';
 export interface NodeInfo {
   readonly id: NodeId;
   readonly address: string;
+  readonly zone: string | undefined;
   readonly state: 'live' | 'joining' | 'leaving' | 'draining' | 'down';
   readonly leads: number;
   /** The ranges that it is a replica of. */
@@ -26,7 +27,7 @@ const SILENT_LEADER_MS = 1000;
 export class Membership {
   constructor(
     private readonly core: Core,
-    private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading' | 'avoidsStoring'>,
+    private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading' | 'avoidsStoring' | 'zone'>,
     private readonly neededFrom: () => SizedMark,
   ) {
     core.links.service.on(APPLIED, (time) => core.replica.appliedTime.reached(time).then(() => true));
@@ -37,6 +38,7 @@ export class Membership {
     return state.members.list().map((member) => ({
       id: member.id,
       address: member.address,
+      zone: member.zone,
       state:
         state.members.isDown(member) || (member.standing !== 'joining' && !links.isUp(member.id))
           ? 'down'

@@ -21,6 +21,9 @@ export class Host {
   #gateway: Gateway | undefined;
   readonly #directory: string;
 
+  /** Set before it starts. */
+  zone: string | undefined;
+
   constructor(
     private readonly world: World,
     readonly machine: Machine,
@@ -90,6 +93,7 @@ export class Host {
       address: id,
       peerAddress: id,
       avoidsStoring: this.avoidsStoring,
+      zone: this.zone,
       directory: this.#directory,
       newClusterId: founds ? CLUSTER_ID : undefined,
       journal: world.journal.connect(process),

@@ -1,11 +1,11 @@
-import type { NodeId } from '../../../engine/base/peers.js';
 import type { EtcdRole } from '../../backbone/backbone.js';
 import type { Member } from '../../etcd/api.js';
+import type { EtcdClient } from '../../etcd/client.js';
 import { confirmedMembers } from '../../etcd/membership.js';
-import type { Links } from '../links.js';
-import type { RosterNode } from '../roster.js';
+import type { Gossip, Report } from '../gossip.js';
+import { memberOf } from '../local-member.js';
+import type { Roster, RosterNode } from '../roster.js';
 import type { Standing } from './plan.js';
-import { memberOf, type Seat, type SeatReport } from './seat.js';
 
 /** Longer than a reboot, since a new member must be sent the whole of etcd's data. */
 const ABSENCE_MS_MAX = 5 * 60_000;
@@ -13,14 +13,12 @@ const ABSENCE_MS_MAX = 5 * 60_000;
 const QUIET_LEARNER_MS_MAX = 10_000;
 /** Raft entries by which a learner may trail and still count as keeping up. */
 const LEARNER_LAG_MAX = 100;
-const REPORT_DEADLINE_MS = 2000;
 
 export interface CensusSource {
-  readonly nodeId: NodeId;
-  readonly links: Links;
-  readonly seat: Seat;
-  /** Reads the roster. */
-  nodes(): Promise<RosterNode[]>;
+  readonly client: EtcdClient;
+  readonly gossip: Gossip;
+  readRoster(): Promise<Roster>;
+  /** How long a voter may be down before a spare node takes its place. */
   readonly absenceMsMax?: number | undefined;
 }
 
@@ -28,6 +26,8 @@ export interface Entry extends Standing {
   /** Absent for a member that was added just as its node was removed. */
   readonly node: RosterNode | undefined;
   readonly member: Member | undefined;
+  /** It answers, but does not yet go by the keys that the roster lists. */
+  readonly isBehindOnKeys: boolean;
 }
 
 export const roleOf = (member: Member | undefined): EtcdRole =>
@@ -46,24 +46,27 @@ export class Census {
   }
 
   async take(): Promise<Entry[]> {
-    const { etcd } = this.source.links;
+    const { client: etcd, gossip } = this.source;
     // In this order: a listed member's node is then in the roster, and has had its data by the time that it reports.
     const members = await confirmedMembers(etcd);
-    const nodes = await this.source.nodes();
+    const { nodes, serial } = await this.source.readRoster();
     const committed = Number((await etcd.current.probe())?.raftIndex);
-    const seated = nodes.map((node) => ({ node, member: memberOf(node, members) }));
-    const strays = members.filter((member) => !seated.some((seat) => seat.member === member));
+    const paired = nodes.map((node) => ({ node, member: memberOf(node, members) }));
+    const strays = members.filter((member) => !paired.some((pair) => pair.member === member));
     const [before, since] = [this.#unreadySince, new Map<string, number>()];
 
-    const entries = [...seated, ...strays.map((member) => ({ node: undefined, member }))].map(
+    const entries = [...paired, ...strays.map((member) => ({ node: undefined, member }))].map(
       async ({ node, member }): Promise<Entry> => {
         const url = member?.clientUrls[0];
-        const [status, report] = await Promise.all([url ? etcd.include(url).probe() : undefined, this.#ask(node)]);
+        const [status, report] = await Promise.all([
+          url ? etcd.include(url).probe() : undefined,
+          node && gossip.ask(node, true),
+        ]);
         const role = roleOf(member);
         const isReady = {
           voter: status !== undefined && status.leader !== '0',
           learner: Number(status?.raftIndex) >= committed - LEARNER_LAG_MAX,
-          none: report?.condition === 'vacant',
+          none: report?.member === 'vacant',
         }[role];
         const key = member?.id ?? (node?.id as string);
         if (!isReady) since.set(key, before.get(key) ?? performance.now());
@@ -73,6 +76,8 @@ export class Census {
           node,
           member,
           role,
+          zone: node?.zone,
+          isBehindOnKeys: report !== undefined && report.enforcedSerial < serial,
           isReady,
           isAbsent: unreadyMs > ((role === 'voter' && this.source.absenceMsMax) || ABSENCE_MS_MAX),
           isLost: !isReady && member !== undefined && isLost(member, report, unreadyMs),
@@ -86,19 +91,11 @@ export class Census {
     this.#unreadySince = since;
     return taken;
   }
-
-  async #ask(node: RosterNode | undefined): Promise<SeatReport | undefined> {
-    const { nodeId, links, seat } = this.source;
-    if (!node) return undefined;
-    if (node.id === nodeId) return seat.report;
-    const reply = await links.peers.askSeat(node.peerAddress, REPORT_DEADLINE_MS).catch(() => undefined);
-    return reply && JSON.parse(reply.toString());
-  }
 }
 
-/** A voter that is only stalled keeps its seat, since it holds writes that a majority may need. A learner holds none. */
-function isLost({ name, isLearner }: Member, report: SeatReport | undefined, unreadyMs: number): boolean {
-  switch (report?.condition) {
+/** A voter that is only stalled keeps its vote, since it holds writes that a majority may need. A learner holds none. */
+function isLost({ name, isLearner }: Member, report: Report | undefined, unreadyMs: number): boolean {
+  switch (report?.member) {
     case undefined:
       return isLearner && unreadyMs > QUIET_LEARNER_MS_MAX;
     case 'running':

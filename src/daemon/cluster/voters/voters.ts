@@ -1,14 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { CommandError } from '../../../engine/base/errors.js';
 import type { NodeId } from '../../../engine/base/peers.js';
-import type { Roles } from '../../backbone/backbone.js';
+import { evensOutZones } from '../../../engine/storage/state/zones.js';
 import type { Member } from '../../etcd/api.js';
 import { handOver } from '../../etcd/membership.js';
+import { type LocalMember, memberOf } from '../local-member.js';
+import type { LocalView } from '../local-view.js';
 import type { RosterNode } from '../roster.js';
+import type { RosterStore } from '../roster-store.js';
+import { waitUntil } from '../waiting.js';
 import { Census, type CensusSource, type Entry, roleOf } from './census.js';
 import { nextStep, objectionToRemoving, type Step, votersFor } from './plan.js';
-import { memberOf } from './seat.js';
 
 /** etcd cannot make a change conditional, so one that was decided before a pause of this process is dropped. */
 const DECISION_MS_MAX = 5000;
@@ -16,11 +18,16 @@ const CHANGE_DEADLINE_MS = 3000;
 const WAIT_MS_MAX = 60_000;
 /** How long a joining node waits for a node that is needed as a voter and does not answer. */
 const STANDSTILL_MS_MAX = 5000;
-const POLL_MS = 100;
 
 export interface VotersOptions extends CensusSource {
+  readonly view: LocalView;
+  readonly store: RosterStore;
+  readonly member: LocalMember;
+  /** Points the client at these nodes' members. */
+  aimAt(nodes: readonly RosterNode[]): void;
   /** Asks for `tend` to be called again soon. */
   hurry(): void;
+  readonly signal: AbortSignal;
   readonly log: Logger;
 }
 
@@ -30,51 +37,64 @@ export interface VotersOptions extends CensusSource {
  */
 export class Voters {
   readonly #census: Census;
-  #lastRefusal = '';
 
   constructor(private readonly options: VotersOptions) {
     this.#census = new Census(options);
-    options.links.peers.serveSeat(async () => {
-      // Nobody asks unless something is about to change.
-      options.hurry();
-      return Buffer.from(JSON.stringify(options.seat.report));
-    });
+  }
+
+  /** How many voters there should be, and how many had a leader when they were last asked. */
+  get counts(): { wanted: number; ready: number } {
+    const { view, client } = this.options;
+    const ready = client.connections.filter(({ status }) => status && !status.isLearner && status.leader !== '0');
+    return { wanted: votersFor(view.roster.nodes.filter((node) => !node.isLeaving)), ready: ready.length };
+  }
+
+  /** Learns which nodes have members, and points the client at those. */
+  async refresh(): Promise<Member[]> {
+    const { view, client, aimAt } = this.options;
+    const { members } = await client.request('MemberList', {});
+    const owners = view.roster.nodes.filter((node) => memberOf(node, members));
+    aimAt(owners);
+    view.save({ roles: Object.fromEntries(owners.map((node) => [node.id, roleOf(memberOf(node, members))])) });
+    return members;
   }
 
   /** Does this node's part, once. */
-  async tend(nodes: readonly RosterNode[], onRoles: (roles: Roles) => void): Promise<void> {
-    const { links, seat, log } = this.options;
-    const { members } = await links.etcd.request('MemberList', {});
-    const seated = nodes.filter((node) => memberOf(node, members));
-    links.aimAt(seated);
-    onRoles(Object.fromEntries(seated.map((node) => [node.id, roleOf(memberOf(node, members))])));
-    await seat.follow(members);
-    await this.#relieveLeavingLeader(seated);
+  async tend(): Promise<void> {
+    const { client, member, hurry } = this.options;
+    const members = await this.refresh();
+    await member.follow(members);
+    await this.#followAddress(members);
+    await this.#relieveLeavingLeader();
 
-    const { home } = links.etcd;
-    if (this.#isInOrder(nodes, members) || !(await home?.probe()) || !home?.isLeader) return this.#census.forget();
+    const { home } = client;
+    if (this.#isInOrder(members) || !(await home?.probe()) || !home?.isLeader) return this.#census.forget();
     const decidedAt = performance.now();
     const entries = await this.#census.take();
     const step = nextStep(entries);
     if (!step) return;
-    this.options.hurry();
-    if (performance.now() - decidedAt > DECISION_MS_MAX) return;
-    await this.#carryOut(step, entries).catch(({ message: reason }: Error) => {
-      if (reason !== this.#lastRefusal) log.warn({ ...step, reason }, "could not change etcd's members; trying again");
-      this.#lastRefusal = reason;
-    });
+    hurry();
+    // A new member could not hear from a voter that does not trust its key yet.
+    if (step.action !== 'remove' && entries.some((entry) => entry.member && entry.isBehindOnKeys)) return;
+    if (performance.now() - decidedAt <= DECISION_MS_MAX) await this.#carryOut(step, entries);
   }
 
-  /** Resolves when the voters are as they should be, or as they can be. Throws if this node's member cannot start. */
+  /**
+   * Resolves when the voters are as they should be, or as they can be. A node whose own member cannot start serves all
+   * the same, through the others' members, just as it would if its member failed later.
+   */
   async settled(): Promise<void> {
+    const { member, log } = this.options;
     let movedAt = performance.now();
     const isSettled = await this.#until((entries) => {
-      this.options.seat.checkStarts();
-      if (nextStep(entries)) movedAt = performance.now();
-      else if (entries.filter(({ role }) => role === 'voter').length === votersFor(entries.length)) return true;
+      if (member.fault) return true;
+      if (nextStep(entries) || entries.some(({ isBehindOnKeys }) => isBehindOnKeys)) movedAt = performance.now();
+      else if (entries.filter(({ role }) => role === 'voter').length === votersFor(entries)) return true;
       return performance.now() - movedAt > STANDSTILL_MS_MAX;
     });
-    if (!isSettled) this.options.log.warn("etcd's voters are still changing; check that nodes reach its two ports");
+    if (member.fault) log.error({ cause: member.fault }, "this node's etcd member did not start, so it has no vote");
+    else if (!isSettled) log.warn("etcd's voters are still changing; check that nodes reach its two ports");
+    await this.refresh().catch((error) => log.warn({ reason: error.message }, "could not list etcd's members"));
   }
 
   async checkRemoval(node: NodeId): Promise<void> {
@@ -87,38 +107,55 @@ export class Voters {
   }
 
   /** Resolves when a node that is marked as leaving has no member. */
-  async unseated(node: NodeId): Promise<void> {
+  async released(node: NodeId): Promise<void> {
     if (await this.#until((entries) => !entries.some(({ id, member }) => id === node && member))) return;
     throw new CommandError(
       'ExceededTimeLimit',
-      `${node} still has a seat in etcd, which it gives up as soon as the others can keep a majority without it`,
+      `${node} still votes in etcd, which it stops doing as soon as the others can keep a majority without it`,
     );
   }
 
-  /** A node is often removed because it hangs, and would then never remove its own member. */
-  async #relieveLeavingLeader(seated: readonly RosterNode[]): Promise<void> {
-    const { etcd } = this.options.links;
-    const leaving = seated.filter(({ isLeaving }) => isLeaving).map((node) => etcd.connectionTo(node.etcd?.clientUrl));
-    const leader = leaving.find((member) => member?.isLeader);
-    if (leader && etcd.home && !leaving.includes(etcd.home)) await handOver(leader, [etcd.home]);
+  /** Tells etcd where this node's member is, if the node has come back on another address. */
+  async #followAddress(members: readonly Member[]): Promise<void> {
+    const { view, client, log } = this.options;
+    const [own, peerUrl] = [view.own && memberOf(view.own, members), view.own?.etcd?.peerUrl];
+    if (!own || !peerUrl || own.peerUrls[0] === peerUrl) return;
+    // Two nodes may have swapped addresses, and etcd lets no two members have the same. The other then corrects its own.
+    const former = members.find(({ peerUrls }) => peerUrls[0] === peerUrl);
+    if (former) await client.request('MemberUpdate', { id: former.id, peerUrls: [`https://m${former.id}.invalid:1`] });
+    await client.request('MemberUpdate', { id: own.id, peerUrls: [peerUrl] });
+    log.info({ peerUrl }, "gave this node's etcd member its new address");
   }
 
-  /** From what is known already, so that a sound cluster is never asked. */
-  #isInOrder(nodes: readonly RosterNode[], members: readonly Member[]): boolean {
-    const { etcd } = this.options.links;
+  /** A node is often removed because it hangs, and would then never remove its own member. */
+  async #relieveLeavingLeader(): Promise<void> {
+    const { view, client, log } = this.options;
+    const leaving = view.roster.nodes
+      .filter((node) => node.isLeaving)
+      .map(({ etcd }) => client.connectionTo(etcd?.clientUrl));
+    const leader = leaving.find((member) => member?.isLeader);
+    if (leader && client.home && !leaving.includes(client.home)) await handOver(leader, [client.home], log);
+  }
+
+  /** From what is known already, so that a sound cluster takes no census. */
+  #isInOrder(members: readonly Member[]): boolean {
+    const { view, client } = this.options;
+    const { nodes } = view.roster;
     const sound = nodes.filter((node) => {
       const member = memberOf(node, members);
-      const status = etcd.connectionTo(member?.clientUrls[0])?.status;
+      const status = client.connectionTo(member?.clientUrls[0])?.status;
       return roleOf(member) === 'voter' && status && status.leader !== '0';
     });
-    const isWhole = sound.length === members.length && sound.length === votersFor(nodes.length);
-    return isWhole && !nodes.some(({ isLeaving }) => isLeaving);
+    if (sound.length !== members.length || sound.length !== votersFor(nodes)) return false;
+    const callsForChange = (node: RosterNode) =>
+      node.isLeaving || (!sound.includes(node) && evensOutZones(node, sound));
+    return !nodes.some(callsForChange);
   }
 
   /** Sends each change once, to the leader: a repeat could arrive after other changes. */
   async #carryOut({ action, id }: Step, entries: readonly Entry[]): Promise<void> {
-    const { nodeId, links, log } = this.options;
-    const { home } = links.etcd;
+    const { view, store, client, log } = this.options;
+    const { home } = client;
     const { node, member, isLost, isAbsent } = entries.find((entry) => entry.id === id) as Entry;
     if (!home?.isLeader || action === 'await') return;
     if (!member) {
@@ -126,12 +163,15 @@ export class Voters {
     } else if (action === 'promote') {
       await home.call('MemberPromote', { id: member.id }, CHANGE_DEADLINE_MS);
       log.info({ node: id }, 'made a node a voter in etcd');
-    } else if (id === nodeId) {
+      // By this, an image of a disk from before the promotion is known to be old.
+      await store.change((roster) => void roster.serial++);
+    } else if (id === view.nodeId) {
       // The next leader removes it.
       const heirs = entries.filter(({ isLeaving }) => !isLeaving).map((heir) => heir.member?.clientUrls[0]);
       await handOver(
         home,
-        links.etcd.connections.filter(({ url }) => heirs.includes(url)),
+        client.connections.filter(({ url }) => heirs.includes(url)),
+        log,
       );
     } else {
       await home.call('MemberRemove', { id: member.id }, CHANGE_DEADLINE_MS);
@@ -140,16 +180,15 @@ export class Voters {
     }
   }
 
-  /** Each census also hurries every node that it asks. */
-  async #until(isDone: (entries: Entry[]) => boolean, waitMs = WAIT_MS_MAX): Promise<boolean> {
-    const { links, hurry } = this.options;
+  /** Each census also hurries every node that it asks. One that fails, as during an election, is taken again. */
+  #until(isDone: (entries: Entry[]) => boolean, waitMs = WAIT_MS_MAX): Promise<boolean> {
+    const { hurry, signal, log } = this.options;
     const census = new Census(this.options);
-    for (const giveUpAt = performance.now() + waitMs; performance.now() < giveUpAt && !links.etcd.closed; ) {
+    const ask = async () => {
       hurry();
-      const entries = await census.take().catch(() => undefined);
-      if (entries && isDone(entries)) return true;
-      await sleep(POLL_MS);
-    }
-    return false;
+      const entries = await census.take().catch((error) => log.debug({ reason: error.message }, 'a census failed'));
+      return entries !== undefined && isDone(entries);
+    };
+    return waitUntil(ask, waitMs, signal);
   }
 }

@@ -2,7 +2,7 @@ import { dateAt } from '../../../engine/base/bson/value.js';
 import { CommandError } from '../../../engine/base/errors.js';
 import { drain } from '../../../engine/services/placement/drain.js';
 import { onCluster } from '../../access/privileges.js';
-import { INVITATION_SECONDS_MAX } from '../../cluster/invitation.js';
+import { INVITATION_SECONDS_MAX } from '../../backbone/backbone.js';
 import type { WireCommand } from '../../requests/request.js';
 
 const INVITATION_SECONDS = 60 * 60;
@@ -37,5 +37,14 @@ export const teselaRemoveNode: WireCommand = {
     await engine.membership.remove(node);
     await backbone.remove(node);
     return {};
+  },
+};
+
+export const teselaRotateKeys: WireCommand = {
+  privileges: onCluster('anyAction'),
+  adminOnly: true,
+  async run({ fields, gateway, operation }) {
+    fields.finish();
+    return { authority: await operation.wait(gateway.options.backbone.rotateKeys()) };
   },
 };

@@ -1,9 +1,39 @@
 import { Doc } from '../../../engine/base/bson/document.js';
-import { integer } from '../../../engine/base/bson/value.js';
+import { dateAt, integer } from '../../../engine/base/bson/value.js';
+import { waitAtMost } from '../../../engine/base/time/clock.js';
 import { toTimestamp } from '../../../engine/base/time/cluster-time.js';
 import { replicationOf } from '../../../engine/services/placement/report.js';
 import { onCluster } from '../../access/privileges.js';
+import type { Backbone, NodeHealth } from '../../backbone/backbone.js';
 import type { WireCommand } from '../../requests/request.js';
+
+/** A node that is frozen must not hold a status up, so what was last heard from it is used after this long. */
+const HEALTH_CHECK_MS_MAX = 300;
+
+const healthFields = ({ certificateExpiresAtMs, ...health }: NodeHealth) => ({
+  ...health,
+  certificateExpiresAt: certificateExpiresAtMs === undefined ? undefined : dateAt(certificateExpiresAtMs),
+});
+
+const votersOf = ({ health: { voters } }: Backbone) => voters && Doc.from({ ...voters });
+
+/** What this node knows without the journal, so it is answered when the majority is gone too. */
+export const teselaHealth: WireCommand = {
+  privileges: onCluster('serverStatus'),
+  adminOnly: true,
+  role: 'monitoring',
+  async run({ fields, gateway, core, operation }) {
+    fields.finish();
+    const { backbone } = gateway.options;
+    await operation.wait(backbone.checkHealth());
+    const nodes = backbone.health.nodes.map((node) => {
+      const { address = '', zone } = core.state.members.get(node.id) ?? {};
+      return Doc.from({ ...healthFields(node), address, zone, etcd: backbone.roles[node.id] ?? 'none' });
+    });
+    const { clusterId, time } = core.state.head;
+    return { clusterId, node: core.nodeId, appliedTime: toTimestamp(time), voters: votersOf(backbone), nodes };
+  },
+};
 
 export const teselaStatus: WireCommand = {
   privileges: onCluster('serverStatus'),
@@ -13,7 +43,9 @@ export const teselaStatus: WireCommand = {
     fields.finish();
     await operation.wait(core.barrier());
     const { version, backbone, directory } = gateway.options;
-    const { head, catalog, ranges } = core.state;
+    if (!isApproximate) await waitAtMost(core.clock, HEALTH_CHECK_MS_MAX, backbone.checkHealth());
+    const { head, catalog, ranges, members, consumers } = core.state;
+    const healths = new Map(backbone.health.nodes.map((node) => [node.id, healthFields(node)]));
     const { store, history } = core.replica;
     const { historyRetentionSeconds, imageRetentionSeconds } = head.settings;
     // So that the sizes include the latest events. Whoever asks every second does without.
@@ -27,8 +59,9 @@ export const teselaStatus: WireCommand = {
       node: core.nodeId,
       mode: backbone.mode,
       nodes: [...engine.membership.list(), ...unheardOf].map((node) =>
-        Doc.from({ ...node, etcd: backbone.roles[node.id] ?? 'none' }),
+        Doc.from({ ...node, etcd: backbone.roles[node.id] ?? 'none', ...healths.get(node.id) }),
       ),
+      voters: votersOf(backbone),
       history: Doc.from({
         retentionSeconds: integer(historyRetentionSeconds),
         imageRetentionSeconds: imageRetentionSeconds && integer(imageRetentionSeconds),
@@ -51,10 +84,12 @@ export const teselaStatus: WireCommand = {
       ranges: ranges.size,
       replication: Doc.from({
         replicas: head.settings.replicas,
+        storingNodes: members.list().filter((member) => members.takesData(member)).length,
         balancer: head.settings.balances,
         ranges: Doc.from({ ...replicationOf(core.state, 'range') }),
         segments: Doc.from({ ...replicationOf(core.state, 'segment') }),
       }),
+      lostConsumers: consumers.list().filter(([, { floorMax }]) => floorMax < head.historyFloor).length,
       streams: gateway.cursors.streamCount,
     };
   },

@@ -1,9 +1,9 @@
 import { teselaBackup, teselaBackupRead } from './backup.js';
-import { teselaInvite, teselaRemoveNode } from './nodes.js';
+import { teselaInvite, teselaRemoveNode, teselaRotateKeys } from './nodes.js';
 import { getClusterParameter, setClusterParameter } from './parameters.js';
 import { mergeChunks, moveRange, split, teselaRanges } from './ranges.js';
 import { balancerStatus, enableSharding, listShards, shardCollection, splitVector } from './sharding.js';
-import { teselaStatus } from './status.js';
+import { teselaHealth, teselaStatus } from './status.js';
 
 export const CLUSTER_COMMANDS = {
   balancerStatus,
@@ -18,8 +18,10 @@ export const CLUSTER_COMMANDS = {
   splitVector,
   teselaBackup,
   teselaBackupRead,
+  teselaHealth,
   teselaInvite,
   teselaRanges,
   teselaRemoveNode,
+  teselaRotateKeys,
   teselaStatus,
 };

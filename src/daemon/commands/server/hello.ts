@@ -9,6 +9,7 @@ import {
 } from '../../../engine/base/limits.js';
 import { HANDSHAKE } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
+import { noteApplication } from '../../wire/handshake.js';
 import { describeMember, topologyFor } from '../../wire/topology.js';
 import { loginHandshake } from '../access/sasl.js';
 
@@ -22,20 +23,19 @@ export const hello: WireCommand = {
   role: 'monitoring',
   async run(request) {
     const { fields, gateway, connection, name, command } = request;
-    const application = fields.document('client')?.get('application');
-    const appName = application instanceof Doc ? application.get('name') : undefined;
-    if (typeof appName === 'string') connection.appName = appName;
+    noteApplication(command, connection);
     connection.isLoadBalanced ||= fields.flag('loadBalanced') ?? false;
 
     const known = fields.document('topologyVersion');
     const waitMs = fields.count('maxAwaitTimeMS');
-    gateway.checkWelcoming();
+    gateway.checkHandshake(connection, known !== undefined);
     if (known && waitMs !== undefined && isCurrent(known, request)) await awaitChange(request, waitMs);
-    gateway.checkWelcoming();
+    gateway.checkHandshake(connection, known !== undefined);
 
     const topologyVersion = Doc.from({ processId: gateway.processId, counter: gateway.topologyCounter });
     if (known && waitMs) request.sequel = command.with('topologyVersion', topologyVersion);
-    const member = topologyFor(request) === 'replica-set' ? describeMember(request.core) : undefined;
+    const member =
+      topologyFor(request) === 'replica-set' && !connection.isHealthProbe ? describeMember(request.core) : undefined;
     if (member) gateway.watchMembership();
     return {
       helloOk: fields.flag('helloOk') || undefined,

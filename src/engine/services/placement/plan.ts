@@ -4,6 +4,7 @@ import type { ClusterState } from '../../storage/state/cluster-state.js';
 import type { Member } from '../../storage/state/members.js';
 import { areSameNodes, goalOf } from '../../storage/state/placements.js';
 import type { Range } from '../../storage/state/ranges.js';
+import { countInZoneOf, evensOutZones, fillAcrossZones } from '../../storage/state/zones.js';
 import { type Item, Ledger } from './ledger.js';
 
 // The balancer's decisions. They depend on the replicated state alone, so any node would make the same ones.
@@ -25,8 +26,11 @@ export function plan(state: ClusterState): Control[] {
   for (const ledger of ledgers) for (const item of ledger.items) repair(state, ledger, item, ids);
   if (!state.head.settings.balances) return ledgers.flatMap(({ moves }) => moves);
 
+  if (receivers.some(({ zone }) => zone !== undefined)) {
+    for (const ledger of ledgers) for (const item of ledger.items) spreadOverZones(ledger, item, receivers);
+  }
   const merges = mergeSmall(state, ledgers[0], ids);
-  for (const ledger of ledgers) evenOut(ledger, ids);
+  for (const ledger of ledgers) evenOut(ledger, receivers);
   const leaders = receivers.filter(({ avoidsLeading }) => !avoidsLeading).map(({ id }) => id);
   return [...ledgers.flatMap(({ moves }) => moves), ...merges, ...spreadLeaders(state, ledgers[0], leaders)];
 }
@@ -51,13 +55,31 @@ function repair({ members, head }: ClusterState, ledger: Ledger, item: Item, rec
   const spares = receivers.filter((node) => !target.includes(node)).sort(bestFirst);
   const ready = spares.filter((node) => isReplica(node) || ledger.hasRoom(node));
   if (ready.length < Math.min(spares.length, wanted - target.length)) return;
-  target.push(...ready.slice(0, Math.max(0, wanted - target.length)));
+  const fill = (group: readonly NodeId[], candidates: readonly NodeId[]) =>
+    fillAcrossZones(group.map(member), candidates.map(member), wanted).map(({ id }) => id);
+  target.push(...fill(target, ready).slice(target.length));
   // With no one to take its place, a dead node's copy is better than none.
   if (!isDrained)
     target.push(...replicas.filter((node) => !target.includes(node)).slice(0, Math.max(0, wanted - target.length)));
 
-  const chosen = target.sort(bestFirst).slice(0, wanted);
+  target.sort(bestFirst);
+  const chosen = fill(
+    fill([], target.filter(isUp)),
+    target.filter((node) => !isUp(node)),
+  );
   if (chosen.some(isUp) && !areSameNodes(chosen, goal)) ledger.move(item, chosen);
+}
+
+/** Moves one replica out of the zone that has the most, if another zone has at least two fewer. */
+function spreadOverZones(ledger: Ledger, item: Item, receivers: readonly Member[]): void {
+  const { replicas } = item.placement;
+  const holders = receivers.filter(({ id }) => replicas.includes(id));
+  if (holders.length < replicas.length || !ledger.isAtRest(item)) return;
+  const emptiestFirst = (a: Member, b: Member) =>
+    countInZoneOf(a, holders) - countInZoneOf(b, holders) || ledger.loadOf(a.id) - ledger.loadOf(b.id);
+  const [to] = receivers.filter((node) => !holders.includes(node) && evensOutZones(node, holders)).sort(emptiestFirst);
+  const from = holders.toSorted(emptiestFirst).at(-1);
+  if (to && ledger.hasRoom(to.id)) ledger.move(item, [...replicas.filter((node) => node !== from?.id), to.id]);
 }
 
 /** Joins small neighbours that nobody writes to, after bringing them to the same nodes. */
@@ -96,7 +118,13 @@ function mergeSmall({ ranges, head }: ClusterState, ledger: Ledger, receivers: r
 }
 
 /** Moves items from the fullest nodes to the emptiest. Each move narrows a gap, so the moves come to an end. */
-function evenOut(ledger: Ledger, nodes: readonly NodeId[]): void {
+function evenOut(ledger: Ledger, receivers: readonly Member[]): void {
+  const nodes = receivers.map(({ id }) => id);
+  const keepsZonesEven = (replicas: readonly NodeId[], from: NodeId, to: NodeId) => {
+    const staying = receivers.filter(({ id }) => id !== from && replicas.includes(id));
+    const companyOf = (node: NodeId) => countInZoneOf(receivers[nodes.indexOf(node)] as Member, staying);
+    return companyOf(to) <= companyOf(from);
+  };
   const mean = nodes.reduce((total, node) => total + ledger.loadOf(node), 0) / nodes.length;
   const movable = ledger.items
     .filter((item) => !item.isPinned && item.placement.replicas.every((node) => nodes.includes(node)))
@@ -107,7 +135,8 @@ function evenOut(ledger: Ledger, nodes: readonly NodeId[]): void {
     const item = movable.find((each) => {
       const { replicas } = each.placement;
       const fits = ledger.weightOf(each) <= GAP_SHARE_MAX * gap;
-      return fits && replicas.includes(from) && !replicas.includes(to) && ledger.isAtRest(each);
+      const isFree = replicas.includes(from) && !replicas.includes(to) && ledger.isAtRest(each);
+      return fits && isFree && keepsZonesEven(replicas, from, to);
     });
     if (item) ledger.move(item, [...item.placement.replicas.filter((node) => node !== from), to]);
     return item !== undefined;

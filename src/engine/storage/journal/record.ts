@@ -252,6 +252,8 @@ export interface Announce {
   readonly avoidsLeading: boolean;
   /** It is given data only when no other node can take it. */
   readonly avoidsStoring: boolean;
+  /** Replicas are spread over zones. */
+  readonly zone?: string | undefined;
   readonly saved: SizedMark;
 }
 

@@ -9,6 +9,7 @@ export interface Member {
   peerAddress: string;
   avoidsLeading: boolean;
   avoidsStoring: boolean;
+  zone?: string | undefined;
   /** Its data is being moved away, so that it can be removed. */
   isDraining: boolean;
   /** It has never been live. */

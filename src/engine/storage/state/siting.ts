@@ -1,25 +1,32 @@
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterState } from './cluster-state.js';
 import { goalOf, ITEM_KINDS, type ItemKind, type Placements } from './placements.js';
+import { fillAcrossZones } from './zones.js';
 
 // Where apply puts what is new. It is quick and rough, and the balancer evens things out later.
 
 export const placementsOf = ({ ranges, segments }: ClusterState, kind: ItemKind): Placements =>
   kind === 'range' ? ranges.placements : segments.placements;
 
-/** The live nodes with the fewest, then the others: one that is down finds the item in the journal on its return. */
+/**
+ * The live nodes with the fewest, spread over zones, and then the others: one that is down finds the item in the
+ * journal on its return.
+ */
 export function firstReplicas(state: ClusterState, kind: ItemKind, preferred?: NodeId): NodeId[] {
   const { members, head } = state;
   const placements = placementsOf(state, kind);
   const willing = members.list().filter((member) => members.takesData(member));
-  return (willing.length > 0 ? willing : members.list())
+  const candidates = (willing.length > 0 ? willing : members.list())
     .map((member) => ({
       id: member.id,
-      isLive: Number(members.isLive(member)),
+      zone: member.zone,
+      isLive: members.isLive(member),
       count: member.id === preferred ? -1 : placements.countOn(member.id),
     }))
-    .sort((a, b) => b.isLive - a.isLive || a.count - b.count)
-    .slice(0, head.settings.replicas)
+    .sort((a, b) => a.count - b.count);
+  const [live, others] = [candidates.filter(({ isLive }) => isLive), candidates.filter(({ isLive }) => !isLive)];
+  const { replicas } = head.settings;
+  return fillAcrossZones(fillAcrossZones([], live, replicas), others, replicas)
     .map(({ id }) => id)
     .sort();
 }
