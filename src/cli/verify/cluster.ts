@@ -75,8 +75,9 @@ interface Member {
 
 export interface Node {
   readonly id: string;
-  /** Talks to this node alone. */
-  readonly client: MongoClient;
+  address: string;
+  /** Talks to this node alone. It is replaced if the node comes back on another address. */
+  client: MongoClient;
 }
 
 const membersOf = async (client: MongoClient): Promise<Member[]> =>
@@ -88,15 +89,16 @@ const withHosts = (uri: string, addresses: readonly string[]): string =>
 
 /** Clients for the nodes that a cluster has now. */
 export class Cluster {
-  readonly #connecting: Promise<unknown>;
+  readonly #clients = new Map<MongoClient, Promise<unknown>>();
   #isClosed = false;
 
   private constructor(
     /** Spreads over all the nodes, and retries through another as an application's would. */
     readonly client: MongoClient,
     readonly nodes: readonly Node[],
+    private readonly reach: (members: readonly Member[]) => Promise<MongoClient>,
   ) {
-    this.#connecting = Promise.allSettled([this, ...nodes].map(({ client }) => this.#connect(client)));
+    for (const { client } of [this, ...nodes]) this.#keep(client);
   }
 
   static async discover(uri: string): Promise<Cluster> {
@@ -113,18 +115,28 @@ export class Cluster {
             ),
             { ...CLIENT_OPTIONS, directConnection: some.length === 1 },
           );
-    const nodes = await Promise.all(members.map(async (member) => ({ id: member.id, client: await reach([member]) })));
-    return new Cluster(await reach(members), nodes);
+    const nodes = await Promise.all(members.map(async (member) => ({ ...member, client: await reach([member]) })));
+    return new Cluster(await reach(members), nodes, reach);
   }
 
   async liveNodeIds(): Promise<string[]> {
-    return (await membersOf(this.client)).filter(({ state }) => state === 'live').map(({ id }) => id);
+    const members = await membersOf(this.client);
+    for (const member of members) {
+      const moved = this.nodes.find(({ id, address }) => id === member.id && address !== member.address);
+      if (moved) Object.assign(moved, { address: member.address, client: this.#keep(await this.reach([member])) });
+    }
+    return members.filter(({ state }) => state === 'live').map(({ id }) => id);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    await this.#connecting;
-    await Promise.allSettled([this, ...this.nodes].map(({ client }) => client.close()));
+    await Promise.all(this.#clients.values());
+    await Promise.allSettled([...this.#clients.keys()].map((client) => client.close()));
+  }
+
+  #keep(client: MongoClient): MongoClient {
+    this.#clients.set(client, Promise.allSettled([this.#connect(client)]));
+    return client;
   }
 
   /** A client whose first connection fails stays closed until it is told to connect again. */

@@ -24,7 +24,7 @@ export class PeerNetwork implements Peers {
   readonly #engineCallers = new Map<string, Caller>();
   /** Apart from the engine's, which are answered only while one runs and may queue behind a snapshot. */
   readonly #gossipCallers = new Map<string, Caller>();
-  /** Those that were made before the last change of keys, and may still have calls under way. */
+  /** Those that were made before this node last changed its key, and may still have calls under way. */
   readonly #retiredCallers = new Map<Caller, string>();
   readonly #accepted = new Set<Socket>();
   /** The certificate that each trusted connection showed, to be judged again when trust changes. */
@@ -52,7 +52,7 @@ export class PeerNetwork implements Peers {
       this.#accepted.add(socket);
       socket.once('close', () => this.#accepted.delete(socket));
     });
-    identity.on('change', () => this.#followIdentity());
+    identity.on('change', (hasNewCertificate) => this.#followIdentity(hasNewCertificate));
   }
 
   async listen(host: string, port: number): Promise<void> {
@@ -102,12 +102,12 @@ export class PeerNetwork implements Peers {
     return { ...this.#identity.tls, minVersion: 'TLSv1.3' as const };
   }
 
-  #followIdentity(): void {
+  #followIdentity(hasNewCertificate: boolean): void {
     this.#context = createSecureContext(this.#credentials);
     this.#server.setSecureContext(this.#credentials);
     for (const [socket, certificate] of this.#shown) if (!this.#identity.isTrusted(certificate)) socket.destroy();
-    // They may have shown a certificate that the others will soon stop trusting.
-    this.#retireCallers();
+    // They have shown a certificate that the others will soon stop trusting.
+    if (hasNewCertificate) this.#retireCallers();
   }
 
   #retireCallers(): void {

@@ -26,9 +26,9 @@ interface Keys {
 /**
  * Who a node is to other nodes, and whom it trusts. No key is shared: each node signs its own certificate with a key
  * that only its directory holds, and trusts the keys that the roster lists. So to drop a node from the roster is to
- * leave its directory with nothing that opens a port. Emits `change` when connections are to be made in a new way.
+ * leave its directory with nothing that opens a port. Emits `change` when either is different.
  */
-export class Identity extends EventEmitter<{ change: [] }> {
+export class Identity extends EventEmitter<{ change: [hasNewCertificate: boolean] }> {
   /** For etcd, which reads the first when it starts, and the others at each handshake. */
   readonly files: { readonly ca: string; readonly cert: string; readonly key: string };
   readonly #keysPath: string;
@@ -97,7 +97,7 @@ export class Identity extends EventEmitter<{ change: [] }> {
     this.#trustedIssuers = trusted.map((cert) => new X509Certificate(cert));
     replaceFile(this.files.ca, trusted.join(''));
     this.#trusted = trusted;
-    this.emit('change');
+    this.emit('change', false);
   }
 
   isTrusted(leaf: X509Certificate): boolean {
@@ -136,7 +136,7 @@ export class Identity extends EventEmitter<{ change: [] }> {
     replaceFile(this.files.key, leaf.key);
     replaceFile(this.files.cert, leaf.cert);
     this.#leaf = leaf;
-    this.emit('change');
+    this.emit('change', true);
   }
 
   #save(keys: Keys): void {

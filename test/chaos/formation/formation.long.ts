@@ -62,7 +62,6 @@ test('verify passes while each node loses its disk, one moves, a zone dies and t
   }
 
   const [, moving] = nodes;
-  const home = moving.host;
   await moving.stop('SIGKILL');
   moving.host = cluster.newHost();
   await bringBack(moving);
@@ -74,11 +73,6 @@ test('verify passes while each node loses its disk, one moves, a zone dies and t
 
   await cluster.command({ teselaRotateKeys: 1 });
   await underLoad(moving);
-
-  // `verify` reads each node's stream to the end at the address where it first found the node.
-  await moving.stop();
-  moving.host = home;
-  await bringBack(moving);
   await run.finish(before.map(({ node }) => node));
   expect(await identitiesOf(cluster)).toEqual(before);
 });
