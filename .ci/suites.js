@@ -13,7 +13,7 @@ const SUITES = '../shared';
 const UNSUPPORTED = ['timeseries-collection'];
 
 /** The folders of `faults` whose cases start nodes of their own. `bounds` measures time, so it is run by hand. */
-const FAULTS = ['compat', 'watch', 'writes'];
+const FAULTS = ['cluster', 'compat', 'watch', 'writes'];
 
 const nodes = [];
 
@@ -76,7 +76,7 @@ try {
   await start('--join', tesela('node', 'invite'));
   const gateway = await start('--join', tesela('node', 'invite'), '--avoid-storing');
   // So that not even the other two hold everything.
-  tesela('config', 'set', 'replicas', '1');
+  tesela('config', 'set', 'replicas', '1', '--yes');
   tesela('config', 'set', 'range-size', '64KiB');
   run('conformance', gateway);
   runSearches(gateway);
