@@ -1,4 +1,5 @@
 import { Flags } from '@oclif/core';
+import { newAuthorityNote } from '../cli/backup/new-authority.js';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
@@ -39,7 +40,10 @@ The cluster has a new id. Resume tokens from up to the time recovered to work on
     const { describeRecovery, toRecoveryResult } = await import('../cli/backup/recovery-report.js');
     const recovery = await recover(survivorDirs, dataDir, interruption);
     for (const line of describeRecovery(recovery)) this.log(printable(line));
-    this.note(`Run it with \`tesela start --data-dir ${dataDir} --cluster\`, and never start the old nodes again.`);
+    this.note(
+      `Run it with \`tesela start --data-dir ${dataDir} --cluster\`, or with --seeds, and never start the old nodes again.`,
+    );
+    this.note(newAuthorityNote(dataDir));
     const result = { ...toRecoveryResult(recovery), dataDir };
     if (recovery.ranges.length === 0 && !recovery.history) return result;
     if (this.jsonEnabled()) this.logJson(result);

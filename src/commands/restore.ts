@@ -1,4 +1,5 @@
 import { Flags } from '@oclif/core';
+import { newAuthorityNote } from '../cli/backup/new-authority.js';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
@@ -69,6 +70,7 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
     const { seconds: t, increment: i } = toTimestamp(time);
     this.log(printable(`Restored ${cluster} as of ${formatTime(t)} to ${dataDir}, with the new id ${clusterId}.`));
     this.note(`Run it with \`tesela start --data-dir ${dataDir}\`.`);
+    this.note(newAuthorityNote(dataDir));
     return { ...result, clusterId, dataDir, time: { $timestamp: { t, i } } };
   }
 }

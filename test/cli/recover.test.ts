@@ -81,6 +81,7 @@ async function recovered(...survivors) {
   const report = JSON.parse(stdout);
   const isWhole = report.lostRanges.length + report.staleRanges.length === 0 && !report.lostHistory;
   expect(code, stderr).toBe(isWhole ? 0 : 7);
+  expect(stderr).toContain('has a new certificate authority');
   return { node, report };
 }
 
