@@ -16,7 +16,7 @@ export class TimeAllowance {
   run<T>(
     time: { readonly allowedMs: number; readonly overtimeMsMax: number; readonly msMax?: number },
     work: () => T,
-    onInterrupt: () => void,
+    onInterrupt?: () => void,
   ): { readonly result: T } | undefined {
     const limitMs = Math.min(
       time.allowedMs + time.overtimeMsMax - this.#overtimeMs,
@@ -30,7 +30,7 @@ export class TimeAllowance {
         this.#overtimeMs = Math.max(0, this.#overtimeMs + spentMs() - time.allowedMs);
         return { result };
       } catch (error) {
-        onInterrupt();
+        onInterrupt?.();
         if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
       }
     }

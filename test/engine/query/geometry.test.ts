@@ -37,3 +37,15 @@ test.for([
   expect(holds('$geoIntersects', FRAME, shape)).toBe(intersects);
   expect(holds('$geoIntersects', shape, FRAME)).toBe(intersects);
 });
+
+test('a detailed border is checked and compared', () => {
+  const border = (radius) => {
+    const corners = Array.from({ length: 50_000 }, (_, at) => {
+      const [angle, reach] = [(2 * Math.PI * at) / 50_000, radius + Math.sin(at) / 1000];
+      return [reach * Math.cos(angle), 40 + reach * Math.sin(angle)];
+    });
+    return { type: 'Polygon', coordinates: [[...corners, corners[0]]] };
+  };
+
+  expect(holds('$geoWithin', border(5), border(4.9))).toBe(true);
+});

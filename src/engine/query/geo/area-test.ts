@@ -38,7 +38,7 @@ function capTest({ center, radius }: Extract<Area, { kind: 'cap' }>): LocationTe
   return (location) => {
     if (location instanceof Shape) {
       return (
-        capsMeet(cap, location.cap) && effort.spend([location], () => isValid(location) && location.isWithinCap(cap))
+        capsMeet(cap, location.cap) && effort.spend([location], () => location.isWithinCap(cap) && isValid(location))
       );
     }
     return isOnGlobe(location) && cap.center.distance(toPoint(location)) <= radius + TOUCHING_RADIANS;
@@ -48,16 +48,12 @@ function capTest({ center, radius }: Extract<Area, { kind: 'cap' }>): LocationTe
 function shapeTest(operator: AreaOperator, shape: Shape): LocationTest {
   const relates = (other: Shape) => (operator === '$geoWithin' ? shape.contains(other) : shape.intersects(other));
   const effort = new Effort();
-  let isPrepared = false;
   return (location) => {
     if (!(location instanceof Shape || isOnGlobe(location))) return false;
     const other = shapeOf(location);
     if (!capsMeet(shape.cap, other.cap)) return false;
-    // This is done apart, as it is allowed time by the size of the query's shape and not of the document's.
-    if (!isPrepared) effort.spend([shape], () => shape.prepare());
-    isPrepared = true;
     if (other.vertexCount === 1 && shape.vertexCount <= UNTIMED_VERTICES_MAX) return relates(other);
-    return effort.spend([other, shape], () => isValid(other) && relates(other));
+    return effort.spend([other, shape], () => relates(other) && isValid(other));
   };
 }
 

@@ -4,7 +4,9 @@ import { TimeAllowance } from '../time-allowance.js';
 import type { Shape } from './shape.js';
 
 /** Work on so few vertices is quick even if every edge must be compared with every other. */
-const QUICK_VERTICES_MAX = 32;
+const QUICK_VERTICES_MAX = 200;
+
+const verticesOf = (shapes: readonly Shape[]): number => shapes.reduce((sum, { vertexCount }) => sum + vertexCount, 0);
 
 /**
  * Bounds the time of one query's, or one document's, geometry. Real shapes take time about in proportion to their size,
@@ -12,14 +14,14 @@ const QUICK_VERTICES_MAX = 32;
  */
 export class Effort {
   readonly #allowance = new TimeAllowance();
+  /** A shape that comes again, as a query's does, has built its indexes and is allowed no more time. */
+  readonly #met = new WeakSet<Shape>();
 
-  /** @param shapes The one that the work is about, and any others that it touches. */
-  spend<T>(shapes: readonly [Shape, ...Shape[]], work: () => T): T {
-    if (shapes.reduce((count, { vertexCount }) => count + vertexCount, 0) <= QUICK_VERTICES_MAX) return work();
-    const allowedMs = 1 + shapes[0].vertexCount / GEOMETRY_TIME.verticesPerMs;
-    const done = this.#allowance.run({ ...GEOMETRY_TIME, allowedMs }, work, () => {
-      for (const polygon of shapes.flatMap(({ polygons }) => polygons)) polygon.reset();
-    });
+  spend<T>(shapes: readonly Shape[], work: () => T): T {
+    if (verticesOf(shapes) <= QUICK_VERTICES_MAX) return work();
+    const allowedMs = 1 + verticesOf(shapes.filter((shape) => !this.#met.has(shape))) / GEOMETRY_TIME.verticesPerMs;
+    for (const shape of shapes) this.#met.add(shape);
+    const done = this.#allowance.run({ ...GEOMETRY_TIME, allowedMs }, work);
     if (!done) throw new CommandError('ExceededTimeLimit', 'A geometry is too intricate to check in time; simplify it');
     return done.result;
   }

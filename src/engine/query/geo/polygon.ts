@@ -1,21 +1,19 @@
 import { s2 } from 's2js';
 import { crossingOf, type Edge, EdgeIndex, edgesOf, meetingsOf, middlesOfPieces, midpointOf } from './edges.js';
 import { badGeometry } from './plane.js';
+import { isCounterclockwise, type RingFinder, ringFinder } from './rings.js';
 import { type Cap, capAround, capsMeet, type Point, TOUCHING_RADIANS } from './sphere.js';
-
-/** The library's index of a polygon costs about as much to build as this many tests of a point cost without it. */
-const UNINDEXED_TESTS_MAX = 64;
-/** Up to this size, looking at every edge is quicker than that index. */
-const UNINDEXED_VERTICES_MAX = 64;
 
 type Side = 'inside' | 'along' | 'outside';
 
 /** An area on the sphere. Whatever is costly about it is worked out when it is first needed. */
 export class Polygon {
   readonly cap: Cap;
+  readonly #capOfRings: Cap;
   #edges: EdgeIndex | undefined;
-  #built: { readonly region: s2.Polygon; readonly shell: s2.Loop } | undefined;
-  #testCount = 0;
+  #finder: RingFinder | undefined;
+  /** Whether it is the larger side of its ring. */
+  readonly #isInverted: boolean;
 
   /**
    * @param rings The shell and then its holes. Each ends with its first vertex.
@@ -23,10 +21,11 @@ export class Polygon {
    */
   constructor(
     readonly rings: readonly Point[][],
-    private readonly isWound: boolean,
+    isWound: boolean,
   ) {
-    const cap = capAround(rings[0] as Point[]);
-    this.cap = isWound ? { ...cap, radius: Math.PI } : cap;
+    this.#capOfRings = capAround(rings.flat());
+    this.#isInverted = isWound && !isCounterclockwise(rings[0] as Point[]);
+    this.cap = this.#isInverted ? { ...this.#capOfRings, radius: Math.PI } : this.#capOfRings;
   }
 
   get edges(): EdgeIndex {
@@ -34,31 +33,16 @@ export class Polygon {
     return this.#edges;
   }
 
-  /** Drops what was worked out, which an interruption may have left half built. */
-  reset(): void {
-    this.#built = undefined;
-  }
-
-  /** Builds the indexes that testing many points needs. */
-  prepare(): void {
-    this.#testCount = UNINDEXED_TESTS_MAX;
-    this.edges.reaches(this.cap.center, 0);
-    this.surrounds(this.cap.center);
-  }
-
   /** For a point on the boundary, the answer is arbitrary. */
   surrounds(point: Point): boolean {
-    if (!capsMeet(this.cap, { center: point, radius: 0 })) return false;
-    const { region } = this.#build();
-    const isIndexed = ++this.#testCount > UNINDEXED_TESTS_MAX && region.numVertices > UNINDEXED_VERTICES_MAX;
-    if (isIndexed) return region.containsPoint(point);
-    return region.loops.filter((loop) => loop.bruteForceContainsPoint(point)).length % 2 === 1;
+    const isNear = capsMeet(this.#capOfRings, { center: point, radius: 0 });
+    return (isNear && this.#ringsAround(point).length % 2 === 1) !== this.#isInverted;
   }
 
   /** Whether any of it, boundary included, is within the distance of the point. */
   reaches(point: Point, distance: number): boolean {
     if (!capsMeet(this.cap, { center: point, radius: distance })) return false;
-    return this.edges.reaches(point, distance) || this.surrounds(point);
+    return this.surrounds(point) || this.edges.reaches(point, distance);
   }
 
   // The inside of a polygon is all one piece. So unless this boundary runs through it, it lies wholly inside this polygon
@@ -108,11 +92,19 @@ export class Polygon {
         holesOnShell.add(other.chain);
       }
     }
-    if (this.rings.length === 1) return;
-    const { region, shell } = this.#build();
-    if (region.loops.some((loop) => loop.depth !== (loop === shell ? 0 : 1))) {
-      throw badGeometry('Secondary loops must be holes in the first, and cannot be nested');
+    for (let hole = 1; hole < this.rings.length; hole++) {
+      const around = pointsBeside(this.rings[hole] as Point[])
+        .map((point) => this.#ringsAround(point))
+        .find((rings) => rings.includes(hole));
+      if (around && !(around.length === 2 && around.includes(0))) {
+        throw badGeometry('Secondary loops must be holes in the first, and cannot be nested');
+      }
     }
+  }
+
+  #ringsAround(point: Point): number[] {
+    this.#finder ??= ringFinder(this.rings, this.#capOfRings);
+    return this.#finder.ringsAround(point);
   }
 
   #sideOf(point: Point): Side {
@@ -124,25 +116,19 @@ export class Polygon {
     return other.hasPiece(this.edges.nearCap(other.cap), 'inside');
   }
 
-  /** A point just inside its first edge. */
   #innerPoint(): Point {
-    const [from, to] = this.rings[0] as [Point, Point];
-    const middle = midpointOf(from, to);
-    const step = from
-      .pointCross(to)
-      .vector.normalize()
-      .mul(4 * TOUCHING_RADIANS);
-    const beside = [middle.vector.add(step), middle.vector.sub(step)].map((vector) => s2.Point.fromVector(vector));
-    return beside.find((point) => this.surrounds(point)) ?? middle;
+    const beside = pointsBeside(this.rings[0] as Point[]);
+    return beside.find((point) => this.surrounds(point)) ?? (beside[0] as Point);
   }
+}
 
-  #build(): { readonly region: s2.Polygon; readonly shell: s2.Loop } {
-    if (this.#built) return this.#built;
-    const loops = this.rings.map((ring) => {
-      const loop = new s2.Loop(ring.slice(0, -1));
-      return this.isWound || loop.isNormalized() ? loop : new s2.Loop(ring.slice(1).reverse());
-    });
-    this.#built = { shell: loops[0] as s2.Loop, region: new s2.Polygon(loops) };
-    return this.#built;
-  }
+/** A point just to each side of the middle of a ring's first edge. */
+function pointsBeside(ring: readonly Point[]): Point[] {
+  const [from, to] = ring as [Point, Point];
+  const { vector: middle } = midpointOf(from, to);
+  const step = from
+    .pointCross(to)
+    .vector.normalize()
+    .mul(4 * TOUCHING_RADIANS);
+  return [middle.add(step), middle.sub(step)].map((vector) => s2.Point.fromVector(vector));
 }

@@ -19,17 +19,14 @@ export class Shape {
   }
 
   get cap(): Cap {
+    const [first] = this.polygons;
+    if (first && this.points.length + this.lines.length + this.polygons.length === 1) return first.cap;
     this.#cap ??= capAround(this.#chains.flat());
     return this.isWound ? { ...this.#cap, radius: Math.PI } : this.#cap;
   }
 
   validate(): void {
     for (const polygon of this.polygons) polygon.validate();
-  }
-
-  /** Builds the indexes that testing it against many others needs. */
-  prepare(): void {
-    for (const polygon of this.polygons) polygon.prepare();
   }
 
   /** Whether any of it is within the distance of the point. */

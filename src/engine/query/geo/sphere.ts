@@ -39,7 +39,10 @@ export function capAround(points: readonly Point[]): Cap {
   if (points.length === 1) return { center: first, radius: 0 };
   const middleOf = (axis: 'x' | 'y' | 'z') => {
     let [low, high] = [1, -1];
-    for (const { vector } of points) [low, high] = [Math.min(low, vector[axis]), Math.max(high, vector[axis])];
+    for (const { vector } of points) {
+      low = Math.min(low, vector[axis]);
+      high = Math.max(high, vector[axis]);
+    }
     return (low + high) / 2;
   };
   const center = s2.Point.fromCoords(middleOf('x'), middleOf('y'), middleOf('z'));

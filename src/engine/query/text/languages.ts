@@ -1,4 +1,5 @@
 import { newStemmer } from 'snowball-stemmers';
+import { TEXT_WORDS_MAX } from '../../base/limits.js';
 import { foldCase, foldTurkishCase } from './folding.js';
 import { STOP_WORDS } from './stop-words.js';
 import { DELIMITERS } from './unicode.js';
@@ -31,7 +32,7 @@ const STEMMED_LENGTH_MAX = 256;
 const NUMBER = /^\d+$/;
 
 /** Stemming costs far more than the rest of indexing, and most words recur. All languages share the bound. */
-const REMEMBERED_STEMS_MAX = 50_000;
+const REMEMBERED_STEMS_MAX = 2 * TEXT_WORDS_MAX;
 const REMEMBERED_LENGTH_MAX = 32;
 let rememberedCount = 0;
 
