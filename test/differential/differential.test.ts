@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { sharedNode } from '../node/harness.js';
 import { ALLOWANCES } from './allowances.js';
-import { RECORDED_SEEDS } from './recording.js';
+import { DEFAULT_DATABASE, RECORDED_SEEDS } from './recording.js';
 import { AGREED, DISAGREED, describeCase, runRound } from './round.js';
 
 const shared = sharedNode();
@@ -13,7 +13,7 @@ test('the manual states each difference that the fuzzer allows', () => {
 });
 
 test.for(RECORDED_SEEDS)('a node gives the answers that MongoDB gave to seed %i', async (seed) => {
-  const cases = await runRound({ subject: shared.db }, seed);
+  const cases = await runRound({ subject: shared.client.db(DEFAULT_DATABASE) }, seed);
 
   expect(cases.filter(({ verdict }) => verdict === DISAGREED).map(describeCase)).toEqual([]);
   expect(cases.filter(({ verdict }) => verdict === AGREED).length).toBeGreaterThan(cases.length * 0.75);

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { MongoClient } from 'mongodb';
 import { TestNode } from '../support/node.js';
-import { RECORDED_SEEDS, record } from './recording.js';
+import { DEFAULT_DATABASE, RECORDED_SEEDS, record } from './recording.js';
 import { AGREED, DISAGREED, describeCase, GROUPS, REFUSED, runRound } from './round.js';
 
 const USAGE = `npm run differential -- --uri MONGODB_URI [--seeds COUNT] [--seed FIRST] [--database NAME] 
@@ -31,7 +31,7 @@ function readArguments() {
       uri,
       seed,
       seeds = seed ? '1' : '200',
-      database = 'tesela_differential',
+      database = DEFAULT_DATABASE,
       only,
       allowed,
       record: records,
@@ -39,7 +39,8 @@ function readArguments() {
     if (!uri) throw new Error('Give the URI of a MongoDB.');
     if (![seed ?? '1', seeds].every((digits) => /^[1-9]\d{0,6}$/.test(digits)))
       throw new Error('Give whole numbers from 1.');
-    const groups = records ? undefined : only?.split(',');
+    if (records && (only || database !== DEFAULT_DATABASE)) throw new Error('--record takes no --only or --database.');
+    const groups = only?.split(',');
     if (groups?.some((group) => !(group in GROUPS))) throw new Error(`There is no such group in ${only}.`);
     const asked = Array.from({ length: Number(seeds) }, (_, at) => Number(seed ?? 1) + at);
     return { uri, seeds: records ? RECORDED_SEEDS : asked, groups, database, allowed, records };

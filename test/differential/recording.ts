@@ -7,6 +7,8 @@ import { showInput } from './answers.js';
 // What MongoDB answered to the cases of a few seeds, so that the tests hold Tesela to it without having one.
 
 export const RECORDED_SEEDS = [1, 2];
+/** Events name their database, so a replay must use the one that was recorded. */
+export const DEFAULT_DATABASE = 'tesela_differential';
 
 const pathOf = (seed: number) => `test/differential/recorded/seed-${seed}.bson.gz`;
 

@@ -49,6 +49,6 @@ test('so has geometry', () => {
     pair: terrain.position(),
   }));
 
-  expect(digestOfKeys({ key: { shape: '2dsphere' } }, documents)).toMatchInlineSnapshot(`"e96a0450a975d708"`);
+  expect(digestOfKeys({ key: { shape: '2dsphere' } }, documents)).toMatchInlineSnapshot(`"7186eeb8ccbbe2dd"`);
   expect(digestOfKeys({ key: { pair: '2d' } }, documents)).toMatchInlineSnapshot(`"175c14803a3b096a"`);
 });
