@@ -1,7 +1,7 @@
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, KEY_END, type Key, type Span } from '../../base/bson/key.js';
 import { isArray, Regex, type Value } from '../../base/bson/value.js';
-import { sortInSlices } from '../../base/structures/sorted.js';
+import { sortInSlices } from '../../base/time/sliced-sort.js';
 import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import { ValueSet } from './value-set.js';
 
