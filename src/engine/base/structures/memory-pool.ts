@@ -72,7 +72,7 @@ export class Reservation {
 
   constructor(readonly pool: MemoryPool) {}
 
-  /** Whether or not there is room. */
+  /** Adds the bytes whether or not the pool has room for them. */
   add(bytes: number): void {
     this.bytes += bytes;
     this.pool.count(bytes);
@@ -88,7 +88,7 @@ export class Reservation {
     return void this.add(bytes);
   }
 
-  /** It also ends a wait for room. The reservation can be used again. */
+  /** Gives back all its bytes, and ends any wait for room. The reservation can be used again. */
   release(): void {
     this.set(0);
     this.pool.passOn(this);

@@ -8,7 +8,7 @@ import { compacted } from '../../query/expression/bounds.js';
 /** An array element's type, index and terminator. */
 const ELEMENT_BYTES_MAX = 10;
 
-/** So much of one read is a fair share of what that read holds. */
+/** If a batch takes at least this much from one read, copying it out would free too little to be worth it. */
 const DENSE_BYTES_MIN = 128 * 1024;
 
 /** Whether an operation must call `turnToRead` before it reads what may become a large reply. */
@@ -45,7 +45,7 @@ export class BatchBuilder {
     return this.#bytes;
   }
 
-  /** Before a further read, lets go of the memory that a few documents may share with many that were passed over. */
+  /** To be called before a further read. A few documents may keep a whole page alive, so it copies them out of it. */
   compact(): void {
     const { documents } = this;
     const isSparse = this.#bytes - this.#compactedBytes < DENSE_BYTES_MIN;

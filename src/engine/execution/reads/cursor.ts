@@ -6,7 +6,7 @@ import { interrupted, type Operation } from '../../base/time/operation.js';
 import type { Batches } from '../../query/pipeline/run.js';
 import { BatchBuilder } from './batch.js';
 
-/** From a source that has no more for now, and may later. It ends a batch, and leaves the cursor open. */
+/** A source yields this when it has nothing more for now. It ends the batch, and leaves the cursor open. */
 export const CAUGHT_UP: readonly Doc[] = [];
 
 /** Recuts a query's output into the batches that its client asks for. */
@@ -29,7 +29,7 @@ export class QueryCursor {
     this.#source = Symbol.asyncIterator in batches ? batches[Symbol.asyncIterator]() : [batches].values();
   }
 
-  /** Of its last read, which stays in memory until the next. */
+  /** The bytes of its last read, which stays in memory until the next. */
   get heldBytes(): number {
     this.#bufferedBytes ??= this.#buffered.reduce((bytes, { byteLength }) => bytes + byteLength, 0);
     return this.#bufferedBytes;

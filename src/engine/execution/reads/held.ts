@@ -21,7 +21,7 @@ interface ScanRequest extends At {
   readonly where: (PackedFilter & { readonly limit: number | undefined }) | undefined;
 }
 
-/** A read of an index is for the documents of some spans. Those that the holder lacks are left for another. */
+/** A read of an index is for the documents of some spans. A replica names the spans that it lacks, for another to read. */
 interface IndexRequest extends At {
   readonly index: Space;
   readonly owners: readonly Span[];
@@ -45,7 +45,7 @@ async function holding<Reply>(
   return time < since ? { since } : { reply: await read(store.holdings.readableAt(space, time)) };
 }
 
-/** Answers for the first so many of the keys, of which some may be left to other holders. */
+/** Reads the first so many of the keys that this node holds. The others are left for other replicas. */
 export const FETCH = new ReplicaRead('fetch', (core, request: At & { readonly ids: readonly Key[] }) =>
   holding(core, request, request.ids[0] as Key, (spans) => {
     const ids = request.ids.filter((id) => spanHolding(spans, id));
@@ -54,7 +54,7 @@ export const FETCH = new ReplicaRead('fetch', (core, request: At & { readonly id
   }),
 );
 
-/** Scans from the near end of the span for as far as it holds it. */
+/** Scans from the end of the span at which the scan begins, and stops where this node's documents do. */
 export const SCAN = new ReplicaRead('scan', (core, request: ScanRequest) => {
   const { space, time, scan } = request;
   const { span, reverse } = scan;

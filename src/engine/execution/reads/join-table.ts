@@ -33,7 +33,7 @@ export interface Lookup {
  * document; with one of these it reads it once.
  */
 export class JoinTables {
-  /** `undefined` is one that could not be built. */
+  /** A table that could not be built is remembered as `undefined`, so that it is not tried again. */
   readonly #tables = new Map<string, Promise<Table | undefined>>();
 
   constructor(

@@ -9,10 +9,10 @@ import type { Matched, PlannedScan, Where } from './reader.js';
 
 const SENT_FILTER_BYTES_MAX = 16 * 1024;
 const FETCH_BYTES_MAX = 1024 * 1024;
-/** Keeps a message small, and a holder's event loop free. */
+/** Keeps a message small, and a replica's event loop free. */
 const CHECKED_KEYS_MAX = 2000;
 
-/** Reads a collection that this node does not hold the whole of, by asking its holders in turn. */
+/** Reads a collection that this node does not hold the whole of, by asking its replicas in turn. */
 export class RemoteReader {
   constructor(
     private readonly core: Core,
@@ -95,7 +95,10 @@ export class RemoteReader {
     return false;
   }
 
-  /** Each node has the entries of its own documents. Together they tell of the span only as far as the slowest got. */
+  /**
+   * Each replica has index entries only for its own documents, and may stop at a different key. The merged page ends
+   * where the earliest of them stopped, because beyond that some entries could be missing.
+   */
   async #merge<T extends { readonly key: Key }>(
     whole: PlannedScan,
     ask: (

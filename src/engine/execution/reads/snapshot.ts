@@ -70,7 +70,10 @@ export class Snapshot implements Reader {
     return keepMatches(await this.#read(collection, index, scan, where), scan.reverse, where);
   }
 
-  /** Without reading a document. Some may be of newer ones, and there are none if any is very long or is elsewhere. */
+  /**
+   * The next keys of a span, without reading their documents. Some may have no document in this snapshot.
+   * Undefined if a key is very long, or if this node does not hold the whole collection.
+   */
   async scanKeys(collection: Collection, span: Span, keysMax: number): Promise<Scanned<Key> | undefined> {
     if (!this.#isHere(collection)) return undefined;
     return this.core.replica.store.documents.scanKeys(collection.space, span, keysMax, this.#time);

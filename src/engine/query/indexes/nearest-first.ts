@@ -5,7 +5,7 @@ import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import { compacted } from '../expression/bounds.js';
 import { type Cell, childrenOf, FINEST_LEVEL, type Gauge, levelOf } from '../geo/cells.js';
 import type { Near } from '../geo/near.js';
-import { HELD_DOCUMENT_BYTES, Holding } from '../pipeline/batches.js';
+import { HELD_DOCUMENT_BYTES, StageReservation } from '../pipeline/batches.js';
 import { keysOn, keysWithin } from './geo-keys.js';
 import type { IndexAccess, Row } from './scan.js';
 
@@ -41,7 +41,7 @@ export async function* nearestFirst<T extends Row>(
   { near, gauge, distanceOf, ...start }: NearSearch,
   access: IndexAccess<T>,
 ): AsyncGenerator<readonly T[]> {
-  using holding = new Holding('$near');
+  using holding = new StageReservation('$near');
   const tiles = new FlatQueue<Tile>();
   const found = new FlatQueue<T>();
 

@@ -90,7 +90,7 @@ export const outOfMemory = (stage: string, bytesMax: number, advice: string): Co
   );
 
 /** Counts what a stage holds back and cannot move to disk. */
-export class Holding extends Reservation {
+export class StageReservation extends Reservation {
   constructor(private readonly stage: string) {
     super(MEMORY.queries);
   }

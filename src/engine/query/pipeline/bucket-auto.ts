@@ -4,7 +4,7 @@ import { integer, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectDoc, expectInt32, expectString, readNamed } from '../expression/operands.js';
-import { Batcher, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from './batches.js';
+import { Batcher, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from './batches.js';
 import { checkRoundable, rounderFor } from './granularity.js';
 import { COUNT, isPathOrOperator } from './group.js';
 import { compileGroupField } from './group-fields.js';
@@ -62,7 +62,7 @@ export const compileBucketAuto: StageCompiler = (argument, context) => {
   }
 
   return async function* (input) {
-    using holding = new Holding('One bucket of $bucketAuto');
+    using holding = new StageReservation('One bucket of $bucketAuto');
     const rows = rowSorter('$bucketAuto', context);
     try {
       for await (const batch of input) {

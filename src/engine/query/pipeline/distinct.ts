@@ -5,7 +5,7 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
 import { valuesAt } from '../expression/field-path.js';
-import { Batcher, type Batches, Holding, type Workspace } from './batches.js';
+import { Batcher, type Batches, StageReservation, type Workspace } from './batches.js';
 import { inOrder } from './order.js';
 
 /** What a key takes in a set besides its characters. */
@@ -25,7 +25,7 @@ export async function distinctValues(
 
   /** Each new value in a document of its own, which is what a sort takes. */
   async function* holders(): Batches {
-    using holding = new Holding('distinct');
+    using holding = new StageReservation('distinct');
     const seen = new Set<Key>();
     const batcher = new Batcher();
     let [count, bytes] = [0, 0];

@@ -9,7 +9,7 @@ import { compileExpression } from '../expression/compile.js';
 import { parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { ValueMap } from '../expression/value-map.js';
-import { CountedBatcher, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from './batches.js';
+import { CountedBatcher, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from './batches.js';
 import { equalToAny } from './subpipelines.js';
 
 function depthOf(maxDepth: Value | undefined): number {
@@ -50,7 +50,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, operation, co
       for (const value of values) asked.ensure(value, () => value);
     };
     ask(isArray(first) ? first : [first]);
-    using holding = new Holding('$graphLookup');
+    using holding = new StageReservation('$graphLookup');
     let bytes = 0;
     for (let depth = 0, answered = 0; answered < asked.items.length && depth <= depthMax; depth++) {
       const frontier = asked.items.slice(answered);

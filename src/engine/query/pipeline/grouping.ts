@@ -7,7 +7,15 @@ import type { Accumulator } from '../expression/accumulators.js';
 import { detached, sizeOf } from '../expression/bounds.js';
 import type { Evaluate, Result } from '../expression/scope.js';
 import { ValueMap } from '../expression/value-map.js';
-import { Batcher, batchesOf, Holding, needsDisk, outOfMemory, type StageContext, type Step } from './batches.js';
+import {
+  Batcher,
+  batchesOf,
+  needsDisk,
+  outOfMemory,
+  type StageContext,
+  StageReservation,
+  type Step,
+} from './batches.js';
 import { compileGroupField, type GroupField } from './group-fields.js';
 import { Sorter } from './sorter.js';
 
@@ -142,7 +150,7 @@ async function* finishSorted(
   { env }: StageContext,
 ) {
   const batcher = new Batcher();
-  using holding = new Holding('One group of $group');
+  using holding = new StageReservation('One group of $group');
   let current: Group | undefined;
   for await (const entries of rows.sorted()) {
     for (const { key, doc } of entries) {

@@ -2,7 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Environment } from '../environment.js';
 import { compacted } from '../expression/bounds.js';
 import { compileSort } from '../sort.js';
-import { type Batches, batchesOf, Holding, type Workspace } from './batches.js';
+import { type Batches, batchesOf, StageReservation, type Workspace } from './batches.js';
 import { type Order, Sorter } from './sorter.js';
 
 /** Stable. With a small limit it holds at most twice that many documents. */
@@ -35,7 +35,7 @@ export async function* inOrder<Key>(
 
 /** A shuffle that keeps only its first places. */
 export async function* sampleBatches(input: Batches, size: number): Batches {
-  using holding = new Holding('$sample');
+  using holding = new StageReservation('$sample');
   const chosen: Doc[] = [];
   let seen = 0;
   for await (const batch of input) {

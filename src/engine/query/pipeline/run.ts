@@ -13,13 +13,13 @@ import {
   type Batches,
   batchesOf,
   HELD_DOCUMENT_BYTES,
-  Holding,
   mapping,
   type PipelineSources,
   type Query,
   type Run,
   type StageCompiler,
   type StageContext,
+  StageReservation,
   type Step,
 } from './batches.js';
 import { compileBucketAuto } from './bucket-auto.js';
@@ -206,7 +206,7 @@ function compileDocuments(argument: Value, env: Environment): () => Batches {
 }
 
 async function* heldBatchesOf(docs: readonly Doc[]): Batches {
-  using holding = new Holding('$documents');
+  using holding = new StageReservation('$documents');
   holding.add(docs.reduce((bytes, doc) => bytes + doc.byteLength + HELD_DOCUMENT_BYTES, 0));
   yield* batchesOf(docs);
 }

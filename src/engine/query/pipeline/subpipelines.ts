@@ -11,9 +11,9 @@ import {
   type Batches,
   CountedBatcher,
   HELD_DOCUMENT_BYTES,
-  Holding,
   type StageCompiler,
   type StageContext,
+  StageReservation,
   type Step,
 } from './batches.js';
 import { FanOut } from './fan-out.js';
@@ -24,7 +24,7 @@ import { parseStage } from './stages.js';
 /** Documents that are to become one field's array. */
 async function collect(batches: Batches, stage: string, tooLargeCode: number): Promise<Doc[]> {
   const docs: Doc[] = [];
-  using holding = new Holding(stage);
+  using holding = new StageReservation(stage);
   let bytes = 0;
   for await (const batch of batches) {
     for (const doc of batch) {

@@ -30,11 +30,11 @@ export class EventBatcher {
   isOver = false;
   /** Where the client is within the next event: past some fragments, or past all but its invalidate. */
   #partial: Token | undefined;
-  /** The rest of a split event. Made again, it could differ: its lookup is of the present, and its images expire. */
+  /** The rest of a split event. It is kept because making it again could give other fragments, if its document has changed. */
   #fragments: Doc[] = [];
   /** The token that the client has, from its last batch or from opening the stream. */
   #token: Doc;
-  /** The transaction that the client has had events of, and not yet the end. */
+  /** The transaction whose events the client has begun to get, until it has been sent the end of it. */
   #unended: { readonly time: ClusterTime; readonly fields: Doc } | undefined;
   #bookmarks: Bookmarks;
   #suffix: string;

@@ -17,7 +17,7 @@ const WHOLE: readonly Holding[] = [{ ...EVERYTHING, since: 0 }];
  */
 export class Holdings {
   readonly #held: SavedMap<Space, readonly Holding[]>;
-  /** No longer current, and not yet deleted. */
+  /** Spans that have moved to other nodes. Their documents are no longer kept current, and wait to be deleted. */
   readonly #released: SavedMap<Space, readonly Span[]>;
   /** Spaces with holdings that may be joined once their `since` has left the snapshot window. */
   readonly #unsettled: Set<Space>;
@@ -81,7 +81,7 @@ export class Holdings {
     this.#released.delete(space);
   }
 
-  /** Joins neighbours, but never a new one to an old one, whose past some snapshot may still want. */
+  /** Joins adjacent holdings. A newly copied one stays apart from an old one, whose earlier versions can still be read. */
   settle(snapshotFloor: ClusterTime): void {
     for (const space of this.#unsettled) {
       const joined: Holding[] = [];

@@ -8,7 +8,7 @@ import { isNullish } from '../../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../../expression/field-path.js';
 import { expectArray, expectString, readNamed } from '../../expression/operands.js';
 import { ValueMap } from '../../expression/value-map.js';
-import { batchesOf, flatMapping, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from '../batches.js';
+import { batchesOf, flatMapping, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from '../batches.js';
 import { sortBatches } from '../order.js';
 import { shiftDate, unitNamed } from './bounds.js';
 import { IDL_FAILURES } from './stage.js';
@@ -79,7 +79,7 @@ export const compileDensify: StageCompiler = (argument, { env, sources, operatio
 
   return async function* (input) {
     const partitions = new ValueMap<Series>(env.collation);
-    using holding = new Holding('$densify');
+    using holding = new StageReservation('$densify');
     const [start, end] = isArray(bounds) ? bounds : [];
     let least = start;
     let greatest: Value | undefined;

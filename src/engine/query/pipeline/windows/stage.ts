@@ -8,7 +8,7 @@ import { parseFieldPath, withNested } from '../../expression/field-path.js';
 import { expectDoc, readNamed } from '../../expression/operands.js';
 import { compileAddFields } from '../../projection/stages.js';
 import { compileSort, parseSort } from '../../sort.js';
-import { Batcher, type Batches, HELD_DOCUMENT_BYTES, Holding, type StageCompiler } from '../batches.js';
+import { Batcher, type Batches, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from '../batches.js';
 import { inOrder } from '../order.js';
 import { compileWindowFunction } from './functions.js';
 
@@ -45,7 +45,7 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
   };
 
   async function* partitionsOf(sorted: Batches): AsyncGenerator<readonly Doc[]> {
-    using holding = new Holding('One partition of $setWindowFields');
+    using holding = new StageReservation('One partition of $setWindowFields');
     let current: { key: Value; docs: Doc[] } | undefined;
     for await (const batch of sorted) {
       for (const doc of batch) {
