@@ -30,13 +30,49 @@ groups:
           summary: "Nodes that are down: {{ $value }}."
           description: "`tesela node list` names them. Start them again, or replace them."
 
+      - alert: TeselaNoMajority
+        expr: tesela_has_majority == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach a majority of its cluster."
+          description: "It serves nothing until it can. `tesela status` says what the survivors see."
+
+      - alert: TeselaVotersMissing
+        expr: min by (job) (tesela_voters{state="ready"}) < max by (job) (tesela_voters{state="wanted"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Only {{ $value }} of the voters of etcd are ready."
+          description: "The cluster survives fewer failures than it should. `tesela status` says why."
+
+      - alert: TeselaCertificateExpiring
+        expr: tesela_certificate_expiry_seconds < 14 * 24 * 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
+          description: Replace the file that --tls-cert names. The node reads it again every minute.
+
+      - alert: TeselaInOneZone
+        expr: max by (job, kind) (tesela_in_one_zone) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} {{ $labels.kind }}(s) would be lost with one zone."
+          description: Check that the balancer is on, and that the other zones have nodes with room.
+
       - alert: TeselaDataUnavailable
         expr: max by (job, kind) (tesela_unavailable) > 0
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: "Of the kind {{ $labels.kind }}, {{ $value }} have no running replica."
+          summary: "{{ $value }} {{ $labels.kind }}(s) have no running replica."
           description: Requests that need them fail. Start the nodes that are down.
 
       - alert: TeselaUnderReplicated
@@ -45,7 +81,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Of the kind {{ $labels.kind }}, {{ $value }} lack replicas."
+          summary: "{{ $value }} {{ $labels.kind }}(s) lack replicas."
           description: Check that the balancer is on, and that the other nodes have room.
 
   - name: tesela-capacity

@@ -1,4 +1,4 @@
-# Cases for `promtool test rules`. Each alert has a node or a series for which it fires, beside one for which it does not.
+# Cases for `promtool test rules`. Every alert fires once, and most have a series beside it that must not.
 rule_files:
   - ../../deploy/prometheus/alerts.yml
 tests:
@@ -10,6 +10,13 @@ tests:
       - { series: 'tesela_ready{instance="b"}', values: 1x27 0 0 0 }
       - { series: 'tesela_nodes{job="tesela", instance="a", state="down"}', values: 1x30 }
       - { series: 'tesela_nodes{job="tesela", instance="b", state="down"}', values: 1x30 }
+      - { series: 'tesela_has_majority{instance="a"}', values: 0x30 }
+      - { series: 'tesela_has_majority{instance="b"}', values: 1x30 }
+      - { series: 'tesela_voters{instance="a", state="wanted"}', values: 3x30 }
+      - { series: 'tesela_voters{instance="a", state="ready"}', values: 2x30 }
+      - { series: 'tesela_certificate_expiry_seconds{instance="a"}', values: 86400x30 }
+      - { series: 'tesela_certificate_expiry_seconds{instance="b"}', values: 2592000x30 }
+      - { series: 'tesela_in_one_zone{kind="range"}', values: 1x30 }
       - { series: 'tesela_unavailable{kind="range"}', values: 2x30 }
       - { series: 'tesela_unavailable{kind="segment"}', values: 0x30 }
       - { series: 'tesela_under_replicated{kind="range"}', values: 0x20 5x9 }
@@ -45,6 +52,10 @@ tests:
       - expr: count without (alertstate, severity, job, code) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
+          - { labels: '{alertname="TeselaNoMajority", instance="a"}', value: 1 }
+          - { labels: '{alertname="TeselaVotersMissing"}', value: 1 }
+          - { labels: '{alertname="TeselaCertificateExpiring", instance="a"}', value: 1 }
+          - { labels: '{alertname="TeselaInOneZone", kind="range"}', value: 1 }
           - { labels: '{alertname="TeselaUnreachable", instance="a"}', value: 1 }
           - { labels: '{alertname="TeselaNotReady", instance="a"}', value: 1 }
           - { labels: '{alertname="TeselaNodeDown"}', value: 1 }

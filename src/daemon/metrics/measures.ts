@@ -27,7 +27,7 @@ function measureCluster(scrape: Scrape, { options: { engine } }: Gateway): void 
 function measureReplication(scrape: Scrape, { options: { engine } }: Gateway): void {
   const { state } = engine.core;
   const kinds = (['range', 'segment'] as const).map((kind) => ({ kind, ...replicationOf(state, kind) }));
-  const byKind = (field: 'underReplicated' | 'unavailable' | 'moving'): Series =>
+  const byKind = (field: 'underReplicated' | 'unavailable' | 'inOneZone' | 'moving'): Series =>
     kinds.map((each) => [each.kind, each[field]]);
   scrape.gauge('replicas_wanted', 'The setting replicas.', state.head.settings.replicas);
   scrape.gauges(
@@ -37,7 +37,18 @@ function measureReplication(scrape: Scrape, { options: { engine } }: Gateway): v
     byKind('underReplicated'),
   );
   scrape.gauges('unavailable', 'Ranges and segments with no running replica.', 'kind', byKind('unavailable'));
+  scrape.gauges('in_one_zone', 'Ranges and segments whose replicas all share a zone.', 'kind', byKind('inOneZone'));
   scrape.gauges('moving', 'Ranges and segments that are being copied to another node.', 'kind', byKind('moving'));
+}
+
+function measureHealth(scrape: Scrape, { options: { backbone, engine } }: Gateway): void {
+  const { hasMajority, voters, nodes } = backbone.health;
+  const expiresAtMs = nodes.find(({ id }) => id === backbone.nodeId)?.certificateExpiresAtMs;
+  scrape.gauge('has_majority', "1 while this node reaches a majority of etcd's voters.", Number(hasMajority));
+  if (voters) scrape.gauges('voters', "Voters of the cluster's own etcd.", 'state', Object.entries(voters));
+  if (expiresAtMs === undefined) return;
+  const leftSeconds = (expiresAtMs - engine.core.clock.wallMs()) / 1000;
+  scrape.gauge('certificate_expiry_seconds', "Time until this node's certificate for clients expires.", leftSeconds);
 }
 
 function measureCommands(scrape: Scrape, { statistics, slowLog, startedCount, running, options }: Gateway): void {
@@ -112,7 +123,15 @@ function measureNode(scrape: Scrape, gateway: Gateway): void {
   scrape.gauge('disk_size_bytes', "Size of this node's disk.", store.disk.totalBytes);
 }
 
-const PARTS = [measureCluster, measureReplication, measureCommands, measureStreams, measureConsumers, measureNode];
+const PARTS = [
+  measureCluster,
+  measureReplication,
+  measureHealth,
+  measureCommands,
+  measureStreams,
+  measureConsumers,
+  measureNode,
+];
 
 /** @param gateway Undefined until the node has caught up. */
 export function measure(gateway: Gateway | undefined, isReady: boolean): Registry {
