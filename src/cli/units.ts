@@ -124,3 +124,11 @@ export function wholeSeconds(ms: number): number {
 /** An instant in UTC, to the second. */
 export const formatTime = (unixSeconds: number): string =>
   new Date(unixSeconds * SECOND).toISOString().replace('.000', '');
+
+/** Local time, with the date only if it is not today's. */
+export function formatClock(ms: number): string {
+  const local = (time: Date) =>
+    new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().split(/[T.]/);
+  const [day, clock] = local(new Date(ms));
+  return day === local(new Date())[0] ? `${clock}` : `${day} ${clock}`;
+}

@@ -23,6 +23,10 @@ export default class WatchCommand extends ClientCommand {
       command: `<%= config.bin %> watch shop.orders --match '{"total": {"$gt": 100}}'`,
     },
     {
+      description: 'A table of the open orders that keeps itself current:',
+      command: `<%= config.bin %> watch shop.orders --live '{"status": "open"}'`,
+    },
+    {
       description: 'Feed a program, with a command line that is safe to run again:',
       command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json --exec ./indexer',
     },
@@ -50,6 +54,8 @@ export default class WatchCommand extends ClientCommand {
 
   async run(): Promise<void> {
     const { args, flags } = await this.parse(WatchCommand, fillBareFlags(this.argv));
+    // A live query begins with a snapshot, and starts and restarts as one does.
+    if (flags.live) flags.snapshot = true;
     const interruption = interruptionBySignal();
     const line = new CommandLine(this.words, flags);
     if (flags.to?.isExposed) process.title = line.text;

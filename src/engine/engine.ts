@@ -1,5 +1,6 @@
 import type { CommandError } from './base/errors.js';
 import { Deferred } from './base/structures/deferred.js';
+import type { Operation } from './base/time/operation.js';
 import { Admission } from './cluster/admission.js';
 import { StateDonor } from './cluster/catch-up.js';
 import { CHECKPOINT_MS_MIN, Checkpoints } from './cluster/checkpoints.js';
@@ -11,11 +12,13 @@ import { Indexes } from './execution/schema/indexes.js';
 import { Transactions } from './execution/transactions/transactions.js';
 import { Evictor } from './execution/writes/commit/eviction.js';
 import { Locks, ownerOf } from './execution/writes/commit/locks.js';
+import type { WriteServices } from './execution/writes/commit/services.js';
 import { deleteExpired } from './execution/writes/expiry.js';
 import { PendingIntents } from './execution/writes/intents.js';
 import { Outputs } from './execution/writes/output/outputs.js';
 import { WriteRouter } from './execution/writes/router.js';
 import { Backups } from './services/backup/backups.js';
+import { type UndoReport, type UndoRequest, undo } from './services/history/undo/undo.js';
 import { Balancer } from './services/placement/balancer.js';
 import { Keeper } from './services/placement/keeper.js';
 import { Ranges } from './services/placement/ranges.js';
@@ -55,6 +58,7 @@ export class Engine {
   readonly tally = new EventTally();
   readonly #ended = new Deferred<Ending>();
   readonly #node: Node;
+  readonly #writeServices: WriteServices;
   readonly #waiters: Waiters;
   readonly #locks: Locks;
   readonly #admission: Admission;
@@ -90,6 +94,7 @@ export class Engine {
     serveHeldData(core);
     this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
     const services = { core, pending, locks: this.#locks, admission: this.#admission, evictor: new Evictor(core) };
+    this.#writeServices = services;
     this.writes = new WriteRouter(services);
     this.transactions = new Transactions(services);
     this.indexes = new Indexes(core, this.#admission);
@@ -131,6 +136,10 @@ export class Engine {
     await this.membership.introduce();
     await this.membership.announce('live');
     this.#startChores();
+  }
+
+  undo(request: UndoRequest, operation: Operation): Promise<UndoReport> {
+    return undo(this.#writeServices, request, operation);
   }
 
   openStream(request: StreamRequest): Promise<ChangeStream> {

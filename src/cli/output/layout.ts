@@ -25,13 +25,13 @@ export function clip(text: string, columns: number): string {
   return `${kept}…`;
 }
 
-function fit(text: string, columns: number): string {
+export function fit(text: string, columns: number): string {
   const clipped = clip(text, columns);
   return clipped + ' '.repeat(Math.max(0, columns - widthOf(clipped)));
 }
 
 /** Narrows the widest columns, all to one width, until a line fits. */
-function narrowed(widths: readonly number[], lineMax: number): number[] {
+export function narrowed(widths: readonly number[], lineMax: number): number[] {
   const capped = (cap: number) => widths.map((width) => Math.min(width, cap));
   let cap = Math.min(Math.max(...widths), lineMax);
   const lineAt = (cap: number) => capped(cap).reduce((sum, width) => sum + GAP.length + width, -GAP.length);
@@ -39,18 +39,21 @@ function narrowed(widths: readonly number[], lineMax: number): number[] {
   return capped(cap);
 }
 
-/** A header and the rows, in columns. Long cells are cut so that no line is wider than `lineMax`. */
+/** A header and the rows, in columns. Long cells are cut so that no line is wider than `lineMax`, but for those of the first `wholeCount` columns. */
 export function alignedLines<Row>(
   rows: readonly Row[],
   columns: Columns<Row>,
   lineMax = Number.POSITIVE_INFINITY,
+  wholeCount = 0,
 ): string[] {
   const header = Object.keys(columns).map((name) => name.toUpperCase());
   const body = cellsOf(rows, columns, 'readable');
   const wanted = header.map((name, at) =>
     body.reduce((width, cells) => Math.max(width, widthOf(cells[at] ?? '')), name.length),
   );
-  const widths = narrowed(wanted, lineMax);
+  const whole = wanted.slice(0, wholeCount);
+  const room = whole.reduce((left, width) => left - width - GAP.length, lineMax);
+  const widths = [...whole, ...narrowed(wanted.slice(wholeCount), room)];
   const align = (cells: string[]): string =>
     cells
       .map((cell, at) => fit(cell, widths[at] ?? 0))

@@ -82,7 +82,7 @@ export class Bounds {
   #isBeyond(event: Buffer): boolean {
     const { prefix, wallMs } = this.#end as End;
     const token = tokenOf(event);
-    if (copiedAt(token) !== undefined) return false;
+    if (copiedAt(token) !== undefined || operationOf(event) === 'endOfSnapshot') return false;
     return token.startsWith(prefix) ? wallMs !== undefined && (wallMsOf(event) ?? wallMs) > wallMs : token > prefix;
   }
 }

@@ -78,6 +78,7 @@ export function explain(error: Error, job: Job, defaultPath?: string): Error {
     case SERVER_CODE.UnknownPipelineStage:
       return new Failure('usage', error.message, /resume token/i.test(error.message) ? TOKEN_HINT : undefined);
     case SERVER_CODE.NoMatchingDocument: {
+      if (flags.live) return new Failure('failed', error.message, startAfresh(job, defaultPath));
       const before = flags.before ? [{ flag: 'before', value: 'whenAvailable' }] : [];
       const command = line.adding({ flag: 'full-document', value: 'updateLookup' }, ...before);
       const hint = `That image has expired, or was never kept. To do without images, run ${command}.\n${IMAGES_HINT}`;

@@ -165,6 +165,12 @@ export const WATCH_FLAGS = {
     helpValue: 'FILTER',
     helpGroup: 'EVENT',
   }),
+  live: Flags.custom<Map<string, unknown>>({ parse: async (text) => (await filters()).readFilter(text) })({
+    summary:
+      'The documents that match this query, and then how that set changes. On a terminal, a table. JSON, or a file.',
+    helpValue: 'FILTER',
+    helpGroup: 'EVENT',
+  }),
   pipeline: Flags.custom<Map<string, unknown>[]>({ parse: async (text) => (await filters()).readPipeline(text) })({
     summary: 'Pass the events through these aggregation stages, after --op and --match. JSON, or a file.',
     helpValue: 'STAGES',
@@ -183,6 +189,7 @@ export const WATCH_FLAGS = {
     IMAGE_MODES,
     'Add the pre-image to updates, replaces and deletes: whenAvailable, if no mode is given, or required.',
   ),
+  origin: Flags.boolean({ summary: 'Add who made each change, and its operation.', helpGroup: 'EVENT' }),
   expanded: Flags.boolean({ summary: 'Also show collections and indexes being made and changed.', helpGroup: 'EVENT' }),
   'retry-for': durationFlag({
     summary: 'How long to keep trying when every node has stopped answering.',

@@ -28,8 +28,15 @@ export const streamOf = ({ scope, flags: { partition } }: Job): string =>
   `${namespaceOf(scope)}${partition ? ` (partition ${partition.index}/${partition.of})` : ''}`;
 
 /** A digest of the flags that choose among a stream's events. It is empty if they take them all. */
-export function selectionOf({ op, match, pipeline, expanded }: WatchFlags): string {
-  const chosen = { op: op && [...new Set(op)].sort(), match, pipeline, expanded: expanded || undefined };
+export function selectionOf({ op, match, pipeline, expanded, live }: WatchFlags): string {
+  const chosen = { op: op && [...new Set(op)].sort(), match, pipeline, expanded: expanded || undefined, live };
   if (Object.values(chosen).every((value) => value === undefined)) return '';
   return hash('sha256', BSON.serialize(chosen, { ignoreUndefined: true })).slice(0, 16);
+}
+
+/** Whether the events are all of a live query's from its start, which is what a table of its documents takes. */
+export function describesWholeSet(flags: WatchFlags): boolean {
+  const continues = flags['resume-after'] ?? flags['start-after'] ?? flags.checkpoint ?? flags.consumer;
+  const choosesEvents = flags.op ?? flags.pipeline?.find((stage) => stage.has('$match'));
+  return flags.live !== undefined && continues === undefined && choosesEvents === undefined;
 }

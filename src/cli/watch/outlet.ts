@@ -8,6 +8,7 @@ import { toJsonLines } from '../ejson/write.js';
 import type { Token } from '../events/token.js';
 import { describeScope } from '../input/namespace.js';
 import { canRedraw } from '../output/terminal.js';
+import { describesWholeSet } from './job.js';
 import type { MirrorJob } from './mirror.js';
 import type { Target } from './target.js';
 
@@ -32,6 +33,10 @@ export interface OutletSettings extends MirrorJob {
 export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
   const { scope, flags, hosts, isForReading, present, note } = settings;
   if (isForReading && canRedraw(process.stdout)) {
+    if (describesWholeSet(flags)) {
+      const { openLiveView } = await import('../delivery/destinations/terminal/live-view.js');
+      return openLiveView(scope, hosts.current?.host);
+    }
     // Whoever says where to stop wants to see all that comes before.
     const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
     const { openView } = await import('../delivery/destinations/terminal/view.js');

@@ -41,6 +41,8 @@ function featuresStages({ flags, line }: Job, start: Start): Fields[] {
   const given = pipeline?.[0]?.get(FEATURES_STAGE);
   const asked = {
     snapshot: snapshot || ('token' in start && copiedAt(start.token) !== undefined) || undefined,
+    live: flags.live,
+    origin: flags.origin || undefined,
     partition,
     consumer,
     began: consumer === undefined ? undefined : line.began,

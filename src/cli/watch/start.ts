@@ -101,7 +101,7 @@ export function checkUnbroken(start: Start, position: Token, flags: WatchFlags):
   throw new Failure('failed', problem, 'Give this job a consumer of its own.');
 }
 
-export function describeStart(start: Start, { snapshot, consumer }: WatchFlags, position: Token): string {
+export function describeStart(start: Start, { snapshot, consumer, live }: WatchFlags, position: Token): string {
   const time = formatTime(secondsOf(position));
   if (start.kind === 'resumeAfter' || start.kind === 'startAfter') {
     return `after ${start.saved?.source ?? 'the token'} (${time})`;
@@ -109,5 +109,6 @@ export function describeStart(start: Start, { snapshot, consumer }: WatchFlags, 
   if (consumer) return `as the consumer ${consumer}, from ${time}`;
   if (start.kind === 'since') return `since ${formatTime(start.moment.seconds)}`;
   if (start.kind === 'oldest') return 'from the oldest change that is kept';
+  if (live) return 'as a live query';
   return snapshot ? 'from a snapshot of its documents' : 'from now';
 }

@@ -8,6 +8,8 @@ type FlagName = keyof WatchFlags;
 /** Of each group, one flag at most may be given. oclif's own check would print their parsed values. */
 const EXCLUSIVE_GROUPS: FlagName[][] = [
   ['resume-after', 'start-after', 'since', 'from-oldest'],
+  ['live', 'since', 'from-oldest'],
+  ['live', 'match'],
   ['snapshot', 'since', 'from-oldest'],
   ['output', 'exec', 'to'],
   ['output', 'checkpoint'],
@@ -35,6 +37,9 @@ export function checkUsage(job: Job): void {
     throw new Failure('usage', '--timeout is not for MongoDB.', 'Put socketTimeoutMS in its URL.');
   }
   if (flags.timeout === 0) throw new Failure('usage', '--timeout must be more than 0.');
+  if (flags.live && isToDatabase(flags)) {
+    throw new Failure('usage', 'A database takes the changes of whole collections, so it cannot be given --live.');
+  }
   checkPipe(job);
 }
 

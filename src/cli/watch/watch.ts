@@ -15,7 +15,7 @@ import { formatCount } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';
 import { explain, invalidated, overtaken } from './explain.js';
-import { isDelivering, isExclusive, type Job } from './job.js';
+import { describesWholeSet, isDelivering, isExclusive, type Job } from './job.js';
 import { openStream } from './opening.js';
 import { chooseOutlet, type Outlet } from './outlet.js';
 import { DefaultFiles } from './positions/default-files.js';
@@ -130,7 +130,7 @@ class Watch {
     const beforeOpening = async (request: StreamRequest) => {
       if (flags.until === 'now') until = await this.#ask((link) => Cursor.present(link, request));
     };
-    const circumstances = { lacksImages: cluster.lacksImages, showsDiffs: isForReading };
+    const circumstances = { lacksImages: cluster.lacksImages, showsDiffs: isForReading && !describesWholeSet(flags) };
     const hosts = this.#hosts;
     const { stream, start, request } = await openStream({
       ...settings,
@@ -160,11 +160,14 @@ class Watch {
 
   /** A snapshot's bar, or else the rate and the lag. A log is not told again and again that nothing is happening. */
   #progressOf({ display }: Outlet, meter: DeliveryMeter): (batch: Batch) => void {
-    const { scope, flags } = this.#settings;
-    const snapshot = new SnapshotMeter(scope, flags.partition?.of ?? 1, display, () => this.#hosts.current?.client);
+    const { scope, flags, isForReading } = this.#settings;
+    // The size of a collection says nothing of how many of its documents a live query will find.
+    const countingClient = () => (flags.live ? undefined : this.#hosts.current?.client);
+    const snapshot = new SnapshotMeter(scope, flags.partition?.of ?? 1, display, countingClient);
+    const showsTable = isForReading && describesWholeSet(flags);
     const isMetered = isDelivering(flags) || flags.output !== undefined;
     return (batch) => {
-      snapshot.advance(batch.position);
+      if (!showsTable) snapshot.advance(batch.position);
       if (!isMetered) return;
       meter.add(batch);
       if (!snapshot.isUnderWay && (process.stderr.isTTY || !meter.isIdle)) display.showProgress(meter.describe());

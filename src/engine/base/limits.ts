@@ -91,6 +91,9 @@ export const CHUNK_MS_MAX = 1000;
 /** Of a command's comment, as its commits' origin keeps it. */
 export const ORIGIN_COMMENT_BYTES_MAX = 1 * KiB;
 
+/** The documents that an undo names among those that it leaves alone. It counts them all. */
+export const UNDO_NAMED_DOCUMENTS_MAX = 10_000;
+
 /** Events kept in memory for all streams together. A stream that is further behind reads history. */
 export const TAIL_BYTES_MAX = 32 * MiB;
 /** Applied work is made durable at least this often, which lets the journal be trimmed. */

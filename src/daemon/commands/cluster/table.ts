@@ -1,4 +1,4 @@
-import { teselaBackup, teselaBackupRead } from './backup.js';
+import { teselaBackup, teselaBackupChanges, teselaBackupDone, teselaBackupRead } from './backup.js';
 import { teselaInvite, teselaRemoveNode, teselaRotateKeys } from './nodes.js';
 import { getClusterParameter, setClusterParameter } from './parameters.js';
 import { mergeChunks, moveRange, split, teselaRanges } from './ranges.js';
@@ -17,6 +17,8 @@ export const CLUSTER_COMMANDS = {
   split,
   splitVector,
   teselaBackup,
+  teselaBackupChanges,
+  teselaBackupDone,
   teselaBackupRead,
   teselaHealth,
   teselaInvite,

@@ -1,3 +1,4 @@
-import { teselaBackupChanges, teselaBackupDone } from '../cluster/backup.js';
+import { teselaOperations } from './operations.js';
+import { teselaUndo } from './undo.js';
 
-export const HISTORY_COMMANDS = { teselaBackupChanges, teselaBackupDone };
+export const HISTORY_COMMANDS = { teselaOperations, teselaUndo };

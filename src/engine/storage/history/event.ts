@@ -127,3 +127,7 @@ export function namespaceIn(event: StoredEvent, field: 'ns' | 'to'): Namespace {
 export function forgetMissingImages({ bytes, start, before, after }: StoredEvent): void {
   if (!before && !after) bytes.fill(0, start + 16, start + EVENT_HEADER_BYTES);
 }
+
+/** Whether its write kept images, even if they were not read with it. */
+export const hasImages = ({ bytes, start, isPatched }: StoredEvent): boolean =>
+  isPatched || int32At(bytes, start + 16) > 0;

@@ -4,7 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import type { Scratch } from '../../query/pipeline/batches.js';
 
 /** SQLite unlinks a nameless database at once, so not even a crash leaves the file behind. */
-function openTemporary(pageBytes: number, cacheBytes: number, table: string): Sqlite.Database {
+export function openTemporary(pageBytes: number, cacheBytes: number, table: string): Sqlite.Database {
   const database = new Sqlite('');
   database.exec(`
     PRAGMA page_size = ${pageBytes};
@@ -15,7 +15,7 @@ function openTemporary(pageBytes: number, cacheBytes: number, table: string): Sq
   return database;
 }
 
-function ifThereIsRoom<T>(write: () => T): T {
+export function ifThereIsRoom<T>(write: () => T): T {
   try {
     return write();
   } catch (error) {

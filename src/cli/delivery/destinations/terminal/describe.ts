@@ -5,6 +5,7 @@ import { tokenOf } from '../../../events/event.js';
 import { secondsOf } from '../../../events/token.js';
 import { clip } from '../../../output/layout.js';
 import { paint, printable } from '../../../output/terminal.js';
+import { formatClock } from '../../../units.js';
 
 /** An event takes at most this many lines of a terminal. `--json` has all of it. */
 const DETAIL_LINES_MAX = 40;
@@ -22,7 +23,7 @@ const SIGN_STYLES = { '+': 'green', '-': 'red', ' ': 'reset' } as const;
 
 /** Shown in the heading or the diff, or of no use to a person who is watching. */
 const ACCOUNTED_FOR = new Set(
-  '_id operationType clusterTime wallTime ns documentKey lsid txnNumber collectionUUID fullDocument fullDocumentBeforeChange updateDescription'.split(
+  '_id operationType clusterTime wallTime ns documentKey lsid txnNumber collectionUUID fullDocument fullDocumentBeforeChange updateDescription live origin'.split(
     ' ',
   ),
 );
@@ -102,35 +103,55 @@ function formatDetail({ sign, path, value }: Detail, stream: NodeJS.WriteStream)
   return paint(stream, SIGN_STYLES[sign], clip(line, stream.columns || 80));
 }
 
-/** Local time, with the date only if it is not today's. */
-function formatClock(ms: number): string {
-  const local = (time: Date) =>
-    new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().split(/[T.]/);
-  const [day, clock] = local(new Date(ms));
-  return day === local(new Date())[0] ? `${clock}` : `${day} ${clock}`;
-}
-
 function formatHeading(event: RawValue, stream: NodeJS.WriteStream): string {
   const operation = stringOf(fieldOf(event, 'operationType')) ?? 'event';
   const names = ['db', 'coll'].flatMap((part) => stringOf(fieldOf(fieldOf(event, 'ns'), part)) ?? []);
   const key = fieldOf(fieldOf(event, 'documentKey'), '_id');
+  const live = stringOf(fieldOf(event, 'live'));
   const transaction = integerOf(fieldOf(event, 'txnNumber'));
   return [
     paint(stream, 'dim', formatClock(secondsOf(tokenOf(event.bytes)) * 1000)),
     paint(stream, OPERATION_STYLES.get(operation) ?? 'magenta', printable(operation).padEnd(7)),
     printable(names.join('.')),
     key && `_id: ${clip(toJson(key), 80)}`,
+    live && paint(stream, 'cyan', printable(live)),
     transaction !== undefined && paint(stream, 'dim', `transaction ${transaction}`),
   ]
     .filter(Boolean)
     .join('  ');
 }
 
+function formatOrigin(origin: RawValue | undefined, stream: NodeJS.WriteStream): string[] {
+  if (!origin) return [];
+  const [operation, command, user, appName, comment] = ['operation', 'command', 'user', 'appName', 'comment'].map(
+    (name) => {
+      const value = fieldOf(origin, name);
+      return value && (stringOf(value) ?? toJson(value));
+    },
+  );
+  const words = [
+    `${operation}:`,
+    command,
+    user && `by ${user}`,
+    appName && `via ${appName}`,
+    comment && `(${comment})`,
+  ];
+  return [paint(stream, 'dim', clip(printable(`    ${words.filter(Boolean).join(' ')}`), stream.columns || 80))];
+}
+
+/** The lines of a diff between two versions of a document. */
+export const describeDifference = (
+  before: RawValue | undefined,
+  after: RawValue | undefined,
+  stream: NodeJS.WriteStream,
+): string[] => [...diff(before, after)].slice(0, DETAIL_LINES_MAX).map((detail) => formatDetail(detail, stream));
+
 function formatEvent(event: RawValue, stream: NodeJS.WriteStream): string {
   const details = [...detailsOf(event)];
   const hidden = details.length - DETAIL_LINES_MAX;
   const lines = [
     formatHeading(event, stream),
+    ...formatOrigin(fieldOf(event, 'origin'), stream),
     ...details.slice(0, DETAIL_LINES_MAX).map((detail) => formatDetail(detail, stream)),
     ...(hidden > 0 ? [paint(stream, 'dim', `    … and ${hidden} more; --json shows everything`)] : []),
   ];

@@ -36,17 +36,21 @@ function Footer({ subject, host, events, eventsPerSecond, progress, onMount }: F
   const out = useStdout().write;
   const err = useStderr().write;
   useEffect(() => onMount({ out, err }), [onMount, out, err]);
-  const isColoured = hasColour(process.stdout);
   const facts = [
     `${subject}${host ? ` on ${host}` : ''}`,
     formatCount(events, 'event'),
     eventsPerSecond > 1 ? `${formatNumber(eventsPerSecond)}/s` : 'Ctrl-C stops',
   ];
   if (progress && host) return <Text wrap="truncate">{progress}</Text>;
+  return <StatusLine isConnected={host !== undefined} facts={facts} />;
+}
+
+export function StatusLine({ isConnected, facts }: { isConnected: boolean; facts: readonly string[] }) {
+  const isColoured = hasColour(process.stdout);
   return (
     <Text wrap="truncate-middle">
-      <Text color={isColoured ? (host ? 'green' : 'yellow') : undefined}>
-        {host ? '● watching' : '○ reconnecting to'}
+      <Text color={isColoured ? (isConnected ? 'green' : 'yellow') : undefined}>
+        {isConnected ? '● watching' : '○ reconnecting to'}
       </Text>
       <Text dimColor={isColoured}>{printable(` ${facts.join(' · ')}`)}</Text>
     </Text>

@@ -29,14 +29,17 @@ export class Fetcher {
   provide(evaluation: Evaluation, need: Read | NeedsMatches | NeedsTurn, kept?: Target): Promise<void> {
     switch (need.need) {
       case 'documents':
-        return this.#fetchDocuments(evaluation.writeSet.view, need);
       case 'holders':
-        return this.#fetchHolders(evaluation.writeSet.view, need);
+        return this.read(evaluation.writeSet.view, need);
       case 'matches':
         return this.#search(need.target, kept).catch((error) => evaluation.fail(error));
       case 'turn':
         return this.operation.yield();
     }
+  }
+
+  read(view: View, need: Read): Promise<void> {
+    return need.need === 'documents' ? this.#fetchDocuments(view, need) : this.#fetchHolders(view, need);
   }
 
   /** Ends every search but the one that is named, which frees what they hold. */
