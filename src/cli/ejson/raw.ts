@@ -82,6 +82,10 @@ export const idOf = (document: Buffer): RawValue => fieldOf(asDocument(document)
 /** A string that two values share only if they have the same type and bytes, for use in a `Map`. */
 export const identityOf = ({ type, bytes }: RawValue): string => String.fromCharCode(type) + bytes.toString('latin1');
 
+/** Documents by the identity of their `_id`s. */
+export const byId = (documents: readonly Buffer[]): Map<string, Buffer> =>
+  new Map(documents.map((document) => [identityOf(idOf(document)), document]));
+
 export function documentOf(fields: readonly RawField[]): Buffer {
   const bytes = Buffer.concat([Buffer.alloc(4), ...fields.map((field) => field.element), Buffer.alloc(1)]);
   bytes.writeInt32LE(bytes.length);

@@ -7,10 +7,12 @@ interface Branch {
   readonly children: Map<string, Branch | RawValue>;
 }
 
-const branchOf = (value: RawValue): Branch => ({
-  type: value.type,
-  children: new Map(fieldsOf(value).map((field) => [field.name, field])),
-});
+/** Undefined for a document that has one name twice, which a branch cannot hold. */
+function branchOf(value: RawValue): Branch | undefined {
+  const fields = fieldsOf(value);
+  const children = new Map(fields.map((field) => [field.name, field]));
+  return children.size === fields.length ? { type: value.type, children } : undefined;
+}
 
 function encode(node: Branch | RawValue): RawValue {
   if (!('children' in node)) return node;
@@ -24,6 +26,7 @@ function branchAt(root: Branch, path: readonly string[]): Branch | undefined {
     const child = branch.children.get(name);
     if (child?.type !== Type.object && child?.type !== Type.array) return undefined;
     const next = 'children' in child ? child : branchOf(child);
+    if (!next) return undefined;
     branch.children.set(name, next);
     branch = next;
   }
@@ -32,10 +35,12 @@ function branchAt(root: Branch, path: readonly string[]): Branch | undefined {
 
 /**
  * The document after an update of Tesela's, byte for byte, from the document before it and the event's description.
- * Undefined if the description does not fit, which shows that this is not the document that was updated.
+ * Undefined if the description does not fit, which shows that this is not the document that was updated, or if
+ * it passes through a document with a repeated name.
  */
 export function applyDescription(document: Buffer, description: RawValue): Buffer | undefined {
   const root = branchOf(asDocument(document));
+  if (!root) return undefined;
   const exactPaths = new Map(fieldsOf(fieldOf(description, 'disambiguatedPaths')).map((path) => [path.name, path]));
   const partsOf = (path = ''): string[] =>
     exactPaths.has(path)

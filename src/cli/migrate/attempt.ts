@@ -12,6 +12,10 @@ const TURN_MS = 10_000;
 /** The position of a quiet stream is saved only this often. */
 const QUIET_SAVE_MS = 10_000;
 
+/** How long a read of the stream waits for a change: briefly if there is other work, or a cut-over is waiting. */
+const BUSY_AWAIT_MS = 20;
+const IDLE_AWAIT_MS = 500;
+
 const NONE: ReadonlySet<string> = new Set();
 
 /** How far a migration goes: one copy, until it has caught up, or for ever. */
@@ -47,7 +51,7 @@ export class Attempt {
     const feed = goal === 'copy' ? undefined : await Feed.open(source, position);
     try {
       // A first read shows whether the source still has the position, before anything is changed to match the source.
-      const notices = feed && position ? await feed.read() : [];
+      const notices = feed && position ? await feed.read(BUSY_AWAIT_MS) : [];
       await ledger.save(position ?? feed?.position);
       await copies.reconcile(NONE, NONE);
       const postponing = await ledger.keysWithPostponed();
@@ -97,12 +101,13 @@ export class Attempt {
 
   /** Applies every change made before this call. While there is more to copy, it takes no longer than a turn. */
   async #follow(feed: Feed, copies: Copies): Promise<void> {
-    const { source, ledger, meter, signal } = this.settings;
+    const { source, ledger, goal, meter, signal } = this.settings;
+    const awaitMs = goal === 'follow' && uncopied(copies).length === 0 ? IDLE_AWAIT_MS : BUSY_AWAIT_MS;
     const untilMs = performance.now() + TURN_MS;
     const [now, nowMs] = [await source.now(), performance.now()];
     do {
       signal.throwIfAborted();
-      const changes = await applyNotices(await feed.read(), copies, source);
+      const changes = await applyNotices(await feed.read(awaitMs), copies, source);
       if (changes > 0 || performance.now() - this.#savedAtMs > QUIET_SAVE_MS) {
         await ledger.save(feed.position);
         this.#savedAtMs = performance.now();

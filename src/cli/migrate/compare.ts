@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { MongoClient } from 'mongodb';
 import { copyOf } from '../../engine/base/bson/layout.js';
 import { findByIds, readBatches } from '../client/raw-reads.js';
-import { asDocument, fieldsOf, identityOf, idOf, type RawValue } from '../ejson/raw.js';
+import { asDocument, byId, fieldsOf, identityOf, idOf, type RawValue } from '../ejson/raw.js';
 import { namespaceOf, type Scope } from '../input/namespace.js';
 import { indexNameOf, isCapped, type Listing, listIndexes, listScope } from '../mirror/catalog.js';
 import { differingOptions } from './definitions.js';
@@ -135,8 +135,6 @@ async function* lookTwice(
   }
   if (suspects.length > 0) yield* confirm();
 }
-
-const byId = (documents: readonly Buffer[]) => new Map(documents.map((bytes) => [identityOf(idOf(bytes)), bytes]));
 
 function take<Value>(map: Map<string, Value>, key: string): Value | undefined {
   const value = map.get(key);

@@ -5,8 +5,6 @@ import type { Scope } from '../input/namespace.js';
 import { uuidOf } from '../mirror/catalog.js';
 import type { Source } from './source.js';
 
-/** How long a read waits when there is no change, and so about how long it takes to see that there is none. */
-const AWAIT_MS = 250;
 const BATCH_EVENTS_MAX = 10_000;
 
 const AS_BYTES = { fieldsAsRaw: { nextBatch: true }, promoteLongs: false, ignoreUndefined: true };
@@ -91,7 +89,8 @@ export class Feed {
     return order > 0 || (order === 0 && this.#wasEmpty);
   }
 
-  async read(): Promise<Notice[]> {
+  /** @param awaitMs How long to wait if there is no change, and so how long it takes to see that there is none. */
+  async read(awaitMs: number): Promise<Notice[]> {
     // The stream of a database ends when that is dropped.
     if (this.#cursor?.id.isZero()) await this.#open();
     const getMore = this.#cursor?.id;
@@ -99,7 +98,7 @@ export class Feed {
       getMore,
       collection: '$cmd.aggregate',
       batchSize: BATCH_EVENTS_MAX,
-      maxTimeMS: AWAIT_MS,
+      maxTimeMS: awaitMs,
     });
     this.#wasEmpty = events.length === 0;
     return events.map(toNotice);

@@ -1,4 +1,4 @@
-import { fieldOf, identityOf, idOf, type RawValue, stringOf } from '../ejson/raw.js';
+import { byId, fieldOf, identityOf, idOf, type RawValue, stringOf } from '../ejson/raw.js';
 import { isInScope } from '../input/namespace.js';
 import { isCapped, isInternal } from '../mirror/catalog.js';
 import type { Copies } from './copies.js';
@@ -71,10 +71,9 @@ async function refresh(copy: Copy, notices: readonly Notice[], source: Source): 
 async function* fetchInOrder({ listing }: Copy, ids: readonly RawValue[], source: Source): AsyncGenerator<Buffer[]> {
   for (let start = 0; start < ids.length; start += ORDERED_FETCH_DOCUMENTS) {
     const some = ids.slice(start, start + ORDERED_FETCH_DOCUMENTS);
-    const found = new Map<string, Buffer>();
-    for await (const batch of source.fetch(listing, some)) {
-      for (const document of batch) found.set(identityOf(idOf(document)), document);
-    }
+    const batches: Buffer[][] = [];
+    for await (const batch of source.fetch(listing, some)) batches.push(batch);
+    const found = byId(batches.flat());
     yield some.map((id) => found.get(identityOf(id))).filter((document) => document !== undefined);
   }
 }

@@ -150,10 +150,11 @@ const historyLost = (cause: string): Failure =>
   );
 
 /** Someone who takes an interruption for the end of the move must learn that expiry is still off. */
-async function describePause(ends: Ends): Promise<string | undefined> {
-  const listing = Copies.load(ends).then((copies) => copies.paused());
+async function describePause(settings: MigrateSettings): Promise<string | undefined> {
+  const listing = Copies.load(settings).then((copies) => copies.paused());
   const paused = await within(DRAIN_MS_MAX, listing).catch(() => []);
   if (paused.length === 0) return undefined;
   const names = paused.map(namespaceOf).join(', ');
-  return `TTL indexes and caps delete nothing in ${names} until a run with --until now has ended the migration.`;
+  const flag = settings.goal === 'copy' ? '--copy-only' : '--until now';
+  return `TTL indexes and caps delete nothing in ${names} until a run with ${flag} has ended the migration.`;
 }

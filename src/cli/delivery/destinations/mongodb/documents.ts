@@ -1,6 +1,6 @@
 import type { Db } from 'mongodb';
 import { findByIds } from '../../../client/raw-reads.js';
-import { identityOf, idOf, type RawValue } from '../../../ejson/raw.js';
+import { byId, identityOf, idOf, type RawValue } from '../../../ejson/raw.js';
 import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import type { Refusal, Target } from '../../../mirror/target.js';
@@ -23,8 +23,6 @@ export class Refused extends Error {
     this.code = code;
   }
 }
-
-const byId = (documents: readonly Buffer[]) => new Map(documents.map((bytes) => [identityOf(idOf(bytes)), bytes]));
 
 /**
  * Works out the last version of each document that these events, all of one collection, change.
