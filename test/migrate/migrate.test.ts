@@ -261,6 +261,16 @@ test('the role read is enough in the source, which is never written to, and its 
   expect(stderr).toMatch(/Cannot reach the source at mongodb:\/\/reader:\*+@/);
 });
 
+test('once the target is in use, running the migration again does not follow the source into dropping it', async () => {
+  const { source, target, run, catchUp } = pair();
+  await source.collection('a').insertOne({ _id: 1 });
+  await catchUp();
+  await target.collection('a').insertOne({ _id: 2 });
+  await source.dropDatabase();
+  expect(await run()).toMatchObject({ code: 1, stderr: expect.stringContaining('has been written to since') });
+  expect(await target.collection('a').countDocuments()).toBe(2);
+});
+
 test('a cluster is not migrated into itself', async () => {
   expect((await new User(nodes.source.uri).run('migrate', '--from', nodes.source.uri)).code).toBe(2);
 });

@@ -2,6 +2,7 @@ import { secondsOf } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { Copies } from './copies.js';
 import type { Copy, Ends } from './copy.js';
+import { recordEnd } from './ending.js';
 import { Feed } from './feed.js';
 import { applyNotices, retryPostponed } from './follow.js';
 import type { Meter } from './meter.js';
@@ -67,6 +68,7 @@ export class Attempt {
       }
       await ledger.save(feed?.position);
       await copies.resumeDeletes();
+      await recordEnd(this.settings);
       return copies.all;
     } finally {
       await feed?.close();

@@ -1,7 +1,7 @@
 import { type ClientSession, type Db, type Document, type Long, Timestamp } from 'mongodb';
 import { asDocument, fieldOf, type RawValue, stringOf } from '../ejson/raw.js';
 import { secondsOf, type Token } from '../events/token.js';
-import type { Scope } from '../input/namespace.js';
+import type { CollectionName, Scope } from '../input/namespace.js';
 import { uuidOf } from '../mirror/catalog.js';
 import type { Source } from './source.js';
 
@@ -37,6 +37,11 @@ function pipelineOf({ database, collection }: Scope, after: Token | undefined): 
     // Without its documents, no event comes near the 16 MiB at which a stream fails.
     { $project: { operationType: 1, ns: 1, collectionUUID: 1, documentKey: 1 } },
   ];
+}
+
+export function nameOf({ namespace }: Notice): CollectionName {
+  const [database = '', collection = ''] = ['db', 'coll'].map((part) => stringOf(fieldOf(namespace, part)));
+  return { database, collection };
 }
 
 function toNotice(bytes: Buffer): Notice {

@@ -1,9 +1,9 @@
-import { byId, fieldOf, identityOf, idOf, type RawValue, stringOf } from '../ejson/raw.js';
-import { isInScope } from '../input/namespace.js';
+import { byId, identityOf, idOf, type RawValue } from '../ejson/raw.js';
+import { type CollectionName, isInScope } from '../input/namespace.js';
 import { isCapped, isInternal } from '../mirror/catalog.js';
 import type { Copies } from './copies.js';
 import { type Copy, describeId, type Ends } from './copy.js';
-import type { Notice } from './feed.js';
+import { type Notice, nameOf } from './feed.js';
 import type { Source } from './source.js';
 
 /** A capped collection's documents are sorted in memory, so they are fetched only this many at a time. */
@@ -21,7 +21,7 @@ type Ids = Map<string, RawValue>;
 export async function applyNotices(notices: readonly Notice[], copies: Copies, source: Source): Promise<number> {
   const ofSchema = notices.filter(({ id }) => !id);
   if (ofSchema.length > 0) {
-    const arrivals = ofSchema.filter((notice) => notice.operation === 'rename' && !isInSight(notice, source));
+    const arrivals = ofSchema.filter((notice) => notice.operation === 'rename' && !isInSight(nameOf(notice), source));
     await copies.reconcile(new Set(ofSchema.map(({ uuid }) => uuid)), new Set(arrivals.map(({ uuid }) => uuid)));
   }
   const groups = new Map<Copy, Notice[]>();
@@ -36,10 +36,7 @@ export async function applyNotices(notices: readonly Notice[], copies: Copies, s
   return [...groups.values()].reduce((count, group) => count + group.length, ofSchema.length);
 }
 
-function isInSight({ namespace }: Notice, { scope }: Source): boolean {
-  const [database = '', collection = ''] = ['db', 'coll'].map((part) => stringOf(fieldOf(namespace, part)));
-  return !isInternal(database) && isInScope({ database, collection }, scope);
-}
+const isInSight = (name: CollectionName, { scope }: Source): boolean => !isInternal(name.database) && isInScope(name, scope);
 
 async function refresh(copy: Copy, notices: readonly Notice[], source: Source): Promise<void> {
   const isOrdered = isCapped(copy.listing);

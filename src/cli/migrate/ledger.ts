@@ -17,6 +17,8 @@ interface MigrationDocument {
   sources: string[];
   /** In the source's change stream. A plain copy has none. */
   position?: Token;
+  /** In the target's own change stream, if the migration has ended. */
+  end?: Token | undefined;
 }
 
 /** What is on record of one collection or view. */
@@ -84,6 +86,14 @@ export class Ledger {
     const $set = { version: FORMAT_VERSION, scope: namespaceOf(scope), position };
     const update = { $set, $addToSet: { sources: { $each: names } } };
     await this.#migrations.updateOne({ _id: this.id }, update, { upsert: true, ignoreUndefined: true });
+  }
+
+  async end(): Promise<Token | undefined> {
+    return (await this.#migrations.findOne({ _id: this.id }))?.end;
+  }
+
+  async saveEnd(end: Token | undefined): Promise<void> {
+    await this.#migrations.updateOne({ _id: this.id }, end ? { $set: { end } } : { $unset: { end: true } });
   }
 
   /** Call it only once every entry is forgotten. */

@@ -10,6 +10,7 @@ import { Attempt, type AttemptSettings, type Goal } from './attempt.js';
 import { check, describeFinding } from './check.js';
 import { Copies } from './copies.js';
 import type { Copy, Ends } from './copy.js';
+import { reopen } from './ending.js';
 import { Lease } from './lease.js';
 import { Ledger } from './ledger.js';
 import { Meter } from './meter.js';
@@ -112,13 +113,13 @@ async function begin(settings: MigrateSettings): Promise<void> {
     await ledger.erase();
   }
   const entries = await ledger.entries();
-  if (entries.length === 0) return;
-  if (goal !== 'copy' && !(await ledger.position())) {
+  if (entries.length > 0 && goal !== 'copy' && !(await ledger.position())) {
     const problem = 'This migration was begun with --copy-only, so the changes made since then are not known.';
     throw new Failure('failed', problem, 'Add --copy-only to finish it, or --restart to copy again and follow.');
   }
+  await reopen(settings);
   const copied = entries.reduce((sum, { copiedDocuments }) => sum + copiedDocuments, 0);
-  note(`Resuming, with ${formatCount(copied, 'document')} copied before.`);
+  if (entries.length > 0) note(`Resuming, with ${formatCount(copied, 'document')} copied before.`);
 }
 
 async function persevere(settings: AttemptSettings, lease: Lease): Promise<Copy[]> {
