@@ -115,6 +115,19 @@ test('without a snapshot, a document that the destination lacks is copied when i
   await expectEqual();
 });
 
+test('a collection that $out replaces keeps its indexes', async () => {
+  const { source, catchUp, expectEqual } = pair();
+  await catchUp();
+  await source.collection('a').insertOne({ _id: 1 });
+  await source.collection('b').createIndex({ x: 1 });
+  await source
+    .collection('a')
+    .aggregate([{ $out: 'b' }])
+    .toArray();
+  await catchUp();
+  await expectEqual();
+});
+
 test('workers that share a stream each drop and move only their own documents', async () => {
   const { source, catchUp, expectEqual } = pair();
   const fill = (name, from) =>

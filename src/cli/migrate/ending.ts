@@ -1,6 +1,6 @@
 import type { Token } from '../events/token.js';
-import { namespaceOf } from '../input/namespace.js';
 import { Failure, SERVER_CODE, serverCodeOf } from '../failure.js';
+import { namespaceOf } from '../input/namespace.js';
 import type { Ends } from './copy.js';
 import { Feed, nameOf } from './feed.js';
 import { Source } from './source.js';

@@ -36,7 +36,8 @@ export async function applyNotices(notices: readonly Notice[], copies: Copies, s
   return [...groups.values()].reduce((count, group) => count + group.length, ofSchema.length);
 }
 
-const isInSight = (name: CollectionName, { scope }: Source): boolean => !isInternal(name.database) && isInScope(name, scope);
+const isInSight = (name: CollectionName, { scope }: Source): boolean =>
+  !isInternal(name.database) && isInScope(name, scope);
 
 async function refresh(copy: Copy, notices: readonly Notice[], source: Source): Promise<void> {
   const isOrdered = isCapped(copy.listing);

@@ -88,7 +88,7 @@ export class Outputs {
       const [filled, target] = [core.state.catalog.get(temporary), core.state.catalog.get(namespace)];
       const isWhole =
         filled?.uuid?.equals(definition.uuid as Buffer) && filled.indexes.length === definition.indexes.length;
-      if (!isWhole) {
+      if (!filled || !isWhole) {
         throw new CommandError('CommandFailed', `${temporary}, which $out was filling, was dropped or changed`);
       }
       if (target && !shapeOf(target).toBytes().equals(shape.toBytes())) {
@@ -97,8 +97,12 @@ export class Outputs {
           `The options or indexes of ${namespace} changed while $out was running`,
         );
       }
+      // Without this event, a copy that is kept from the stream would lose its indexes in the rename.
+      const indexes = filled.secondaryIndexes.map(({ spec }) => spec);
+      const fields = Doc.from({ operationDescription: Doc.from({ indexes }) });
+      const event = indexes.length > 0 ? { operation: 'createIndexes' as const, fields } : undefined;
       return [
-        { kind: 'define', namespace: temporary, definition },
+        { kind: 'define', namespace: temporary, definition, event },
         { kind: 'rename', namespace: temporary, to: namespace },
       ];
     });
