@@ -90,6 +90,20 @@ test('the filters and plans of open cursors and streams are counted, and a large
   expect(await items.countDocuments({ _id: { $in: [1, 2] } })).toBe(2);
 });
 
+test('the table of a join is counted for as long as its cursor is open', async () => {
+  const { client } = await hostedNode();
+  const db = client.db('memory');
+  await db.collection('orders').insertMany(Array.from({ length: 200 }, (_, n) => ({ n })));
+  await db.collection('parts').insertMany(Array.from({ length: 10_000 }, (_, n) => ({ n })));
+  const cursor = db
+    .collection('orders')
+    .aggregate([{ $lookup: { from: 'parts', localField: 'n', foreignField: 'n', as: 'parts' } }]);
+  await cursor.next();
+  expect(MEMORY.queries.usedBytes).toBeGreaterThan(100 * 10_000);
+  await cursor.close();
+  await expect.poll(() => MEMORY.queries.usedBytes).toBe(0);
+});
+
 test('a filter with too many parts is refused before it is compiled', async () => {
   const { client } = await hostedNode();
   const $or = Array.from({ length: QUERY_PARTS_MAX / 2 }, (_, n) => ({ n }));

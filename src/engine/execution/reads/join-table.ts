@@ -36,6 +36,8 @@ export class JoinTables {
   /** A table that could not be built is remembered as `undefined`, so that it is not tried again. */
   readonly #tables = new Map<string, Promise<Table | undefined>>();
 
+  readonly #held = new Reservation(MEMORY.queries);
+
   constructor(
     private readonly reader: Reader,
     private readonly operation: Operation,
@@ -56,9 +58,18 @@ export class JoinTables {
       await this.operation.pause();
       const fetched = await this.reader.fetch(collection, ids.slice(at, at + FETCH_IDS_MAX));
       at += fetched.length;
-      const found = fetched.filter((document): document is Doc => document !== undefined && matches(document));
+      const found: Doc[] = [];
+      for (const document of fetched) {
+        if (document && matches(document)) found.push(document);
+        if (this.operation.mustPause) await this.operation.yield();
+      }
       if (found.length > 0) yield found;
     }
+  }
+
+  release(): void {
+    this.#tables.clear();
+    this.#held.release();
   }
 
   #tableOf(collection: Collection, path: Path, env: Environment): Promise<Table | undefined> {
@@ -85,6 +96,7 @@ export class JoinTables {
         }
       }
     }
+    this.#held.add(held.bytes);
     return table;
   }
 }

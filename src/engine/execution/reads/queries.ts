@@ -90,6 +90,7 @@ export class Queries {
       (!projection.isEmpty || environment.metadata) && compileFindProjection(projection, filter, environment);
     this.#environment = environment;
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
+    if (this.reader.collection(namespace)?.view) batches = this.#releasingJoins(batches);
     if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
     return project ? mapping(project, this.operation)(batches) : batches;
   }
@@ -99,7 +100,7 @@ export class Queries {
     const environment = environmentFor(this.core, this.reader.collection(namespace), request);
     this.#allowsDisk = request.allowsDisk ?? true;
     this.#environment = environment;
-    return this.#run(namespace, request.pipeline, request, environment, 0);
+    return this.#releasingJoins(this.#run(namespace, request.pipeline, request, environment, 0));
   }
 
   async count(namespace: Namespace, request: FindRequest): Promise<number> {
@@ -118,6 +119,15 @@ export class Queries {
     const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
     if (path === '') throw new CommandError(40352, 'The key of distinct cannot be empty');
     return distinctValues(this.find(namespace, request), path.split('.'), collation, this.#workspace);
+  }
+
+  /** The tables of its joins stay in memory, and are counted, for as long as the results are being read. */
+  async *#releasingJoins(batches: Batches): Batches {
+    try {
+      yield* batches;
+    } finally {
+      this.#joinTables?.release();
+    }
   }
 
   get #workspace(): Workspace {

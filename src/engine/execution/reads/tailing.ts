@@ -86,8 +86,12 @@ async function* tail(core: Core, namespace: Namespace, request: FindRequest, ope
     position = rows.at(-1)?.key ?? position;
     // As in MongoDB, an empty collection has no end to wait at.
     if (!position) return;
-    const found = rows.map(({ document }) => document).filter((document) => matches(document) && skip-- <= 0);
-    if (found.length > 0) yield project ? found.map((document) => project(document)) : found;
+    const found: Doc[] = [];
+    for (const { document } of rows) {
+      if (matches(document) && skip-- <= 0) found.push(project ? project(document) : document);
+      if (operation.mustPause) await operation.yield();
+    }
+    if (found.length > 0) yield found;
     if (rows.length === 0) yield CAUGHT_UP;
   }
 }

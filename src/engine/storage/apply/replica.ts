@@ -38,8 +38,6 @@ export class Replica {
   saved: SizedMark;
   readonly #commits: CommitApplier;
   readonly #openedAt: ClusterTime;
-  /** The events of the commit that is being applied. */
-  readonly #unannounced: StoredEvent[] = [];
   #hasUnsavedWork = false;
 
   constructor(
@@ -62,7 +60,7 @@ export class Replica {
         // No stream shows the internal databases, but a backup needs their changes. Format 1 did not keep them.
         if (!event.origin && isInternalDatabase(databaseOf(event.namespace))) return;
         this.history.add(event);
-        this.#unannounced.push(event);
+        observer.event(event);
       });
       // A new cluster's id must be on disk before a token carries it.
       this.checkpoint();
@@ -167,7 +165,6 @@ export class Replica {
     if (objection) return objection;
     yield* this.#commits.apply(commit, writer, time);
     this.state.head.time = time;
-    for (const event of this.#unannounced.splice(0)) this.observer.event(event);
     if (commit.step) this.observer.step(commit.step);
     return undefined;
   }
