@@ -1,10 +1,19 @@
 #!/usr/bin/env node
+import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readInvocation, runCommand } from '../dist/cli/invocation.js';
 
 const root = join(import.meta.dirname, '..');
 const pjson = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+
+// Only a clone can lack its build. `npm install --global .` links one, and under npm 12 does not build it.
+if (!existsSync(join(root, 'dist'))) {
+  console.error(`Tesela has not been built. Building it now, in ${root}.`);
+  const { status, error } = spawnSync('npm', ['run', '--silent', 'setup'], { cwd: root, stdio: ['ignore', 2, 2] });
+  if (error) console.error(`Error: Cannot build Tesela without npm (${error.message}).`);
+  if (status !== 0) process.exit(1);
+}
+const { readInvocation, runCommand } = await import('../dist/cli/invocation.js');
 
 const target = pjson.oclif.commands;
 const invocation = readInvocation((name) =>

@@ -28,6 +28,7 @@ export class Entrance implements ClientsCertificate {
     const { exposure, connectionsMax, log } = options;
     const { host, tls, insecure } = exposure;
     const entrance = new Entrance(await Listener.open(host, port, { connectionsMax }), dataDir, options);
+    entrance.listener.onAcceptFailed = ({ message }) => log.warn({ reason: message }, 'could not accept a client');
     if (insecure && !isLoopback(host)) {
       log.warn({ host }, 'until there is a user, anyone who can reach this host can read and change all data');
       if (!tls) log.warn({ host }, 'clients are served without TLS');

@@ -25,6 +25,7 @@ export class Listener {
   /** Set before serving, to speak nothing but TLS. Its context is read for each connection, since it is renewed. */
   certificate: { readonly context: SecureContext } | undefined;
   acceptedCount = 0;
+  onAcceptFailed: ((error: Error) => void) | undefined;
   readonly #servers: Server[] = [];
   readonly #waiting = new Set<Socket>();
   #connections: Connections | undefined;
@@ -100,7 +101,7 @@ export class Listener {
       );
     });
     // An accept that fails, for want of descriptors say, costs that one client its connection.
-    server.on('error', () => {});
+    server.on('error', (error) => this.onAcceptFailed?.(error));
     this.#servers.push(server);
     return server.address() as AddressInfo;
   }

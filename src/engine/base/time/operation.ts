@@ -18,7 +18,7 @@ export class Operation {
   #sliceStartedMs: number;
 
   constructor(
-    private readonly scheduler: Scheduler,
+    readonly scheduler: Scheduler,
     timeoutMs?: number,
   ) {
     this.startedMs = scheduler.clock.monotonicMs();

@@ -76,6 +76,11 @@ export class Scheduler {
       .then(() => this.#runningJobs.delete(name));
   }
 
+  /** Lets work that nobody waits for run to its end, and reports its failure as that of a background job. */
+  detach(name: string, work: unknown): void {
+    Promise.resolve(work).catch((error) => this.#isStopped || this.onError(name, error));
+  }
+
   /** Runs a background job again and again, with the interval between the end of one run and the next. */
   every(intervalMs: number, name: string, job: () => unknown): RepeatingJob {
     let cancel: (() => void) | undefined;

@@ -44,8 +44,7 @@ export class QueryCursor {
   abandon(): void {
     if (this.remaining === 0) return;
     this.operation.kill();
-    // Whoever could have been told of a failure has gone.
-    void Promise.allSettled([this.#source.return?.()]);
+    this.operation.scheduler.detach('closing a cursor', this.#source.return?.());
   }
 
   /** @param _waitMs How long a cursor that tails may wait for a first document. */
