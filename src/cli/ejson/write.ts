@@ -11,7 +11,12 @@ const COMMA = code(',');
 const COLON = code(':');
 const DOLLAR = code('$');
 const ZERO = code('0');
-const HEX_DIGITS = Buffer.from('0123456789abcdef');
+const MINUS = code('-');
+const POINT = code('.');
+/** For each byte, its two hex digits as a big-endian uint16. */
+const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
+  Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16BE(),
+);
 
 /** 1 for the bytes that stand for themselves inside a JSON string. */
 const IS_PLAIN = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[ !#-[\]-~]/.test(String.fromCharCode(byte))));
@@ -19,7 +24,6 @@ const IS_PLAIN = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[ !#-[\]-
 /** From À to the end of Hebrew, where there is nothing to escape. */
 const isTwoByteLetter = (lead: number, next: number): boolean => lead >= 0xc3 && lead <= 0xd7 && (next & 0xc0) === 0x80;
 
-const WORDWISE_BYTES_MIN = 16;
 /** `IS_PLAIN` for four bytes: one that is not ASCII, a control, DEL, `"` or `\\` sets a top bit in one of these terms. */
 const isPlainWord = (word: number): boolean =>
   ((word |
@@ -36,8 +40,11 @@ const DAY_MS = 86_400_000;
 /** Extended JSON writes a date as text from 1970 to the end of 9999. */
 const TEXT_DATE_MS_MAX = Date.UTC(10_000, 0) - 1;
 
-/** More than any value takes, with its punctuation, apart from the strings in it. */
-const SCALAR_BYTES_MAX = 128;
+const SHORT_NAME_BYTES_MAX = 64;
+/** More than a short name and any value take, with their punctuation, apart from the strings in the value. */
+const SCALAR_BYTES_MAX = SHORT_NAME_BYTES_MAX + 128;
+/** Below this, a number of hundredths is an int32. */
+const HUNDREDTHS_MAX = 2 ** 31;
 
 /**
  * Turns BSON bytes into Extended JSON bytes that read back as the same BSON.
@@ -48,7 +55,10 @@ const SCALAR_BYTES_MAX = 128;
 export class JsonWriter {
   #out: Buffer;
   #target: DataView;
+  /** Of all the memory that the value being written lies in, which the values of one reply share, and its offset there. */
   #source: DataView = viewOf(Buffer.alloc(0));
+  #sourceMemory: ArrayBufferLike | undefined;
+  #sourceOffset = 0;
   #length = 0;
   /** The text of each day seen so far. `toISOString` alone would cost as much as the rest of an event. */
   readonly #days = new Map<number, string>();
@@ -63,7 +73,12 @@ export class JsonWriter {
   }
 
   write(type: number, bytes: Buffer, ending = ''): void {
-    this.#source = viewOf(bytes);
+    const memory = bytes.buffer;
+    if (memory !== this.#sourceMemory) {
+      this.#sourceMemory = memory;
+      this.#source = new DataView(memory);
+    }
+    this.#sourceOffset = bytes.byteOffset;
     this.#value(bytes, type, 0);
     this.#ascii(ending);
   }
@@ -93,10 +108,10 @@ export class JsonWriter {
       case Type.array:
         return this.#fields(bytes, at, type === Type.object);
       case Type.int:
-        this.#ascii(String(int32At(bytes, at)));
+        this.#integer(int32At(bytes, at));
         return at + 4;
       case Type.double:
-        this.#double(bytes.readDoubleLE(at));
+        this.#double(this.#source.getFloat64(this.#sourceOffset + at, true));
         return at + 8;
       case Type.bool:
         this.#ascii(bytes[at] ? 'true' : 'false');
@@ -111,9 +126,9 @@ export class JsonWriter {
         return at + 8;
       case Type.timestamp:
         this.#ascii('{"$timestamp":{"t":');
-        this.#ascii(String(int32At(bytes, at + 4) >>> 0));
+        this.#integer(int32At(bytes, at + 4) >>> 0);
         this.#ascii(',"i":');
-        this.#ascii(String(int32At(bytes, at) >>> 0));
+        this.#integer(int32At(bytes, at) >>> 0);
         this.#ascii('}}');
         return at + 8;
       case Type.long:
@@ -182,12 +197,7 @@ export class JsonWriter {
     let at = start + 4;
     for (let type = bytes[at]; type; type = bytes[at]) {
       if (at > start + 4) this.#out[this.#length++] = COMMA;
-      const valueAt = pastName(bytes, at + 1);
-      if (isNamed) {
-        if (at === start + 4 && bytes[at + 1] === DOLLAR) this.#firstName(bytes, at + 1, valueAt - 1);
-        else this.#string(bytes, at + 1, valueAt - 1);
-        this.#out[this.#length++] = COLON;
-      }
+      const valueAt = isNamed ? this.#name(bytes, at + 1, at === start + 4) : pastName(bytes, at + 1);
       at = this.#value(bytes, type, valueAt);
       this.#reserve(0);
     }
@@ -195,11 +205,31 @@ export class JsonWriter {
     return at + 1;
   }
 
+  /** Writes a name and its colon, and returns the offset past the name. A short and plain one is copied as it is scanned. */
+  #name(bytes: Buffer, start: number, isFirst: boolean): number {
+    const out = this.#out;
+    const scanEnd = start + SHORT_NAME_BYTES_MAX;
+    const shift = this.#length + 1 - start;
+    let at = start;
+    for (let byte = bytes[at] as number; IS_PLAIN[byte] === 1 && at < scanEnd; byte = bytes[++at] as number) {
+      out[at + shift] = byte;
+    }
+    if (bytes[at] !== 0 || bytes[start] === DOLLAR) return this.#unusualName(bytes, start, isFirst);
+    out[this.#length] = QUOTE;
+    out[at + shift] = QUOTE;
+    out[at + shift + 1] = COLON;
+    this.#length = at + shift + 2;
+    return at + 1;
+  }
+
   /** A document that only looks like a wrapper has its `$` escaped, which tells `Transcoder` to leave it a document. */
-  #firstName(bytes: Buffer, start: number, end: number): void {
-    const name = bytes.toString('utf8', start, end);
+  #unusualName(bytes: Buffer, start: number, isFirst: boolean): number {
+    const past = pastName(bytes, start);
+    const name = isFirst && bytes[start] === DOLLAR ? bytes.toString('utf8', start, past - 1) : '';
     if (WRAPPERS.has(name)) this.#ascii(`"\\u0024${name.slice(1)}"`);
-    else this.#string(bytes, start, end);
+    else this.#string(bytes, start, past - 1);
+    this.#ascii(':');
+    return past;
   }
 
   #sizedString(bytes: Buffer, at: number): number {
@@ -213,7 +243,7 @@ export class JsonWriter {
     const out = this.#out;
     let length = this.#length;
     out[length++] = QUOTE;
-    const copied = end - start < WORDWISE_BYTES_MIN ? 0 : this.#copyPlainWords(start, end, length);
+    const copied = this.#copyPlainWords(start, end, length);
     length += copied;
     for (let at = start + copied; at < end; at++) {
       const byte = bytes[at] as number;
@@ -233,18 +263,37 @@ export class JsonWriter {
   #copyPlainWords(start: number, end: number, to: number): number {
     const source = this.#source;
     const target = this.#target;
+    const from = this.#sourceOffset + start;
     let copied = 0;
     for (; start + copied + 4 <= end; copied += 4) {
-      const word = source.getInt32(start + copied, true);
+      const word = source.getInt32(from + copied, true);
       if (!isPlainWord(word)) break;
       target.setInt32(to + copied, word, true);
     }
     return copied;
   }
 
+  /** For an int32 or a uint32. */
+  #integer(value: number): void {
+    if (value < 0) this.#out[this.#length++] = MINUS;
+    const size = Math.abs(value) >>> 0;
+    let width = 1;
+    for (let bound = 10; size >= bound; bound *= 10) width++;
+    this.#digits(size, width, '');
+  }
+
   #double(value: number): void {
-    if (Number.isFinite(value) && !Number.isInteger(value)) this.#ascii(String(value));
-    else this.#wrapped('{"$numberDouble":"', Object.is(value, -0) ? '-0.0' : String(value).replace(/^-?\d+$/, '$&.0'));
+    const hundredths = Math.round(Math.abs(value) * 100);
+    if (!Number.isFinite(value) || Number.isInteger(value)) {
+      this.#wrapped('{"$numberDouble":"', Object.is(value, -0) ? '-0.0' : String(value).replace(/^-?\d+$/, '$&.0'));
+    } else if (hundredths < HUNDREDTHS_MAX && hundredths / 100 === Math.abs(value)) {
+      // Most doubles are amounts of money. These are the digits that `String` would give, at a fraction of its cost.
+      if (value < 0) this.#out[this.#length++] = MINUS;
+      this.#integer((hundredths / 100) | 0);
+      this.#out[this.#length++] = POINT;
+      this.#digits((hundredths | 0) % 100, 2, '');
+      if (this.#out[this.#length - 1] === ZERO) this.#length--;
+    } else this.#ascii(String(value));
   }
 
   #date(bytes: Buffer, at: number): void {
@@ -268,7 +317,7 @@ export class JsonWriter {
   }
 
   #digits(amount: number, width: number, suffix: string): void {
-    for (let rest = amount | 0, place = width - 1; place >= 0; place--, rest = (rest / 10) | 0) {
+    for (let rest = amount >>> 0, place = width - 1; place >= 0; place--, rest = (rest / 10) >>> 0) {
       this.#out[this.#length + place] = ZERO + (rest % 10);
     }
     this.#length += width;
@@ -277,11 +326,10 @@ export class JsonWriter {
 
   #objectId(bytes: Buffer, start: number): number {
     this.#ascii('{"$oid":"');
-    for (let at = start; at < start + 12; at++) {
-      const byte = bytes[at] as number;
-      this.#out[this.#length++] = HEX_DIGITS[byte >> 4] as number;
-      this.#out[this.#length++] = HEX_DIGITS[byte & 15] as number;
+    for (let at = 0; at < 12; at++) {
+      this.#target.setUint16(this.#length + 2 * at, HEX_PAIRS[bytes[start + at] as number] as number);
     }
+    this.#length += 24;
     this.#ascii('"}');
     return start + 12;
   }
