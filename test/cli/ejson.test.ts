@@ -52,6 +52,18 @@ test("a printed line gives the same bytes back through the driver's own parser",
   );
 });
 
+test('a number with a fraction is printed as JavaScript prints it, and a long name whole', () => {
+  const amount = fc.oneof(fc.integer(), fc.integer({ min: -999, max: 999 }), fc.maxSafeInteger());
+  fc.assert(
+    fc.property(amount, fc.constantFrom(10, 100, 1000), fc.nat(200), (units, divisor, length) => {
+      const document = { ['n'.repeat(length)]: units / divisor };
+      fc.pre(!Number.isInteger(units / divisor));
+      expect(lineOf(Buffer.from(BSON.serialize(document)))).toBe(`${JSON.stringify(document)}\n`);
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
+});
+
 test('a printed line keeps the order of any field names, and holds nothing that a terminal obeys', () => {
   const name = fc.oneof(
     fc.nat(20).map(String),

@@ -47,11 +47,14 @@ test(`no destination misses a change when watches, destinations and nodes are ki
   const handler = 'test $(($$ % 7)) = 0 && kill -9 $$; cat >> handled';
   const lines = [
     ['--snapshot', '--to', postgres.url, '--consumer', 'tables'],
+    // The second copy stands by.
+    ['--snapshot', '--to', postgres.url, '--consumer', 'tables'],
     ['--snapshot', '--to', target.uri],
     ['--from-oldest', '--to', receiver.url, '--consumer', 'hooks'],
     ['--from-oldest', '--exec', handler, '--checkpoint', 'handler.json'],
   ].map((flags) => ['shop', '--batch', '5', ...flags]);
-  const watches = await Promise.all(lines.map((line) => user.watch(...line)));
+  const startWatch = (line) => user.start('watch', ...line).says(/Watching|Standing by/);
+  const watches = await Promise.all(lines.map(startWatch));
 
   let isWriting = true;
   const totals = new Set();
@@ -75,10 +78,10 @@ test(`no destination misses a change when watches, destinations and nodes are ki
   const killWatch = async (at) => {
     const { code, stderr } = await watches[at].stop('SIGKILL');
     expect(code, stderr).toBe(null);
-    watches[at] = await user.watch(...lines[at]);
+    watches[at] = await startWatch(lines[at]);
   };
   const faults = [
-    ...times(2 * lines.length, (at) => () => killWatch(at % lines.length)),
+    ...times(lines.length, (at) => () => killWatch(at)),
     () => postgres.crash().then(() => postgres.start()),
     () => target.stop('SIGKILL').then(() => target.start()),
     () => sleep(300, receiver.stop()).then(() => receiver.start()),

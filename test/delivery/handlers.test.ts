@@ -84,6 +84,14 @@ describe('a webhook', () => {
     expect(keysOf(receiver.accepted)).toEqual([0, 1, 2]);
   });
 
+  test('gets halves of a batch that is too large for it, and a terminal shows the rate and the lag', async () => {
+    const { user, name } = await filled(8);
+    const receiver = await new Receiver(({ events }) => (events.length > 3 ? 413 : 200)).start();
+    const watch = user.inTerminal('watch', name, '--from-oldest', '--to', receiver.url);
+    await watch.says(/Delivered 8 events, [\d,]+\/s, lag \d/, 'stdout');
+    expect(keysOf(receiver.accepted)).toEqual(times(8, (_id) => _id));
+  });
+
   test('that answers 500 to everything is waited for, and one bad event is set aside', async () => {
     const { user, name } = await filled(4);
     const receiver = await new Receiver(({ events }) =>

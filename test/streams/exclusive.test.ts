@@ -94,5 +94,7 @@ test('an eventId is the same whenever its change comes again, and no other has i
   await inTransaction(client, (session) => items.updateMany({}, { $set: { seen: true } }, { session }));
   const changed = await idsFrom('change-1', { transactionEnds: true }, { resumeAfter });
   expect(await idsFrom('change-2', { transactionEnds: true }, { resumeAfter })).toEqual(changed);
+  const unshaped = await read(client, items, [stage({ eventIds: true, transactionEnds: true })], { resumeAfter });
+  expect(unshaped.map(({ eventId }) => eventId)).toEqual(changed);
   expect(new Set([...copied, ...changed].filter((id) => typeof id === 'string')).size).toBe(5);
 });

@@ -57,22 +57,58 @@ export function fieldOf(document: RawValue | undefined, asciiName: string): RawV
   return undefined;
 }
 
-/** Several fields of a document, in the order of their names, found in one pass. */
-export function pickFields(bytes: Buffer, asciiNames: readonly string[]): (RawValue | undefined)[] {
-  const values: (RawValue | undefined)[] = asciiNames.map(() => undefined);
-  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
-    const start = pastName(bytes, at + 1);
-    const end = pastValue(bytes, type, start);
-    for (let index = 0; index < asciiNames.length; index++) {
-      const name = asciiNames[index] as string;
-      if (name.length === start - at - 2 && hasNameAt(bytes, at + 1, name)) {
-        values[index] = { type, bytes: bytes.subarray(start, end) };
-      }
+/** Finds the same few fields in one document after another, in one pass each, and makes only the values that are asked for. */
+export class FieldFinder<Name extends string> {
+  /** The place of each name, by its length. */
+  readonly #byLength: number[][] = [];
+  /** For each name, its value's type, or 0 if it is missing, and where the value starts and ends. */
+  readonly #found: Int32Array;
+  #bytes: Buffer = Buffer.alloc(0);
+
+  constructor(private readonly asciiNames: readonly Name[]) {
+    this.#found = new Int32Array(3 * asciiNames.length);
+    for (const [place, { length }] of asciiNames.entries()) {
+      this.#byLength[length] = [...(this.#byLength[length] ?? []), place];
     }
-    at = end;
   }
-  return values;
+
+  scan(bytes: Buffer): void {
+    const found = this.#found.fill(0);
+    this.#bytes = bytes;
+    for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
+      const start = pastName(bytes, at + 1);
+      const end = pastValue(bytes, type, start);
+      for (const place of this.#byLength[start - at - 2] ?? NO_PLACES) {
+        if (!hasNameAt(bytes, at + 1, this.asciiNames[place] as string)) continue;
+        found[3 * place] = type;
+        found[3 * place + 1] = start;
+        found[3 * place + 2] = end;
+      }
+      at = end;
+    }
+  }
+
+  get(name: Name): RawValue | undefined {
+    const at = 3 * this.asciiNames.indexOf(name);
+    const type = this.#found[at];
+    return type ? { type, bytes: this.#bytes.subarray(this.#found[at + 1], this.#found[at + 2]) } : undefined;
+  }
+
+  /** Whether the field has the same value as one that was found before. */
+  equals(name: Name, { type, bytes }: RawValue): boolean {
+    const at = 3 * this.asciiNames.indexOf(name);
+    const start = this.#found[at + 1] as number;
+    if (this.#found[at] !== type || this.#found[at + 2] !== start + bytes.length) return false;
+    for (let i = 0; i < bytes.length; i++) if (this.#bytes[start + i] !== bytes[i]) return false;
+    return true;
+  }
 }
+
+const NO_PLACES: readonly number[] = [];
+
+/** Whether a document's first field has this name. */
+export const beginsWith = ({ type, bytes }: RawValue, asciiName: string): boolean =>
+  type === Type.object && hasNameAt(bytes, 5, asciiName);
 
 export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, bytes });
 

@@ -51,6 +51,7 @@ export function explain(error: Error, job: Job, defaultPath?: string): Error {
           'To keep more from now on, raise the retention, as in `tesela config set history-retention 7d`.',
       );
     case SERVER_CODE.ChangeStreamFatalError: {
+      if (/modified by the pipeline/.test(error.message)) return error;
       const seek = `\`tesela consumer seek ${shellWord(flags.consumer ?? '')} --to stored\``;
       const acceptance = /are now undone/.test(error.message) ? `\nTo go on from its position, run ${seek}.` : '';
       return new Failure('failed', error.message, startAfresh(job, defaultPath) + acceptance);

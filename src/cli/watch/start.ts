@@ -66,7 +66,8 @@ function checkHeeded({ flags, line }: Job, given: Token | undefined, { name, tok
 
 function nothingSaved({ scope, flags, line }: Job): Failure {
   const file = flags.checkpoint ?? flags.output;
-  const place = file ? `in ${file}` : flags.consumer ? `as the consumer ${flags.consumer}` : 'on this cluster';
+  const keeper = file ?? (isToDatabase(flags) ? 'the destination' : undefined);
+  const place = keeper ? `in ${keeper}` : flags.consumer ? `as the consumer ${flags.consumer}` : 'on this cluster';
   const remedy = `To start at the oldest change that is kept, run ${line.startingWith({ flag: 'from-oldest' })}.`;
   return new Failure(
     'failed',

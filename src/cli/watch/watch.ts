@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { tuneHeap } from '../../daemon/system/heap.js';
 import { Admin } from '../admin/admin.js';
 import { findConsumer } from '../admin/consumers.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts, type Link } from '../client/hosts.js';
@@ -44,6 +45,8 @@ export interface WatchSettings extends Job {
 /** Resolves at the end that the flags set, or when the reader of stdout leaves. Any other end is a failure. */
 export async function watch(settings: WatchSettings): Promise<void> {
   checkUsage(settings);
+  // As in a node, events outlive a collection while their batch is sent, and are garbage soon after.
+  tuneHeap();
   for (;;) {
     try {
       return await new Watch(settings).run();

@@ -1,5 +1,4 @@
-import { Type } from '../../../engine/base/bson/value.js';
-import { asDocument, fieldOf, identityOf, pickFields, type RawValue, stringOf } from '../../ejson/raw.js';
+import { asDocument, beginsWith, FieldFinder, fieldOf, identityOf, type RawValue, stringOf } from '../../ejson/raw.js';
 import { type CollectionName, isInScope, namespaceOf, type Scope } from '../../input/namespace.js';
 import { isInternal } from '../../mirror/catalog.js';
 import { Rejection } from '../destination.js';
@@ -8,7 +7,7 @@ import { Rejection } from '../destination.js';
 
 const DOCUMENT_OPERATIONS = new Set(['insert', 'update', 'replace', 'delete']);
 const SCHEMA_OPERATIONS = new Set(['create', 'createIndexes', 'drop', 'rename', 'modify', 'dropIndexes']);
-const FIELDS = ['operationType', 'ns', 'documentKey', 'fullDocument', 'updateDescription', 'live'];
+const FIELDS = ['operationType', 'ns', 'documentKey', 'fullDocument', 'updateDescription', 'live'] as const;
 
 /** Gives the source's present documents. */
 export type LookUp = (name: CollectionName, ids: RawValue[]) => Promise<Buffer[]>;
@@ -31,7 +30,8 @@ export interface Change {
   readonly operation: string;
   readonly name: CollectionName;
   readonly id: RawValue | undefined;
-  readonly whole: RawValue | undefined;
+  /** The document, if the event has it whole. */
+  readonly whole: Buffer | undefined;
   readonly description: RawValue | undefined;
   /** Whether the document was deleted, or has left a live query. */
   readonly isGone: boolean;
@@ -43,9 +43,9 @@ export interface Outcome {
   /** Whether the first of them inserts it, so that the target should not have it. */
   readonly isNew: boolean;
   /** The last version that an event gave whole: null if it was deleted, and undefined if none did. */
-  base: Buffer | null | undefined;
+  readonly base: Buffer | null | undefined;
   /** The descriptions of the updates since. */
-  updates: RawValue[];
+  readonly updates: RawValue[];
 }
 
 export const isOfDocument = ({ operation }: Change): boolean => DOCUMENT_OPERATIONS.has(operation);
@@ -61,25 +61,42 @@ export function nameIn(event: RawValue, field: string): CollectionName {
   return { database, collection };
 }
 
-/** Reads each event in one pass. Neighbours are mostly of one collection, and then share the object that names it. */
+/** Neighbouring events mostly have the same operation and collection, which are then decoded only once. */
 export class ChangeReader {
-  #last: { readonly bytes: Buffer; readonly name: CollectionName; readonly isInternal: boolean } | undefined;
+  readonly #fields = new FieldFinder(FIELDS);
+  #operation: { readonly raw: RawValue; readonly text: string; readonly matters: boolean } | undefined;
+  #namespace: { readonly raw: RawValue; readonly name: CollectionName; readonly matters: boolean } | undefined;
 
   /** Undefined for an event that changes nothing in a target, such as the end of a snapshot. */
   read(bytes: Buffer): Change | undefined {
-    const [type, ns, key, whole, description, live] = pickFields(bytes, FIELDS);
-    const operation = stringOf(type);
-    if (operation === undefined) throw missing('operationType');
-    if (!DOCUMENT_OPERATIONS.has(operation) && !SCHEMA_OPERATIONS.has(operation)) return undefined;
+    const fields = this.#fields;
     const event = asDocument(bytes);
-    if (!ns) throw missing('ns');
-    if (!this.#last?.bytes.equals(ns.bytes)) {
-      const name = nameIn(event, 'ns');
-      this.#last = { bytes: ns.bytes, name, isInternal: isInternal(name.database) };
+    fields.scan(bytes);
+    if (!this.#operation || !fields.equals('operationType', this.#operation.raw)) {
+      const raw = fields.get('operationType');
+      const text = stringOf(raw);
+      if (!raw || text === undefined) throw missing('operationType');
+      this.#operation = { raw, text, matters: DOCUMENT_OPERATIONS.has(text) || SCHEMA_OPERATIONS.has(text) };
     }
-    if (this.#last.isInternal) return undefined;
-    const isGone = operation === 'delete' || stringOf(live) === 'leave';
-    return { event, operation, name: this.#last.name, id: fieldOf(key, '_id'), whole, description, isGone };
+    if (!this.#operation.matters) return undefined;
+    if (!this.#namespace || !fields.equals('ns', this.#namespace.raw)) {
+      const name = nameIn(event, 'ns');
+      this.#namespace = { raw: fields.get('ns') as RawValue, name, matters: !isInternal(name.database) };
+    }
+    if (!this.#namespace.matters) return undefined;
+
+    const operation = this.#operation.text;
+    const whole = fields.get('fullDocument');
+    return {
+      event,
+      operation,
+      name: this.#namespace.name,
+      id: fieldOf(fields.get('documentKey'), '_id'),
+      // An update's `fullDocument` is null if it was looked up too late.
+      whole: whole && (beginsWith(whole, '_id') || fieldOf(whole, '_id')) ? whole.bytes : undefined,
+      description: fields.get('updateDescription'),
+      isGone: operation === 'delete' || stringOf(fields.get('live')) === 'leave',
+    };
   }
 }
 
@@ -98,23 +115,24 @@ export function byCollection(changes: readonly Change[]): Change[][] {
 
 /** Folds the changes to one collection's documents into one outcome for each document. */
 export function outcomesOf(changes: readonly Change[]): Outcome[] {
+  // Inserts alone are each of another document, so a snapshot or a load needs no look-ups.
+  if (changes.every(({ operation }) => operation === 'insert'))
+    return changes.map((change) => folded(undefined, change));
   const outcomes = new Map<string, Outcome>();
-  for (const { operation, id, whole, description, isGone } of changes) {
-    if (!id) throw missing('documentKey');
-    const key = identityOf(id);
-    let outcome = outcomes.get(key);
-    if (!outcome) {
-      outcome = { id, isNew: operation === 'insert', base: undefined, updates: [] };
-      outcomes.set(key, outcome);
-    }
-    // An update's `fullDocument` is null if it was looked up too late.
-    if (isGone || (whole?.type === Type.object && fieldOf(whole, '_id'))) {
-      outcome.base = isGone ? null : whole?.bytes;
-      outcome.updates.length = 0;
-    } else if (description) outcome.updates.push(description);
-    else throw missing('fullDocument with its _id');
+  for (const change of changes) {
+    const key = change.id ? identityOf(change.id) : '';
+    outcomes.set(key, folded(outcomes.get(key), change));
   }
   return [...outcomes.values()];
+}
+
+function folded(before: Outcome | undefined, { operation, id, whole, description, isGone }: Change): Outcome {
+  if (!id) throw missing('documentKey');
+  const isNew = before?.isNew ?? operation === 'insert';
+  if (isGone || whole) return { id, isNew, base: isGone ? null : whole, updates: [] };
+  if (!description) throw missing('fullDocument with its _id');
+  before?.updates.push(description);
+  return before ?? { id, isNew, base: undefined, updates: [description] };
 }
 
 /** Rejects a rename that brings documents which no event holds. */

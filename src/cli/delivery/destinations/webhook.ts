@@ -98,7 +98,9 @@ function check({ statusCode = 0, headers }: IncomingMessage): void {
   if (statusCode >= 200 && statusCode < 300) return;
   const answer = `it answered ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`.trim();
   const retryAfter = headers['retry-after'];
-  if (REJECTING_STATUSES.has(statusCode) && retryAfter === undefined) throw new Rejection(answer);
+  // The same body would be too large again, so it is halved at once.
+  const isTooLarge = statusCode === 413;
+  if (REJECTING_STATUSES.has(statusCode) && retryAfter === undefined) throw new Rejection(answer, isTooLarge);
   const isRedirect = statusCode >= 300 && statusCode < 400;
   throw new Outage(isRedirect ? `${answer}, and redirects are not followed` : answer, delayMsOf(retryAfter));
 }

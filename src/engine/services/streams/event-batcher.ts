@@ -16,7 +16,7 @@ import {
   TokenKind,
   tokenDocument,
 } from '../../storage/history/token.js';
-import { idOfEvent, withEventId } from './event-ids.js';
+import { idOfEvent, withEventId, withOwnId } from './event-ids.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { StreamPlan } from './plan.js';
 import type { Presenter } from './presenter.js';
@@ -104,7 +104,7 @@ export class EventBatcher {
     if (!unended || comparePositions(position, endOf(unended.time)) < 0) return true;
     const token = this.tokenAt(endOf(unended.time), this.#bookmarks.copy);
     const end = Doc.of([['_id', token], ...unended.fields.fields]);
-    if (!batch.add(this.plan.features.addsEventIds ? withEventId(end, idOfEvent(end)) : end)) return false;
+    if (!batch.add(this.plan.features.addsEventIds ? withOwnId(end) : end)) return false;
     this.#unended = undefined;
     return true;
   }
@@ -133,7 +133,8 @@ export class EventBatcher {
   /** What the client gets for an event, unless the pipeline drops it. */
   #shape(event: Doc, isOfDocument: boolean): Doc | undefined {
     const shaped = this.plan.pipeline.run(event, isOfDocument);
-    return shaped && this.plan.features.addsEventIds ? withEventId(shaped, idOfEvent(event)) : shaped;
+    if (!shaped || !this.plan.features.addsEventIds) return shaped;
+    return shaped === event ? withOwnId(event) : withEventId(shaped, idOfEvent(event));
   }
 
   #raiseToken(token: Doc | undefined): void {

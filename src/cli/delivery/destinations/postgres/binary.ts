@@ -19,14 +19,14 @@ export interface Row {
 }
 
 /** The data of a binary COPY into the columns `id` and `doc`. */
-export function copyDataOf(rows: readonly Row[]): Buffer {
+export function copyDataOf(rows: readonly Row[]): Buffer[] {
   const writer = new JsonWriter(2 * rows.reduce((bytes, { document }) => bytes + document.length, 0));
   for (const { id, document } of rows) {
     writer.punctuate(TWO_FIELDS);
     writer.writeSized(id.type, id.bytes);
     writer.writeSized(Type.object, document, JSONB_VERSION);
   }
-  return Buffer.concat([COPY_HEADER, writer.written, COPY_TRAILER]);
+  return [COPY_HEADER, writer.written, COPY_TRAILER];
 }
 
 /** A `text[]` or a `jsonb[]` of the values as Extended JSON. */

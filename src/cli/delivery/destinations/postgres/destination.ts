@@ -27,6 +27,15 @@ const CONNECT_TIMEOUT_MS = 10_000;
 /** After a table has had a row that an event inserts, as on a second snapshot, more are expected for this long. */
 const OVERWRITING_MS = 10_000;
 
+const SESSION_SETTINGS = `
+  -- A commit that is lost takes its position with it, but a consumer may by then have let go of those events.
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+  -- A watch that freezes must not keep the position's row locked against its standby.
+  SET idle_in_transaction_session_timeout = '30s';
+  -- Rows are best found by their key, which the planner doubts for a table that has only just been filled.
+  SET random_page_cost = 1;
+  SET jit = off`;
+
 export interface PostgresSettings extends MirrorSettings {
   readonly timeoutMs: number | undefined;
   /** The collections that get a table at the start, even if they are empty and so give no event. */
@@ -168,11 +177,7 @@ export class PostgresDestination implements Destination {
     client.on('error', () => {});
     await client.connect();
     this.#client = client;
-    // A lost commit would take its position with it, but a consumer may by then have let go of those events. Rows are
-    // always found by their key, which the planner doubts for a table that has only just been filled.
-    const settings = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-                      SET random_page_cost = 1; SET jit = off`;
-    await client.query(settings).catch(async (error) => {
+    await client.query(SESSION_SETTINGS).catch(async (error) => {
       await this.close();
       throw new Outage(error.message);
     });

@@ -4,7 +4,7 @@ import type { Client, Connection, Submittable } from 'pg';
 export interface Statement {
   readonly text: string;
   readonly values?: (string | Buffer | null)[];
-  readonly copyData?: Buffer;
+  readonly copyData?: readonly Buffer[];
 }
 
 export interface Result {
@@ -41,7 +41,7 @@ class Pipeline implements Submittable {
       connection.bind({ values }, true);
       connection.execute({}, true);
       if (!copyData) continue;
-      (connection as CopyConnection).sendCopyFromChunk(copyData);
+      for (const chunk of copyData) (connection as CopyConnection).sendCopyFromChunk(chunk);
       (connection as CopyConnection).endCopyFrom();
     }
     connection.sync();
