@@ -109,6 +109,7 @@ test('a transaction searches its own writes, and nobody else does', async () => 
   await c.insertOne({ _id: 50, s: 'tiles', at: box(-30, -30, 0.5, 30) }, { session });
   await c.updateOne({ _id: 39 }, { $set: { s: 'slate', at: point(1.5, 0) } }, { session });
   await c.deleteOne({ _id: 0 }, { session });
+  await c.updateOne({ _id: 1 }, { $inc: { views: 1 } }, { session });
   const answers = async (options) => [
     await idsIn(c.find({ at: nearOf(0, 0) }, { ...options, limit: 3 })),
     await idsIn(c.find(searchFor('tiles slate'), { ...options, sort: { score, _id: 1 }, limit: 3 })),
@@ -159,7 +160,7 @@ const star = (count) =>
 test.for([
   ['a latitude beyond the pole', { at: '2dsphere' }, () => ({ at: point(0, 95) }), 16755],
   ['edges that cross', { at: '2dsphere' }, () => ({ at: polygon([0, 0], [1, 1], [1, 0], [0, 1]) }), 16755],
-  ['a shape too intricate to check', { at: '2dsphere' }, () => ({ at: star(40_000) }), 16755],
+  ['a shape too intricate to check', { at: '2dsphere' }, () => ({ at: star(10_000) }), 16755],
   ['a pair out of bounds', { at: '2d' }, () => ({ at: [181, 0] }), 13027],
   ['an unknown language', { s: 'text' }, () => ({ language: 'klingon' }), 17262],
   ['an array beside the text', { shop: 1, s: 'text' }, () => ({ shop: [1], s: 'a' }), 201],

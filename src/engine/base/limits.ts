@@ -121,7 +121,7 @@ export const ARRAY_PADDING_MAX = 1_500_000;
 /** An update whose changed paths are longer than this in all is described by whole top-level fields. */
 export const DESCRIPTION_PATH_BYTES_MAX = 1 * MiB;
 
-/** Different words of one document in a text index. Each is stemmed and stored, and nothing else runs meanwhile. */
+/** Different words of one document in a text index. A long novel has a third as many. */
 export const TEXT_WORDS_MAX = 100_000;
 /** Each word of a search is a span of its plan, and each phrase a pass over every document that it reads. */
 export const TEXT_SEARCH_BYTES_MAX = 64 * KiB;
@@ -132,8 +132,10 @@ export const GEOMETRY_BYTES_MAX = 8 * MiB;
 export const GEO_KEYS_MAX = 100_000;
 /** Every edge of a `$polygon` is compared with each position within its bounds. */
 export const FLAT_CORNERS_MAX = 100_000;
-/** The time that a shape allows its checks, and how far one query or document may run over that in all. */
-export const GEOMETRY_TIME = { verticesPerMs: 250, overtimeMsMax: 1000 };
+/** How many pairs of a polygon's edges may lie close enough to need comparing. A real border has a few for each edge. */
+export const EDGE_PAIRS = { perEdge: 100, spare: 2_000_000 };
+/** The time that a shape allows a query's tests of it, and how far one query may run over that in all. */
+export const GEOMETRY_TIME = { verticesPerMs: 150, overtimeMsMax: 200 };
 
 /** MongoDB's own bounds on the length of a regular expression and on the nesting of its groups. */
 export const REGEX_BYTES_MAX = 32 * KiB;

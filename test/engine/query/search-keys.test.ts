@@ -3,7 +3,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Random } from '../../../src/cli/verify/random.js';
 import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
+import { languageNamed } from '../../../src/engine/query/text/languages.js';
 import { STOP_WORDS } from '../../../src/engine/query/text/stop-words.js';
+import { INSENSITIVE, Initials, Vocabulary } from '../../../src/engine/query/text/vocabulary.js';
 import { toDoc } from '../../differential/answers.js';
 import { Terrain } from '../../differential/generate/geometry.js';
 
@@ -51,4 +53,28 @@ test('so has geometry', () => {
 
   expect(digestOfKeys({ key: { shape: '2dsphere' } }, documents)).toMatchInlineSnapshot(`"7186eeb8ccbbe2dd"`);
   expect(digestOfKeys({ key: { pair: '2d' } }, documents)).toMatchInlineSnapshot(`"175c14803a3b096a"`);
+});
+
+test('a search may skip words by their first letter, since no stem has another', () => {
+  const stemsOf = (text, name, sought = undefined) => [
+    ...new Vocabulary(INSENSITIVE, 'keep', sought).count(text, languageNamed(name)).keys(),
+  ];
+  const lost = Object.entries(STOP_WORDS).flatMap(([name, words]) =>
+    words.split(/\s+/).filter((word) => {
+      const stems = stemsOf(word, name);
+      return stemsOf(word, name, new Initials(stems)).join() !== stems.join();
+    }),
+  );
+
+  expect(lost).toEqual([]);
+});
+
+test('the keys of a long text are made in many slices, and are those of its words', () => {
+  const index = parseIndexSpec(toDoc({ name: 'index', key: { s: 'text' } }), undefined);
+  const document = toDoc({ s: Array.from({ length: 20_000 }, (_, at) => `lot${at % 5000}`).join(' ') });
+
+  expect(index.needsPreparing(document)).toBe(true);
+  expect([...index.prepare(document)].length).toBeGreaterThan(50);
+  expect(index.needsPreparing(document)).toBe(false);
+  expect(index.keysOf(document).keys).toHaveLength(5000);
 });

@@ -23,7 +23,7 @@ export async function indexBytesPerDocument(core: Core, collection: Collection):
 
 /** An entry's key ends in the document's key, which is its value too. */
 const entryBytes = ({ definition }: Index, { id, document }: Found): number =>
-  definition.keysOf(document).keys.reduce((total, key) => total + key.length + 2 * id.length, 0);
+  definition.keysIfFit(document).reduce((total, key) => total + key.length + 2 * id.length, 0);
 
 export interface Share {
   documents: number;

@@ -50,6 +50,10 @@ export class BackfillStep {
       const { rows, rest } = await this.snapshot.scan(this.collection, undefined, scan);
       this.rest = rest;
       for (const row of rows) {
+        for (const { index } of this.indexes) {
+          if (index.definition.needsPreparing(row.document))
+            await operation.run(index.definition.prepare(row.document));
+        }
         this.#add(row);
         if (this.#isFull) {
           this.rest = restAfter(row.key, scan);

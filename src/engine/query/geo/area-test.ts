@@ -1,4 +1,5 @@
 import type { Value } from '../../base/bson/value.js';
+import { runToEnd } from '../../base/time/sliced.js';
 import type { Area, AreaOperator } from './area.js';
 import { Effort } from './effort.js';
 import { type Location, locationIn, shapeOf } from './location.js';
@@ -59,7 +60,7 @@ function shapeTest(operator: AreaOperator, shape: Shape): LocationTest {
 
 function isValid(shape: Shape): boolean {
   try {
-    shape.validate();
+    runToEnd(shape.validate());
     return true;
   } catch (error) {
     if (isBadGeometry(error)) return false;

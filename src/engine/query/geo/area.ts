@@ -3,6 +3,7 @@ import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
 import { FLAT_CORNERS_MAX } from '../../base/limits.js';
+import { runToEnd } from '../../base/time/sliced.js';
 import { Effort } from './effort.js';
 import { parseGeoJson } from './geojson.js';
 import { isLegacyPair, shapeOf } from './location.js';
@@ -88,7 +89,7 @@ function shapeIn(geometry: Doc): Shape {
   const known = parsedShapes.get(geometry);
   if (known) return known;
   const shape = parseGeoJson(geometry);
-  new Effort().spend([shape], () => shape.validate());
+  new Effort().spend([shape], () => runToEnd(shape.validate()));
   parsedShapes.set(geometry, shape);
   return shape;
 }

@@ -1,5 +1,6 @@
 import { s2 } from 's2js';
 import type { Value } from '../../base/bson/value.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import type { Area } from './area.js';
 import type { Near } from './near.js';
 
@@ -43,6 +44,8 @@ export interface Placement {
   readonly cells: readonly Cell[];
   /** Whether it is one point, which alone has a single cell of the finest level. */
   readonly isPoint: boolean;
+  /** Makes the checks that are slow, and throws if the value fails one. */
+  readonly validate?: () => Sliced;
 }
 
 /** Gives bounds on the distance of what lies in a cell. */
@@ -53,8 +56,6 @@ export interface Grid {
   readonly roots: readonly Cell[];
   /** The cells under which a field's value is indexed. Throws if the index cannot take it. */
   place(value: Value): Placement;
-  /** Throws for a value that `place` takes and that is yet invalid, which can be slow to find out. */
-  validate(values: readonly Value[]): void;
   /** Cells that hold all of the area between them, or `undefined` if this grid cannot answer for it. */
   cover(area: Area): readonly Cell[] | undefined;
   /** `undefined` if this grid cannot measure such distances. */

@@ -1,6 +1,6 @@
-import { CommandError } from '../../base/errors.js';
 import { GEOMETRY_TIME } from '../../base/limits.js';
 import { TimeAllowance } from '../time-allowance.js';
+import { tooIntricate } from './plane.js';
 import type { Shape } from './shape.js';
 
 /** Work on so few vertices is quick even if every edge must be compared with every other. */
@@ -9,7 +9,7 @@ const QUICK_VERTICES_MAX = 200;
 const verticesOf = (shapes: readonly Shape[]): number => shapes.reduce((sum, { vertexCount }) => sum + vertexCount, 0);
 
 /**
- * Bounds the time of one query's, or one document's, geometry. Real shapes take time about in proportion to their size,
+ * Bounds the time of one query's geometry. Real shapes take time about in proportion to their size,
  * but one whose long edges all lie close together takes time by the square of it.
  */
 export class Effort {
@@ -22,7 +22,7 @@ export class Effort {
     const allowedMs = 1 + verticesOf(shapes.filter((shape) => !this.#met.has(shape))) / GEOMETRY_TIME.verticesPerMs;
     for (const shape of shapes) this.#met.add(shape);
     const done = this.#allowance.run({ ...GEOMETRY_TIME, allowedMs }, work);
-    if (!done) throw new CommandError('ExceededTimeLimit', 'A geometry is too intricate to check in time; simplify it');
+    if (!done) throw tooIntricate();
     return done.result;
   }
 }

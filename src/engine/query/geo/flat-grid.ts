@@ -42,8 +42,6 @@ export class FlatGrid implements Grid {
     return { cells, isPoint: cells.length === 0 };
   }
 
-  validate(): void {}
-
   cover(area: Area): readonly Cell[] | undefined {
     if (area.kind === 'shape') return undefined;
     const reaches = (box: Box) =>

@@ -17,6 +17,9 @@ export interface Box {
 
 export const badGeometry = (problem: string): CommandError => new CommandError('BadValue', problem);
 
+export const tooIntricate = (): CommandError =>
+  new CommandError('ExceededTimeLimit', 'A geometry is too intricate to check in time; simplify it');
+
 export const isBadGeometry = (error: unknown): boolean => error instanceof CommandError && error.is('BadValue');
 
 /** Coordinates may be an array or the fields of a document, whatever their names. */

@@ -1,6 +1,8 @@
 import { s2 } from 's2js';
+import { EDGE_PAIRS } from '../../base/limits.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import { crossingOf, type Edge, EdgeIndex, edgesOf, meetingsOf, middlesOfPieces, midpointOf } from './edges.js';
-import { badGeometry } from './plane.js';
+import { badGeometry, tooIntricate } from './plane.js';
 import { isCounterclockwise, type RingFinder, ringFinder } from './rings.js';
 import { type Cap, capAround, capsMeet, type Point, TOUCHING_RADIANS } from './sphere.js';
 
@@ -71,10 +73,16 @@ export class Polygon {
   }
 
   /** Throws unless its rings are simple, do not cross, and make one shell with holes in it. */
-  validate(): void {
+  *validate(): Sliced {
     const holesOnShell = new Set<number>();
-    for (const edge of this.edges.edges) {
-      for (const other of this.edges.nearEdge(edge)) {
+    const { edges } = this.edges;
+    let pairsLeft = EDGE_PAIRS.spare + EDGE_PAIRS.perEdge * edges.length;
+    for (const edge of edges) {
+      yield;
+      const near = this.edges.nearEdge(edge);
+      pairsLeft -= near.length;
+      if (pairsLeft < 0) throw tooIntricate();
+      for (const other of near) {
         if (other === edge || other.chain < edge.chain) continue;
         if (other.to !== edge.from && other.from !== edge.to && crossingOf(edge, other)) {
           throw badGeometry('Loop is not valid: two of its edges cross');
@@ -93,6 +101,7 @@ export class Polygon {
       }
     }
     for (let hole = 1; hole < this.rings.length; hole++) {
+      yield;
       const around = pointsBeside(this.rings[hole] as Point[])
         .map((point) => this.#ringsAround(point))
         .find((rings) => rings.includes(hole));

@@ -1,3 +1,4 @@
+import type { Sliced } from '../../base/time/sliced.js';
 import { type Edge, EdgeIndex, edgesOf, meetingsOf } from './edges.js';
 import type { Polygon } from './polygon.js';
 import { antipodeOf, type Cap, capAround, capsMeet, distanceToLine, type Point, TOUCHING_RADIANS } from './sphere.js';
@@ -25,8 +26,8 @@ export class Shape {
     return this.isWound ? { ...this.#cap, radius: Math.PI } : this.#cap;
   }
 
-  validate(): void {
-    for (const polygon of this.polygons) polygon.validate();
+  *validate(): Sliced {
+    for (const polygon of this.polygons) yield* polygon.validate();
   }
 
   /** Whether any of it is within the distance of the point. */

@@ -3,6 +3,7 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import { type Cell, FINEST_LEVEL, type Grid, levelOf, NOWHERE, QUERY_CELLS_MIN, refine } from './cells.js';
 import { Effort } from './effort.js';
 import { parseLocation } from './location.js';
@@ -56,12 +57,16 @@ const isAbsent = (value: Value): boolean =>
   value === UNDEFINED ||
   (isArray(value) ? value.length === 0 : value instanceof Doc && value.isEmpty);
 
-function extracting<T>(value: Value, extract: () => T): T {
+const asRefusal = (error: unknown, value: Value): unknown =>
+  error instanceof CommandError
+    ? new CommandError(16755, `Can't extract geo keys: ${formatValue(value)}  ${error.message}`)
+    : error;
+
+function* validate(shape: Shape, value: Value): Sliced {
   try {
-    return extract();
+    yield* shape.validate();
   } catch (error) {
-    if (!(error instanceof CommandError)) throw error;
-    throw new CommandError(16755, `Can't extract geo keys: ${formatValue(value)}  ${error.message}`);
+    throw asRefusal(error, value);
   }
 }
 
@@ -71,18 +76,12 @@ export const SPHERE_GRID: Grid = {
 
   place(value) {
     if (isAbsent(value)) return NOWHERE;
-    return extracting(value, () => {
+    try {
       const location = parseLocation(value);
-      if (location instanceof Shape) return { cells: cellsOfShape(location), isPoint: false };
-      return { cells: [cellAt(toPoint(location))], isPoint: true };
-    });
-  },
-
-  validate(values) {
-    const effort = new Effort();
-    for (const value of values.filter((each) => !isAbsent(each))) {
-      const location = parseLocation(value);
-      if (location instanceof Shape) extracting(value, () => effort.spend([location], () => location.validate()));
+      if (!(location instanceof Shape)) return { cells: [cellAt(toPoint(location))], isPoint: true };
+      return { cells: cellsOfShape(location), isPoint: false, validate: () => validate(location, value) };
+    } catch (error) {
+      throw asRefusal(error, value);
     }
   },
 

@@ -4,6 +4,7 @@ import { encodeKey, type Key } from '../../base/bson/key.js';
 import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../base/limits.js';
+import { ITEMS_PER_STEP, runToEnd, type Sliced } from '../../base/time/sliced.js';
 import { compileCondition } from '../match/compile.js';
 import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -31,6 +32,9 @@ export interface IndexKeys {
   readonly arrayFields: number;
 }
 
+/** The text or the geometry of a document of this size takes some tens of milliseconds at the worst. */
+const UNPREPARED_BYTES_MAX = 16 * 1024;
+
 /** Makes an index's keys. Values have the same key exactly if they are equal under the index's collation. */
 export class IndexDefinition {
   readonly name: string;
@@ -53,6 +57,7 @@ export class IndexDefinition {
   /** The top-level fields that its keys depend on. `undefined` is all of them. */
   readonly #inputs: ReadonlySet<string | undefined> | undefined;
   readonly #covers: Test | undefined;
+  readonly #prepared = new WeakMap<Doc, IndexKeys | CommandError>();
   readonly #isHashed: boolean;
   readonly #paths: readonly PathWalker[];
 
@@ -89,43 +94,89 @@ export class IndexDefinition {
 
   /** Throws for a document that the index cannot hold, such as one with parallel arrays or invalid geometry. */
   keysOf(doc: Doc): IndexKeys {
-    return this.#keysOf(this.#tuplesOf(doc, true));
+    if (this.kind === 'ordered') return this.#distinctKeys(this.#orderedTuples(doc));
+    const prepared = this.#prepared.get(doc);
+    if (prepared instanceof CommandError) throw prepared;
+    return prepared ?? runToEnd(this.#searchKeys(doc, true));
   }
 
-  #keysOf({ tuples: present, arrayFields }: Tuples): IndexKeys {
-    let length = 0;
-    const keys = present.map((tuple) => {
-      const key = this.#encode(tuple);
-      length += key.length;
-      if (length <= INDEX_KEY_BYTES_MAX) return key;
-      throw new CommandError(17280, `a document's keys in the index ${this.name} exceed ${INDEX_KEY_BYTES_MAX} bytes`);
-    });
-    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
+  /** Whether `keysOf` could hold the thread for long with this document, unless `prepare` has run first. */
+  needsPreparing(doc: Doc): boolean {
+    return this.kind !== 'ordered' && doc.byteLength > UNPREPARED_BYTES_MAX && !this.#prepared.has(doc);
+  }
+
+  /** Does the work of `keysOf` ahead of it, in slices. */
+  *prepare(doc: Doc): Sliced {
+    try {
+      this.#prepared.set(doc, yield* this.#searchKeys(doc, true));
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      this.#prepared.set(doc, error);
+    }
   }
 
   /**
-   * For a document that is already committed. It gives no keys if the index cannot hold the document, which only one
-   * that is older than the index can be. It skips the checks that have a time limit, so every node gets the same keys.
+   * For a document that is already committed, and so needs no validating. It gives no keys if the index cannot hold the
+   * document, which only one that is older than the index can be.
    */
-  keysIfFit(doc: Doc): readonly Key[] {
+  *storedKeysOf(doc: Doc): Sliced<readonly Key[]> {
     try {
-      return this.#keysOf(this.#tuplesOf(doc)).keys;
+      return (this.kind === 'ordered' ? this.keysOf(doc) : yield* this.#searchKeys(doc, false)).keys;
     } catch (error) {
       if (error instanceof CommandError) return [];
       throw error;
     }
   }
 
+  /** The same, without a pause. */
+  keysIfFit(doc: Doc): readonly Key[] {
+    return runToEnd(this.storedKeysOf(doc));
+  }
+
   /** The values from which one of the document's keys was made, for a duplicate key error. */
   keyValue(doc: Doc, key: Key): Doc {
-    const tuple = this.#tuplesOf(doc).tuples.find((each) => this.#encode(each) === key);
+    const { tuples } = this.kind === 'ordered' ? this.#orderedTuples(doc) : runToEnd(this.#searchTuples(doc, false));
+    const tuple = tuples.find((each) => this.#encode(each) === key);
     return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
   }
 
-  #tuplesOf(doc: Doc, validates = false): Tuples {
+  #distinctKeys({ tuples, arrayFields }: Tuples): IndexKeys {
+    let length = 0;
+    const keys = tuples.map((tuple) => {
+      const key = this.#encode(tuple);
+      length += key.length;
+      if (length > INDEX_KEY_BYTES_MAX) throw this.#tooLarge();
+      return key;
+    });
+    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
+  }
+
+  *#searchKeys(doc: Doc, validates: boolean): Sliced<IndexKeys> {
+    const { tuples, arrayFields } = yield* this.#searchTuples(doc, validates);
+    const keys = new Set<Key>();
+    let length = 0;
+    for (const [at, tuple] of tuples.entries()) {
+      const key = this.#encode(tuple);
+      length += key.length;
+      if (length > INDEX_KEY_BYTES_MAX) throw this.#tooLarge();
+      keys.add(key);
+      if ((at + 1) % ITEMS_PER_STEP === 0) yield;
+    }
+    return { keys: [...keys], arrayFields };
+  }
+
+  #tooLarge(): CommandError {
+    return new CommandError(17280, `a document's keys in the index ${this.name} exceed ${INDEX_KEY_BYTES_MAX} bytes`);
+  }
+
+  *#searchTuples(doc: Doc, validates: boolean): Sliced<Tuples> {
     if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
-    if (this.text) return textTuples(doc, this.fields, this.text);
-    if (this.grids) return geoTuples(doc, this.#paths, this.grids, validates);
+    if (this.text) return yield* textTuples(doc, this.fields, this.text);
+    return yield* geoTuples(doc, this.#paths, this.grids as Grids, validates);
+  }
+
+  #orderedTuples(doc: Doc): Tuples {
+    if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
     // A document has many entries even without arrays, so the index is always treated as if it had some.
     if (this.wildcardRoot) return { tuples: leavesOf(doc, this.wildcardRoot), arrayFields: 1 };
     const all = tuplesOf(doc, this.#paths, parallelArrays);

@@ -4,6 +4,7 @@ import type { PathWalker } from '../../base/bson/path-walker.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { GEO_KEYS_MAX } from '../../base/limits.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import { ancestorsOf, type Cell, type Grid, numberOf, numbersWithin } from '../geo/cells.js';
 import { FlatGrid } from '../geo/flat-grid.js';
 import { SPHERE_GRID } from '../geo/sphere-grid.js';
@@ -38,25 +39,31 @@ function geometriesAt(doc: Doc, path: Path): Value[] {
  *
  * @param validates Whether to make the slow checks too, which a document that is already stored has passed.
  */
-export function geoTuples(doc: Doc, paths: readonly PathWalker[], grids: Grids, validates: boolean): Tuples {
+export function* geoTuples(doc: Doc, paths: readonly PathWalker[], grids: Grids, validates: boolean): Sliced<Tuples> {
+  const columns: Tuple[] = [];
   let arrayFields = 0;
   let hasGeometry = false;
-  const columns = paths.map((path, at): Tuple => {
+  for (const [at, path] of paths.entries()) {
     const grid = grids[at];
     if (!grid) {
       const column = tuplesOf(doc, [path], () => new Error('one path cannot lead into two arrays'));
       arrayFields |= column.arrayFields << at;
-      return column.tuples.map(([value]) => value);
+      columns.push(column.tuples.map(([value]) => value));
+      continue;
     }
     const values = geometriesAt(doc, path.names);
-    const placements = values.map((value) => grid.place(value));
-    const isPoint = placements.every(({ isPoint }) => isPoint);
-    if (!isPoint && validates) grid.validate(values);
-    if (!isPoint || values.length > 1) arrayFields |= 1 << at;
-    const numbers = placements.flatMap(({ cells }) => cells.map(numberOf));
+    const numbers: bigint[] = [];
+    for (const value of values) {
+      const { cells, isPoint, validate } = grid.place(value);
+      if (!isPoint || values.length > 1) arrayFields |= 1 << at;
+      for (const cell of cells) numbers.push(numberOf(cell));
+      if (numbers.length > GEO_KEYS_MAX) break;
+      yield;
+      if (validates && validate) yield* validate();
+    }
     hasGeometry ||= numbers.length > 0;
-    return numbers.length > 0 ? numbers : [undefined];
-  });
+    columns.push(numbers.length > 0 ? numbers : [undefined]);
+  }
   if (!hasGeometry) return { tuples: [], arrayFields };
   if (columns.reduce((count, { length }) => count * length, 1) > GEO_KEYS_MAX) {
     throw new CommandError(16755, `Can't extract geo keys: a document may have at most ${GEO_KEYS_MAX} in one index`);

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { Doc } from '../../base/bson/document.js';
 import { Double, isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import type { KeyField } from '../sort.js';
 import type { TextFields } from '../text/fields.js';
 import type { Tuples } from '../tuples.js';
@@ -18,11 +19,11 @@ export const storedTerm = (term: string): string =>
 
 export const termPlaceIn = (fields: readonly KeyField[]): number => fields.findIndex(({ name }) => name === TERM_FIELD);
 
-export function textTuples(doc: Doc, fields: readonly KeyField[], text: TextFields): Tuples {
+export function* textTuples(doc: Doc, fields: readonly KeyField[], text: TextFields): Sliced<Tuples> {
   const place = termPlaceIn(fields);
   const before = fields.slice(0, place).map((field) => scalarAt(doc, field));
   const after = fields.slice(place + 2).map((field) => scalarAt(doc, field));
-  const tuples = Array.from(text.scoresOf(doc), ([term, score]) => [
+  const tuples = Array.from(yield* text.scoresOf(doc), ([term, score]) => [
     ...before,
     storedTerm(term),
     new Double(score),

@@ -2,6 +2,7 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import type { Sliced } from '../../base/time/sliced.js';
 import { type Language, languageNamed } from './languages.js';
 import { INSENSITIVE, Vocabulary } from './vocabulary.js';
 
@@ -16,6 +17,9 @@ export const ALL_FIELDS = '$**';
 
 /** What a term gains by being the whole of a string. */
 const WHOLE_STRING_BONUS = 1.1;
+
+/** Stemming this many characters of new words takes a few milliseconds. */
+const PIECE_LENGTH = 2048;
 
 /** The strings that a text index reads from each document, and how it scores their terms. */
 export class TextFields {
@@ -56,11 +60,14 @@ export class TextFields {
    * The score of each term of a document, by MongoDB's formula. In each string, every repetition of a term counts half
    * as much as the one before, and a term counts for up to twice as much the more of the string it makes up.
    */
-  scoresOf(doc: Doc): Map<string, number> {
+  *scoresOf(doc: Doc, vocabulary = new Vocabulary(INSENSITIVE, 'drop')): Sliced<Map<string, number>> {
     const scores = new Map<string, number>();
-    const vocabulary = new Vocabulary(INSENSITIVE, 'drop');
     for (const { text, language, weight } of this.passagesOf(doc)) {
-      const counts = vocabulary.count(text, language);
+      const counts = new Map<string, number>();
+      for (const piece of language.piecesOf(text, PIECE_LENGTH)) {
+        vocabulary.count(piece, language, counts);
+        yield;
+      }
       let total = 0;
       for (const count of counts.values()) total += count;
       for (const [term, count] of counts) {

@@ -57,11 +57,19 @@ export class Language {
     let start = 0;
     for (let at = 0; at < text.length; at++) {
       const code = text.codePointAt(at) as number;
-      if (!(code < 0x80 ? this.#delimitsAscii[code] : DELIMITERS.has(code))) continue;
+      if (!this.#delimits(code)) continue;
       if (start < at && test(text.slice(start, at))) return true;
       start = at + (code > 0xffff ? 2 : 1);
     }
     return start < text.length && test(text.slice(start));
+  }
+
+  /** Cuts a text between words, into pieces of at least that length but for the last. */
+  *piecesOf(text: string, length: number): Generator<string> {
+    for (let start = 0, end = length; start < text.length; start = end, end += length) {
+      while (end < text.length && !this.#delimits(text.codePointAt(end) as number)) end++;
+      yield text.slice(start, end);
+    }
   }
 
   /** @param word In small letters. */
@@ -82,6 +90,10 @@ export class Language {
     const stem = this.#stemmer(copy);
     this.#stems.set(copy, stem);
     return stem;
+  }
+
+  #delimits(code: number): boolean {
+    return code < 0x80 ? (this.#delimitsAscii[code] as boolean) : DELIMITERS.has(code);
   }
 
   static #forgetStems(): void {

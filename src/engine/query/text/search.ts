@@ -1,15 +1,17 @@
 import type { Doc } from '../../base/bson/document.js';
+import { runToEnd } from '../../base/time/sliced.js';
 import type { Passage, TextFields } from './fields.js';
 import { stripDiacritics } from './folding.js';
 import type { Language } from './languages.js';
 import type { TextQuery } from './query.js';
-import { INSENSITIVE, type Sensitivity, Vocabulary } from './vocabulary.js';
+import { INSENSITIVE, Initials, type Sensitivity, Vocabulary } from './vocabulary.js';
 
 /** A `$text` query against the fields of one index. */
 export class TextSearch {
   /** The terms to look up in the index. Every match has one of them. */
   readonly terms: readonly string[];
   readonly #indexed: ReadonlySet<string>;
+  readonly #initials: Initials;
   readonly #wanted: ReadonlySet<string>;
   readonly #unwanted: ReadonlySet<string>;
   readonly #scores = new WeakMap<Doc, readonly number[]>();
@@ -23,6 +25,7 @@ export class TextSearch {
       new Set(new Vocabulary(sensitivity, 'drop').count(words, query.language ?? fields.language).keys());
     this.#indexed = termsOf(query.wanted.words, INSENSITIVE);
     this.terms = [...this.#indexed].sort();
+    this.#initials = new Initials(this.terms);
     this.#wanted = termsOf(query.wanted.words, query.sensitivity);
     this.#unwanted = termsOf(query.unwanted.words, query.sensitivity);
   }
@@ -32,7 +35,7 @@ export class TextSearch {
     const { sensitivity } = this.query;
     const passages = this.fields.passagesOf(doc);
     if (!this.#hasRightPhrases(passages)) return false;
-    if (!hasAny(this.#indexed, passages, new Vocabulary(INSENSITIVE, 'drop'))) return false;
+    if (!hasAny(this.#indexed, passages, this.#indexVocabulary())) return false;
     const isSensitive = sensitivity.toCase || sensitivity.toDiacritics;
     if (isSensitive && !hasAny(this.#wanted, passages, new Vocabulary(sensitivity, 'keep'))) return false;
     return this.#unwanted.size === 0 || !hasAny(this.#unwanted, passages, new Vocabulary(sensitivity, 'keep'));
@@ -42,7 +45,7 @@ export class TextSearch {
   termScoresOf(doc: Doc): readonly number[] {
     let scores = this.#scores.get(doc);
     if (!scores) {
-      const all = this.fields.scoresOf(doc);
+      const all = runToEnd(this.fields.scoresOf(doc, this.#indexVocabulary()));
       scores = this.terms.map((term) => all.get(term) ?? 0);
       this.#scores.set(doc, scores);
     }
@@ -51,6 +54,10 @@ export class TextSearch {
 
   scoreOf(doc: Doc): number {
     return this.termScoresOf(doc).reduce((sum, score) => sum + score, 0);
+  }
+
+  #indexVocabulary(): Vocabulary {
+    return new Vocabulary(INSENSITIVE, 'drop', this.#initials);
   }
 
   /** As in MongoDB, a phrase is any part of one string, and may begin or end inside a word. */

@@ -68,28 +68,29 @@ export class DocumentApplier {
 
   *backfill({ space }: Collection, index: Index, span: Span, time: ClusterTime): Sliced {
     const offered = this.#offeredEntries(space, index, span);
-    for (const batch of offered ? [offered] : this.#makeEntries(space, index, span, time)) {
-      batch.insertInto(this.store.entries, index.space, time);
-      yield;
-    }
+    if (!offered) return yield* this.#insertEntries(space, index, span, time);
+    offered.insertInto(this.store.entries, index.space, time);
+    yield;
   }
 
-  *#makeEntries(space: Space, index: Index, whole: Span, time: ClusterTime): Generator<EntryBatch> {
-    const { documents, holdings } = this.store;
+  *#insertEntries(space: Space, index: Index, whole: Span, time: ClusterTime): Sliced {
+    const { documents, entries, holdings } = this.store;
     let batch = new EntryBatch();
     for (const held of intersect([whole], holdings.of(space))) {
       for (let span: Span | undefined = held; span; ) {
         const { rows, rest } = documents.scan(space, { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX }, time);
         for (const { key, value } of rows) {
-          batch.add(key, keysOf(index, Doc.read(value)));
+          batch.add(key, yield* index.definition.storedKeysOf(Doc.read(value)));
           if (batch.bytes < BACKFILL_BYTES_MAX) continue;
-          yield batch;
+          batch.insertInto(entries, index.space, time);
           batch = new EntryBatch();
+          yield;
         }
         span = rest;
       }
     }
-    yield batch;
+    batch.insertInto(entries, index.space, time);
+    yield;
   }
 
   expect(space: Space, { from, to }: Span): void {
@@ -129,7 +130,7 @@ export class DocumentApplier {
     const { rows, rest } = documents.scan(space, { span, reverse: false, rowsMax: CHUNK_CHANGES_MAX }, time);
     for (const { key, value } of collection ? rows : []) {
       for (const index of collection?.indexes ?? []) {
-        for (const indexKey of keysOf(index, Doc.read(value))) entries.erase(index.space, indexKey + key);
+        for (const indexKey of index.definition.keysIfFit(Doc.read(value))) entries.erase(index.space, indexKey + key);
       }
       const order = collection?.cap?.order.space;
       if (order) for (const entry of this.arrivals.entriesOf(order, key, time)) entries.erase(order, entry);
@@ -174,9 +175,9 @@ export class DocumentApplier {
 
   *#reindex(index: Index, key: Key, before: Doc | undefined, after: Doc | undefined, time: ClusterTime): Sliced {
     const { entries } = this.store;
-    const stale = new Set(keysOf(index, before));
+    const stale = new Set(before && (yield* index.definition.storedKeysOf(before)));
     let count = 0;
-    for (const indexKey of keysOf(index, after)) {
+    for (const indexKey of after ? yield* index.definition.storedKeysOf(after) : []) {
       if (++count % ENTRIES_PER_STEP === 0) yield;
       if (!stale.delete(indexKey)) entries.insert(index.space, indexKey + key, key, time);
     }
@@ -192,6 +193,3 @@ function touchedBy(description: Doc, { indexes }: Collection): readonly Index[] 
   const paths = changedPaths(description);
   return indexes.filter(({ definition }) => paths.some((path) => definition.dependsOn(path)));
 }
-
-const keysOf = ({ definition }: Index, document: Doc | undefined): readonly Key[] =>
-  document ? definition.keysIfFit(document) : [];

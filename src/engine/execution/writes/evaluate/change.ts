@@ -1,10 +1,11 @@
 import { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
 import type { Updated } from '../../../query/update/compile.js';
+import { changedPaths } from '../../../query/update/description.js';
 import { OWN_BASE, PATCHED_DOCUMENT_BYTES_MIN } from '../../../storage/history/image-chains.js';
 import { makePatch } from '../../../storage/journal/patch.js';
 import type { Write } from '../../../storage/journal/record.js';
-import type { Collection } from '../../../storage/state/collection.js';
+import type { Collection, Index } from '../../../storage/state/collection.js';
 import type { View } from './view.js';
 
 /** What a change costs in a record and an event, besides its documents. */
@@ -23,6 +24,14 @@ export interface Change {
 
 export function deletion(collection: Collection, id: Key, before: Doc, returned?: Doc): Change {
   return { collection, id, before, after: undefined, updated: undefined, returned };
+}
+
+/** The text and geospatial indexes whose fields an update leaves alone. Their keys are too costly to make for nothing. */
+export function unaffectedIndexes({ collection: { indexes }, updated }: Change): ReadonlySet<Index> | undefined {
+  const isCostly = ({ definition }: Index) => definition.kind !== 'ordered' && !definition.refusesDuplicates;
+  if (!updated?.description || !indexes.some(isCostly)) return undefined;
+  const paths = changedPaths(updated.description);
+  return new Set(indexes.filter((index) => isCostly(index) && !paths.some((path) => index.definition.dependsOn(path))));
 }
 
 /** The change as the journal carries it. */

@@ -1,11 +1,12 @@
 import type { Key } from '../../../base/bson/key.js';
 import type { Namespace } from '../../../base/namespace.js';
+import type { Sliced } from '../../../base/time/sliced.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import type { GuardedKey, PendingIntent } from '../intents.js';
 import type { Target } from './target.js';
 
 /** Evaluation never waits. When it cannot go on, it returns what it needs, and its caller provides that. */
-export type Need = Read | NeedsMatches | NeedsCollection | NeedsVerdict | NeedsTurn;
+export type Need = Read | NeedsMatches | NeedsCollection | NeedsVerdict | NeedsKeys | NeedsTurn;
 
 /** Data of the snapshot that cannot be had from this node's store at once. */
 export type Read = NeedsDocuments | NeedsHolders;
@@ -39,6 +40,12 @@ export interface NeedsCollection {
 export interface NeedsVerdict {
   readonly need: 'verdict';
   readonly pending: PendingIntent;
+}
+
+/** The keys of a large document in a text or geospatial index, which take too long to make in one go. */
+export interface NeedsKeys {
+  readonly need: 'keys';
+  readonly work: Sliced;
 }
 
 /** The operation has used up its slice of the thread. */

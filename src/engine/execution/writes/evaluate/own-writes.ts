@@ -7,8 +7,13 @@ import type { Found } from '../../reads/reader.js';
 export interface OwnDocument {
   readonly id: Key;
   readonly document: Doc | undefined;
-  /** For each index of its collection, in order. */
-  readonly indexKeys: readonly (readonly Key[])[];
+  /** For each index of its collection, in order. Keys that the change did not need are made if a scan asks for them. */
+  readonly indexKeys: readonly (readonly Key[] | (() => readonly Key[]))[];
+}
+
+export function keysAt({ indexKeys }: OwnDocument, place: number): readonly Key[] | undefined {
+  const keys = indexKeys[place];
+  return typeof keys === 'function' ? keys() : keys;
 }
 
 /** The entries of one index. Those of replaced documents stay until a scan meets them. */
@@ -83,8 +88,9 @@ export class OwnWrites {
   }
 }
 
-function addEntries({ unsorted }: Order, place: number, { id, document, indexKeys }: OwnDocument): void {
-  if (document) for (const prefix of indexKeys[place] ?? NO_PREFIX) unsorted.push({ key: prefix + id, id, document });
+function addEntries({ unsorted }: Order, place: number, own: OwnDocument): void {
+  const { id, document } = own;
+  if (document) for (const prefix of keysAt(own, place) ?? NO_PREFIX) unsorted.push({ key: prefix + id, id, document });
 }
 
 function insertSorted(entries: Found[], entry: Found): void {

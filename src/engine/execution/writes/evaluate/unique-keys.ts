@@ -9,6 +9,7 @@ import type { Change } from './change.js';
 import type { Dependencies } from './dependencies.js';
 import type { NeedsHolders, NeedsVerdict } from './needs.js';
 import type { OwnWrites } from './own-writes.js';
+import { keysAt } from './own-writes.js';
 import type { Holders, View } from './view.js';
 
 /** A key of a unique index that a change takes or frees. */
@@ -93,5 +94,9 @@ function holdersOf(
   if (!intent) return stored;
   // The write set has freed the key, but perhaps not from all who held it.
   const own = ownWrites.get(collection.namespace);
-  return { ...stored, ids: stored.ids.filter((id) => own?.get(id)?.indexKeys[place]?.includes(key) ?? true) };
+  const stillHolds = (id: Key) => {
+    const changed = own?.get(id);
+    return (changed && keysAt(changed, place)?.includes(key)) ?? true;
+  };
+  return { ...stored, ids: stored.ids.filter(stillHolds) };
 }

@@ -10,7 +10,7 @@ import { Collection, type Index } from '../../../storage/state/collection.js';
 import { UNSTORED } from '../../../storage/store/versioned-table.js';
 import { duplicateKey } from '../../schema/storable.js';
 import { type GuardedKey, guardedKey, type Intent } from '../intents.js';
-import { bytesOf, type Change, toWrite } from './change.js';
+import { bytesOf, type Change, toWrite, unaffectedIndexes } from './change.js';
 import type { Dependencies } from './dependencies.js';
 import { NewArrays } from './multikey.js';
 import type { Need } from './needs.js';
@@ -77,14 +77,25 @@ export class WriteSet {
     if (present) return { holder: id, error: duplicateKey(collection, ID_INDEX, Doc.from({ _id: after?.get('_id') })) };
     if (collection.indexes.length === 0) return void this.#record(change, guarded, NONE, NONE);
 
-    const entries = collection.indexes.map(({ definition }) => after && definition.keysOf(after));
+    const unaffected = unaffectedIndexes(change);
+    const slow =
+      after && collection.indexes.find((index) => !unaffected?.has(index) && index.definition.needsPreparing(after));
+    if (slow) return { need: 'keys', work: slow.definition.prepare(after) };
+    const entries = collection.indexes.map((index) =>
+      after && !unaffected?.has(index) ? index.definition.keysOf(after) : undefined,
+    );
     const indexKeys = entries.map((entry) => entry?.keys ?? NONE);
     const claims = claimUniqueKeys(this, change, indexKeys);
     if (!Array.isArray(claims)) return claims;
     for (const [place, index] of collection.indexes.entries()) {
       this.#noteArrays(collection, index, entries[place]?.arrayFields ?? 0);
     }
-    return void this.#record(change, guarded, indexKeys, claims);
+    const ownKeys = unaffected
+      ? collection.indexes.map((index, place) =>
+          unaffected.has(index) ? () => index.definition.keysIfFit(after as Doc) : (indexKeys[place] as Key[]),
+        )
+      : indexKeys;
+    return void this.#record(change, guarded, ownKeys, claims);
   }
 
   /** For a transaction: creates a collection, or adds indexes to one that it created and has not written. */
@@ -121,7 +132,9 @@ export class WriteSet {
     const write = toWrite(change, this.view);
     this.effects.push(write);
     this.bytes += bytesOf(change, write);
-    for (const keys of indexKeys) for (const key of keys) this.entryBytes += ENTRY_OVERHEAD_BYTES + key.length;
+    for (const keys of indexKeys) {
+      if (typeof keys !== 'function') for (const key of keys) this.entryBytes += ENTRY_OVERHEAD_BYTES + key.length;
+    }
   }
 
   #intend({ name, hash, collection, index, key }: GuardedKey, document: Doc | undefined, takers: readonly Key[]): void {

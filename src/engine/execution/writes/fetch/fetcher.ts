@@ -5,7 +5,7 @@ import type { Index } from '../../../storage/state/collection.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { Candidate } from '../evaluate/candidates.js';
 import type { Evaluation } from '../evaluate/evaluation.js';
-import type { NeedsDocuments, NeedsHolders, NeedsMatches, NeedsTurn, Read } from '../evaluate/needs.js';
+import type { NeedsDocuments, NeedsHolders, NeedsKeys, NeedsMatches, NeedsTurn, Read } from '../evaluate/needs.js';
 import type { Target } from '../evaluate/target.js';
 import { entriesOf, type View } from '../evaluate/view.js';
 import { guardedKey } from '../intents.js';
@@ -26,13 +26,15 @@ export class Fetcher {
   ) {}
 
   /** @param kept A search that is to stay open when another begins. */
-  provide(evaluation: Evaluation, need: Read | NeedsMatches | NeedsTurn, kept?: Target): Promise<void> {
+  provide(evaluation: Evaluation, need: Read | NeedsMatches | NeedsKeys | NeedsTurn, kept?: Target): Promise<void> {
     switch (need.need) {
       case 'documents':
       case 'holders':
         return this.read(evaluation.writeSet.view, need);
       case 'matches':
         return this.#search(need.target, kept).catch((error) => evaluation.fail(error));
+      case 'keys':
+        return this.operation.run(need.work);
       case 'turn':
         return this.operation.yield();
     }
