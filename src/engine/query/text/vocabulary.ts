@@ -26,9 +26,9 @@ export class Initials {
   }
 
   /** Only plain letters and digits are judged, since diacritics and apostrophes may be dropped. */
-  allows(word: string): boolean {
-    // A Turkish word that is all suffixes has an empty stem.
-    return this.#letters.has(word[0]) || this.#letters.has(undefined) || !/^[a-z0-9]/.test(word);
+  allows(word: string, language: Language): boolean {
+    // The Turkish stemmer can cut a word down to one letter, and then changes that letter too.
+    return this.#letters.has(word[0]) || !/^[a-z0-9]/.test(word) || language.name === 'turkish';
   }
 }
 
@@ -76,7 +76,7 @@ export class Vocabulary {
     }
     const folded = language.foldCase(word);
     if (this.stopWords === 'drop' && language.isStopWord(folded)) return null;
-    if (this.sought && !this.sought.allows(folded)) return OTHER;
+    if (this.sought && !this.sought.allows(folded, language)) return OTHER;
     // Stemmers need the diacritics, so those go last.
     const stem = language.stem(this.sensitivity.toCase ? word : folded);
     return this.sensitivity.toDiacritics ? stem : stripDiacritics(stem);
