@@ -59,6 +59,9 @@ const UNAVAILABLE_NAMES =
 /** What oclif puts around the message of a flag's parser. */
 const FLAG_WRAPPING = /^Parsing (\S+) \n\t(.*)\nSee more help with --help$/s;
 
+/** Of two flags that exclude each other, oclif prints one's parsed value, which may be an object or a secret. */
+const EXCLUDED_VALUE = /(--[\w-]+)=.*(?= cannot also be provided)/g;
+
 /** An expected way for a command to end badly: what failed, on which value, and what to try. */
 export class Failure extends Error {
   constructor(
@@ -95,7 +98,7 @@ export function toFailure(error: Error): Failure {
   if (error instanceof Errors.CLIError) {
     return new Failure(
       error.oclif.exit === EXIT.usage ? 'usage' : 'failed',
-      error.message,
+      error.message.replace(EXCLUDED_VALUE, '$1'),
       error.suggestions?.join('\n'),
     );
   }

@@ -2,6 +2,7 @@ import { Flags } from '@oclif/core';
 import { newAuthorityNote } from '../cli/backup/new-authority.js';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
+import { shellWord } from '../cli/help/hints.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { formatResult } from '../cli/output/result.js';
@@ -41,9 +42,10 @@ The cluster has a new id. Resume tokens from up to the time recovered to work on
     const recovery = await recover(survivorDirs, dataDir, interruption);
     for (const line of describeRecovery(recovery)) this.log(printable(line));
     this.note(
-      `Run it with \`tesela start --data-dir ${dataDir} --cluster\`, or with --seeds, and never start the old nodes again.`,
+      `Run it with \`tesela start --data-dir ${shellWord(dataDir)} --cluster\`, or with --seeds, and never start the old nodes again.`,
     );
     this.note(newAuthorityNote(dataDir));
+    this.note('Any consumers fail until each has been moved with consumer seek, or dropped.');
     const result = { ...toRecoveryResult(recovery), dataDir };
     if (recovery.ranges.length === 0 && !recovery.history) return result;
     if (this.jsonEnabled()) this.logJson(result);

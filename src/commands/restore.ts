@@ -2,6 +2,7 @@ import { Flags } from '@oclif/core';
 import { newAuthorityNote } from '../cli/backup/new-authority.js';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
+import { shellWord } from '../cli/help/hints.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';
@@ -69,8 +70,9 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
     const { clusterId, time } = await backup.restoreTo(dataDir);
     const { seconds: t, increment: i } = toTimestamp(time);
     this.log(printable(`Restored ${cluster} as of ${formatTime(t)} to ${dataDir}, with the new id ${clusterId}.`));
-    this.note(`Run it with \`tesela start --data-dir ${dataDir}\`.`);
+    this.note(`Run it with \`tesela start --data-dir ${shellWord(dataDir)}\`.`);
     this.note(newAuthorityNote(dataDir));
+    this.note('Any consumers fail until each has been moved with consumer seek, or dropped.');
     return { ...result, clusterId, dataDir, time: { $timestamp: { t, i } } };
   }
 }

@@ -103,6 +103,11 @@ describe('a webhook', () => {
   });
 });
 
+test('two flags that exclude each other are named without their parsed values', async () => {
+  const { stderr } = await new User(shared.node.uri).run('range', 'merge', 'shop.items', '--all', '--at', '{a: 1}');
+  expect(stderr).toContain('--at cannot also be provided when using --all');
+});
+
 test.each([
   [['--to', 'http://example.com/hidden'], /only for loopback/],
   [['--to', 'postgres://app:hid/den@localhost/db'], /malformed/],

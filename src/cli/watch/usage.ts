@@ -5,7 +5,7 @@ import { isDelivering, isToDatabase, type Job } from './job.js';
 
 type FlagName = keyof WatchFlags;
 
-/** Of each group, one flag at most may be given. oclif's own check would print their parsed values. */
+/** Of each group, one flag at most may be given. */
 const EXCLUSIVE_GROUPS: FlagName[][] = [
   ['resume-after', 'start-after', 'since', 'from-oldest'],
   ['live', 'since', 'from-oldest'],
