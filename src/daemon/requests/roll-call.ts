@@ -40,7 +40,7 @@ export class RollCall {
     const timeout = sleep(ANSWER_MS_MAX, undefined, { ref: false });
     const ask = (node: string) =>
       links.ask(node, ATTENDEES, null).catch((error) => void log.warn({ node, err: error }, 'a roll call failed'));
-    const answers = await Promise.all(others.map(({ id }) => Promise.race([links.ask(id, ATTENDEES, null), timeout])));
+    const answers = await Promise.all(others.map(({ id }) => Promise.race([ask(id), timeout])));
     const attendees = [this.#own(), ...answers].flatMap((answer) => answer ?? []);
     return {
       consumers: new Set(attendees.map(([consumer]) => consumer)),
