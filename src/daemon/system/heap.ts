@@ -1,5 +1,6 @@
-import { setFlagsFromString } from 'node:v8';
-import { scaledToMemory } from '../../engine/base/memory.js';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { scaledToMemory, scarceMemoryBytes } from '../../engine/base/memory.js';
 
 /**
  * A node sets its own V8 flags, so that it runs alike from the package, the executable and the library. That rules out
@@ -16,4 +17,28 @@ const v8Flags = () => [
 
 export function tuneHeap(): void {
   for (const flag of v8Flags()) setFlagsFromString(flag);
+  const memoryBytes = scarceMemoryBytes();
+  clearInterval(garbageWatch);
+  garbageWatch = memoryBytes === undefined ? undefined : watchGarbage(memoryBytes);
+}
+
+const WATCH_MS = 50;
+/** Garbage is collected once the heap and its buffers have this share of the node's memory, and have grown by that. */
+const [HELD_SHARE_MAX, GROWN_SHARE_MIN] = [0.45, 0.06];
+
+let garbageWatch: NodeJS.Timeout | undefined;
+
+/** V8 knows no limit for buffers, which lie outside its heap, and leaves hundreds of megabytes of dead ones. */
+function watchGarbage(memoryBytes: number): NodeJS.Timeout {
+  setFlagsFromString('--expose-gc');
+  const collect: () => void = runInNewContext('gc');
+  let leastBytes = 0;
+  return setInterval(() => {
+    const { used_heap_size, external_memory } = getHeapStatistics();
+    const heldBytes = used_heap_size + external_memory;
+    leastBytes = Math.min(leastBytes, heldBytes);
+    if (heldBytes < HELD_SHARE_MAX * memoryBytes || heldBytes - leastBytes < GROWN_SHARE_MIN * memoryBytes) return;
+    collect();
+    leastBytes = heldBytes;
+  }, WATCH_MS).unref();
 }

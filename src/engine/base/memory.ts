@@ -6,8 +6,8 @@ const MiB = 1024 * KiB;
 
 /** With this much memory or more, the pools and caches have their full sizes. */
 const AMPLE_BYTES = 4096 * MiB;
-/** The runtime, its young generation, the live tail and one message of the largest size, which cannot shrink. */
-const FIXED_BYTES = 512 * MiB;
+/** The runtime, its garbage, the live tail and the copies of one large write on its way, none of which can shrink. */
+const FIXED_BYTES = 640 * MiB;
 /** A node with less than this is sized as if it had this much, and a crowd can exhaust it. */
 export const NODE_MEMORY_BYTES_MIN = 768 * MiB;
 
@@ -48,6 +48,9 @@ export function sizeMemory(bytes: number): void {
 
 /** The part of its full size that a cache, or the limit on connections, has on this node. */
 export const scaledToMemory = (full: number): number => Math.floor((full * nodeBytes) / AMPLE_BYTES);
+
+/** The node's memory, if that is less than its pools could fill at their full sizes. */
+export const scarceMemoryBytes = (): number | undefined => (nodeBytes < AMPLE_BYTES ? nodeBytes : undefined);
 
 export const areQueriesCrowded = (): boolean => 2 * MEMORY.queries.usedBytes > MEMORY.queries.bytesMax;
 

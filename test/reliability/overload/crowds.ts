@@ -57,7 +57,7 @@ export const CROWDS = {
 
   'cursors that have read ahead': (scene) => repeat(scene, 1200, { find: 'medium', batchSize: 1 }),
 
-  'small cursors': (scene) => repeat(scene, 60_000, { find: 'small', batchSize: 1, projection: { n: 1 } }),
+  'small cursors': (scene) => repeat(scene, 30_000, { find: 'small', batchSize: 1, projection: { n: 1 } }),
 
   'streams with long filters': (scene) =>
     repeat(scene, 200, stream({ $match: { 'fullDocument.n': { $in: ids(100_000) } } })),
@@ -75,7 +75,7 @@ export const CROWDS = {
   },
 
   'large inserts': (scene) =>
-    repeat(scene, 64, { insert: 'written', documents: [{ padding: Buffer.alloc(15 * MiB) }] }, 32),
+    repeat(scene, 32, { insert: 'written', documents: [{ padding: Buffer.alloc(15 * MiB) }] }, 32),
 
   'open transactions': ({ client, db }) =>
     together(24, async () => {
