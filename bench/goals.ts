@@ -1,4 +1,5 @@
 import { ROWS } from './rows/all.js';
+import { REPLICATED_ROWS } from './rows/replicated.js';
 import type { Figure, Row } from './rows/row.js';
 
 /** How many times better than each peer Tesela means to be. */
@@ -16,20 +17,28 @@ const atLeast = (limit: number): Goal => ({ bound: { atLeast: limit } });
 
 /** By row, and by the figure's key where the row has several. */
 const GOALS_BY_NAME: Record<string, Goal> = {
+  'replicated-insert': { margins: { postgres: 1 } },
+  'replicated-insert-best': { margins: { postgres: 2 } },
+  'replicated-read': { margins: { postgres: 0.7 } },
   insert: versus(2, 2),
   replay: versus(5, 10),
+  'replay-filtered': { margins: { postgres: 2 } },
+  'replay-projected': { margins: { postgres: 2 } },
   'quiet-resume': versus(50, 50),
   'tenant-streams.rate': versus(undefined, 10),
   'latency.median': versus(1, 2),
   'latency.p99': versus(1, 2),
-  transactions: versus(1, 2),
+  transactions: versus(1.5, 2),
   'update-hot': versus(1, 2),
-  'update-images': versus(1, 2),
-  'lookup-100k': versus(1, 1),
+  'update-images': versus(1.5, 2),
+  'lookup-100k': versus(1.5, 1),
   'range-100k': versus(1, 1),
   'bulk-insert-100k': versus(1, 1),
+  'update-1m': { margins: { postgres: 1 } },
   'to-postgres': { margins: { postgres: 1 } },
 
+  'replicated-read-one-client': under(0.5),
+  'replicated-insert-batch': atLeast(40_800),
   'to-webhook': atLeast(100_000),
   'lone-to-webhook.median': under(10),
   'lone-to-postgres.median': under(10),
@@ -39,7 +48,6 @@ const GOALS_BY_NAME: Record<string, Goal> = {
   'tenant-streams.share': atLeast(70),
   'beside-catch-up.p99': under(10),
   'beside-stalled.p99': under(10),
-  'three-nodes.share': atLeast(100 / 3),
   'ten-million.memory': under(512),
   'ten-million.bulk': atLeast(70),
   'ten-million.insert': atLeast(70),
@@ -56,9 +64,11 @@ const GOALS_BY_NAME: Record<string, Goal> = {
   'start-up.library': under(500),
 };
 
+const CANDIDATES = [...ROWS, ...REPLICATED_ROWS];
+
 function figureNamed(name: string): Figure {
   const [rowName, key] = name.split('.');
-  const figure = ROWS.find((row) => row.name === rowName)?.figures.find((candidate) => candidate.key === key);
+  const figure = CANDIDATES.find((row) => row.name === rowName)?.figures.find((candidate) => candidate.key === key);
   if (!figure) throw new Error(`a goal names ${name}, which no row yields`);
   return figure;
 }
@@ -68,7 +78,9 @@ export const GOALS: ReadonlyMap<Figure, Goal> = new Map(
   Object.entries(GOALS_BY_NAME).map(([name, goal]) => [figureNamed(name), goal]),
 );
 
-export const GOAL_ROWS: readonly Row[] = ROWS.filter(({ figures }) => figures.some((figure) => GOALS.has(figure)));
+export const GOAL_ROWS: readonly Row[] = CANDIDATES.filter(({ figures }) =>
+  figures.some((figure) => GOALS.has(figure)),
+);
 
 export function isWithin(value: number, bound: Bound): boolean {
   if ('under' in bound) return value < bound.under;

@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util';
 import { GOAL_ROWS } from './goals.js';
 import { executableIn } from './harness/programs.js';
 import { CLUSTER_ROWS, GROUPS, ROWS, SCALING_ROWS } from './rows/all.js';
+import { REPLICATED_ROWS } from './rows/replicated.js';
 import type { Row } from './rows/row.js';
 import { soak } from './rows/soak.js';
 
@@ -14,7 +15,7 @@ export type TargetName = (typeof TARGET_NAMES)[number];
 export interface Series {
   /** The first is the one that ratios and goals are for. */
   targets: TargetName[];
-  /** Whether Tesela is a cluster. */
+  /** Whether Tesela is a cluster, and PostgreSQL has standbys. */
   clustered: boolean;
   rows: Row[];
 }
@@ -48,7 +49,7 @@ With no flags it runs the rows that have a goal.
                    (default: tesela,postgres,mongodb, or tesela,etcd for the cluster's rows)
   --uri URI        Measure a running server, in a scratch database; alone, unless --targets names others too
   --against DIR    Compare with the build in another checkout, as the target baseline, instead of the usual peers
-  --runs N         How many times the targets take turns; figures and ratios are medians (default: 3)
+  --runs N         How many times the targets take turns; a goal must hold in the worst turn (default: 5)
   --seconds N      Measured time of each row, after a warm-up of half as long (default: 2)
   --scale N        Multiplies the size of the history, of the tables and of the crowds of streams (default: 1)
   --nodes 1|3      With 3, Tesela is a cluster on this machine, and the cluster group runs too (default: 1)
@@ -90,7 +91,7 @@ export function parseOptions(args: string[]): Options | undefined {
   if (flags.help) return undefined;
 
   const series = planSeries(flags);
-  const runs = positive('--runs', flags.runs ?? (flags.profile === undefined ? '3' : '1'));
+  const runs = positive('--runs', flags.runs ?? (flags.profile === undefined ? '5' : '1'));
   if (!Number.isInteger(runs)) throw new Error(`--runs takes a whole number, not ${JSON.stringify(flags.runs)}`);
   const isOneRow = series.flatMap(({ rows }) => rows).length === 1;
   if (flags.profile !== undefined && !(isOneRow && runs === 1 && series[0]?.targets.includes('tesela'))) {
@@ -128,16 +129,18 @@ function planSeries(flags: Flags): Series[] {
   const soaking = flags.soak === undefined ? [] : [soak(durationMs('--soak', flags.soak))];
   const clusterRows = [...CLUSTER_ROWS, ...SCALING_ROWS, ...soaking];
 
-  const wanted = new Set([...chooseRows(flags, clustered, [...ROWS, ...clusterRows]), ...soaking]);
+  const wanted = new Set([...chooseRows(flags, clustered, [...ROWS, ...REPLICATED_ROWS, ...clusterRows]), ...soaking]);
   const isWanted = (row: Row) => wanted.has(row);
   return [
     { targets: chooseTargets(flags, clustered ? [] : ['postgres', 'mongodb']), clustered, rows: ROWS.filter(isWanted) },
+    { targets: chooseTargets(flags, ['postgres']), clustered: true, rows: REPLICATED_ROWS.filter(isWanted) },
     { targets: chooseTargets(flags, ['etcd']), clustered: true, rows: clusterRows.filter(isWanted) },
   ].filter(({ rows }) => rows.length > 0);
 }
 
 function chooseRows({ only, all }: Flags, clustered: boolean, offered: Row[]): readonly Row[] {
-  if (only === undefined) return [...(all ? ROWS : GOAL_ROWS), ...(all || clustered ? CLUSTER_ROWS : [])];
+  if (only === undefined)
+    return [...(all ? [...ROWS, ...REPLICATED_ROWS] : GOAL_ROWS), ...(all || clustered ? CLUSTER_ROWS : [])];
   if (all) throw new Error('--all and --only cannot be used together');
   const names = choose('--only', only, [...Object.keys(ROW_SETS), ...namesOf(offered)]);
   return names.flatMap((name) => ROW_SETS[name] ?? offered.filter((row) => row.name === name));

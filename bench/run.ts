@@ -105,7 +105,7 @@ function start(
     case 'uri':
       return attachToUri(scope, options.uri ?? '');
     case 'postgres':
-      return startPostgres(scope);
+      return startPostgres(scope, clustered);
     case 'mongodb':
       return startMongodb(scope);
     case 'etcd':

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 
 const layers = JSON.parse(readFileSync('layers.json', 'utf8'));
+const IMPORT = /(?:(import type [^;]*?)?from |import\()'(\.[^']+)'/g;
 const withoutExtension = (path) => path.replace(/\.(tsx?|js)$/, '');
 
 /** For each file or folder, the entries beside it that it imports, each with one import that shows it. */
@@ -11,7 +12,9 @@ function readImports() {
   const imports = new Map();
   for (const name of readdirSync('src', { recursive: true }).filter((entry) => /\.tsx?$/.test(entry))) {
     const file = posix.join('src', name);
-    for (const [, specifier] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)) {
+    for (const [, typesOnly, specifier] of readFileSync(file, 'utf8').matchAll(IMPORT)) {
+      // Types can be recursive, as a value and a document are, so two files in one folder may name each other's.
+      if (typesOnly && posix.dirname(specifier) === '.') continue;
       const paths = [file, posix.join(posix.dirname(file), specifier)].map((path) => withoutExtension(path).split('/'));
       const depth = paths[0].findIndex((part, at) => part !== paths[1][at]);
       const [from, to] = paths.map((parts) => parts.slice(0, depth + 1).join('/'));

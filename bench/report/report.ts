@@ -13,7 +13,8 @@ export interface MeasuredCell {
   generatorLoad: number;
   /** For a peer: how many times better the first target did, as the median of the runs' ratios. */
   ratio?: number;
-  /** Whether the line's goal holds against this peer or, for a bound, on this target. */
+  ratios?: number[];
+  /** Whether the line's goal holds in every run: against this peer or, for a bound, on this target. */
   holds?: boolean;
 }
 
@@ -68,7 +69,8 @@ function lineOf(row: Row, figure: Figure, records: TargetRecord[]): Line {
   for (const record of row.alone ? records.slice(0, 1) : records) {
     const cell = cellOf(record, record.outcomes.get(row) ?? [], row.figures.indexOf(figure));
     if (cell.status === 'measured') {
-      if (subject?.status === 'measured') cell.ratio = ratioOf(figure, subject, cell);
+      if (subject?.status === 'measured') cell.ratios = ratiosOf(figure, subject, cell);
+      if (cell.ratios) cell.ratio = median(cell.ratios);
       cell.holds = goal && judge(goal, record.name, cell);
     }
     subject ??= cell;
@@ -91,20 +93,19 @@ function cellOf({ status, detail }: TargetRecord, outcomes: Outcome[], figureInd
   return { status: 'not measured', reason: status === 'missing' ? detail : 'the run was stopped' };
 }
 
-function ratioOf({ unit }: Figure, subject: MeasuredCell, peer: MeasuredCell): number | undefined {
+function ratiosOf({ unit }: Figure, subject: MeasuredCell, peer: MeasuredCell): number[] | undefined {
   if (unit === '%') return undefined;
-  const ratios = subject.values.flatMap((own, run) => {
+  return subject.values.flatMap((own, run) => {
     const other = peer.values[run];
     if (other === undefined) return [];
     return unit.endsWith('/s') ? own / other : other / own;
   });
-  return median(ratios);
 }
 
-function judge(goal: Goal, target: string, { value, ratio }: MeasuredCell): boolean | undefined {
-  if ('bound' in goal) return isWithin(value, goal.bound);
+function judge(goal: Goal, target: string, { values, ratios }: MeasuredCell): boolean | undefined {
+  if ('bound' in goal) return values.every((value) => isWithin(value, goal.bound));
   const margin = goal.margins[target];
-  return margin === undefined || ratio === undefined ? undefined : ratio >= margin;
+  return margin === undefined ? undefined : ratios?.every((ratio) => ratio >= margin);
 }
 
 function describeMachine(): Report['machine'] {

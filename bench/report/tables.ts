@@ -68,11 +68,15 @@ function boundsTable(lines: Line[]): string {
   return markdownTable([...DESCRIPTION, valueColumn(subject), { title: 'Goal', cell: goal }], lines);
 }
 
+/** The least and the greatest of several runs. */
+const spreadOf = (values: readonly number[]): string =>
+  values.length > 1 ? ` (${formatValue(Math.min(...values))} to ${formatValue(Math.max(...values))})` : '';
+
 const valueColumn = (target: string): Column<Line> => ({
   title: titleOf(target),
   isNumeric: true,
   cell({ results: { [target]: cell } }) {
-    if (cell?.status === 'measured') return formatValue(cell.value);
+    if (cell?.status === 'measured') return formatValue(cell.value) + spreadOf(cell.values);
     if (cell?.status === 'failed') return 'FAILED';
     return cell?.status === 'not measured' ? cell.status : '-';
   },
@@ -82,8 +86,8 @@ const ratioColumn = (target: string): Column<Line> => ({
   title: 'Ratio',
   isNumeric: true,
   cell({ results }) {
-    const ratio = measured(results[target])?.ratio;
-    return ratio === undefined ? '-' : `${formatValue(ratio)}x`;
+    const { ratio, ratios = [] } = measured(results[target]) ?? {};
+    return ratio === undefined ? '-' : `${formatValue(ratio)}x${spreadOf(ratios)}`;
   },
 });
 

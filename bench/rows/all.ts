@@ -9,6 +9,7 @@ import { latency } from './latency.js';
 import { MOVING_IN_ROWS } from './moving-in.js';
 import { QUERY_ROWS } from './queries.js';
 import { debeziumResume, quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
+import { REPLICATED_ROWS } from './replicated.js';
 import type { Row } from './row.js';
 import { growth, manyRanges } from './scaling.js';
 import { SEARCH_ROWS } from './searches.js';
@@ -58,4 +59,10 @@ export const CLUSTER_ROWS: readonly Row[] = [idleRanges, failover];
 export const SCALING_ROWS: readonly Row[] = [manyRanges, growth];
 
 /** What `--only` takes besides the names of rows. */
-export const GROUPS: Groups = { ...NODE_GROUPS, ...BY_SHAPE, cluster: CLUSTER_ROWS, scaling: SCALING_ROWS };
+export const GROUPS: Groups = {
+  ...NODE_GROUPS,
+  ...BY_SHAPE,
+  replicated: REPLICATED_ROWS,
+  cluster: CLUSTER_ROWS,
+  scaling: SCALING_ROWS,
+};

@@ -11,6 +11,9 @@ const DEBIAN_ROOT = '/usr/lib/postgresql';
 /** The first with row filters and column lists. */
 const VERSION_MIN = 15;
 
+/** A commit waits for either, so it is on two disks of three, as it is in Tesela. */
+const STANDBYS = ['standby1', 'standby2'];
+
 const SETTINGS = {
   wal_level: 'logical',
   fsync: 'on',
@@ -19,7 +22,7 @@ const SETTINGS = {
   shared_buffers: '1GB',
   max_wal_size: '16GB',
   checkpoint_timeout: '1h',
-  max_connections: '200',
+  max_connections: '300',
   // Each shape's history keeps two.
   max_replication_slots: '40',
   // The readers only count, and never report a position back.
@@ -28,7 +31,7 @@ const SETTINGS = {
   unix_socket_directories: '',
 };
 
-export async function startPostgres(scope: Scope): Promise<Target> {
+export async function startPostgres(scope: Scope, isReplicated = false): Promise<Target> {
   const programs = await findPrograms();
   const version = (await outputOf(join(programs, 'postgres'), ['--version'])).split(' ')[2] ?? '';
   if (Number.parseInt(version, 10) < VERSION_MIN) {
@@ -50,16 +53,33 @@ export async function startPostgres(scope: Scope): Promise<Target> {
   const access = [`--username=${endpoint.user}`, '--auth=password', '--pwfile=password'];
   await outputOf(join(programs, 'initdb'), ['--pgdata=data', '--encoding=UTF8', '--locale=C', ...access], options);
 
-  const settings = Object.entries({ ...SETTINGS, port: endpoint.port }).map(([name, value]) => `--${name}=${value}`);
   // SIGQUIT skips the last checkpoint, which nobody will read.
-  const server = launch(scope, join(programs, 'postgres'), ['-D', 'data', ...settings], {
-    ...options,
-    killSignal: 'SIGQUIT',
-  });
+  const serve = (folder: string, own: Record<string, string | number>) => {
+    const settings = Object.entries({ ...SETTINGS, ...own }).map(([name, value]) => `--${name}=${value}`);
+    return launch(scope, join(programs, 'postgres'), ['-D', folder, ...settings], {
+      ...options,
+      killSignal: 'SIGQUIT',
+    });
+  };
+  const standbys = isReplicated ? STANDBYS : [];
+  const quorum = isReplicated ? `ANY 1 (${standbys.join()})` : '';
+  const server = serve('data', { port: endpoint.port, synchronous_standby_names: quorum });
   const admin = createPool(scope, endpoint, 1);
   await server.during(eventually(() => admin.query('SELECT 1')));
+
+  const { host, port, user, password } = endpoint;
+  const primary = `host=${host} port=${port} user=${user} password=${password}`;
+  for (const name of standbys) {
+    const copy = [`--pgdata=${name}`, `--dbname=${primary}`, '--checkpoint=fast', '--write-recovery-conf'];
+    await outputOf(join(programs, 'pg_basebackup'), copy, options);
+    serve(name, { port: await freePort(), cluster_name: name, shared_buffers: '256MB' });
+  }
+  await eventually(async () => {
+    const { rowCount } = await admin.query("SELECT 1 FROM pg_stat_replication WHERE sync_state = 'quorum'");
+    if (rowCount !== standbys.length) throw new Error(`only ${rowCount} standbys have joined the quorum`);
+  });
   return {
-    description: `PostgreSQL ${version}, one server, logical replication`,
+    description: `PostgreSQL ${version}, ${isReplicated ? 'a primary and two quorum standbys' : 'one server'}, logical replication`,
     store: new PostgresStore(endpoint, admin, programs),
   };
 }

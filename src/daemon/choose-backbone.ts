@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { runToEnd } from '../engine/base/time/sliced.js';
+import { runToEnd } from '../engine/base/structures/sliced.js';
 import { hasState } from '../engine/cluster/catch-up.js';
 import { Replica } from '../engine/storage/apply/replica.js';
 import type { Mark } from '../engine/storage/journal/journal.js';

@@ -111,7 +111,7 @@ export class Dispatcher implements Responder {
     const { message, code, codeName, details } = error;
     if (request?.definition.role !== 'monitoring') this.gateway.statistics.countError(codeName);
     const errorLabels = fault?.errorLabels ?? labelsFor(code, request?.activity ?? 'other');
-    return { errmsg: message.slice(0, MESSAGE_LENGTH_MAX), code, codeName, ...details, errorLabels };
+    return { errmsg: message.slice(0, MESSAGE_LENGTH_MAX), code, codeName, ...(details as Fields), errorLabels };
   }
 
   #answer(reply: Fields, ok: Double, request: Request | undefined): Answer {

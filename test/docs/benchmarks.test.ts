@@ -35,6 +35,7 @@ test.for([
   'crowds,neighbours,large,uuid',
   'start-up,ten-million',
   'three-nodes',
+  'replicated',
   'stall-range-streams,stall-commit,stall-pipeline',
 ])('every row of %s yields its figures', async (only) => {
   const { lines } = await benchJson('--targets=tesela', '--runs=1', `--only=${only}`);
@@ -49,7 +50,13 @@ test.for([
 });
 
 test("targets take turns, and a ratio is the median of the runs' ratios", async () => {
-  const { stdout, stderr } = await bench('--json', ...TINY, '--targets=tesela,tesela-auth', '--only=insert');
+  const { stdout, stderr } = await bench(
+    '--json',
+    ...TINY,
+    '--targets=tesela,tesela-auth',
+    '--runs=3',
+    '--only=insert',
+  );
 
   const turns = [1, 2, 3].flatMap((run) => [`run ${run} of 3, tesela`, `run ${run} of 3, tesela-auth`]);
   expect(stderr.match(/^run .*(?= insert:)/gm)).toEqual(turns);
@@ -59,7 +66,7 @@ test("targets take turns, and a ratio is the median of the runs' ratios", async 
 });
 
 test('a goal is printed with its verdict, in a Markdown table', async () => {
-  const { stdout } = await bench(...TINY, '--targets=tesela', '--only=journal-bytes');
+  const { stdout } = await bench(...TINY, '--targets=tesela', '--runs=1', '--only=journal-bytes');
 
   expect(stdout).toMatch(/^\| Journal for a small update .*\| KiB +\| +[\d.]+ \| under 1,024: holds \|$/m);
 });

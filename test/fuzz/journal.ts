@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readFrames } from '../../src/daemon/journal/frames.js';
-import { runToEnd } from '../../src/engine/base/time/sliced.js';
+import { runToEnd } from '../../src/engine/base/structures/sliced.js';
 import { decodeCommit, decodeRecord } from '../../src/engine/storage/journal/encoding.js';
 import { COMMANDS } from './commands.js';
 import { mutateBytes } from './mutations.js';

@@ -5,7 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { DataDirectory } from '../../src/daemon/data-directory.js';
 import { EmbeddedJournal } from '../../src/daemon/journal/embedded.js';
 import { systemClock } from '../../src/daemon/system/system-clock.js';
-import { runToEnd } from '../../src/engine/base/time/sliced.js';
+import { runToEnd } from '../../src/engine/base/structures/sliced.js';
 import { fetchState, hasState } from '../../src/engine/cluster/catch-up.js';
 import { Replica } from '../../src/engine/storage/apply/replica.js';
 import { bytesOf } from '../../src/engine/storage/history/event.js';

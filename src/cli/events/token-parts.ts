@@ -1,5 +1,5 @@
 import { isStandby, openedAtOf } from '../../engine/services/streams/consumers/readers.js';
-import { parseProgress } from '../../engine/services/streams/snapshot/progress.js';
+import { parseProgress } from '../../engine/services/streams/copy-progress.js';
 import {
   compareTokens,
   formatToken,

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Follower, Journal, Mark } from '../../engine/storage/journal/journal.js';
 import type { Operation, TxnReply } from './api.js';
 import { type EtcdClient, etcdSaid } from './client.js';
+import { RecordCompressor } from './compression.js';
 import { KEYS, THROUGH_THE_LOG } from './keys.js';
 import { SpaceRecovery } from './space-recovery.js';
 import { Tail } from './tail.js';
@@ -17,8 +18,6 @@ export interface JournalOrigin {
   readonly revision: number;
 }
 
-/** etcd holds its last 6,000 Raft entries in memory whatever is trimmed, so this bounds its heap. */
-const RECORD_BYTES_MAX = 64 * 1024;
 /** Only a full record is sent while another is in flight, so this matters to large writes, and on slow links and disks. */
 const FLIGHTS_MAX = 8;
 /** A compaction costs every member an fsync, so a few records are not worth one. */
@@ -28,11 +27,11 @@ const READ_HEAD: Operation[] = [{ range: { key: KEYS.head, keysOnly: true } }];
 
 /** The journal of a cluster: the successive values of one etcd key. */
 export class EtcdJournal implements Journal {
-  readonly recordBytesMax = RECORD_BYTES_MAX;
   readonly flightsMax = FLIGHTS_MAX;
   readonly #client: EtcdClient;
   readonly #origin: JournalOrigin;
   readonly #space: SpaceRecovery;
+  readonly #compressor = new RecordCompressor();
   readonly #tails = new Set<Tail>();
   readonly #log: Logger;
   #isPollFailing = false;
@@ -46,9 +45,13 @@ export class EtcdJournal implements Journal {
     this.#space = new SpaceRecovery(client, () => this.#compact(true), log);
   }
 
+  get recordBytesMax(): number {
+    return this.#compressor.recordBytesMax;
+  }
+
   async append(record: Buffer): Promise<void> {
     try {
-      const { header } = await this.#transact([{ put: { key: KEYS.head, value: record } }]);
+      const { header } = await this.#transact([{ put: { key: KEYS.head, value: this.#compressor.compress(record) } }]);
       for (const tail of this.#tails) tail.expect(Number(header.revision));
     } catch (error) {
       if (etcdSaid(error, 'database space exceeded')) this.#space.recover();

@@ -1,6 +1,7 @@
 import type { Follower, JournalEntry, Mark } from '../../engine/storage/journal/journal.js';
 import type { WatchReply } from './api.js';
 import type { EtcdClient } from './client.js';
+import { recordIn } from './compression.js';
 import type { Connection, WatchStream } from './connection.js';
 import { KEYS } from './keys.js';
 
@@ -113,7 +114,8 @@ export class Tail {
     let skipped = false;
     for (const { kv } of events) {
       const position = this.#source.base + Number(kv.version);
-      if (position === next) entries.push({ position: next++, revision: Number(kv.modRevision), record: kv.value });
+      if (position === next)
+        entries.push({ position: next++, revision: Number(kv.modRevision), record: recordIn(kv.value) });
       else skipped ||= position > next;
     }
     // A new watch either fills the gap or reports that its records were compacted.

@@ -2,7 +2,7 @@ import { Doc } from '../../engine/base/bson/document.js';
 import { isArray, type Value } from '../../engine/base/bson/value.js';
 import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../engine/base/memory.js';
 import { Reservation } from '../../engine/base/structures/memory-pool.js';
-import type { Sliced } from '../../engine/base/time/sliced.js';
+import type { Sliced } from '../../engine/base/structures/sliced.js';
 import { compiledBytesOf } from '../../engine/query/footprint.js';
 import { prepareLongLists } from '../../engine/query/match/long-lists.js';
 

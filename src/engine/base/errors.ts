@@ -1,5 +1,3 @@
-import type { Fields } from './bson/document.js';
-
 /** Drivers and connectors act on these numbers, so they are public API. */
 const CODES = {
   InternalError: 1,
@@ -131,12 +129,12 @@ export class CommandError extends Error {
 
   /**
    * @param code A name, or the bare number of an error that MongoDB knows only by its place in its source.
-   * @param details Further fields of the error reply, such as a duplicate key's `keyValue`.
+   * @param details Further fields of the error reply, such as a duplicate key's `keyValue`. They are BSON values.
    */
   constructor(
     code: CodeName | number,
     message: string,
-    readonly details: Fields = {},
+    readonly details: Readonly<Record<string, unknown>> = {},
   ) {
     super(message);
     this.code = typeof code === 'number' ? code : CODES[code];

@@ -1,4 +1,4 @@
-import type { Sliced } from '../base/time/sliced.js';
+import type { Sliced } from '../base/structures/sliced.js';
 import type { Replica } from '../storage/apply/replica.js';
 import type { Core } from './core.js';
 

@@ -27,7 +27,7 @@ export async function callPeer<Request, Reply>(
     await peers.call(peerAddress, encode([PEER_PROTOCOL, method.name, request])),
   );
   if (!('code' in envelope)) return envelope.reply;
-  throw new CommandError(envelope.code, envelope.message, Object.fromEntries(envelope.details.fields) as Fields);
+  throw new CommandError(envelope.code, envelope.message, Object.fromEntries(envelope.details.fields));
 }
 
 /** The methods that this node answers. */
@@ -47,7 +47,7 @@ export class PeerService {
       return encode({ reply: await handler(request) });
     } catch (error) {
       if (!(error instanceof CommandError)) throw error;
-      return encode({ code: error.code, message: error.message, details: Doc.from(error.details) });
+      return encode({ code: error.code, message: error.message, details: Doc.from(error.details as Fields) });
     }
   };
 }

@@ -6,7 +6,7 @@ import { describeTime } from '../base/time/cluster-time.js';
 import type { Segment } from '../storage/state/segments.js';
 import type { Space } from '../storage/store/versioned-table.js';
 import type { Core } from './core.js';
-import type { Subject } from './holders.js';
+import type { Subject } from './replica-read.js';
 
 /** Each reader starts from another replica, so that more nodes serve more reads. */
 function spread(replicas: readonly NodeId[], reader: NodeId, item: number): NodeId[] {

@@ -1,8 +1,8 @@
 import { CommandError } from '../errors.js';
+import type { Sliced } from '../structures/sliced.js';
 import { raceTimer } from './clock.js';
 import type { Scheduler } from './scheduler.js';
 import { type Search, SearchTally } from './search-tally.js';
-import type { Sliced } from './sliced.js';
 
 const timedOut = () => new CommandError('MaxTimeMSExpired', 'operation exceeded time limit');
 export const interrupted = () => new CommandError('Interrupted', 'operation was interrupted');

@@ -3,7 +3,7 @@ import { intersect, spanHolding, subtract } from '../../base/keys/spans.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
 import type { Core } from '../../cluster/core.js';
-import { type Answer, ReplicaRead } from '../../cluster/holders.js';
+import { type Answer, ReplicaRead } from '../../cluster/replica-read.js';
 import { restAfter, type Space } from '../../storage/store/scan.js';
 import type { Found, Matched, PlannedScan } from './reader.js';
 import { type PackedFilter, RowFilter } from './row-filter.js';

@@ -4,7 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { isTooOld, snapshotTooOld } from '../../cluster/holders.js';
+import { isTooOld, snapshotTooOld } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import type { Row, Scanned } from '../../storage/store/scan.js';

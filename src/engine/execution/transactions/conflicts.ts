@@ -1,9 +1,9 @@
 import type { Key } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import type { Core } from '../../cluster/core.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import type { Space } from '../../storage/store/scan.js';

@@ -1,5 +1,5 @@
 import type { Value } from '../../base/bson/value.js';
-import { runToEnd } from '../../base/time/sliced.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import type { Area, AreaOperator } from './area.js';
 import { Effort } from './effort.js';
 import { type Location, locationIn, shapeOf } from './location.js';

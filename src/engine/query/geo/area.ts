@@ -3,7 +3,7 @@ import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
 import { FLAT_CORNERS_MAX } from '../../base/limits.js';
-import { runToEnd } from '../../base/time/sliced.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import { Effort } from './effort.js';
 import { parseGeoJson } from './geojson.js';
 import { isLegacyPair, shapeOf } from './location.js';

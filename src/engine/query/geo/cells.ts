@@ -1,6 +1,6 @@
 import { s2 } from 's2js';
 import type { Value } from '../../base/bson/value.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { Area } from './area.js';
 import type { Near } from './near.js';
 

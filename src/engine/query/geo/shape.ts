@@ -1,4 +1,4 @@
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { type Edge, EdgeIndex, edgesOf, meetingsOf } from './edges.js';
 import type { Polygon } from './polygon.js';
 import { antipodeOf, type Cap, capAround, capsMeet, distanceToLine, type Point, TOUCHING_RADIANS } from './sphere.js';

@@ -3,7 +3,7 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { type Cell, FINEST_LEVEL, type Grid, levelOf, NOWHERE, QUERY_CELLS_MIN, refine } from './cells.js';
 import { Effort } from './effort.js';
 import { parseLocation } from './location.js';

@@ -4,7 +4,7 @@ import { encodeKey, type Key } from '../../base/bson/key.js';
 import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
 import { INDEX_KEY_BYTES_MAX } from '../../base/limits.js';
-import { ITEMS_PER_STEP, runToEnd, type Sliced } from '../../base/time/sliced.js';
+import { ITEMS_PER_STEP, runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { compileCondition } from '../match/compile.js';
 import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';

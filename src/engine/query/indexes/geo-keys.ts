@@ -4,7 +4,7 @@ import type { PathWalker } from '../../base/bson/path-walker.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { GEO_KEYS_MAX } from '../../base/limits.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { ancestorsOf, type Cell, type Grid, numberOf, numbersWithin } from '../geo/cells.js';
 import { FlatGrid } from '../geo/flat-grid.js';
 import { SPHERE_GRID } from '../geo/sphere-grid.js';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Doc } from '../../base/bson/document.js';
 import { Double, isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { KeyField } from '../sort.js';
 import type { TextFields } from '../text/fields.js';
 import type { Tuples } from '../tuples.js';

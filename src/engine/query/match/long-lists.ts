@@ -1,8 +1,8 @@
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, KEY_END, type Key, type Span } from '../../base/bson/key.js';
 import { isArray, Regex, type Value } from '../../base/bson/value.js';
-import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
-import { sortInSlices } from '../../base/time/sliced-sort.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
+import { sortInSlices } from '../../base/structures/sliced-sort.js';
 import { ValueSet } from './value-set.js';
 
 // Compiling a filter cannot be paused, and an `$in` may have a million values. So the set that matches them, and the

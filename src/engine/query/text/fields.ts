@@ -2,7 +2,7 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { type Language, languageNamed } from './languages.js';
 import { INSENSITIVE, Vocabulary } from './vocabulary.js';
 

@@ -1,5 +1,5 @@
 import type { Doc } from '../../base/bson/document.js';
-import { runToEnd } from '../../base/time/sliced.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import type { Passage, TextFields } from './fields.js';
 import { stripDiacritics } from './folding.js';
 import type { Language } from './languages.js';

@@ -1,7 +1,7 @@
 import type { Key, Span } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { ReplicaRead } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { SCAN } from '../../execution/reads/held.js';
 import type { Collection } from '../../storage/state/collection.js';

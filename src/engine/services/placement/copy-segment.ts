@@ -2,7 +2,7 @@ import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { askBriefly, ReplicaRead } from '../../cluster/holders.js';
+import { askBriefly, ReplicaRead } from '../../cluster/replica-read.js';
 import { Method } from '../../cluster/rpc.js';
 import { segmentOf } from '../../cluster/subjects.js';
 import { FILE_HEADER, partsOf, type SegmentPart } from '../../storage/history/files.js';

@@ -1,7 +1,7 @@
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { ReplicaRead } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/replica-read.js';
 import { segmentOf } from '../../cluster/subjects.js';
 import type { Operations } from '../../storage/history/event.js';
 import { packEvent, unpackEvent } from '../../storage/history/packed-event.js';

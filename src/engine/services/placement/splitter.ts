@@ -5,7 +5,7 @@ import { subtract } from '../../base/keys/spans.js';
 import { BOUND_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
-import { ReplicaRead } from '../../cluster/holders.js';
+import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Recount, Split } from '../../storage/journal/record.js';
 import type { Range } from '../../storage/state/ranges.js';

@@ -2,8 +2,8 @@ import { CommandError } from '../../base/errors.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import { isEndOfCommit, positionBefore, type Token } from '../../storage/history/token.js';
+import { parseProgress } from './copy-progress.js';
 import type { Scope } from './scope.js';
-import { parseProgress } from './snapshot/progress.js';
 
 /** Connectors recognise the words before the colon. */
 export const tokenNotFound = (reason: string): CommandError =>

@@ -11,13 +11,13 @@ import type { Page } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position, positionBefore, type Token } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
 import { BATCH_BYTES, BatchTimer } from './batch-timer.js';
+import type { CopyProgress } from './copy-progress.js';
 import { EventBatcher } from './event-batcher.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
 import { Presenter } from './presenter.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
-import type { CopyProgress } from './snapshot/progress.js';
 import { Waiter, type Waiters } from './waiters.js';
 
 export interface StreamBatch {

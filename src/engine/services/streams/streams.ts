@@ -10,10 +10,10 @@ import { endOf, positionBefore, progressToken, type Token } from '../../storage/
 import type { Claimant } from './consumers/change.js';
 import { ConsumerStream } from './consumers/consumer-stream.js';
 import type { Attendance } from './consumers/takeover.js';
+import { firstProgress, formatProgress } from './copy-progress.js';
 import { LiveQuery } from './live/live-query.js';
 import { planStream, type StreamPlan } from './plan.js';
 import { checkToken } from './resuming.js';
-import { firstProgress, formatProgress } from './snapshot/progress.js';
 import { progressAt } from './snapshot/resume.js';
 import { ChangeStream } from './stream.js';
 import type { Waiters } from './waiters.js';

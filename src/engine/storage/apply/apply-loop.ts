@@ -1,6 +1,6 @@
 import { Deferred } from '../../base/structures/deferred.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { Scheduler } from '../../base/time/scheduler.js';
-import type { Sliced } from '../../base/time/sliced.js';
 import type { Store } from '../store/store.js';
 
 /** Records that wait beyond this are applied without a pause, which keeps the journal from delivering more. */

@@ -1,8 +1,8 @@
 import { Doc } from '../../base/bson/document.js';
 import { EVERYTHING } from '../../base/bson/key.js';
 import type { NodeId } from '../../base/peers.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import { EventEncoder, namespaceDocument, uuidValue } from '../history/encoder.js';
 import type { StoredEvent } from '../history/event.js';
 import { applyPatch } from '../journal/patch.js';

@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import { databaseOf } from '../../base/namespace.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import {
   type Commit,
   type CommitItem,

@@ -1,5 +1,5 @@
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Sliced } from '../../base/time/sliced.js';
 import type { Archive } from '../history/archive.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Store } from '../store/store.js';

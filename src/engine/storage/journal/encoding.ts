@@ -4,8 +4,8 @@ import { decode, decodeFirst, encode } from '../../base/codec.js';
 import { checkFormat } from '../../base/format.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { ITEMS_PER_STEP, type Sliced } from '../../base/time/sliced.js';
 import type { Patch } from './patch.js';
 import type {
   Commit,

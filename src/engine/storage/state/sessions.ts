@@ -1,8 +1,8 @@
 import { detach } from '../../base/codec.js';
 import { CommandError } from '../../base/errors.js';
 import { SESSION_LIFETIME_MS } from '../../base/limits.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Sliced } from '../../base/time/sliced.js';
 import type { Step, WriteId } from '../journal/record.js';
 import type { Database } from '../store/database.js';
 import { DiskMap } from '../store/disk-map.js';

@@ -1,5 +1,5 @@
 import type { NodeId } from '../../base/peers.js';
-import type { Sliced } from '../../base/time/sliced.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { Lane, Part } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 

@@ -13,7 +13,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { Damage } from '../../base/faults.js';
 import { sizeOf, writeAt } from '../../base/files.js';
-import { runToEnd, type Sliced } from '../../base/time/sliced.js';
+import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { PAGE_BYTES, STORE_FILE, SUMS_FILE, WAL_FILE } from './database.js';
 
 /** A page's CRC-32 and its complement. Anything else, such as zeros or a damaged entry, says nothing of the page. */

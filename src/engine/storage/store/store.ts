@@ -1,7 +1,7 @@
 import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../../base/bson/key.js';
-import { runToEnd, type Sliced } from '../../base/time/sliced.js';
+import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { Compactor } from './compactor.js';
 import { checkStoreFormat, type Database, openDatabase, STORE_FILE, WAL_FILE } from './database.js';
 import { Holdings } from './holdings.js';

@@ -4,7 +4,7 @@ import type { Origin } from '../../../base/origin.js';
 import { Reservation } from '../../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
-import { isTooOld } from '../../../cluster/holders.js';
+import { isTooOld } from '../../../cluster/replica-read.js';
 import type { Proposal } from '../../../storage/journal/proposal.js';
 import { isApplied } from '../../../storage/journal/record.js';
 import { createCollection } from '../../schema/collections.js';

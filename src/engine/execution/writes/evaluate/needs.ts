@@ -1,6 +1,6 @@
 import type { Key } from '../../../base/bson/key.js';
 import type { Namespace } from '../../../base/namespace.js';
-import type { Sliced } from '../../../base/time/sliced.js';
+import type { Sliced } from '../../../base/structures/sliced.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import type { GuardedKey, PendingIntent } from '../intents.js';
 import type { Target } from './target.js';

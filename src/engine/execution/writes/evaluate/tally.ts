@@ -1,4 +1,4 @@
-import { Doc } from '../../../base/bson/document.js';
+import { Doc, type Fields } from '../../../base/bson/document.js';
 import type { CommandError } from '../../../base/errors.js';
 import { BARE_ERROR_BYTES } from '../../../base/limits.js';
 import { countWhile } from '../../../base/structures/sorted.js';
@@ -56,7 +56,7 @@ export class Tally {
   addError({ code, message, details }: CommandError): void {
     const { progress } = this;
     progress.errors ??= [];
-    progress.errors.push(Doc.from({ index: progress.next, code, errmsg: message, ...details }));
+    progress.errors.push(Doc.from({ index: progress.next, code, errmsg: message, ...(details as Fields) }));
   }
 
   /** Goes on to the next statement, or past all that are left. */

@@ -4,7 +4,7 @@ import { spanHolding } from '../../../base/keys/spans.js';
 import type { Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Core } from '../../../cluster/core.js';
-import { snapshotTooOld } from '../../../cluster/holders.js';
+import { snapshotTooOld } from '../../../cluster/replica-read.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
 import type { GuardedKey } from '../intents.js';
 

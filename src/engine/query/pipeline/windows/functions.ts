@@ -11,7 +11,7 @@ import {
 } from '../../../base/bson/numbers.js';
 import { DateTime, Double, integer, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
-import { ITEMS_PER_STEP } from '../../../base/time/sliced.js';
+import { ITEMS_PER_STEP } from '../../../base/structures/sliced.js';
 import type { Environment } from '../../environment.js';
 import type { Accumulator } from '../../expression/accumulators.js';
 import { isNullish } from '../../expression/coerce.js';

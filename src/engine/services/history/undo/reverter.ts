@@ -11,7 +11,7 @@ import { MEMORY } from '../../../base/memory.js';
 import type { Origin } from '../../../base/origin.js';
 import { Reservation } from '../../../base/structures/memory-pool.js';
 import type { Operation } from '../../../base/time/operation.js';
-import { isTooOld } from '../../../cluster/holders.js';
+import { isTooOld } from '../../../cluster/replica-read.js';
 import { Committer } from '../../../execution/transactions/committer.js';
 import { writeConflict } from '../../../execution/transactions/conflicts.js';
 import type { WriteServices } from '../../../execution/writes/commit/services.js';

@@ -12,8 +12,8 @@ import {
   type MoveConsumer,
 } from '../../../storage/journal/record.js';
 import type { Consumer } from '../../../storage/state/consumers.js';
+import { bindingOf, parseProgress } from '../copy-progress.js';
 import { floorNeededBy, tokenNotFound } from '../resuming.js';
-import { bindingOf, parseProgress } from '../snapshot/progress.js';
 
 /** The client that asks for a change to a consumer. */
 export interface Claimant {

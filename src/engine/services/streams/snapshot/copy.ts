@@ -5,7 +5,7 @@ import { databaseOf, isInternalDatabase, type Namespace } from '../../../base/na
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import { Operation } from '../../../base/time/operation.js';
 import type { Core } from '../../../cluster/core.js';
-import { isTooOld } from '../../../cluster/holders.js';
+import { isTooOld } from '../../../cluster/replica-read.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
 import type { Found } from '../../../execution/reads/reader.js';
 import { Snapshot } from '../../../execution/reads/snapshot.js';
@@ -19,11 +19,6 @@ import {
 } from '../../../storage/history/event.js';
 import { endOf, isEndOfCommit, type Position } from '../../../storage/history/token.js';
 import type { Collection } from '../../../storage/state/collection.js';
-import { type EventBatcher, noLongerSplit } from '../event-batcher.js';
-import { idOfCopy, idOfEvent, withEventId } from '../event-ids.js';
-import { EVENT_BYTES_MAX } from '../fragments.js';
-import type { StreamPlan } from '../plan.js';
-import { Chunk, timesOf } from './chunk.js';
 import {
   AFTER_ALL,
   type CollectionId,
@@ -35,7 +30,12 @@ import {
   isFinished,
   NO_KEY,
   pastDocument,
-} from './progress.js';
+} from '../copy-progress.js';
+import { type EventBatcher, noLongerSplit } from '../event-batcher.js';
+import { idOfCopy, idOfEvent, withEventId } from '../event-ids.js';
+import { EVENT_BYTES_MAX } from '../fragments.js';
+import type { StreamPlan } from '../plan.js';
+import { Chunk, timesOf } from './chunk.js';
 import { DocumentSource } from './source.js';
 
 /** Documents are read at a position for about this long. Then the stream catches up, so that it never lags far. */

@@ -7,8 +7,6 @@ import { keyOf, OPERATION_BITS } from '../../../storage/history/event.js';
 import type { Selection } from '../../../storage/history/selection.js';
 import { comparePositions, endOf, type Token, TokenKind } from '../../../storage/history/token.js';
 import { readPage } from '../../placement/pages.js';
-import type { StreamPlan } from '../plan.js';
-import { tokenNotFound } from '../resuming.js';
 import {
   AFTER_ALL,
   type CollectionId,
@@ -18,7 +16,9 @@ import {
   firstProgress,
   type LastKey,
   parseProgress,
-} from './progress.js';
+} from '../copy-progress.js';
+import type { StreamPlan } from '../plan.js';
+import { tokenNotFound } from '../resuming.js';
 import { COPY_CHUNK_DOCUMENTS } from './source.js';
 
 const DELETES: Selection = {

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
-import type { Key } from '../../../base/bson/key.js';
-import { describePartition, type Partition } from '../../../base/keys/partition.js';
-import type { ClusterTime } from '../../../base/time/cluster-time.js';
-import { badToken } from '../../../storage/history/token.js';
-import type { StreamFeatures } from '../features.js';
+import type { Key } from '../../base/bson/key.js';
+import { describePartition, type Partition } from '../../base/keys/partition.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import { badToken } from '../../storage/history/token.js';
+import type { StreamFeatures } from './features.js';
 
 /** A collection's UUID in upper-case hex. It outlasts a rename, so the copy goes by it and never by a name. */
 export type CollectionId = string;
