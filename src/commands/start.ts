@@ -1,12 +1,11 @@
 import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
-import { readPassword } from '../cli/access/password.js';
 import { BaseCommand, ClientCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { endOfParent } from '../cli/parent.js';
 import { readHost, readList, readSeeds, readZone } from '../cli/start/addresses.js';
-import { readClusterKey } from '../cli/start/secrets.js';
+import { readAdminVerifier, readClusterKey } from '../cli/start/secrets.js';
 import { tidyVariables, unknownVariables } from '../cli/start/variables.js';
 import { formatSize, parseSize } from '../cli/units.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
@@ -228,8 +227,7 @@ export default class Start extends BaseCommand {
     }
     const [keyFile, passwordFile] = [flags['cluster-key-file'], flags['admin-password-file']];
     const seeds = flags.seeds && { addresses: flags.seeds, clusterKey: await readClusterKey(keyFile ?? '') };
-    const adminPassword =
-      passwordFile && (await readPassword('--admin-password-file', passwordFile, 'Password of admin'));
+    const adminVerifier = passwordFile === undefined ? undefined : await readAdminVerifier(passwordFile);
     const { chooseExposure, isUnprotected } = await import('../daemon/access/exposure.js');
     const { readClusterFile } = await import('../daemon/cluster/cluster-file.js');
     const dataDir = flags.temporary ? await this.#scratchDirectory() : (flags['data-dir'] ?? this.config.dataDir);
@@ -262,7 +260,7 @@ export default class Start extends BaseCommand {
       joinToken: flags.join,
       seeds,
       zone: flags.zone,
-      adminPassword,
+      adminVerifier,
       advertise: flags.advertise,
       peerPort: flags['peer-port'],
       etcdPort: flags['etcd-port'],

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deflateSync } from 'node:zlib';
 import type { Logger } from 'pino';
+import { CommandError } from '../engine/base/errors.js';
 import { describeFault, isDamage } from '../engine/base/faults.js';
 import { sizeMemory } from '../engine/base/memory.js';
 import type { NodeId } from '../engine/base/peers.js';
@@ -8,6 +9,7 @@ import { Deferred } from '../engine/base/structures/deferred.js';
 import { fetchState, hasState } from '../engine/cluster/catch-up.js';
 import { type Ending, haltedBy } from '../engine/cluster/node.js';
 import { Engine } from '../engine/engine.js';
+import type { Verifier } from '../engine/storage/access/account.js';
 import { ensureFirstUser } from './access/first-user.js';
 import type { AccessOptions } from './access/guard.js';
 import { type Backbone, newClusterId } from './backbone/backbone.js';
@@ -33,8 +35,8 @@ export interface DaemonOptions extends ClusterFlags, EntranceOptions {
   /** The most that the process may use. The default is all that the machine or its control group has. */
   readonly memoryBytes?: number | undefined;
   readonly avoidsStoring: boolean;
-  /** For the user `admin`, who is made if there is no user yet. */
-  readonly adminPassword?: string | undefined;
+  /** Of the password of the user `admin`, who is made if there is no user yet. */
+  readonly adminVerifier?: Verifier | undefined;
   readonly version: string;
   readonly log: Logger;
   /** Hears what `log` writes. */
@@ -195,7 +197,8 @@ class Daemon {
       recentLog,
       connections: listener,
     });
-    const over = Promise.race([engine.ended, this.#interrupted]);
+    const cutShort = new Deferred<undefined>();
+    const over = Promise.race([engine.ended, this.#interrupted, cutShort.promise]);
     const [dispatcher, ready] = [new Dispatcher(gateway), new Deferred()];
     let isHolding = false;
     const waitingNotices = setInterval(() => {
@@ -212,6 +215,8 @@ class Daemon {
         () => 'started' as const,
         (error) => {
           engine.core.haltOnFault(error);
+          // The journal went away in the middle of the start, which begins again with a new engine.
+          if (error instanceof CommandError && error.is('InterruptedDueToReplStateChange')) cutShort.resolve(undefined);
           return over;
         },
       );
@@ -250,9 +255,9 @@ class Daemon {
   }
 
   async #start(engine: Engine): Promise<void> {
-    const { adminPassword } = this.options;
+    const { adminVerifier } = this.options;
     await engine.start();
-    if (adminPassword !== undefined) await ensureFirstUser(engine.core, adminPassword);
+    if (adminVerifier) await ensureFirstUser(engine.core, adminVerifier);
   }
 
   async #drain(engine: Engine, gateway: Gateway): Promise<void> {

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { problemsOf } from '../../src/cli/admin/problems.js';
 import { checkUri } from '../../src/cli/client/uri.js';
@@ -39,6 +41,16 @@ test('a switch that is neither on nor off is refused, and a real port is kept', 
   const env = { ...KUBERNETES, TESELA_PEER_PORT: '28017', TESELA_TLS: 'off' };
   tidyVariables(Start.flags, env);
   expect(env).toEqual({ TESELA_PEER_PORT: '28017', TESELA_TLS: 'false' });
+});
+
+test.each([
+  ['--admin-password-file', 'bell \u0007 inside', /SASLprep|prohibited/i],
+  ['--cluster-key-file', 'too short\n', /fewer than 16 characters/],
+])('a secret that cannot serve in %s stops the start', async (flag, text, message) => {
+  const user = new User('');
+  writeFileSync(join(user.home, 'secret'), text);
+  const seeds = flag === '--cluster-key-file' ? ['--seeds', '127.0.0.1:1'] : ['--port', '0'];
+  expect((await user.run('start', flag, 'secret', ...seeds)).stderr).toMatch(message);
 });
 
 test('seeds are read as people write them', () => {

@@ -1,3 +1,5 @@
+import type { Verifier } from '../../engine/storage/access/account.js';
+import { readPassword } from '../access/password.js';
 import { Failure } from '../failure.js';
 import { readTextFile } from '../input/text-file.js';
 
@@ -15,4 +17,10 @@ export async function readClusterKey(path: string): Promise<string> {
     `The file given to --cluster-key-file ${problem}.`,
     'Make one with `openssl rand -base64 32`, and give every node the same.',
   );
+}
+
+/** Only its salted hash is kept. A password that no login could match is refused here, before anything has started. */
+export async function readAdminVerifier(path: string): Promise<Verifier> {
+  const password = await readPassword('--admin-password-file', path, 'Password of admin');
+  return (await import('../../daemon/access/scram.js')).createVerifier(password);
 }

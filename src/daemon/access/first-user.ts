@@ -1,24 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import type { Core } from '../../engine/cluster/core.js';
-import { accountId } from '../../engine/storage/access/account.js';
+import { accountId, type Verifier } from '../../engine/storage/access/account.js';
 import { ROOT_ROLE } from '../../engine/storage/access/built-in-roles.js';
 import { isApplied } from '../../engine/storage/journal/record.js';
-import { createVerifier } from './scram.js';
 
 /**
  * Makes the user `admin` unless the cluster has a user. Every node does this before it serves, so a new cluster is
  * never open, whichever node is first and wherever another was interrupted. Only one of their records is applied.
  */
-export async function ensureFirstUser(
-  { state, writer, log }: Pick<Core, 'state' | 'writer' | 'log'>,
-  password: string,
-): Promise<void> {
+export async function ensureFirstUser({ state, writer, log }: Pick<Core, 'state' | 'writer' | 'log'>, verifier: Verifier): Promise<void> {
   const { accounts } = state;
+  const uuid = randomUUID().replaceAll('-', '');
+  const user = { id: accountId('admin', 'admin'), uuid, roles: [ROOT_ROLE], verifier, customData: undefined };
+  const change = { kind: 'putUser', user } as const;
   while (!accounts.hasUsers) {
-    const replacesVersion = accounts.version;
-    const [uuid, verifier] = [randomUUID().replaceAll('-', ''), await createVerifier(password)];
-    const user = { id: accountId('admin', 'admin'), uuid, roles: [ROOT_ROLE], verifier, customData: undefined };
-    const verdict = await writer.control({ kind: 'accounts', change: { kind: 'putUser', user }, replacesVersion });
+    const verdict = await writer.control({ kind: 'accounts', change, replacesVersion: accounts.version });
     if (isApplied(verdict)) log.info({ user: 'admin' }, 'made the first user');
   }
 }

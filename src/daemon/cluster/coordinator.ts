@@ -46,7 +46,7 @@ export class Coordinator {
   readonly voters: Voters | undefined;
   readonly #forks: ForkDetector;
   readonly #enforcer: TrustEnforcer;
-  readonly #upkeep: Upkeep<'follow the roster' | 'gossip' | 'look for a fork'>;
+  readonly #upkeep: Upkeep<'follow the roster' | 'gossip' | 'look for a fork' | 'reach etcd'>;
   readonly #stopping = new AbortController();
 
   constructor(private readonly parts: CoordinatorParts) {
@@ -56,7 +56,7 @@ export class Coordinator {
     const shared = { ...parts, store, signal: this.signal, hurry: () => this.#upkeep.hurry('follow the roster') };
     this.store = store;
     this.#upkeep = new Upkeep(log);
-    this.#forks = new ForkDetector(view, identity, store, client);
+    this.#forks = new ForkDetector(view, identity, store, client, log);
     this.#enforcer = new TrustEnforcer({ ...shared, member });
     const gossip = new Gossip({ ...shared, forks: this.#forks, report: () => this.#report() });
     this.gossip = gossip;
@@ -89,6 +89,7 @@ export class Coordinator {
     this.#upkeep.start('gossip', () => this.#exchangeNews());
     this.#upkeep.start('look for a fork', () => this.#forks.check());
     if (view.file.stage === 'admitted') await this.#finishJoining();
+    this.#upkeep.start('reach etcd', async () => etcd.checkMembers());
     if (view.finalStage) throw finalError(view.finalStage, view.nodeId, dataDir);
   }
 

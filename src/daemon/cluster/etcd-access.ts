@@ -52,6 +52,12 @@ export class EtcdAccess {
     this.client.setUrls([...new Set([...own, ...others])]);
   }
 
+  /** Throws, with the cause, if a member did not answer when it was last asked. */
+  checkMembers(): void {
+    const silent = this.client.connections.find(({ failure }) => failure !== undefined);
+    if (silent) throw new Error(`etcd's member at ${silent.url} does not answer (${silent.failure})`);
+  }
+
   /** Throws if a member of the operator's etcd that answers runs an unsafe version. */
   async checkExternalVersions(): Promise<void> {
     await this.client.survey();

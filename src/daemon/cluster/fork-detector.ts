@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { NodeId } from '../../engine/base/peers.js';
 import type { EtcdClient } from '../etcd/client.js';
 import type { Identity } from '../tls/identity.js';
@@ -24,6 +25,7 @@ export class ForkDetector {
     private readonly identity: Identity,
     private readonly store: RosterStore,
     private readonly client: EtcdClient,
+    private readonly log: Logger,
   ) {}
 
   get receipt(): Receipt {
@@ -40,7 +42,13 @@ export class ForkDetector {
   examine(receipt: Receipt | undefined): void {
     const { view } = this;
     if (typeof receipt?.serial !== 'number' || receipt.serial <= view.savedSerial) return;
+    // Both are sealed again, so that the time which the comparison takes says nothing of the right seal.
     if (this.identity.seal(`${receipt.seal}`) !== this.identity.seal(this.#receiptFor(receipt.serial).seal)) return;
+    if (this.#forgottenSerial === 0) {
+      this.log.warn(
+        "this directory is an old image of the node's disk; without --seeds, it cannot catch up if keys were rotated since",
+      );
+    }
     this.#forgottenSerial = Math.max(this.#forgottenSerial, receipt.serial);
     const voters = Object.keys(view.file.roles).filter((id) => view.file.roles[id] === 'voter');
     if (voters.length === 1 && voters[0] === view.nodeId) view.end('forked');

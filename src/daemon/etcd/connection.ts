@@ -59,7 +59,7 @@ export class Connection {
   status: MemberStatus | undefined;
   /** The last version that it reported, kept while it is down. */
   version: string | undefined;
-  /** Why it did not answer the last `probe`. */
+  /** Why it did not answer the last `probe`, if it did not. */
   failure: string | undefined;
   readonly #tls: () => EtcdTls;
   #client: Client | undefined;
@@ -113,7 +113,7 @@ export class Connection {
       this.failure = error.message;
       return undefined;
     });
-    if (this.status) this.version = this.status.version;
+    if (this.status) [this.version, this.failure] = [this.status.version, undefined];
     else if (client === this.#client) this.hangUp();
     return this.status;
   }
