@@ -160,9 +160,9 @@ test('status gives the same facts to a program, a pipe and a person', async () =
   expect((await json('node', 'list')).nodes).toMatchObject([{ id: 'n1', address, state: 'live' }]);
 });
 
-test('--uri beats TESELA_URI, and a bad one is shown without its password', async () => {
+test('--uri beats TESELA_URI, and a bad one is refused without its password', async () => {
   const result = await tesela('status', '--uri', `mongo://ana:s3cret@127.0.0.1:${node.port}`);
-  expect(result).toEqual(failure(2, /mongo:\/\/ana:\*{4}@/));
+  expect(result).toEqual(failure(2, /does not begin with mongodb:/));
   expect(result.stderr).not.toContain('s3cret');
 });
 
@@ -174,7 +174,7 @@ test('asking for help loads no driver, view or database', async () => {
   expect(stderr).toContain('commands/watch.js');
   expect(
     stderr.match(
-      /node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!system\/hosts|base\/limits|access\/exposure)/,
+      /node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!system\/(hosts|health-probe)|base\/limits|access\/exposure)/,
     )?.[0],
   ).toBeUndefined();
 });

@@ -15,9 +15,10 @@ export function checkUri(uri: string): void {
     hosts?.split(',').every((host) => HOST.test(host)) && query.split('&').every((each) => OPTION.test(each));
   // In `user:12?a=b@host` all of that holds, so an @ among the options also needs the slash that belongs before them.
   if (isWhole && (!query.includes('@') || /^[^?]*\/\/[^?]*\/[^?]*\?/.test(uri))) return;
+  const problem = /^mongodb(\+srv)?:\/\//.test(uri) ? 'it is malformed' : 'it does not begin with mongodb://';
   throw new Failure(
     'usage',
-    'Cannot use the URI: it is malformed. It is not shown, since it may hold a password.',
+    `Cannot use the URI: ${problem}. It is not shown, since it may hold a password.`,
     'Write one such as mongodb://USER:PASSWORD@127.0.0.1:27017/?OPTION=VALUE. In a name or a password, write @ / ? # : % as %40 %2F %3F %23 %3A %25.',
   );
 }

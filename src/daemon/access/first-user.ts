@@ -8,7 +8,10 @@ import { isApplied } from '../../engine/storage/journal/record.js';
  * Makes the user `admin` unless the cluster has a user. Every node does this before it serves, so a new cluster is
  * never open, whichever node is first and wherever another was interrupted. Only one of their records is applied.
  */
-export async function ensureFirstUser({ state, writer, log }: Pick<Core, 'state' | 'writer' | 'log'>, verifier: Verifier): Promise<void> {
+export async function ensureFirstUser(
+  { state, writer, log }: Pick<Core, 'state' | 'writer' | 'log'>,
+  verifier: Verifier,
+): Promise<void> {
   const { accounts } = state;
   const uuid = randomUUID().replaceAll('-', '');
   const user = { id: accountId('admin', 'admin'), uuid, roles: [ROOT_ROLE], verifier, customData: undefined };
