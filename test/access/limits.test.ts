@@ -78,10 +78,11 @@ test('open transactions are limited, and ending one makes room', async () => {
 test('open cursors are limited, and killing one makes room', () => {
   const cursors = new Cursors();
   onTestFinished(() => cursors.close());
-  const [first] = times(limits.CURSORS_MAX, () => cursors.add({}));
-  expect(() => cursors.add({})).toThrow('This node has 100000 open cursors, which is the limit');
+  const empty = { source: { heldBytes: 0, abandon() {} }, compiledBytes: 0, memory: { set() {}, release() {} } };
+  const [first] = times(limits.CURSORS_MAX, () => cursors.add(empty));
+  expect(() => cursors.add(empty)).toThrow('This node has 100000 open cursors, which is the limit');
   cursors.kill(first);
-  expect(cursors.add({})).toBeTypeOf('bigint');
+  expect(cursors.add(empty)).toBeTypeOf('bigint');
 });
 
 test('a pipeline past its length is refused by name', async () => {

@@ -156,7 +156,8 @@ describe('cursors', () => {
     const cursors = new Cursors();
     onTestFinished(() => cursors.close());
     const MINUTE = 60_000;
-    const open = (more) => cursors.add({ idleMsMax: 10 * MINUTE, readAhead: { release() {} }, ...more });
+    const empty = { source: { heldBytes: 0, abandon() {} }, compiledBytes: 0, memory: { set() {}, release() {} } };
+    const open = (more) => cursors.add({ ...empty, idleMsMax: 10 * MINUTE, ...more });
     const pinnedTo = { isClosed: false };
     const ids = [open({}), open({ session: 'a' }), open({ session: 'b' }), open({ session: 'b', pinnedTo })];
     const startedMs = performance.now();
