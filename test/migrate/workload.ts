@@ -7,7 +7,7 @@ const SEATS = 12;
 const SPARES = ['spare0', 'spare1', 'spare2'];
 
 /** The errors that racing changes of schema may meet: a collection or an index that is missing, or is there already. */
-const RACE_CODES = new Set([26, 27, 48]);
+const RACE_CODES = new Set([26, 27, 48, 85]);
 
 /** Seeded writes of every kind that a copy finds hard. The balances of `accounts` always add up to zero. */
 export class Workload {
