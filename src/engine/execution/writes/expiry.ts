@@ -37,7 +37,9 @@ export function deleteExpired(
   }
 }
 
-const isExpiring = ({ definition, builder }: Index): boolean => definition.expireAfterSeconds !== undefined && !builder;
+/** As in MongoDB, a text or geospatial index takes the option and expires nothing, since it holds no dates. */
+const isExpiring = ({ definition, builder }: Index): boolean =>
+  definition.expireAfterSeconds !== undefined && definition.kind === 'ordered' && !builder;
 
 /** It deletes only documents that the index holds, so it judges a partial index's filter by the index's collation. */
 function expiredIn({ definition, spec }: Index, nowMs: number): Statement {

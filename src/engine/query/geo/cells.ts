@@ -1,8 +1,8 @@
-import { s2 } from 's2js';
 import type { Value } from '../../base/bson/value.js';
 import type { Sliced } from '../../base/structures/sliced.js';
 import type { Area } from './area.js';
 import type { Near } from './near.js';
+import { s2 } from './s2.js';
 
 /**
  * A square of a hierarchy in which each has four children, numbered along a Hilbert curve as in the S2 library. The

@@ -1,5 +1,5 @@
 import Flatbush from 'flatbush';
-import { s2 } from 's2js';
+import { s2 } from './s2.js';
 import { type Cap, distanceToLine, type Point, TOUCHING_RADIANS } from './sphere.js';
 
 /** The shorter arc between two points, which are the same for a lone point. */

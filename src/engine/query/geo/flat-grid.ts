@@ -1,4 +1,3 @@
-import { s2 } from 's2js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
@@ -15,6 +14,7 @@ import {
 } from './cells.js';
 import type { Near } from './near.js';
 import { type Box, boxesMeet, flatDistanceToBox, membersOf, type Position } from './plane.js';
+import { s2 } from './s2.js';
 import { distanceToBox, TOUCHING_RADIANS } from './sphere.js';
 
 /** S2 counts positions along a side of its faces in this many steps. */

@@ -1,9 +1,9 @@
-import { s2 } from 's2js';
 import { EDGE_PAIRS } from '../../base/limits.js';
 import type { Sliced } from '../../base/structures/sliced.js';
 import { crossingOf, type Edge, EdgeIndex, edgesOf, meetingsOf, middlesOfPieces, midpointOf } from './edges.js';
 import { badGeometry, tooIntricate } from './plane.js';
 import { isCounterclockwise, type RingFinder, ringFinder } from './rings.js';
+import { s2 } from './s2.js';
 import { type Cap, capAround, capsMeet, type Point, TOUCHING_RADIANS } from './sphere.js';
 
 type Side = 'inside' | 'along' | 'outside';

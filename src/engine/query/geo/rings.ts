@@ -1,6 +1,6 @@
 import Flatbush from 'flatbush';
-import { s2 } from 's2js';
 import type { Position } from './plane.js';
+import { s2 } from './s2.js';
 import type { Cap, Point } from './sphere.js';
 
 /** Tells which of a polygon's rings have a point on their smaller side. On a ring, the answer is arbitrary. */

@@ -1,4 +1,3 @@
-import { s1, s2 } from 's2js';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, UNDEFINED, type Value } from '../../base/bson/value.js';
@@ -8,6 +7,7 @@ import { type Cell, FINEST_LEVEL, type Grid, levelOf, NOWHERE, QUERY_CELLS_MIN, 
 import { Effort } from './effort.js';
 import { parseLocation } from './location.js';
 import { badGeometry } from './plane.js';
+import { s1, s2 } from './s2.js';
 import { Shape } from './shape.js';
 import { type Cap, capAround, type Point, TOUCHING_RADIANS, toPoint } from './sphere.js';
 

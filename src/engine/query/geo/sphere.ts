@@ -1,5 +1,5 @@
-import { s2 } from 's2js';
 import { type Box, badGeometry, clamp, type Position } from './plane.js';
+import { s2 } from './s2.js';
 
 /** A point on the unit sphere. Distances between points are angles, in radians. */
 export type Point = s2.Point;

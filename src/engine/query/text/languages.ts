@@ -1,6 +1,6 @@
-import { newStemmer } from 'snowball-stemmers';
 import { TEXT_WORDS_MAX } from '../../base/limits.js';
 import { foldCase, foldTurkishCase } from './folding.js';
+import loadStemmers from './stemmers.cjs';
 import { STOP_WORDS } from './stop-words.js';
 import { DELIMITERS } from './unicode.js';
 
@@ -107,7 +107,7 @@ const HUNGARIAN_SWAPS: Record<string, string> = { ő: 'õ', õ: 'ő', ű: 'û', 
 const swapHungarian = (word: string) => word.replace(/[őõűû]/g, (letter) => HUNGARIAN_SWAPS[letter] as string);
 
 function stemmerOf(name: LanguageName): (word: string) => string {
-  const stemmer = newStemmer(name);
+  const stemmer = loadStemmers().newStemmer(name);
   if (name === 'hungarian') return (word) => swapHungarian(stemmer.stem(swapHungarian(word)));
   return (word) => stemmer.stem(word);
 }
