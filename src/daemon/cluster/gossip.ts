@@ -1,8 +1,10 @@
 import type { Logger } from 'pino';
 import type { NodeId } from '../../engine/base/peers.js';
+import { raceTimer } from '../../engine/base/time/clock.js';
 import { isOtherRelease, MIXED_RELEASES } from '../peers/dial.js';
 import type { PeerNetwork } from '../peers/network.js';
 import { askAsStranger } from '../peers/stranger.js';
+import { systemClock } from '../system/system-clock.js';
 import type { Identity } from '../tls/identity.js';
 import type { ClusterFile, Receipt } from './cluster-file.js';
 import type { ForkDetector } from './fork-detector.js';
@@ -112,33 +114,16 @@ export class Gossip {
 
   /** @param isUrgent Has the node run its routine check at once, because something is about to change. */
   async ask(node: RosterNode, isUrgent: boolean): Promise<Report | undefined> {
-    const { view, peers, forks, report, log } = this.parts;
-    if (node.id === view.nodeId) return report();
-    const roster = this.#rosterIfAfter(this.#replies.get(node.id)?.serial ?? view.roster.serial);
-    const greeting: Greeting = { ...this.#messageTo(node.id), roster, isUrgent };
-    try {
-      const bytes = await peers.gossip(node.peerAddress, Buffer.from(JSON.stringify(greeting)), DEADLINE_MS);
-      const reply: GreetingReply = JSON.parse(bytes.toString());
-      if (reply.from !== node.id) throw new Error(`${reply.from} now has the address ${node.peerAddress}`);
-      this.#hear(reply);
-      forks.keep(node.id, reply.receipt);
-      this.#replies.set(node.id, reply);
-      this.#notices.delete(node.id);
-      if (reply.report.isForked) this.#forked.add(node.id);
-      else this.#forked.delete(node.id);
-      return reply.report;
-    } catch (error) {
-      log.debug({ node: node.id, reason: (error as Error).message }, 'a node did not answer a greeting');
-      this.#replies.delete(node.id);
-      return undefined;
-    }
+    if (node.id === this.parts.view.nodeId) return this.parts.report();
+    await this.#greet(node, isUrgent);
+    return this.reportOf(node.id);
   }
 
   /** Asks every other node. Returns the serial numbers that are enforced by those that answered in either way. */
   async round(isUrgent = false): Promise<number[]> {
-    const replies = await Promise.all(
-      this.parts.view.others.map(async (node) => (await this.ask(node, isUrgent)) ?? this.#checkIn(node)),
-    );
+    const askInEitherWay = async (node: RosterNode) =>
+      (await this.#greet(node, isUrgent)) === 'refused' ? this.#checkIn(node) : this.reportOf(node.id);
+    const replies = await Promise.all(this.parts.view.others.map(askInEitherWay));
     return replies.flatMap((reply) => reply?.enforcedSerial ?? []);
   }
 
@@ -148,6 +133,33 @@ export class Gossip {
     forks.examine(yourReceipt);
     const standing = standingIn(view.roster, from, applicant);
     return { ...this.#messageTo(from), standing, enforcedSerial: report().enforcedSerial };
+  }
+
+  async #greet({ id, peerAddress }: RosterNode, isUrgent: boolean): Promise<'answered' | 'silent' | 'refused'> {
+    const { view, peers, forks, log } = this.parts;
+    const roster = this.#rosterIfAfter(this.#replies.get(id)?.serial ?? view.roster.serial);
+    const greeting: Greeting = { ...this.#messageTo(id), roster, isUrgent };
+    try {
+      const replying = peers.gossip(peerAddress, Buffer.from(JSON.stringify(greeting)));
+      const bytes = await raceTimer(systemClock, DEADLINE_MS, replying, () => undefined);
+      if (!bytes) {
+        this.#replies.delete(id);
+        return 'silent';
+      }
+      const reply: GreetingReply = JSON.parse(bytes.toString());
+      if (reply.from !== id) throw new Error(`${reply.from} now has the address ${peerAddress}`);
+      this.#hear(reply);
+      forks.keep(id, reply.receipt);
+      this.#replies.set(id, reply);
+      this.#notices.delete(id);
+      if (reply.report.isForked) this.#forked.add(id);
+      else this.#forked.delete(id);
+      return 'answered';
+    } catch (error) {
+      log.debug({ node: id, reason: (error as Error).message }, 'a node did not take a greeting');
+      this.#replies.delete(id);
+      return 'refused';
+    }
   }
 
   #answer(greeting: Greeting): GreetingReply {

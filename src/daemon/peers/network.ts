@@ -12,6 +12,7 @@ import { type Session, sessionOf } from './stranger.js';
 /** A stranger may send one small request, and has little time to. */
 const STRANGER_REQUEST_BYTES_MAX = 8192;
 const STRANGER_DEADLINE_MS = 30_000;
+const GOSSIP_SILENCE_MS_MAX = 8000;
 
 export type StrangerHandler = (request: Buffer, session: Session) => Promise<Buffer>;
 
@@ -64,10 +65,11 @@ export class PeerNetwork implements Peers {
     return this.#callerTo(peerAddress, this.#engineCallers, PROTOCOLS.engine).call(request);
   }
 
-  async gossip(peerAddress: string, request: Buffer, deadlineMs: number): Promise<Buffer> {
+  /** The connection is kept through a long silence, because a new handshake would only burden a node that is slow. */
+  async gossip(peerAddress: string, request: Buffer): Promise<Buffer> {
     if (this.#closed) throw new Error('the node is stopping');
     const caller = this.#callerTo(peerAddress, this.#gossipCallers, PROTOCOLS.gossip);
-    const deadline = setTimeout(() => caller.close(), deadlineMs);
+    const deadline = setTimeout(() => caller.close(), GOSSIP_SILENCE_MS_MAX);
     return caller.call(request).finally(() => clearTimeout(deadline));
   }
 
