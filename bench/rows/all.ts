@@ -7,6 +7,7 @@ import { idleStreams, pollingStreams, streamMemory } from './idle-streams.js';
 import { journalBytes } from './journal-bytes.js';
 import { latency } from './latency.js';
 import { MOVING_IN_ROWS } from './moving-in.js';
+import { PAST_ROWS } from './past.js';
 import { QUERY_ROWS } from './queries.js';
 import { debeziumResume, quietResume, replay, replayFiltered, replayProjected, scriptReplay } from './replay.js';
 import { REPLICATED_ROWS } from './replicated.js';
@@ -47,6 +48,7 @@ const NODE_GROUPS: Groups = {
   stalls: STALL_ROWS,
   shapes: Object.values(BY_SHAPE).flat(),
   'moving-in': MOVING_IN_ROWS,
+  past: PAST_ROWS,
   node: [startUp, journalBytes, threeNodes, tenMillion],
 };
 

@@ -75,7 +75,7 @@ export class Engine {
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
       applied: (record) => {
         this.#ticker.observe();
-        this.backups.lender.observe(record);
+        this.backups.source.observe(record);
       },
       serving: (outage) => {
         if (outage) this.#locks.releaseAll();

@@ -36,6 +36,7 @@ test.for([
   'start-up,ten-million',
   'three-nodes',
   'replicated',
+  'past',
   'stall-range-streams,stall-commit,stall-pipeline',
 ])('every row of %s yields its figures', async (only) => {
   const { lines } = await benchJson('--targets=tesela', '--runs=1', `--only=${only}`);

@@ -95,6 +95,7 @@ describe('is refused', () => {
     [{ live: { $expr: { $lt: ['$due', '$$NOW'] } } }, '$$NOW'],
     [{ live: { $sampleRate: 0.5 } }, '$sampleRate'],
     [{ live: { a: { $nonsense: 1 } } }, '$nonsense'],
+    [{ live: { $text: { $search: 'tile' } } }, '$text'],
     [{ live: {}, snapshot: false }, 'snapshot'],
     [{ live: 'open' }, 'wrong type'],
   ])('with %j', async ([features, message]) => {

@@ -6,8 +6,8 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Core } from '../../cluster/core.js';
 import { rangeAt, segmentOf } from '../../cluster/subjects.js';
 import { type BackupFile, nodesOf, splitPath } from './files.js';
-import { Lender, type Lending, lendingOf, notKept } from './lender.js';
 import { countOf, coverOf, type Lacks, lacksOf, type Offer } from './offer.js';
+import { BackupSource, notKept, remoteSource, type SourceCalls } from './source.js';
 
 export interface Listing {
   readonly position: number;
@@ -16,14 +16,14 @@ export interface Listing {
 }
 
 /** Who copies a backup, and how to tell that they have stopped. */
-export interface Borrower {
+export interface BackupClient {
   isDone(idleMs: number): boolean;
 }
 
 interface Backup {
   readonly id: string;
   readonly nodes: readonly NodeId[];
-  readonly borrower: Borrower;
+  readonly client: BackupClient;
   readAtMs: number;
 }
 
@@ -33,15 +33,15 @@ const RETRY_MS = 250;
 
 /** Has enough nodes to hold everything freeze their files at one position, and relays those files to a client. */
 export class Backups {
-  readonly lender: Lender;
+  readonly source: BackupSource;
   readonly #byPosition = new Map<number, Backup>();
 
   constructor(private readonly core: Core) {
-    this.lender = new Lender(core);
+    this.source = new BackupSource(core);
   }
 
   /** The backup has all that this node has applied. */
-  async open(borrower: Borrower): Promise<Listing> {
+  async open(client: BackupClient): Promise<Listing> {
     const { clock } = this.core;
     await this.#endFinished();
     for (const untilMs = clock.monotonicMs() + PATIENCE_MS; ; await sleep(clock, RETRY_MS)) {
@@ -52,7 +52,7 @@ export class Backups {
       await this.#end(id, nodes);
       if (nodes.length > 0) {
         const [{ position, time }] = offers;
-        this.#byPosition.set(position, { id, nodes, borrower, readAtMs: clock.monotonicMs() });
+        this.#byPosition.set(position, { id, nodes, client, readAtMs: clock.monotonicMs() });
         return { position, time, files };
       }
       if (clock.monotonicMs() >= untilMs) throw this.#incomplete(lacks);
@@ -77,14 +77,14 @@ export class Backups {
     const renewals = [...this.#byPosition.values()].flatMap(({ id, nodes }) =>
       nodes.map((node) => this.#at(node).renew(id)),
     );
-    this.lender.endIfAbandoned();
+    this.source.endIfAbandoned();
     await Promise.all([...renewals, this.#endFinished()]);
   }
 
   /** This node's offer is the first. */
   async #gather(id: string): Promise<[Offer, ...Offer[]]> {
-    const { core, lender } = this;
-    if (countOf(lacksOf(core)) === 0) return [lender.lendAtOnce(id)];
+    const { core, source } = this;
+    if (countOf(lacksOf(core)) === 0) return [source.freezeAtOnce(id)];
     try {
       // In one order, so that of two backups which begin together one goes ahead.
       for (const node of this.#nodes()) await this.#at(node).reserve(id);
@@ -102,8 +102,8 @@ export class Backups {
   }
 
   async #endFinished(): Promise<void> {
-    for (const [position, { id, borrower, readAtMs }] of this.#byPosition) {
-      if (!borrower.isDone(this.core.clock.monotonicMs() - readAtMs)) continue;
+    for (const [position, { id, client, readAtMs }] of this.#byPosition) {
+      if (!client.isDone(this.core.clock.monotonicMs() - readAtMs)) continue;
       this.#byPosition.delete(position);
       await this.#end(id);
     }
@@ -117,8 +117,8 @@ export class Backups {
     return this.core.state.members.list().map(({ id }) => id);
   }
 
-  #at(node: NodeId): Lending {
-    return node === this.core.nodeId ? this.lender : lendingOf(this.core, node);
+  #at(node: NodeId): SourceCalls {
+    return node === this.core.nodeId ? this.source : remoteSource(this.core, node);
   }
 
   #incomplete(lacks: Lacks): CommandError {

@@ -18,7 +18,7 @@ import type { SavedMap, SavedMaps } from '../store/saved-map.js';
 export const HISTORY_DIRECTORY = 'history';
 
 /** Opens each file. The number is the format, which the store's own covers as well. */
-export const FILE_HEADER = Buffer.from('TESELA-HISTORY-1');
+export const FILE_HEADER = Buffer.from('TESELA-HISTORY-2');
 
 /** Images expire apart from their events, so each segment is two files. */
 export type SegmentPart = 'events' | 'images';

@@ -73,7 +73,7 @@ export function openLiveView(
         close() {
           clearInterval(redrawing);
           // The last state of the table stays on the screen.
-          view.rerender(<Text>{frame().table}</Text>);
+          view.rerender(set.isLoaded || set.size > 0 ? <Text>{frame().table}</Text> : null);
           view.unmount();
         },
       };

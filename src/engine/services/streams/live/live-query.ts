@@ -16,6 +16,8 @@ export type Transition = 'enter' | 'change' | 'leave';
 
 /** With any of these, a document could begin or cease to match although nobody wrote it. */
 const UNSTEADY_OPERATORS = new Set(['$rand', '$sampleRate']);
+/** These are answered by an index, and cannot judge one change by itself. */
+const SEARCH_OPERATORS = new Set(['$text', '$near', '$nearSphere']);
 const UNSTEADY_VARIABLE = /^\$\$(NOW|CLUSTER_TIME)(\.|$)/;
 
 /** The filter of a `live` stream. Like `find`, it compares by the collection's collation unless it is given one. */
@@ -93,6 +95,7 @@ function checkSteady(value: Value, isExpression = false): void {
   else if (value instanceof Doc) {
     for (const [name, inner] of value.fields) {
       if (UNSTEADY_OPERATORS.has(name)) throw unsteady(name);
+      if (SEARCH_OPERATORS.has(name)) throw new CommandError('InvalidOptions', `A live query cannot use ${name}`);
       if (name !== '$literal') checkSteady(inner, isExpression || name === '$expr');
     }
   }

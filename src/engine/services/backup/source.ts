@@ -25,7 +25,7 @@ interface PieceRequest {
 }
 
 /** A node's part in a backup. Each answer is undefined if the node is unavailable. */
-export interface Lending {
+export interface SourceCalls {
   /** Has it freeze its files at the backup's record. Throws if it is busy with another. */
   reserve(id: BackupId): unknown;
   offer(request: OfferRequest): Promise<Offer | undefined>;
@@ -40,7 +40,7 @@ const READ = new Method<PieceRequest, Buffer>('readForBackup');
 const RENEW = new Method<BackupId, void>('renewBackup');
 const END = new Method<BackupId, void>('endBackup');
 
-export const lendingOf = ({ links }: Core, node: NodeId): Lending => ({
+export const remoteSource = ({ links }: Core, node: NodeId): SourceCalls => ({
   reserve: (id) => links.ask(node, RESERVE, id),
   offer: (request) => links.ask(node, OFFER, request),
   read: (request) => links.ask(node, READ, request),
@@ -53,7 +53,7 @@ const UNRENEWED_MS_MAX = 20_000;
 /** A node that is further behind than this is passed over. */
 const LAG_MS_MAX = 5000;
 
-interface Loan {
+interface Hold {
   readonly id: BackupId;
   renewedMs: number;
   frozen?: { readonly offer: Offer; readonly files: ReadonlyMap<string, BackupFile>; thaw(): void };
@@ -62,9 +62,9 @@ interface Loan {
 export const notKept = (): CommandError =>
   new CommandError('SnapshotTooOld', 'The backup is no longer kept, or has no such file');
 
-/** Lends a checkpoint of this node to one backup at a time, while it goes on serving. */
-export class Lender implements Lending {
-  #loan: Loan | undefined;
+/** Holds a checkpoint of this node for one backup at a time, while it goes on serving. */
+export class BackupSource implements SourceCalls {
+  #hold: Hold | undefined;
 
   constructor(private readonly core: Core) {
     const { service } = core.links;
@@ -78,32 +78,32 @@ export class Lender implements Lending {
   reserve(id: BackupId): void {
     const { nodeId, clock } = this.core;
     this.core.checkServing();
-    if (this.#loan) throw new CommandError('ConflictingOperationInProgress', `${nodeId} is busy with another backup`);
-    this.#loan = { id, renewedMs: clock.monotonicMs() };
+    if (this.#hold) throw new CommandError('ConflictingOperationInProgress', `${nodeId} is busy with another backup`);
+    this.#hold = { id, renewedMs: clock.monotonicMs() };
   }
 
   /** Told of each record as soon as it is applied. */
   observe({ items }: JournalRecord): void {
-    const loan = this.#loan;
-    if (loan && !loan.frozen && items.some((item) => item.kind === 'backup' && item.id === loan.id)) this.#freeze(loan);
+    const hold = this.#hold;
+    if (hold && !hold.frozen && items.some((item) => item.kind === 'backup' && item.id === hold.id)) this.#freeze(hold);
   }
 
   /** For a backup that needs no other node, and so no record to agree on. */
-  lendAtOnce(id: BackupId): Offer {
+  freezeAtOnce(id: BackupId): Offer {
     this.reserve(id);
-    return this.#freeze(this.#loan as Loan);
+    return this.#freeze(this.#hold as Hold);
   }
 
   async offer({ id, time }: OfferRequest): Promise<Offer | undefined> {
     const { clock, replica } = this.core;
     await waitAtMost(clock, LAG_MS_MAX, replica.appliedTime.reached(time));
-    return this.#loanFor(id)?.frozen?.offer;
+    return this.#holdFor(id)?.frozen?.offer;
   }
 
   read({ id, path, start }: PieceRequest): Buffer {
     // Closing the store writes to its file.
     this.core.checkServing();
-    const file = this.#loanFor(id)?.frozen?.files.get(path);
+    const file = this.#holdFor(id)?.frozen?.files.get(path);
     if (!file) throw notKept();
     const { store, history } = this.core.replica;
     // Each piece is checked, since a backup's own checksums would vouch for whatever damage went into it.
@@ -117,32 +117,32 @@ export class Lender implements Lending {
   }
 
   renew(id: BackupId): void {
-    const loan = this.#loanFor(id);
-    if (loan) loan.renewedMs = this.core.clock.monotonicMs();
+    const hold = this.#holdFor(id);
+    if (hold) hold.renewedMs = this.core.clock.monotonicMs();
   }
 
   end(id: BackupId): void {
-    const loan = this.#loanFor(id);
-    loan?.frozen?.thaw();
-    if (loan) this.#loan = undefined;
+    const hold = this.#holdFor(id);
+    hold?.frozen?.thaw();
+    if (hold) this.#hold = undefined;
   }
 
   endIfAbandoned(): void {
-    const loan = this.#loan;
-    if (loan && this.core.clock.monotonicMs() - loan.renewedMs > UNRENEWED_MS_MAX) this.end(loan.id);
+    const hold = this.#hold;
+    if (hold && this.core.clock.monotonicMs() - hold.renewedMs > UNRENEWED_MS_MAX) this.end(hold.id);
   }
 
-  #loanFor(id: BackupId): Loan | undefined {
-    return this.#loan?.id === id ? this.#loan : undefined;
+  #holdFor(id: BackupId): Hold | undefined {
+    return this.#hold?.id === id ? this.#hold : undefined;
   }
 
-  #freeze(loan: Loan): Offer {
+  #freeze(hold: Hold): Offer {
     const { core } = this;
     // This runs in the apply loop, right after the backup's record.
     core.replica.checkpoint();
     const offer = offerOf(core);
     const files = [offer.store, ...offer.segments.flatMap((segment) => segment.files)];
-    loan.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: core.replica.store.freeze() };
+    hold.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: core.replica.store.freeze() };
     return offer;
   }
 }
