@@ -13,7 +13,7 @@ const MODULE = 'build/Release/better_sqlite3.node';
 const PROGRESS_INTERVAL_MS = 10_000;
 const SHOWN_LINES_MAX = 15;
 /** What npm and node-gyp print about themselves, which would bury the cause. */
-const NOISE = /^(\s*$|> |npm (warn|error)|gyp (info|ERR! (stack +at|System|command|cwd|node|not ok)))/;
+const NOISE = /^(\s|$|> |Traceback|npm |gyp (info|ERR! (stack +at|System|command|cwd|node|not ok|\$npm)))/;
 
 /** Resolves when SQLite can be loaded. Rejects with the cause if it cannot be made to. */
 export async function installSqlite() {
