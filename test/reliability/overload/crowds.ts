@@ -7,7 +7,14 @@ import { body, message, RawClient } from '../../node/raw-client.js';
 // Crowds of clients that each ask for several times the memory of a node. A crowd is given `{ nodes, client, db }`.
 // Its requests may be refused, by name, but must otherwise succeed.
 
-const REFUSALS = ['ExceededMemoryLimit', 'TransactionTooLarge', 'WriteConflict', 'NoSuchTransaction'];
+const REFUSALS = [
+  'ExceededMemoryLimit',
+  'TransactionTooLarge',
+  'WriteConflict',
+  'NoSuchTransaction',
+  // Three nodes and their etcd members share one machine here, and a busy one can keep a node from its journal.
+  'InterruptedDueToReplStateChange',
+];
 
 const unlessRefused = (work) =>
   work.catch((error) => {

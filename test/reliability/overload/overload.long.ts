@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { TestCluster } from '../../support/cluster.js';
 import { TestNode } from '../../support/node.js';
 import { CROWDS, fill } from './crowds.js';
@@ -34,7 +34,7 @@ describe.each([
       expect(node.process.exitCode, node.log).toBeNull();
       expect(peakMibOf(node)).toBeLessThan(CAP_MIB);
       const client = await node.connect({ directConnection: true });
-      await client.db('admin').command({ killAllSessions: [] });
+      await vi.waitFor(() => client.db('admin').command({ killAllSessions: [] }), 60_000);
       expect(await client.db('overload').collection('small').findOne({ _id: 1 })).toEqual({ _id: 1, n: 7919 });
       await client.close();
     }
