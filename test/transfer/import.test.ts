@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { User } from '../cli/run.js';
 import { TestNode } from '../support/node.js';
 
@@ -87,4 +87,20 @@ test('find filters, sorts, limits and projects, and ends quietly when its reader
   expect(firstLine).toEqual({ code: 0, stdout: '{"_id":0,"total":0}\n', stderr: '' });
   const missing = await user.run('find', 'shop.nothing');
   expect(missing).toEqual({ code: 0, stdout: '', stderr: 'The collection shop.nothing does not exist.\n' });
+});
+
+test('with several nodes in the URI, a cursor is read from the one that has it', async () => {
+  const other = await TestNode.start();
+  onTestFinished(() => other.dispose());
+  // Two single nodes look like the routers of one cluster, and the driver picks between them at random.
+  for (const db of [shop, (await other.connect()).db('shop')]) {
+    await db
+      .collection('wide')
+      .insertMany(Array.from({ length: 400 }, (_, _id) => ({ _id, pad: 'x'.repeat(100_000) })));
+  }
+  const uri = `mongodb://127.0.0.1:${node.port},127.0.0.1:${other.port}/?localThresholdMS=10000`;
+  expect(await new User(uri).shell('tesela find shop.wide | wc -l').ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('400'),
+  });
 });

@@ -1,6 +1,7 @@
 import type { Db, Document, Long } from 'mongodb';
 import type { RawValue } from '../ejson/raw.js';
 import { toDriverId } from '../ejson/values.js';
+import { pinnedSender } from './pinned.js';
 import { inBatches } from './raw-writes.js';
 
 /** Batches are asked for at about this size. A server would fill 16 MiB, which only costs memory. */
@@ -19,7 +20,7 @@ const AS_BYTES = { fieldsAsRaw: { firstBatch: true, nextBatch: true }, promoteLo
  */
 export async function* readBatches(database: Db, command: Document): AsyncGenerator<Buffer[]> {
   const session = database.client.startSession({ causalConsistency: false });
-  const send = (request: Document) => database.command(request, { ...AS_BYTES, session }) as Promise<Reply>;
+  const send = pinnedSender(database, { ...AS_BYTES, session }) as (request: Document) => Promise<Reply>;
   let next: Promise<Reply> | undefined = send(
     'find' in command ? { ...command, batchSize: FIRST_BATCH_DOCUMENTS } : command,
   );

@@ -1,4 +1,5 @@
-import { type ClientSession, type Db, type Document, type Long, Timestamp } from 'mongodb';
+import { type ClientSession, type Document, type Long, Timestamp } from 'mongodb';
+import { pinnedSender } from '../client/pinned.js';
 import { asDocument, fieldOf, type RawValue, stringOf } from '../ejson/raw.js';
 import { secondsOf, type Token } from '../events/token.js';
 import type { CollectionName, Scope } from '../input/namespace.js';
@@ -56,7 +57,7 @@ function toNotice(bytes: Buffer): Notice {
 
 /** The source's change stream, cut down to what has changed. */
 export class Feed {
-  readonly #database: Db;
+  readonly #command: (command: Document) => Promise<unknown>;
   readonly #session: ClientSession;
   #cursor: Reply['cursor'] | undefined;
   #wasEmpty = false;
@@ -65,8 +66,9 @@ export class Feed {
     private readonly source: Source,
     private readonly start: Token | undefined,
   ) {
-    this.#database = source.client.db(source.scope.database ?? 'admin');
     this.#session = source.client.startSession({ causalConsistency: false });
+    const database = source.client.db(source.scope.database ?? 'admin');
+    this.#command = pinnedSender(database, { ...AS_BYTES, session: this.#session });
   }
 
   /** @param after Without it, the feed begins now. */
@@ -113,7 +115,7 @@ export class Feed {
     const id = this.#cursor?.id;
     if (id && !id.isZero()) {
       const kill = { killCursors: '$cmd.aggregate', cursors: [id] };
-      await this.#database.command(kill, { session: this.#session }).catch(() => {});
+      await this.#command(kill).catch(() => {});
     }
     await this.#session.endSession();
   }
@@ -127,7 +129,7 @@ export class Feed {
   }
 
   async #send(command: Document): Promise<Buffer[]> {
-    const reply = (await this.#database.command(command, { ...AS_BYTES, session: this.#session })) as Reply;
+    const reply = (await this.#command(command)) as Reply;
     this.#cursor = reply.cursor;
     this.source.readsAfter = reply.$clusterTime.clusterTime;
     return reply.cursor.nextBatch;
