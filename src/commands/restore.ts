@@ -7,7 +7,6 @@ import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';
 import { formatTime } from '../cli/units.js';
-import { toTimestamp } from '../engine/base/time/cluster-time.js';
 
 export default class Restore extends BaseCommand {
   static override summary = "Make a node's data directory from a backup.";
@@ -51,6 +50,7 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
     const interruption = interruptionBySignal();
     const { Backup } = await import('../cli/backup/restore.js');
     const { describeSpan, toChainResult } = await import('../cli/backup/parts.js');
+    const { toTimestamp } = await import('../engine/base/time/cluster-time.js');
     const { parseTarget } = await import('../cli/backup/target.js');
     const target = flags.until === undefined ? undefined : parseTarget(flags.until, Date.now());
     const backup = await (dataDir || target

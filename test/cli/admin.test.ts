@@ -21,7 +21,7 @@ describe('config', () => {
 
   test('lists the defaults', async () => {
     expect((await tesela('config', 'list')).stdout).toBe(
-      'history-retention\t24h\t24h\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\nreplicas\t3\t3\nbalancer\ton\ton\nrepair-after\t30s\t30s\nslow-op\t100ms\t100ms\ntopology\trouter\trouter\n',
+      'history-retention\t24h\t24h\nimages\toff\toff\nimage-retention\toff\toff\nconsumer-retention\t7d\t7d\nrange-size\t64MiB\t64MiB\nreplicas\t3\t3\nbalancer\ton\ton\nrepair-after\t30s\t30s\nslow-op\t100ms\t100ms\ntopology\trouter\trouter\n',
     );
   });
 

@@ -6,7 +6,7 @@ import { ALL_OPERATIONS, imageLengthOf, lengthOf } from '../../storage/history/e
 import { type PackedEvent, packEvent } from '../../storage/history/packed-event.js';
 import type { Selection } from '../../storage/history/selection.js';
 import { endOf } from '../../storage/history/token.js';
-import { scanHistory } from '../history/scan.js';
+import { scanHistory } from '../streams/scan.js';
 import { PIECE_BYTES } from './files.js';
 import { CARRIED_MAPS, type CarriedState, encodeFrame } from './frames.js';
 

@@ -14,8 +14,8 @@ import {
 } from '../../storage/history/event.js';
 import type { Selection } from '../../storage/history/selection.js';
 import { endOf } from '../../storage/history/token.js';
+import { scanHistory } from '../streams/scan.js';
 import type { Scope } from '../streams/scope.js';
-import { scanHistory } from './scan.js';
 
 export interface OperationsRequest {
   readonly scope: Scope;

@@ -13,8 +13,8 @@ import {
   type StoredEvent,
 } from '../../storage/history/event.js';
 import { type Versions, writtenDocumentOf } from '../../storage/history/versions.js';
-import { PatchedImages } from '../history/patched-images.js';
 import type { LiveQuery, Transition } from './live/live-query.js';
+import { PatchedImages } from './patched-images.js';
 import type { StreamPlan } from './plan.js';
 
 const { update, replace } = OPERATION_BITS;

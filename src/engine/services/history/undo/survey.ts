@@ -19,9 +19,9 @@ import {
 import type { Selection } from '../../../storage/history/selection.js';
 import { endOf } from '../../../storage/history/token.js';
 import { storedVersionsOf } from '../../../storage/history/versions.js';
+import { PatchedImages } from '../../streams/patched-images.js';
+import { scanHistory } from '../../streams/scan.js';
 import { Scope } from '../../streams/scope.js';
-import { PatchedImages } from '../patched-images.js';
-import { scanHistory } from '../scan.js';
 import { withChange } from './later-changes.js';
 import type { Subject, Worksheet } from './worksheet.js';
 
