@@ -10,8 +10,7 @@ import { tidyVariables, unknownVariables } from '../cli/start/variables.js';
 import { formatSize, parseSize } from '../cli/units.js';
 import type { ExposureFlags } from '../daemon/access/exposure.js';
 import { DEFAULT_HOST, DEFAULT_PORT, type HostAndPort } from '../daemon/system/hosts.js';
-import { CONNECTIONS_MAX } from '../engine/base/limits.js';
-import { NODE_MEMORY_BYTES_MIN } from '../engine/base/memory.js';
+import { CONNECTIONS_MAX, NODE_MEMORY_BYTES_MIN } from '../engine/base/limits.js';
 
 const inCluster = (summary: string, helpValue: string, env: string) => ({
   summary,

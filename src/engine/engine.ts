@@ -4,7 +4,7 @@ import type { Operation } from './base/time/operation.js';
 import { Admission } from './cluster/admission.js';
 import { StateDonor } from './cluster/catch-up.js';
 import { CHECKPOINT_MS_MIN, Checkpoints } from './cluster/checkpoints.js';
-import type { Core } from './cluster/core.js';
+import type { UpkeepCore } from './cluster/core.js';
 import { Membership } from './cluster/membership.js';
 import { BEAT_MS, type Ending, Node, type NodeOptions } from './cluster/node.js';
 import { TICK_MS, Ticker } from './cluster/ticker.js';
@@ -20,8 +20,8 @@ import { WriteRouter } from './execution/writes/router.js';
 import { Backups } from './services/backup/backups.js';
 import { type UndoReport, type UndoRequest, undo } from './services/history/undo/undo.js';
 import { Balancer } from './services/placement/balancer.js';
-import { Keeper } from './services/placement/keeper.js';
 import { Ranges } from './services/placement/ranges.js';
+import { Reconciler } from './services/placement/reconciler.js';
 import { Scrubber } from './services/placement/scrubber.js';
 import { serveHeldData } from './services/placement/serving.js';
 import { Splitter } from './services/placement/splitter.js';
@@ -63,7 +63,7 @@ export class Engine {
   readonly #locks: Locks;
   readonly #admission: Admission;
   readonly #stateDonor: StateDonor;
-  readonly #keeper: Keeper;
+  readonly #reconciler: Reconciler;
   readonly #ticker: Ticker;
 
   /** Opens the state directory. Nothing runs until `start`. */
@@ -73,9 +73,9 @@ export class Engine {
     const core = new Node(options, {
       event: (event) => this.tally.count(event),
       step: (step) => typeof step.outcome === 'string' && this.#locks.finish(ownerOf(step)),
-      applied: (record) => {
+      applied: (record, replica) => {
         this.#ticker.observe();
-        this.backups.source.observe(record);
+        this.backups.source.observe(record, replica);
       },
       serving: (outage) => {
         if (outage) this.#locks.releaseAll();
@@ -90,7 +90,7 @@ export class Engine {
     this.#admission = new Admission(core);
     this.backups = new Backups(core);
     this.#stateDonor = new StateDonor(core);
-    this.#keeper = new Keeper(core, this.#admission);
+    this.#reconciler = new Reconciler(core, this.#admission);
     serveHeldData(core);
     this.#ticker = new Ticker(core, journal, () => this.#stateDonor.neededFrom);
     const services = { core, pending, locks: this.#locks, admission: this.#admission, evictor: new Evictor(core) };
@@ -107,7 +107,7 @@ export class Engine {
     );
   }
 
-  get core(): Core {
+  get core(): UpkeepCore {
     return this.#node;
   }
 
@@ -130,9 +130,9 @@ export class Engine {
   async start(): Promise<void> {
     this.#node.follow();
     await this.membership.announce('joining');
-    await this.#keeper.reportLacks();
+    await this.#reconciler.reportLacks();
     this.#startUpkeep();
-    await this.#keeper.catchUp();
+    await this.#reconciler.catchUp();
     await this.membership.introduce();
     await this.membership.announce('live');
     this.#startChores();
@@ -179,7 +179,7 @@ export class Engine {
     scheduler.every(TICK_MS, 'trim the journal', () => this.#ticker.trim());
     scheduler.every(TICK_MS, 'balance', () => balancer.step());
     scheduler.every(BEAT_MS, 'copy and release', async () => {
-      while (await this.#keeper.reconcile());
+      while (await this.#reconciler.reconcile());
     });
     scheduler.every(CHORE_MS, 'check the clock', () => node.clock.report());
     scheduler.every(TICK_MS, 'check the store', () => scrubber.checkStore());

@@ -8,7 +8,7 @@ import type { Host } from './world/host.js';
 export async function checkIndexes({ id, engine, dispatcher }: Host): Promise<void> {
   if (!engine || !dispatcher) return;
   await engine.core
-    .betweenRecords(() => compareIndexes(engine.core.replica, id))
+    .betweenRecords(() => compareIndexes(engine.core.replica as Replica, id))
     .catch((error) => {
       // The node has stopped meanwhile.
       if (!(error instanceof CommandError)) throw error;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { decode, encode } from '../../src/engine/base/codec.js';
 import { coalesce } from '../../src/engine/base/keys/spans.js';
-import type { Core } from '../../src/engine/cluster/core.js';
+import type { Node } from '../../src/engine/cluster/node.js';
 import { replicationOf } from '../../src/engine/services/placement/report.js';
 import { ITEM_KINDS } from '../../src/engine/storage/state/placements.js';
 import type { Range } from '../../src/engine/storage/state/ranges.js';
@@ -9,7 +9,7 @@ import type { World } from './world/world.js';
 
 // What must be true of the nodes' disks once all have applied the same records.
 
-const coresOf = ({ hosts }: World): Core[] => hosts.flatMap(({ engine }) => engine?.core ?? []);
+const coresOf = ({ hosts }: World): Node[] => hosts.flatMap(({ engine }) => (engine?.core as Node | undefined) ?? []);
 
 /** Whether everything has its replicas, and every node has deleted what it gave up. */
 export function isSettled(world: World): boolean {
@@ -38,7 +38,7 @@ export function checkReplicas(world: World): void {
   const [first, ...others] = cores.map(sharedStateOf);
   for (const other of others) assert.deepEqual(other, first);
 
-  const { ranges } = (cores[0] as Core).state;
+  const { ranges } = (cores[0] as Node).state;
   for (const range of ranges.all()) {
     const { replicas } = ranges.placementOf(range);
     assert(replicas.length <= world.settings.replicas, `range ${range.id} has too many replicas`);
@@ -52,7 +52,7 @@ export function checkReplicas(world: World): void {
   }
 }
 
-function contentOf({ state, replica }: Core, { space, from, to }: Range) {
+function contentOf({ state, replica }: Node, { space, from, to }: Range) {
   const rows = (table: string, id: string, of: number) =>
     replica.store.database
       .prepare(`SELECT key, value FROM ${table} WHERE space = ? AND ${id} >= ? AND ${id} < ? ORDER BY key`)
@@ -65,7 +65,7 @@ function contentOf({ state, replica }: Core, { space, from, to }: Range) {
 }
 
 /** Each node purges dropped data, and batches recent keys, in its own time. */
-function sharedStateOf({ replica }: Core) {
+function sharedStateOf({ replica }: Node) {
   replica.checkpoint();
   const rows = replica.store.sharedState().maps as [kind: string, key: unknown, value: Buffer][];
   const compared = rows.filter(([kind]) => !['recent', 'abandoned', 'multikey'].includes(kind));

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Core } from '../../engine/cluster/core.js';
+import type { WriteCore } from '../../engine/cluster/core.js';
 import { accountId, type Verifier } from '../../engine/storage/access/account.js';
 import { ROOT_ROLE } from '../../engine/storage/access/built-in-roles.js';
 import { isApplied } from '../../engine/storage/journal/record.js';
@@ -9,7 +9,7 @@ import { isApplied } from '../../engine/storage/journal/record.js';
  * never open, whichever node is first and wherever another was interrupted. Only one of their records is applied.
  */
 export async function ensureFirstUser(
-  { state, writer, log }: Pick<Core, 'state' | 'writer' | 'log'>,
+  { state, writer, log }: Pick<WriteCore, 'state' | 'writer' | 'log'>,
   verifier: Verifier,
 ): Promise<void> {
   const { accounts } = state;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { CommandError } from '../../engine/base/errors.js';
 import { ACCOUNT_NAME_BYTES_MAX, FAILED_LOGINS_BY_ADDRESS, FAILED_LOGINS_BY_USER } from '../../engine/base/limits.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { ReadCore } from '../../engine/cluster/core.js';
 import { type AccountId, accountId, describeAccount, type User } from '../../engine/storage/access/account.js';
 import type { Client } from './client.js';
 import type { Guard } from './guard.js';
@@ -33,7 +33,7 @@ export class Logins {
   readonly #byAddress: Throttle;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly guard: Guard,
   ) {
     this.#byUser = new Throttle(core.clock, FAILED_LOGINS_BY_USER.burst, FAILED_LOGINS_BY_USER.perSecond);

@@ -1,10 +1,10 @@
-import type { Core } from '../../engine/cluster/core.js';
+import type { LocalCore } from '../../engine/cluster/core.js';
 import type { Need } from '../../engine/storage/access/actions.js';
 import type { GuardedRequest } from './client.js';
 import { pipelineNeeds } from './pipeline-needs.js';
 
 /** Reading a view takes `find` on the view alone, so whoever defines one must be able to read all that it does. */
-export function viewNeeds(request: GuardedRequest & { readonly core: Pick<Core, 'state'> }): Need[] {
+export function viewNeeds(request: GuardedRequest & { readonly core: Pick<LocalCore, 'state'> }): Need[] {
   const { fields, core, database, namespace } = request;
   const [viewOn, pipeline] = [fields.string('viewOn'), fields.array('pipeline')];
   if (viewOn === undefined && !pipeline) return [];

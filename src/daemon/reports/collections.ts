@@ -3,7 +3,7 @@ import { FieldReader } from '../../engine/base/bson/fields.js';
 import { dateAt, integer } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { toTimestamp } from '../../engine/base/time/cluster-time.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { ReadCore } from '../../engine/cluster/core.js';
 import { indexBytesPerDocument, type Share, sharesByLeader } from '../../engine/execution/reads/statistics.js';
 import { existing, notAView } from '../../engine/execution/schema/change.js';
 import { ID_INDEX } from '../../engine/query/indexes/definition.js';
@@ -18,7 +18,7 @@ export function readScale(fields: FieldReader): number {
 }
 
 /** Gives a describer of any share of the collection. Documents are stored as they are, so their size is their storage. */
-export async function storageStatsOf(core: Core, collection: Collection, scale: number) {
+export async function storageStatsOf(core: ReadCore, collection: Collection, scale: number) {
   const indexes = [...(await indexBytesPerDocument(core, collection))];
   const scaled = (bytes: number) => integer(Math.floor(Math.round(bytes) / scale));
   const { cap, options, secondaryIndexes } = collection;

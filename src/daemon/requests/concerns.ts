@@ -5,7 +5,7 @@ import { type CodeName, CommandError, codeOf } from '../../engine/base/errors.js
 import { raceTimer } from '../../engine/base/time/clock.js';
 import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/base/time/cluster-time.js';
 import type { Operation } from '../../engine/base/time/operation.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { WriteCore } from '../../engine/cluster/core.js';
 import type { Engine } from '../../engine/engine.js';
 
 /** Only durable, applied writes are ever read, so every level but `snapshot` means the same. */
@@ -32,7 +32,7 @@ export function parseReadConcern(document: Doc): ReadConcern {
 
 /** Waits until this node can serve the read, and returns the time that it reads at. */
 export async function awaitReadTime(
-  core: Core,
+  core: WriteCore,
   concern: ReadConcern | undefined,
   mayLag: boolean,
 ): Promise<ClusterTime> {
@@ -100,7 +100,7 @@ export async function meetWriteConcern(
 }
 
 /** Whether, before the write ends, a majority of the cluster goes for that long without answering. */
-async function stallsOnReplication(core: Core, writing: Promise<unknown>, timeoutMs: number): Promise<boolean> {
+async function stallsOnReplication(core: WriteCore, writing: Promise<unknown>, timeoutMs: number): Promise<boolean> {
   const hasEnded = Promise.allSettled([writing]).then(() => true);
   while (!(await raceTimer(core.clock, REPLICATION_CHECK_MS, hasEnded, () => false))) {
     const isAnswered = Promise.race([hasEnded, Promise.allSettled([core.confirmMajority()])]);

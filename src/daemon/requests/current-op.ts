@@ -3,7 +3,7 @@ import { formatValue } from '../../engine/base/bson/format.js';
 import { dateAt, integer, type Value } from '../../engine/base/bson/value.js';
 import { CURSOR_IDLE_MS_MAX } from '../../engine/base/limits.js';
 import type { Operation } from '../../engine/base/time/operation.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { LocalCore } from '../../engine/cluster/core.js';
 import { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { TailingCursor } from '../../engine/execution/reads/tailing.js';
 import { type AccountId, homeOf, nameOf } from '../../engine/storage/access/account.js';
@@ -46,7 +46,12 @@ export function abridged(command: Doc): Doc {
 }
 
 /** @param cursor The one that it reads, if it is a `getMore`. */
-export function describeCommand(core: Core, request: RunningCommand, number: number, cursor: Cursor | undefined): Doc {
+export function describeCommand(
+  core: LocalCore,
+  request: RunningCommand,
+  number: number,
+  cursor: Cursor | undefined,
+): Doc {
   const { clock, nodeId } = core;
   const { name, database, argument, connection, session, operation } = request;
   const runningMs = clock.monotonicMs() - operation.startedMs;
@@ -80,7 +85,7 @@ export function describeCommand(core: Core, request: RunningCommand, number: num
   }).detach();
 }
 
-export function describeIdleCursor(core: Core, id: bigint, cursor: Cursor): Doc {
+export function describeIdleCursor(core: LocalCore, id: bigint, cursor: Cursor): Doc {
   const { namespace, session, source, opening } = cursor;
   return Doc.from({
     type: 'idleCursor',
@@ -94,7 +99,7 @@ export function describeIdleCursor(core: Core, id: bigint, cursor: Cursor): Doc 
   }).detach();
 }
 
-function describeCursor({ clock }: Core, id: bigint, cursor: Cursor): Doc {
+function describeCursor({ clock }: LocalCore, id: bigint, cursor: Cursor): Doc {
   const { source, opening, idleSinceMs, returnedCount, batchCount, idleMsMax } = cursor;
   const idleMs = idleSinceMs === undefined ? 0 : performance.now() - idleSinceMs;
   return Doc.from({

@@ -6,7 +6,7 @@ import { checkDatabaseName, type Namespace, parseNamespace, toNamespace } from '
 import type { Origin } from '../../engine/base/origin.js';
 import type { ClusterTime } from '../../engine/base/time/cluster-time.js';
 import { Operation } from '../../engine/base/time/operation.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { UpkeepCore } from '../../engine/cluster/core.js';
 import type { Engine } from '../../engine/engine.js';
 import type { Transaction } from '../../engine/execution/transactions/transaction.js';
 import type { WriteResult } from '../../engine/execution/writes/request.js';
@@ -45,7 +45,7 @@ export class Request {
   readonly argument: Value | undefined;
   readonly database: string;
   readonly engine: Engine;
-  readonly core: Core;
+  readonly core: UpkeepCore;
   readonly session: string | undefined;
   /** Of a retryable write or a transaction. */
   readonly id: WriteId | undefined;

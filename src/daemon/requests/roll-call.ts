@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Core } from '../../engine/cluster/core.js';
+import type { ReadCore } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import { ConsumerStream } from '../../engine/services/streams/consumers/consumer-stream.js';
 import type { Attendance } from '../../engine/services/streams/consumers/takeover.js';
@@ -19,7 +19,7 @@ export class RollCall {
   #next: Promise<Attendance> | undefined;
 
   constructor(
-    private readonly core: Pick<Core, 'links' | 'log' | 'state' | 'nodeId'>,
+    private readonly core: Pick<ReadCore, 'links' | 'log' | 'state' | 'nodeId'>,
     private readonly cursors: Cursors,
   ) {
     core.links.service.on(ATTENDEES, () => this.#own());

@@ -2,7 +2,7 @@ import type { Doc } from '../../engine/base/bson/document.js';
 import type { NodeId } from '../../engine/base/peers.js';
 import { ChurningMap } from '../../engine/base/structures/churning-map.js';
 import { interrupted } from '../../engine/base/time/operation.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { ReadCore } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
 import { describeCommand, describeIdleCursor, type RunningCommand } from './current-op.js';
@@ -26,7 +26,7 @@ export class RunningCommands {
   #lastNumber = 0;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly cursors: Cursors,
   ) {
     core.links.service.on(LIST, (options) => this.listOwn(options));

@@ -1,6 +1,6 @@
 import { CommandError } from '../../engine/base/errors.js';
 import type { NodeId } from '../../engine/base/peers.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { ReadCore } from '../../engine/cluster/core.js';
 import { Method } from '../../engine/cluster/rpc.js';
 import type { StreamReport } from '../../engine/services/streams/report.js';
 import type { Cursors } from './cursors.js';
@@ -21,7 +21,7 @@ const KILL = new Method<string, boolean>('killStream');
 /** The open streams of the whole cluster. Each node knows its own, and asks the others. */
 export class StreamDirectory {
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly cursors: Cursors,
   ) {
     core.links.service.on(LIST, () => this.listOwn());

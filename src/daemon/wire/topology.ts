@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { Doc, type Fields } from '../../engine/base/bson/document.js';
 import { dateAt } from '../../engine/base/bson/value.js';
 import { toTimestamp } from '../../engine/base/time/cluster-time.js';
-import type { Core } from '../../engine/cluster/core.js';
+import type { LocalCore } from '../../engine/cluster/core.js';
 import type { Topology } from '../../engine/storage/journal/record.js';
 import type { Member } from '../../engine/storage/state/members.js';
 import { formatAddress, hostOf, isWildcard } from '../system/hosts.js';
@@ -16,7 +16,7 @@ export const SET_NAME = 'tesela';
 const BY_CONNECTION = new WeakMap<Connection, Topology>();
 
 /** A connection keeps the answer that it first had, because a driver discards a server that changes its kind. */
-export function topologyFor({ connection, core }: { connection: Connection; core: Core }): Topology {
+export function topologyFor({ connection, core }: { connection: Connection; core: LocalCore }): Topology {
   const topology = BY_CONNECTION.get(connection) ?? core.state.head.settings.topology ?? 'router';
   BY_CONNECTION.set(connection, topology);
   return topology;
@@ -28,21 +28,21 @@ export function addressOf({ address }: Member): string {
   return isWildcard(hostOf(url)) ? formatAddress(hostname(), Number(url.port)) : address;
 }
 
-export const ownAddress = ({ state, nodeId }: Core): string => addressOf(state.members.get(nodeId) as Member);
+export const ownAddress = ({ state, nodeId }: LocalCore): string => addressOf(state.members.get(nodeId) as Member);
 
-export function primaryOf({ state: { members } }: Core): Member | undefined {
+export function primaryOf({ state: { members } }: LocalCore): Member | undefined {
   const live = members.list().filter((member) => members.isLive(member));
   return live.find(({ avoidsLeading }) => !avoidsLeading) ?? live[0];
 }
 
-export const opTimeOf = ({ replica }: Core): Doc => Doc.from({ ts: toTimestamp(replica.time), t: 1n });
+export const opTimeOf = ({ replica }: LocalCore): Doc => Doc.from({ ts: toTimestamp(replica.time), t: 1n });
 
 /** Changes whenever drivers should hear of the replica set again. */
-export const membershipKey = (core: Core): string =>
+export const membershipKey = (core: LocalCore): string =>
   [primaryOf(core)?.id, ...core.state.members.list().map(({ address }) => address)].join(' ');
 
 /** The part of `hello` that describes a member of a replica set. */
-export function describeMember(core: Core): { isPrimary: boolean; fields: Fields } {
+export function describeMember(core: LocalCore): { isPrimary: boolean; fields: Fields } {
   const primary = primaryOf(core);
   const isPrimary = primary?.id === core.nodeId;
   const [opTime, date] = [opTimeOf(core), dateAt(core.state.head.wallMs)];

@@ -54,6 +54,9 @@ export const CURSOR_IDLE_MS_MAX = 10 * 60_000;
 /** The default of the setting `slow-op`, which is MongoDB's. */
 export const SLOW_OPERATION_MS = 100;
 
+/** A node with less than this is sized as if it had this much, and a crowd can exhaust it. */
+export const NODE_MEMORY_BYTES_MIN = 768 * MiB;
+
 /** On one node, streams included. */
 export const CURSORS_MAX = 100_000;
 /** On one node. Each holds its changes and its locks in memory. */

@@ -1,4 +1,5 @@
 import { CommandError } from './errors.js';
+import { NODE_MEMORY_BYTES_MIN } from './limits.js';
 import { MemoryPool } from './structures/memory-pool.js';
 
 const KiB = 1024;
@@ -8,8 +9,6 @@ const MiB = 1024 * KiB;
 const AMPLE_BYTES = 4096 * MiB;
 /** The runtime, its garbage, the live tail and the copies of one large write on its way, none of which can shrink. */
 const FIXED_BYTES = 640 * MiB;
-/** A node with less than this is sized as if it had this much, and a crowd can exhaust it. */
-export const NODE_MEMORY_BYTES_MIN = 768 * MiB;
 
 /** What all clients together may hold of a node's memory. There is one set for the process, as there is one heap. */
 export const MEMORY = {

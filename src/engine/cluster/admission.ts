@@ -1,5 +1,5 @@
 import { CommandError } from '../base/errors.js';
-import type { Core } from './core.js';
+import type { LocalCore } from './core.js';
 import { trimmableMark } from './trimming.js';
 
 /** Half of etcd's quota, so that the records which repair a cluster still fit. */
@@ -15,7 +15,7 @@ const ALLOWANCE_BYTES_MAX = 4 * 1024 * 1024;
 export class Admission {
   #allowanceBytes = 0;
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: LocalCore) {}
 
   /** Forgets the last measurement. */
   expire(): void {

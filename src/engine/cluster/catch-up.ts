@@ -12,7 +12,7 @@ import { SegmentTable } from '../storage/state/segments.js';
 import { countDependingOn } from '../storage/state/siting.js';
 import { STORE_FILE, SUMS_FILE } from '../storage/store/database.js';
 import { type SharedState, Store } from '../storage/store/store.js';
-import type { Core } from './core.js';
+import type { UpkeepCore } from './core.js';
 import { callPeer, Method } from './rpc.js';
 
 // A node that is new, or has fallen behind the trimmed journal, takes the state that all nodes share from another.
@@ -32,7 +32,7 @@ const CALL_TIMEOUT_MS = 5000;
 export class StateDonor {
   #image: { readonly mark: SizedMark; readonly bytes: Buffer; readAtMs: number } | undefined;
 
-  constructor(private readonly core: Core) {
+  constructor(private readonly core: UpkeepCore) {
     core.links.service.on(OPEN, (after) => this.#open(after));
     core.links.service.on(READ, ({ position, start }) => {
       const image = this.#image;

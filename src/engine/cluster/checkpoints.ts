@@ -1,6 +1,6 @@
 import type { Sliced } from '../base/structures/sliced.js';
 import type { Replica } from '../storage/apply/replica.js';
-import type { Core } from './core.js';
+import type { UpkeepCore } from './core.js';
 
 export const CHECKPOINT_MS_MIN = 50;
 const CHECKPOINT_MS_MAX = 1000;
@@ -18,7 +18,7 @@ export class Checkpoints {
   #lastMs: number;
   #tookMs = 0;
 
-  constructor(private readonly core: Core) {
+  constructor(private readonly core: UpkeepCore) {
     this.#lastMs = core.clock.monotonicMs();
   }
 

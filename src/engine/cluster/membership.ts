@@ -3,7 +3,7 @@ import type { NodeId } from '../base/peers.js';
 import { raceTimer, sleep } from '../base/time/clock.js';
 import type { ClusterTime } from '../base/time/cluster-time.js';
 import { type Announce, isApplied, type SizedMark } from '../storage/journal/record.js';
-import type { Core } from './core.js';
+import type { WriteCore } from './core.js';
 import { Method } from './rpc.js';
 
 export interface NodeInfo {
@@ -26,7 +26,7 @@ const SILENT_LEADER_MS = 1000;
 /** This node's standing in the cluster, and who leads the ranges of nodes that cannot. */
 export class Membership {
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly profile: Pick<Announce, 'address' | 'peerAddress' | 'avoidsLeading' | 'avoidsStoring' | 'zone'>,
     private readonly neededFrom: () => SizedMark,
   ) {

@@ -15,7 +15,7 @@ import type { JournalRecord, Step } from '../storage/journal/record.js';
 import { JournalWriter } from '../storage/journal/writer.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';
 import { Barrier } from './barrier.js';
-import type { Core } from './core.js';
+import type { LocalCore } from './core.js';
 import { Links } from './links.js';
 import { Timekeeper } from './timekeeper.js';
 
@@ -40,7 +40,7 @@ export type Ending =
 export interface NodeListener {
   event(event: StoredEvent): void;
   step(step: Step): void;
-  applied(record: JournalRecord): void;
+  applied(record: JournalRecord, replica: Replica): void;
   /** The node has stopped serving, with this error, or serves again. */
   serving(outage: CommandError | undefined): void;
   /** The node has closed itself. */
@@ -56,7 +56,7 @@ export const BEAT_MS = 150;
 const UNHEARD_BEATS_MAX = 4000 / BEAT_MS;
 
 /** Ties a replica to the journal: follows it, writes to it, and knows when it has lost it. */
-export class Node implements Core {
+export class Node implements LocalCore {
   readonly nodeId: NodeId;
   readonly clock: Timekeeper;
   readonly scheduler: Scheduler;
@@ -89,7 +89,7 @@ export class Node implements Core {
       record: (record, verdicts) => {
         this.writer.observe(record, verdicts);
         if (record.incarnation === this.writer.incarnation) this.#hearSelf();
-        listener.applied(record);
+        listener.applied(record, this.replica);
       },
     });
     this.state = this.replica.state;

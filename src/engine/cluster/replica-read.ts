@@ -2,7 +2,7 @@ import { CommandError } from '../base/errors.js';
 import type { NodeId } from '../base/peers.js';
 import { raceTimer, sleep, waitAtMost } from '../base/time/clock.js';
 import { type ClusterTime, describeTime } from '../base/time/cluster-time.js';
-import type { Core } from './core.js';
+import type { ReadCore } from './core.js';
 import { Method } from './rpc.js';
 
 /** A node that has the data only from a later time on says so. One that does not have it answers null. */
@@ -28,7 +28,7 @@ const RETRY_MS = 50;
 const ANSWER_MS_MAX = 10_000;
 
 /** A read that any node which holds the data can answer, this one included. */
-export class ReplicaRead<Request extends Timed, Reply> {
+export class ReplicaRead<Request extends Timed, Reply, Core extends ReadCore = ReadCore> {
   readonly #method: Method<Request, Answer<Reply>>;
 
   constructor(
@@ -75,7 +75,7 @@ export class ReplicaRead<Request extends Timed, Reply> {
 
 /** Undefined if the node is unavailable, or does not answer in time. */
 export function askBriefly<Request, Reply>(
-  { clock, links }: Core,
+  { clock, links }: ReadCore,
   node: NodeId,
   method: Method<Request, Reply>,
   request: Request,
@@ -83,7 +83,7 @@ export function askBriefly<Request, Reply>(
   return raceTimer(clock, ANSWER_MS_MAX, links.ask(node, method, request), () => undefined);
 }
 
-function* candidates({ nodeId, state }: Core, about: () => Subject): Generator<NodeId> {
+function* candidates({ nodeId, state }: ReadCore, about: () => Subject): Generator<NodeId> {
   yield nodeId;
   const others = new Set([...about().replicas, ...state.members.list().map(({ id }) => id)]);
   others.delete(nodeId);

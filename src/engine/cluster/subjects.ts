@@ -5,7 +5,7 @@ import { countWhile } from '../base/structures/sorted.js';
 import { describeTime } from '../base/time/cluster-time.js';
 import type { Segment } from '../storage/state/segments.js';
 import type { Space } from '../storage/store/versioned-table.js';
-import type { Core } from './core.js';
+import type { LocalCore } from './core.js';
 import type { Subject } from './replica-read.js';
 
 /** Each reader starts from another replica, so that more nodes serve more reads. */
@@ -16,7 +16,7 @@ function spread(replicas: readonly NodeId[], reader: NodeId, item: number): Node
 
 /** The range that holds the key or, for a scan that goes backwards from it, the one just before it. */
 export const rangeAt =
-  ({ state, nodeId }: Core, space: Space, key: Key, isBefore = false) =>
+  ({ state, nodeId }: LocalCore, space: Space, key: Key, isBefore = false) =>
   (): Subject => {
     const ranges = state.ranges.of(space);
     const range = ranges[countWhile(ranges, ({ to }) => (isBefore ? to < key : to <= key))];
@@ -29,7 +29,7 @@ export const rangeAt =
   };
 
 export const segmentOf =
-  ({ state, nodeId }: Core, { id, through }: Segment) =>
+  ({ state, nodeId }: LocalCore, { id, through }: Segment) =>
   (): Subject => ({
     description: `the history from ${describeTime(id)} to ${describeTime(through)}`,
     replicas: spread(state.segments.placements.get(id)?.replicas ?? [], nodeId, id),

@@ -1,6 +1,6 @@
 import type { Journal } from '../storage/journal/journal.js';
 import type { SizedMark } from '../storage/journal/record.js';
-import type { Core } from './core.js';
+import type { WriteCore } from './core.js';
 import { trimmableMark } from './trimming.js';
 
 export const TICK_MS = 500;
@@ -12,7 +12,7 @@ export class Ticker {
   #trimmedThrough = 0;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly journal: Journal,
     private readonly neededFrom: () => SizedMark,
   ) {

@@ -1,9 +1,9 @@
 import type { Log } from '../base/log.js';
 import type { Clock } from '../base/time/clock.js';
-import { daysBetween, isLeap, newSteadyTime, steady } from '../base/time/steady-time.js';
+import { daysBetween, isClockJump, newSteadyTime, steady } from '../base/time/steady-time.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';
 
-/** A node's clock, whose date does not go along when the machine's leaps. It tells the log of clocks that are wrong. */
+/** A node's clock, whose date does not go along when the machine's jumps. It tells the log of clocks that are wrong. */
 export class Timekeeper implements Clock {
   readonly #time = newSteadyTime();
   #complaint: string | undefined;
@@ -14,10 +14,10 @@ export class Timekeeper implements Clock {
     private readonly log: Log,
   ) {}
 
-  /** A node may have started with a wrong clock, so a leap to the date that the cluster has kept is a correction. */
+  /** A node may have started with a wrong clock, so a jump to the date that the cluster has kept is a correction. */
   wallMs(): number {
     const wallMs = this.machine.wallMs();
-    return steady(this.#time, wallMs, this.machine.monotonicMs(), !isLeap(this.state.head.steadyWallMs, wallMs));
+    return steady(this.#time, wallMs, this.machine.monotonicMs(), !isClockJump(this.state.head.steadyWallMs, wallMs));
   }
 
   monotonicMs(): number {
@@ -51,7 +51,7 @@ export class Timekeeper implements Clock {
       [head.wallMs, ownMs, "this machine's clock is far from those of most nodes, whose time is used instead"],
       [head.steadyWallMs, head.wallMs, 'the clock jumped since the cluster last ran; TTL indexes follow in an hour'],
     ] as const;
-    const gap = gaps.find(([fromMs, toMs]) => isLeap(fromMs, toMs));
+    const gap = gaps.find(([fromMs, toMs]) => isClockJump(fromMs, toMs));
     return gap && { complaint: gap[2], days: daysBetween(gap[0], gap[1]) };
   }
 }

@@ -1,7 +1,7 @@
 import type { Doc } from '../../../engine/base/bson/document.js';
 import { CommandError } from '../../../engine/base/errors.js';
 import type { Namespace } from '../../../engine/base/namespace.js';
-import type { Core } from '../../../engine/cluster/core.js';
+import type { WriteCore } from '../../../engine/cluster/core.js';
 import { creationOf } from '../../../engine/execution/schema/collections.js';
 import { newIndexes, withIndexes } from '../../../engine/execution/schema/index-specs.js';
 import type { IndexCounts } from '../../../engine/execution/schema/indexes.js';
@@ -35,7 +35,12 @@ export const createIndexes: WireCommand = {
   },
 };
 
-function createInTransaction(core: Core, writeSet: WriteSet, namespace: Namespace, specs: readonly Doc[]): IndexCounts {
+function createInTransaction(
+  core: WriteCore,
+  writeSet: WriteSet,
+  namespace: Namespace,
+  specs: readonly Doc[],
+): IndexCounts {
   let collection = writeSet.collection(namespace) ?? writeSet.define(creationOf(core, namespace));
   const before = collection.secondaryIndexes.length + 1;
   for (const { spec } of newIndexes(collection, specs)) {

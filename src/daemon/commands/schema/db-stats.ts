@@ -1,13 +1,13 @@
 import { Double, integer } from '../../../engine/base/bson/value.js';
 import { unsupported } from '../../../engine/base/errors.js';
-import type { Core } from '../../../engine/cluster/core.js';
+import type { LocalCore } from '../../../engine/cluster/core.js';
 import { indexBytesPerDocument } from '../../../engine/execution/reads/statistics.js';
 import { onDatabase } from '../../access/privileges.js';
 import { readScale } from '../../reports/collections.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 
 /** Sizes are those of the documents. They are stored as they are, so that is their storage too. */
-export function measureDatabase({ state }: Core, database: string) {
+export function measureDatabase({ state }: LocalCore, database: string) {
   const total = { collections: 0, views: 0, indexes: 0, documents: 0, bytes: 0 };
   for (const { view, secondaryIndexes, space } of state.catalog.list(database)) {
     const { documents, bytes } = state.ranges.totals(space);

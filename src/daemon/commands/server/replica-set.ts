@@ -1,7 +1,7 @@
 import { Doc } from '../../../engine/base/bson/document.js';
 import { Double, dateAt } from '../../../engine/base/bson/value.js';
 import { CommandError } from '../../../engine/base/errors.js';
-import type { Core } from '../../../engine/cluster/core.js';
+import type { LocalCore } from '../../../engine/cluster/core.js';
 import type { Member } from '../../../engine/storage/state/members.js';
 import { onCluster } from '../../access/privileges.js';
 import type { Request, WireCommand } from '../../requests/request.js';
@@ -9,7 +9,7 @@ import { addressOf, opTimeOf, primaryOf, SET_NAME, topologyFor } from '../../wir
 
 const STATES = { PRIMARY: 1, SECONDARY: 2, RECOVERING: 3, '(not reachable/healthy)': 8 } as const;
 
-function stateOf(core: Core, member: Member): keyof typeof STATES {
+function stateOf(core: LocalCore, member: Member): keyof typeof STATES {
   if (core.state.members.isDown(member)) return '(not reachable/healthy)';
   if (member.standing !== 'live') return 'RECOVERING';
   return member === primaryOf(core) ? 'PRIMARY' : 'SECONDARY';

@@ -2,7 +2,7 @@ import { EVERYTHING, KEY_END, type Key, type Span } from '../../base/bson/key.js
 import { intersect, spanHolding, subtract } from '../../base/keys/spans.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import { type Answer, ReplicaRead } from '../../cluster/replica-read.js';
 import { restAfter, type Space } from '../../storage/store/scan.js';
 import type { Found, Matched, PlannedScan } from './reader.js';
@@ -34,7 +34,7 @@ interface PartAnswer<T> {
 
 /** Runs `read` at once on the spans that are readable here, provided that they have the key. */
 async function holding<Reply>(
-  { replica: { store, snapshotFloor } }: Core,
+  { replica: { store, snapshotFloor } }: LocalCore,
   { space, time }: At,
   key: Key,
   read: (spans: Span[]) => Reply | Promise<Reply>,
@@ -70,7 +70,11 @@ export const SCAN = new ReplicaRead('scan', (core, request: ScanRequest) => {
   });
 });
 
-function scanOwnEntries({ replica }: Core, { index, owners, time, scan }: IndexRequest & ScanRequest, spans: Span[]) {
+function scanOwnEntries(
+  { replica }: LocalCore,
+  { index, owners, time, scan }: IndexRequest & ScanRequest,
+  spans: Span[],
+) {
   const { rows, rest } = readEntries(replica.store, index, scan, time);
   const own = intersect(owners, spans);
   return { rows: rows.filter(({ value }) => spanHolding(own, value)), rest };
@@ -78,7 +82,7 @@ function scanOwnEntries({ replica }: Core, { index, owners, time, scan }: IndexR
 
 const aboutIndex = <Request extends IndexRequest, T>(
   name: string,
-  read: (core: Core, request: Request, spans: Span[]) => T | Promise<T>,
+  read: (core: LocalCore, request: Request, spans: Span[]) => T | Promise<T>,
 ): ReplicaRead<Request, PartAnswer<T>> =>
   new ReplicaRead(name, (core, request: Request) =>
     holding(core, request, (request.owners[0] as Span).from, async (spans) => ({
@@ -96,7 +100,12 @@ export const SCAN_INDEX = aboutIndex('scanIndex', (core, request: IndexRequest &
   return matchesFor(core, request, followEntries(entries, readDocuments(core.replica.store, space, ids, time), scan));
 });
 
-const wasWritten = ({ replica: { store } }: Core, table: 'documents' | 'entries', space: Space, time: ClusterTime) => {
+const wasWritten = (
+  { replica: { store } }: LocalCore,
+  table: 'documents' | 'entries',
+  space: Space,
+  time: ClusterTime,
+) => {
   return (key: Key) => store[table].wasWrittenAfter(space, { from: key, to: key + KEY_END }, time);
 };
 
@@ -133,7 +142,7 @@ export const HOLDS_MORE_ENTRIES = aboutIndex(
 export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE, HOLDS_MORE_ENTRIES];
 
 /** Keeps the matches, and no more of them than the limit. */
-async function matchesFor({ scheduler }: Core, { scan, where }: ScanRequest, page: Unfiltered): Promise<Matched> {
+async function matchesFor({ scheduler }: LocalCore, { scan, where }: ScanRequest, page: Unfiltered): Promise<Matched> {
   const limit = where?.limit;
   const test = where && { filter: RowFilter.unpack(where), operation: new Operation(scheduler), limit };
   const matched = await keepMatches(page, scan.reverse, test);

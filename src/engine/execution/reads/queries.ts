@@ -6,7 +6,7 @@ import { CommandError } from '../../base/errors.js';
 import { SORT_MEMORY_BYTES_MAX, VIEW_DEPTH_MAX } from '../../base/limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import type { Environment } from '../../query/environment.js';
 import { sizeOf } from '../../query/expression/bounds.js';
 import { searchIn, withMetadataOf } from '../../query/match/search.js';
@@ -64,7 +64,7 @@ export class Queries {
   #joinTables: JoinTables | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: LocalCore,
     private readonly reader: Reader,
     private readonly operation: Operation,
   ) {}

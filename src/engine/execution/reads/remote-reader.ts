@@ -1,7 +1,7 @@
 import type { Doc } from '../../base/bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { inScanOrder, keyAfter, type Row, type Scanned, type Space } from '../../storage/store/scan.js';
 import { FETCH, HOLDS_MORE_ENTRIES, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
@@ -15,7 +15,7 @@ const CHECKED_KEYS_MAX = 2000;
 /** Reads a collection that this node does not hold the whole of, by asking its replicas in turn. */
 export class RemoteReader {
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly space: Space,
     private readonly time: ClusterTime,
   ) {}

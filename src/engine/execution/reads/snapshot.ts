@@ -3,7 +3,7 @@ import type { Key, Span } from '../../base/bson/key.js';
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { isTooOld, snapshotTooOld } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
@@ -20,7 +20,7 @@ export class Snapshot implements Reader {
 
   /** Without a time it reads the present, and moves up to the present again if its versions are no longer kept. */
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     time?: ClusterTime,
   ) {
     this.#time = time ?? core.replica.time;

@@ -1,5 +1,5 @@
 import { EVERYTHING } from '../../base/bson/key.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { type Found, firstRows } from './reader.js';
@@ -9,7 +9,7 @@ import { Snapshot } from './snapshot.js';
 const SAMPLE_DOCUMENTS_MAX = 256;
 
 /** What each index holds for the average document, by its name. It is taken from the first documents. */
-export async function indexBytesPerDocument(core: Core, collection: Collection): Promise<Map<string, number>> {
+export async function indexBytesPerDocument(core: ReadCore, collection: Collection): Promise<Map<string, number>> {
   const scan = { span: EVERYTHING, reverse: false, rowsMax: SAMPLE_DOCUMENTS_MAX };
   const rows = await firstRows(new Snapshot(core), collection, undefined, scan);
   const average = (bytesOf: (found: Found) => number) =>
@@ -31,7 +31,7 @@ export interface Share {
 }
 
 /** What each node leads of a collection. */
-export function sharesByLeader({ state }: Core, { space }: Collection): Map<string, Share> {
+export function sharesByLeader({ state }: ReadCore, { space }: Collection): Map<string, Share> {
   const shares = new Map<string, Share>();
   for (const { leader, documents, bytes } of state.ranges.of(space)) {
     const share = shares.get(leader) ?? { documents: 0, bytes: 0 };

@@ -9,8 +9,7 @@ import type { Operation } from '../../base/time/operation.js';
 import { keyOfDocument, nextPacked } from '../../storage/store/packed.js';
 import { inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from '../../storage/store/scan.js';
 import { checkSeals } from '../../storage/store/seal.js';
-import type { Store } from '../../storage/store/store.js';
-import type { VersionedTable } from '../../storage/store/versioned-table.js';
+import type { StoreView, TableView } from '../../storage/store/store-view.js';
 import type { Found, Matched, PlannedScan, Where } from './reader.js';
 
 // The one scan of a node's store, for its own clients and for other nodes. The caller has made sure that the node
@@ -25,12 +24,17 @@ export interface Unfiltered extends Matched {
 const REMEMBERED_BYTES_MIN = 1024;
 
 /** The documents of the first so many keys: at least one, and fewer than all if they are large. */
-export function readDocuments(store: Store, space: Space, ids: readonly Key[], time: ClusterTime): (Doc | undefined)[] {
+export function readDocuments(
+  store: StoreView,
+  space: Space,
+  ids: readonly Key[],
+  time: ClusterTime,
+): (Doc | undefined)[] {
   return store.documents.getMany(space, ids, time).map((value) => value && Doc.read(value));
 }
 
 /** The next documents in the order of `_id`. */
-export function readPage(store: Store, space: Space, scan: PlannedScan, time: ClusterTime): Unfiltered {
+export function readPage(store: StoreView, space: Space, scan: PlannedScan, time: ClusterTime): Unfiltered {
   if (scan.within?.every(({ exact }) => exact)) {
     const rows = spansOf(scan).map(({ from }) => ({ key: from, value: from }));
     const ids = rows.map(({ key }) => key);
@@ -42,7 +46,7 @@ export function readPage(store: Store, space: Space, scan: PlannedScan, time: Cl
   return { packed, rows: rows.map(({ key, value }) => ({ key, id: key, document: Doc.read(value) })), rest };
 }
 
-export function readEntries(store: Store, index: Space, scan: PlannedScan, time: ClusterTime): Scanned<Row<Key>> {
+export function readEntries(store: StoreView, index: Space, scan: PlannedScan, time: ClusterTime): Scanned<Row<Key>> {
   return scan.within ? scanSpans(store.entries, index, scan, time) : store.entries.scan(index, scan, time);
 }
 
@@ -163,7 +167,7 @@ function spansOf({ span, within = [span], reverse }: PlannedScan): Span[] {
 
 /** Reads span after span until it has a page. */
 function scanSpans<V extends Buffer | string>(
-  table: VersionedTable<V>,
+  table: TableView<V>,
   space: Space,
   scan: PlannedScan,
   time: ClusterTime,

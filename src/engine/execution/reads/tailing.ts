@@ -7,7 +7,7 @@ import type { Reservation } from '../../base/structures/memory-pool.js';
 import { waitAtMost } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
 import { compileFilter } from '../../query/match/compile.js';
 import type { Batches } from '../../query/pipeline/batches.js';
@@ -23,7 +23,7 @@ import { Snapshot } from './snapshot.js';
 /** Reads a capped collection in the order of insertion, and stays open at its end for what comes next. */
 export class TailingCursor extends QueryCursor {
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     namespace: Namespace,
     request: FindRequest,
     operation: Operation,
@@ -47,7 +47,7 @@ export class TailingCursor extends QueryCursor {
   }
 }
 
-async function* tail(core: Core, namespace: Namespace, request: FindRequest, operation: Operation): Batches {
+async function* tail(core: ReadCore, namespace: Namespace, request: FindRequest, operation: Operation): Batches {
   const { filter, projection, sort, hint } = request;
   const collection = core.state.catalog.get(namespace);
   if ([sort, hint].some((spec) => spec !== undefined && !(spec instanceof Doc && naturalDirection(spec) === 1))) {

@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { rehearse } from '../../storage/apply/rehearsal.js';
 import { type Effect, isApplied } from '../../storage/journal/record.js';
 import type { Collection } from '../../storage/state/collection.js';
@@ -11,7 +11,7 @@ import type { Collection } from '../../storage/state/collection.js';
  * namespaces gets in first. No effects means that there is nothing to do.
  */
 export async function changeSchema(
-  core: Core,
+  core: WriteCore,
   origin: Origin,
   namespaces: readonly Namespace[],
   decide: () => readonly Effect[],
@@ -30,7 +30,7 @@ export async function changeSchema(
 }
 
 /** @param complaint The words of MongoDB for this command, by which frameworks know that they may carry on. */
-export function existing({ state }: Core, namespace: Namespace, complaint = 'ns does not exist:'): Collection {
+export function existing({ state }: WriteCore, namespace: Namespace, complaint = 'ns does not exist:'): Collection {
   const collection = state.catalog.get(namespace);
   if (!collection) throw new CommandError('NamespaceNotFound', `${complaint} ${namespace}`);
   return collection;

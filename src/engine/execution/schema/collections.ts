@@ -4,7 +4,7 @@ import { Doc } from '../../base/bson/document.js';
 import { CommandError } from '../../base/errors.js';
 import { checkCreatable, databaseOf, type Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
 import type { Define } from '../../storage/journal/record.js';
 import { type Collection, IMAGES_OPTION, withoutImagesOff } from '../../storage/state/collection.js';
@@ -13,7 +13,7 @@ import { changeSchema, existing, notAView } from './change.js';
 import { checkViewGraph } from './views.js';
 
 /** The effect that creates a collection or a view. */
-export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY): Define {
+export function creationOf(core: WriteCore, namespace: Namespace, options = Doc.EMPTY): Define {
   checkNewName(core, namespace);
   const viewOn = options.get('viewOn') as string | undefined;
   if (viewOn !== undefined) checkViewGraph(core, namespace, options);
@@ -36,7 +36,7 @@ export function creationOf(core: Core, namespace: Namespace, options = Doc.EMPTY
 
 /** Succeeds if the collection exists already, unless `options` are given and differ from its own. */
 export function createCollection(
-  core: Core,
+  core: WriteCore,
   namespace: Namespace,
   options: Doc | undefined,
   origin: Origin,
@@ -60,13 +60,13 @@ export function checkSameOptions(collection: Collection, given: Doc): void {
   throw new CommandError('NamespaceExists', `namespace ${namespace} already exists, but with different options`);
 }
 
-export function dropCollection(core: Core, namespace: Namespace, origin: Origin): Promise<void> {
+export function dropCollection(core: WriteCore, namespace: Namespace, origin: Origin): Promise<void> {
   return changeSchema(core, origin, [namespace], () =>
     core.state.catalog.get(namespace) ? [{ kind: 'drop', namespace }] : [],
   );
 }
 
-export async function dropDatabase(core: Core, database: string, origin: Origin): Promise<void> {
+export async function dropDatabase(core: WriteCore, database: string, origin: Origin): Promise<void> {
   await core.barrier();
   // A write may make another collection at any point before the last record.
   for (let left = core.state.catalog.list(database); left.length > 0; ) {
@@ -80,7 +80,7 @@ export async function dropDatabase(core: Core, database: string, origin: Origin)
 
 /** Documents are stored under a number, not a name, so this moves none, even across databases. */
 export function renameCollection(
-  core: Core,
+  core: WriteCore,
   namespace: Namespace,
   to: Namespace,
   dropTarget: boolean,
@@ -98,7 +98,7 @@ export function renameCollection(
   });
 }
 
-function checkNewName({ state }: Core, namespace: Namespace): void {
+function checkNewName({ state }: WriteCore, namespace: Namespace): void {
   checkCreatable(namespace);
   checkNotConfigView(namespace);
   const database = databaseOf(namespace);

@@ -6,7 +6,7 @@ import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Admission } from '../../cluster/admission.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import type { Effect } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { keyAfter } from '../../storage/store/versioned-table.js';
@@ -33,7 +33,7 @@ export class Indexes {
   readonly #builds = new Map<Namespace, Promise<unknown>>();
 
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly admission: Admission,
   ) {}
 
@@ -126,7 +126,7 @@ const readyCount = ({ secondaryIndexes }: Collection) => 1 + secondaryIndexes.fi
 
 class IndexBuild {
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly admission: Admission,
     private readonly collection: Collection,
     private readonly indexes: readonly Index[],

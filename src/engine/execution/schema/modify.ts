@@ -4,7 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { parseIndexSpec } from '../../query/indexes/definition.js';
 import { uuidValue } from '../../storage/history/encoder.js';
 import type { Collection } from '../../storage/state/collection.js';
@@ -39,7 +39,7 @@ const invalid = (problem: string) => new CommandError('InvalidOptions', problem)
 
 /** Returns the old and the new value of each index option that changed. */
 export async function modifyCollection(
-  core: Core,
+  core: WriteCore,
   namespace: Namespace,
   { options: given, index: change, dryRun, origin }: Modification,
   operation: Operation,
@@ -76,7 +76,7 @@ export async function modifyCollection(
 }
 
 /** A prepared index takes no new duplicates, so one that has none now can be unique. Returns the version checked. */
-async function checkConvertible(core: Core, namespace: Namespace, change: IndexChange, operation: Operation) {
+async function checkConvertible(core: WriteCore, namespace: Namespace, change: IndexChange, operation: Operation) {
   await core.barrier();
   const collection = notAView(existing(core, namespace));
   const index = findIndex(collection, change.index, 'modify');

@@ -1,14 +1,14 @@
 import { Doc } from '../../base/bson/document.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import type { Define } from '../../storage/journal/record.js';
 import { changeSchema, notAView } from './change.js';
 import { creationOf } from './collections.js';
 
 /** Every collection is in ranges of `_id` from its start, so all that is left is to create it and to tell its streams. */
 export function shardCollection(
-  core: Core,
+  core: WriteCore,
   namespace: Namespace,
   operationDescription: Doc,
   origin: Origin,

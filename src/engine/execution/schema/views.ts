@@ -4,7 +4,7 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { VIEW_DEPTH_MAX } from '../../base/limits.js';
 import { collectionOf, databaseOf, type Namespace, toNamespace } from '../../base/namespace.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import { CHECKING_ENVIRONMENT } from '../../query/environment.js';
 import { checkPipeline } from '../../query/pipeline/run.js';
 import { parseStage } from '../../query/pipeline/stages.js';
@@ -20,7 +20,7 @@ export function checkViewPipeline(pipeline: readonly Value[]): Set<string> {
 }
 
 /** Refuses a view that would read itself, nest too deeply, or read a view with another collation. */
-export function checkViewGraph({ state }: Core, namespace: Namespace, options: Doc): void {
+export function checkViewGraph({ state }: LocalCore, namespace: Namespace, options: Doc): void {
   const collation = storedCollation(options.get('collation'));
   const deepest = new Map<string, number>();
   function visit(view: Doc, depth: number): void {

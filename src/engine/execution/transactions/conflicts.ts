@@ -4,7 +4,7 @@ import type { Namespace } from '../../base/namespace.js';
 import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import type { Space } from '../../storage/store/scan.js';
 import { RemoteReader } from '../reads/remote-reader.js';
@@ -22,7 +22,7 @@ export const writeConflict = (): CommandError =>
 export const noSuchTransaction = ({ txnNumber }: WriteId, reason: string): CommandError =>
   new CommandError('NoSuchTransaction', `Transaction with { txnNumber: ${txnNumber} } ${reason}`);
 
-export function checkCollections(core: Core, namespaces: Iterable<Namespace>, snapshot: ClusterTime): void {
+export function checkCollections(core: ReadCore, namespaces: Iterable<Namespace>, snapshot: ClusterTime): void {
   const { catalog } = core.state;
   if (snapshot < core.replica.snapshotFloor) throw writeConflict();
   for (const namespace of namespaces) {
@@ -32,7 +32,7 @@ export function checkCollections(core: Core, namespaces: Iterable<Namespace>, sn
 
 /** Throws if any of the keys has been written after `since`. Otherwise gives a recent time up to which none has. */
 export async function checkKeys(
-  core: Core,
+  core: ReadCore,
   keys: readonly GuardedKey[],
   since: ClusterTime,
   operation: Operation,
@@ -44,7 +44,7 @@ export async function checkKeys(
 }
 
 /** Returns false if the nodes no longer remember the keys that were written that long ago. */
-function* checkRecentWrites({ state }: Core, keys: readonly GuardedKey[], since: ClusterTime): Sliced<boolean> {
+function* checkRecentWrites({ state }: ReadCore, keys: readonly GuardedKey[], since: ClusterTime): Sliced<boolean> {
   for (const [at, { hash }] of keys.entries()) {
     if (at > 0 && at % ITEMS_PER_STEP === 0) yield;
     if (since < state.recentWrites.horizon) return false;
@@ -53,7 +53,7 @@ function* checkRecentWrites({ state }: Core, keys: readonly GuardedKey[], since:
   return true;
 }
 
-async function checkAtReplicas(core: Core, keys: readonly GuardedKey[], since: ClusterTime, operation: Operation) {
+async function checkAtReplicas(core: ReadCore, keys: readonly GuardedKey[], since: ClusterTime, operation: Operation) {
   const { time } = core.replica;
   for (let at = 0; at < keys.length; at += ITEMS_PER_STEP) {
     const groups = new Map<Space, { first: GuardedKey; keys: Key[] }>();

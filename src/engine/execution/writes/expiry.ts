@@ -1,7 +1,7 @@
 import { Doc } from '../../base/bson/document.js';
 import { DateTime } from '../../base/bson/value.js';
 import { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import type { Index } from '../../storage/state/collection.js';
 import { errorOf, type Statement } from './request.js';
 import type { WriteRouter } from './router.js';
@@ -14,7 +14,7 @@ const SIMPLE_COLLATION = Doc.from({ locale: 'simple' });
  * because the second delete is void.
  */
 export function deleteExpired(
-  core: Pick<Core, 'state' | 'nodeId' | 'scheduler' | 'origins'>,
+  core: Pick<WriteCore, 'state' | 'nodeId' | 'scheduler' | 'origins'>,
   router: WriteRouter,
 ): void {
   const { state, nodeId, scheduler } = core;

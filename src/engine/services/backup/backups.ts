@@ -3,7 +3,7 @@ import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import { sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { UpkeepCore } from '../../cluster/core.js';
 import { rangeAt, segmentOf } from '../../cluster/subjects.js';
 import { type BackupFile, nodesOf, splitPath } from './files.js';
 import { countOf, coverOf, type Lacks, lacksOf, type Offer } from './offer.js';
@@ -36,7 +36,7 @@ export class Backups {
   readonly source: BackupSource;
   readonly #byPosition = new Map<number, Backup>();
 
-  constructor(private readonly core: Core) {
+  constructor(private readonly core: UpkeepCore) {
     this.source = new BackupSource(core);
   }
 
@@ -84,7 +84,7 @@ export class Backups {
   /** This node's offer is the first. */
   async #gather(id: string): Promise<[Offer, ...Offer[]]> {
     const { core, source } = this;
-    if (countOf(lacksOf(core)) === 0) return [source.freezeAtOnce(id)];
+    if (countOf(lacksOf(core)) === 0) return [await source.freezeAtOnce(id)];
     try {
       // In one order, so that of two backups which begin together one goes ahead.
       for (const node of this.#nodes()) await this.#at(node).reserve(id);

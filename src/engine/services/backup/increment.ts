@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { ALL_OPERATIONS, imageLengthOf, lengthOf } from '../../storage/history/event.js';
 import { type PackedEvent, packEvent } from '../../storage/history/packed-event.js';
 import type { Selection } from '../../storage/history/selection.js';
@@ -28,7 +28,7 @@ export interface Increment {
 }
 
 /** All that this node has applied since an earlier backup. It freezes nothing, and reads only history that is new. */
-export function incrementAfter(core: Core, after: ClusterTime, operation: Pick<Operation, 'pause'>): Increment {
+export function incrementAfter(core: ReadCore, after: ClusterTime, operation: Pick<Operation, 'pause'>): Increment {
   const { time, history } = core.replica;
   if (after > time) throw new CommandError('ChangeStreamHistoryLost', 'The earlier backup is later than the cluster');
   history.checkHeld(endOf(after));
@@ -52,7 +52,7 @@ export function incrementAfter(core: Core, after: ClusterTime, operation: Pick<O
   return { time, pieces: inPieces(frames()) };
 }
 
-function carriedStateOf({ replica, state }: Core): CarriedState {
+function carriedStateOf({ replica, state }: ReadCore): CarriedState {
   const { settings, historyFloor, imageFloor } = state.head;
   const maps = Object.fromEntries(CARRIED_MAPS.map((kind) => [kind, [...replica.store.maps.named(kind).entries()]]));
   return { settings, historyFloor, imageFloor, maps };

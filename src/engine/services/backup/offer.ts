@@ -1,7 +1,7 @@
 import { subtract } from '../../base/keys/spans.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import { HISTORY_DIRECTORY } from '../../storage/history/files.js';
 import { STORE_FILE } from '../../storage/store/database.js';
 import type { BackupFile } from './files.js';
@@ -32,14 +32,14 @@ export interface Cover {
 export const countOf = ({ ranges, segments }: Lacks): number => ranges.length + segments.length;
 
 /** By what the node really holds, which may be more or less than is placed on it. */
-export function lacksOf({ state, replica: { store, history } }: Core): Lacks {
+export function lacksOf({ state, replica: { store, history } }: LocalCore): Lacks {
   const ranges = state.ranges.all().filter((range) => subtract([range], store.holdings.of(range.space)).length > 0);
   const segments = state.segments.all().filter(({ id }) => !history.archive.files.get(id));
   return { ranges: ranges.map(({ id }) => id), segments: segments.map(({ id }) => id) };
 }
 
 /** As of the last checkpoint, which must have been just now. */
-export function offerOf(core: Core): Offer {
+export function offerOf(core: LocalCore): Offer {
   const { store, history, saved, time } = core.replica;
   const { files } = history.archive;
   return {

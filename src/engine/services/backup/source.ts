@@ -2,8 +2,9 @@ import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import { waitAtMost } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore, UpkeepCore } from '../../cluster/core.js';
 import { Method } from '../../cluster/rpc.js';
+import type { Replica } from '../../storage/apply/replica.js';
 import { partsOf, pathOf } from '../../storage/history/files.js';
 import type { JournalRecord } from '../../storage/journal/record.js';
 import { STORE_FILE } from '../../storage/store/database.js';
@@ -40,7 +41,7 @@ const READ = new Method<PieceRequest, Buffer>('readForBackup');
 const RENEW = new Method<BackupId, void>('renewBackup');
 const END = new Method<BackupId, void>('endBackup');
 
-export const remoteSource = ({ links }: Core, node: NodeId): SourceCalls => ({
+export const remoteSource = ({ links }: ReadCore, node: NodeId): SourceCalls => ({
   reserve: (id) => links.ask(node, RESERVE, id),
   offer: (request) => links.ask(node, OFFER, request),
   read: (request) => links.ask(node, READ, request),
@@ -66,7 +67,7 @@ export const notKept = (): CommandError =>
 export class BackupSource implements SourceCalls {
   #hold: Hold | undefined;
 
-  constructor(private readonly core: Core) {
+  constructor(private readonly core: UpkeepCore) {
     const { service } = core.links;
     service.on(RESERVE, (id) => this.reserve(id));
     service.on(OFFER, (request) => this.offer(request));
@@ -82,16 +83,22 @@ export class BackupSource implements SourceCalls {
     this.#hold = { id, renewedMs: clock.monotonicMs() };
   }
 
-  /** Told of each record as soon as it is applied. */
-  observe({ items }: JournalRecord): void {
+  /** The apply loop calls it right after each record. */
+  observe({ items }: JournalRecord, replica: Replica): void {
     const hold = this.#hold;
-    if (hold && !hold.frozen && items.some((item) => item.kind === 'backup' && item.id === hold.id)) this.#freeze(hold);
+    if (hold && !hold.frozen && items.some((item) => item.kind === 'backup' && item.id === hold.id))
+      this.#freeze(hold, replica);
   }
 
   /** For a backup that needs no other node, and so no record to agree on. */
-  freezeAtOnce(id: BackupId): Offer {
+  async freezeAtOnce(id: BackupId): Promise<Offer> {
     this.reserve(id);
-    return this.#freeze(this.#hold as Hold);
+    const offer = await this.core.change((replica) => {
+      const hold = this.#holdFor(id);
+      return hold && this.#freeze(hold, replica);
+    });
+    if (!offer) throw notKept();
+    return offer;
   }
 
   async offer({ id, time }: OfferRequest): Promise<Offer | undefined> {
@@ -136,13 +143,11 @@ export class BackupSource implements SourceCalls {
     return this.#hold?.id === id ? this.#hold : undefined;
   }
 
-  #freeze(hold: Hold): Offer {
-    const { core } = this;
-    // This runs in the apply loop, right after the backup's record.
-    core.replica.checkpoint();
-    const offer = offerOf(core);
+  #freeze(hold: Hold, replica: Replica): Offer {
+    replica.checkpoint();
+    const offer = offerOf(this.core);
     const files = [offer.store, ...offer.segments.flatMap((segment) => segment.files)];
-    hold.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: core.replica.store.freeze() };
+    hold.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: replica.store.freeze() };
     return offer;
   }
 }

@@ -4,7 +4,7 @@ import type { Namespace } from '../../base/namespace.js';
 import { type Origin, operationOf } from '../../base/origin.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import {
   ALL_OPERATIONS,
   bodyOf,
@@ -70,7 +70,7 @@ class Summary {
  * for each, so the node holds nothing between two. A commit whose origin is hidden or missing counts as an operation.
  */
 export async function* summarizeOperations(
-  core: Core,
+  core: ReadCore,
   { scope, after, through, maySee }: OperationsRequest,
   operation: Pick<Operation, 'pause'>,
 ): AsyncGenerator<Doc[]> {

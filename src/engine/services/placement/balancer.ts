@@ -1,4 +1,4 @@
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { plan } from './plan.js';
 
 /** Sizes change, and ranges go cold or unpinned, with no record to tell of it. */
@@ -14,7 +14,7 @@ export class Balancer {
   #changedMs = 0;
   #reviewedMs = 0;
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: WriteCore) {}
 
   async step(): Promise<void> {
     const { state, nodeId, writer } = this.core;

@@ -1,6 +1,6 @@
 import type { Key, Span } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { UpkeepCore } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { SCAN } from '../../execution/reads/held.js';
@@ -31,7 +31,7 @@ export const CHUNK = new ReplicaRead('chunk', async (core, { space, time, span, 
  * Copies the first documents of a span as of this node's applied time. The writes that it applies meanwhile are put
  * aside and laid over them, so neither node stops, and from then on the chunk is kept current like any other.
  */
-export async function copyChunk(core: Core, { space, cap }: Collection, span: Span): Promise<void> {
+export async function copyChunk(core: UpkeepCore, { space, cap }: Collection, span: Span): Promise<void> {
   const time = await core.change((replica) => {
     replica.documents.expect(space, span);
     return replica.time;

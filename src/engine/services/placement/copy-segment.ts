@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { UpkeepCore } from '../../cluster/core.js';
 import { askBriefly, ReplicaRead } from '../../cluster/replica-read.js';
 import { Method } from '../../cluster/rpc.js';
 import { segmentOf } from '../../cluster/subjects.js';
@@ -19,7 +19,7 @@ interface PieceRequest {
 
 const DESCRIBE = new ReplicaRead(
   'describeSegment',
-  async (core, request: { time: ClusterTime; segment: ClusterTime }) => {
+  async (core: UpkeepCore, request: { time: ClusterTime; segment: ClusterTime }) => {
     const { archive } = core.replica.history;
     const { through } = core.state.segments.get(request.segment) ?? {};
     if (through && (archive.files.get(request.segment)?.through ?? through) < through) await core.checkpoint();
@@ -33,7 +33,7 @@ const DESCRIBE = new ReplicaRead(
 /** Replicas lay a segment out differently, so every piece comes from the node that described it. */
 const PIECE = new Method<PieceRequest, Buffer | undefined>('segmentPiece');
 
-export function serveSegments(core: Core): void {
+export function serveSegments(core: UpkeepCore): void {
   DESCRIBE.serve(core);
   core.links.service.on(PIECE, ({ segment, number, part, start }) => {
     core.checkServing();
@@ -48,27 +48,28 @@ export function serveSegments(core: Core): void {
 }
 
 /** Copies a segment that has ended. `pace` is awaited after each piece. */
-export async function copySegment(core: Core, segment: Segment, pace: () => Promise<void>): Promise<void> {
-  const { archive } = core.replica.history;
+export async function copySegment(core: UpkeepCore, segment: Segment, pace: () => Promise<void>): Promise<void> {
   const request = { time: core.replica.time, segment: segment.id };
   const { node, copy: original, blocks } = await DESCRIBE.ask(core, request, segmentOf(core, segment), 0);
-  const copy = archive.files.begin(segment.id);
+  const copy = await core.change(({ history }) => history.archive.files.begin(segment.id));
   try {
     for (const part of partsOf(original)) {
       for (let start = FILE_HEADER.length; start < original[part]; start += PIECE_BYTES) {
         const piece = await fetchPiece(core, node, { segment: segment.id, number: original.number, part, start });
-        await core.change(() => archive.files.append(copy, part, piece));
+        await core.change(({ history }) => history.archive.files.append(copy, part, piece));
         await pace();
       }
     }
-    await core.change(() => archive.adopt(Object.assign(copy, { through: original.through }), blocks));
+    await core.change(({ history }) =>
+      history.archive.adopt(Object.assign(copy, { through: original.through }), blocks),
+    );
   } catch (error) {
-    archive.files.discard(copy);
+    await core.change(({ history }) => history.archive.files.discard(copy));
     throw error;
   }
 }
 
-async function fetchPiece(core: Core, node: NodeId, request: PieceRequest): Promise<Buffer> {
+async function fetchPiece(core: UpkeepCore, node: NodeId, request: PieceRequest): Promise<Buffer> {
   const piece = await askBriefly(core, node, PIECE, request);
   if (piece) return piece;
   throw new CommandError('HostUnreachable', `${node} stopped sending a segment of history`);

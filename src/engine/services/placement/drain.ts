@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
 import { sleep } from '../../base/time/clock.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { isApplied } from '../../storage/journal/record.js';
 import { ITEM_KINDS } from '../../storage/state/placements.js';
 import { countDependingOn, placementsOf } from '../../storage/state/siting.js';
@@ -11,7 +11,7 @@ const POLL_MS = 50;
 const STALLED_MS = 120_000;
 
 /** Throws if taking the node out now, with no chance to copy from it, would lose data or leave it unreadable. */
-function checkDispensable({ state }: Core, node: NodeId): void {
+function checkDispensable({ state }: WriteCore, node: NodeId): void {
   const count = countDependingOn(state, node, (other) => state.members.isLive(state.members.get(other)));
   if (count === 0) return;
   throw new CommandError(
@@ -22,7 +22,7 @@ function checkDispensable({ state }: Core, node: NodeId): void {
 }
 
 /** Has the balancer move everything off a live node. The replicas of one that is down are restored afterwards. */
-export async function drain(core: Core, node: NodeId): Promise<void> {
+export async function drain(core: WriteCore, node: NodeId): Promise<void> {
   const { state, writer, clock } = core;
   const { members } = state;
   const isLive = () => members.isLive(members.get(node));

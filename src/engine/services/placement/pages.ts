@@ -1,6 +1,6 @@
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/replica-read.js';
 import { segmentOf } from '../../cluster/subjects.js';
 import type { Operations } from '../../storage/history/event.js';
@@ -38,11 +38,11 @@ const PAGE = new ReplicaRead('page', ({ replica }, { position, wanted, terms }: 
 export const PAGE_READS = [NAMESPACES, PAGE];
 
 /** The page that begins right after the position, which must be before the last applied commit's end. */
-export function readPage(core: Core, position: Position, selection: Selection): Page | Promise<Page> {
+export function readPage(core: ReadCore, position: Position, selection: Selection): Page | Promise<Page> {
   return core.replica.history.read(position, selection) ?? fetchPage(core, position, selection);
 }
 
-async function fetchPage(core: Core, position: Position, selection: Selection): Promise<Page> {
+async function fetchPage(core: ReadCore, position: Position, selection: Selection): Promise<Page> {
   const { history, time } = core.replica;
   const { namespace, partition, wantsImages, keyHashes, readsExpired } = selection;
   const segment = history.segmentsAfter(position, 1)[0] as Segment;

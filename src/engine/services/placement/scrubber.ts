@@ -1,4 +1,4 @@
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import { partsOf, SegmentDamage } from '../../storage/history/files.js';
 
 const PIECE_BYTES = 1024 * 1024;
@@ -8,7 +8,7 @@ export class Scrubber {
   #storeAt = 0;
   #segmentPieces: Iterator<() => void> = [].values();
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: LocalCore) {}
 
   checkStore(): void {
     const { store } = this.core.replica;
@@ -23,7 +23,7 @@ export class Scrubber {
     else this.#check(value);
   }
 
-  /** History notes the damage, and the keeper sees to it. */
+  /** History notes the damage, and the reconciler sees to it. */
   #check(piece: () => void): void {
     try {
       this.core.replica.history.readSound(piece);

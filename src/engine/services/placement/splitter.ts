@@ -4,7 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import { subtract } from '../../base/keys/spans.js';
 import { BOUND_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore, WriteCore } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Recount, Split } from '../../storage/journal/record.js';
@@ -17,7 +17,7 @@ const BUSY_WRITES_A_SECOND = 1000;
 /** So that load which comes in waves does not split and merge it each time. */
 const BUSY_BOUND_KEPT_MS = 10 * 60_000;
 
-const holdsAll = ({ replica }: Core, space: Space, span: Span) =>
+const holdsAll = ({ replica }: LocalCore, space: Space, span: Span) =>
   subtract([span], replica.store.holdings.of(space)).length === 0;
 
 const RECOUNT = new ReplicaRead('recount', (core, { id }: { time: ClusterTime; id: number }) =>
@@ -46,14 +46,14 @@ const NTH = new ReplicaRead('nth', (core, request: { time: ClusterTime; space: S
 export const SPLIT_READS = [RECOUNT, NTH];
 
 /** Replaces a range's guessed counts with true ones. */
-export async function recount(core: Core, { id, space, from }: Range): Promise<void> {
+export async function recount(core: WriteCore, { id, space, from }: Range): Promise<void> {
   const correction = await RECOUNT.ask(core, { time: core.replica.time, id }, rangeAt(core, space, from));
   if (correction) await core.writer.control(correction);
 }
 
 /** A split at the document that is so many past a key of the range, if there is one and it is not the range's first. */
 export async function splitAtNth(
-  core: Core,
+  core: WriteCore,
   range: Range,
   from: Key,
   offset: number,
@@ -76,7 +76,7 @@ export class Splitter {
   #bytesMax: number | undefined;
   #streaks = new Map<Range, Streak>();
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: WriteCore) {}
 
   async step(): Promise<void> {
     const { state, nodeId, scheduler } = this.core;

@@ -1,7 +1,7 @@
 import { sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import { type BatchBuilder, mustWaitToRead, turnToRead } from '../../execution/reads/batch.js';
 
 /** However short its wait, a batch may search this long before it returns empty, with an advanced token. */
@@ -21,7 +21,7 @@ export class BatchTimer {
   #readingSinceMs: number;
 
   constructor(
-    private readonly core: Pick<Core, 'clock' | 'scheduler' | 'replica'>,
+    private readonly core: Pick<LocalCore, 'clock' | 'scheduler' | 'replica'>,
     private readonly waitMs: number,
   ) {
     this.operation = new Operation(core.scheduler);

@@ -1,7 +1,7 @@
 import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import { type ClusterTime, describeTime } from '../../base/time/cluster-time.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import type { Page, Selection } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
@@ -16,7 +16,7 @@ export interface Loss {
 }
 
 /** The first that a stream which starts at this time would have to cross. */
-export function lossAhead({ state }: Core, scope: Scope, start: ClusterTime): Loss | undefined {
+export function lossAhead({ state }: ReadCore, scope: Scope, start: ClusterTime): Loss | undefined {
   for (const [time, namespaces] of state.lineage.lossesFrom(start)) {
     const namespace = namespaces.find((each) => scope.contains(each));
     if (namespace) return { time, namespace };
@@ -24,7 +24,12 @@ export function lossAhead({ state }: Core, scope: Scope, start: ClusterTime): Lo
   return undefined;
 }
 
-export async function readPageBefore(loss: Loss, core: Core, position: Position, selection: Selection): Promise<Page> {
+export async function readPageBefore(
+  loss: Loss,
+  core: ReadCore,
+  position: Position,
+  selection: Selection,
+): Promise<Page> {
   const end = endOf(loss.time);
   if (comparePositions(position, end) >= 0) {
     throw new CommandError(

@@ -1,7 +1,7 @@
 import type { Doc } from '../../base/bson/document.js';
 import { documentHashOf } from '../../base/keys/partition.js';
 import { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../storage/history/event.js';
 import { baseOf, OWN_BASE, versionAfter } from '../../storage/history/image-chains.js';
 import type { Selection } from '../../storage/history/selection.js';
@@ -24,16 +24,16 @@ const bytesOf = ({ before, after }: Versions) => (before?.byteLength ?? 0) + (af
  * so that a stream applies one patch for each event, and streams that are in step share the work.
  */
 export class PatchedImages {
-  static readonly #ofNode = new WeakMap<Core, PatchedImages>();
+  static readonly #ofNode = new WeakMap<ReadCore, PatchedImages>();
 
   /** Least recently used first. The documents are large, so there are few. */
   readonly #resolved = new Set<Resolved>();
   readonly #underWay = new Map<string, Promise<Versions>>();
   #bytes = 0;
 
-  private constructor(private readonly core: Core) {}
+  private constructor(private readonly core: ReadCore) {}
 
-  static of(core: Core): PatchedImages {
+  static of(core: ReadCore): PatchedImages {
     const images = PatchedImages.#ofNode.get(core) ?? new PatchedImages(core);
     PatchedImages.#ofNode.set(core, images);
     return images;

@@ -1,7 +1,7 @@
 import { Doc, type Field } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { CommandError } from '../../base/errors.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { Snapshot } from '../../execution/reads/snapshot.js';
 import {
   bodyOf,
@@ -30,7 +30,7 @@ export class Presenter {
   #patched: { readonly event: StoredEvent; readonly versions: Versions } | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly plan: StreamPlan,
   ) {}
 

@@ -1,12 +1,12 @@
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import type { Page, Selection } from '../../storage/history/selection.js';
 import { comparePositions, type Position } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
 
 /** The selected events after one position and up to another, which this node must have applied, a page at a time. */
 export async function* scanHistory(
-  core: Core,
+  core: ReadCore,
   selection: Selection,
   { after, through }: { readonly after: Position; readonly through: Position },
   operation: Pick<Operation, 'pause'>,

@@ -4,7 +4,7 @@ import type { Reservation } from '../../base/structures/memory-pool.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { ReadCore } from '../../cluster/core.js';
 import { BatchBuilder } from '../../execution/reads/batch.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import type { Page } from '../../storage/history/selection.js';
@@ -52,7 +52,7 @@ export class ChangeStream {
   #loss: Loss | undefined;
 
   constructor(
-    protected readonly core: Core,
+    protected readonly core: ReadCore,
     protected readonly waiters: Waiters,
     private readonly plan: StreamPlan,
     start: Token,

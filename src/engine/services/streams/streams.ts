@@ -2,7 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
-import type { Core } from '../../cluster/core.js';
+import type { WriteCore } from '../../cluster/core.js';
 import { type EvaluationOptions, environmentFor } from '../../execution/reads/environment.js';
 import { notAView } from '../../execution/schema/change.js';
 import { parseStage } from '../../query/pipeline/stages.js';
@@ -36,7 +36,7 @@ export interface StreamRequest extends EvaluationOptions {
  * Opens a stream. Without a starting point it delivers every write begun after this returns, and none that was
  * acknowledged before it was called.
  */
-export async function openStream(core: Core, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
+export async function openStream(core: WriteCore, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
   // A stream does not inherit its collection's collation.
   const environment = environmentFor(core, undefined, request);
   const hasOwnCollation = request.collation?.isEmpty === false;
@@ -63,7 +63,7 @@ export async function openStream(core: Core, waiters: Waiters, request: StreamRe
   return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
 }
 
-function firstToken({ state, replica }: Core, { scope, options: { startAt }, features }: StreamPlan): Token {
+function firstToken({ state, replica }: WriteCore, { scope, options: { startAt }, features }: StreamPlan): Token {
   const copy = features.copies ? formatProgress(firstProgress(scope.name, features)) : undefined;
   const position = endOf(startAt === undefined ? replica.time : Math.max(0, startAt - 1));
   return progressToken(position, { clusterId: state.head.clusterId, copy });

@@ -1,6 +1,6 @@
 import { CommandError } from '../../base/errors.js';
 import { Operation } from '../../base/time/operation.js';
-import type { Core } from '../../cluster/core.js';
+import type { LocalCore } from '../../cluster/core.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import { type Selection, selects } from '../../storage/history/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
@@ -53,7 +53,7 @@ export class Waiters {
   #position: Position = endOf(0);
   #isFollowing = false;
 
-  constructor(private readonly core: Pick<Core, 'clock' | 'scheduler' | 'replica' | 'log'>) {
+  constructor(private readonly core: Pick<LocalCore, 'clock' | 'scheduler' | 'replica' | 'log'>) {
     this.#wakes = new WakeQueue(core.scheduler);
   }
 

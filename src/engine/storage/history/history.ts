@@ -24,7 +24,7 @@ export class History {
   readonly tail: LiveTail;
   readonly archive: Archive;
   readonly imageBases: ImageBases;
-  /** Copies that have failed a read, for the keeper to replace. */
+  /** Copies that have failed a read, for the reconciler to replace. */
   readonly damaged = new Map<Copy, SegmentDamage>();
 
   constructor(

@@ -360,7 +360,7 @@ export interface Lack extends AboutItem {
   readonly kind: 'lack';
 }
 
-/** Changes nothing. The nodes that lend their files to this backup all freeze them right after its record. */
+/** Changes nothing. The nodes that give their files to this backup all freeze them right after its record. */
 export interface BackupPoint {
   readonly kind: 'backup';
   readonly id: string;

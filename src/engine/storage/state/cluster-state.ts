@@ -24,7 +24,7 @@ export interface Head extends TimelineState, WindowBounds {
   /** Of the first item applied, and of the last. */
   foundedAt: ClusterTime;
   time: ClusterTime;
-  /** The date of the last record, and the date that the cluster goes by while it doubts a leap of that. */
+  /** The date of the last record, and the date that the cluster goes by while it doubts a jump of that. */
   wallMs: number;
   steadyWallMs: number;
   readonly steadyTime: SteadyTime;

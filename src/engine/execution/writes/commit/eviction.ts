@@ -1,7 +1,7 @@
 import { CHUNK_CHANGES_MAX } from '../../../base/limits.js';
 import type { Namespace } from '../../../base/namespace.js';
 import { shareRuns } from '../../../base/structures/share-runs.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import { EVERY_ARRIVAL } from '../../../query/indexes/arrival.js';
 import { isApplied } from '../../../storage/journal/record.js';
 import type { Collection } from '../../../storage/state/collection.js';
@@ -16,7 +16,7 @@ export class Evictor {
   /** Writers share a collection's eviction, where each would void the others' commits. */
   readonly #evictions = new WeakMap<Collection, () => Promise<void>>();
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: WriteCore) {}
 
   async evictOverflow(namespace: Namespace): Promise<void> {
     const collection = this.#overflowOf(namespace)?.collection;

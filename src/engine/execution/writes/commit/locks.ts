@@ -1,7 +1,7 @@
 import type { NodeId } from '../../../base/peers.js';
 import { ChurningMap } from '../../../base/structures/churning-map.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import { Method } from '../../../cluster/rpc.js';
 import type { KeyHash, WriteId } from '../../../storage/journal/record.js';
 import type { GuardedKey, PendingIntents } from '../intents.js';
@@ -39,7 +39,7 @@ export class Locks {
   #plainWriteCount = 0;
 
   constructor(
-    private readonly core: Pick<Core, 'nodeId' | 'links' | 'replica' | 'state' | 'scheduler' | 'writer'>,
+    private readonly core: Pick<WriteCore, 'nodeId' | 'links' | 'replica' | 'state' | 'scheduler' | 'writer'>,
     private readonly pending: PendingIntents,
   ) {
     const { links, replica, scheduler } = core;

@@ -4,7 +4,7 @@ import type { Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { toTimestamp } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import { isUnavailability } from '../../../cluster/links.js';
 import type { Progress } from '../../../storage/journal/record.js';
 import type { Collection } from '../../../storage/state/collection.js';
@@ -69,7 +69,7 @@ export class Evaluation {
   #rival: { readonly candidates: Candidates; readonly error: CommandError } | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly options: EvaluationOptions,
   ) {
     const { request, writeSet, start } = options;

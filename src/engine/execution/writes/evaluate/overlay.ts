@@ -2,7 +2,7 @@ import type { Doc } from '../../../base/bson/document.js';
 import type { Key, Span } from '../../../base/bson/key.js';
 import type { Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
 import type { Scan } from '../../../storage/store/versioned-table.js';
 import type { Matched, Reader, Where } from '../../reads/reader.js';
@@ -14,7 +14,7 @@ export class Overlay implements Reader {
   readonly #snapshot: Snapshot;
 
   constructor(
-    core: Core,
+    core: ReadCore,
     private readonly writeSet: WriteSet,
   ) {
     this.#snapshot = new Snapshot(core, writeSet.view.time);

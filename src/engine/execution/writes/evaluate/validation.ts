@@ -1,6 +1,6 @@
 import { Doc } from '../../../base/bson/document.js';
 import { CommandError } from '../../../base/errors.js';
-import type { Core } from '../../../cluster/core.js';
+import type { LocalCore } from '../../../cluster/core.js';
 import { describeMismatch } from '../../../query/match/mismatch.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { setTime } from '../../reads/environment.js';
@@ -9,7 +9,7 @@ import { setTime } from '../../reads/environment.js';
 const DETAILS_BYTES_MAX = 1024 * 1024;
 
 /** Holds a new or changed document to its collection's validator. */
-export function validate(collection: Collection, before: Doc | undefined, after: Doc, core: Core): void {
+export function validate(collection: Collection, before: Doc | undefined, after: Doc, core: LocalCore): void {
   const { validator, options, namespace } = collection;
   if (!validator) return;
   const { filter, environment, accepts } = validator;

@@ -3,7 +3,7 @@ import { KEY_END, type Key, type Span } from '../../../base/bson/key.js';
 import { spanHolding } from '../../../base/keys/spans.js';
 import type { Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
-import type { Core } from '../../../cluster/core.js';
+import type { LocalCore } from '../../../cluster/core.js';
 import { snapshotTooOld } from '../../../cluster/replica-read.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
 import type { GuardedKey } from '../intents.js';
@@ -37,7 +37,7 @@ export class View {
   fetchedHolders: Map<string, Holders> | undefined;
 
   constructor(
-    private readonly core: Pick<Core, 'replica' | 'state' | 'checkServing'>,
+    private readonly core: Pick<LocalCore, 'replica' | 'state' | 'checkServing'>,
     readonly time: ClusterTime,
   ) {}
 

@@ -1,6 +1,6 @@
 import type { Key, Span } from '../../../base/bson/key.js';
 import type { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import type { Index } from '../../../storage/state/collection.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { Candidate } from '../evaluate/candidates.js';
@@ -21,7 +21,7 @@ export class Fetcher {
   #searches: Map<Target, AsyncGenerator<readonly Candidate[]>> | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly operation: Operation,
   ) {}
 

@@ -5,7 +5,7 @@ import { databaseOf, type Namespace } from '../../../base/namespace.js';
 import type { Origin } from '../../../base/origin.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import type { Environment } from '../../../query/environment.js';
 import type { Batches } from '../../../query/pipeline/batches.js';
 import type { Collection } from '../../../storage/state/collection.js';
@@ -38,7 +38,7 @@ export class Outputs {
   readonly #filling = new Set<Namespace>();
 
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly router: WriteRouter,
   ) {}
 

@@ -5,7 +5,7 @@ import type { Namespace } from '../../../base/namespace.js';
 import { earliestTimeOf, type OperationId, type Origin, operationOf } from '../../../base/origin.js';
 import { type ClusterTime, describeTime, toTimestamp } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import {
   ALL_OPERATIONS,
   bodyOf,
@@ -59,7 +59,7 @@ export class Survey {
   #commit: { readonly time: ClusterTime; readonly isOwn: boolean } | undefined;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     readonly id: OperationId,
     private readonly worksheet: Worksheet,
     private readonly rights: UndoRights,

@@ -1,5 +1,5 @@
 import { CommandError } from '../../../base/errors.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import type { Transaction } from '../../../execution/transactions/transaction.js';
 import { compareTokens, parseTokenText, type Token } from '../../../storage/history/token.js';
 import type { MoveConsumer } from '../../../storage/journal/record.js';
@@ -24,13 +24,13 @@ export interface Acknowledgement {
 }
 
 /** Stores a consumer's position. Returns false, and changes nothing, if it is there or beyond already. */
-export async function acknowledge(core: Core, acknowledgement: Acknowledgement): Promise<boolean> {
+export async function acknowledge(core: WriteCore, acknowledgement: Acknowledgement): Promise<boolean> {
   await catchUp(core, acknowledgement);
   return changeConsumer(core, () => decide(core, acknowledgement));
 }
 
 /** Has the position commit with the transaction, which fails if its events have been acknowledged before. */
-export async function acknowledgeIn(core: Core, transaction: Transaction, acknowledgement: Acknowledgement) {
+export async function acknowledgeIn(core: WriteCore, transaction: Transaction, acknowledgement: Acknowledgement) {
   await catchUp(core, acknowledgement);
   const { name, token } = acknowledgement;
   const effect = (): MoveConsumer => {
@@ -50,13 +50,13 @@ export async function acknowledgeIn(core: Core, transaction: Transaction, acknow
 }
 
 /** A token comes from any node. This one must have got as far, and must know of the consumer. */
-async function catchUp(core: Core, { name, token }: Acknowledgement): Promise<void> {
+async function catchUp(core: WriteCore, { name, token }: Acknowledgement): Promise<void> {
   const isBehind = () => token.time > core.replica.time;
   if (isBehind() || !core.state.consumers.get(name)) await core.barrier();
   if (isBehind()) throw tokenNotFound('it lies in the future');
 }
 
-function decide(core: Core, { name, token, claimant }: Acknowledgement): MoveConsumer | undefined {
+function decide(core: WriteCore, { name, token, claimant }: Acknowledgement): MoveConsumer | undefined {
   const consumer = core.state.consumers.get(name);
   if (token.reader && !readsConsumer(token.reader, name))
     throw tokenNotFound('it is from the stream of another consumer');

@@ -1,6 +1,6 @@
 import { CommandError } from '../../../base/errors.js';
 import { CONSUMERS_MAX } from '../../../base/limits.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import type { AccountId } from '../../../storage/access/account.js';
 import { formatToken, type Token } from '../../../storage/history/token.js';
 import { hashKey } from '../../../storage/journal/key-hash.js';
@@ -36,7 +36,7 @@ export const moveTo = (
   to: { follows, soughtAt, token: formatToken(token), floorMax: floorNeededBy(token) },
 });
 
-export function consumerNamed({ state }: Pick<Core, 'state'>, name: string): Consumer {
+export function consumerNamed({ state }: Pick<WriteCore, 'state'>, name: string): Consumer {
   const consumer = state.consumers.get(name);
   if (consumer) return consumer;
   throw new CommandError('NoSuchKey', `There is no consumer ${JSON.stringify(name)}. It may have been dropped.`);
@@ -48,7 +48,7 @@ export function checkCopy({ scope, share: partition }: Followed, { copy }: Token
   }
 }
 
-export function checkRoomForConsumer({ state }: Core): void {
+export function checkRoomForConsumer({ state }: WriteCore): void {
   if (state.consumers.count < CONSUMERS_MAX) return;
   throw new CommandError(
     'OperationFailed',
@@ -60,7 +60,7 @@ export function checkRoomForConsumer({ state }: Core): void {
  * Commits what `decide` makes of the present state, deciding again whenever another change to the consumer gets in
  * first. Returns whether there was anything to do.
  */
-export async function changeConsumer(core: Core, decide: () => MoveConsumer | undefined): Promise<boolean> {
+export async function changeConsumer(core: WriteCore, decide: () => MoveConsumer | undefined): Promise<boolean> {
   for (let effect = decide(); effect; effect = decide()) {
     const commit = { versions: [], keys: [keyOfConsumer(effect.name)], effects: [effect], step: undefined };
     if (isApplied(await core.writer.commit(commit, core.replica.time).promise)) return true;
@@ -68,7 +68,7 @@ export async function changeConsumer(core: Core, decide: () => MoveConsumer | un
   return false;
 }
 
-export async function dropConsumer(core: Core, name: string, claimant: Claimant): Promise<void> {
+export async function dropConsumer(core: WriteCore, name: string, claimant: Claimant): Promise<void> {
   await core.barrier();
   await changeConsumer(core, () => {
     claimant.authorize(consumerNamed(core, name).follows);

@@ -1,6 +1,6 @@
 import type { Reservation } from '../../../base/structures/memory-pool.js';
 import { sleep } from '../../../base/time/clock.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import { parseTokenText, type Token } from '../../../storage/history/token.js';
 import type { CopyProgress } from '../copy-progress.js';
 import { lagOf, type StreamReport } from '../report.js';
@@ -23,7 +23,7 @@ export class ConsumerStream extends ChangeStream {
   #heardAtMs: number | undefined;
 
   private constructor(
-    core: Core,
+    core: WriteCore,
     waiters: Waiters,
     private readonly opening: Opening,
     private readonly takeover: Takeover,
@@ -35,7 +35,7 @@ export class ConsumerStream extends ChangeStream {
   }
 
   static async open(
-    core: Core,
+    core: WriteCore,
     waiters: Waiters,
     opening: Opening,
     takeAttendance: () => Promise<Attendance>,

@@ -1,5 +1,5 @@
 import { CommandError } from '../../../base/errors.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore, WriteCore } from '../../../cluster/core.js';
 import { compareTokens, parseTokenText, positionBefore, type Token } from '../../../storage/history/token.js';
 import type { MoveConsumer } from '../../../storage/journal/record.js';
 import type { Consumer } from '../../../storage/state/consumers.js';
@@ -27,7 +27,7 @@ export const resumedReaderOf = ({ name, asked: { reader } }: Opening): string | 
  * Throws unless the client may read the consumer. A new one is stored first, where it was asked for, so that it loses
  * nothing if it stops before its first acknowledgement.
  */
-export async function admit(core: Core, opening: Opening): Promise<void> {
+export async function admit(core: WriteCore, opening: Opening): Promise<void> {
   const { name, plan, asked, claimant } = opening;
   if (asked.reader && readsConsumer(asked.reader, name)) consumerNamed(core, name);
   if (!core.state.consumers.get(name)) {
@@ -46,7 +46,7 @@ export async function admit(core: Core, opening: Opening): Promise<void> {
 }
 
 /** Where a reader's stream starts: at the stored position, or at a later one that its client gave. */
-export function startOf(core: Core, { name, plan, asked }: Opening, reader: string): Token {
+export function startOf(core: ReadCore, { name, plan, asked }: Opening, reader: string): Token {
   const stored = parseTokenText(consumerNamed(core, name).token);
   const isGiven = plan.options.token !== undefined && !isStandby(asked.reader);
   const start = isGiven && compareTokens(asked, stored) > 0 ? asked : stored;
@@ -55,7 +55,7 @@ export function startOf(core: Core, { name, plan, asked }: Opening, reader: stri
 }
 
 /** Ties the name to the stream, unless it has one. */
-function enrol(core: Core, { name, plan, asked, claimant }: Opening): MoveConsumer | undefined {
+function enrol(core: WriteCore, { name, plan, asked, claimant }: Opening): MoveConsumer | undefined {
   const consumer = core.state.consumers.get(name);
   if (consumer?.follows) return undefined;
   const { partition, began } = plan.features;

@@ -1,6 +1,6 @@
 import { CommandError } from '../../../base/errors.js';
 import { type ClusterTime, describeTime } from '../../../base/time/cluster-time.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import { endOf, parseTokenText, positionBefore, progressToken, type Token } from '../../../storage/history/token.js';
 import type { ClusterState } from '../../../storage/state/cluster-state.js';
 import type { Consumer } from '../../../storage/state/consumers.js';
@@ -17,7 +17,7 @@ export type SeekTarget = Token | ClusterTime | 'now' | 'stored';
  */
 export const isUnconfirmed = ({ lineage }: ClusterState, { movedAt }: Consumer): boolean => movedAt <= lineage.forkedAt;
 
-export function checkConfirmed({ state }: Pick<Core, 'state'>, name: string, consumer: Consumer): void {
+export function checkConfirmed({ state }: Pick<WriteCore, 'state'>, name: string, consumer: Consumer): void {
   if (!isUnconfirmed(state, consumer)) return;
   throw new CommandError(
     'ChangeStreamFatalError',
@@ -27,7 +27,7 @@ export function checkConfirmed({ state }: Pick<Core, 'state'>, name: string, con
 }
 
 /** Moves a consumer back or on. The readers that it has are overtaken. */
-export async function seek(core: Core, name: string, target: SeekTarget, claimant: Claimant): Promise<void> {
+export async function seek(core: WriteCore, name: string, target: SeekTarget, claimant: Claimant): Promise<void> {
   await core.barrier();
   await changeConsumer(core, () => {
     const consumer = consumerNamed(core, name);
@@ -42,7 +42,7 @@ export async function seek(core: Core, name: string, target: SeekTarget, claiman
   });
 }
 
-function tokenAt({ state, replica }: Core, consumer: Consumer, target: SeekTarget): Token {
+function tokenAt({ state, replica }: WriteCore, consumer: Consumer, target: SeekTarget): Token {
   if (target === 'stored') return parseTokenText(consumer.token);
   if (typeof target === 'object') return target;
   const time = target === 'now' ? replica.time : Math.max(0, target - 1);

@@ -1,5 +1,5 @@
 import { type ClusterTime, toTimestamp } from '../../../base/time/cluster-time.js';
-import type { Core } from '../../../cluster/core.js';
+import type { WriteCore } from '../../../cluster/core.js';
 import { parseTokenText } from '../../../storage/history/token.js';
 import { changeConsumer, consumerNamed, moveTo } from './change.js';
 import { newReader, openedAtOf } from './readers.js';
@@ -29,7 +29,7 @@ export class Takeover {
 
   /** @param takeAttendance Asks the nodes anew, and resolves with their answers. */
   constructor(
-    private readonly core: Core,
+    private readonly core: WriteCore,
     private readonly name: string,
     private readonly takeAttendance: () => Promise<Attendance>,
   ) {}

@@ -4,7 +4,7 @@ import { CommandError } from '../../../base/errors.js';
 import { databaseOf, isInternalDatabase, type Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import { isTooOld } from '../../../cluster/replica-read.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
 import type { Found } from '../../../execution/reads/reader.js';
@@ -65,7 +65,7 @@ export class Copy {
   #notBefore: ClusterTime;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: ReadCore,
     private readonly plan: StreamPlan,
     private readonly batcher: EventBatcher,
     progress: CopyProgress,

@@ -1,7 +1,7 @@
 import { KEY_END, type Key, type Span } from '../../../base/bson/key.js';
 import { CommandError } from '../../../base/errors.js';
 import { Operation } from '../../../base/time/operation.js';
-import type { Core } from '../../../cluster/core.js';
+import type { ReadCore } from '../../../cluster/core.js';
 import { Snapshot } from '../../../execution/reads/snapshot.js';
 import { keyOf, OPERATION_BITS } from '../../../storage/history/event.js';
 import type { Selection } from '../../../storage/history/selection.js';
@@ -29,7 +29,7 @@ const DELETES: Selection = {
 };
 
 /** How far the copy had come when the token was given out. Undefined for a stream that makes no copy. */
-export async function progressAt(core: Core, plan: StreamPlan, token: Token): Promise<CopyProgress | undefined> {
+export async function progressAt(core: ReadCore, plan: StreamPlan, token: Token): Promise<CopyProgress | undefined> {
   if (!plan.features.copies) {
     if (token.copy)
       throw tokenNotFound('it is from the middle of a snapshot, and needs { $tesela: { snapshot: true } }');
@@ -57,7 +57,7 @@ export async function progressAt(core: Core, plan: StreamPlan, token: Token): Pr
  * Finds the key that a token has only the beginning and a digest of. Its document is either still there, or history
  * has its delete. If neither, its whole collection has left the stream since.
  */
-async function recoverKey(core: Core, id: CollectionId | undefined, last: LastKey): Promise<Key | undefined> {
+async function recoverKey(core: ReadCore, id: CollectionId | undefined, last: LastKey): Promise<Key | undefined> {
   const { key: prefix, long: { digest, seenAt } = { digest: '', seenAt: 0 } } = last;
   const isWanted = (key: Key) => key.startsWith(prefix) && digestOf(key) === digest;
   const operation = new Operation(core.scheduler);

@@ -2,7 +2,8 @@ import { CommandError } from '../../base/errors.js';
 import { coalesce, intersect, subtract } from '../../base/keys/spans.js';
 import { sleep } from '../../base/time/clock.js';
 import type { Admission } from '../../cluster/admission.js';
-import type { Core } from '../../cluster/core.js';
+import type { UpkeepCore } from '../../cluster/core.js';
+import type { Replica } from '../../storage/apply/replica.js';
 import type { Copy } from '../../storage/history/files.js';
 import type { Hold, Lack } from '../../storage/journal/record.js';
 import { ITEM_KINDS, type ItemKind, isAssigned } from '../../storage/state/placements.js';
@@ -21,7 +22,7 @@ const REST_MS_MAX = 100;
 const PIECE_BYTES = 1024 * 1024;
 
 /** Makes this node's store match what the cluster has placed on it: copies what is missing, and lets go of the rest. */
-export class Keeper {
+export class Reconciler {
   /** The versions of the placements at which there was nothing left to do. */
   #settledAt: string | undefined;
   /** Damaged copies that nothing can replace, and that the log has told of. */
@@ -30,7 +31,7 @@ export class Keeper {
   #restedMs = 0;
 
   constructor(
-    private readonly core: Core,
+    private readonly core: UpkeepCore,
     private readonly admission: Admission,
   ) {}
 
@@ -59,7 +60,7 @@ export class Keeper {
     await this.#releaseDamaged();
     const versions = ITEM_KINDS.map((kind) => placementsOf(core.state, kind).version).join();
     if (versions === this.#settledAt) return false;
-    await core.change(() => this.#releaseSurplus());
+    await core.change((replica) => this.#releaseSurplus(replica));
     const { lacks, awaited } = this.#survey();
     if (lacks.length + awaited.length === 0) this.#settledAt = versions;
     const reports = lacks.length > 0 ? lacks : await this.#fetch(awaited);
@@ -78,7 +79,7 @@ export class Keeper {
       if (history.archive.files.get(copy.segment) !== copy) continue;
       if (history.isSpare(copy)) {
         core.log.warn({ reason: message }, 'replacing a damaged segment of history from another node');
-        await core.change(() => history.archive.release(copy));
+        await core.change((replica) => replica.history.archive.release(copy));
         this.#settledAt = undefined;
       } else if (!this.#irreplaceable.has(copy)) {
         core.log.warn({ reason: message }, 'the only copy of a segment is damaged; streams that need it will fail');
@@ -87,8 +88,8 @@ export class Keeper {
     }
   }
 
-  #releaseSurplus(): void {
-    const { state, replica, nodeId } = this.core;
+  #releaseSurplus(replica: Replica): void {
+    const { state, nodeId } = this.core;
     const { holdings } = replica.store;
     for (const space of holdings.spaces()) {
       const others = state.ranges.of(space).filter((range) => !isAssigned(state.ranges.placementOf(range), nodeId));

@@ -1,0 +1,32 @@
+import type { Key } from '../../base/bson/key.js';
+import type { Holdings } from './holdings.js';
+import type { PageSums } from './page-sums.js';
+import type { SavedMap } from './saved-map.js';
+import type { Store } from './store.js';
+import type { VersionedTable } from './versioned-table.js';
+
+export type TableView<V extends Buffer | string> = Pick<
+  VersionedTable<V>,
+  | 'get'
+  | 'getMany'
+  | 'keyAt'
+  | 'lastWriteTo'
+  | 'measure'
+  | 'page'
+  | 'rowsPerPage'
+  | 'scan'
+  | 'scanKeys'
+  | 'wasWrittenAfter'
+>;
+
+/** A store without the means to change it. */
+export interface StoreView extends Pick<Store, 'bytes' | 'directory' | 'disk' | 'isFrozen'> {
+  readonly documents: TableView<Buffer>;
+  readonly entries: TableView<Key>;
+  readonly holdings: Pick<
+    Holdings,
+    'firstReleased' | 'has' | 'isWhole' | 'of' | 'readableAt' | 'releasedOf' | 'spaces'
+  >;
+  readonly maps: { named(kind: string): Pick<SavedMap<string | number, unknown>, 'entries'> };
+  readonly sums: Pick<PageSums, 'check' | 'read'>;
+}
