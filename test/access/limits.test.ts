@@ -121,12 +121,14 @@ test('others are served beside a client that reads nothing, one that sends half 
   }
   expect((await queries()) - before).toBeLessThan(10);
   await (await RawClient.connect(node)).send(message([body(PING)]).subarray(0, 30));
-  const searches = [/^(a+)+$/, /^(a|aa)+\1$/].map((text) =>
+  // The linear engine gets through the shorter text. No engine gets through the longer within the time of one match.
+  await db.collection('short').insertOne({ text: `${'a'.repeat(10_000)}!` });
+  const search = (collection, text) =>
     db
-      .collection('big')
+      .collection(collection)
       .countDocuments({ text })
-      .catch(({ name }) => name),
-  );
+      .catch(({ name }) => name);
+  const searches = [search('short', /^(a+)+$/), search('big', /^(a|aa)+\1$/)];
 
   const stream = await watchNow(db.collection('small'));
   await db.collection('small').insertOne({ _id: 1 });
