@@ -153,7 +153,7 @@ test('a long scan returns what it has, with an advanced token', async () => {
   const { monotonicMs } = clock;
   let delayMs = 0;
   clock.monotonicMs = () => monotonicMs() + 4 * delayMs++;
-  const pipeline = [{ $match: { 'fullDocument._id': { $gte: 2999 } } }];
+  const pipeline = [{ $match: { $expr: { $gte: ['$fullDocument._id', 2999] } } }];
   const { cursor } = await client
     .db('shop')
     .command({ aggregate: 'items', pipeline: [{ $changeStream: { resumeAfter } }, ...pipeline], cursor: {} });

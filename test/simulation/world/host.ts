@@ -37,8 +37,8 @@ export class Host {
   }
 
   start(founds = false): void {
-    const { scheduler, random, fail } = this.world;
-    this.#live(new Process(this.machine, scheduler, random.fork()), founds).catch(fail);
+    const { scheduler, random, fail, slowWorkChance } = this.world;
+    this.#live(new Process(this.machine, scheduler, random.fork(), slowWorkChance), founds).catch(fail);
   }
 
   /** Loses all that came after the last checkpoint. */

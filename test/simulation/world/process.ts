@@ -32,6 +32,7 @@ export class Process implements Clock {
     readonly machine: Machine,
     private readonly scheduler: Scheduler,
     private readonly random: Random,
+    private readonly slowWorkChance: number,
   ) {
     machine.process = this;
   }
@@ -42,7 +43,7 @@ export class Process implements Clock {
 
   /** Now and then work seems to have been slow, so that it gives way to other work in the middle. */
   monotonicMs(): number {
-    if (this.random.chance(0.02)) this.#workedMs += 10;
+    if (this.random.chance(this.slowWorkChance)) this.#workedMs += 10;
     return this.scheduler.nowMs + this.#workedMs;
   }
 

@@ -23,6 +23,8 @@ export class World {
   readonly network: Network;
   readonly hosts: readonly [Host, ...Host[]];
   readonly settings: Pick<Settings, 'replicas' | 'rangeBytesMax' | 'repairAfterSeconds'>;
+  /** How often a reading of the clock finds that work has been slow. A test of rates needs a clock that is near the truth. */
+  readonly slowWorkChance: number;
   /** How often each notable thing happened. */
   readonly counts: Record<string, number> = {};
   /** Rejects with the first thing that must never happen. */
@@ -37,6 +39,7 @@ export class World {
   ) {
     const random = new Random(seed);
     this.random = random;
+    this.slowWorkChance = layout ? 0.002 : 0.02;
     this.weather = new Weather(random.fork());
     // Small records make commits travel in staged parts.
     this.journal = new MemoryJournal(this.scheduler, this.weather, layout ? 64_000 : random.pick([1500, 4000, 64_000]));
