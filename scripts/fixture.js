@@ -75,6 +75,13 @@ async function exercise(client, name) {
     }),
   );
   await db.collection('old').rename('new');
+  const places = db.collection('places');
+  await places.createIndexes([{ key: { name: 'text' } }, { key: { at: '2dsphere' } }, { key: { on: '2d' } }]);
+  await places.insertOne({ _id: 1, name: 'Running waters', at: { type: 'Point', coordinates: [2, 41] }, on: [1, 2] });
+  // The images of an update to a large document are stored as a patch.
+  const large = await db.createCollection('large', { changeStreamPreAndPostImages: { enabled: true } });
+  await large.insertOne({ _id: 1, n: 0, text: 'x'.repeat(70_000) });
+  for (const n of [1, 2]) await large.updateOne({ _id: 1 }, { $set: { n } });
   await client.db(`${name}-dropped`).collection('items').insertOne({ _id: 1 });
   await client.db(`${name}-dropped`).dropDatabase();
 

@@ -54,7 +54,7 @@ test.each(names)('the directory and tokens of %s open whole', async (name) => {
 
   const presentFormat = JSON.parse(readFileSync(join(node.dataDir, 'format.json'))).format;
   expect(presentFormat).toBe(DIRECTORY_FORMAT);
-  for (let format = 1; format < presentFormat; format++) expect(names).toContain(`format-${format}.json.gz`);
+  for (let format = 1; format <= presentFormat; format++) expect(names).toContain(`format-${format}.json.gz`);
 });
 
 test('a backup of 0.1.0 restores whole, and the tokens from before it resume', async () => {

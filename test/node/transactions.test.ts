@@ -208,7 +208,7 @@ test('one past the limit is refused whole', async () => {
   await items.insertOne({ _id: 1, n: 0, text: 'x'.repeat(15 * MiB) });
   const start = await mark(client);
   const session = begin(client);
-  const updates = times(10, () => ({ updateOne: { filter: { _id: 1 }, update: { $inc: { n: 1 } } } }));
+  const updates = times(20, () => ({ updateOne: { filter: { _id: 1 }, update: { $inc: { n: 1 } } } }));
   expect(await failureOf(items.bulkWrite(updates, { session }))).toMatchObject({ code: 257, errorLabels: [] });
   expect(await failureOf(session.commitTransaction())).toMatchObject({ code: 251 });
   expect(await items.distinct('n')).toEqual([0]);

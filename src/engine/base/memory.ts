@@ -10,6 +10,8 @@ const AMPLE_BYTES = 4096 * MiB;
 /** The runtime, its garbage, the live tail and the copies of one large write on its way, none of which can shrink. */
 const FIXED_BYTES = 640 * MiB;
 
+const TRANSACTIONS_GROWTH_MAX = 3;
+
 /** What all clients together may hold of a node's memory. There is one set for the process, as there is one heap. */
 export const MEMORY = {
   /** Long messages, from their header to their answer. When it is full, no more are read. */
@@ -43,6 +45,8 @@ let nodeBytes = AMPLE_BYTES;
 export function sizeMemory(bytes: number): void {
   nodeBytes = Math.min(Math.max(bytes, NODE_MEMORY_BYTES_MIN), AMPLE_BYTES);
   for (const pool of Object.values(MEMORY)) pool.scale((nodeBytes - FIXED_BYTES) / (AMPLE_BYTES - FIXED_BYTES));
+  // A transaction of small documents takes about four times their size in objects, so a large node gives it more room.
+  if (bytes > 2 * AMPLE_BYTES) MEMORY.transactions.scale(Math.min(bytes / (2 * AMPLE_BYTES), TRANSACTIONS_GROWTH_MAX));
 }
 
 /** The part of its full size that a cache, or the limit on connections, has on this node. */
