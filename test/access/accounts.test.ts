@@ -174,9 +174,9 @@ test('no password is stored or logged, and no query finds what is stored', async
   await site.admin
     .command({ createUser: 'told', pwd, roles: 7 })
     .catch(({ message }) => expect(message).not.toContain(pwd));
-  expect(site.node.log).toContain('"subject":"told"');
+  await expect.poll(() => site.node.log).toContain('"subject":"told"');
   expect(site.node.log).not.toContain(pwd);
   expect(filesUnder(site.node.dataDir).filter((path) => readFileSync(path).includes(pwd))).toEqual([]);
-  expect(await site.admin.collection('system.users').find().toArray()).toEqual([]);
+  await expect(site.admin.collection('system.users').find().toArray()).rejects.toThrow('use usersInfo');
   expect(await site.admin.listCollections().toArray()).toEqual([]);
 });

@@ -49,6 +49,6 @@ export interface UpkeepCore extends WriteCore {
   /** Has the apply loop run the action between two records. */
   change<T>(action: (replica: Replica) => T): Promise<T>;
   changeInSlices<T>(work: (replica: Replica) => Sliced<T>): Promise<T>;
-  /** Halts the node if the disk is to blame for the error, and then returns what to tell clients. */
+  /** Halts the node if the disk is to blame for the error. Once the node has ended, it returns what to tell clients. */
   haltOnFault(error: unknown): CommandError | undefined;
 }

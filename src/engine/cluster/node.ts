@@ -163,6 +163,8 @@ export class Node implements LocalCore {
   }
 
   haltOnFault(error: unknown): CommandError | undefined {
+    // Work that outlives the node fails on its closed store, and its client must be told to try another node.
+    if (this.#isClosed) return this.#outage;
     if (!describeFault(error)) return undefined;
     this.#end({ kind: 'failed', error });
     return this.#outage;

@@ -189,7 +189,8 @@ export class Ranges {
   async #recountAround({ space, at }: Split): Promise<void> {
     const halves = this.core.state.ranges.of(space).filter(({ from, to }) => from === at || to === at);
     await Promise.all(halves.map((half) => half.guessedAt && recount(this.core, half))).catch((error) => {
-      this.core.log.warn({ err: error }, 'could not count the halves of a split; their leader will');
+      if (!(error instanceof CommandError)) throw error;
+      this.core.log.warn({ reason: error.message }, 'could not count the halves of a split; their leader will');
     });
   }
 }
