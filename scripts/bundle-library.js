@@ -20,5 +20,7 @@ await build({
   packages: 'external',
   platform: 'node',
   format: 'esm',
+  // The bundle is a module, and the CommonJS sources in it load their packages through `require`.
+  banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
   plugins: [rewriteFileUrls((path) => `new URL(${JSON.stringify(relative(outdir, path))}, import.meta.url)`)],
 });

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -99,7 +100,8 @@ test('an etcd that went back in time fails its followers', async () => {
 test('a full etcd still answers barriers, and takes records again once they can be trimmed', async () => {
   const { journal } = await journalOnExternalEtcd({ flags: [`--quota-backend-bytes=${2 * 1024 * 1024}`] });
   const seen = follow(journal);
-  const record = Buffer.alloc(journal.recordBytesMax);
+  // Noise, because records are compressed.
+  const record = randomBytes(journal.recordBytesMax);
   const fill = async () => {
     for (let n = 0; n < 5000; n++) await journal.append(record);
   };

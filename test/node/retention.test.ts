@@ -102,21 +102,22 @@ test('history takes less of the disk than its events, even of documents that do 
 test('images leave the disk while their events stay', async () => {
   const { client, pass, dataDir } = await hostedNode();
   const items = await client.db('shop').createCollection('items', { changeStreamPreAndPostImages: { enabled: true } });
-  await items.insertOne({ _id: 1, noise: randomBytes(100_000) });
+  // The images of a larger document would be kept as patches.
+  await items.insertOne({ _id: 1, noise: randomBytes(50_000) });
   const options = {
     resumeAfter: await mark(client),
     fullDocumentBeforeChange: 'whenAvailable',
     fullDocument: 'whenAvailable',
   };
-  for (let n = 0; n < 50; n++) await items.updateOne({ _id: 1 }, { $set: { n } });
+  await items.bulkWrite(times(1000, (n) => ({ updateOne: { filter: { _id: 1 }, update: { $set: { n } } } })));
   await pass(4000);
-  expect(bytesUnder(join(dataDir, 'state/history'))).toBeGreaterThan(9 * MiB);
+  expect(bytesUnder(join(dataDir, 'state/history'))).toBeGreaterThan(5 * MiB);
 
   await setParameter(client, { changeStreamOptions: { preAndPostImages: { expireAfterSeconds: 1 } } });
   await pass(40_000);
   await expect.poll(() => bytesUnder(dataDir)).toBeLessThan(MiB);
   const events = await replay(client, items, options);
-  expect(operationsOf(events)).toEqual(times(50, () => 'update'));
+  expect(operationsOf(events)).toEqual(times(1000, () => 'update'));
   for (const event of events) expect(event).toMatchObject({ fullDocument: null, fullDocumentBeforeChange: null });
 });
 
