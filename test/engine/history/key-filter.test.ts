@@ -2,7 +2,7 @@ import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { encodeKey } from '../../../src/engine/base/bson/key.js';
-import { documentHashOf } from '../../../src/engine/base/keys/share.js';
+import { documentHashOf } from '../../../src/engine/base/keys/partition.js';
 import { buildKeyFilter, mayHoldSql, probesOf } from '../../../src/engine/storage/history/key-filter.js';
 
 const query = new Sqlite(':memory:').prepare(`SELECT ${mayHoldSql('f', 1)} FROM (SELECT @filter AS f)`).pluck();
