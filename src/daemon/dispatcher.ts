@@ -201,7 +201,7 @@ async function enterTransaction(request: Request): Promise<Transaction> {
   }
   const id = request.id as WriteId;
   if (!startsTransaction) return engine.transactions.get(id);
-  const snapshot = await operation.wait(awaitReadTime(core, readConcern, false));
+  const snapshot = await awaitReadTime(core, readConcern, false, operation);
   request.gateway.guard.confirm(request);
   return engine.transactions.begin(id, snapshot);
 }

@@ -35,9 +35,10 @@ export async function awaitReadTime(
   core: WriteCore,
   concern: ReadConcern | undefined,
   mayLag: boolean,
+  operation: Operation,
 ): Promise<ClusterTime> {
   const needed = concern?.at ?? concern?.after ?? 0;
-  if (!mayLag || concern?.level === 'linearizable' || needed > core.replica.time) await core.barrier();
+  if (!mayLag || concern?.level === 'linearizable' || needed > core.replica.time) await operation.wait(core.barrier());
   if (needed > core.replica.time) {
     throw new CommandError(
       'InvalidOptions',

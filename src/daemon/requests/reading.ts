@@ -27,7 +27,7 @@ const CURSOR_FIELDS_BYTES = 512;
 export async function openQueries(request: Request): Promise<Queries> {
   const { core, transaction, readConcern, operation } = request;
   if (transaction) return noted(request, new Queries(core, transaction.reader, operation));
-  const time = await operation.wait(awaitReadTime(core, readConcern, request.mayLag));
+  const time = await awaitReadTime(core, readConcern, request.mayLag, operation);
   request.gateway.guard.confirm(request);
   const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);
   request.operationTime = snapshot.time;

@@ -1,5 +1,6 @@
 import type { Log } from '../base/log.js';
 import type { NodeId } from '../base/peers.js';
+import { DONE } from '../base/structures/deferred.js';
 import { shareRuns } from '../base/structures/share-runs.js';
 import { type Clock, raceTimer, sleep } from '../base/time/clock.js';
 import type { ClusterTime } from '../base/time/cluster-time.js';
@@ -18,8 +19,6 @@ const ASKED_MEMBERS_MAX = 8;
 const PATIENCE_MS = 100;
 const SLOW_MEMBER_MS = 1000;
 const RETRY_MS = 20;
-
-const PASSED = Promise.resolve();
 
 interface Host {
   readonly nodeId: NodeId;
@@ -64,7 +63,7 @@ export class Barrier {
   wait(): Promise<void> {
     const { state, outage, clock } = this.host;
     if (outage || !this.#hasCaughtUp) return this.throughJournal();
-    if (state.members.isAlone) return PASSED;
+    if (state.members.isAlone) return DONE;
     return clock.monotonicMs() < this.#avoidsMembersUntilMs ? this.throughJournal() : this.#throughMembers();
   }
 

@@ -7,3 +7,6 @@ export class Deferred<T = void> {
     this.reject = reject;
   });
 }
+
+/** What to return for a wait that is over before it begins. Waiting for it costs next to nothing. */
+export const DONE: Promise<void> = Promise.resolve();

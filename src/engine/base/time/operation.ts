@@ -1,4 +1,5 @@
 import { CommandError } from '../errors.js';
+import { DONE } from '../structures/deferred.js';
 import type { Sliced } from '../structures/sliced.js';
 import { raceTimer } from './clock.js';
 import type { Scheduler } from './scheduler.js';
@@ -84,6 +85,7 @@ export class Operation {
 
   /** Waits for the promise, but not past the deadline or a kill. */
   wait<T>(promise: Promise<T>): Promise<T> {
+    if (promise === DONE && !this.#isKilled) return promise;
     return new Promise((resolve, reject) => {
       const stopListening = this.onKill(() => reject(interrupted()));
       this.finish(promise).then(resolve, reject).then(stopListening);

@@ -142,9 +142,16 @@ export class Transaction {
   async #evaluate(request: WriteRequest, operation: Operation): Promise<Progress> {
     const { core } = this.services;
     const { writeSet } = this;
-    const limits = { changesMax: Number.POSITIVE_INFINITY, bytesMax: Number.POSITIVE_INFINITY };
-    const start = { next: 0 };
-    const evaluation = new Evaluation(core, { request, operation, writeSet, isInTransaction: true, start, ...limits });
+    const evaluation = new Evaluation(core, {
+      request,
+      operation,
+      writeSet,
+      isInTransaction: true,
+      changesMax: Number.POSITIVE_INFINITY,
+      bytesMax: Number.POSITIVE_INFINITY,
+      start: { next: 0 },
+      searched: undefined,
+    });
     const fetcher = new Fetcher(core, operation);
     try {
       for (let need = evaluation.advance(); need; need = evaluation.advance()) {
@@ -174,7 +181,9 @@ export class Transaction {
   async #lock(keys: readonly GuardedKey[], operation: Operation): Promise<void> {
     const { core, locks } = this.services;
     const { time } = this.writeSet.view;
-    const isLocked = await operation.wait(locks.tryLock(this.#owner, keys, time));
+    const isLocked = locks.areAnyElsewhere(keys)
+      ? await operation.wait(locks.tryLock(this.#owner, keys, time))
+      : locks.tryLockOwn(this.#owner, keys);
     await checkKeys(core, keys, time, operation);
     this.checkOpen();
     // As in MongoDB, two that create one collection find out about each other only at the commit.

@@ -15,6 +15,8 @@ interface Mark {
   readonly time: ClusterTime;
 }
 
+const NO_ROWS: Mark = { row: 0, time: 0 };
+
 /**
  * The superseded versions of one table, which serve snapshots for as long as the snapshot window lasts. A version is
  * seen from its `time` up to but not including its `until`. No read steps over the versions that it cannot see, of
@@ -23,7 +25,7 @@ interface Mark {
 export class PastVersions<V> {
   /** The last time that a value of each space was superseded. */
   readonly #supersededAt = new Map<Space, ClusterTime>();
-  readonly #marks: Mark[] = [{ row: 0, time: 0 }];
+  readonly #marks = [NO_ROWS];
   #lastRow = 0;
   #lastTime: ClusterTime = 0;
   readonly #sql;
@@ -39,9 +41,9 @@ export class PastVersions<V> {
     const bothWays = (sql: (order: string) => string) =>
       [prepare<Key>(sql('ASC')).pluck(), prepare<Key>(sql('DESC')).pluck()] as const;
     this.#sql = {
-      add: prepare(`
-        INSERT INTO ${past} (rowid, space, key, time, until, value)
-        SELECT ?, space, key, time, ?, value FROM ${table} WHERE space = ? AND key = ? AND time < ?`),
+      add: prepare(
+        `INSERT INTO ${past} SELECT space, key, time, ?, value FROM ${table} WHERE space = ? AND key = ? AND time < ?`,
+      ),
       firstAfter: prepare<V | null>(
         `SELECT iif(time <= ?, value, NULL) FROM ${past} WHERE space = ? AND key = ? AND until > ? ORDER BY until LIMIT 1`,
       ).pluck(),
@@ -69,7 +71,11 @@ export class PastVersions<V> {
   /** Keeps the key's present version, which is about to be changed. */
   add(space: Space, key: Key, until: ClusterTime): void {
     this.#supersededAt.set(space, Math.max(until, this.#supersededAt.get(space) ?? 0));
-    this.#sql.add.run(++this.#lastRow, until, space, key, until);
+    const { changes, lastInsertRowid } = this.#sql.add.run(until, space, key, until);
+    if (changes === 0) return;
+    // SQLite numbers rows anew once the last has been deleted, and the marks then say nothing about the new ones.
+    if (lastInsertRowid <= this.#lastRow) this.#marks.splice(0, this.#marks.length, NO_ROWS);
+    this.#lastRow = Number(lastInsertRowid);
     // A range that has just been copied here catches up on writes that are older than the last.
     this.#lastTime = Math.max(this.#lastTime, until);
     if (this.#lastRow % ROWS_PER_MARK === 0) this.#marks.push({ row: this.#lastRow, time: this.#lastTime });

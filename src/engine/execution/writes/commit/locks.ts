@@ -68,14 +68,20 @@ export class Locks {
   async tryLock(owner: Owner, keys: readonly GuardedKey[], snapshot: ClusterTime): Promise<boolean> {
     const { nodeId: gateway, links, replica } = this.core;
     const grants = [...this.#byLeader(keys)].map(async ([leader, led]) => {
-      const request = { owner, gateway, keys: hashesOf(led), snapshot };
+      if (leader === gateway) return this.tryLockOwn(owner, led);
       this.#noteAsked(owner, leader);
-      if (leader === gateway) return this.#tryLockHere(request);
-      const time = await links.ask(leader, TRY_LOCK, request);
+      const time = await links.ask(leader, TRY_LOCK, { owner, gateway, keys: hashesOf(led), snapshot });
       if (time) await replica.appliedTime.reached(time);
       return time !== null;
     });
     return !(await Promise.all(grants)).includes(false);
+  }
+
+  /** As `tryLock`, for keys of which none has its lock kept elsewhere. */
+  tryLockOwn(owner: Owner, keys: readonly GuardedKey[]): boolean {
+    const { nodeId: gateway } = this.core;
+    this.#noteAsked(owner, gateway);
+    return this.#tryLockHere({ owner, gateway, keys: hashesOf(keys) });
   }
 
   /** Names a plain write for one call of `lockInTurn`. */

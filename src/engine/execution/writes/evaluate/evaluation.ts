@@ -191,7 +191,8 @@ export class Evaluation {
     if (isFirst && searched?.statement === statement && searched.collection?.space === collection?.space) {
       return searched;
     }
-    const environment = environmentFor(core, collection, { ...statement, variables: request.variables });
+    const { collation } = statement;
+    const environment = environmentFor(core, collection, { collation, variables: request.variables });
     // With no changes to see, a search is tied to no write set, and can go on for as long as it takes.
     const reader = isFirst ? new Snapshot(core) : new Overlay(core, writeSet);
     return new Target(statement, collection, environment, reader, request);
