@@ -143,8 +143,10 @@ test('replicas spread over zones as nodes arrive, so that losing a zone loses no
       await settle();
       expect(new Set(zonesOfReplicas())).toEqual(new Set(['abc']));
       await fill(300, 'later');
-      expect(new Set(zonesOfReplicas())).toEqual(new Set(['abc']));
+      // A range that is moving has a fourth replica for a while.
+      for (const zones of zonesOfReplicas()) expect(zones).toMatch(/^a+b+c+$/);
       await settle();
+      expect(new Set(zonesOfReplicas())).toEqual(new Set(['abc']));
       await checkDisks();
 
       for (const host of hosts.slice(0, 3)) host.loseDisk();
