@@ -112,7 +112,10 @@ async function exercise(client, name) {
     txnNumber: Long.fromInt(1000),
   };
   const { value } = await db.command(command, { session });
-  return { command: BSON.EJSON.serialize({ ...command, lsid: session.id, $db: name }, { relaxed: false }), value };
+  const lsid = session.id;
+  // A client that closes ends its sessions, which frees their results, so it is left with another to end.
+  session.serverSession.id = { id: new UUID() };
+  return { command: BSON.EJSON.serialize({ ...command, lsid, $db: name }, { relaxed: false }), value };
 }
 
 const configure = (client, parameter) => client.db('admin').command({ setClusterParameter: parameter });
