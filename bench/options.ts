@@ -63,7 +63,7 @@ ${Object.entries(ROW_SETS)
   .map(([name, rows]) => `  ${name}: ${name === 'shapes' ? 'the rows of every shape below' : namesOf(rows).join(', ')}`)
   .join('\n')}
 
-The method is in docs/benchmarks.md.`;
+The method is in docs/internals/benchmarks.md.`;
 
 const FLAGS = {
   only: { type: 'string' },

@@ -1,4 +1,4 @@
-# Three nodes on one machine, with TLS and a login. docs/deploying.md has the steps.
+# Three nodes on one machine, with TLS and a login. docs/guides/deploying.md has the steps.
 
 x-node: &node
   image: tesela

@@ -1,4 +1,4 @@
-# Three nodes, with TLS and a login. docs/deploying.md has the steps.
+# Three nodes, with TLS and a login. docs/guides/deploying.md has the steps.
 
 # Gives each pod a name that lasts, by which the nodes find each other.
 apiVersion: v1

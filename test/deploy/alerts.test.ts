@@ -37,6 +37,6 @@ test('promtool accepts the metrics, and the rules and the manual know them by th
   expectToPass(['check', 'metrics'], `${own.join('\n')}\n`);
   const used = readFileSync(RULES, 'utf8').match(/tesela_\w+/g);
   expect(names).toEqual(expect.arrayContaining(used.map((name) => name.replace(/_bucket$/, ''))));
-  const manual = readFileSync('docs/monitoring.md', 'utf8');
+  const manual = readFileSync('docs/guides/monitoring.md', 'utf8');
   expect(names.filter((name) => !new RegExp(`\`${name.slice('tesela_'.length)}[\`{]`).test(manual))).toEqual([]);
 });

@@ -115,7 +115,7 @@ function failsNeedlessly({ command, ours, theirs }) {
   );
 }
 
-/** The differences that the manual states. Each quotes docs/compatibility.md, and a test checks the quotation. */
+/** The differences that the manual states. Each quotes docs/reference/compatibility.md, and a test checks the quotation. */
 export const ALLOWANCES = Object.entries({
   'An update event may describe the same change by other paths': describesTheSameChange,
   'An update that changes no byte makes no event': reportsNoChange,

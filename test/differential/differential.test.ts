@@ -8,7 +8,7 @@ import { AGREED, DISAGREED, describeCase, runRound } from './round.js';
 const shared = sharedNode();
 
 test('the manual states each difference that the fuzzer allows', () => {
-  const manual = readFileSync('docs/compatibility.md', 'utf8').replaceAll(/\s+/g, ' ');
+  const manual = readFileSync('docs/reference/compatibility.md', 'utf8').replaceAll(/\s+/g, ' ');
   expect(ALLOWANCES.map(({ says }) => says).filter((says) => !manual.includes(says))).toEqual([]);
 });
 

@@ -18,7 +18,7 @@ const benchJson = async (...flags) => JSON.parse((await bench('--json', ...TINY,
 const namesOf = (rows) => rows.map(({ name }) => name);
 
 test('the benchmarks page lists every row and every shape', () => {
-  const page = readFileSync(join(ROOT, 'docs/benchmarks.md'), 'utf8');
+  const page = readFileSync(join(ROOT, 'docs/internals/benchmarks.md'), 'utf8');
   const listedUnder = (title) =>
     new RegExp(`^## ${title}$.*?^## `, 'ms')
       .exec(page)[0]

@@ -5,7 +5,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { EXECUTABLE, TestNode } from '../support/node.js';
 import { examplesOf, start } from './examples.js';
 
-const [preamble, ...examples] = examplesOf('change-streams.md');
+const [preamble, ...examples] = examplesOf('guides/change-streams.md');
 
 /** The examples that print nothing change a setting, which is read back instead. */
 const SETTINGS = {

@@ -22,7 +22,7 @@ const ORDERS = [
 beforeAll(() => shared.client.db('shop').collection('orders').insertMany(ORDERS));
 
 const codeOf = (section, language = 'sh') =>
-  examplesOf('delivery.md').find((example) => example.section === section && example.language === language).code;
+  examplesOf('guides/delivery.md').find((example) => example.section === section && example.language === language).code;
 
 /** Runs a section's recipe until it has caught up. Its last line is the watch. */
 async function follow(section, env = {}, user = new User(shared.node.uri)) {

@@ -7,7 +7,7 @@ import { TestNode } from '../support/node.js';
 import { examplesOf, start } from './examples.js';
 
 const read = (path) => readFileSync(path, 'utf8');
-const pages = readdirSync('docs')
+const pages = readdirSync('docs', { recursive: true })
   .filter((name) => name.endsWith('.md'))
   .map((name) => `docs/${name}`);
 const linksOf = (page) => [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)];
@@ -32,7 +32,7 @@ test('the transfer of the transactions page moves the money', async () => {
   const client = await node.connect();
   const accounts = client.db('bank').collection('accounts');
   await accounts.insertMany(['a', 'b'].map((_id) => ({ _id, balance: 10 })));
-  await start(examplesOf('transactions.md')[0].code, { client, accounts }).finished;
+  await start(examplesOf('reference/transactions.md')[0].code, { client, accounts }).finished;
   expect((await accounts.find().toArray()).map(({ balance }) => balance)).toEqual([0, 20]);
 });
 
@@ -74,6 +74,6 @@ test('the messages that the troubleshooting page quotes are in the source', () =
     .filter((name) => name.endsWith('.ts'))
     .map((name) => read(`src/${name}`).replace(/['`] \+\s+['`]/g, ''))
     .join('');
-  const quoted = read('docs/troubleshooting.md').match(/(?<=^\| `)[^`]+/gm);
+  const quoted = read('docs/guides/troubleshooting.md').match(/(?<=^\| `)[^`]+/gm);
   expect(quoted.flatMap((message) => message.split('…')).filter((words) => !source.includes(words))).toEqual([]);
 });

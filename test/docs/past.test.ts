@@ -22,7 +22,7 @@ async function openShop() {
 
 test('the examples of the live queries page print what it shows', async () => {
   const { orders, run } = await openShop();
-  const [switchOn, program, watch] = examplesOf('live-queries.md');
+  const [switchOn, program, watch] = examplesOf('guides/live-queries.md');
   await run(switchOn);
   const { printed, finished } = start(program.code, { orders });
   await finished;
@@ -32,7 +32,7 @@ test('the examples of the live queries page print what it shows', async () => {
 
 test('the commands of "Undo a mistake" bring back an updated and then a dropped collection', async () => {
   const { orders, user, run } = await openShop();
-  const examples = examplesOf('undo.md');
+  const examples = examplesOf('guides/undo.md');
   const under = (title) => examples.filter(({ section }) => section === title);
   const documents = times(3, (_id) => ({ _id, total: 10 * _id }));
   await run(...under('Undo a mistake'));

@@ -127,7 +127,7 @@ test('a Vitest project uses it from the files that are published', async () => {
   for (const name of readdirSync('node_modules').filter((each) => !each.startsWith('.'))) {
     symlinkSync(resolve('node_modules', name), join(modules, name));
   }
-  writeFileSync(join(user.home, 'orders.test.js'), examplesOf('testing.md')[0].code);
+  writeFileSync(join(user.home, 'orders.test.js'), examplesOf('guides/testing.md')[0].code);
 
   const { code, stdout, stderr } = await run(resolve('node_modules/.bin/vitest'), 'run', '--no-color').ended;
   expect(code, stdout + stderr).toBe(0);
