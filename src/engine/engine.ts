@@ -27,7 +27,7 @@ import { serveHeldData } from './services/placement/serving.js';
 import { Splitter } from './services/placement/splitter.js';
 import type { ChangeStream } from './services/streams/stream.js';
 import { openStream, type StreamRequest } from './services/streams/streams.js';
-import { Waiters } from './services/streams/waiters.js';
+import { Waiters } from './services/streams/waking/waiters.js';
 import { EventTally } from './storage/history/tally.js';
 
 export interface EngineOptions extends NodeOptions {

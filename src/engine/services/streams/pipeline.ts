@@ -16,9 +16,9 @@ import {
 } from '../../query/pipeline/stages.js';
 import { namespaceDocument } from '../../storage/history/encoder.js';
 import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
-import { documentKeysOf } from './document-keys.js';
 import { FEATURES_STAGE } from './features.js';
-import { LabelFilter } from './label-filter.js';
+import { documentKeysOf } from './filters/document-keys.js';
+import { LabelFilter } from './filters/label-filter.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 

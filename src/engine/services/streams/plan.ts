@@ -7,12 +7,12 @@ import type { Environment } from '../../query/environment.js';
 import { parseStage } from '../../query/pipeline/stages.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import { FEATURES_STAGE, parseFeatures, type StreamFeatures } from './features.js';
-import type { LiveQuery } from './live/live-query.js';
+import type { LiveQuery } from './filters/live-query.js';
+import { storedFilterOf } from './filters/stored-filter.js';
 import { parseStreamOptions, type StreamOptions } from './options.js';
 import { StreamPipeline } from './pipeline.js';
 import { Scope } from './scope.js';
 import { StreamSelection } from './selection.js';
-import { storedFilterOf } from './stored-filter.js';
 
 /** What a client asked of a stream, checked and compiled. */
 export interface StreamPlan {

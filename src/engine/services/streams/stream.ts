@@ -12,13 +12,13 @@ import { comparePositions, endOf, type Position, positionBefore, type Token } fr
 import { readPage } from '../placement/pages.js';
 import { BATCH_BYTES, BatchTimer } from './batch-timer.js';
 import type { CopyProgress } from './copy-progress.js';
-import { EventBatcher } from './event-batcher.js';
+import { EventBatcher } from './events/event-batcher.js';
+import { Presenter } from './events/presenter.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
-import { Presenter } from './presenter.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
-import { Waiter, type Waiters } from './waiters.js';
+import { Waiter, type Waiters } from './waking/waiters.js';
 
 export interface StreamBatch {
   readonly events: readonly Doc[];

@@ -11,12 +11,12 @@ import type { Claimant } from './consumers/change.js';
 import { ConsumerStream } from './consumers/consumer-stream.js';
 import type { Attendance } from './consumers/takeover.js';
 import { firstProgress, formatProgress } from './copy-progress.js';
-import { LiveQuery } from './live/live-query.js';
+import { LiveQuery } from './filters/live-query.js';
 import { planStream, type StreamPlan } from './plan.js';
 import { checkToken } from './resuming.js';
 import { progressAt } from './snapshot/resume.js';
 import { ChangeStream } from './stream.js';
-import type { Waiters } from './waiters.js';
+import type { Waiters } from './waking/waiters.js';
 
 export const isStreamPipeline = ([first]: readonly Value[]): boolean =>
   first !== undefined && parseStage(first).name === '$changeStream';

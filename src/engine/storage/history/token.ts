@@ -40,7 +40,7 @@ export interface Token extends Position {
   readonly origin: string;
   /** Described in `streams/consumers/readers.ts`. */
   readonly reader?: string | undefined;
-  /** Described in `streams/snapshot/progress.ts`. */
+  /** Described in `streams/copy-progress.ts`. */
   readonly copy?: string | undefined;
 }
 

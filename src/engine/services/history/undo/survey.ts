@@ -19,7 +19,7 @@ import {
 import type { Selection } from '../../../storage/history/selection.js';
 import { endOf } from '../../../storage/history/token.js';
 import { storedVersionsOf } from '../../../storage/history/versions.js';
-import { PatchedImages } from '../../streams/patched-images.js';
+import { PatchedImages } from '../../streams/events/patched-images.js';
 import { scanHistory } from '../../streams/scan.js';
 import { Scope } from '../../streams/scope.js';
 import { withChange } from './later-changes.js';

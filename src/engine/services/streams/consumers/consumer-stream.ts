@@ -6,7 +6,7 @@ import type { CopyProgress } from '../copy-progress.js';
 import { lagOf, type StreamReport } from '../report.js';
 import { progressAt } from '../snapshot/resume.js';
 import { ChangeStream, type StreamBatch } from '../stream.js';
-import type { Waiters } from '../waiters.js';
+import type { Waiters } from '../waking/waiters.js';
 import { consumerNamed } from './change.js';
 import { admit, type Opening, resumedReaderOf, startOf } from './opening.js';
 import { checkNotOvertaken, isStandby, newReader, openedAtOf, standbyReader } from './readers.js';

@@ -31,9 +31,9 @@ import {
   NO_KEY,
   pastDocument,
 } from '../copy-progress.js';
-import { type EventBatcher, noLongerSplit } from '../event-batcher.js';
-import { idOfCopy, idOfEvent, withEventId } from '../event-ids.js';
-import { EVENT_BYTES_MAX } from '../fragments.js';
+import { type EventBatcher, noLongerSplit } from '../events/event-batcher.js';
+import { idOfCopy, idOfEvent, withEventId } from '../events/event-ids.js';
+import { EVENT_BYTES_MAX } from '../events/fragments.js';
 import type { StreamPlan } from '../plan.js';
 import { Chunk, timesOf } from './chunk.js';
 import { DocumentSource } from './source.js';

@@ -1,6 +1,6 @@
-import { Doc, type Field } from '../../base/bson/document.js';
-import { encodeKey, type Key } from '../../base/bson/key.js';
-import { isArray, Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
+import { Doc, type Field } from '../../../base/bson/document.js';
+import { encodeKey, type Key } from '../../../base/bson/key.js';
+import { isArray, Regex, UNDEFINED, type Value } from '../../../base/bson/value.js';
 
 /** A stream of more documents than this reads all of its scope's history. */
 const KEYS_MAX = 64;

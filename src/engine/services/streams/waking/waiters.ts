@@ -1,11 +1,11 @@
-import { CommandError } from '../../base/errors.js';
-import { Operation } from '../../base/time/operation.js';
-import type { LocalCore } from '../../cluster/core.js';
-import type { StoredEvent } from '../../storage/history/event.js';
-import { type Selection, selects } from '../../storage/history/selection.js';
-import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
+import { CommandError } from '../../../base/errors.js';
+import { Operation } from '../../../base/time/operation.js';
+import type { LocalCore } from '../../../cluster/core.js';
+import type { StoredEvent } from '../../../storage/history/event.js';
+import { type Selection, selects } from '../../../storage/history/selection.js';
+import { comparePositions, endOf, type Position } from '../../../storage/history/token.js';
+import type { StreamPlan } from '../plan.js';
 import { FilterIndex } from './filter-index.js';
-import type { StreamPlan } from './plan.js';
 import { WakeQueue } from './wake-queue.js';
 
 const WAIT_MS_MIN = 1000;

@@ -1,8 +1,8 @@
-import { Doc } from '../../base/bson/document.js';
-import { CommandError } from '../../base/errors.js';
-import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { BatchBuilder } from '../../execution/reads/batch.js';
-import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../storage/history/event.js';
+import { Doc } from '../../../base/bson/document.js';
+import { CommandError } from '../../../base/errors.js';
+import type { ClusterTime } from '../../../base/time/cluster-time.js';
+import type { BatchBuilder } from '../../../execution/reads/batch.js';
+import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../../storage/history/event.js';
 import {
   comparePositions,
   endOf,
@@ -15,10 +15,10 @@ import {
   type Token,
   TokenKind,
   tokenDocument,
-} from '../../storage/history/token.js';
+} from '../../../storage/history/token.js';
+import type { StreamPlan } from '../plan.js';
 import { idOfEvent, withEventId, withOwnId } from './event-ids.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
-import type { StreamPlan } from './plan.js';
 import type { Presenter } from './presenter.js';
 
 /** What a stream's tokens say besides a position. */

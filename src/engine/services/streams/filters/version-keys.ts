@@ -6,7 +6,7 @@ import { parseFilter } from '../../../query/match/parse.js';
 import type { StoredEvent } from '../../../storage/history/event.js';
 import { type EventKeys, type KeyFilter, keysAt } from '../../../storage/history/event-keys.js';
 import { storedVersionsOf } from '../../../storage/history/versions.js';
-import { fieldsOf, keyFilterOf, pinnedKeys } from '../key-filters.js';
+import { fieldsOf, keyFilterOf, pinnedKeys } from './key-filters.js';
 
 /** Of the combinations in one filter, and in one event. Past this, filtering costs less than looking the keys up. */
 const KEYS_MAX = 64;

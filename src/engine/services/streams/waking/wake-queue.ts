@@ -1,5 +1,5 @@
-import { countWhile } from '../../base/structures/sorted.js';
-import type { Scheduler } from '../../base/time/scheduler.js';
+import { countWhile } from '../../../base/structures/sorted.js';
+import type { Scheduler } from '../../../base/time/scheduler.js';
 
 const WAKES_PER_TURN = 4;
 const HELD_MS_MAX = 30;

@@ -1,6 +1,6 @@
-import { Doc, type Field } from '../../base/bson/document.js';
-import { CommandError } from '../../base/errors.js';
-import { DOCUMENT_BYTES_MAX, ENVELOPE_BYTES_MAX } from '../../base/limits.js';
+import { Doc, type Field } from '../../../base/bson/document.js';
+import { CommandError } from '../../../base/errors.js';
+import { DOCUMENT_BYTES_MAX, ENVELOPE_BYTES_MAX } from '../../../base/limits.js';
 
 /** A full-size document fits with the fields around it, and the reply still fits its own limit. */
 export const EVENT_BYTES_MAX = DOCUMENT_BYTES_MAX + ENVELOPE_BYTES_MAX / 2;

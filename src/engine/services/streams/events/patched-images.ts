@@ -1,13 +1,13 @@
-import type { Doc } from '../../base/bson/document.js';
-import { documentHashOf } from '../../base/keys/partition.js';
-import { Operation } from '../../base/time/operation.js';
-import type { ReadCore } from '../../cluster/core.js';
-import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../storage/history/event.js';
-import { baseOf, OWN_BASE, versionAfter } from '../../storage/history/image-chains.js';
-import type { Selection } from '../../storage/history/selection.js';
-import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
-import type { Versions } from '../../storage/history/versions.js';
-import { scanHistory } from './scan.js';
+import type { Doc } from '../../../base/bson/document.js';
+import { documentHashOf } from '../../../base/keys/partition.js';
+import { Operation } from '../../../base/time/operation.js';
+import type { ReadCore } from '../../../cluster/core.js';
+import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../../storage/history/event.js';
+import { baseOf, OWN_BASE, versionAfter } from '../../../storage/history/image-chains.js';
+import type { Selection } from '../../../storage/history/selection.js';
+import { comparePositions, endOf, type Position } from '../../../storage/history/token.js';
+import type { Versions } from '../../../storage/history/versions.js';
+import { scanHistory } from '../scan.js';
 
 const CACHE_BYTES_MAX = 64 * 1024 * 1024;
 

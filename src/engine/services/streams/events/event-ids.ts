@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { Doc } from '../../base/bson/document.js';
-import { TOKEN_TEXT_AT } from '../../storage/history/token.js';
+import { Doc } from '../../../base/bson/document.js';
+import { TOKEN_TEXT_AT } from '../../../storage/history/token.js';
 
 // A token cannot tell a receiver that it has had an event before, because it also names a consumer's reader and a
 // snapshot's progress. An `eventId` is the same each time that its change is delivered.

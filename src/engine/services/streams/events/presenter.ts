@@ -1,8 +1,8 @@
-import { Doc, type Field } from '../../base/bson/document.js';
-import { formatValue } from '../../base/bson/format.js';
-import { CommandError } from '../../base/errors.js';
-import type { ReadCore } from '../../cluster/core.js';
-import { Snapshot } from '../../execution/reads/snapshot.js';
+import { Doc, type Field } from '../../../base/bson/document.js';
+import { formatValue } from '../../../base/bson/format.js';
+import { CommandError } from '../../../base/errors.js';
+import type { ReadCore } from '../../../cluster/core.js';
+import { Snapshot } from '../../../execution/reads/snapshot.js';
 import {
   bodyOf,
   DOCUMENT_OPERATIONS,
@@ -11,11 +11,11 @@ import {
   keyOf,
   OPERATION_BITS,
   type StoredEvent,
-} from '../../storage/history/event.js';
-import { type Versions, writtenDocumentOf } from '../../storage/history/versions.js';
-import type { LiveQuery, Transition } from './live/live-query.js';
+} from '../../../storage/history/event.js';
+import { type Versions, writtenDocumentOf } from '../../../storage/history/versions.js';
+import type { LiveQuery, Transition } from '../filters/live-query.js';
+import type { StreamPlan } from '../plan.js';
 import { PatchedImages } from './patched-images.js';
-import type { StreamPlan } from './plan.js';
 
 const { update, replace } = OPERATION_BITS;
 const WITH_PRE_IMAGE = update | replace | OPERATION_BITS.delete;

@@ -1,10 +1,10 @@
-import type { Doc } from '../../base/bson/document.js';
-import { RowFilter } from '../../execution/reads/row-filter.js';
-import type { Environment } from '../../query/environment.js';
-import { operatorsIn } from '../../query/match/condition.js';
-import { parseFilter } from '../../query/match/parse.js';
-import { bodyOf, DOCUMENT_OPERATIONS, OPERATION_BITS, type StoredEvent } from '../../storage/history/event.js';
-import type { StreamOptions } from './options.js';
+import type { Doc } from '../../../base/bson/document.js';
+import { RowFilter } from '../../../execution/reads/row-filter.js';
+import type { Environment } from '../../../query/environment.js';
+import { operatorsIn } from '../../../query/match/condition.js';
+import { parseFilter } from '../../../query/match/parse.js';
+import { bodyOf, DOCUMENT_OPERATIONS, OPERATION_BITS, type StoredEvent } from '../../../storage/history/event.js';
+import type { StreamOptions } from '../options.js';
 
 /** The fields that a stream's options leave as they are stored, but for the exceptions below. */
 const STORED_FIELDS = new Set(['documentKey', 'fullDocument', 'ns', 'operationType', 'updateDescription']);
