@@ -1,17 +1,44 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { NotRunReporter } from './test/support/runner/not-run.js';
 
-export default defineConfig({
+/** What `npm run test:slow` runs, and `npm test` does not: those that sit through failovers, outages and many seeds. */
+const SLOW = [
+  'test/**/*.slow.test.ts',
+  'test/chaos/{placement,processes}.test.ts',
+  'test/cli/increments.test.ts',
+  'test/cluster/{failover,forks,forming,journal,membership,seeds,trust,voters}.test.ts',
+  'test/delivery/{chaos,mongodb}.test.ts',
+  'test/deploy/executable.test.ts',
+  'test/docs/benchmarks.test.ts',
+  'test/migrate/kills.test.ts',
+  'test/reliability/clocks.test.ts',
+  'test/simulation/simulation.test.ts',
+];
+
+/** What every run has in common, those of `test/long.config.ts` too. */
+export const COMMON = {
   // Vite leaves out CommonJS sources unless it is told of them.
   oxc: { include: /\.([cm]?ts|tsx)$/ },
   test: {
-    include: ['test/**/*.test.{ts,tsx}'],
-    globalSetup: 'test/support/global-setup.ts',
-    // Tests mostly wait for nodes, so no core is kept free for the runner.
-    maxWorkers: availableParallelism(),
+    globalSetup: 'test/support/runner/global-setup.ts',
+    reporters: ['default', new NotRunReporter()],
+    // A test spends about half of its time waiting for a node's timers, so two share each core.
+    maxWorkers: 2 * availableParallelism(),
     // Deadlines only catch a hang. Speed is measured by the benchmark.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 30_000, interval: 50 } },
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
+    expect: { poll: { timeout: 60_000, interval: 50 } },
+  },
+};
+
+export default defineConfig({
+  ...COMMON,
+  test: {
+    ...COMMON.test,
+    projects: [
+      { extends: true, test: { name: 'quick', include: ['test/**/*.test.{ts,tsx}'], exclude: SLOW } },
+      { extends: true, test: { name: 'slow', include: SLOW } },
+    ],
   },
 });

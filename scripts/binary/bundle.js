@@ -42,11 +42,10 @@ function nativeFileOf(name) {
   return Object.keys(require.cache).find((path) => path.endsWith('.node') && path.includes(name));
 }
 
-function nativeModule(name, files) {
+function nativeModule(name, access) {
   const path =
     name === 'bindings' ? require.resolve('better-sqlite3/build/Release/better_sqlite3.node') : nativeFileOf(name);
-  files.set(basename(path), path);
-  const loading = `require(${EMBEDDED}).loadNativeModule('${basename(path)}')`;
+  const loading = access.loadNative(path);
   return `module.exports = ${name === 'bindings' ? `() => ${loading}` : loading};`;
 }
 
@@ -57,9 +56,27 @@ function isLeftOut(path, { packages }) {
   return copies.every(([, { dev }]) => dev);
 }
 
-/** Returns the script, the files that it reads by their names, and the paths of the modules in it. */
-export async function bundle() {
+/** The expressions with which the script reaches the files inside the executable. Each is added to `files`. */
+const embeddedIn = (files) => ({
+  loadNative(path) {
+    files.set(basename(path), path);
+    return `require(${EMBEDDED}).loadNativeModule('${basename(path)}')`;
+  },
+  locate(path) {
+    if (path.endsWith('.js')) throw new Error(`${path} would have to be bundled by itself.`);
+    files.set(relative(ROOT, path), path);
+    return `require(${EMBEDDED}).unpack('${relative(ROOT, path)}')`;
+  },
+});
+
+/**
+ * Returns the script, the files that it reads by their names, and the paths of the modules in it.
+ *
+ * @param accessFor Says how the script reaches its files, if it is not to be part of an executable.
+ */
+export async function bundle(accessFor = embeddedIn) {
   const files = new Map();
+  const access = accessFor(files);
   const lockfile = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
   const always = () => true;
   const { outputFiles, metafile } = await build({
@@ -80,7 +97,7 @@ export async function bundle() {
     plugins: [
       virtualModules('commands', /^virtual:commands$/, always, commandTable),
       virtualModules('native', new RegExp(`^(${NATIVE_LOADERS.join('|')})$`), always, (name) =>
-        nativeModule(name, files),
+        nativeModule(name, access),
       ),
       virtualModules(
         'built-in',
@@ -102,11 +119,7 @@ export async function bundle() {
             path: join(import.meta.dirname, 'module-loader.js'),
           })),
       },
-      rewriteFileUrls((path) => {
-        if (path.endsWith('.js')) throw new Error(`${path} would have to be bundled by itself.`);
-        files.set(relative(ROOT, path), path);
-        return `require('node:url').pathToFileURL(require(${EMBEDDED}).unpack('${relative(ROOT, path)}'))`;
-      }),
+      rewriteFileUrls((path) => `require('node:url').pathToFileURL(${access.locate(path)})`),
     ],
   });
   const modules = Object.keys(metafile.inputs).filter((path) => path.startsWith('node_modules/'));

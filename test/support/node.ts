@@ -6,8 +6,8 @@ import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { MongoClient } from 'mongodb';
 
-/** From the project's root, because the differential fuzzer runs a compiled copy of this file. */
-export const EXECUTABLE = resolve('bin/tesela.js');
+/** Under vitest it is the bundle of `runner/bundle.ts`. The differential fuzzer runs a compiled copy of this file. */
+export const EXECUTABLE = resolve(process.env.TEST_EXECUTABLE ?? 'bin/tesela.js');
 
 export const scratchDirectory = () => mkdtempSync(join(tmpdir(), 'tesela-test-'));
 
