@@ -1,11 +1,13 @@
 // Runs the outside suites that Tesela passes, against one node and through a node of three that holds and leads nothing.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { promisify } from 'node:util';
 import { obtainEtcd } from '../scripts/etcd.js';
+import { reservePorts } from '../scripts/ports.js';
 
 const SUITES = '../shared';
 
@@ -15,74 +17,74 @@ const UNSUPPORTED = ['timeseries-collection'];
 /** The folders of `faults` whose cases start nodes of their own. `bounds` measures time, so it is run by hand. */
 const FAULTS = ['cluster', 'compat', 'watch', 'writes'];
 
+// They are not part of the project, so a clone may lack them all. If only some are missing, their runs fail.
+if (!existsSync(SUITES)) {
+  console.log(`NOT RUN: there is no ${SUITES}, so none of the outside suites was run.`);
+  process.exit();
+}
+
+process.env.TESELA_ETCD = obtainEtcd();
+const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
 const nodes = [];
+const failedSuites = [];
+
+const runNode = (...args) => promisify(execFile)(process.execPath, args, { maxBuffer: Infinity });
 
 async function start(...flags) {
-  const args = [
-    'start',
-    '--data-dir',
-    join(scratch, `${nodes.length}`),
-    '--port',
-    '0',
-    '--test-commands',
-    '--log-level',
-    'error',
-  ];
-  const env = { ...process.env, TESELA_ETCD: obtainEtcd() };
-  const node = spawn('bin/tesela.js', [...args, ...flags], { stdio: ['ignore', 'pipe', 'inherit'], env });
+  const common = ['--data-dir', join(scratch, `${nodes.length}`), '--port=0', '--test-commands', '--log-level=error'];
+  const node = spawn('bin/tesela.js', ['start', ...common, ...flags], { stdio: ['ignore', 'pipe', 'inherit'] });
   nodes.push({ node, exited: once(node, 'exit') });
   for await (const uri of createInterface(node.stdout)) return uri;
   throw new Error('a node did not start');
 }
 
-function run(suite, uri, prefix = '') {
-  const only = `^(?!.*(${UNSUPPORTED.join('|')}))${prefix}`;
-  execFileSync(process.execPath, [join(SUITES, suite, 'run.mjs'), '--uri', uri, '--only', only], { stdio: 'inherit' });
+/** Several run at once, so each one's output is printed whole when it ends. */
+async function runSuite(title, runner, ...args) {
+  const { stdout, stderr } = await runNode(join(SUITES, runner, 'run.mjs'), ...args).catch((error) => {
+    failedSuites.push(title);
+    return error;
+  });
+  console.log(`# ${title}\n${stdout}${stderr}`);
 }
 
-/** These cases have the form of the conformance suite's, and use its runner. */
-function runSearches(uri) {
-  const args = [join(SUITES, 'conformance/run.mjs'), '--uri', uri, '--dir', join(SUITES, 'text-and-geo')];
-  execFileSync(process.execPath, args, { stdio: 'inherit' });
+/** @param specPrefix Which of the specification's tests are run. */
+async function runAgainst(target, uri, specPrefix = '') {
+  const supported = `^(?!.*(${UNSUPPORTED.join('|')}))`;
+  await runSuite(`conformance, ${target}`, 'conformance', '--uri', uri, '--only', supported);
+  // These cases have the form of the conformance suite's, and use its runner.
+  await runSuite(`text-and-geo, ${target}`, 'conformance', '--uri', uri, '--dir', join(SUITES, 'text-and-geo'));
+  await runSuite(`spec, ${target}`, 'spec', '--uri', uri, '--only', supported + specPrefix);
 }
 
-/** One run for each folder, because the runner fails if it finds no case, and so an empty folder cannot pass. */
-function runFaults() {
-  const env = { ...process.env, TESELA_ETCD: obtainEtcd() };
-  for (const folder of FAULTS) {
-    execFileSync(process.execPath, [join(SUITES, 'faults/run.mjs'), `^${folder}/`], { stdio: 'inherit', env });
-  }
+async function runOnOneNode() {
+  await runAgainst('one node', await start());
 }
 
-// They are not part of the project, so a clone may lack them all. If only some are missing, their runs fail.
-if (!existsSync(SUITES)) {
-  console.log(
-    `NOT RUN: there is no ${SUITES}, so none of the outside suites was run. Only the project's own tests were.`,
-  );
-  process.exit();
-}
-
-runFaults();
-
-const scratch = mkdtempSync(join(tmpdir(), 'tesela-suites-'));
-try {
-  const single = await start();
-  run('conformance', single);
-  runSearches(single);
-  run('spec', single);
-
-  const founder = await start('--cluster');
-  const tesela = (...args) => execFileSync('bin/tesela.js', [...args, '--uri', founder], { encoding: 'utf8' }).trim();
-  await start('--join', tesela('node', 'invite'));
-  const gateway = await start('--join', tesela('node', 'invite'), '--avoid-storing');
+async function runOnThreeNodes() {
+  const founder = await start('--cluster', ...(await reservePorts()));
+  const tesela = async (...args) => (await runNode('bin/tesela.js', ...args, '--uri', founder)).stdout.trim();
+  const add = async (...flags) => start('--join', await tesela('node', 'invite'), ...(await reservePorts()), ...flags);
+  await add();
+  const gateway = await add('--avoid-storing');
   // So that not even the other two hold everything.
-  tesela('config', 'set', 'replicas', '1', '--yes');
-  tesela('config', 'set', 'range-size', '64KiB');
-  run('conformance', gateway);
-  runSearches(gateway);
-  run('spec', gateway, 'change-streams/');
-} finally {
-  for (const { node } of nodes) node.kill('SIGKILL');
-  await Promise.all(nodes.map(({ exited }) => exited));
-  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  await tesela('config', 'set', 'replicas', '1', '--yes');
+  await tesela('config', 'set', 'range-size', '64KiB');
+  await runAgainst('three nodes', gateway, 'change-streams/');
 }
+
+/**
+ * One run for each folder, because the runner fails if it finds no case, and so an empty folder cannot pass. They take
+ * turns, since a case draws its ports without looking whether they are free.
+ */
+async function runFaults() {
+  for (const folder of FAULTS) await runSuite(`faults/${folder}`, 'faults', `^${folder}/`);
+}
+
+const outcomes = await Promise.allSettled([runFaults(), runOnOneNode(), runOnThreeNodes()]);
+for (const { node } of nodes) node.kill('SIGKILL');
+await Promise.all(nodes.map(({ exited }) => exited));
+rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+
+for (const { status, reason } of outcomes) if (status === 'rejected') throw reason;
+console.log(failedSuites.length > 0 ? `FAILED: ${failedSuites.join('; ')}.` : 'Every outside suite passed.');
+process.exitCode = failedSuites.length > 0 ? 1 : 0;

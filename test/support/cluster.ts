@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
 import { expect, vi } from 'vitest';
+import { reservePorts } from '../../scripts/ports.js';
 import { TestNode } from './node.js';
 
 /** The process id of the etcd member that a node runs. */
@@ -111,7 +112,7 @@ export class TestCluster {
   }
 
   async #enrol(node, flags) {
-    await node.start([...flags, ...this.#flags]);
+    await node.start([...flags, ...(await reservePorts()), ...this.#flags]);
     node.id = (await this.command({ teselaStatus: 1 }, node)).node;
     this.nodes.push(node);
     await this.whenLive();
