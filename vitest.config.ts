@@ -1,19 +1,32 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { NotRunReporter } from './test/support/runner/not-run.js';
+import { startingWith } from './test/support/runner/order.js';
 
-/** What `npm run test:slow` runs, and `npm test` does not: those that sit through failovers, outages and many seeds. */
+/**
+ * What `npm run test:slow` runs, and `npm test` does not: tests that sit through failovers, outages and many seeds.
+ * They start in this order, the longest first, so that none is left to run alone at the end.
+ */
 const SLOW = [
-  'test/**/*.slow.test.ts',
-  'test/chaos/{placement,processes}.test.ts',
-  'test/cli/increments.test.ts',
-  'test/cluster/{failover,forks,forming,journal,membership,seeds,trust,voters}.test.ts',
-  'test/delivery/{chaos,mongodb}.test.ts',
-  'test/deploy/executable.test.ts',
   'test/docs/benchmarks.test.ts',
-  'test/migrate/kills.test.ts',
-  'test/reliability/clocks.test.ts',
+  'test/cluster/failover.test.ts',
   'test/simulation/simulation.test.ts',
+  'test/cluster/membership.test.ts',
+  'test/cluster/forming.test.ts',
+  'test/chaos/placement.test.ts',
+  'test/reliability/clocks.test.ts',
+  'test/cluster/seeds.test.ts',
+  'test/chaos/processes.test.ts',
+  'test/cluster/voters.test.ts',
+  'test/cli/increments.test.ts',
+  'test/delivery/mongodb.test.ts',
+  'test/delivery/chaos.test.ts',
+  'test/cluster/journal.test.ts',
+  'test/deploy/executable.test.ts',
+  'test/migrate/kills.test.ts',
+  'test/cluster/forks.test.ts',
+  'test/cluster/trust.test.ts',
+  'test/**/*.slow.test.ts',
 ];
 
 /** What every run has in common, those of `test/long.config.ts` too. */
@@ -36,6 +49,7 @@ export default defineConfig({
   ...COMMON,
   test: {
     ...COMMON.test,
+    sequence: { sequencer: startingWith(SLOW) },
     projects: [
       { extends: true, test: { name: 'quick', include: ['test/**/*.test.{ts,tsx}'], exclude: SLOW } },
       { extends: true, test: { name: 'slow', include: SLOW } },

@@ -11,7 +11,8 @@ import type { Scope } from './scope.js';
 
 /** This file runs from `.cache/build/bench/harness`. */
 export const PROJECT_ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
-export const executableIn = (root: string): string => join(root, 'bin/tesela.js');
+/** The benchmark's own tests, which time nothing, name a bundle of this build that starts faster. */
+export const executableIn = (root: string): string => process.env.TEST_EXECUTABLE ?? join(root, 'bin/tesela.js');
 /** The build whose turn it is. Only one target runs at a time, and all that its rows start are of its build. */
 export const BUILD = { executable: executableIn(PROJECT_ROOT) };
 export const LOOPBACK = '127.0.0.1';

@@ -7,7 +7,7 @@ let run: VerifyRun;
 
 beforeAll(async () => {
   cluster = await TestCluster.start({ size: 5 });
-}, 300_000);
+});
 afterEach(() => run.process.kill('SIGKILL'));
 afterAll(() => cluster?.dispose());
 

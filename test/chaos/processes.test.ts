@@ -50,4 +50,4 @@ test('verify passes while each node in turn is killed and frozen, and then all a
   await cluster.restart(...nodes);
   await run.underLoad(clients[0]);
   await run.finish(nodes.map(({ id }) => id));
-}, 300_000);
+});

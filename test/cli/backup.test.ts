@@ -80,9 +80,7 @@ async function restored(user, directory) {
 const resume = (client, resumeAfter) => accountsOf(client).watch([], { resumeAfter }).tryNext();
 const LATER = { code: 280, message: expect.stringContaining('later than the backup') };
 
-test('a backup under load, through a node that holds nothing, restores to a state that its stream passed through', {
-  timeout: 120_000,
-}, async () => {
+test('a backup under load, through a node that holds nothing, restores to a state that its stream passed through', async () => {
   const cluster = await TestCluster.start({ size: 1 });
   onTestFinished(() => cluster.dispose());
   // No node holds everything, and history is in many segments.

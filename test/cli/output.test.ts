@@ -40,9 +40,7 @@ function job(name) {
   return { user, path, args, keys, catchUp };
 }
 
-test('a file holds each event once after twenty kills, under writes, splits and a killed node', {
-  timeout: 180_000,
-}, async () => {
+test('a file holds each event once after twenty kills, under writes, splits and a killed node', async () => {
   const { user, path, args, catchUp } = job('kills');
   const orders = shop.collection('kills');
   await (await user.watch(...args)).stop('SIGKILL');

@@ -32,7 +32,7 @@ beforeAll(async () => {
   const replicas = async () =>
     (await cluster.command({ teselaRanges: NAMESPACE })).ranges.map((range) => range.replicas);
   await vi.waitFor(async () => expect(await replicas()).toEqual([['n1'], ['n2']]), 60_000);
-}, 120_000);
+});
 afterAll(() => cluster?.dispose());
 
 test('searches merge what each node holds', async () => {

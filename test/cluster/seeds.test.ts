@@ -54,7 +54,7 @@ test('the founder takes its own place after it has lost its disk, and its former
   await expect(cluster.launch(former)).rejects.toThrow(/is a copy of n1, which is running/);
   await first.stop();
   await expect(cluster.launch(former)).rejects.toThrow(/is a former disk of n1/);
-}, 240_000);
+});
 
 test('a node comes back on another address, and votes there', async () => {
   showLogs();
@@ -79,7 +79,7 @@ test('without a majority, status says what the survivor knows, after a restart t
   await second.stop('SIGKILL');
   cluster.launch(second).catch(() => {});
   await expect.poll(() => statusBy(second), { timeout: 60_000 }).toMatchObject(report);
-}, 240_000);
+});
 
 test('a node with another key waits, says why, stops cleanly, and never serves alone', async () => {
   const stranger = cluster.newSeededNode();

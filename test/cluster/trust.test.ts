@@ -84,7 +84,7 @@ test('neither a removed directory nor a copy from before a rotation opens a port
 
   await others[2].close();
   await expect(witness.rotateKeys()).rejects.toThrow(/n4 cannot be reached/);
-}, 240_000);
+});
 
 test('clients connect with the new authority, and with the previous one until the next rotation', async () => {
   const node = await TestNode.start(['--tls']);

@@ -100,7 +100,7 @@ test('voters follow the number of nodes, and a vote passes on when its node is r
   const returned = await cluster.start(frozen);
   expect(await cluster.expectVoters(3)).not.toContain(returned);
   expect(isAlive(pid)).toBe(false);
-}, 240_000);
+});
 
 test('a member that is wiped, damaged or out of disk comes back with no operator, and the log says why', async () => {
   // While the marker exists, etcd can write to no file beyond its first megabyte.
@@ -137,4 +137,4 @@ test('a member that is wiped, damaged or out of disk comes back with no operator
   await cluster.expectLog(killBoth, /killed by SIGKILL/, ...filled.map(({ dataDir }) => `${dataDir}/etcd is full`));
   rmSync(full);
   await cluster.expectVoters(3);
-}, 240_000);
+});

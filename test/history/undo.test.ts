@@ -135,8 +135,9 @@ test('one too large for a transaction goes on after its node is killed', async (
   const interrupted = undo(operation, client).catch((error) => error);
   await stream.next();
   await node.stop('SIGKILL');
-  await Promise.all([interrupted, stream.close()]);
+  await interrupted;
   await node.start();
+  await stream.close();
   const { collections, asBeforeCount, leftAloneCount } = await undo(operation, client);
   expect([asBeforeCount > 0, asBeforeCount + collections[0].reverted, leftAloneCount]).toEqual([true, 140, 0]);
   expect(await scans.countDocuments({ lost: true })).toBe(0);

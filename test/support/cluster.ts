@@ -84,7 +84,7 @@ export class TestCluster {
         return nodes.filter(({ state }) => state === 'live').map(({ id }) => id);
       };
       const expected = expect.arrayContaining(running.map(({ id }) => id));
-      await vi.waitFor(async () => expect(await live()).toEqual(expected), 30_000);
+      await vi.waitFor(async () => expect(await live()).toEqual(expected), { timeout: 60_000, interval: 100 });
     }
   }
 

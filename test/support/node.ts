@@ -45,7 +45,8 @@ export class TestNode {
 
   /** A client that `dispose` closes. */
   async connect(options = {}) {
-    const client = new MongoClient(this.uri, options);
+    // By default the driver looks for a node that has restarted only twice a second.
+    const client = new MongoClient(this.uri, { minHeartbeatFrequencyMS: 50, ...options });
     this.#clients.push(client);
     return client.connect();
   }
