@@ -12,7 +12,7 @@ import { COMMANDS } from './commands/table.js';
 import { account } from './requests/accounting.js';
 import { awaitReadTime, meetWriteConcern } from './requests/concerns.js';
 import { type Fault, inflict } from './requests/fail-points.js';
-import { footprintOf, PREPARED_FOOTPRINT_BYTES_MIN, prepareCommand, reserveFootprint } from './requests/footprint.js';
+import { footprintOf, PREPARED_FOOTPRINT_BYTES_MIN, prepareRequest, reserveFootprint } from './requests/footprint.js';
 import type { Gateway } from './requests/gateway.js';
 import { type Activity, labelsFor } from './requests/labels.js';
 import { Request, type WireCommand } from './requests/request.js';
@@ -65,7 +65,7 @@ export class Dispatcher implements Responder {
       checkPlacement(request, command);
       request.footprintBytes = footprintOf(document);
       footprint = reserveFootprint(request.footprintBytes);
-      if (request.footprintBytes > PREPARED_FOOTPRINT_BYTES_MIN) await request.operation.run(prepareCommand(document));
+      if (request.footprintBytes > PREPARED_FOOTPRINT_BYTES_MIN) await prepareRequest(request);
       if (request.activity === 'statement') join(request, await enterTransaction(request));
       const { writeConcern, engine, operation } = request;
       let running = command.run(request);

@@ -29,9 +29,14 @@ export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
 /** Turns of an expression's loops on one document, and its time. Nothing can interrupt it, so these bound the stall. */
 export const EXPRESSION_STEPS_MAX = 10_000_000;
 export const EXPRESSION_MS_MAX = 150;
-/** Of one filter, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */
-export const QUERY_PARTS_MAX = 200_000;
+/** Of one filter, update, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */
+export const QUERY_PARTS_MAX = 100_000;
 export const QUERY_VALUES_MAX = 1_000_000;
+/** A regular expression takes as long to compile as this many other parts. */
+export const PARTS_PER_REGEX = 10;
+/** What a filter may spend on one document, past reading it once. That of a partial index is limited by its steps. */
+export const TEST_MS_MAX = 100;
+export const TEST_STEPS_MAX = 10_000_000;
 /** As in MongoDB. */
 export const PIPELINE_STAGES_MAX = 1000;
 export const PIPELINE_DEPTH_MAX = 20;
@@ -115,10 +120,18 @@ export const INDEXES_PER_COLLECTION_MAX = 64;
 export const KEY_FIELDS_MAX = 32;
 /** The keys of one document in one index. Every element of an array repeats the other fields of a compound key. */
 export const INDEX_KEY_BYTES_MAX = 64 * MiB;
+/** How many of them there may be. Apply compares a document's old keys with its new ones in one step. */
+export const INDEX_KEYS_MAX = 250_000;
+/** Each key of a unique index is also looked up, and all in one step. */
+export const UNIQUE_KEYS_MAX = 10_000;
+/** Of a string whose collation key is needed, in UTF-16 units. Nothing can interrupt the making of that. */
+export const COLLATED_LENGTH_MAX = 500_000;
 /** The binary mask of a bit test, which is spelled out as a list of positions. */
 export const BIT_MASK_BYTES_MAX = 64 * KiB;
 /** A plan stops multiplying `$in` lists at this many spans, and leaves the other fields to the filter. */
 export const PLAN_SPANS_MAX = 10_000;
+/** A plan that must rework the spans of a longer list than this joins neighbours, and reads what lies between them. */
+export const REWORKED_SPANS_MAX = 100_000;
 /** MongoDB's own bound on the nulls that setting an element past an array's end may add. */
 export const ARRAY_PADDING_MAX = 1_500_000;
 /** An update whose changed paths are longer than this in all is described by whole top-level fields. */
@@ -136,9 +149,7 @@ export const GEO_KEYS_MAX = 100_000;
 /** Every edge of a `$polygon` is compared with each position within its bounds. */
 export const FLAT_CORNERS_MAX = 100_000;
 /** How many pairs of a polygon's edges may lie close enough to need comparing. A real border has a few for each edge. */
-export const EDGE_PAIRS = { perEdge: 100, spare: 2_000_000 };
-/** The time that a shape allows a query's tests of it, and how far one query may run over that in all. */
-export const GEOMETRY_TIME = { verticesPerMs: 150, overtimeMsMax: 200 };
+export const EDGE_PAIRS = { perEdge: 100, spare: 500_000 };
 
 /** MongoDB's own bounds on the length of a regular expression and on the nesting of its groups. */
 export const REGEX_BYTES_MAX = 32 * KiB;

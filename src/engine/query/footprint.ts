@@ -1,8 +1,8 @@
-import { Doc } from '../base/bson/document.js';
+import { Doc, readText } from '../base/bson/document.js';
 import { int32At, terminatorAt, valueLength } from '../base/bson/layout.js';
 import { isArray, Type, type Value } from '../base/bson/value.js';
 import { CommandError } from '../base/errors.js';
-import { QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
+import { PARTS_PER_REGEX, QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
 
 // A filter or a pipeline takes many times its own bytes once it is compiled, and nothing can interrupt the compiler.
 // So both are judged beforehand, from a count of its parts that decodes nothing.
@@ -15,6 +15,8 @@ const PART_BYTES = 700;
 const COUNTED_BYTES_MIN = 256;
 const UNCOUNTED_BYTES_PER_BYTE = 32;
 
+const DOLLAR = 0x24;
+
 interface Counts {
   /** Fields of documents, and elements of arrays that are themselves documents or arrays. */
   parts: number;
@@ -22,8 +24,8 @@ interface Counts {
   values: number;
 }
 
-/** About how much memory the compiled form of a filter, a projection or a pipeline holds. Throws if it is too complex. */
-export function compiledBytesOf(spec: Value | undefined): number {
+/** About how much memory a filter, a projection, a pipeline or an update holds once compiled. Throws if it is too complex. */
+export function compiledBytesOf(spec: Value | undefined, kind: 'fields' | 'update' = 'fields'): number {
   const counts = { parts: 0, values: 0 };
   let bytes = 0;
   for (const document of isArray(spec) ? spec : [spec]) {
@@ -31,7 +33,7 @@ export function compiledBytesOf(spec: Value | undefined): number {
     const { byteLength } = document;
     if (byteLength < COUNTED_BYTES_MIN) bytes += UNCOUNTED_BYTES_PER_BYTE * byteLength;
     else {
-      count(document.toBytes(), 0, false, counts);
+      count(document.toBytes(), 0, kind, counts);
       // It keeps its message alive, and its strings are decoded.
       bytes += 3 * byteLength;
     }
@@ -39,20 +41,39 @@ export function compiledBytesOf(spec: Value | undefined): number {
   return bytes + PART_BYTES * counts.parts + VALUE_BYTES * counts.values;
 }
 
-function count(bytes: Buffer, start: number, isList: boolean, counts: Counts): void {
+/** What the members of a document or an array are. Those of `data` are the coordinates of a shape. */
+type Members = 'fields' | 'list' | 'clauses' | 'data' | 'update' | 'modifiers';
+
+function count(bytes: Buffer, start: number, members: Members, counts: Counts): void {
   const end = start + int32At(bytes, start) - 1;
   for (let at = start + 4; at < end; ) {
     const type = bytes[at] as Type;
     const valueAt = terminatorAt(bytes, at + 1) + 1;
     const isNested = type === Type.object || type === Type.array;
-    if (isList && !isNested) counts.values++;
+    if (members === 'data') counts.values++;
+    else if (type === Type.regex) counts.parts += PARTS_PER_REGEX;
+    else if (members === 'list' && !isNested) counts.values++;
     else counts.parts++;
     if (counts.parts > QUERY_PARTS_MAX) throw tooComplex(`${QUERY_PARTS_MAX} fields and operators`);
     if (counts.values > QUERY_VALUES_MAX) throw tooComplex(`${QUERY_VALUES_MAX} values in its lists`);
-    if (isNested) count(bytes, valueAt, type === Type.array, counts);
+    const inner =
+      isNested && membersOf(members, type, bytes[at + 1] === DOLLAR ? readText(bytes, at + 1, valueAt - 1) : '');
+    if (inner) count(bytes, valueAt, inner, counts);
     at = valueAt + valueLength(bytes, type, valueAt);
   }
 }
 
+/** Undefined for what is only stored. */
+function membersOf(outer: Members, type: Type, operator: string): Members | undefined {
+  if (outer === 'update') return !operator ? undefined : operator === '$pull' ? 'fields' : 'modifiers';
+  if (outer === 'modifiers') return undefined;
+  if (outer === 'data' || operator === '$geometry' || operator === '$polygon') return 'data';
+  if (type === Type.object) return 'fields';
+  return operator === '$all' ? 'clauses' : 'list';
+}
+
 const tooComplex = (limit: string) =>
-  new CommandError('Overflow', `A filter, a projection or a pipeline may have at most ${limit}. Send it in parts.`);
+  new CommandError(
+    'Overflow',
+    `A filter, an update, a projection or a pipeline may have at most ${limit}. Send it in parts.`,
+  );

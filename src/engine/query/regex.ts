@@ -1,7 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import { formatValue } from '../base/bson/format.js';
 import { CommandError } from '../base/errors.js';
-import { BACKTRACKING_REGEX_TIME, LINEAR_REGEX_TIME, REGEX_BYTES_MAX, REGEX_MATCH_MS_MAX } from '../base/limits.js';
+import {
+  BACKTRACKING_REGEX_TIME,
+  LINEAR_REGEX_TIME,
+  REGEX_BYTES_MAX,
+  REGEX_MATCH_MS_MAX,
+  REGEX_STEPS_MAX,
+} from '../base/limits.js';
+import { charge, isCounting } from './effort.js';
 import { type Engine, Program, type RegexMatch } from './regex/program.js';
 import { TimeAllowance } from './time-allowance.js';
 
@@ -10,6 +17,7 @@ export type { RegexMatch };
 /**
  * A user's regular expression, which cannot hang the event loop. Each text goes to V8's engine if the pattern's
  * shape bounds its backtracking, else to a linear engine, and runs under a deadline if neither is sure to be quick.
+ * Where no clock may decide, it is refused instead if the most that it could take is too much.
  */
 export interface Pattern {
   /** What every matching text begins with. */
@@ -26,6 +34,16 @@ const programs = new LRUCache<string, Program>({ max: CACHED_PROGRAMS_MAX });
 export function compileRegex(pattern: string, flags: string, invalidCode = 51091): Pattern {
   const program = programOf(pattern, flags, invalidCode);
   const allowance = new TimeAllowance();
+  const tooSlow = () =>
+    new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
+
+  /** The engine for a text, unless the match needs a deadline. */
+  function quickEngine(text: string): Engine | undefined {
+    const engine = program.engineFor(text);
+    const steps = program.stepsOf(engine, text);
+    charge(steps, tooSlow);
+    return steps <= REGEX_STEPS_MAX || isCounting() ? engine : undefined;
+  }
 
   function underDeadline<T>(text: string, work: (engine: Engine) => T): T {
     const hasLinear = program.linearEngine(text) !== undefined;
@@ -50,15 +68,15 @@ export function compileRegex(pattern: string, flags: string, invalidCode = 51091
       (trialMs > 0 ? attempt(trialMs, () => program.backtracking) : undefined) ??
       attempt(REGEX_MATCH_MS_MAX - trialMs, () => program.linearEngine(text) ?? program.backtracking);
     if (done) return done.result;
-    throw new CommandError(51156, `the regular expression ${formatValue(pattern)} takes too long; simplify it`);
+    throw tooSlow();
   }
 
   return {
     prefix: program.prefix,
-    test: (text) => program.boundedEngine(text)?.test(text) ?? underDeadline(text, (engine) => engine.test(text)),
+    test: (text) => quickEngine(text)?.test(text) ?? underDeadline(text, (engine) => engine.test(text)),
     find(text, from = 0) {
-      const bounded = program.boundedEngine(text);
-      return bounded ? bounded.find(text, from) : underDeadline(text, (engine) => engine.find(text, from));
+      const engine = quickEngine(text);
+      return engine ? engine.find(text, from) : underDeadline(text, (engine) => engine.find(text, from));
     },
   };
 }

@@ -37,6 +37,10 @@ export function tuplesOf(doc: Doc, paths: readonly PathWalker[], parallel: (a: s
     values.push(value);
   }
   if (arrayFields === 0) return { tuples: [values], arrayFields };
+  const [only] = values;
+  if (paths.length === 1 && paths[0]?.depth === paths[0]?.names.length && isArray(only) && only.length > 0) {
+    return { tuples: only.map((element) => [element]), arrayFields };
+  }
   const cursors = paths.map((path, at) => ({ path, depth: path.depth, value: values[at], open: isArray(values[at]) }));
   return { tuples: expandAll(cursors, parallel), arrayFields };
 }

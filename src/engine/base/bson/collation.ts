@@ -7,6 +7,8 @@ import { Double, typeName, type Value } from './value.js';
 export interface Collation extends Pick<Collator, 'compare' | 'key'> {
   /** With every default filled in, as `listCollections` shows it. */
   readonly spec: Doc;
+  /** The same with no limit on a string's length, for the keys of documents that an earlier release has stored. */
+  readonly unlimited?: Collation;
 }
 
 /** The ICU release that MongoDB names in every collation. Tools copy it from one server to another. */
@@ -70,11 +72,12 @@ function build(spec: Doc): Collation | undefined {
   const table = tableOf(name, variant) ?? tableOf(name) ?? rootTable();
   const options = optionsOf(spec, table);
   const collator = new Collator(table, options);
-  return {
+  const limited: Collation = {
     spec: Doc.from({ locale, ...options, version: VERSION }),
     compare: (a, b) => collator.compare(a, b),
     key: (text) => collator.key(text),
   };
+  return { ...limited, unlimited: { ...limited, key: (text) => collator.keyOfAnyLength(text) } };
 }
 
 function optionsOf(spec: Doc, table: Table): CollatorOptions {

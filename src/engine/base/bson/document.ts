@@ -1,3 +1,4 @@
+import type { Sliced } from '../structures/sliced.js';
 import { copyOf, int32At, terminatorAt, valueLength } from './layout.js';
 import {
   Binary,
@@ -61,6 +62,15 @@ export class Doc {
   get fields(): readonly Field[] {
     this.#fields ??= readFields(this.#bytes as Buffer, this.#start);
     return this.#fields;
+  }
+
+  /** Does the work of `fields` ahead of it, for a document that may have a million of them or of elements. */
+  *decodeInSlices(): Sliced {
+    if (this.#fields) return;
+    const fields: Field[] = [];
+    const bytes = this.#bytes as Buffer;
+    yield* readInSlices(bytes, this.#start, (value, from, to) => fields.push([readText(bytes, from, to), value]));
+    this.#fields ??= fields;
   }
 
   /** The buffer that it lies in, from `start` on, unless its fields have been decoded and are quicker to search. */
@@ -164,6 +174,24 @@ function readArray(bytes: Buffer, start: number): Value[] {
     at = valueAt + valueLength(bytes, type, valueAt);
   }
   return values;
+}
+
+const UNSLICED_ARRAY_BYTES_MAX = 1024;
+const ELEMENTS_PER_STEP = 256;
+
+/** @param take Is given each value of a document or an array, and where its name lies. */
+function* readInSlices(bytes: Buffer, start: number, take: (value: Value, from: number, to: number) => void): Sliced {
+  for (let at = start + 4, type = bytes[at], count = 1; type; type = bytes[at], count++) {
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const length = valueLength(bytes, type, valueAt);
+    if (type === Type.array && length > UNSLICED_ARRAY_BYTES_MAX) {
+      const values: Value[] = [];
+      yield* readInSlices(bytes, valueAt, (value) => values.push(value));
+      take(values, at + 1, valueAt - 1);
+    } else take(readValue(bytes, type as Type, valueAt), at + 1, valueAt - 1);
+    at = valueAt + length;
+    if (count % ELEMENTS_PER_STEP === 0) yield;
+  }
 }
 
 function findValue(bytes: Buffer, start: number, name: string): Value | undefined {

@@ -1,4 +1,6 @@
-import { decompose } from './decomposition.js';
+import { CommandError } from '../errors.js';
+import { COLLATED_LENGTH_MAX } from '../limits.js';
+import { combiningClassOf, decompose } from './decomposition.js';
 import { type Alphabet, ElementReader } from './elements.js';
 import { Level } from './key-levels.js';
 import { Mappings } from './mappings.js';
@@ -28,6 +30,22 @@ const COMMON_QUATERNARY = 0xfc000000;
 const COMMON_CHARACTER_COUNT = 0x500;
 /** Stands for the end of a text, and is below every primary weight. */
 const ENDED = 1;
+
+/** Long texts nearly always differ within this many characters, and then the rest of them is not read. */
+const HEAD_LENGTH = 8192;
+
+/** Normalizing reorders the marks that follow a letter, so a text is cut only before a letter. */
+function headOf(text: string): string {
+  if (text.length <= HEAD_LENGTH) return text;
+  let end = HEAD_LENGTH;
+  while (end > 0 && !isLetterStart(text, end)) end--;
+  return text.slice(0, end);
+}
+
+function isLetterStart(text: string, at: number): boolean {
+  const first = decompose(String.fromCodePoint(text.codePointAt(at) as number)).codePointAt(0) as number;
+  return (first < 0xdc00 || first > 0xdfff) && combiningClassOf(first) === 0;
+}
 
 const [primaries, secondaries, cases, tertiaries, quaternaries, codePoints] = Array.from(
   { length: 6 },
@@ -63,11 +81,12 @@ export class Collator {
   }
 
   #compareInFull(a: string, b: string): number {
-    const left = this.#read(a);
-    const right = this.#read(b);
+    const left = this.#read(headOf(a));
+    const right = this.#read(headOf(b));
     for (;;) {
       const primary = this.#nextPrimary(left);
       const other = this.#nextPrimary(right);
+      if ((a.length > HEAD_LENGTH && left.isNearEnd) || (b.length > HEAD_LENGTH && right.isNearEnd)) break;
       if (primary !== other) return this.#reordered(primary) < this.#reordered(other) ? -1 : 1;
       if (primary === 0) break;
     }
@@ -80,6 +99,11 @@ export class Collator {
    * are equal, and no key is the start of another. This is a stored format.
    */
   key(text: string): string {
+    if (text.length <= COLLATED_LENGTH_MAX) return this.keyOfAnyLength(text);
+    throw new CommandError(17280, `A collation takes strings of at most ${COLLATED_LENGTH_MAX} characters`);
+  }
+
+  keyOfAnyLength(text: string): string {
     const { strength, caseLevel } = this.options;
     primaries.begin();
     secondaries.begin(COMMON_SECONDARY);

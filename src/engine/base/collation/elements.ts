@@ -60,6 +60,11 @@ export class ElementReader {
     return true;
   }
 
+  /** Whether what it has just read could be different if the text went on. */
+  get isNearEnd(): boolean {
+    return this.#at + 4 * MARKS_MAX >= this.text.length;
+  }
+
   /** Whether the character has the same elements wherever it stands. A mark may be taken by the letter before it. */
   isIndependent(character: number): boolean {
     const { root, tailoring, isNumeric } = this.alphabet;

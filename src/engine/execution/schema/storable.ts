@@ -1,7 +1,7 @@
 import { ObjectId as IdSource } from 'bson';
 import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
-import { terminatorAt, valueLength } from '../../base/bson/layout.js';
+import { int32At, terminatorAt, valueLength } from '../../base/bson/layout.js';
 import { validateDocument } from '../../base/bson/validate.js';
 import {
   isArray,
@@ -13,6 +13,7 @@ import {
   UNDEFINED,
   type Value,
 } from '../../base/bson/value.js';
+import { BsonWriter } from '../../base/bson/writer.js';
 import { CommandError } from '../../base/errors.js';
 import { DOCUMENT_BYTES_MAX, DOCUMENT_DEPTH_MAX } from '../../base/limits.js';
 import type { Collection } from '../../storage/state/collection.js';
@@ -42,23 +43,36 @@ const beginsWithId = (document: Doc): boolean => document.toBytes().readInt32LE(
 
 function withIdFirst(document: Doc): Doc {
   const id = document.get('_id');
-  const rest = document.with('_id', undefined).fields;
-  return Doc.of([['_id', id === undefined ? new ObjectId(Buffer.from(new IdSource().id)) : id], ...rest]);
+  const head = Doc.from({ _id: id === undefined ? new ObjectId(Buffer.from(new IdSource().id)) : id }).toBytes();
+  // The other fields are copied as bytes, since decoding a long array only to encode it again takes far longer.
+  const bytes = document.toBytes();
+  const writer = new BsonWriter(head.length + bytes.length);
+  writer.raw(head, 0, head.length - 1);
+  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const end = valueAt + valueLength(bytes, type, valueAt);
+    if (int32At(bytes, at + 1) !== ID_NAME) writer.raw(bytes, at, end);
+    at = end;
+  }
+  writer.end(0);
+  return Doc.read(writer.finish());
 }
 
 /** Replaces each top-level `Timestamp(0, 0)` of a new document with the present time, as MongoDB does. */
 export function withTimestamps(document: Doc, now: () => Timestamp): Doc {
   const bytes = document.toBytes();
-  let result = document;
+  let result: Buffer | undefined;
   for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
     const valueAt = terminatorAt(bytes, at + 1) + 1;
-    if (type === Type.timestamp && bytes.readBigInt64LE(valueAt) === 0n) {
-      const name = bytes.toString('utf8', at + 1, valueAt - 1);
-      if (name !== '_id') result = result.with(name, now());
+    if (type === Type.timestamp && bytes.readBigInt64LE(valueAt) === 0n && bytes.readInt32LE(at + 1) !== ID_NAME) {
+      const { seconds, increment } = now();
+      result ??= Buffer.from(bytes);
+      result.writeUInt32LE(increment, valueAt);
+      result.writeUInt32LE(seconds, valueAt + 4);
     }
     at = valueAt + valueLength(bytes, type, valueAt);
   }
-  return result;
+  return result ? Doc.read(result) : document;
 }
 
 export function checkId(id: Value): void {

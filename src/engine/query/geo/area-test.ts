@@ -1,16 +1,12 @@
 import type { Value } from '../../base/bson/value.js';
 import { runToEnd } from '../../base/structures/sliced.js';
 import type { Area, AreaOperator } from './area.js';
-import { Effort } from './effort.js';
 import { type Location, locationIn, shapeOf } from './location.js';
 import { isBadGeometry } from './plane.js';
 import { Shape } from './shape.js';
 import { capsMeet, isOnGlobe, TOUCHING_RADIANS, toPoint } from './sphere.js';
 
 type LocationTest = (location: Location) => boolean;
-
-/** Even if a point must be compared with every edge of a shape this large, that takes about a millisecond. */
-const UNTIMED_VERTICES_MAX = 4096;
 
 /** The test that `$geoWithin` or `$geoIntersects` makes of one value. */
 export function areaTest(operator: AreaOperator, area: Area): (value: Value | undefined) => boolean {
@@ -35,26 +31,19 @@ function locationTest(operator: AreaOperator, area: Area): LocationTest {
 
 function capTest({ center, radius }: Extract<Area, { kind: 'cap' }>): LocationTest {
   const cap = { center: toPoint(center), radius };
-  const effort = new Effort();
   return (location) => {
-    if (location instanceof Shape) {
-      return (
-        capsMeet(cap, location.cap) && effort.spend([location], () => location.isWithinCap(cap) && isValid(location))
-      );
-    }
+    if (location instanceof Shape) return capsMeet(cap, location.cap) && location.isWithinCap(cap) && isValid(location);
     return isOnGlobe(location) && cap.center.distance(toPoint(location)) <= radius + TOUCHING_RADIANS;
   };
 }
 
 function shapeTest(operator: AreaOperator, shape: Shape): LocationTest {
   const relates = (other: Shape) => (operator === '$geoWithin' ? shape.contains(other) : shape.intersects(other));
-  const effort = new Effort();
   return (location) => {
     if (!(location instanceof Shape || isOnGlobe(location))) return false;
     const other = shapeOf(location);
     if (!capsMeet(shape.cap, other.cap)) return false;
-    if (other.vertexCount === 1 && shape.vertexCount <= UNTIMED_VERTICES_MAX) return relates(other);
-    return effort.spend([other, shape], () => relates(other) && isValid(other));
+    return relates(other) && (other.polygons.length === 0 || isValid(other));
   };
 }
 

@@ -2,9 +2,9 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import type { Value } from '../../base/bson/value.js';
+import { CommandError } from '../../base/errors.js';
 import { FLAT_CORNERS_MAX } from '../../base/limits.js';
-import { runToEnd } from '../../base/structures/sliced.js';
-import { Effort } from './effort.js';
+import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { parseGeoJson } from './geojson.js';
 import { isLegacyPair, shapeOf } from './location.js';
 import {
@@ -30,7 +30,7 @@ export type Area =
   | { readonly kind: 'shape'; readonly shape: Shape };
 
 /** A filter is parsed for its plan and again for its test, and a large shape is costly to check. */
-const parsedShapes = new WeakMap<Doc, Shape>();
+const parsedShapes = new WeakMap<Doc, Shape | CommandError>();
 
 export function parseArea(operator: AreaOperator, operand: Value): Area {
   if (!(operand instanceof Doc)) throw badGeometry('geometry must be an object');
@@ -72,7 +72,7 @@ function parseSpecifier(name: string, value: Value): Area {
     case '$geometry':
       return {
         kind: 'shape',
-        shape: isLegacyPair(value) ? shapeOf(parsePosition(value, 'ignore')) : shapeIn(value as Doc),
+        shape: isLegacyPair(value) ? shapeOf(parsePosition(value, 'ignore')) : runToEnd(shapeIn(value as Doc)),
       };
     default:
       throw badGeometry(`unknown geo specifier: ${formatValue(name)}`);
@@ -85,11 +85,25 @@ function parseCircle([center, radius, extra]: readonly Value[]): { center: Posit
   return { center: parsePosition(center, 'refuse'), radius: toNumber(radius) };
 }
 
-function shapeIn(geometry: Doc): Shape {
+/** Reads and checks a query's shape ahead of `parseArea`. */
+export function* prepareShape(geometry: Doc): Sliced {
+  yield* geometry.decodeInSlices();
+  try {
+    if (!isLegacyPair(geometry)) yield* shapeIn(geometry);
+  } catch (error) {
+    if (!(error instanceof CommandError)) throw error;
+    // It may be no query's shape after all, so only the parser can say that it is wrong.
+    parsedShapes.set(geometry, error);
+  }
+}
+
+/** Apply compiles the filters of partial indexes and of validators, so no clock has a say in this. */
+function* shapeIn(geometry: Doc): Sliced<Shape> {
   const known = parsedShapes.get(geometry);
+  if (known instanceof CommandError) throw known;
   if (known) return known;
-  const shape = parseGeoJson(geometry);
-  new Effort().spend([shape], () => runToEnd(shape.validate()));
+  const shape = yield* parseGeoJson(geometry);
+  yield* shape.validate();
   parsedShapes.set(geometry, shape);
   return shape;
 }

@@ -1,4 +1,5 @@
 import Flatbush from 'flatbush';
+import { chargeGeometry } from './plane.js';
 import { s2 } from './s2.js';
 import { type Cap, distanceToLine, type Point, TOUCHING_RADIANS } from './sphere.js';
 
@@ -87,6 +88,7 @@ export class EdgeIndex {
   /** In the order of their lines. */
   nearCap({ center, radius }: Cap): Edge[] {
     const places = Uint32Array.from(this.#tree.search(...this.#boundsOf(center, center, radius))).sort();
+    chargeGeometry(5 * places.length);
     return Array.from(places, (at) => this.edges[at] as Edge);
   }
 
@@ -97,7 +99,9 @@ export class EdgeIndex {
   }
 
   #search(bounds: Bounds): Edge[] {
-    return this.#tree.search(...bounds).map((at) => this.edges[at] as Edge);
+    const places = this.#tree.search(...bounds);
+    chargeGeometry(20 + 5 * places.length);
+    return places.map((at) => this.edges[at] as Edge);
   }
 
   /** An arc bulges out from the straight line between its ends, by less than a quarter of that line's length squared. */

@@ -1,6 +1,7 @@
 import { Doc } from '../../base/bson/document.js';
 import { isNumeric } from '../../base/bson/numbers.js';
 import { isArray, type Value } from '../../base/bson/value.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import { checkSystem, parseGeoJson } from './geojson.js';
 import { badGeometry, isBadGeometry, type Position, parsePosition } from './plane.js';
 import { Shape } from './shape.js';
@@ -16,7 +17,7 @@ export const isLegacyPair = (value: Value | undefined): boolean =>
 export function parseLocation(value: Value | undefined): Location {
   if (isLegacyPair(value)) return parsePosition(value, 'ignore');
   if (!(value instanceof Doc)) throw badGeometry('geo element must be an array or object');
-  return value.get('type') === 'Point' ? parseGeoJsonPoint(value) : parseGeoJson(value);
+  return value.get('type') === 'Point' ? parseGeoJsonPoint(value) : runToEnd(parseGeoJson(value));
 }
 
 export function parseGeoJsonPoint(geometry: Doc): Position {
@@ -32,7 +33,9 @@ export function locationIn(value: Value | undefined): Location | undefined {
   if (isArray(value) ? !isNumeric(value[0]) : !(value instanceof Doc)) return undefined;
   try {
     const location = parseLocation(value);
-    return location instanceof Shape && location.isWound ? undefined : location;
+    if (!(location instanceof Shape)) return location;
+    location.allowEffort();
+    return location.isWound ? undefined : location;
   } catch (error) {
     if (isBadGeometry(error)) return undefined;
     throw error;

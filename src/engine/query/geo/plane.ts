@@ -3,6 +3,7 @@ import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { charge } from '../effort.js';
 
 /** A pair of coordinates: on a plane, or a longitude and a latitude in degrees. */
 export interface Position {
@@ -19,6 +20,12 @@ export const badGeometry = (problem: string): CommandError => new CommandError('
 
 export const tooIntricate = (): CommandError =>
   new CommandError('ExceededTimeLimit', 'A geometry is too intricate to check in time; simplify it');
+
+/**
+ * Real shapes take time about in proportion to their size, but one whose long edges all lie close together takes time
+ * by the square of it. So each comparison of edges, and each visit to a polygon, is charged.
+ */
+export const chargeGeometry = (steps: number): void => charge(steps, tooIntricate);
 
 export const isBadGeometry = (error: unknown): boolean => error instanceof CommandError && error.is('BadValue');
 
@@ -61,6 +68,7 @@ export const flatDistanceToBox = (from: Position, { low, high }: Box): number =>
 
 /** A position is inside if it is on an edge, or if a ray from it crosses the edges an odd number of times. */
 export function isInFlatPolygon({ x, y }: Position, corners: readonly Position[]): boolean {
+  chargeGeometry(corners.length);
   let isInside = false;
   let from = corners.at(-1) as Position;
   for (const to of corners) {

@@ -1,5 +1,5 @@
 import Flatbush from 'flatbush';
-import type { Position } from './plane.js';
+import { chargeGeometry, type Position } from './plane.js';
 import { s2 } from './s2.js';
 import type { Cap, Point } from './sphere.js';
 
@@ -31,6 +31,7 @@ class VastRings implements RingFinder {
   }
 
   ringsAround(point: Point): number[] {
+    for (const { vertices } of this.#loops) chargeGeometry(5 * vertices.length);
     return this.#loops.flatMap((loop, ring) => (loop.bruteForceContainsPoint(point) ? [ring] : []));
   }
 }
@@ -71,7 +72,10 @@ class ProjectedRings implements RingFinder {
     const { x, y } = this.#project(point);
     const around = new Set<number>();
     for (const { from, to, ring } of this.#sidesRightOf(x, y)) {
-      const isCrossed = from.y > y !== to.y > y && x < from.x + ((y - from.y) / (to.y - from.y)) * (to.x - from.x);
+      if (from.y > y === to.y > y || x > Math.max(from.x, to.x)) continue;
+      // Only these are charged, so that the charge is the same with the index as without.
+      chargeGeometry(2);
+      const isCrossed = x < from.x + ((y - from.y) / (to.y - from.y)) * (to.x - from.x);
       if (isCrossed && !around.delete(ring)) around.add(ring);
     }
     return [...around];

@@ -1,7 +1,11 @@
 import type { Sliced } from '../../base/structures/sliced.js';
+import { allow } from '../effort.js';
 import { type Edge, EdgeIndex, edgesOf, meetingsOf } from './edges.js';
 import type { Polygon } from './polygon.js';
 import { antipodeOf, type Cap, capAround, capsMeet, distanceToLine, type Point, TOUCHING_RADIANS } from './sphere.js';
+
+/** The effort that a real shape needs for each vertex, to be checked and to be compared with another. */
+const STEPS_PER_VERTEX = 400;
 
 /** Any geometry on the sphere, as the points, lines and polygons that it is made of. */
 export class Shape {
@@ -24,6 +28,11 @@ export class Shape {
     if (first && this.points.length + this.lines.length + this.polygons.length === 1) return first.cap;
     this.#cap ??= capAround(this.#chains.flat());
     return this.isWound ? { ...this.#cap, radius: Math.PI } : this.#cap;
+  }
+
+  /** Gives the test under way the effort that a shape of this size needs. */
+  allowEffort(): void {
+    allow(STEPS_PER_VERTEX * this.vertexCount);
   }
 
   *validate(): Sliced {

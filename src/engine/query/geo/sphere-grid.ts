@@ -4,7 +4,6 @@ import { isArray, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Sliced } from '../../base/structures/sliced.js';
 import { type Cell, FINEST_LEVEL, type Grid, levelOf, NOWHERE, QUERY_CELLS_MIN, refine } from './cells.js';
-import { Effort } from './effort.js';
 import { parseLocation } from './location.js';
 import { badGeometry } from './plane.js';
 import { s1, s2 } from './s2.js';
@@ -41,7 +40,7 @@ function coverShape(shape: Shape): Cell[] {
     return shape.reaches(around.center, around.radius() + 2 * TOUCHING_RADIANS);
   };
   if (shape.vertexCount === 1) return cellsAround(shape.cap);
-  return new Effort().spend([shape], () => refine(cellsAround(shape.cap), reaches, QUERY_CELLS_MIN));
+  return refine(cellsAround(shape.cap), reaches, QUERY_CELLS_MIN);
 }
 
 function cellsOfShape(shape: Shape): Cell[] {

@@ -1,4 +1,4 @@
-import { type Box, badGeometry, clamp, type Position } from './plane.js';
+import { type Box, badGeometry, chargeGeometry, clamp, type Position } from './plane.js';
 import { s2 } from './s2.js';
 
 /** A point on the unit sphere. Distances between points are angles, in radians. */
@@ -30,8 +30,10 @@ export function toPoint(position: Position): Point {
 export const antipodeOf = ({ x, y, z }: Point): Point => new s2.Point(-x, -y, -z);
 
 /** The distance to the nearest point of a line through the vertices, of which there may be just one. */
-export const distanceToLine = (from: Point, vertices: Point[]): number =>
-  from.distance(new s2.Polyline(vertices).project(from)[0]);
+export function distanceToLine(from: Point, vertices: Point[]): number {
+  chargeGeometry(20 * vertices.length);
+  return from.distance(new s2.Polyline(vertices).project(from)[0]);
+}
 
 /** A cap that holds the points. If it is less than a hemisphere, it holds the edges and polygons among them too. */
 export function capAround(points: readonly Point[]): Cap {
@@ -50,8 +52,10 @@ export function capAround(points: readonly Point[]): Cap {
   return { center, radius: radius < Math.PI / 2 - TOUCHING_RADIANS ? radius : Math.PI };
 }
 
-export const capsMeet = (a: Cap, b: Cap): boolean =>
-  a.center.distance(b.center) <= a.radius + b.radius + TOUCHING_RADIANS;
+export function capsMeet(a: Cap, b: Cap): boolean {
+  chargeGeometry(3);
+  return a.center.distance(b.center) <= a.radius + b.radius + TOUCHING_RADIANS;
+}
 
 /** The distance to a box of longitudes and latitudes, or infinity if none of it is on the globe. */
 export function distanceToBox(from: Position, { low, high }: Box): number {

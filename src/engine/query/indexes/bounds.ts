@@ -1,28 +1,18 @@
 import { type Collation, isSameCollation } from '../../base/bson/collation.js';
-import {
-  EVERYTHING,
-  encodeKey,
-  invertKey,
-  KEY_END,
-  type Key,
-  type Span,
-  stringKeyPrefix,
-} from '../../base/bson/key.js';
+import { EVERYTHING, encodeKey, invertKey, KEY_END, type Key, stringKeyPrefix } from '../../base/bson/key.js';
 import { Rank, rankOf } from '../../base/bson/order.js';
 import { isArray, type Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
+import { PLAN_SPANS_MAX, REWORKED_SPANS_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import type { Grid } from '../geo/cells.js';
 import { type Comparison, type Condition, type Leaf, positionOf } from '../match/condition.js';
 import { preparedListOf } from '../match/long-lists.js';
+import { mayHoldStrings } from '../match/value-set.js';
 import { compileRegex } from '../regex.js';
 import type { KeyField } from '../sort.js';
 import { comparisonIn, type FieldComparison } from './comparisons.js';
 import { keysMeeting } from './geo-keys.js';
-
-/** A span of one field's keys. `exact` if it holds a single value, so that the next field can narrow it. */
-export interface Interval extends Span {
-  readonly exact: boolean;
-}
+import { areExact, coarsened, type Interval, intersection, union } from './intervals.js';
 
 /** Ascending and disjoint. `undefined` leaves the field unbounded. */
 export type Bounds = readonly Interval[] | undefined;
@@ -46,15 +36,16 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
       if (known.length === 0) return undefined;
       // Different elements of an array may meet different clauses, unless the clauses are on one element.
       // So may different cells of one shape.
-      if (!field.multikey || (depth === field.path.length && !field.grid)) return known.reduce(intersect);
-      return known.find((bounds) => bounds.every((interval) => interval.exact)) ?? known[0];
+      if (!field.multikey || (depth === field.path.length && !field.grid)) return intersection(known);
+      return known.find(areExact) ?? known[0];
     }
     case '$or':
-      return unionOfAll(condition.clauses.map((clause) => boundsOf(clause, field, depth)));
-    case '$nor':
-      return field.multikey || field.grid || depth > 0
-        ? undefined
-        : intersectionOf(condition.clauses.map((clause) => negated(clause, field)));
+      return unionOfAll(condition.clauses, (clause) => boundsOf(clause, field, depth));
+    case '$nor': {
+      if (field.multikey || field.grid || depth > 0) return undefined;
+      const known = condition.clauses.map((clause) => negated(clause, field)).filter((each) => !!each);
+      return known.length > 0 ? intersection(known) : undefined;
+    }
     case '$expr': {
       const comparison = comparisonIn(condition.spec, field.path.join('.'), field.variables);
       return comparison && !field.multikey && !field.grid ? ordered(comparison, field) : undefined;
@@ -78,24 +69,21 @@ export function boundsOf(condition: Condition, field: BoundedField, depth = 0): 
   }
 }
 
-function intersectionOf(all: readonly Bounds[]): Bounds {
-  const known = all.filter((bounds) => bounds !== undefined);
-  return known.length > 0 ? known.reduce(intersect) : undefined;
-}
-
 /** For a field without arrays. What is left out must be exactly what matches. */
 function negated(condition: Condition, field: BoundedField): Bounds {
   if (!('path' in condition) || condition.path.join('.') !== field.path.join('.')) return undefined;
   if (condition.op === '$exists') return equalTo(null, field);
   const values = condition.op === '$eq' ? [condition.value] : condition.op === '$in' ? condition.values : [];
-  if (values.length === 0 || !values.every((value) => keysAgreeOn(value, field))) return undefined;
-  const points = unionOfAll(values.map((value) => equalTo(value, field))) ?? [];
-  const ends = [EVERYTHING.from, ...points.flatMap(({ from, to }) => [from, to]), EVERYTHING.to];
-  return Array.from({ length: points.length + 1 }, (_, at) => ({
-    from: ends[2 * at] as Key,
-    to: ends[2 * at + 1] as Key,
-    exact: false,
-  }));
+  if (values.length === 0 || values.length > PLAN_SPANS_MAX) return undefined;
+  if (!values.every((value) => keysAgreeOn(value, field))) return undefined;
+  const gaps: Interval[] = [];
+  let { from } = EVERYTHING;
+  for (const point of equalToAny(values, field) ?? []) {
+    gaps.push({ from, to: point.from, exact: false });
+    from = point.to;
+  }
+  gaps.push({ from, to: EVERYTHING.to, exact: false });
+  return gaps;
 }
 
 /** An expression compares across types. To it a missing field is below null, though it has the key of null. */
@@ -125,7 +113,10 @@ function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
     case '$in':
       return leaf.regexes.length === 0
         ? equalToAny(leaf.values, field)
-        : unionOfAll([equalToAny(leaf.values, field), ...leaf.regexes.map((regex) => matching(regex, field))]);
+        : unionOfAll(
+            [equalToAny(leaf.values, field), unionOfAll(leaf.regexes, (regex) => matching(regex, field))],
+            (each) => each,
+          );
     case '$regex':
       return matching(leaf.regex, field);
     case '$lt':
@@ -137,8 +128,6 @@ function leafBounds(leaf: Leaf, field: BoundedField): Bounds {
       return undefined;
   }
 }
-
-export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.string && rankOf(value) <= Rank.array;
 
 /** Whether the index's keys compare with the value's key as the query compares with the value. */
 const keysAgreeOn = (value: Value, { collation, keyCollation }: BoundedField): boolean =>
@@ -156,14 +145,22 @@ function equalTo(value: Value, { descending, collation, keyCollation, multikey }
 
 /** A list may have a million values, so their keys are sorted as plain strings before any interval is made. */
 function equalToAny(values: readonly Value[], field: BoundedField): Bounds {
-  const isPlain = !field.descending && !field.collation && !field.keyCollation;
-  const prepared = isPlain ? preparedListOf(values) : undefined;
-  if (prepared) return prepared.points;
-  if (!values.every((value) => keysAgreeOn(value, field))) return undefined;
-  if (values.some(isArray)) return unionOfAll(values.map((value) => equalTo(value, field)));
+  const { points } = (preparedListOf(values, field.collation) && preparedListOf(values, field.keyCollation)) ?? {};
+  if (points) return field.descending ? descendingOf(points) : points;
+  if (values.length > REWORKED_SPANS_MAX || !values.every((value) => keysAgreeOn(value, field))) return undefined;
+  if (values.some(isArray)) return unionOfAll(values, (value) => equalTo(value, field));
   const keys = values.map((value) => encodeKey(value, field.descending, field.keyCollation)).sort();
   return keys.filter((key, at) => at === 0 || key !== keys[at - 1]).map((key) => beginningWith(key, true));
 }
+
+/** From the points of an ascending field to those of a descending one. */
+const descendingOf = (points: readonly Interval[]): Interval[] =>
+  coarsened(points)
+    .map(({ from, to, exact }) => {
+      const last = invertKey(from);
+      return { from: exact ? last : invertKey(to.slice(0, -1)), to: last + KEY_END, exact };
+    })
+    .reverse();
 
 function matching(regex: Regex, { descending, keyCollation }: BoundedField): Bounds {
   if (keyCollation) return undefined;
@@ -188,28 +185,15 @@ function comparedTo(op: Comparison, value: Value, field: BoundedField): Bounds {
   return interval.from < interval.to ? [interval] : [];
 }
 
-function unionOfAll(alternatives: readonly Bounds[]): Bounds {
-  return alternatives.includes(undefined) ? undefined : union(alternatives.flatMap((bounds) => bounds ?? []));
-}
-
-export function union(intervals: readonly Interval[]): Interval[] {
-  const merged: Interval[] = [];
-  for (const next of intervals.toSorted((a, b) => Number(a.from > b.from) - Number(a.from < b.from))) {
-    const last = merged.at(-1);
-    if (!last || last.to <= next.from) merged.push(next);
-    else if (last.to < next.to) merged[merged.length - 1] = { from: last.from, to: next.to, exact: false };
+/** Gives up at the first that leaves the field unbounded. */
+function unionOfAll<T>(alternatives: readonly T[], boundsOfOne: (alternative: T) => Bounds): Bounds {
+  const all: (readonly Interval[])[] = [];
+  let count = 0;
+  for (const alternative of alternatives) {
+    const bounds = boundsOfOne(alternative);
+    if (!bounds) return undefined;
+    all.push(bounds);
+    count += bounds.length;
   }
-  return merged;
-}
-
-function intersect(a: readonly Interval[], b: readonly Interval[]): Interval[] {
-  const common: Interval[] = [];
-  for (let i = 0, j = 0, x = a[0], y = b[0]; x && y; x = a[i], y = b[j]) {
-    const { from } = x.from > y.from ? x : y;
-    const { to } = x.to < y.to ? x : y;
-    if (from < to) common.push({ from, to, exact: x.exact || y.exact });
-    if (x.to < y.to) i++;
-    else j++;
-  }
-  return common;
+  return union(all.flatMap((bounds) => coarsened(bounds, count)));
 }

@@ -11,6 +11,9 @@ export interface FieldComparison {
   readonly value: Value;
 }
 
+/** Each becomes a clause, which every index is tried against. */
+const LIFTED_VALUES_MAX = 20_000;
+
 /** What an operator means with its operands swapped. */
 const MIRRORED = new Map<string, Comparison>([
   ['$eq', '$eq'],
@@ -58,7 +61,8 @@ function liftLogic(spec: Value, variables: Variables): Condition {
   }
   const [needle = null, list] = (op === '$in' && operands) || [];
   const known = constantOf(list, variables);
-  const choices = isArray(known) ? known.map(($literal) => Doc.from({ $literal })) : list;
-  if (!isArray(choices)) return { op: '$expr', spec };
+  const given = isArray(known) ? known : list;
+  if (!isArray(given) || given.length > LIFTED_VALUES_MAX) return { op: '$expr', spec };
+  const choices = isArray(known) ? known.map(($literal) => Doc.from({ $literal })) : given;
   return { op: '$or', clauses: choices.map((choice) => ({ op: '$expr', spec: Doc.from({ $eq: [needle, choice] }) })) };
 }

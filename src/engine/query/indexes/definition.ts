@@ -1,10 +1,11 @@
 import { type Collation, storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
+import { terminatorAt, valueLength } from '../../base/bson/layout.js';
 import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
-import { INDEX_KEY_BYTES_MAX } from '../../base/limits.js';
-import { ITEMS_PER_STEP, runToEnd, type Sliced } from '../../base/structures/sliced.js';
+import { INDEX_KEY_BYTES_MAX, INDEX_KEYS_MAX, UNIQUE_KEYS_MAX } from '../../base/limits.js';
+import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { compileCondition } from '../match/compile.js';
 import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -32,8 +33,11 @@ export interface IndexKeys {
   readonly arrayFields: number;
 }
 
-/** The text or the geometry of a document of this size takes some tens of milliseconds at the worst. */
+/** The keys of so many bytes of text, geometry or arrays take some tens of milliseconds at the worst. */
 const UNPREPARED_BYTES_MAX = 16 * 1024;
+/** The name of a field with a shorter value is not worth reading to see whether it counts. */
+const SHORT_VALUE_BYTES_MAX = 256;
+const KEY_BYTES_PER_STEP = 16 * 1024;
 
 /** Makes an index's keys. Values have the same key exactly if they are equal under the index's collation. */
 export class IndexDefinition {
@@ -84,7 +88,9 @@ export class IndexDefinition {
     const readsAll = this.wildcardRoot?.length === 0 || (this.text && !this.text.inputs);
     const paths = [...this.fields.map(({ path }) => path), ...filtered];
     this.#inputs = readsAll ? undefined : new Set([...paths.map(([top]) => top), ...(this.text?.inputs ?? [])]);
-    this.#covers = this.partial && compileCondition(this.partial, { collation: this.collation, variables: new Map() });
+    const environment = { collation: this.collation, variables: new Map() };
+    // Every node makes a document's keys for itself, and again to delete them, so no clock may decide them.
+    this.#covers = this.partial && compileCondition(this.partial, environment, 'count');
   }
 
   /** Whether a change at or under a dotted path can change a document's keys. */
@@ -94,21 +100,24 @@ export class IndexDefinition {
 
   /** Throws for a document that the index cannot hold, such as one with parallel arrays or invalid geometry. */
   keysOf(doc: Doc): IndexKeys {
-    if (this.kind === 'ordered') return this.#distinctKeys(this.#orderedTuples(doc));
-    const prepared = this.#prepared.get(doc);
+    const prepared = doc.byteLength > UNPREPARED_BYTES_MAX ? this.#prepared.get(doc) : undefined;
     if (prepared instanceof CommandError) throw prepared;
-    return prepared ?? runToEnd(this.#searchKeys(doc, true));
+    if (prepared) return prepared;
+    const all = this.kind === 'ordered' ? this.#orderedTuples(doc) : runToEnd(this.#tuples(doc, true));
+    // Most documents have one key, and are spared the rest.
+    if (all.tuples.length !== 1) return runToEnd(this.#distinctKeys(all, false));
+    return { keys: [this.#encode(all.tuples[0] as Tuple, false)], arrayFields: all.arrayFields };
   }
 
   /** Whether `keysOf` could hold the thread for long with this document, unless `prepare` has run first. */
   needsPreparing(doc: Doc): boolean {
-    return this.kind !== 'ordered' && doc.byteLength > UNPREPARED_BYTES_MAX && !this.#prepared.has(doc);
+    return this.#readsMuchOf(doc) && !this.#prepared.has(doc);
   }
 
-  /** Does the work of `keysOf` ahead of it, in slices. */
+  /** Does the work of `keysOf` ahead of it, in slices, and holds the document to the limits on new keys. */
   *prepare(doc: Doc): Sliced {
     try {
-      this.#prepared.set(doc, yield* this.#searchKeys(doc, true));
+      this.#prepared.set(doc, yield* this.#distinctKeys(yield* this.#tuples(doc, true), true));
     } catch (error) {
       if (!(error instanceof CommandError)) throw error;
       this.#prepared.set(doc, error);
@@ -121,7 +130,8 @@ export class IndexDefinition {
    */
   *storedKeysOf(doc: Doc): Sliced<readonly Key[]> {
     try {
-      return (this.kind === 'ordered' ? this.keysOf(doc) : yield* this.#searchKeys(doc, false)).keys;
+      if (this.kind === 'ordered' && doc.byteLength <= UNPREPARED_BYTES_MAX) return this.keysOf(doc).keys;
+      return (yield* this.#distinctKeys(yield* this.#tuples(doc, false), false)).keys;
     } catch (error) {
       if (error instanceof CommandError) return [];
       throw error;
@@ -135,41 +145,39 @@ export class IndexDefinition {
 
   /** The values from which one of the document's keys was made, for a duplicate key error. */
   keyValue(doc: Doc, key: Key): Doc {
-    const { tuples } = this.kind === 'ordered' ? this.#orderedTuples(doc) : runToEnd(this.#searchTuples(doc, false));
-    const tuple = tuples.find((each) => this.#encode(each) === key);
+    const { tuples } = runToEnd(this.#tuples(doc, false));
+    const tuple = tuples.find((each) => this.#encode(each, false) === key);
     return Doc.of(this.fields.map(({ name }, at) => [name, tuple?.[at] ?? null]));
   }
 
-  #distinctKeys({ tuples, arrayFields }: Tuples): IndexKeys {
-    let length = 0;
-    const keys = tuples.map((tuple) => {
-      const key = this.#encode(tuple);
-      length += key.length;
-      if (length > INDEX_KEY_BYTES_MAX) throw this.#tooLarge();
-      return key;
-    });
-    return { keys: keys.length > 1 ? [...new Set(keys)] : keys, arrayFields };
+  #readsMuchOf(doc: Doc): boolean {
+    if (doc.byteLength <= UNPREPARED_BYTES_MAX) return false;
+    return !this.#inputs || bytesOfFields(doc, this.#inputs) > UNPREPARED_BYTES_MAX;
   }
 
-  *#searchKeys(doc: Doc, validates: boolean): Sliced<IndexKeys> {
-    const { tuples, arrayFields } = yield* this.#searchTuples(doc, validates);
+  /** @param isLimited Not for a stored document, which an earlier release may have taken under wider limits. */
+  *#distinctKeys({ tuples, arrayFields }: Tuples, isLimited: boolean): Sliced<IndexKeys> {
+    const countMax = this.refusesDuplicates ? UNIQUE_KEYS_MAX : INDEX_KEYS_MAX;
     const keys = new Set<Key>();
-    let length = 0;
-    for (const [at, tuple] of tuples.entries()) {
-      const key = this.#encode(tuple);
+    let [length, lengthAtPause] = [0, 0];
+    for (const tuple of tuples) {
+      const key = this.#encode(tuple, isLimited);
       length += key.length;
-      if (length > INDEX_KEY_BYTES_MAX) throw this.#tooLarge();
-      keys.add(key);
-      if ((at + 1) % ITEMS_PER_STEP === 0) yield;
+      if (length > INDEX_KEY_BYTES_MAX) throw this.#tooLarge(`${INDEX_KEY_BYTES_MAX} bytes`);
+      if (keys.add(key).size > countMax && isLimited) throw this.#tooLarge(`${countMax} in number`);
+      if (length - lengthAtPause < KEY_BYTES_PER_STEP) continue;
+      lengthAtPause = length;
+      yield;
     }
     return { keys: [...keys], arrayFields };
   }
 
-  #tooLarge(): CommandError {
-    return new CommandError(17280, `a document's keys in the index ${this.name} exceed ${INDEX_KEY_BYTES_MAX} bytes`);
+  #tooLarge(limit: string): CommandError {
+    return new CommandError(17280, `a document's keys in the index ${this.name} exceed ${limit}`);
   }
 
-  *#searchTuples(doc: Doc, validates: boolean): Sliced<Tuples> {
+  *#tuples(doc: Doc, validates: boolean): Sliced<Tuples> {
+    if (this.kind === 'ordered') return this.#orderedTuples(doc);
     if (this.#covers && !this.#covers(doc)) return { tuples: [], arrayFields: 0 };
     if (this.text) return yield* textTuples(doc, this.fields, this.text);
     return yield* geoTuples(doc, this.#paths, this.grids as Grids, validates);
@@ -187,13 +195,27 @@ export class IndexDefinition {
     return { ...all, tuples: all.tuples.filter((tuple) => tuple.some((value) => value !== undefined)) };
   }
 
-  #encode(tuple: Tuple): Key {
-    const { collation, fields, wildcardRoot } = this;
+  #encode(tuple: Tuple, isLimited: boolean): Key {
+    const { fields, wildcardRoot } = this;
+    const collation = isLimited ? this.collation : this.collation?.unlimited;
     if (wildcardRoot) return encodeKey(tuple[0] as string) + encodeKey(tuple[1] ?? null, false, collation);
     let key = '';
     for (let at = 0; at < fields.length; at++) key += encodeKey(tuple[at] ?? null, fields[at]?.descending, collation);
     return key;
   }
+}
+
+/** What the top-level fields of those names take in a document. */
+function bytesOfFields(doc: Doc, names: ReadonlySet<string | undefined>): number {
+  const bytes = doc.toBytes();
+  let total = 0;
+  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const length = valueLength(bytes, type, valueAt);
+    if (length > SHORT_VALUE_BYTES_MAX && names.has(bytes.toString('utf8', at + 1, valueAt - 1))) total += length;
+    at = valueAt + length;
+  }
+  return total;
 }
 
 const parallelArrays = (a: string, b: string) =>

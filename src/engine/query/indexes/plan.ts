@@ -10,11 +10,13 @@ import { PLAN_SPANS_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import { allOf, type Condition, conjunctsOf, type Logical, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
+import { mayHoldStrings } from '../match/value-set.js';
 import { type KeyField, naturalDirection, parseSort } from '../sort.js';
-import { boundsOf, mayHoldStrings, union } from './bounds.js';
+import { boundsOf } from './bounds.js';
 import { withLogicLifted } from './comparisons.js';
 import { holdsEveryMatch } from './coverage.js';
 import { ID_INDEX, type IndexDefinition } from './definition.js';
+import { union } from './intervals.js';
 import {
   type AvailableIndex,
   byCost,

@@ -3,8 +3,9 @@ import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
 import { INDEX_KEY_BYTES_MAX, PLAN_SPANS_MAX } from '../../base/limits.js';
 import type { Environment } from '../environment.js';
 import type { Condition } from '../match/condition.js';
-import { boundsOf, type Interval } from './bounds.js';
+import { boundsOf } from './bounds.js';
 import type { IndexDefinition } from './definition.js';
+import { areExact, coarsened, type Interval } from './intervals.js';
 
 export interface AvailableIndex {
   readonly definition: IndexDefinition;
@@ -103,7 +104,7 @@ export function scanOf(
     const multikey = isMultikey(index, at);
     // Fields under one name may lie in one array, and then be matched by different elements of it.
     if (multikey && definition.fields.slice(0, at).some((earlier) => earlier.path[0] === path[0])) break;
-    const bounds = boundsOf(condition, {
+    let bounds = boundsOf(condition, {
       path,
       descending,
       multikey,
@@ -113,9 +114,13 @@ export function scanOf(
       grid: definition.grids?.[at],
     });
     if (!bounds || (spans.length > 1 && spans.length * bounds.length > PLAN_SPANS_MAX)) break;
-    if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
-    spans = spans === UNBOUNDED ? bounds : extend(spans, bounds);
-    if (!bounds.every((interval) => interval.exact)) {
+    if (spans === UNBOUNDED) spans = bounds;
+    else {
+      bounds = coarsened(bounds);
+      if (lengthOf(spans) * bounds.length + spans.length * lengthOf(bounds) > INDEX_KEY_BYTES_MAX) break;
+      spans = extend(spans, bounds);
+    }
+    if (!areExact(bounds)) {
       const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
       return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), exactCount, fixedCount, fixedKey };
     }

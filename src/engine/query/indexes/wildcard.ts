@@ -5,7 +5,8 @@ import { Rank } from '../../base/bson/order.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import type { Environment } from '../environment.js';
 import { type Condition, conjunctsOf, type Path } from '../match/condition.js';
-import { boundsOf, type Interval } from './bounds.js';
+import { boundsOf } from './bounds.js';
+import { coarsened, type Interval } from './intervals.js';
 
 // A wildcard index is keyed by a dotted path and then a value, for every value under its root that is no document or
 // array. That is a stored format.
@@ -44,13 +45,14 @@ export function wildcardSpans(
   const isIndexed = (path: Path) => (root.length > 0 ? root.every((part, at) => part === path[at]) : path[0] !== '_id');
   const choices = conjunctsOf(condition).flatMap((clause) => {
     if (!('path' in clause) || !isIndexed(clause.path)) return [];
-    const bounds = boundsOf(clause, {
+    const exactBounds = boundsOf(clause, {
       ...env,
       path: clause.path,
       descending: false,
       multikey: true,
       keyCollation,
     });
+    const bounds = exactBounds && coarsened(exactBounds);
     if (!bounds?.every(findsOnlyLeaves)) return [];
     const prefix = encodeKey(clause.path.join('.'));
     return [bounds.map(({ from, to, exact }) => ({ from: prefix + from, to: prefix + to, exact }))];

@@ -1,5 +1,6 @@
 import { Doc } from '../../base/bson/document.js';
 import { isArray, type Value } from '../../base/bson/value.js';
+import { charged, type Limit, withEffort } from '../effort.js';
 import type { Environment } from '../environment.js';
 import { compileExpression, isTruthy } from '../expression/compile.js';
 import { type Condition, conjunctsOf, type Leaf, operatorsIn, type Path, splitPath } from './condition.js';
@@ -55,7 +56,42 @@ function inMongoOrder(a: Condition, b: Condition): number {
   return turn(a) - turn(b) || Number(path(a) > path(b)) - Number(path(a) < path(b));
 }
 
-export function compileCondition(condition: Condition, env: Environment): Test {
+/** @param limit What ends a test that takes too long. */
+export function compileCondition(condition: Condition, env: Environment, limit: Limit = 'clock'): Test {
+  const isCharged = weightOf(condition) > UNCHARGED_WEIGHT_MAX;
+  const test = compile(condition, { ...env, isCharged });
+  if (!isCharged) return test;
+  const ownBytes = OPERATOR_BYTES * operatorsIn(condition).length;
+  return (subject, found) =>
+    withEffort(limit, ownBytes + (subject instanceof Doc ? subject.byteLength : 0), () => test(subject, found));
+}
+
+/** A test may read its own operators once too, as if each were this long. */
+const OPERATOR_BYTES = 64;
+
+interface Context extends Environment {
+  /** Whether each test of a value is charged, which a short and simple filter is spared. */
+  readonly isCharged: boolean;
+}
+
+/** So few readings of even the largest document end soon enough. */
+const UNCHARGED_WEIGHT_MAX = 4;
+
+/** How many times a test may read a document, or infinity if that does not bound its cost. */
+function weightOf(condition: Condition): number {
+  if ('clauses' in condition) return condition.clauses.reduce((sum, clause) => sum + weightOf(clause), 0);
+  if (condition.op === '$elemMatch') return weightOf(condition.condition);
+  const hasRegex = condition.op === '$regex' || (condition.op === '$in' && condition.regexes.length > 0);
+  const isOpenEnded = hasRegex || 'area' in condition || 'positions' in condition || condition.op === '$jsonSchema';
+  return isOpenEnded ? Number.POSITIVE_INFINITY : 1;
+}
+
+const chargedIn = ({ isCharged }: Context, test: Test): Test => (isCharged ? charged(test) : test);
+
+const atPath = (path: Path, expands: boolean, test: Test, context: Context): Test =>
+  chargedIn(context, anyAtPath(path, expands, chargedIn(context, test)));
+
+function compile(condition: Condition, env: Context): Test {
   switch (condition.op) {
     case '$and': {
       const tests = conjunctTests(condition.clauses, env);
@@ -66,7 +102,7 @@ export function compileCondition(condition: Condition, env: Environment): Test {
     }
     case '$or':
     case '$nor': {
-      const tests = condition.clauses.map((clause) => compileCondition(clause, env));
+      const tests = condition.clauses.map((clause) => compile(clause, env));
       const onMatch = condition.op === '$or';
       return (subject) => {
         for (const test of tests) if (test(subject)) return onMatch;
@@ -80,12 +116,12 @@ export function compileCondition(condition: Condition, env: Environment): Test {
       return compileJsonSchema(condition.spec);
     case '$expr': {
       const evaluate = compileExpression(condition.spec, env);
-      return (subject) => isTruthy(evaluate(subject as Doc));
+      return chargedIn(env, (subject) => isTruthy(evaluate(subject as Doc)));
     }
     case '$elemMatch':
-      return anyAtPath(condition.path, false, elementTest(condition, env));
+      return atPath(condition.path, false, elementTest(condition, env), env);
     default:
-      return anyAtPath(condition.path, condition.op !== '$size', leafTest(condition, env.collation));
+      return atPath(condition.path, condition.op !== '$size', leafTest(condition, env.collation), env);
   }
 }
 
@@ -93,8 +129,8 @@ export function compileCondition(condition: Condition, env: Environment): Test {
 const SEPARATE_CLAUSES_MAX = 16;
 
 /** A long `$all` is many equalities on one path. Tested together, they take one pass over an array and not one each. */
-function conjunctTests(clauses: readonly Condition[], env: Environment): Test[] {
-  if (clauses.length <= SEPARATE_CLAUSES_MAX) return clauses.map((clause) => compileCondition(clause, env));
+function conjunctTests(clauses: readonly Condition[], env: Context): Test[] {
+  if (clauses.length <= SEPARATE_CLAUSES_MAX) return clauses.map((clause) => compile(clause, env));
   const tests: Test[] = [];
   const valuesByPath = new Map<string, Value[]>();
   for (const clause of clauses) {
@@ -103,9 +139,16 @@ function conjunctTests(clauses: readonly Condition[], env: Environment): Test[] 
       const values = valuesByPath.get(path) ?? [];
       values.push(clause.value);
       valuesByPath.set(path, values);
-    } else tests.push(compileCondition(clause, env));
+    } else tests.push(compile(clause, env));
   }
-  return [...tests, ...[...valuesByPath].map(([path, values]) => holdsAll(splitPath(path), values, env))];
+  for (const [dotted, values] of valuesByPath) {
+    const path = splitPath(dotted);
+    const [value = null] = values;
+    tests.push(
+      values.length > 1 ? chargedIn(env, holdsAll(path, values, env)) : compile({ op: '$eq', path, value }, env),
+    );
+  }
+  return tests;
 }
 
 function holdsAll(path: Path, values: readonly Value[], { collation }: Environment): Test {
@@ -121,8 +164,8 @@ function holdsAll(path: Path, values: readonly Value[], { collation }: Environme
   };
 }
 
-function elementTest({ condition, onFields }: Extract<Leaf, { op: '$elemMatch' }>, env: Environment): Test {
-  const test = compileCondition(condition, env);
+function elementTest({ condition, onFields }: Extract<Leaf, { op: '$elemMatch' }>, env: Context): Test {
+  const test = compile(condition, env);
   const matches = (element: Value): boolean => {
     if (!onFields || element instanceof Doc) return test(element);
     return isArray(element) && test(Doc.of(element.map((item, at) => [String(at), item])));

@@ -4,6 +4,7 @@ import { encodeKey } from '../../base/bson/key.js';
 import { isNumeric, isZero, mod, type Numeric, toDecimal, wholeNumber } from '../../base/bson/numbers.js';
 import { isArray, typeOf, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { charged } from '../effort.js';
 import { compileRegex } from '../regex.js';
 import { splitPath } from './condition.js';
 import { isNotANumber } from './leaves.js';
@@ -131,7 +132,7 @@ const codePointCount = (text: string): number => text.replace(/[\udc00-\udfff]/g
 
 /** Whether a property has a value that passes. Its name is a path, as in a filter, so it may have several values. */
 function anyValueOf(name: string, check: Check): Check<Doc> {
-  return anyAtPath(splitPath(name), false, (value) => value !== undefined && check(value));
+  return charged(anyAtPath(splitPath(name), false, (value) => value !== undefined && check(value)));
 }
 
 const has = (name: string): Check<Doc> => anyValueOf(name, () => true);
@@ -254,7 +255,7 @@ export function compileKeyword(name: string, operand: Value, schema: Doc): Check
 }
 
 export function compileSchema(schema: Doc): Check {
-  return every(schema.fields.flatMap(([name, operand]) => compileKeyword(name, operand, schema) ?? []));
+  return charged(every(schema.fields.flatMap(([name, operand]) => compileKeyword(name, operand, schema) ?? [])));
 }
 
 /** JSON Schema draft 4 as MongoDB has it: with `bsonType`, and without references, `format` or `default`. */

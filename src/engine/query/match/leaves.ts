@@ -3,6 +3,7 @@ import { compareValues } from '../../base/bson/compare.js';
 import { fitsInt64, isNumeric, toNumber, truncated, wholeInt64 } from '../../base/bson/numbers.js';
 import { Rank, rankOf, textOf } from '../../base/bson/order.js';
 import { Binary, isArray, type Opaque, Regex, typeOf, type Value } from '../../base/bson/value.js';
+import { charge } from '../effort.js';
 import { areaTest } from '../geo/area-test.js';
 import { compileRegex } from '../regex.js';
 import type { BitTest, Comparison, Leaf } from './condition.js';
@@ -22,7 +23,7 @@ export function leafTest(leaf: Exclude<Leaf, { op: '$elemMatch' }>, collation: C
     case '$gte':
       return rangeTest(leaf.op, leaf.value, collation);
     case '$in': {
-      const values = (!collation && preparedListOf(leaf.values)?.set) || new ValueSet(leaf.values, collation);
+      const values = preparedListOf(leaf.values, collation)?.set ?? new ValueSet(leaf.values, collation);
       const regexes = leaf.regexes.map(regexTest);
       return (value) => values.has(value ?? null) || regexes.some((test) => test(value));
     }
@@ -84,8 +85,10 @@ function regexTest({ pattern, flags }: Regex): Test {
 
 function bitTest(op: BitTest, positions: readonly number[]): Test {
   const wanted = op.endsWith('Set');
-  const holds = (isSet: (bit: number) => boolean) =>
-    positions[op.startsWith('$bitsAll') ? 'every' : 'some']((bit) => isSet(bit) === wanted);
+  const holds = (isSet: (bit: number) => boolean) => {
+    charge(positions.length);
+    return positions[op.startsWith('$bitsAll') ? 'every' : 'some']((bit) => isSet(bit) === wanted);
+  };
   return (value) => {
     if (value instanceof Binary) return holds((bit) => isBitSet(value.bytes, bit));
     const whole = wholeInt64(value);

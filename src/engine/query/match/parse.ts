@@ -183,7 +183,8 @@ function parseIn(path: Path, operator: string, operand: Value): Condition {
   }
   // A long list is known by its identity, as `long-lists.ts` tells.
   const values = regexes.length > 0 ? operand.filter((value) => !(value instanceof Regex)) : operand;
-  return operand.length === 1 ? parseField(path, operand[0] as Value) : { op: '$in', path, values, regexes };
+  const isEquality = values.length === 1 && regexes.length === 0;
+  return isEquality ? { op: '$eq', path, value: values[0] as Value } : { op: '$in', path, values, regexes };
 }
 
 function regexOperand(pattern: Value, siblings: Doc): Regex {

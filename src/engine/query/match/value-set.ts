@@ -1,8 +1,11 @@
 import type { Collation } from '../../base/bson/collation.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
 import { isNumeric, wholeNumber } from '../../base/bson/numbers.js';
-import { rankOf } from '../../base/bson/order.js';
+import { Rank, rankOf } from '../../base/bson/order.js';
 import type { Value } from '../../base/bson/value.js';
+
+/** Whether a collation could bear on how it compares. */
+export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.string && rankOf(value) <= Rank.array;
 
 /** Values to look up by MongoDB's equality, under which 1 is 1.0 and a collation may make 'a' equal 'A'. */
 export class ValueSet {

@@ -40,7 +40,9 @@ export class Program {
   readonly #root: Group;
   readonly #groups: readonly number[];
   readonly #size: number;
-  readonly #backtrackingLengthMax: number;
+  /** Backtracking takes at most `#factor` × n^`#degree` steps on a text of length n. */
+  readonly #factor: number;
+  readonly #degree: number;
   readonly #hasLineAnchors: boolean;
   /** Compiled on first need. `null` for a pattern that it cannot run. */
   #linear: Engine | null | undefined;
@@ -58,9 +60,9 @@ export class Program {
 
     const { size, ways, degree } = costOf(root);
     const anchored = root.branches.every(([first]) => first?.kind === 'anchor' && first.at === 'start');
-    const room = REGEX_STEPS_MAX / (size * ways);
     this.#size = size;
-    this.#backtrackingLengthMax = room < 1 ? -1 : room ** (1 / Math.max(1, anchored ? degree : degree + 1)) - 1;
+    this.#factor = size * ways;
+    this.#degree = anchored ? degree : degree + 1;
     if (size > LINEAR_SIZE_MAX || terms.some(needsBacktracking)) this.#linear = null;
     if (anchored && root.branches.length === 1) {
       const literals = root.branches.flat().slice(1).map(literalOf);
@@ -68,10 +70,17 @@ export class Program {
     }
   }
 
-  /** An engine that ends within `REGEX_STEPS_MAX` on this text, if there is one. */
-  boundedEngine(text: string): Engine | undefined {
-    if (text.length <= this.#backtrackingLengthMax) return this.backtracking;
-    return text.length * this.#size * LINEAR_STEP_COST <= REGEX_STEPS_MAX ? this.linearEngine(text) : undefined;
+  /** The engine to use for a text. It depends on nothing but the pattern and the text, and so do its steps. */
+  engineFor(text: string): Engine {
+    const steps = this.stepsOf(this.backtracking, text);
+    const isBest = steps <= REGEX_STEPS_MAX || steps <= this.#linearSteps(text);
+    return (isBest ? undefined : this.linearEngine(text)) ?? this.backtracking;
+  }
+
+  /** The most steps that the engine can take on the text. */
+  stepsOf(engine: Engine, text: string): number {
+    if (engine !== this.backtracking) return this.#linearSteps(text);
+    return this.#factor * (this.#degree === 1 ? text.length + 1 : (text.length + 1) ** this.#degree);
   }
 
   linearEngine(text: string): Engine | undefined {
@@ -83,6 +92,10 @@ export class Program {
   /** An engine that was stopped halfway may have left its caches inconsistent. */
   reset(): void {
     if (this.#linear) this.#linear = undefined;
+  }
+
+  #linearSteps(text: string): number {
+    return text.length * this.#size * LINEAR_STEP_COST;
   }
 
   #compileBacktracking(caseless: boolean): Engine {

@@ -3,6 +3,7 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, Timestamp, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { withEffort } from '../effort.js';
 import type { Environment } from '../environment.js';
 import { matchedPosition } from '../match/compile.js';
 import { badValue } from '../match/operands.js';
@@ -123,7 +124,8 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
     isReplacement: false,
     apply(before) {
       const application = new Application(before, false, positionIn?.(before), arrayFilters);
-      const after = application.run(root);
+      // The filters of `$pull` and of `arrayFilters` are tested once for each element, and share one limit.
+      const after = withEffort('clock', before.byteLength, () => application.run(root));
       if (after === before) return undefined;
       for (const change of application.changes) {
         if (topOf(change.place).part === '_id') throw immutableId();

@@ -5,7 +5,7 @@ import { int32At, terminatorAt, valueLength } from '../../base/bson/layout.js';
 import { Type } from '../../base/bson/value.js';
 
 /** Bytes to take from the old document, or new ones. */
-type Piece = readonly [start: number, end: number] | Buffer;
+type Piece = [start: number, end: number] | Buffer;
 
 /** How a replica makes a document from its last version, so that a small update of a large one is a small record. */
 export interface Patch {
@@ -17,6 +17,8 @@ export interface Patch {
 const DOCUMENT_BYTES_MIN = 4096;
 const PATCH_SHARE_MAX = 0.5;
 const PIECE_OVERHEAD_BYTES = 12;
+/** Up to this length a loop beats a call into the runtime, and an array may have a million such elements. */
+const SHORT_BYTES_MAX = 48;
 
 interface Element {
   readonly start: number;
@@ -73,7 +75,7 @@ class Differ {
       }
       oldAt = former.end;
       const type = fresh[element.start];
-      if (fresh.compare(old, former.start, former.end, element.start, element.end) === 0) this.#keep(former);
+      if (this.#isSame(former.start, former.end, element.start, element.end)) this.#keep(former);
       else if (type === old[former.start] && (type === Type.object || type === Type.array)) {
         this.pieces.push(fresh.subarray(element.start, element.valueAt));
         this.compare(former.valueAt, element.valueAt);
@@ -83,17 +85,25 @@ class Differ {
   }
 
   #findFrom(oldAt: number, { start, valueAt }: Element): Element | undefined {
-    const { old, fresh } = this;
+    const { old } = this;
     let former = elementAt(old, oldAt);
-    while (former && fresh.compare(old, former.start + 1, former.valueAt, start + 1, valueAt) !== 0) {
+    while (former && !this.#isSame(former.start + 1, former.valueAt, start + 1, valueAt)) {
       former = elementAt(old, former.end);
     }
     return former;
   }
 
+  #isSame(oldStart: number, oldEnd: number, start: number, end: number): boolean {
+    const { old, fresh } = this;
+    if (oldEnd - oldStart !== end - start) return false;
+    if (end - start > SHORT_BYTES_MAX) return fresh.compare(old, oldStart, oldEnd, start, end) === 0;
+    for (let at = start; at < end; at++) if (fresh[at] !== old[oldStart + at - start]) return false;
+    return true;
+  }
+
   #keep({ start, end }: Element): void {
     const last = this.pieces.at(-1);
-    if (last && !Buffer.isBuffer(last) && last[1] === start) this.pieces[this.pieces.length - 1] = [last[0], end];
+    if (last && !Buffer.isBuffer(last) && last[1] === start) last[1] = end;
     else this.pieces.push([start, end]);
   }
 }

@@ -52,7 +52,7 @@ export function claimUniqueKeys(
   for (const [place, index] of collection.indexes.entries()) {
     const { definition } = index;
     if (!definition.refusesDuplicates) continue;
-    const freed = new Set(before && definition.keysOf(before).keys);
+    const freed = new Set(before && definition.keysIfFit(before));
     for (const key of (indexKeys[place] as Key[]).filter((kept) => !freed.delete(kept))) {
       const guarded = guardedKey(collection, index, key);
       const own = sources.intents.get(guarded.name);

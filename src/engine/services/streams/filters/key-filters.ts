@@ -1,5 +1,6 @@
 import type { Span } from '../../../base/bson/key.js';
-import { boundsOf, type Interval } from '../../../query/indexes/bounds.js';
+import { boundsOf } from '../../../query/indexes/bounds.js';
+import type { Interval } from '../../../query/indexes/intervals.js';
 import { type Condition, conjunctsOf, type Path } from '../../../query/match/condition.js';
 import type { EventKeys, KeyFilter, KeyTest } from '../../../storage/history/event-keys.js';
 
@@ -31,7 +32,9 @@ const boundsOn = (condition: Condition, path: Path, multikey: boolean) =>
 /** The keys of the values that a field must have one of, if the condition pins it to some. */
 export function pinnedKeys(condition: Condition, path: Path): string[] | undefined {
   const bounds = boundsOn(condition, path, true);
-  return bounds?.every(({ exact }) => exact) ? bounds.map(({ from }) => from) : undefined;
+  return bounds && bounds.length <= KEYS_MAX && bounds.every(({ exact }) => exact)
+    ? bounds.map(({ from }) => from)
+    : undefined;
 }
 
 /** The first few fields that are named by clauses which must all hold. */
@@ -88,7 +91,7 @@ function testOfOneField(condition: Condition, keysOfField: KeysOfField): KeyTest
   for (const path of paths) {
     const source = keysOfField(path, false);
     const bounds = source && boundsOn(condition, path, false);
-    if (source && bounds) return { source, keys: [], ranges: bounds.map(toSpan) };
+    if (source && bounds && bounds.length <= RANGES_MAX) return { source, keys: [], ranges: bounds.map(toSpan) };
   }
   return undefined;
 }
