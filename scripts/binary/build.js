@@ -3,11 +3,11 @@
 import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { findEtcd } from '../../dist/daemon/etcd/executable.js';
 import { obtainEtcd } from '../etcd.js';
 import { ROOT } from '../file-urls.js';
-import { bundle } from './bundle.js';
+import { bundle, embeddedIn } from './bundle.js';
 import { withNote } from './elf.js';
 import { gatherLicenses } from './licenses.js';
 
@@ -48,6 +48,17 @@ function makeBlob(script, files, scratch) {
   return readFileSync(join(scratch, config.output));
 }
 
+/** A script among the files is the program of another thread, and needs a bundle of its own. */
+async function bundleThreads(files, scratch) {
+  for (const name of [...files.keys()].filter((each) => each.endsWith('.js'))) {
+    const thread = await bundle(embeddedIn, name);
+    const path = join(scratch, basename(name));
+    writeFileSync(path, thread.script);
+    for (const file of thread.files) files.set(...file);
+    files.set(name, path);
+  }
+}
+
 function runtimeWith(blob) {
   const runtime = readFileSync(process.execPath);
   const at = runtime.indexOf(`${FUSE}0`);
@@ -65,6 +76,7 @@ const { script, files, modules } = await bundle();
 mkdirSync(dirname(target), { recursive: true });
 const scratch = mkdtempSync(`${target}-build-`);
 try {
+  await bundleThreads(files, scratch);
   const licenses = join(scratch, 'LICENSES.txt');
   writeFileSync(licenses, gatherLicenses([...modules, ...files.values()], etcd.version));
   files.set('etcd', resolve(etcd.path)).set('LICENSES.txt', licenses);

@@ -57,13 +57,12 @@ function isLeftOut(path, { packages }) {
 }
 
 /** The expressions with which the script reaches the files inside the executable. Each is added to `files`. */
-const embeddedIn = (files) => ({
+export const embeddedIn = (files) => ({
   loadNative(path) {
     files.set(basename(path), path);
     return `require(${EMBEDDED}).loadNativeModule('${basename(path)}')`;
   },
   locate(path) {
-    if (path.endsWith('.js')) throw new Error(`${path} would have to be bundled by itself.`);
     files.set(relative(ROOT, path), path);
     return `require(${EMBEDDED}).unpack('${relative(ROOT, path)}')`;
   },
@@ -74,14 +73,14 @@ const embeddedIn = (files) => ({
  *
  * @param accessFor Says how the script reaches its files, if it is not to be part of an executable.
  */
-export async function bundle(accessFor = embeddedIn) {
+export async function bundle(accessFor = embeddedIn, entryPoint = 'scripts/binary/main.js') {
   const files = new Map();
   const access = accessFor(files);
   const lockfile = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
   const always = () => true;
   const { outputFiles, metafile } = await build({
     absWorkingDir: ROOT,
-    entryPoints: ['scripts/binary/main.js'],
+    entryPoints: [entryPoint],
     bundle: true,
     write: false,
     metafile: true,

@@ -99,7 +99,7 @@ async function settleOwnJournal(directory: DataDirectory): Promise<number> {
         throw error;
       },
     });
-    replica.checkpoint();
+    runToEnd(replica.checkpoint());
     return replica.saved.position;
   } finally {
     await journal.close();

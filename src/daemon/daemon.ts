@@ -21,6 +21,7 @@ import { Entrance, type EntranceOptions } from './entrance.js';
 import type { MetricsServer } from './metrics/server.js';
 import { Gateway } from './requests/gateway.js';
 import { refuser } from './requests/refuser.js';
+import { openStorageThread } from './storage/thread.js';
 import { tuneHeap } from './system/heap.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import { availableMemoryBytes } from './system/machine-memory.js';
@@ -183,6 +184,7 @@ class Daemon {
       zone,
       directory: directory.statePath,
       newClusterId: backbone.mode === 'single' ? newClusterId() : undefined,
+      openStorageThread,
       clock: systemClock,
       onServing: (outage) => gateway.setOutage(outage),
     });

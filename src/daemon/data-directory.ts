@@ -46,7 +46,7 @@ export class DataDirectory {
         `A restore to ${this.path} has not finished. Run \`tesela restore\` or \`recover\` again, or empty the directory.`,
       );
     }
-    // Superseded versions and large sorts go to SQLite's temporary files, which belong on the data's disk: the system's
+    // Large sorts and sets of keys go to SQLite's temporary files, which belong on the data's disk: the system's
     // temporary one may be small, or in memory. SQLite reads this once, when the lock below first opens a database.
     process.env.SQLITE_TMPDIR ||= this.path;
     const lock = this.#writing(() => {

@@ -22,7 +22,7 @@ import { type UndoReport, type UndoRequest, undo } from './services/history/undo
 import { Balancer } from './services/placement/balancer.js';
 import { Ranges } from './services/placement/ranges.js';
 import { Reconciler } from './services/placement/reconciler.js';
-import { Scrubber } from './services/placement/scrubber.js';
+import { SCRUB_MS, Scrubber } from './services/placement/scrubber.js';
 import { serveHeldData } from './services/placement/serving.js';
 import { Splitter } from './services/placement/splitter.js';
 import type { ChangeStream } from './services/streams/stream.js';
@@ -182,8 +182,8 @@ export class Engine {
       while (await this.#reconciler.reconcile());
     });
     scheduler.every(CHORE_MS, 'check the clock', () => node.clock.report());
-    scheduler.every(TICK_MS, 'check the store', () => scrubber.checkStore());
-    scheduler.every(TICK_MS, 'check history', () => scrubber.checkHistory());
+    scheduler.every(SCRUB_MS, 'check the store', () => scrubber.checkStore());
+    scheduler.every(SCRUB_MS, 'check history', () => scrubber.checkHistory());
     scheduler.every(CHORE_MS, 'delete by TTL', () => deleteExpired(node, this.writes));
     scheduler.every(CHORE_MS, 'split ranges', () => splitter.step());
     scheduler.every(CHORE_MS, 'drop abandoned indexes', () => this.indexes.dropAbandoned());

@@ -15,6 +15,7 @@ import { COMMAND_DEPTH_MAX } from '../../src/engine/base/limits.js';
 import { collectionOf, databaseOf } from '../../src/engine/base/namespace.js';
 import { toTimestamp } from '../../src/engine/base/time/cluster-time.js';
 import { Engine } from '../../src/engine/engine.js';
+import { storageThreadOf } from '../support/storage-thread.js';
 
 const OWNER = { id: 'local.owner', uuid: '', roles: ['admin.root'] };
 
@@ -119,6 +120,7 @@ export class Subject {
     const clock = systemClock;
     const engine = new Engine({
       ...backbone,
+      openStorageThread: storageThreadOf(setImmediate),
       address: '',
       directory: directory.statePath,
       newClusterId: '00000000000000AA',

@@ -10,6 +10,7 @@ import { systemClock } from '../../src/daemon/system/system-clock.js';
 import { Listener } from '../../src/daemon/wire/listener.js';
 import { Engine } from '../../src/engine/engine.js';
 import { scratchDirectory } from '../support/node.js';
+import { storageThreadOf } from '../support/storage-thread.js';
 
 export const CLUSTER_ID = '00000000000000AA';
 
@@ -56,6 +57,7 @@ export async function hostedNode(dataDir = scratchDirectory()) {
   const address = `127.0.0.1:${listener.port}`;
   const engine = new Engine({
     ...backbone,
+    openStorageThread: storageThreadOf(setImmediate),
     address,
     directory: directory.statePath,
     newClusterId: CLUSTER_ID,

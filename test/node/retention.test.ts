@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { BSON, Timestamp } from 'mongodb';
 import { expect, test } from 'vitest';
+import { SNAPSHOT_WINDOW_MS } from '../../src/engine/base/limits.js';
 import {
   bytesUnder,
   crashAndRestart,
@@ -114,7 +115,8 @@ test('images leave the disk while their events stay', async () => {
   expect(bytesUnder(join(dataDir, 'state/history'))).toBeGreaterThan(5 * MiB);
 
   await setParameter(client, { changeStreamOptions: { preAndPostImages: { expireAfterSeconds: 1 } } });
-  await pass(40_000);
+  // The superseded versions take as much room as the images, until they leave the snapshot window.
+  await pass(SNAPSHOT_WINDOW_MS + 40_000);
   await expect.poll(() => bytesUnder(dataDir)).toBeLessThan(MiB);
   const events = await replay(client, items, options);
   expect(operationsOf(events)).toEqual(times(1000, () => 'update'));

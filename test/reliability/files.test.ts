@@ -1,4 +1,4 @@
-import { readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
@@ -12,26 +12,26 @@ test('a node keeps its lock on the store through a backup', async () => {
 
   const outsider = new Sqlite(join(node.dataDir, 'state/store.sqlite'), { timeout: 0 });
   onTestFinished(() => outsider.close());
+  // With the store to itself, it would fold the WAL into the file and delete it.
+  outsider.pragma('locking_mode = EXCLUSIVE');
   expect(() => outsider.prepare('SELECT count(*) FROM sqlite_schema').get()).toThrow('database is locked');
 });
 
-test.runIf(process.platform === 'linux')("superseded versions are kept on the data's disk", async () => {
-  const node = await ownNode().start([], { SQLITE_TMPDIR: '' });
+test("superseded versions are kept on the data's disk, until the node stops", async () => {
+  const node = await ownNode().start();
   const items = (await node.connect()).db('shop').collection('items');
-  // More than SQLite caches, so that it has to make the file.
-  for (let version = 0; version < 8; version++) {
-    await items.replaceOne({ _id: 1 }, { text: String(version).repeat(8 * MiB) }, { upsert: true });
+  for (let version = 0; version < 3; version++) {
+    await items.replaceOne({ _id: 1 }, { text: String(version).repeat(MiB) }, { upsert: true });
   }
 
-  const descriptors = `/proc/${node.process.pid}/fd`;
-  const temporary = readdirSync(descriptors)
-    .map((name) => readlinkSync(join(descriptors, name)))
-    .filter((path) => path.includes('/etilqs_'));
-  expect(new Set(temporary.map((path) => join(path, '..')))).toEqual(new Set([realpathSync(node.dataDir)]));
+  const path = join(node.dataDir, 'state/past.sqlite');
+  await expect.poll(() => statSync(path).size).toBeGreaterThan(2 * MiB);
+  await node.stop();
+  expect(existsSync(path)).toBe(false);
 });
 
 test('the store asks for a sync that reaches the platter on macOS too', () => {
-  const database = openDatabase(ownNode().dataDir);
+  const database = openDatabase(ownNode().dataDir, MiB);
   onTestFinished(() => database.close());
   const pragmas = ['fullfsync', 'checkpoint_fullfsync'].map((name) => database.pragma(name, { simple: true }));
   expect(pragmas).toEqual([1, 1]);

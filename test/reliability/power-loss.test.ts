@@ -31,7 +31,7 @@ const openReplica = (directory, node = 'n1') =>
 
 /** Its documents, index entries and events, with their tokens and images. */
 function digestOf({ store, state, history }) {
-  store.flush();
+  runToEnd(store.writeInPlace());
   const sum = createHash('sha1');
   const add = (table, space) =>
     sum.update(
@@ -91,7 +91,7 @@ async function recover(path) {
         throw error;
       },
     });
-    replica.checkpoint();
+    runToEnd(replica.checkpoint());
     replica.store.sums.check();
     const { archive } = replica.history;
     for (const copy of archive.files.all()) for (const part of partsOf(copy)) archive.check(copy, part, 0, copy[part]);

@@ -14,7 +14,7 @@ const NOTHING = Buffer.alloc(0);
  * sync, rename and deletion it notes a `cut`: the power fails there, and any part of what is unsynced may be lost.
  *
  * SQLite's own calls are out of reach, so it is taken at its word: a commit syncs the WAL's header and then the WAL,
- * and a checkpoint writes and syncs the file before it empties the WAL.
+ * and a checkpoint writes and syncs the file before the WAL is used anew.
  */
 export class VolatileDisk {
   cuts = [];
@@ -43,8 +43,10 @@ export class VolatileDisk {
         return call();
       });
     }
-    this.#wrap(Sqlite.prototype, 'exec', (call, [sql], { name }) => this.#inSqlite(call, sql, name));
-    this.#wrap(Sqlite.prototype, 'close', (call, _, { name }) => this.#inSqlite(call, 'wal_checkpoint', name));
+    for (const method of ['exec', 'pragma']) {
+      this.#wrap(Sqlite.prototype, method, (call, [sql], { name }) => this.#inSqlite(call, sql, name));
+    }
+    this.#wrap(Sqlite.prototype, 'close', (call, _, { name }) => this.#inSqlite(call, 'main.wal_checkpoint', name));
     syncBuiltinESMExports();
     onTestFinished(() => this.stop());
   }
@@ -101,7 +103,7 @@ export class VolatileDisk {
 
   #inSqlite(call, sql, path) {
     const isCommit = sql.includes('COMMIT');
-    if (!path.startsWith(this.root) || !(isCommit || sql.includes('wal_checkpoint'))) return call();
+    if (!path.startsWith(this.root) || !(isCommit || sql.includes('main.wal_checkpoint'))) return call();
     if (!path.endsWith('.sqlite')) return call();
     const walPath = `${path}-wal`;
     const isNew = fs.statSync(path).size === 0;

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { Doc } from '../../src/engine/base/bson/document.js';
 import { CommandError } from '../../src/engine/base/errors.js';
 import type { Replica } from '../../src/engine/storage/apply/replica.js';
+import { rowsOf } from '../support/rows.js';
 import type { Host } from './world/host.js';
 
 /** Every finished index on a node has exactly the entries of that node's documents, and knows of their arrays. */
@@ -16,14 +17,13 @@ export async function checkIndexes({ id, engine, dispatcher }: Host): Promise<vo
 }
 
 function compareIndexes({ store, state, time }: Replica, id: string): void {
-  store.flush();
   // What has moved to another node is no longer kept current while it waits to be deleted.
-  const keysIn = (table: string, idColumn: string, space: number, collection: number) =>
-    (store.database.prepare(`SELECT key, ${idColumn} FROM ${table} WHERE space = ?`).raw().all(space) as string[][])
-      .filter(([, id]) => store.holdings.has(collection, id as string))
-      .map(([key]) => key as string);
+  const keysIn = (table: 'documents' | 'entries', space: number, collection: number) =>
+    rowsOf(store, table, space)
+      .filter(({ key, value }) => store.holdings.has(collection, table === 'entries' ? (value as string) : key))
+      .map(({ key }) => key);
   for (const { namespace, space, indexes } of state.catalog.indexed()) {
-    const documents = keysIn('documents', 'key', space, space).map((key) => ({
+    const documents = keysIn('documents', space, space).map((key) => ({
       key,
       document: Doc.read(store.documents.get(space, key, time) as Buffer),
     }));
@@ -35,7 +35,7 @@ function compareIndexes({ store, state, time }: Replica, id: string): void {
         return keys.map((indexKey) => indexKey + key);
       });
       assert.deepEqual(
-        keysIn('entries', 'value', index.space, space).sort(),
+        keysIn('entries', index.space, space).sort(),
         expected.sort(),
         `${about} differs from its documents`,
       );

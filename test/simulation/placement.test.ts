@@ -1,5 +1,6 @@
 import { Long, UUID } from 'bson';
 import { expect, test } from 'vitest';
+import { EVERYTHING } from '../../src/engine/base/bson/key.js';
 import { drain } from '../../src/engine/services/placement/drain.js';
 import { plan } from '../../src/engine/services/placement/plan.js';
 import { send } from './clients/link.js';
@@ -85,7 +86,9 @@ const inCluster = ({ started = undefined, settings = {}, ...layout }, play) =>
 
 const bytesOn = ({ engine }) => {
   const { store, history } = engine.core.replica;
-  const documents = store.database.prepare('SELECT total(length(value)) FROM documents').pluck().get();
+  const documents = store.holdings
+    .spaces()
+    .reduce((sum, space) => sum + store.documents.measure(space, EVERYTHING).bytes, 0);
   return { documents, history: history.archive.files.bytes('events') };
 };
 

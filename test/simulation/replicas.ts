@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { decode, encode } from '../../src/engine/base/codec.js';
 import { coalesce } from '../../src/engine/base/keys/spans.js';
+import { runToEnd } from '../../src/engine/base/structures/sliced.js';
 import type { Node } from '../../src/engine/cluster/node.js';
 import { replicationOf } from '../../src/engine/services/placement/report.js';
 import { ITEM_KINDS } from '../../src/engine/storage/state/placements.js';
 import type { Range } from '../../src/engine/storage/state/ranges.js';
+import { rowsOf } from '../support/rows.js';
 import type { World } from './world/world.js';
 
 // What must be true of the nodes' disks once all have applied the same records.
@@ -53,10 +55,8 @@ export function checkReplicas(world: World): void {
 }
 
 function contentOf({ state, replica }: Node, { space, from, to }: Range) {
-  const rows = (table: string, id: string, of: number) =>
-    replica.store.database
-      .prepare(`SELECT key, value FROM ${table} WHERE space = ? AND ${id} >= ? AND ${id} < ? ORDER BY key`)
-      .all(of, from, to);
+  const rows = (table: 'documents' | 'entries', id: 'key' | 'value', of: number) =>
+    rowsOf(replica.store, table, of).filter((row) => row[id] >= from && row[id] < to);
   const indexes = state.catalog.inSpace(space)?.indexes ?? [];
   return {
     documents: rows('documents', 'key', space),
@@ -66,7 +66,7 @@ function contentOf({ state, replica }: Node, { space, from, to }: Range) {
 
 /** Each node purges dropped data, and batches recent keys, in its own time. */
 function sharedStateOf({ replica }: Node) {
-  replica.checkpoint();
+  runToEnd(replica.checkpoint());
   const rows = replica.store.sharedState().maps as [kind: string, key: unknown, value: Buffer][];
   const compared = rows.filter(([kind]) => !['recent', 'abandoned', 'multikey'].includes(kind));
   const entries = compared.map(([kind, key, value]) => [`${kind} ${key}`, decode(value)]);

@@ -106,6 +106,8 @@ export const UNDO_NAMED_DOCUMENTS_MAX = 10_000;
 export const TAIL_BYTES_MAX = 32 * MiB;
 /** Applied work is made durable at least this often, which lets the journal be trimmed. */
 export const UNSAVED_BYTES_MAX = 8 * MiB;
+/** How fast a running node reads through its store, and through its history, to find damage. */
+export const SCRUB_BYTES_A_SECOND = 2 * MiB;
 /** History is deleted a file at a time, so this is the most that outlives its retention. */
 export const SEGMENT_BYTES_MAX = 32 * MiB;
 

@@ -4,7 +4,9 @@ import { decode, encode } from '../base/codec.js';
 import { CommandError } from '../base/errors.js';
 import { syncDirectory } from '../base/files.js';
 import type { NodeId, Peers } from '../base/peers.js';
+import type { Sliced } from '../base/structures/sliced.js';
 import { type Clock, raceTimer } from '../base/time/clock.js';
+import type { Replica } from '../storage/apply/replica.js';
 import { Archive } from '../storage/history/archive.js';
 import type { SizedMark } from '../storage/journal/record.js';
 import { ClusterState } from '../storage/state/cluster-state.js';
@@ -29,8 +31,15 @@ const HOLD_MS = 10_000;
 const SHARED_FOR_MS = 1000;
 const CALL_TIMEOUT_MS = 5000;
 
+/** The shared state at one place of the journal, encoded. */
+interface Image {
+  readonly mark: SizedMark;
+  readonly bytes: Buffer;
+  readAtMs: number;
+}
+
 export class StateDonor {
-  #image: { readonly mark: SizedMark; readonly bytes: Buffer; readAtMs: number } | undefined;
+  #image: Image | undefined;
 
   constructor(private readonly core: UpkeepCore) {
     core.links.service.on(OPEN, (after) => this.#open(after));
@@ -54,17 +63,19 @@ export class StateDonor {
   async #open(after: number): Promise<{ position: number; bytes: number }> {
     const { core } = this;
     core.checkServing();
-    const { mark, bytes } = await core.change((replica) => {
-      this.endIfIdleFor(SHARED_FOR_MS);
-      if (this.#image) return this.#image;
-      replica.checkpoint();
-      const bytes = encode(replica.store.sharedState());
-      this.#image = { mark: replica.saved, bytes, readAtMs: core.clock.monotonicMs() };
-      return this.#image;
-    });
+    const { mark, bytes } = await core.changeInSlices((replica) => this.#takeImage(replica));
     if (mark.position <= after)
       throw new CommandError('OperationFailed', 'this node is no further than the one that asks');
     return { position: mark.position, bytes: bytes.length };
+  }
+
+  *#takeImage(replica: Replica): Sliced<Image> {
+    this.endIfIdleFor(SHARED_FOR_MS);
+    if (this.#image) return this.#image;
+    yield* replica.checkpoint();
+    const bytes = encode(replica.store.sharedState());
+    this.#image = { mark: replica.saved, bytes, readAtMs: this.core.clock.monotonicMs() };
+    return this.#image;
   }
 }
 

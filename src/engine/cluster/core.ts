@@ -46,8 +46,9 @@ export interface WriteCore extends ReadCore {
 export interface UpkeepCore extends WriteCore {
   /** Makes everything applied so far durable. */
   checkpoint(): Promise<void>;
-  /** Has the apply loop run the action between two records. */
+  /** Has the apply loop run the action between two records, while the storage thread is idle. */
   change<T>(action: (replica: Replica) => T): Promise<T>;
+  /** The storage thread may be busy meanwhile, so the work must write neither to SQLite nor to history's files. */
   changeInSlices<T>(work: (replica: Replica) => Sliced<T>): Promise<T>;
   /** Halts the node if the disk is to blame for the error. Once the node has ended, it returns what to tell clients. */
   haltOnFault(error: unknown): CommandError | undefined;

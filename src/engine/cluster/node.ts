@@ -8,6 +8,7 @@ import type { Clock } from '../base/time/clock.js';
 import { Scheduler } from '../base/time/scheduler.js';
 import { ApplyLoop } from '../storage/apply/apply-loop.js';
 import { Replica } from '../storage/apply/replica.js';
+import type { OpenStorageThread } from '../storage/checkpoint/storage-thread.js';
 import type { StoredEvent } from '../storage/history/event.js';
 import { logSchemaChange } from '../storage/history/schema-log.js';
 import type { Journal, JournalEntry } from '../storage/journal/journal.js';
@@ -27,6 +28,7 @@ export interface NodeOptions {
   readonly newClusterId?: string | undefined;
   readonly journal: Journal;
   readonly peers: Peers;
+  readonly openStorageThread: OpenStorageThread;
   readonly clock: Clock;
   readonly log: Log;
 }
@@ -95,7 +97,9 @@ export class Node implements LocalCore {
     this.state = this.replica.state;
     this.clock = new Timekeeper(clock, this.state, log);
     this.scheduler = new Scheduler(this.clock, (job, error) => this.#reportJobFailure(job, error));
-    this.#loop = new ApplyLoop(this.scheduler, this.replica.store, (error) => this.#end({ kind: 'failed', error }));
+    const fail = (error: unknown) => this.#end({ kind: 'failed', error });
+    this.replica.checkpointer.startThread(options.openStorageThread, fail);
+    this.#loop = new ApplyLoop(this.scheduler, this.replica.checkpointer, fail);
     this.writer = new JournalWriter(
       nodeId,
       journal,
@@ -144,18 +148,26 @@ export class Node implements LocalCore {
     if (this.#outage) throw this.#outage;
   }
 
-  checkpoint(): Promise<void> {
-    return this.changeInSlices((replica) => replica.checkpointInSlices());
+  async checkpoint(): Promise<void> {
+    const { checkpointer } = this.replica;
+    await checkpointer.idle;
+    await this.#loop.run(checkpointer.begin());
+    await checkpointer.idle;
+    if (this.#isClosed) throw this.#outage;
   }
 
-  change<T>(action: (replica: Replica) => T): Promise<T> {
-    const { replica } = this;
-    return this.#loop.run(atOnce(() => action(replica)));
+  async change<T>(action: (replica: Replica) => T): Promise<T> {
+    // Waiting here first spares the loop most of the wait, during which it could apply nothing.
+    await this.replica.checkpointer.idle;
+    return this.changeInSlices(function* (replica) {
+      yield* replica.checkpointer.wait();
+      return action(replica);
+    });
   }
 
   async betweenRecords<T>(read: () => T): Promise<T> {
     // A read that fails has changed nothing, so it fails its caller and not the node.
-    return this.change(() => ({ result: (async () => read())() })).then(({ result }) => result);
+    return this.#loop.run(atOnce(() => ({ result: (async () => read())() }))).then(({ result }) => result);
   }
 
   changeInSlices<T>(work: (replica: Replica) => Sliced<T>): Promise<T> {
@@ -194,7 +206,7 @@ export class Node implements LocalCore {
     this.#loop.stop(outage);
     this.#suspend(outage);
     this.writer.close();
-    this.replica.store.close();
+    this.replica.close();
   }
 
   *#apply(entry: JournalEntry): Sliced {

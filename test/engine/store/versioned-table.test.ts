@@ -18,7 +18,11 @@ const anyKey = fc.constantFrom(...KEYS);
 const anySpan = fc
   .tuple(fc.constantFrom('', '', ...KEYS), fc.constantFrom(KEY_END, KEY_END, ...KEYS))
   .map(([from, to]) => ({ from, to }));
-const anyCommit = fc.array(fc.record({ key: anyKey, deletes: fc.boolean() }), { maxLength: 5 });
+const anyCommit = fc.record({
+  writes: fc.array(fc.record({ key: anyKey, deletes: fc.boolean() }), { maxLength: 5 }),
+  // A read may meet rows in SQLite, rows that are being saved and rows that wait, all at once.
+  advancesSaving: fc.boolean(),
+});
 const anyRead = fc.record({
   span: anySpan,
   reverse: fc.boolean(),
@@ -30,6 +34,15 @@ const textOf = (value) => (Buffer.isBuffer(value) ? Doc.read(value).get('text') 
 
 let lastSpace = 0;
 let time = 0;
+
+/** What the storage thread has been handed, and has yet to write. */
+let handed;
+
+function advanceSaving() {
+  for (const writes of handed ?? []) store.writer.write(writes);
+  if (handed) store.endSaving();
+  handed = handed ? undefined : store.beginSaving();
+}
 
 function scanAll(table, space, { span, reverse, rowsMax }, at) {
   const found = [];
@@ -53,7 +66,7 @@ test.each([
     (commits, forgotten, reads) => {
       const space = ++lastSpace;
       const copies = [{ time, contents: new Map() }];
-      for (const writes of commits) {
+      for (const { writes, advancesSaving } of commits) {
         const contents = new Map(copies.at(-1).contents);
         time++;
         for (const [at, { key, deletes }] of writes.entries()) {
@@ -63,12 +76,14 @@ test.each([
           if (deletes) contents.delete(key);
           else contents.set(key, text);
         }
-        copies.push({ time, contents });
+        copies.push({ time, contents, written: writes.map(({ key }) => key) });
+        if (advancesSaving) advanceSaving();
         // Other spaces' versions decide which way those of this one are searched.
         for (let count = time % 3 === 0 ? 70 : 0; count > 0; count--) table.delete(0, 'none', time);
       }
       const window = copies.slice(forgotten % copies.length);
-      while (table.forgetSome(window[0].time));
+      table.forgetBefore(window[0].time);
+      while (store.writer[name].forgetSome(window[0].time) > 0);
 
       for (const read of reads) {
         const isInside = (key) => key >= read.span.from && key < read.span.to;
@@ -84,7 +99,11 @@ test.each([
         );
         const differs = ({ contents }) =>
           KEYS.some((key) => isInside(key) && contents.get(key) !== copy.contents.get(key));
-        expect(table.wasWrittenAfter(space, read.span, copy.time)).toBe(later.some(differs));
+        const wasWritten = table.wasWrittenAfter(space, read.span, copy.time);
+        if (later.some(differs)) expect(wasWritten).toBe(true);
+        if (!later.some(({ written }) => written.some(isInside))) expect(wasWritten).toBe(false);
+        const listed = table.scanKeys(space, read.span, 100, copy.time);
+        if (listed) expect(listed.rows).toEqual(expect.arrayContaining(keys));
       }
       expect(table.measure(space, { from: '', to: KEY_END }).rows).toBe(copies.at(-1).contents.size);
     },

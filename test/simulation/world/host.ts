@@ -6,11 +6,14 @@ import type { Peers } from '../../../src/engine/base/peers.js';
 import { sleep } from '../../../src/engine/base/time/clock.js';
 import { fetchState, hasState } from '../../../src/engine/cluster/catch-up.js';
 import { Engine } from '../../../src/engine/engine.js';
+import { storageThreadOf } from '../../support/storage-thread.js';
 import { JournalTimeout } from './journal.js';
 import { type Machine, Process } from './process.js';
 import type { World } from './world.js';
 
 const CLUSTER_ID = '00000000000000A1';
+/** How long the storage thread may take over a request. */
+const STORAGE_MS_MAX = 40;
 const HAND_OVER_MS = 2000;
 
 /** Stands in for the daemon: runs a real engine and the real wire commands on one simulated machine. */
@@ -98,6 +101,7 @@ export class Host {
       newClusterId: founds ? CLUSTER_ID : undefined,
       journal: world.journal.connect(process),
       peers,
+      openStorageThread: storageThreadOf((action) => process.after(world.random.between(0, STORAGE_MS_MAX), action)),
       clock: process,
       log,
       onServing: (outage) => gateway.setOutage(outage),

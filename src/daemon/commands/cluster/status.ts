@@ -49,7 +49,7 @@ export const teselaStatus: WireCommand = {
     const { store, history } = core.replica;
     const { historyRetentionSeconds, imageRetentionSeconds } = head.settings;
     // So that the sizes include the latest events. Whoever asks every second does without.
-    if (!isApproximate && core.replica.hasUnsavedWork) await core.checkpoint();
+    if (!isApproximate && core.replica.checkpointer.hasWork) await core.checkpoint();
     const unheardOf = backbone.nodeIds
       .filter((id) => !core.state.members.get(id))
       .map((id) => ({ id, address: '', state: 'joining', leads: 0, holds: 0 }));

@@ -129,14 +129,14 @@ export const HOLDS_MORE = new ReplicaRead(
   ({ replica: { store } }, request: At & { index: Space | undefined; span: Span; count: number }) => {
     const { space, index, span, count } = request;
     if (!store.holdings.has(space, index ? EVERYTHING.from : span.from)) return null;
-    return { reply: (index ? store.entries : store.documents).keyAt(index ?? space, span, count) !== undefined };
+    return { reply: (index ? store.entries : store.documents).holdsMore(index ?? space, span, count) };
   },
 );
 
 export const HOLDS_MORE_ENTRIES = aboutIndex(
   'holdsMoreEntries',
   ({ replica: { store } }, { index, span, count }: IndexRequest & { span: Span; count: number }) =>
-    store.entries.keyAt(index, span, count) !== undefined,
+    store.entries.holdsMore(index, span, count),
 );
 
 export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN, HOLDS_MORE, HOLDS_MORE_ENTRIES];

@@ -1,5 +1,6 @@
 import { CommandError } from '../../base/errors.js';
 import type { NodeId } from '../../base/peers.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { waitAtMost } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { ReadCore, UpkeepCore } from '../../cluster/core.js';
@@ -83,7 +84,7 @@ export class BackupSource implements SourceCalls {
     this.#hold = { id, renewedMs: clock.monotonicMs() };
   }
 
-  /** The apply loop calls it right after each record. */
+  /** The apply loop calls it right after each record, and has taken a checkpoint if that is of a backup. */
   observe({ items }: JournalRecord, replica: Replica): void {
     const hold = this.#hold;
     if (hold && !hold.frozen && items.some((item) => item.kind === 'backup' && item.id === hold.id))
@@ -93,10 +94,7 @@ export class BackupSource implements SourceCalls {
   /** For a backup that needs no other node, and so no record to agree on. */
   async freezeAtOnce(id: BackupId): Promise<Offer> {
     this.reserve(id);
-    const offer = await this.core.change((replica) => {
-      const hold = this.#holdFor(id);
-      return hold && this.#freeze(hold, replica);
-    });
+    const offer = await this.core.changeInSlices((replica) => this.#checkpointAndFreeze(id, replica));
     if (!offer) throw notKept();
     return offer;
   }
@@ -143,8 +141,15 @@ export class BackupSource implements SourceCalls {
     return this.#hold?.id === id ? this.#hold : undefined;
   }
 
-  #freeze(hold: Hold, replica: Replica): Offer {
-    replica.checkpoint();
+  *#checkpointAndFreeze(id: BackupId, replica: Replica): Sliced<Offer | undefined> {
+    yield* replica.checkpoint();
+    const hold = this.#holdFor(id);
+    return hold && this.#freeze(hold, replica);
+  }
+
+  /** A checkpoint must have just ended. It leaves the file incomplete if another program is reading the store. */
+  #freeze(hold: Hold, replica: Replica): Offer | undefined {
+    if (!replica.checkpointer.isFileWhole) return undefined;
     const offer = offerOf(this.core);
     const files = [offer.store, ...offer.segments.flatMap((segment) => segment.files)];
     hold.frozen = { offer, files: new Map(files.map((file) => [file.path, file])), thaw: replica.store.freeze() };

@@ -7,7 +7,7 @@ import { BOUND_BYTES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import { sleep } from '../../base/time/clock.js';
-import type { WriteCore } from '../../cluster/core.js';
+import type { UpkeepCore } from '../../cluster/core.js';
 import { existing, notAView } from '../../execution/schema/change.js';
 import { type Control, isApplied, type Place, type Split } from '../../storage/journal/record.js';
 import type { Collection } from '../../storage/state/collection.js';
@@ -42,7 +42,7 @@ const boundaryOf = (id: Value): Key => (id === MIN_KEY ? '' : id === MAX_KEY ? K
 
 /** What an operator does to ranges: lists, splits and merges them, and moves their leadership. No stream notices. */
 export class Ranges {
-  constructor(private readonly core: WriteCore) {}
+  constructor(private readonly core: UpkeepCore) {}
 
   /** Of every collection, of one, or the one range of it that holds an `_id`. */
   async list(namespace?: Namespace, holding?: Value): Promise<RangeInfo[]> {

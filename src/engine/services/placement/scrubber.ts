@@ -1,7 +1,10 @@
+import { SCRUB_BYTES_A_SECOND } from '../../base/limits.js';
 import type { LocalCore } from '../../cluster/core.js';
 import { partsOf, SegmentDamage } from '../../storage/history/files.js';
 
 const PIECE_BYTES = 1024 * 1024;
+/** The rest between two pieces. */
+export const SCRUB_MS = (1000 * PIECE_BYTES) / SCRUB_BYTES_A_SECOND;
 
 /** Reads through the store and history without end, so that damage is found while another node can still mend it. */
 export class Scrubber {
@@ -13,8 +16,7 @@ export class Scrubber {
   checkStore(): void {
     const { store } = this.core.replica;
     if (this.#storeAt >= store.bytes) this.#storeAt = 0;
-    store.sums.check(this.#storeAt, PIECE_BYTES);
-    this.#storeAt += PIECE_BYTES;
+    if (store.checkPages(this.#storeAt, PIECE_BYTES)) this.#storeAt += PIECE_BYTES;
   }
 
   checkHistory(): void {

@@ -4,7 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import { subtract } from '../../base/keys/spans.js';
 import { BOUND_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { LocalCore, WriteCore } from '../../cluster/core.js';
+import type { LocalCore, UpkeepCore, WriteCore } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Recount, Split } from '../../storage/journal/record.js';
@@ -32,13 +32,21 @@ const RECOUNT = new ReplicaRead('recount', (core, { id }: { time: ClusterTime; i
   }),
 );
 
+interface NthRequest {
+  readonly time: ClusterTime;
+  readonly space: Space;
+  readonly span: Span;
+  readonly offset: number;
+}
+
 /** The key and the `{_id}` of the document that is so many into a span. */
-const NTH = new ReplicaRead('nth', (core, request: { time: ClusterTime; space: Space; span: Span; offset: number }) => {
-  const { space, span, offset } = request;
+const NTH = new ReplicaRead('nth', async (core: UpkeepCore, { space, span, offset }: NthRequest) => {
+  if (core.replica.store.documents.hasUnsaved(space)) await core.checkpoint();
+  core.checkServing();
   const { store, time } = core.replica;
   if (!holdsAll(core, space, span)) return null;
-  const at = store.documents.keyAt(space, span, offset);
-  // It may be of a commit that is still being applied, and then the split waits for the next round.
+  const at = store.documents.savedKeyAt(space, span, offset);
+  // It may have been deleted since, and then the split waits for the next round.
   const bytes = at && store.documents.get(space, at, time);
   return { reply: at && bytes ? { at, bound: Doc.from({ _id: Doc.read(bytes).get('_id') }) } : undefined };
 });
@@ -53,7 +61,7 @@ export async function recount(core: WriteCore, { id, space, from }: Range): Prom
 
 /** A split at the document that is so many past a key of the range, if there is one and it is not the range's first. */
 export async function splitAtNth(
-  core: WriteCore,
+  core: UpkeepCore,
   range: Range,
   from: Key,
   offset: number,
@@ -76,7 +84,7 @@ export class Splitter {
   #bytesMax: number | undefined;
   #streaks = new Map<Range, Streak>();
 
-  constructor(private readonly core: WriteCore) {}
+  constructor(private readonly core: UpkeepCore) {}
 
   async step(): Promise<void> {
     const { state, nodeId, scheduler } = this.core;

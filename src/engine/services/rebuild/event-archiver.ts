@@ -39,7 +39,7 @@ export class EventArchiver {
     const { archive, state } = this.copy;
     const segment = state.segments.open;
     if (!segment || this.#unwritten.length === 0) return;
-    runToEnd(archive.write(archive.files.get(segment.id) as Copy, { events: this.#unwritten }, segment.through));
+    runToEnd(archive.write(archive.files.get(segment.id) as Copy, this.#unwritten, segment.through));
     [this.#unwritten, this.#unwrittenBytes] = [[], 0];
     const bytesMax = Math.min(state.head.settings.rangeBytesMax, SEGMENT_BYTES_MAX);
     if (segment.eventBytes + segment.imageBytes >= bytesMax) state.segments.close();

@@ -1,6 +1,7 @@
 import type { DateTime } from '../../base/bson/value.js';
 import { documentHashOf } from '../../base/keys/partition.js';
 import type { NodeId } from '../../base/peers.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { bodyOf, DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../storage/history/event.js';
 import { unpackEvent } from '../../storage/history/packed-event.js';
@@ -105,7 +106,8 @@ export class Replay {
   #save(): void {
     const { store, state, archive } = this.copy;
     this.#archiver.flush();
-    for (const table of [store.documents, store.entries]) while (table.forgetSome(state.head.time));
+    runToEnd(store.writeInPlace());
+    for (const table of [store.writer.documents, store.writer.entries]) while (table.forgetSome(state.head.time) > 0);
     state.catalog.forgetThrough(state.head.time);
     store.commit();
     archive.files.deleteDiscarded();

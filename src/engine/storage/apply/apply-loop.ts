@@ -1,7 +1,7 @@
 import { Deferred } from '../../base/structures/deferred.js';
 import type { Sliced } from '../../base/structures/sliced.js';
 import type { Scheduler } from '../../base/time/scheduler.js';
-import type { Store } from '../store/store.js';
+import type { Checkpointer } from '../checkpoint/checkpointer.js';
 
 /** Records that wait beyond this are applied without a pause, which keeps the journal from delivering more. */
 const WAITING_BYTES_MAX = 64 * 1024 * 1024;
@@ -22,12 +22,16 @@ export class ApplyLoop {
   #doneCount = 0;
   #waitingBytes = 0;
   #isRunning = false;
+  /** Whether it has stopped until the storage thread is idle. */
+  #isParked = false;
+  /** Runs in the middle of a task whose rows no longer fit in memory. */
+  #spill: Sliced | undefined;
   #stoppedBy: Error | undefined;
 
   /** @param onError Is told of a failure, which leaves the store half changed. */
   constructor(
     private readonly scheduler: Scheduler,
-    private readonly store: Store,
+    private readonly checkpointer: Checkpointer,
     private readonly onError: (error: unknown) => void,
   ) {}
 
@@ -56,30 +60,45 @@ export class ApplyLoop {
     if (this.#stoppedBy) return void task.done?.reject(this.#stoppedBy);
     this.#tasks.push(task);
     this.#waitingBytes += task.bytes;
-    if (this.#isRunning) return;
+    if (!this.#isRunning || (this.#isParked && this.#isFlooded)) this.#resume();
+  }
+
+  get #isFlooded(): boolean {
+    return this.#waitingBytes > WAITING_BYTES_MAX;
+  }
+
+  #resume(): void {
     this.#isRunning = true;
+    this.#isParked = false;
     this.scheduler.runUrgently((isOver) => this.#runSlice(isOver));
   }
 
-  /** Returns whether there is more to do. */
+  /** Returns whether there is more to do at once. */
   #runSlice(isOver: () => boolean): boolean {
+    const { checkpointer } = this;
     try {
-      while (this.#step() && (!isOver() || this.#waitingBytes > WAITING_BYTES_MAX));
-      // So that a failure to write cannot surface in some later read.
-      if (!this.#stoppedBy) this.store.flush();
+      while (this.#step() && (this.#isFlooded || !(checkpointer.isAwaited || isOver())));
     } catch (error) {
       this.onError(error);
     }
     this.#tasks.splice(0, this.#doneCount);
     this.#doneCount = 0;
     this.#isRunning = this.#tasks.length > 0;
-    return this.#isRunning;
+    this.#isParked = this.#isRunning && checkpointer.isAwaited;
+    if (this.#isParked) void checkpointer.idle.then(() => this.#isParked && this.#resume());
+    return this.#isRunning && !this.#isParked;
   }
 
   #step(): boolean {
     const task = this.#tasks[this.#doneCount];
-    const step = task?.work.next();
-    if (task && step?.done) {
+    if (!task) return false;
+    if (this.checkpointer.isOverfull) this.#spill ??= this.checkpointer.spill();
+    if (this.#spill) {
+      if (this.#spill.next().done) this.#spill = undefined;
+      return true;
+    }
+    const step = task.work.next();
+    if (step.done) {
       this.#doneCount++;
       this.#waitingBytes -= task.bytes;
       task.done?.resolve(step.value);

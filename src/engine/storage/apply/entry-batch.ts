@@ -8,7 +8,7 @@ export class EntryBatch {
   count = 0;
   /** What they will take in the store. */
   bytes = 0;
-  /** An entry ends in its document's key, which is its value too. So the length of that is all that SQLite need be told. */
+  /** An entry ends in its document's key, which is its value too. So only the length of that need be kept. */
   readonly #byIdLength = new Map<number, Key[]>();
   #isSorted = true;
 
@@ -34,6 +34,8 @@ export class EntryBatch {
 
   insertInto(table: VersionedTable<Key>, index: Space, time: ClusterTime): void {
     this.sort();
-    for (const [idLength, entries] of this.#byIdLength) table.insertEntries(index, entries, idLength, time);
+    for (const [idLength, entries] of this.#byIdLength) {
+      for (const entry of entries) table.insert(index, entry, entry.slice(-idLength), time);
+    }
   }
 }

@@ -1,3 +1,4 @@
+import type { Checkpointer } from '../checkpoint/checkpointer.js';
 import type { Archive } from '../history/archive.js';
 import type { SegmentFiles } from '../history/files.js';
 import type { History } from '../history/history.js';
@@ -10,7 +11,8 @@ import type { Watermark } from './watermark.js';
 
 /** A replica without the means to change it. Only the apply loop is given the replica itself. */
 export interface ReplicaView
-  extends Readonly<Pick<Replica, 'state' | 'time' | 'snapshotFloor' | 'saved' | 'unsavedBytes' | 'hasUnsavedWork'>> {
+  extends Readonly<Pick<Replica, 'state' | 'time' | 'snapshotFloor' | 'saved' | 'unsavedBytes'>> {
+  readonly checkpointer: Readonly<Pick<Checkpointer, 'hasWork' | 'isPressed'>>;
   readonly store: StoreView;
   readonly history: HistoryView;
   readonly documents: Pick<DocumentApplier, 'offerEntries'> & { readonly arrivals: Pick<Arrivals, 'of'> };
@@ -18,7 +20,7 @@ export interface ReplicaView
   readonly appliedPosition: Pick<Watermark, 'reached'>;
 }
 
-export interface HistoryView extends Omit<History, 'add' | 'save' | 'tail' | 'archive'> {
+export interface HistoryView extends Omit<History, 'add' | 'beginSaving' | 'endSaving' | 'tail' | 'archive'> {
   readonly tail: Pick<LiveTail, 'after' | 'read'>;
   readonly archive: Pick<Archive, 'blocksOf' | 'check' | 'read'> & {
     readonly files: Pick<SegmentFiles, 'all' | 'bytes' | 'files' | 'get' | 'locate' | 'read'>;

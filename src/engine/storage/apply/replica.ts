@@ -1,9 +1,9 @@
 import assert from 'node:assert';
-import { UNSAVED_BYTES_MAX } from '../../base/limits.js';
 import { databaseOf, isInternalDatabase } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
 import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { type ClusterTime, nextTime } from '../../base/time/cluster-time.js';
+import { Checkpointer } from '../checkpoint/checkpointer.js';
 import type { StoredEvent } from '../history/event.js';
 import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
@@ -34,11 +34,9 @@ export class Replica {
   readonly documents: DocumentApplier;
   readonly appliedTime: Watermark;
   readonly appliedPosition: Watermark;
-  /** How far the journal would not be needed again after a crash. */
-  saved: SizedMark;
+  readonly checkpointer: Checkpointer;
   readonly #commits: CommitApplier;
   readonly #openedAt: ClusterTime;
-  #hasUnsavedWork = false;
 
   constructor(
     nodeId: NodeId,
@@ -54,7 +52,7 @@ export class Replica {
       this.documents = new DocumentApplier(this.store, this.state);
       this.appliedTime = new Watermark(head.time);
       this.appliedPosition = new Watermark(head.applied.position);
-      this.saved = head.applied;
+      this.checkpointer = new Checkpointer(this.store, this.state, this.history);
       this.#openedAt = head.time;
       this.#commits = new CommitApplier(nodeId, this.store, this.state, this.documents, (event) => {
         // No stream shows the internal databases, but a backup needs their changes. Format 1 did not keep them.
@@ -63,7 +61,7 @@ export class Replica {
         observer.event(event);
       });
       // A new cluster's id must be on disk before a token carries it.
-      this.checkpoint();
+      runToEnd(this.checkpoint());
     } catch (error) {
       this.store.close();
       throw error;
@@ -79,13 +77,13 @@ export class Replica {
     return Math.max(this.state.head.snapshotFloor, this.#openedAt);
   }
 
-  get unsavedBytes(): number {
-    return this.state.head.applied.bytes - this.saved.bytes;
+  /** How far the journal would not be needed again after a crash. */
+  get saved(): SizedMark {
+    return this.checkpointer.saved;
   }
 
-  /** Whether a checkpoint would save more than ticks. */
-  get hasUnsavedWork(): boolean {
-    return this.#hasUnsavedWork;
+  get unsavedBytes(): number {
+    return this.state.head.applied.bytes - this.saved.bytes;
   }
 
   /** An exception leaves the replica half changed: it must be closed without a checkpoint. */
@@ -95,36 +93,33 @@ export class Replica {
     assert.equal(position, head.applied.position + 1, 'the journal skipped or repeated a record');
     const verdicts = isNewRecord(this.state, record) ? yield* this.#applyRecord(record) : undefined;
     head.applied = { position, revision, bytes: head.applied.bytes + bytes.length };
+    // A backup copies the files as they are after its record.
+    if (verdicts && record.items.some(({ kind }) => kind === 'backup')) yield* this.checkpoint();
     this.appliedTime.raise(head.time);
     this.appliedPosition.raise(position);
     this.observer.record(record, verdicts);
-    if (this.unsavedBytes < UNSAVED_BYTES_MAX) return;
+    if (!this.checkpointer.isDue) return;
     yield;
-    yield* this.checkpointInSlices();
+    yield* this.checkpointer.begin();
   }
 
-  /** History is synced first, so the store never names an event that a crash could take away. */
-  *checkpointInSlices(): Sliced {
-    yield* this.history.save();
-    yield;
-    this.state.save();
-    yield* this.store.commitInSlices();
-    this.saved = this.state.head.applied;
-    this.#hasUnsavedWork = false;
-    if (!this.store.isFrozen) this.history.archive.files.deleteDiscarded();
+  /** Makes everything applied so far durable, and the store's file whole. Nothing is applied meanwhile. */
+  *checkpoint(): Sliced {
+    yield* this.checkpointer.begin();
+    yield* this.checkpointer.wait();
   }
 
-  checkpoint(): void {
-    runToEnd(this.checkpointInSlices());
+  /** Leaves the disk as a crash would. */
+  close(): void {
+    this.checkpointer.close();
+    this.store.close();
   }
 
   /** Deletes a bounded part of what is no longer needed. Returns whether there may be more. */
   *tidy(): Sliced<boolean> {
-    const { store, state, documents } = this;
+    const { store, state, documents, checkpointer } = this;
     const { archive } = this.history;
-    const hasDeleted = yield* deleteSomeGarbage({ store, state, archive, documents }, this.snapshotFloor);
-    this.#hasUnsavedWork ||= archive.files.hasDiscarded || hasDeleted;
-    return hasDeleted;
+    return yield* deleteSomeGarbage({ store, state, archive, documents, checkpointer }, this.snapshotFloor);
   }
 
   *#applyRecord(record: JournalRecord): Sliced<Verdict[]> {
@@ -143,7 +138,7 @@ export class Replica {
       if (!objection) head.time = time;
       head.foundedAt ||= head.time;
       verdicts.push(objection ?? time);
-      this.#hasUnsavedWork ||= item.kind !== 'tick';
+      if (item.kind !== 'tick') this.checkpointer.noteWork();
     }
     for (const lane of record.abandoned) parts.discard(record.writer, lane);
     for (const part of record.parts) parts.add(record.writer, part);

@@ -6,19 +6,17 @@ import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
-import { compress, joinEvents, joinImages, readBlock } from './block.js';
-import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX } from './block-index.js';
-import { imageLengthOf, lengthOf, type Operations, type StoredEvent } from './event.js';
+import { readBlock } from './block.js';
+import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX, forgetBlocksSql } from './block-index.js';
+import { BlockWriter, type PlainBlock } from './block-writer.js';
+import type { Operations, StoredEvent } from './event.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
-import { buildKeyFilter } from './key-filter.js';
 import { type Page, type Selection, selects } from './selection.js';
-import type { Chunk } from './tail.js';
+import { plainBlocksOf, SLICE_BYTES } from './slices.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
-/** A checkpoint is cut into slices of this size, and a page ends at the first slice past it. */
-const PAGE_BYTES = 512 * 1024;
-/** Each append is synced, so an ordinary checkpoint makes one. That of a large commit makes one for each so much. */
-const APPEND_BYTES = 8 * 1024 * 1024;
+/** A page ends at the first slice past this size. */
+const PAGE_BYTES = SLICE_BYTES;
 const SHARED_BYTES_MAX = 32 * 1024 * 1024;
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
@@ -30,41 +28,30 @@ export class Archive {
   readonly #shared = new LRUCache<string, readonly StoredEvent[]>({ maxSize: scaledToMemory(SHARED_BYTES_MAX) });
   readonly #blocks: BlockIndex;
 
-  constructor({ directory, maps, database }: Store) {
+  constructor(private readonly store: Store) {
+    const { directory, maps, database } = store;
     this.files = new SegmentFiles(directory, maps);
     this.#namespaces = maps.openLocal('archived');
     this.#blocks = new BlockIndex(database);
   }
 
-  /** @param through The time of the chunk's last event. */
-  *write(copy: Copy, chunk: Pick<Chunk, 'events'>, through: ClusterTime): Sliced {
-    const written: FilteredBlock[] = [];
-    let packed: ReturnType<typeof pack>[] = [];
-    const append = () => {
-      let start = this.files.append(copy, 'events', Buffer.concat(packed.map(({ events }) => events)));
-      let imageStart = this.files.append(copy, 'images', Buffer.concat(packed.map(({ images }) => images)));
-      for (const { block } of packed) {
-        written.push({ ...block, segment: copy.segment, start, imageStart });
-        start += block.length;
-        imageStart += block.imageLength;
-      }
-      packed = [];
-    };
-    let packedBytes = 0;
-    for (const { end, byNamespace } of slicesOf(chunk, through)) {
-      for (const [namespace, events] of byNamespace) {
-        const next = pack(namespace, events, end);
-        packed.push(next);
-        packedBytes += next.events.length + next.images.length;
-        yield;
-      }
-      if (packedBytes < APPEND_BYTES) continue;
-      append();
-      packedBytes = 0;
+  /** Writes in place. @param through The time of the last event. */
+  *write(copy: Copy, events: readonly StoredEvent[], through: ClusterTime): Sliced {
+    const writer = new BlockWriter(this.store.directory, this.#blocks, copy);
+    for (const block of this.blocksToWrite(events, through)) {
+      writer.add(block);
+      yield;
     }
-    append();
-    for (const block of written) this.#index(block);
-    this.files.keep(Object.assign(copy, { through }));
+    writer.finish();
+    this.files.keep(copy);
+  }
+
+  /** The blocks of these events, which the caller gives to a `BlockWriter`. */
+  *blocksToWrite(events: readonly StoredEvent[], through: ClusterTime): Generator<PlainBlock> {
+    for (const block of plainBlocksOf(events, through)) {
+      this.#noteNamespace(block);
+      yield block;
+    }
   }
 
   blocksOf(copy: Copy): FilteredBlock[] {
@@ -78,7 +65,10 @@ export class Archive {
 
   /** Takes in a segment whose files were copied from another node, with that node's blocks. */
   adopt(copy: Copy, blocks: readonly FilteredBlock[]): void {
-    for (const block of blocks) this.#index(block);
+    for (const block of blocks) {
+      this.#blocks.add(block);
+      this.#noteNamespace(block);
+    }
     this.files.keep(copy);
   }
 
@@ -127,18 +117,18 @@ export class Archive {
     return this.#blocks.measure(bounds);
   }
 
-  /** Deletes some index rows of expired blocks. Returns whether it found any. */
+  /** Has the next checkpoint delete some index rows of expired blocks. Returns whether there are any. */
   forgetSome(floor: ClusterTime): boolean {
-    if (!this.#blocks.forgetSome(floor)) return false;
+    if (!this.#blocks.hasAnyThrough(floor)) return false;
+    this.store.deferred.add(forgetBlocksSql(floor));
     for (const [namespace, { through }] of this.#namespaces.entries()) {
       if (through <= floor) this.#namespaces.delete(namespace);
     }
     return true;
   }
 
-  #index(block: FilteredBlock): void {
+  #noteNamespace(block: Pick<Block, 'namespace' | 'operations' | 'through'>): void {
     const { operations = 0, through = 0 } = this.#namespaces.get(block.namespace) ?? {};
-    this.#blocks.add(block);
     this.#namespaces.set(block.namespace, {
       operations: operations | block.operations,
       through: Math.max(through, block.through),
@@ -184,42 +174,3 @@ export class Archive {
 }
 
 const endOfBlock = ({ through, throughIndex }: Block): Position => ({ time: through, index: throughIndex });
-
-/** Cuts even within a commit, so that no reader has to load the whole of a large transaction. */
-function* slicesOf({ events }: Pick<Chunk, 'events'>, through: ClusterTime) {
-  const newSlice = () => ({ end: endOf(through), byNamespace: new Map<Namespace, StoredEvent[]>(), bytes: 0 });
-  let slice = newSlice();
-  let previous: StoredEvent | undefined;
-  for (const event of events) {
-    // A rename is filed twice at one position, and a slice must not end between the two.
-    if (previous && slice.bytes >= PAGE_BYTES && comparePositions(previous, event) < 0) {
-      slice.end = previous;
-      yield slice;
-      slice = newSlice();
-    }
-    if (!slice.byNamespace.get(event.namespace)?.push(event)) slice.byNamespace.set(event.namespace, [event]);
-    slice.bytes += lengthOf(event) + imageLengthOf(event);
-    previous = event;
-  }
-  yield slice;
-}
-
-/** A block's stored parts, and all that can be said of it before it has a place. */
-function pack(namespace: Namespace, members: readonly StoredEvent[], end: Position) {
-  const [plainEvents, plainImages] = [joinEvents(members), joinImages(members)];
-  const [events, images] = [compress(plainEvents), compress(plainImages)];
-  const block = {
-    namespace,
-    through: end.time,
-    throughIndex: end.index,
-    operations: members.reduce((all, { operation }) => all | operation, 0),
-    bytes: plainEvents.length,
-    imageBytes: plainImages.length,
-    length: events.length,
-    sum: crc32(events),
-    imageLength: images.length,
-    imageSum: crc32(images),
-    keyFilter: buildKeyFilter(members),
-  };
-  return { block, events, images };
-}

@@ -1,6 +1,7 @@
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Database, Statement } from '../store/database.js';
+import type { Sql } from '../store/deferred-sql.js';
 import { DOCUMENT_OPERATIONS, type Operations } from './event.js';
 import type { Copy, SegmentPart } from './files.js';
 import { mayHoldSql, probesOf } from './key-filter.js';
@@ -42,7 +43,7 @@ export const FOUND_BLOCKS_MAX = 256;
 const FILTER_TESTS_MAX = 2048;
 /** Up to here each watched namespace is looked up by itself; beyond, one pass in time order is cheaper. */
 const NAMESPACE_LOOKUPS_MAX = 128;
-const FORGET_BLOCKS_MAX = 2000;
+const FORGET_BLOCKS_MAX = 20_000;
 
 const COLUMNS = [
   ...['namespace', 'through', 'throughIndex', 'operations', 'segment', 'bytes', 'imageBytes'],
@@ -55,6 +56,12 @@ const SOURCES = {
   several: `${BY_NAMESPACE} namespace IN (SELECT value FROM json_each(@namespaces)) AND ${IN_BOUNDS}`,
   all: `blocks INDEXED BY blocks_by_time WHERE ${IN_BOUNDS}`,
 };
+
+/** Deletes some of the blocks that end at or before the floor. */
+export const forgetBlocksSql = (floor: ClusterTime): Sql => [
+  `DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`,
+  floor,
+];
 
 /** The table that says where each block of this node's segments lies, and what it holds. */
 export class BlockIndex {
@@ -82,9 +89,8 @@ export class BlockIndex {
     this.#sql('DELETE FROM blocks WHERE through BETWEEN ? AND ?').run(segment, through);
   }
 
-  /** Deletes some of those that end at or before the floor. Returns whether it found any. */
-  forgetSome(floor: ClusterTime): boolean {
-    return this.#sql(`DELETE FROM blocks WHERE through <= ? LIMIT ${FORGET_BLOCKS_MAX}`).run(floor).changes > 0;
+  hasAnyThrough(time: ClusterTime): boolean {
+    return this.#sql('SELECT 1 FROM blocks WHERE through <= ?').get(time) !== undefined;
   }
 
   /** What lies above the floors and at or below `through`. */

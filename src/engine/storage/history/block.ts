@@ -1,4 +1,4 @@
-import { compressSync, uncompressSync } from 'lz4-napi';
+import { uncompressSync } from 'lz4-napi';
 import { Doc } from '../../base/bson/document.js';
 import { int32At } from '../../base/bson/layout.js';
 import { BsonWriter } from '../../base/bson/writer.js';
@@ -38,8 +38,6 @@ export function joinImages(events: readonly StoredEvent[]): Buffer {
   }
   return Buffer.concat(images);
 }
-
-export const compress = (part: Buffer): Buffer => (part.length > 0 ? compressSync(part) : part);
 
 /** Finds the events without decoding them. It is given the images if they are wanted. */
 export function readBlock(namespace: Namespace, stored: Buffer, storedImages: Buffer | undefined): StoredEvent[] {

@@ -10,10 +10,12 @@ import {
   truncateSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { encode } from '../../base/codec.js';
 import { CommandError } from '../../base/errors.js';
 import { sizeOf, syncDirectory, writeAt } from '../../base/files.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { SavedMap, SavedMaps } from '../store/saved-map.js';
+import type { Sql } from '../store/deferred-sql.js';
+import { entrySql, LOCAL_PREFIX, type SavedMap, type SavedMaps } from '../store/saved-map.js';
 
 export const HISTORY_DIRECTORY = 'history';
 
@@ -47,12 +49,35 @@ export class SegmentDamage extends CommandError {
   }
 }
 
+const COPIES = 'copies';
 const CUT_SHORT = 'is missing or cut short';
 
 const fileName = ({ number }: Copy, part: SegmentPart) => `${String(number).padStart(16, '0')}.${part}`;
 
 /** Within the state directory. */
 export const pathOf = (copy: Copy, part: SegmentPart): string => `${HISTORY_DIRECTORY}/${fileName(copy, part)}`;
+
+/** Appends durably, and returns where the bytes begin. */
+export function appendToCopy(stateDirectory: string, copy: Copy, part: SegmentPart, bytes: Buffer): number {
+  if (bytes.length === 0) return 0;
+  const isNew = copy[part] === 0;
+  const start = isNew ? FILE_HEADER.length : copy[part];
+  // By position, so that these bytes are where the index will say even if the file has lost earlier ones.
+  const file = openSync(join(stateDirectory, pathOf(copy, part)), isNew ? 'w' : constants.O_WRONLY | constants.O_CREAT);
+  try {
+    if (isNew) writeAt(file, FILE_HEADER, 0);
+    writeAt(file, bytes, start);
+    fdatasyncSync(file);
+  } finally {
+    closeSync(file);
+  }
+  if (isNew) syncDirectory(join(stateDirectory, HISTORY_DIRECTORY));
+  copy[part] = start + bytes.length;
+  return start;
+}
+
+/** The statement that saves a copy's lengths, for a writer that has no `SegmentFiles`. */
+export const copySql = (copy: Copy): Sql => entrySql(LOCAL_PREFIX + COPIES, copy.segment, encode(copy));
 
 /** History's files. Their lengths are saved with the applied position, and whatever lies beyond is not history. */
 export class SegmentFiles {
@@ -62,9 +87,12 @@ export class SegmentFiles {
   /** Files to delete once the store no longer names them. */
   #discarded: string[] = [];
 
-  constructor(stateDirectory: string, maps: SavedMaps) {
+  constructor(
+    private readonly stateDirectory: string,
+    maps: SavedMaps,
+  ) {
     this.#directory = join(stateDirectory, HISTORY_DIRECTORY);
-    this.#copies = maps.openLocal('copies');
+    this.#copies = maps.openLocal(COPIES);
     this.#lastNumber = this.all().reduce((last, { number }) => Math.max(last, number), 0);
     mkdirSync(this.#directory, { recursive: true });
     syncDirectory(stateDirectory);
@@ -117,23 +145,8 @@ export class SegmentFiles {
     this.#copies.set(copy.segment, copy);
   }
 
-  /** Appends durably, and returns where the bytes begin. */
-  append(copy: Copy, part: SegmentPart, bytes: Buffer): number {
-    if (bytes.length === 0) return 0;
-    const isNew = copy[part] === 0;
-    const start = isNew ? FILE_HEADER.length : copy[part];
-    // By position, so that these bytes are where the index will say even if the file has lost earlier ones.
-    const file = openSync(this.locate(copy, part), isNew ? 'w' : constants.O_WRONLY | constants.O_CREAT);
-    try {
-      if (isNew) writeAt(file, FILE_HEADER, 0);
-      writeAt(file, bytes, start);
-      fdatasyncSync(file);
-    } finally {
-      closeSync(file);
-    }
-    if (isNew) syncDirectory(this.#directory);
-    copy[part] = start + bytes.length;
-    return start;
+  append(copy: Copy, part: SegmentPart, bytes: Buffer): void {
+    appendToCopy(this.stateDirectory, copy, part, bytes);
   }
 
   /** Undefined for images that have expired. */

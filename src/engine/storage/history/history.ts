@@ -2,7 +2,6 @@ import { CommandError } from '../../base/errors.js';
 import { SEGMENT_BYTES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { NodeId } from '../../base/peers.js';
-import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { type ClusterTime, describeTime } from '../../base/time/cluster-time.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Segment } from '../state/segments.js';
@@ -13,11 +12,18 @@ import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './eve
 import { type Copy, SegmentDamage } from './files.js';
 import { baseOf, ImageBases } from './image-chains.js';
 import type { Page, Selection } from './selection.js';
-import { LiveTail } from './tail.js';
+import { type Chunk, LiveTail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
 /** One read looks no further than this, so that it costs the same however long history is. */
 const PAGE_SEGMENTS_MAX = 256;
+
+/** Events that are to be appended to a copy, and the time of the last. */
+export interface UnsavedEvents {
+  readonly copy: Copy;
+  readonly events: readonly StoredEvent[];
+  readonly through: ClusterTime;
+}
 
 /** Every event above the floor, in commit order. It is cut by time and knows nothing of ranges. */
 export class History {
@@ -26,6 +32,9 @@ export class History {
   readonly imageBases: ImageBases;
   /** Copies that have failed a read, for the reconciler to replace. */
   readonly damaged = new Map<Copy, SegmentDamage>();
+  /** The chunks of segments that have ended since the last checkpoint began. */
+  readonly #sealed: { segment: ClusterTime; chunk: Chunk; through: ClusterTime }[] = [];
+  #takenThrough: ClusterTime = 0;
 
   constructor(
     private readonly nodeId: NodeId,
@@ -111,7 +120,9 @@ export class History {
 
   /** At least those that have an event in a segment which this node holds, at or after the time. */
   namespacesSince(time: ClusterTime): Namespace[] {
-    return [...new Set([...this.archive.namespacesSince(time), ...this.tail.open.byNamespace.keys()])];
+    const unsaved = [...this.#sealed.map(({ chunk }) => chunk), this.tail.open];
+    const namespaces = unsaved.flatMap(({ byNamespace }) => [...byNamespace.keys()]);
+    return [...new Set([...this.archive.namespacesSince(time), ...namespaces])];
   }
 
   /** What lies above the floors and at or below `through`. Other nodes' segments are taken to have grown evenly. */
@@ -128,16 +139,34 @@ export class History {
     return { bytes, imageBytes };
   }
 
-  /** Writes and syncs the events since the last call, which are all of one segment. */
-  *save(): Sliced {
-    const { tail, archive } = this;
-    const through = tail.open.events.at(-1)?.time;
+  /** What the events that no checkpoint has taken yet hold in memory. */
+  get unsavedBytes(): number {
+    return this.#sealed.reduce((total, { chunk }) => total + chunk.bytes, this.tail.open.bytes);
+  }
+
+  /** Returns the events since the last call that this node stores. They stay in the tail until `endSaving`. */
+  beginSaving(): UnsavedEvents[] {
+    this.#seal();
+    return this.#sealed.splice(0).flatMap(({ segment, chunk: { events }, through }) => {
+      this.#takenThrough = through;
+      const copy = this.archive.files.get(segment);
+      // One that was copied from another node has them already.
+      return copy && copy.through < through ? { copy, events, through } : [];
+    });
+  }
+
+  /** For when the archive has the events that `beginSaving` gave. */
+  endSaving(): void {
+    this.tail.shorten(this.#takenThrough);
+  }
+
+  #seal(): void {
+    const { open: chunk } = this.tail;
+    const through = chunk.events.at(-1)?.time;
     if (!through) return;
-    const segment = this.state.segments.all().at(-1);
-    const copy = segment && archive.files.get(segment.id);
-    // One that was copied from another node has them already.
-    if (copy && copy.through < through) yield* archive.write(copy, tail.open, through);
-    tail.seal(through);
+    // A segment that has expired whole has no copy, and neither has the id 0.
+    this.#sealed.push({ segment: this.state.segments.all().at(-1)?.id ?? 0, chunk, through });
+    this.tail.seal(through);
   }
 
   /** A segment is as large as a range, so that the balancer can spread both alike. */
@@ -146,7 +175,7 @@ export class History {
     const { open } = segments;
     const bytesMax = Math.min(this.state.head.settings.rangeBytesMax, SEGMENT_BYTES_MAX);
     if (open && (open.through === time || open.eventBytes + open.imageBytes < bytesMax)) return open;
-    runToEnd(this.save());
+    this.#seal();
     segments.close();
     const replicas = firstReplicas(this.state, 'segment');
     if (replicas.includes(this.nodeId)) this.archive.files.keep(this.archive.files.begin(time));

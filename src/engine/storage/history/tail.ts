@@ -7,7 +7,7 @@ import { EventList } from './event-list.js';
 import { type Page, type Selection, selects } from './selection.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
-/** The events between two checkpoints. */
+/** Events of one segment that are saved together. */
 export class Chunk extends EventList {
   readonly byNamespace = new Map<Namespace, EventList>();
   bytes = 0;
@@ -38,7 +38,7 @@ export class LiveTail {
     return (this.#chunks[0] as Chunk).after;
   }
 
-  /** The chunk that is not in a segment yet. */
+  /** The chunk that takes new events. */
   get open(): Chunk {
     return this.#chunks.at(-1) as Chunk;
   }
@@ -51,12 +51,18 @@ export class LiveTail {
     chunk.bytes += EVENT_OVERHEAD_BYTES + lengthOf(event) + imageLengthOf(event) + originLengthOf(event);
   }
 
-  /** Closes the open chunk, which must be in a segment by now, and lets go of the oldest. */
+  /** Closes the open chunk, whose last event is of this time. */
   seal(through: ClusterTime): void {
+    this.#chunks.push(new Chunk(through));
+  }
+
+  /** Lets go of the oldest chunks, but of no event after that time. */
+  shorten(savedThrough: ClusterTime): void {
     const chunks = this.#chunks;
-    chunks.push(new Chunk(through));
     let bytes = chunks.reduce((total, chunk) => total + chunk.bytes, 0);
-    while (bytes > TAIL_BYTES_MAX || chunks.length > CHUNKS_MAX) bytes -= (chunks.shift() as Chunk).bytes;
+    while ((bytes > TAIL_BYTES_MAX || chunks.length > CHUNKS_MAX) && chunks[1] && chunks[1].after <= savedThrough) {
+      bytes -= (chunks.shift() as Chunk).bytes;
+    }
   }
 
   read(position: Position, selection: Selection, now: ClusterTime): Page {

@@ -5,11 +5,10 @@ import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import { Catalog } from '../state/catalog.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
+import { LATEST } from '../store/unsaved-table.js';
 
 /** Bounds SQLite's log. */
 const UNCOMMITTED_ROWS_MAX = 100_000;
-/** Later than every stored row. */
-const LATEST = Number.MAX_SAFE_INTEGER;
 
 /** Version 1 made the keys of collated indexes with the ICU inside Node.js. They are made anew from the documents. */
 export function rebuildCollatedIndexes(store: Store): void {
@@ -18,7 +17,7 @@ export function rebuildCollatedIndexes(store: Store): void {
   for (const collection of catalog.indexed()) {
     for (const index of collection.indexes) {
       if (!index.definition.collation) continue;
-      while (store.entries.purgeSome(index.space));
+      while (store.writer.entries.purgeSome(index.space) > 0);
       store.commit();
       fill(store, collection, index);
     }

@@ -62,7 +62,8 @@ export class ClusterState {
   readonly #heads: SavedMap<'head', Head>;
 
   /** @param newClusterId Founds a cluster if the store is empty. Other nodes fetch the state from one that has it. */
-  constructor({ maps, database }: Store, newClusterId: string | undefined) {
+  constructor(store: Store, newClusterId: string | undefined) {
+    const { maps } = store;
     this.#heads = maps.open('head');
     const head = this.#heads.get('head') ?? genesis(newClusterId);
     this.head = head;
@@ -76,11 +77,11 @@ export class ClusterState {
     this.ranges = new RangeTable(maps, head, this.members);
     this.segments = new SegmentTable(maps);
     this.accounts = new Accounts(maps);
-    this.sessions = new Sessions(database, head);
+    this.sessions = new Sessions(store, head);
     this.recentWrites = new RecentWrites(maps, head);
     this.parts = new StagedParts(maps);
     this.consumers = new Consumers(maps);
-    this.timeline = new Timeline(database, head, this.consumers);
+    this.timeline = new Timeline(store, head, this.consumers);
   }
 
   /** Hands the store what is not tracked change by change. */
@@ -88,6 +89,7 @@ export class ClusterState {
     this.#heads.set('head', this.head);
     this.recentWrites.save();
     this.sessions.save();
+    this.timeline.save();
   }
 }
 

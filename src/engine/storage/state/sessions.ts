@@ -4,8 +4,8 @@ import { SESSION_LIFETIME_MS } from '../../base/limits.js';
 import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Step, WriteId } from '../journal/record.js';
-import type { Database } from '../store/database.js';
 import { DiskMap } from '../store/disk-map.js';
+import type { Store } from '../store/store.js';
 
 /** What is known of a session's latest write or transaction. */
 export interface SessionRecord {
@@ -36,10 +36,10 @@ export class Sessions {
   #sweptThrough = '';
 
   constructor(
-    database: Database,
+    store: Store,
     private readonly head: { readonly elapsedMs: number },
   ) {
-    this.#records = new DiskMap(database, 'sessions');
+    this.#records = new DiskMap(store, 'sessions');
   }
 
   /** What has been applied of this write. Throws if its session has moved on. */

@@ -1,7 +1,8 @@
 import { SNAPSHOT_WINDOW_MS } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Settings } from '../journal/record.js';
-import type { Database, Statement } from '../store/database.js';
+import type { Statement } from '../store/database.js';
+import type { Store } from '../store/store.js';
 import type { Consumers } from './consumers.js';
 
 export interface TimelineState {
@@ -18,26 +19,28 @@ export interface TimelineState {
 /** One point for each such step of elapsed time, however many nodes tick. */
 const RESOLUTION_MS = 500;
 
+type Point = readonly [elapsedMs: number, time: ClusterTime];
+
 /** Relates elapsed time to cluster time, and from that decides what has expired. */
 export class Timeline {
-  readonly #add: Statement;
+  /** The points that SQLite may not have yet. The last checkpoint took the first so many. */
+  readonly #latest: Point[] = [];
+  #savingCount = 0;
   readonly #lastBy: Statement<ClusterTime>;
   readonly #firstAfter: Statement<number>;
-  readonly #forget: Statement;
 
   constructor(
-    database: Database,
+    private readonly store: Store,
     private readonly state: TimelineState,
     private readonly consumers: Consumers,
   ) {
-    this.#add = database.prepare('INSERT INTO ticks VALUES (?, ?)');
+    const { database } = store;
     this.#lastBy = database
       .prepare<unknown[], ClusterTime>('SELECT time FROM ticks WHERE elapsed <= ? ORDER BY elapsed DESC LIMIT 1')
       .pluck();
     this.#firstAfter = database
       .prepare<unknown[], number>('SELECT elapsed FROM ticks WHERE time > ? ORDER BY time LIMIT 1')
       .pluck();
-    this.#forget = database.prepare('DELETE FROM ticks WHERE time < ?');
   }
 
   advance(byMs: number, time: ClusterTime): void {
@@ -45,18 +48,20 @@ export class Timeline {
     const step = Math.floor(state.elapsedMs / RESOLUTION_MS);
     state.ticks++;
     state.elapsedMs += byMs;
-    if (Math.floor(state.elapsedMs / RESOLUTION_MS) > step) this.#add.run(state.elapsedMs, time);
+    if (Math.floor(state.elapsedMs / RESOLUTION_MS) > step) this.#latest.push([state.elapsedMs, time]);
   }
 
   /** The latest time by which everything is at least that old, or 0. */
   timeAgo(ageMs: number): ClusterTime {
-    return this.#lastBy.get(this.state.elapsedMs - ageMs) ?? 0;
+    const byMs = this.state.elapsedMs - ageMs;
+    return this.#latest.findLast(([elapsedMs]) => elapsedMs <= byMs)?.[1] ?? this.#lastBy.get(byMs) ?? 0;
   }
 
   /** For how long what followed this time has been ageing. At the retention's age it begins to expire. */
   ageMsOf(time: ClusterTime): number {
     const { elapsedMs } = this.state;
-    return Math.round(elapsedMs - (this.#firstAfter.get(time) ?? elapsedMs));
+    const sinceMs = this.#firstAfter.get(time) ?? this.#latest.find((point) => point[1] > time)?.[0];
+    return Math.round(elapsedMs - (sinceMs ?? elapsedMs));
   }
 
   /** Where these settings put the floors. A consumer holds history until it is further behind than its own bound. */
@@ -75,6 +80,14 @@ export class Timeline {
     const { state } = this;
     Object.assign(state, this.floorsUnder(settings));
     state.snapshotFloor = Math.max(state.snapshotFloor, this.timeAgo(SNAPSHOT_WINDOW_MS));
-    this.#forget.run(Math.min(state.historyFloor, state.snapshotFloor));
+  }
+
+  /** Points below the floors decide nothing, so each node deletes them in its own time. */
+  save(): void {
+    const { deferred } = this.store;
+    this.#latest.splice(0, this.#savingCount);
+    this.#savingCount = this.#latest.length;
+    for (const point of this.#latest) deferred.add(['INSERT INTO ticks VALUES (?, ?)', ...point]);
+    deferred.add(['DELETE FROM ticks WHERE time < ?', Math.min(this.state.historyFloor, this.state.snapshotFloor)]);
   }
 }

@@ -36,7 +36,7 @@ export class Compactor {
     this.#deletedCount += count;
   }
 
-  /** Returns whether there is more to do. */
+  /** Returns whether it found anything to do. */
   compactSome(): boolean {
     this.#sweep ??= this.#begin();
     const sweep = this.#sweep;

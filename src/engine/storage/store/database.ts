@@ -1,16 +1,18 @@
-import { closeSync, existsSync, openSync, readSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { checkFormat } from '../../base/format.js';
-import { scaledToMemory } from '../../base/memory.js';
 
 export type Database = Sqlite.Database;
 export type Statement<Row = unknown> = Sqlite.Statement<unknown[], Row>;
+export type TableName = 'documents' | 'entries';
 
 export const STORE_FORMAT = 2;
 export const STORE_FILE = 'store.sqlite';
 export const WAL_FILE = `${STORE_FILE}-wal`;
 export const SUMS_FILE = 'store.sums';
+/** Superseded versions serve only the snapshots of this process, so this file is never synced, and never opened twice. */
+const PAST_FILE = 'past.sqlite';
 export const PAGE_BYTES = 8192;
 /** Where SQLite's header has `user_version`. */
 const FORMAT_AT = 60;
@@ -37,6 +39,11 @@ const SCHEMA = `
   PRAGMA user_version = ${STORE_FORMAT};
 `;
 
+const pastSchemaOf = (table: TableName) => `
+  CREATE TABLE past.old_${table} (space INTEGER, key TEXT, time INTEGER, until INTEGER, value ANY) STRICT;
+  CREATE INDEX past.old_${table}_by_key ON old_${table} (space, key, until, time);
+`;
+
 /** Reads the header itself, because SQLite writes even to open. */
 export function checkStoreFormat(directory: string): void {
   const path = join(directory, STORE_FILE);
@@ -51,43 +58,57 @@ export function checkStoreFormat(directory: string): void {
 }
 
 /**
- * Opens the node's SQLite database. The journal is the durability, so one transaction stays open across many
- * records; a crash rolls it back to the last checkpoint, and the journal is applied again from there.
+ * Opens the node's SQLite database, and begins a transaction. The journal is the durability, so the store is committed
+ * only at checkpoints. A crash rolls it back to the last one, and the journal is applied again from there.
  */
-export function openDatabase(directory: string): Database {
-  const database = new Sqlite(join(directory, STORE_FILE));
-  try {
-    configure(database);
+export function openDatabase(directory: string, cacheBytes: number): Database {
+  removePast(directory);
+  return connect(directory, cacheBytes, (database) => {
+    for (const schema of ['main', 'past']) {
+      database.exec(`
+        PRAGMA ${schema}.page_size = ${PAGE_BYTES};
+        -- What a crash left is folded in before anything is written.
+        PRAGMA ${schema}.wal_checkpoint(TRUNCATE);
+        PRAGMA ${schema}.auto_vacuum = INCREMENTAL;
+        PRAGMA ${schema}.journal_mode = WAL;
+      `);
+    }
+    database.exec(`BEGIN; ${pastSchemaOf('documents')} ${pastSchemaOf('entries')}`);
     if (database.pragma('user_version', { simple: true }) === 0) database.exec(SCHEMA);
+  });
+}
+
+/** Opens a further connection to a database that is open, and leaves it outside any transaction. */
+export const joinDatabase = (directory: string, cacheBytes: number): Database =>
+  connect(directory, cacheBytes, () => {});
+
+/** For when no connection is open. */
+export function removePast(directory: string): void {
+  for (const suffix of ['', '-wal', '-shm']) rmSync(join(directory, PAST_FILE + suffix), { force: true });
+}
+
+function connect(directory: string, cacheBytes: number, setUp: (database: Database) => void): Database {
+  const database = new Sqlite(join(directory, STORE_FILE));
+  const cacheKiB = Math.floor(cacheBytes / 1024);
+  try {
+    database.prepare('ATTACH ? AS past').run(join(directory, PAST_FILE));
+    database.exec(`
+      PRAGMA main.synchronous = FULL;
+      PRAGMA past.synchronous = OFF;
+      -- On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore these two.
+      PRAGMA fullfsync = ON;
+      PRAGMA checkpoint_fullfsync = ON;
+      -- The WAL is folded into the file only when the store says so, because the page sums must know.
+      PRAGMA wal_autocheckpoint = 0;
+      PRAGMA main.journal_size_limit = 0;
+      PRAGMA past.journal_size_limit = 0;
+      PRAGMA main.cache_size = -${Math.floor(0.75 * cacheKiB)};
+      PRAGMA past.cache_size = -${Math.floor(0.25 * cacheKiB)};
+    `);
+    setUp(database);
     return database;
   } catch (error) {
     database.close();
     throw error;
   }
-}
-
-function configure(database: Database): void {
-  database.exec(`
-    PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA page_size = ${PAGE_BYTES};
-    PRAGMA synchronous = FULL;
-    -- On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore these two.
-    PRAGMA fullfsync = ON;
-    PRAGMA checkpoint_fullfsync = ON;
-    -- What a crash left is folded in before anything is written, and from then on only when the store says so.
-    PRAGMA wal_checkpoint(TRUNCATE);
-    PRAGMA wal_autocheckpoint = 0;
-    PRAGMA auto_vacuum = INCREMENTAL;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -${scaledToMemory(96 * 1024)};
-    PRAGMA journal_size_limit = 0;
-    -- Superseded versions serve only snapshots of this process, so they live in an unlinked, unsynced file.
-    ATTACH '' AS past;
-    PRAGMA past.page_size = 8192;
-    PRAGMA past.auto_vacuum = INCREMENTAL;
-    PRAGMA past.journal_mode = MEMORY;
-    PRAGMA past.cache_size = -${scaledToMemory(32 * 1024)};
-    BEGIN;
-  `);
 }

@@ -1,5 +1,6 @@
 import { decode, encode } from '../../base/codec.js';
-import type { Database } from './database.js';
+import { entrySql } from './saved-map.js';
+import type { Store } from './store.js';
 
 /** What stays in memory after it has been saved: so many values, of up to so many bytes each. */
 const CACHED_VALUES_MAX = 20_000;
@@ -10,26 +11,27 @@ export class DiskMap<V> {
   /** The values that were used lately, and all that have changed since the last checkpoint. */
   #cached = new Map<string, V | undefined>();
   #changed = new Set<string>();
+  /** What the last checkpoint took. SQLite may not have it until the next one begins. */
+  #saving = new Map<string, V | undefined>();
   readonly #sql;
 
   constructor(
-    database: Database,
+    private readonly store: Pick<Store, 'database' | 'deferred'>,
     private readonly kind: string,
   ) {
-    const prepare = <Row>(sql: string) => database.prepare<unknown[], Row>(sql);
+    const prepare = <Row>(sql: string) => store.database.prepare<unknown[], Row>(sql);
     this.#sql = {
       get: prepare<Buffer>('SELECT value FROM state WHERE kind = ? AND key = ?').pluck(),
       next: prepare<[string, Buffer]>(
         'SELECT key, value FROM state WHERE kind = ? AND key > ? ORDER BY key LIMIT 1',
       ).raw(),
-      put: prepare('INSERT INTO state VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value'),
-      delete: prepare('DELETE FROM state WHERE kind = ? AND key = ?'),
     };
   }
 
   get(key: string): V | undefined {
     const cached = this.#cached.get(key);
     if (cached !== undefined || this.#cached.has(key)) return cached;
+    if (this.#saving.has(key)) return this.#saving.get(key);
     const bytes = this.#sql.get.get(this.kind, key);
     const value = bytes && decode<V>(bytes);
     if (this.#hasRoomFor(bytes)) this.#cached.set(key, value);
@@ -46,15 +48,17 @@ export class DiskMap<V> {
   after(key: string): [string, V | undefined] | undefined {
     const [next, bytes] = this.#sql.next.get(this.kind, key) ?? [];
     if (next === undefined) return undefined;
-    return [next, this.#cached.has(next) ? this.#cached.get(next) : decode<V>(bytes as Buffer)];
+    const newer = [this.#cached, this.#saving].find((values) => values.has(next));
+    return [next, newer ? newer.get(next) : decode<V>(bytes as Buffer)];
   }
 
   save(): void {
+    this.#saving = new Map();
     for (const key of this.#changed) {
       const value = this.#cached.get(key);
       const bytes = value === undefined ? undefined : encode(value);
-      if (bytes) this.#sql.put.run(this.kind, key, bytes);
-      else this.#sql.delete.run(this.kind, key);
+      this.store.deferred.add(entrySql(this.kind, key, bytes));
+      this.#saving.set(key, value);
       if (!this.#hasRoomFor(bytes)) this.#cached.delete(key);
     }
     this.#changed = new Set();

@@ -3,7 +3,7 @@ import { encodeKey, type Key } from '../../base/bson/key.js';
 import { int32At } from '../../base/bson/layout.js';
 import type { Value } from '../../base/bson/value.js';
 import type { Row } from './scan.js';
-import { checkSeals, SEAL_BYTES, seal, unseal } from './seal.js';
+import { checkSeals, SEAL_BYTES, unseal } from './seal.js';
 
 // Handing a row from SQLite to JavaScript costs several times as much as finding it. So a query packs many rows into
 // one value with an aggregate, and they are parted again here.
@@ -16,10 +16,9 @@ import { checkSeals, SEAL_BYTES, seal, unseal } from './seal.js';
 export const PACKED_BYTES_MAX = 2048;
 
 export interface Packing<V> {
-  /** What a row holds for a value, and the way back. */
-  toStored(value: V): V;
+  /** The value that a row holds. */
   fromStored(stored: V): V;
-  /** What that adds to its length. */
+  /** What a row adds to the length of a value. */
   readonly addedBytes: number;
   /** SQL for the bytes that a row adds to the packed value. */
   readonly rowBytes: string;
@@ -38,7 +37,6 @@ export const nextPacked = (packed: Buffer, at: number): number => at + int32At(p
 
 /** Sealed documents, end to end. All that are unpacked together share memory. */
 export const DOCUMENTS: Packing<Buffer> = {
-  toStored: seal,
   fromStored: unseal,
   addedBytes: SEAL_BYTES,
   rowBytes: 'octet_length(value)',
@@ -59,7 +57,6 @@ const PACKED_ENTRIES = 'json_group_array(char(length(key) + 32) || key || value)
 
 /** A JSON array of strings. Each is the length of a key as one character, then the key, then its value. */
 export const ENTRIES: Packing<Key> = {
-  toStored: (key) => key,
   fromStored: (key) => key,
   addedBytes: 0,
   rowBytes: 'octet_length(key) + octet_length(value)',

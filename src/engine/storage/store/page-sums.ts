@@ -13,7 +13,6 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { Damage } from '../../base/faults.js';
 import { sizeOf, writeAt } from '../../base/files.js';
-import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { PAGE_BYTES, STORE_FILE, SUMS_FILE, WAL_FILE } from './database.js';
 
 /** A page's CRC-32 and its complement. Anything else, such as zeros or a damaged entry, says nothing of the page. */
@@ -59,7 +58,7 @@ export class PageSums {
   check(start = 0, length = Number.POSITIVE_INFINITY): void {
     const end = Math.min(this.#pageCount, Math.ceil((start + length) / PAGE_BYTES));
     const wanted = pagesBetween(Math.floor(start / PAGE_BYTES), end);
-    runToEnd(this.#eachGroup(wanted, (pages, entries) => this.#check(pages, entries)));
+    this.#eachGroup(wanted, (pages, entries) => this.#check(pages, entries));
   }
 
   /**
@@ -73,11 +72,11 @@ export class PageSums {
   }
 
   /** Returns the WAL's pages. Each is checked a last time, or its damage would be summed as if it were meant. */
-  *forgetChanging(): Sliced<number[]> {
+  forgetChanging(): number[] {
     const changing = this.#pagesInWal();
     const [pageCount, entryCount] = [this.#pageCount, fstatSync(this.#sums).size / ENTRY_BYTES];
     const summed = changing.filter((page) => page < entryCount);
-    yield* this.#eachGroup(summed, (pages, entries, start) => {
+    this.#eachGroup(summed, (pages, entries, start) => {
       const present = pages.filter((page) => page < pageCount);
       this.#check(present, entries);
       for (const page of pages) entries.fill(0, placeOf(page), placeOf(page) + ENTRY_BYTES);
@@ -88,10 +87,10 @@ export class PageSums {
   }
 
   /** Sums those that have no sum. It needs no fsync: one that is lost is learnt at the next start. */
-  *learn(changed = pagesBetween(0, this.#pageCount)): Sliced {
+  learn(changed = pagesBetween(0, this.#pageCount)): void {
     const pageCount = this.#pageCount;
     const present = changed.filter((page) => page < pageCount);
-    yield* this.#eachGroup(present, (pages, entries, start) => {
+    this.#eachGroup(present, (pages, entries, start) => {
       const unknown = pages.filter((page) => !isKnown(entries, page));
       this.#sum(unknown, (page, sum) => entries.writeInt32LE(~sum, entries.writeInt32LE(sum, placeOf(page))));
       if (unknown.length > 0) writeAt(this.#sums, entries, start);
@@ -99,12 +98,22 @@ export class PageSums {
     if (fstatSync(this.#sums).size > pageCount * ENTRY_BYTES) ftruncateSync(this.#sums, pageCount * ENTRY_BYTES);
   }
 
-  /** For when the WAL is about to be folded in whatever happens. Deleting takes neither room nor a descriptor. */
-  forgetChangingOrAll(): void {
+  /** Goes round a fold that happens whatever else does. If the disk fails, a sum may be lost but none is left wrong. */
+  around(fold: () => void): void {
+    let pages: number[] = [];
     try {
-      runToEnd(this.forgetChanging());
+      pages = this.forgetChanging();
     } catch (error) {
+      // Deleting takes neither room nor a descriptor.
       if (!(error instanceof Damage)) rmSync(join(this.directory, SUMS_FILE), { force: true });
+    } finally {
+      fold();
+    }
+    try {
+      // The WAL stays if another program has the store open, and is folded when that closes it.
+      if (!existsSync(join(this.directory, WAL_FILE))) this.learn(pages);
+    } catch {
+      // They are learnt at the next start.
     }
   }
 
@@ -134,10 +143,9 @@ export class PageSums {
     }
   }
 
-  *#eachGroup(pages: readonly number[], visit: (pages: number[], entries: Buffer, start: number) => void): Sliced {
+  #eachGroup(pages: readonly number[], visit: (pages: number[], entries: Buffer, start: number) => void): void {
     const entries = Buffer.allocUnsafe(GROUP_PAGES * ENTRY_BYTES);
     for (const group of runsOf(pages, (page) => Math.floor(page / GROUP_PAGES))) {
-      yield;
       const start = Math.floor((group[0] as number) / GROUP_PAGES) * entries.length;
       entries.fill(0, readSync(this.#sums, entries, 0, entries.length, start));
       visit(group, entries, start);

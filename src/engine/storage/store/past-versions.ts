@@ -1,8 +1,7 @@
 import type { Key, Span } from '../../base/bson/key.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Database, Statement } from './database.js';
-import { DELETE_ROWS_MAX, deletableCount } from './deleting.js';
+import type { Database, Statement, TableName } from './database.js';
 import { restAfter, type Scan, type Space } from './scan.js';
 
 const ROWS_PER_MARK = 64;
@@ -30,20 +29,13 @@ export class PastVersions<V> {
   #lastTime: ClusterTime = 0;
   readonly #sql;
 
-  constructor(database: Database, table: string) {
+  constructor(database: Database, table: TableName) {
     const past = `past.old_${table}`;
-    database.exec(`
-      CREATE TABLE ${past} (space INTEGER, key TEXT, time INTEGER, until INTEGER, value ANY) STRICT;
-      CREATE INDEX ${past}_by_key ON old_${table} (space, key, until, time);
-    `);
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
     const inSpan = 'space = ? AND key >= ? AND key < ?';
     const bothWays = (sql: (order: string) => string) =>
       [prepare<Key>(sql('ASC')).pluck(), prepare<Key>(sql('DESC')).pluck()] as const;
     this.#sql = {
-      add: prepare(
-        `INSERT INTO ${past} SELECT space, key, time, ?, value FROM ${table} WHERE space = ? AND key = ? AND time < ?`,
-      ),
       firstAfter: prepare<V | null>(
         `SELECT iif(time <= ?, value, NULL) FROM ${past} WHERE space = ? AND key = ? AND until > ? ORDER BY until LIMIT 1`,
       ).pluck(),
@@ -54,12 +46,6 @@ export class PastVersions<V> {
           SELECT DISTINCT key FROM ${past} NOT INDEXED WHERE rowid > ? AND ${inSpan} AND until > ?
           ORDER BY key ${order}`,
       ),
-      oldest: prepare<number>(
-        `SELECT octet_length(value) FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ?`,
-      ).pluck(),
-      forget: prepare(
-        `DELETE FROM ${past} WHERE rowid < (SELECT min(rowid) FROM ${past}) + ${DELETE_ROWS_MAX} AND until <= ? LIMIT ?`,
-      ),
     };
   }
 
@@ -68,17 +54,13 @@ export class PastVersions<V> {
     return (this.#supersededAt.get(space) ?? 0) > time;
   }
 
-  /** Keeps the key's present version, which is about to be changed. */
-  add(space: Space, key: Key, until: ClusterTime): void {
+  /** Returns the number of the row that will keep a version, which is superseded at that time. */
+  nextRow(space: Space, until: ClusterTime): number {
     this.#supersededAt.set(space, Math.max(until, this.#supersededAt.get(space) ?? 0));
-    const { changes, lastInsertRowid } = this.#sql.add.run(until, space, key, until);
-    if (changes === 0) return;
-    // SQLite numbers rows anew once the last has been deleted, and the marks then say nothing about the new ones.
-    if (lastInsertRowid <= this.#lastRow) this.#marks.splice(0, this.#marks.length, NO_ROWS);
-    this.#lastRow = Number(lastInsertRowid);
     // A range that has just been copied here catches up on writes that are older than the last.
     this.#lastTime = Math.max(this.#lastTime, until);
-    if (this.#lastRow % ROWS_PER_MARK === 0) this.#marks.push({ row: this.#lastRow, time: this.#lastTime });
+    if (++this.#lastRow % ROWS_PER_MARK === 0) this.#marks.push({ row: this.#lastRow, time: this.#lastTime });
+    return this.#lastRow;
   }
 
   /** What the key held at that time, as it was stored, if that has been superseded since. */
@@ -112,11 +94,9 @@ export class PastVersions<V> {
     yield* this.#sql.recentKeys[direction].iterate(olderRows, space, rest.from, rest.to, after);
   }
 
-  /** Deletes some of the versions that no snapshot from `floor` on can see. Returns whether it found any. */
-  forgetSome(floor: ClusterTime): boolean {
+  /** No snapshot before the floor will be read again. */
+  forgetBefore(floor: ClusterTime): void {
     this.#marks.splice(0, countWhile(this.#marks, ({ time }) => time <= floor) - 1);
-    const count = deletableCount(this.#sql.oldest.all(floor));
-    return count > 0 && this.#sql.forget.run(floor, count).changes > 0;
   }
 
   /** For a space that is no longer used. Its versions go as they expire. */

@@ -1,22 +1,28 @@
 import { decode, encode } from '../../base/codec.js';
 import type { Database, Statement } from './database.js';
+import type { DeferredSql, Sql } from './deferred-sql.js';
 
 /** Begins the name of each map that tells of this node's own disk. All others are the same on every node. */
 export const LOCAL_PREFIX = 'local ';
+
+/** The statement that stores one entry of a map, or deletes it if it has no bytes. */
+export const entrySql = (kind: string, key: string | number, bytes: Buffer | undefined): Sql =>
+  bytes
+    ? ['INSERT INTO state VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value', kind, key, bytes]
+    : ['DELETE FROM state WHERE kind = ? AND key = ?', kind, key];
 
 /** The maps of state: held in memory, and written to SQLite at each checkpoint. */
 export class SavedMaps {
   readonly #maps = new Map<string, SavedMap<string | number, unknown>>();
   readonly #load: Statement<[string | number, Buffer]>;
-  readonly #put: Statement;
-  readonly #delete: Statement;
 
-  constructor(database: Database) {
+  constructor(
+    database: Database,
+    private readonly deferred: DeferredSql,
+  ) {
     this.#load = database
       .prepare<unknown[], [string, Buffer]>('SELECT key, value FROM state WHERE kind = ? ORDER BY key')
       .raw();
-    this.#put = database.prepare('INSERT INTO state VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value');
-    this.#delete = database.prepare('DELETE FROM state WHERE kind = ? AND key = ?');
   }
 
   open<K extends string | number, V>(kind: string): SavedMap<K, V> {
@@ -38,8 +44,7 @@ export class SavedMaps {
     for (const [kind, map] of this.#maps) {
       for (const key of map.takeChangedKeys()) {
         const value = map.get(key);
-        if (value === undefined) this.#delete.run(kind, key);
-        else this.#put.run(kind, key, encode(value));
+        this.deferred.add(entrySql(kind, key, value === undefined ? undefined : encode(value)));
       }
     }
   }

@@ -9,18 +9,20 @@ export type TableView<V extends Buffer | string> = Pick<
   VersionedTable<V>,
   | 'get'
   | 'getMany'
-  | 'keyAt'
+  | 'hasUnsaved'
+  | 'holdsMore'
   | 'lastWriteTo'
   | 'measure'
   | 'page'
   | 'rowsPerPage'
+  | 'savedKeyAt'
   | 'scan'
   | 'scanKeys'
   | 'wasWrittenAfter'
 >;
 
 /** A store without the means to change it. */
-export interface StoreView extends Pick<Store, 'bytes' | 'directory' | 'disk' | 'isFrozen'> {
+export interface StoreView extends Pick<Store, 'bytes' | 'checkPages' | 'directory' | 'disk' | 'isFrozen'> {
   readonly documents: TableView<Buffer>;
   readonly entries: TableView<Key>;
   readonly holdings: Pick<
@@ -28,5 +30,5 @@ export interface StoreView extends Pick<Store, 'bytes' | 'directory' | 'disk' | 
     'firstReleased' | 'has' | 'isWhole' | 'of' | 'readableAt' | 'releasedOf' | 'spaces'
   >;
   readonly maps: { named(kind: string): Pick<SavedMap<string | number, unknown>, 'entries'> };
-  readonly sums: Pick<PageSums, 'check' | 'read'>;
+  readonly sums: Pick<PageSums, 'read'>;
 }

@@ -1,26 +1,23 @@
 import { mkdirSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key } from '../../base/bson/key.js';
+import { scaledToMemory } from '../../base/memory.js';
 import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
-import { Compactor } from './compactor.js';
-import { checkStoreFormat, type Database, openDatabase, STORE_FILE, WAL_FILE } from './database.js';
+import { checkStoreFormat, type Database, openDatabase, removePast, STORE_FILE, type Statement } from './database.js';
+import { DeferredSql, type Sql } from './deferred-sql.js';
 import { Holdings } from './holdings.js';
 import { DOCUMENTS, ENTRIES } from './packed.js';
 import { PageSums } from './page-sums.js';
 import { LOCAL_PREFIX, SavedMaps } from './saved-map.js';
+import { bytesToCheckAtStart } from './start-check.js';
+import { StoreWriter } from './store-writer.js';
+import type { RowWrites } from './table-writer.js';
+import { DocumentList, KeyList } from './value-lists.js';
 import { VersionedTable } from './versioned-table.js';
 
-/** Pages that one checkpoint gives back to the file system. */
-const VACUUM_PAGES_MAX = 4096;
-/** A node that ran a moment ago is as well checked as one that still does, so it need not read all of a large file. */
-const JUST_CRASHED_MS = 60_000;
-const CHECKED_AFTER_CRASH_BYTES = 128 * 1024 * 1024;
-
-/** Only a crash leaves a WAL, which a running node writes at least every ten seconds. */
-function hasJustCrashed(directory: string): boolean {
-  const wal = statSync(join(directory, WAL_FILE), { throwIfNoEntry: false });
-  return wal !== undefined && Math.abs(Date.now() - wal.mtimeMs) < JUST_CRASHED_MS;
-}
+const CACHE_BYTES = 80 * 1024 * 1024;
+/** A transaction fixes what it sees of a file only when it first reads from it. */
+const BEGIN_READING = 'BEGIN; SELECT 1 FROM main.ticks LIMIT 1; SELECT 1 FROM past.old_entries LIMIT 1';
 
 /** The rows that are the same on every node at one position of the journal. */
 export interface SharedState {
@@ -28,17 +25,27 @@ export interface SharedState {
   readonly ticks: readonly unknown[][];
 }
 
-/** Everything that a node keeps in SQLite. */
+/**
+ * Everything that a node keeps in SQLite. Changes gather in memory, and a checkpoint gives them to the storage thread,
+ * which has a connection of its own. Where there is no such thread, or a change does not fit in memory, they are written
+ * in place: on this connection, which is possible only while the thread is idle.
+ */
 export class Store {
   readonly database: Database;
   readonly sums: PageSums;
+  readonly deferred = new DeferredSql();
   readonly maps: SavedMaps;
   /** By `_id` key. */
   readonly documents: VersionedTable<Buffer>;
   /** An index key followed by the document's key, leading to the document's key. */
   readonly entries: VersionedTable<Key>;
   readonly holdings: Holdings;
-  readonly compactor: Compactor;
+  /** Writes in place. */
+  readonly writer: StoreWriter;
+  /** Whether the file is being changed by the storage thread, so that its pages and their sums may disagree. */
+  isFolding = false;
+  readonly #changeCount: Statement<number>;
+  #committedChangeCount = 0;
   #freezes = 0;
 
   constructor(readonly directory: string) {
@@ -48,17 +55,17 @@ export class Store {
     let database: Database | undefined;
     try {
       // So that SQLite never sees a page that was damaged while the node was off.
-      this.sums.check(0, hasJustCrashed(directory) ? CHECKED_AFTER_CRASH_BYTES : undefined);
-      runToEnd(this.sums.forgetChanging());
-      database = openDatabase(directory);
+      this.sums.check(0, bytesToCheckAtStart(directory));
+      this.sums.forgetChanging();
+      database = openDatabase(directory, scaledToMemory(CACHE_BYTES));
       this.database = database;
-      runToEnd(this.sums.learn());
-      this.maps = new SavedMaps(this.database);
+      this.sums.learn();
+      this.maps = new SavedMaps(database, this.deferred);
       this.holdings = new Holdings(this.maps);
-      this.documents = new VersionedTable(this.database, 'documents', DOCUMENTS);
-      this.entries = new VersionedTable(this.database, 'entries', ENTRIES);
-      this.compactor = new Compactor(this.database);
-      this.documents.onDeleted = (count) => this.compactor.noteDeleted(count);
+      this.documents = new VersionedTable(database, 'documents', DOCUMENTS, (bytes) => new DocumentList(bytes));
+      this.entries = new VersionedTable(database, 'entries', ENTRIES, () => new KeyList());
+      this.writer = new StoreWriter(database, this.sums);
+      this.#changeCount = database.prepare<unknown[], number>('SELECT total_changes()').pluck();
     } catch (error) {
       database?.close();
       this.sums.close();
@@ -75,34 +82,71 @@ export class Store {
     return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
   }
 
-  /** Ends a change, so that a failure to write it cannot surface in some later read. */
-  flush(): void {
-    this.documents.flush();
-    this.entries.flush();
+  /** What the rows that no checkpoint has taken yet hold in memory. */
+  get unsavedBytes(): number {
+    return this.documents.unsaved.bytes + this.entries.unsaved.bytes;
   }
 
-  /** Makes everything written so far durable, in one transaction. */
-  commit(): void {
-    runToEnd(this.commitInSlices());
+  /** Whether this connection has changes of its own, which it must commit before the storage thread can write. */
+  get isWrittenInPlace(): boolean {
+    return this.#changeCount.get() !== this.#committedChangeCount;
   }
 
-  /** Nothing may write to the store until it has ended. */
-  *commitInSlices(): Sliced {
-    this.flush();
+  /** Throws if a page that holds any of these bytes has changed. Returns false if it cannot tell at present. */
+  checkPages(start: number, length: number): boolean {
+    if (!this.isFolding) this.sums.check(start, length);
+    return !this.isFolding;
+  }
+
+  /** Returns the unsaved rows. They are still read from memory until `endSaving`. */
+  beginSaving(): RowWrites[] {
+    return [...this.documents.unsaved.beginSaving(), ...this.entries.unsaved.beginSaving()];
+  }
+
+  /** For when this connection can see the rows that `beginSaving` gave. */
+  endSaving(): void {
+    this.documents.unsaved.endSaving();
+    this.entries.unsaved.endSaving();
+  }
+
+  /** Every other change since the last call. */
+  takeStatements(): Sql[] {
     this.maps.save();
-    yield;
-    this.database.exec(`
-      PRAGMA main.incremental_vacuum(${VACUUM_PAGES_MAX});
-      PRAGMA past.incremental_vacuum(${VACUUM_PAGES_MAX});
-      COMMIT;
-    `);
-    if (!this.isFrozen) {
-      const pages = yield* this.sums.forgetChanging();
+    return this.deferred.take();
+  }
+
+  /** Lets this connection see what the storage thread has committed. It must be idle, and stay so meanwhile. */
+  refresh(): void {
+    this.database.exec(`END; ${BEGIN_READING}`);
+  }
+
+  /** Moves the unsaved rows out of memory, into this connection's transaction. */
+  *writeInPlace(): Sliced {
+    for (const writes of this.beginSaving()) {
+      this.writer.write(writes);
       yield;
-      this.database.exec('PRAGMA main.wal_checkpoint(TRUNCATE)');
-      yield* this.sums.learn(pages);
     }
-    this.database.exec('BEGIN');
+    this.endSaving();
+  }
+
+  /** Makes everything written so far durable, in one transaction. Nothing may write to the store meanwhile. */
+  *commitInPlace(): Sliced {
+    yield* this.writeInPlace();
+    for (const statement of this.takeStatements()) {
+      this.writer.run(statement);
+      yield;
+    }
+    this.writer.commit();
+    this.#committedChangeCount = this.#changeCount.get() as number;
+    this.database.exec(BEGIN_READING);
+  }
+
+  /** A whole checkpoint of a store that has no storage thread. */
+  commit(): void {
+    runToEnd(this.commitInPlace());
+    this.database.exec('END');
+    this.writer.fold(this.isFrozen);
+    this.database.exec(BEGIN_READING);
   }
 
   /** As of the last commit, which must have been just now. */
@@ -142,14 +186,14 @@ export class Store {
     };
   }
 
-  /** Discards what has not been committed, and folds the rest of the WAL into the file. */
+  /** Discards what has not been committed, and folds the WAL into the file. The storage thread must have closed. */
   close(): void {
     if (!this.database.open) return;
     try {
-      this.sums.forgetChangingOrAll();
+      this.sums.around(() => this.database.close());
     } finally {
-      this.database.close();
       this.sums.close();
+      removePast(this.directory);
     }
   }
 }

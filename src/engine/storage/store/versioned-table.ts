@@ -1,128 +1,82 @@
 import type { Key, Span } from '../../base/bson/key.js';
 import { SCAN_BYTES_MAX } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Database, Statement } from './database.js';
-import { DELETE_ROWS_MAX, deletableCount } from './deleting.js';
-import { PACKED_BYTES_MAX, type Packing } from './packed.js';
+import type { Database, TableName } from './database.js';
+import type { Packing } from './packed.js';
 import { PastVersions } from './past-versions.js';
-import { coveredBefore, inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from './scan.js';
+import {
+  coveredBefore,
+  inScanOrder,
+  keyAfter,
+  type Row,
+  restAfter,
+  type Scan,
+  type Scanned,
+  type Space,
+} from './scan.js';
+import { PAGE_ROWS_MAX, type Page, StoredTable } from './stored-table.js';
+import { LATEST, UnsavedTable } from './unsaved-table.js';
+import type { ValueList } from './value-lists.js';
 
 export { keyAfter, type Row, type Scan, type Scanned, type Space } from './scan.js';
 
 /** The space of a collection that a transaction has yet to commit. It is always empty. */
 export const UNSTORED: Space = 0;
 
-const PAGE_ROWS_MAX = 1024;
-/** A statement costs as much to run as a row to insert, so rows go in this many at a time. */
-const GROUP_ROWS = 8;
-const COLUMNS = 4;
-
-/** The next rows of a span. If all of them are short and current they are still packed, and `rows` is empty. */
-export interface Page<V> extends Scanned<Row<V>> {
-  readonly packed: V | undefined;
-}
-
 /**
- * Keys and values that can be read as of any time in the snapshot window. Present values are in one table and
- * superseded ones in another, so that reading the present never steps over dead versions.
+ * Keys and values that can be read as of any time in the snapshot window. A write stays in memory until a checkpoint
+ * has taken it to SQLite, so a read lays the unsaved writes over the stored rows.
  */
 export class VersionedTable<V extends Buffer | string> {
+  readonly unsaved: UnsavedTable<V>;
+  /** How many rows scans have stepped over because an unsaved write deletes them. A checkpoint ends that waste. */
+  steppedOverCount = 0;
+  /** How many rows have been deleted, until a checkpoint passes that on. */
+  deletedCount = 0;
   /** No key of a space is above this, so the usual new `_id`, which is higher than all before it, needs no search. */
   readonly #highest = new Map<Space, Key>();
-  /** Only for spaces with long rows: about how many fit a page, since looking at more would be wasted. */
-  readonly #rowsPerPage = new Map<Space, number>();
   readonly #writtenAt = new Map<Space, ClusterTime>();
-  /** The columns of rows that wait to be inserted together. */
-  #queued: unknown[] = [];
   readonly #past: PastVersions<V>;
-  readonly #statements;
-  /** Told of the rows that leave the table. */
-  onDeleted: ((count: number) => void) | undefined;
+  readonly #stored: StoredTable<V>;
 
   constructor(
     database: Database,
-    table: 'documents' | 'entries',
+    table: TableName,
     private readonly packing: Packing<V>,
+    newValues: (expectedBytes: number) => ValueList<V>,
   ) {
-    const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
-    const bothWays = <Row>(statement: (order: string) => Statement<Row>) =>
-      [statement('ASC'), statement('DESC')] as const;
-    const atKey = 'WHERE space = ? AND key = ?';
-    const inSpan = 'WHERE space = ? AND key >= ? AND key < ?';
-    const isShort = `${packing.rowBytes} <= ${PACKED_BYTES_MAX}`;
-    const isPackable = `time <= ? AND ${isShort}`;
+    this.unsaved = new UnsavedTable(table, newValues);
     this.#past = new PastVersions(database, table);
-    this.#statements = {
-      keyAt: bothWays((order) =>
-        prepare<Key>(`SELECT key FROM ${table} ${inSpan} ORDER BY key ${order} LIMIT 1 OFFSET ?`).pluck(),
-      ),
-      scanPacked: prepare<[packed: V | null, count: number]>(
-        `SELECT ${packing.packed}, count(*) FROM ${table} ${inSpan} AND ${isPackable}`,
-      ).raw(),
-      scanLastPacked: prepare<[packed: V | null, longCount: number]>(`
-        SELECT ${packing.packedIf(isPackable)}, count(*) FILTER (WHERE NOT ${isShort})
-        FROM ${table} ${inSpan}`).raw(),
-      scanLong: bothWays((order) =>
-        prepare<[Key, V]>(
-          `SELECT key, value FROM ${table} ${inSpan} AND time <= ? AND NOT ${isShort} ORDER BY key ${order}`,
-        ).raw(),
-      ),
-      scanKeys: prepare<[keys: string, leftOutCount: number]>(`
-        SELECT json_group_array(key) FILTER (WHERE octet_length(key) <= ${PACKED_BYTES_MAX}),
-          count(*) FILTER (WHERE octet_length(key) > ${PACKED_BYTES_MAX})
-        FROM ${table} ${inSpan}`).raw(),
-      getPacked: prepare<V | null>(
-        `SELECT ${packing.packed} FROM (SELECT atom FROM json_each(?)) CROSS JOIN ${table} ON space = ? AND key = atom WHERE ${isPackable}`,
-      ).pluck(),
-      get: prepare<V>(`SELECT value FROM ${table} ${atKey} AND time <= ?`).pluck(),
-      wasWritten: prepare(`SELECT 1 FROM ${table} ${inSpan} AND time > ?`),
-      insert: prepare(`INSERT OR IGNORE INTO ${table} VALUES (?, ?, ?, ?)`),
-      insertGroup: prepare(`INSERT OR IGNORE INTO ${table} VALUES ${Array(GROUP_ROWS).fill('(?, ?, ?, ?)').join()}`),
-      insertWithSuffix: prepare(`INSERT OR IGNORE INTO ${table} SELECT ?, atom, ?, substr(atom, ?) FROM json_each(?)`),
-      highest: prepare<Key | null>(`SELECT max(key) FROM ${table} WHERE space = ?`).pluck(),
-      update: prepare(`UPDATE ${table} SET time = ?, value = ? ${atKey}`),
-      delete: prepare(`DELETE FROM ${table} ${atKey}`),
-      measure: prepare<{ rows: number; bytes: number }>(
-        `SELECT count(*) AS rows, total(length(value) - ${packing.addedBytes}) AS bytes FROM ${table} ${inSpan}`,
-      ),
-      firstLengths: prepare<number>(
-        `SELECT octet_length(value) FROM ${table} WHERE space = ? ORDER BY key LIMIT ${DELETE_ROWS_MAX}`,
-      ).pluck(),
-      purge: prepare(`DELETE FROM ${table} WHERE space = ? ORDER BY key LIMIT ?`),
-    };
+    this.#stored = new StoredTable(database, table, packing, this.#past);
   }
 
   get(space: Space, key: Key, at: ClusterTime): V | undefined {
-    let stored = key > this.#highestOf(space) ? undefined : this.#sql.get.get(space, key, at);
-    if (stored === undefined && this.#past.hasAfter(space, at)) stored = this.#past.get(space, key, at);
-    return stored && this.packing.fromStored(stored);
+    if (key > this.#highestOf(space)) return this.#stored.getSuperseded(space, key, at);
+    const version = this.unsaved.find(space, key, at);
+    return version ? version.value : this.#stored.get(space, key, at);
   }
 
   /** The values of the first so many keys: at least one, and fewer than all if they are large. */
   getMany(space: Space, keys: readonly Key[], at: ClusterTime): (V | undefined)[] {
+    if (!this.unsaved.has(space)) return this.#stored.getMany(space, keys, at);
     const some = keys.slice(0, this.rowsPerPage(space));
-    const packed = some.length > 1 ? this.#sql.getPacked.get(JSON.stringify(some), space, at) : undefined;
-    const rows = packed ? this.packing.unpack(packed) : [];
+    const versions = some.map((key) => this.unsaved.find(space, key, at));
+    const others = some.filter((_, place) => !versions[place]);
+    const stored = this.#stored.getMany(space, others, at);
     const values: (V | undefined)[] = [];
-    let singleBytes = 0;
-    let taken = 0;
-    for (const key of some) {
-      // A packed row is used if it comes in its turn, as they do in practice. Any other key is looked up by itself.
-      if (rows[taken]?.key === key) values.push(rows[taken++]?.value);
-      else {
-        const value = this.get(space, key, at);
-        values.push(value);
-        singleBytes += value?.length ?? 0;
-        if (singleBytes >= SCAN_BYTES_MAX) break;
-      }
+    let [storedCount, bytes] = [0, 0];
+    for (const version of versions) {
+      if (version ? bytes >= SCAN_BYTES_MAX : storedCount === stored.length) break;
+      const value = version ? version.value : stored[storedCount++];
+      if (version) bytes += value?.length ?? 0;
+      values.push(value);
     }
-    this.#notePage(space, values.length, singleBytes);
     return values;
   }
 
   /** The most rows that one read of the space is likely to give. */
   rowsPerPage(space: Space): number {
-    return this.#rowsPerPage.get(space) ?? PAGE_ROWS_MAX;
+    return this.#stored.rowsPerPage(space);
   }
 
   scan(space: Space, scan: Scan, at: ClusterTime): Scanned<Row<V>> {
@@ -132,40 +86,12 @@ export class VersionedTable<V extends Buffer | string> {
 
   /** As `scan`, for a reader that can use the rows while they are packed. */
   page(space: Space, scan: Scan, at: ClusterTime): Page<V> {
-    const rowsMax = Math.min(scan.rowsMax, this.rowsPerPage(space));
-    let rest = this.#restAfterRows(space, scan, rowsMax);
-    const { from, to } = coveredBefore(rest, scan);
-    // A full page has a known number of rows. Only the last must count those that it leaves out, which is slower.
-    const [packed, count] = (
-      rest ? this.#sql.scanPacked.get(space, from, to, at) : this.#sql.scanLastPacked.get(at, space, from, to)
-    ) as [V | null, number];
-    const mayHaveLong = count !== (rest ? rowsMax : 0);
-    if (!mayHaveLong && !this.#past.hasAfter(space, at)) {
-      this.#notePage(space, 0, 0);
-      return { packed: packed ?? undefined, rows: [], rest };
+    if (!this.unsaved.has(space)) return this.#stored.page(space, scan, at);
+    // The head of a queue is a run of deleted rows. It is crossed in growing steps, and not a few rows at a time.
+    for (let rowsMax = scan.rowsMax; ; rowsMax *= 8) {
+      const page = this.#overlaidPage(space, { span: scan.span, reverse: scan.reverse, rowsMax }, at);
+      if (page.packed || page.rows.length > 0 || !page.rest || rowsMax >= PAGE_ROWS_MAX) return cutTo(page, scan);
     }
-
-    // The long rows and the past ones are read one by one, and either may end the page early.
-    const rows = packed ? this.packing.unpack(packed) : [];
-    let singleBytes = 0;
-    const readSingly = (versions: Iterable<[Key, V | undefined]>) => {
-      const endCount = rows.length + scan.rowsMax;
-      let [count, bytes] = [0, 0];
-      for (const [key, stored] of versions) {
-        if (stored !== undefined) rows.push({ key, value: this.packing.fromStored(stored) });
-        bytes += key.length + (stored?.length ?? 0);
-        if (rows.length < endCount && ++count < PAGE_ROWS_MAX && bytes < SCAN_BYTES_MAX) continue;
-        rest = restAfter(key, scan);
-        break;
-      }
-      singleBytes = Math.max(singleBytes, bytes);
-    };
-    if (mayHaveLong) readSingly(this.#sql.scanLong[scan.reverse ? 1 : 0].iterate(space, from, to, at));
-    readSingly(this.#pastVersions(space, { ...scan, span: coveredBefore(rest, scan) }, at));
-    const covered = coveredBefore(rest, scan);
-    const kept = rows.filter(({ key }) => key >= covered.from && key < covered.to);
-    this.#notePage(space, kept.length, singleBytes);
-    return { packed: undefined, rows: inScanOrder(kept, scan.reverse), rest };
   }
 
   /**
@@ -173,27 +99,19 @@ export class VersionedTable<V extends Buffer | string> {
    * Undefined if any is too long to be read in this way.
    */
   scanKeys(space: Space, span: Span, keysMax: number, at: ClusterTime): Scanned<Key> | undefined {
-    const scan = { span, reverse: false, rowsMax: keysMax };
-    let rest = this.#restAfterRows(space, scan, keysMax);
-    const covered = coveredBefore(rest, scan);
-    const [packed, longCount] = this.#sql.scanKeys.get(space, covered.from, covered.to) as [string, number];
-    if (longCount > 0) return undefined;
-    const keys = new Set<Key>(JSON.parse(packed));
-    let pastCount = 0;
-    for (const key of this.#past.keys(space, { ...scan, span: covered }, at)) {
-      if (key.length > PACKED_BYTES_MAX) return undefined;
-      keys.add(key);
-      if (++pastCount < keysMax) continue;
-      rest = restAfter(key, scan);
-      break;
-    }
+    const stored = this.#stored.scanKeys(space, span, keysMax, at);
+    if (!stored || !this.unsaved.has(space)) return stored;
+    const scan = { span, reverse: false };
+    const written = this.unsaved.keys(space, coveredBefore(stored.rest, scan), false, keysMax);
+    const rest = written.length < keysMax ? stored.rest : restAfter(written.at(-1) as Key, scan);
     const { to } = coveredBefore(rest, scan);
-    return { rows: [...keys].filter((key) => key < to).sort(), rest };
+    return { rows: [...new Set([...stored.rows, ...written])].filter((key) => key < to).sort(), rest };
   }
 
+  /** A write that changed nothing may count too. */
   wasWrittenAfter(space: Space, span: Span, time: ClusterTime): boolean {
-    const isNewer = this.#sql.wasWritten.get(space, span.from, span.to, time) !== undefined;
-    return isNewer || this.#past.wasSupersededAfter(space, span, time);
+    const isNewer = (key: Key) => (this.unsaved.find(space, key, LATEST)?.time ?? 0) > time;
+    return this.unsaved.keys(space, span).some(isNewer) || this.#stored.wasWrittenAfter(space, span, time);
   }
 
   /** When the space was last written, or 0 if that was before the store was opened. */
@@ -201,107 +119,115 @@ export class VersionedTable<V extends Buffer | string> {
     return this.#writtenAt.get(space) ?? 0;
   }
 
-  /** Does nothing if the key is there. */
+  /** An estimate for the planner, in which every unsaved write counts as one more row. */
+  holdsMore(space: Space, span: Span, count: number): boolean {
+    const left = count - this.unsaved.count(space, span);
+    return left < 0 || this.#stored.keyAt(space, span, left) !== undefined;
+  }
+
+  /** The key that is so many rows into the span, as of the last checkpoint. */
+  savedKeyAt(space: Space, span: Span, offset: number): Key | undefined {
+    return this.#stored.keyAt(space, span, offset);
+  }
+
+  /** Of the present rows. */
+  measure(space: Space, span: Span): { rows: number; bytes: number } {
+    let { rows, bytes } = this.#stored.measure(space, span);
+    for (const key of this.unsaved.keys(space, span)) {
+      const isNew = this.unsaved.isNew(space, key);
+      const old = isNew ? undefined : this.#stored.measure(space, { from: key, to: keyAfter(key) });
+      const value = this.unsaved.find(space, key, LATEST)?.value;
+      rows += Number(value !== undefined) - (old?.rows ?? 0);
+      bytes += (value?.length ?? 0) - (old?.bytes ?? 0);
+    }
+    return { rows, bytes };
+  }
+
+  /** If the key is there, it must have this very value. */
   insert(space: Space, key: Key, value: V, time: ClusterTime): void {
     if (key > this.#highestOf(space)) this.#highest.set(space, key);
-    this.#noteWrite(space, time);
-    if (this.#queued.push(space, key, time, this.packing.toStored(value)) === COLUMNS * GROUP_ROWS) this.flush();
-  }
-
-  /** Inserts many index entries in one statement. The value of each is the last so many characters of its key. */
-  insertEntries(this: VersionedTable<Key>, space: Space, keys: readonly Key[], idLength: number, time: ClusterTime) {
-    this.#sql.insertWithSuffix.run(space, time, -idLength, JSON.stringify(keys));
-    this.#highest.delete(space);
-    this.#noteWrite(space, time);
-  }
-
-  flush(): void {
-    const queued = this.#queued;
-    if (queued.length === 0) return;
-    this.#queued = [];
-    const { insert, insertGroup } = this.#statements;
-    if (queued.length === COLUMNS * GROUP_ROWS) insertGroup.run(...queued);
-    else for (let at = 0; at < queued.length; at += COLUMNS) insert.run(...queued.slice(at, at + COLUMNS));
+    this.#write(space, key, value, time, 0);
   }
 
   update(space: Space, key: Key, value: V, time: ClusterTime): void {
-    this.#supersede(space, key, time);
-    this.#sql.update.run(time, this.packing.toStored(value), space, key);
+    this.#write(space, key, value, time, this.#past.nextRow(space, time));
   }
 
   delete(space: Space, key: Key, time: ClusterTime): void {
-    this.#supersede(space, key, time);
-    this.erase(space, key);
+    this.#write(space, key, undefined, time, this.#past.nextRow(space, time));
   }
 
   /** Deletes a value that has moved to another node, and that no snapshot here will ask for. */
   erase(space: Space, key: Key): void {
-    this.#sql.delete.run(space, key);
-    this.onDeleted?.(1);
+    this.#write(space, key, undefined, 0, 0);
   }
 
-  measure(space: Space, { from, to }: Span): { rows: number; bytes: number } {
-    return this.#sql.measure.get(space, from, to) as { rows: number; bytes: number };
+  hasUnsaved(space: Space): boolean {
+    return this.unsaved.has(space);
   }
 
-  keyAt(space: Space, { from, to }: Span, offset: number): Key | undefined {
-    return this.#sql.keyAt[0].get(space, from, to, offset);
+  isEmpty(space: Space): boolean {
+    return !this.unsaved.has(space) && this.#stored.highestKey(space) === undefined;
   }
 
-  /** Deletes some of the versions that no snapshot from `floor` on can see. Returns whether it found any. */
-  forgetSome(floor: ClusterTime): boolean {
-    return this.#past.forgetSome(floor);
+  /** No snapshot before the floor will be read again. */
+  forgetBefore(floor: ClusterTime): void {
+    this.#past.forgetBefore(floor);
   }
 
-  /** Deletes some rows of a space that is no longer used. Returns whether it found any. */
-  purgeSome(space: Space): boolean {
-    this.#past.forgetSpace(space);
+  /** For a space that is empty, and no longer used. */
+  forgetSpace(space: Space): void {
+    this.#stored.forgetSpace(space);
     this.#highest.delete(space);
-    this.#rowsPerPage.delete(space);
     this.#writtenAt.delete(space);
-    const { changes } = this.#sql.purge.run(space, deletableCount(this.#sql.firstLengths.all(space)));
-    this.onDeleted?.(changes);
-    return changes > 0;
   }
 
-  get #sql() {
-    this.flush();
-    return this.#statements;
+  #write(space: Space, key: Key, value: V | undefined, time: ClusterTime, pastRow: number): void {
+    this.unsaved.add(space, key, value, time, pastRow);
+    if (value === undefined) this.deletedCount++;
+    if (time > this.lastWriteTo(space)) this.#writtenAt.set(space, time);
   }
 
-  /** What is left of a scan after so many rows of the present table, if it has that many. */
-  #restAfterRows(space: Space, scan: Scan, count: number): Span | undefined {
-    const last = this.#sql.keyAt[scan.reverse ? 1 : 0].get(space, scan.span.from, scan.span.to, count - 1);
-    return last === undefined ? undefined : restAfter(last, scan);
-  }
+  #overlaidPage(space: Space, scan: Scan, at: ClusterTime): Page<V> {
+    const stored = this.#stored.page(space, scan, at);
+    const keysMax = Math.min(scan.rowsMax, PAGE_ROWS_MAX);
+    const keys = this.unsaved.keys(space, coveredBefore(stored.rest, scan), scan.reverse, keysMax);
+    let { rest } = stored;
+    const written = new Map<Key, V | undefined>();
+    let [count, bytes] = [0, 0];
+    for (const key of keys) {
+      const version = this.unsaved.find(space, key, at);
+      const value = version?.value;
+      if (version) written.set(key, value);
+      bytes += key.length + (value?.length ?? 0);
+      if (++count < keysMax && bytes < SCAN_BYTES_MAX) continue;
+      rest = restAfter(key, scan);
+      break;
+    }
+    if (written.size === 0 && rest === stored.rest) return stored;
 
-  *#pastVersions(space: Space, scan: Scan, at: ClusterTime): Generator<[Key, V | undefined]> {
-    for (const key of this.#past.keys(space, scan, at)) yield [key, this.#past.get(space, key, at)];
-  }
-
-  /** A page that was ended by its bytes shortens the next ones, and each that was not lengthens them again. */
-  #notePage(space: Space, rowCount: number, singleBytes: number): void {
-    const rows = 2 * (singleBytes >= SCAN_BYTES_MAX ? Math.max(rowCount, 1) : this.rowsPerPage(space));
-    if (rows < PAGE_ROWS_MAX) this.#rowsPerPage.set(space, rows);
-    else this.#rowsPerPage.delete(space);
+    const { from, to } = coveredBefore(rest, scan);
+    const storedRows = stored.packed ? this.packing.unpack(stored.packed) : stored.rows;
+    const rows = storedRows.filter(({ key }) => key >= from && key < to && !written.has(key));
+    for (const [key, value] of written) {
+      if (value === undefined) this.steppedOverCount++;
+      else rows.push({ key, value });
+    }
+    return { packed: undefined, rows: inScanOrder(rows, scan.reverse), rest };
   }
 
   #highestOf(space: Space): Key {
     let highest = this.#highest.get(space);
     if (highest === undefined) {
-      highest = this.#sql.highest.get(space) ?? '';
+      highest = this.#stored.highestKey(space) ?? '';
       this.#highest.set(space, highest);
     }
     return highest;
   }
+}
 
-  #supersede(space: Space, key: Key, time: ClusterTime): void {
-    this.flush();
-    this.#past.add(space, key, time);
-    this.#noteWrite(space, time);
-  }
-
-  #noteWrite(space: Space, time: ClusterTime): void {
-    if (time > this.lastWriteTo(space)) this.#writtenAt.set(space, time);
-  }
+function cutTo<V>(page: Page<V>, scan: Scan): Page<V> {
+  if (page.rows.length <= scan.rowsMax) return page;
+  const rows = page.rows.slice(0, scan.rowsMax);
+  return { packed: undefined, rows, rest: restAfter((rows.at(-1) as Row<V>).key, scan) };
 }

@@ -1,0 +1,23 @@
+import { workerData } from 'node:worker_threads';
+import { CheckpointWriter } from '../../engine/storage/checkpoint/checkpoint-writer.js';
+import type { Request } from '../../engine/storage/checkpoint/storage-thread.js';
+import { type Link, PHASE, REPLY_COUNT, RUNNING, STARTING } from './link.js';
+
+// The program of the storage thread.
+
+const { options, port, signals } = workerData as Link;
+const writer = new CheckpointWriter(options);
+
+function handle(request: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(request)) {
+    // A buffer arrives as a plain array of bytes.
+    if (value instanceof Uint8Array) request[name] = Buffer.from(value.buffer, value.byteOffset, value.length);
+  }
+  const reply = writer.handle(request as Request);
+  if (!reply) return;
+  port.postMessage(reply);
+  Atomics.add(signals, REPLY_COUNT, 1);
+  Atomics.notify(signals, REPLY_COUNT);
+}
+
+if (Atomics.compareExchange(signals, PHASE, STARTING, RUNNING) === STARTING) port.on('message', handle);
