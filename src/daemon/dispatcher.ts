@@ -10,7 +10,7 @@ import { HANDSHAKE } from './access/privileges.js';
 import { refusalOf } from './commands/refused.js';
 import { COMMANDS } from './commands/table.js';
 import { account } from './requests/accounting.js';
-import { awaitReadTime, meetWriteConcern } from './requests/concerns.js';
+import { awaitReadable, meetWriteConcern, readTimeOf } from './requests/concerns.js';
 import { type Fault, inflict } from './requests/fail-points.js';
 import { footprintOf, PREPARED_FOOTPRINT_BYTES_MIN, prepareRequest, reserveFootprint } from './requests/footprint.js';
 import type { Gateway } from './requests/gateway.js';
@@ -201,7 +201,8 @@ async function enterTransaction(request: Request): Promise<Transaction> {
   }
   const id = request.id as WriteId;
   if (!startsTransaction) return engine.transactions.get(id);
-  const snapshot = await awaitReadTime(core, readConcern, false, operation);
+  await awaitReadable(core, readConcern, false, operation);
+  const snapshot = readTimeOf(core, readConcern);
   request.gateway.guard.confirm(request);
   return engine.transactions.begin(id, snapshot);
 }

@@ -150,3 +150,34 @@ test('a join finds the same partners through its own table as by a scan', async 
     expect(await join({})).toEqual(scanned.flat());
   }
 });
+
+test('a count from an index alone sees the writes of its transaction, and counts an array once', async () => {
+  const scores = db.collection('scores');
+  await scores.createIndex({ n: 1 });
+  await scores.insertMany([...times(300, (_id) => ({ _id, n: _id })), { n: Number.NaN }, { n: null }, { n: '7' }]);
+  const counts = async (options) => [
+    await scores.countDocuments({ n: { $gte: 10, $lt: 210 } }, options),
+    await scores.countDocuments({ n: { $lt: 10 } }, options),
+    await scores.countDocuments({ n: { $gte: 10 } }, { ...options, skip: 280, limit: 20 }),
+  ];
+  expect(await counts()).toEqual([200, 10, 10]);
+  await shared.client.withSession(async (session) => {
+    session.startTransaction();
+    await scores.updateOne({ _id: 10 }, { $set: { n: 5 } }, { session });
+    await scores.deleteOne({ _id: 11 }, { session });
+    expect(await counts({ session })).toEqual([198, 11, 8]);
+    await session.abortTransaction();
+  });
+  await scores.insertOne({ n: [20, 21, 5] });
+  expect(await counts()).toEqual([201, 11, 11]);
+});
+
+test('a join gives a repeated value the same partners each time', async () => {
+  await db.collection('users').insertMany(times(999, (_id) => ({ _id, name: `user ${_id}` })));
+  const pipeline = [{ $lookup: { from: 'users', localField: 'user', foreignField: '_id', as: 'who' } }];
+  const joined = await orders.aggregate(pipeline).toArray();
+  expect(joined.map(({ who }) => who)).toEqual(
+    times(3000, (at) => (at % 1000 < 999 ? [{ _id: at % 1000, name: `user ${at % 1000}` }] : [])),
+  );
+  expect(await orders.aggregate([...pipeline, { $unwind: '$who' }, { $count: 'n' }]).next()).toEqual({ n: 2997 });
+});

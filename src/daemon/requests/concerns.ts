@@ -2,6 +2,7 @@ import { Doc, type Fields } from '../../engine/base/bson/document.js';
 import { FieldReader } from '../../engine/base/bson/fields.js';
 import { wholeNumber } from '../../engine/base/bson/numbers.js';
 import { type CodeName, CommandError, codeOf } from '../../engine/base/errors.js';
+import { DONE } from '../../engine/base/structures/deferred.js';
 import { raceTimer } from '../../engine/base/time/clock.js';
 import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/base/time/cluster-time.js';
 import type { Operation } from '../../engine/base/time/operation.js';
@@ -30,15 +31,22 @@ export function parseReadConcern(document: Doc): ReadConcern {
   return { level, after: after && fromTimestamp(after), at: at && fromTimestamp(at) };
 }
 
-/** Waits until this node can serve the read, and returns the time that it reads at. */
-export async function awaitReadTime(
+const timeNeededBy = (concern: ReadConcern | undefined): ClusterTime => concern?.at ?? concern?.after ?? 0;
+
+/** Resolves when this node can serve the read. */
+export function awaitReadable(
   core: WriteCore,
   concern: ReadConcern | undefined,
   mayLag: boolean,
   operation: Operation,
-): Promise<ClusterTime> {
-  const needed = concern?.at ?? concern?.after ?? 0;
-  if (!mayLag || concern?.level === 'linearizable' || needed > core.replica.time) await operation.wait(core.barrier());
+): Promise<void> {
+  const isFreshEnough = mayLag && concern?.level !== 'linearizable' && timeNeededBy(concern) <= core.replica.time;
+  return isFreshEnough ? DONE : operation.wait(core.barrier());
+}
+
+/** The time to read at, after `awaitReadable`. */
+export function readTimeOf(core: WriteCore, concern: ReadConcern | undefined): ClusterTime {
+  const needed = timeNeededBy(concern);
   if (needed > core.replica.time) {
     throw new CommandError(
       'InvalidOptions',

@@ -1,4 +1,4 @@
-import { Doc, type Fields } from '../../engine/base/bson/document.js';
+import { Doc, type Field, type Fields } from '../../engine/base/bson/document.js';
 import { FieldReader } from '../../engine/base/bson/fields.js';
 import type { Timestamp, Value } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
@@ -11,7 +11,7 @@ import { Queries } from '../../engine/execution/reads/queries.js';
 import { Snapshot } from '../../engine/execution/reads/snapshot.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
 import { shapeOf } from '../statistics/shape.js';
-import { awaitReadTime } from './concerns.js';
+import { awaitReadable, readTimeOf } from './concerns.js';
 import { abridged } from './current-op.js';
 import type { Batch, Cursor } from './cursors.js';
 import type { Request } from './request.js';
@@ -27,7 +27,8 @@ const CURSOR_FIELDS_BYTES = 512;
 export async function openQueries(request: Request): Promise<Queries> {
   const { core, transaction, readConcern, operation } = request;
   if (transaction) return noted(request, new Queries(core, transaction.reader, operation));
-  const time = await awaitReadTime(core, readConcern, request.mayLag, operation);
+  await awaitReadable(core, readConcern, request.mayLag, operation);
+  const time = readTimeOf(core, readConcern);
   request.gateway.guard.confirm(request);
   const snapshot = new Snapshot(core, readConcern?.level === 'snapshot' ? time : undefined);
   request.operationTime = snapshot.time;
@@ -63,15 +64,16 @@ export function readBatchSize(cursor: Doc | undefined): number | undefined {
   return batchSize;
 }
 
-export async function nextBatch(
+export function nextBatch(
   { source }: Pick<Cursor, 'source'>,
   countMax: number,
   waitMs: number | undefined,
   reservation: Reservation | undefined,
 ): Promise<Batch> {
   if (!(source instanceof ChangeStream)) return source.next(countMax, waitMs ?? TAILING_WAIT_MS, reservation);
-  const { events, resumeToken, isLast } = await source.next(countMax, waitMs, reservation);
-  return { documents: events, resumeToken, isLast };
+  return source
+    .next(countMax, waitMs, reservation)
+    .then(({ events, resumeToken, isLast }) => ({ documents: events, resumeToken, isLast }));
 }
 
 export function cursorReply(
@@ -89,10 +91,11 @@ export function cursorReply(
   cursor.returnedCount += batch.documents.length;
   cursor.batchCount++;
   if (batch.resumeToken) request.gateway.sentEventCount += batch.documents.length;
-  const { namespace: ns, atClusterTime } = cursor;
-  return {
-    cursor: Doc.from({ [name]: batch.documents, postBatchResumeToken: batch.resumeToken, atClusterTime, id, ns }),
-  };
+  const fields: Field[] = [[name, batch.documents]];
+  if (batch.resumeToken) fields.push(['postBatchResumeToken', batch.resumeToken]);
+  if (cursor.atClusterTime) fields.push(['atClusterTime', cursor.atClusterTime]);
+  fields.push(['id', id], ['ns', cursor.namespace]);
+  return { cursor: Doc.of(fields) };
 }
 
 interface CursorOptions {

@@ -19,6 +19,7 @@ import { parseReadConcern, parseWriteConcern, type ReadConcern, type WriteConcer
 import type { Gateway } from './gateway.js';
 import type { Activity } from './labels.js';
 import { userOf } from './origins.js';
+import { Repeated } from './repeated.js';
 import { sessionOf } from './sessions.js';
 import { checkApiVersion } from './stable-api.js';
 
@@ -37,6 +38,11 @@ export interface WireCommand {
 }
 
 const NO_NEEDS: readonly Need[] = [];
+const READ_CONCERNS = new Repeated(parseReadConcern);
+const WRITE_CONCERNS = new Repeated(parseWriteConcern);
+
+/** The last collection that was named. Using the same string again spares checking, joining and hashing it. */
+let named: { readonly database: string; readonly name: string; readonly namespace: Namespace } | undefined;
 
 /** One command, with the fields that all commands share already read. */
 export class Request {
@@ -98,7 +104,7 @@ export class Request {
     this.core = this.engine.core;
     this.argument = fields.value(name);
     this.database = fields.string('$db') ?? fields.missing('$db');
-    if (this.database !== '$external') checkDatabaseName(this.database);
+    if (this.database !== named?.database && this.database !== '$external') checkDatabaseName(this.database);
 
     const lsid = fields.document('lsid');
     const txnNumber = fields.count('txnNumber');
@@ -121,9 +127,10 @@ export class Request {
       );
     }
 
-    const [readConcern, writeConcern] = [fields.document('readConcern'), fields.document('writeConcern')];
-    this.readConcern = readConcern && parseReadConcern(readConcern);
-    this.writeConcern = writeConcern && parseWriteConcern(writeConcern);
+    const readConcern = fields.document('readConcern');
+    const writeConcern = fields.document('writeConcern');
+    this.readConcern = readConcern && READ_CONCERNS.read(readConcern);
+    this.writeConcern = writeConcern && WRITE_CONCERNS.read(writeConcern);
     this.maxTimeMs = fields.count('maxTimeMS');
     this.operation = new Operation(this.core.scheduler, this.maxTimeMs);
     const mode = fields.document('$readPreference')?.get('mode');
@@ -150,7 +157,13 @@ export class Request {
 
   /** The collection that the command's first field names. */
   get namespace(): Namespace {
-    this.subject ??= toNamespace(this.database, this.#name);
+    if (this.subject) return this.subject;
+    const { database } = this;
+    const name = this.#name;
+    if (named?.name !== name || named.database !== database) {
+      named = { database, name, namespace: toNamespace(database, name) };
+    }
+    this.subject = named.namespace;
     return this.subject;
   }
 

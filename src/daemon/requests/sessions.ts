@@ -2,23 +2,24 @@ import { Doc } from '../../engine/base/bson/document.js';
 import { Binary, isArray, UUID_SUBTYPE, type Value } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import type { Connection } from '../wire/connection.js';
+import { Repeated } from './repeated.js';
 
 /** Drivers send at most 10,000 at a time. */
 const LISTED_SESSIONS_MAX = 50_000;
 
+function idOf(lsid: Doc): string {
+  const id = lsid.get('id');
+  if (id instanceof Binary && id.bytes.length === 16) return id.bytes.toString('hex');
+  throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
+}
+
 /** The user is part of a session's name, so the same `lsid` from another user is another session. */
 export function sessionOf(lsid: Doc, connection: Connection): string {
-  const id = lsid.get('id');
-  if (!(id instanceof Binary && id.bytes.length === 16)) {
-    throw new CommandError('TypeMismatch', "BSON field 'lsid.id' must be a UUID");
+  const { login } = connection;
+  if (!connection.sessions || connection.sessions.login !== login) {
+    connection.sessions = { login, names: new Repeated((each) => idOf(each) + (login?.digest ?? '')) };
   }
-  const { login, lastSession } = connection;
-  if (lastSession && lastSession.login === login && lastSession.id.every((byte, at) => byte === id.bytes[at])) {
-    return lastSession.name;
-  }
-  const name = id.bytes.toString('hex') + (login?.digest ?? '');
-  connection.lastSession = { id: [...id.bytes], login, name };
-  return name;
+  return connection.sessions.names.read(lsid);
 }
 
 /** The part of a session's name that its client chose. */

@@ -57,7 +57,7 @@ export class Connection implements Client {
   readonly isLoopback: boolean;
   login: Login | undefined;
   /** The next command is likely to be of the same session, whose name has been built and hashed already. */
-  lastSession: { readonly id: readonly number[]; readonly login: Login | undefined; readonly name: string } | undefined;
+  sessions: { readonly login: Login | undefined; readonly names: { read(lsid: Doc): string } } | undefined;
   /** Rises with each message received and each reply sent. */
   progress = 0;
   /** Once set, it answers the next message, and the connection ends. */

@@ -40,10 +40,14 @@ export function compileSort(spec: Doc, { collation, metadata: available }: Envir
     return 0;
   }
 
-  const keyOf = (doc: Doc) =>
-    tuplesOf(doc, paths, parallelArrays)
-      .tuples.map((tuple) => tuple.map((value) => value ?? null))
-      .reduce((first, key) => (compare(key, first) < 0 ? key : first));
+  function keyOf(doc: Doc): readonly Value[] {
+    let first: readonly Value[] | undefined;
+    for (const tuple of tuplesOf(doc, paths, parallelArrays).tuples) {
+      const key = tuple.map((value) => value ?? null);
+      if (!first || compare(key, first) < 0) first = key;
+    }
+    return first as readonly Value[];
+  }
 
   if (!fields.some(({ metadata }) => metadata)) return { keyOf, compare };
   const readers = fields.map(({ metadata }) => metadata && metadataReader(metadata, available));

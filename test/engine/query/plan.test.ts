@@ -90,6 +90,27 @@ const filters = fc.oneof(
   fc.record({ a: smallOperators, b: smallScalar, _id: smallOperators }, few),
 );
 
+test('an exact plan reads nothing but matches, with NaN, nulls and missing fields among the documents', () => {
+  const clause = fc.oneof(
+    fc.dictionary(fc.constantFrom('$eq', '$gt', '$gte', '$lt', '$lte', '$ne'), smallScalar, { minKeys: 1, maxKeys: 2 }),
+    fc.record({ $in: fc.array(smallScalar, { maxLength: 3 }) }),
+  );
+  const queries = fc.array(fc.record({ a: clause, b: clause }, { requiredKeys: ['a'] }), { minLength: 20 });
+  const objects = fc.array(flat, { minLength: 40 });
+  let exactCount = 0;
+  const property = fc.property(objects, pattern(fc.constantFrom('a', 'b')), queries, (all, key, batch) => {
+    const { indexes, scan } = collectionOf(all, { key });
+    for (const filter of batch.map(doc)) {
+      const plan = bestPlan({ filter, hint: 'i' }, indexes, env);
+      if (!plan.scans[0].isExact) continue;
+      exactCount++;
+      expect(scan(plan).every(compileFilter(filter, env))).toBe(true);
+    }
+  });
+  fc.assert(property, { seed: 14, numRuns: 100 });
+  expect(exactCount).toBeGreaterThan(100);
+});
+
 test('a plan changes neither an answer nor an order', () => {
   const seen = { narrowed: 0, sorted: 0, subset: 0 };
   const sorts = fc.option(pattern(fc.constantFrom('a', 'b', '_id')), { nil: new Map() });
@@ -107,6 +128,7 @@ test('a plan changes neither an answer nor an order', () => {
       const plan = bestPlan({ ...query, hint: isSubset ? undefined : 'i' }, indexes, environment);
       const read = scan(plan);
       const found = read.filter(matches);
+      if (plan.scans[0].isExact && indexes[0].arrayFields === 0) expect(found).toHaveLength(read.length);
       const ids = (list) => list.map((each) => each.get('_id')).sort();
       expect(ids(found)).toEqual(ids(docs.filter(matches)));
       if (found.length < 2) continue;

@@ -56,6 +56,6 @@ export const find: WireCommand = {
       tails && request.core.state.catalog.get(namespace)
         ? new TailingCursor(request.core, namespace, query, operation, awaitsData)
         : new QueryCursor(queries.find(namespace, query), operation, query.limit);
-    return openCursor(request, namespace, source, cursor);
+    return await openCursor(request, namespace, source, cursor);
   },
 };

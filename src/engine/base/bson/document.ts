@@ -204,7 +204,7 @@ function findValue(bytes: Buffer, start: number, name: string): Value | undefine
 }
 
 /** Compares without decoding for as long as the bytes are ASCII. */
-function spells(bytes: Buffer, start: number, end: number, text: string): boolean {
+export function spells(bytes: Buffer, start: number, end: number, text: string): boolean {
   for (let at = start; at < end; at++) {
     const byte = bytes[at] as number;
     if (byte > 0x7f) return bytes.toString('utf8', start, end) === text;

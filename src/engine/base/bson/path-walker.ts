@@ -22,19 +22,19 @@ export class PathWalker {
     let depth = from;
     while (depth < names.length && value instanceof Doc) {
       const bytes = value.undecodedBytes;
-      if (bytes) return this.#walkBytes(value, bytes, depth);
+      if (bytes) return this.#walkBytes(bytes, value.start, depth);
       value = value.get(names[depth++] as string);
     }
     this.depth = depth;
     return depth === names.length || isArray(value) ? value : undefined;
   }
 
-  #walkBytes(document: Doc, bytes: Buffer, from: number): Value | undefined {
+  #walkBytes(bytes: Buffer, start: number, from: number): Value | undefined {
     this.#encoded ??= this.names.map(encodeName);
     const names = this.#encoded;
     let depth = from;
     let name = names[depth++] as Uint8Array;
-    let element = findTopElement(document, bytes, name);
+    let element = findElement(bytes, start + 4, name);
     while (element >= 0 && depth < names.length && bytes[element] === Type.object) {
       const firstInner = element + 1 + name.length + 4;
       name = names[depth++] as Uint8Array;
@@ -73,27 +73,4 @@ function findElement(bytes: Buffer, first: number, name: Uint8Array): number {
     if (bytes[at + 1] === initial && isNamed(bytes, at, name)) return at;
   }
   return -1;
-}
-
-/**
- * The elements that have been stepped over in the document that was walked last, from its start. A query reads all
- * its fields of one document before it goes on to the next, so each element is measured only once.
- */
-const last = { document: Doc.EMPTY, count: 0, offsets: new Int32Array(256) };
-
-function findTopElement(document: Doc, bytes: Buffer, name: Uint8Array): number {
-  const { start } = document;
-  const { offsets } = last;
-  const initial = name[0];
-  const knownCount = last.document === document ? last.count : 0;
-  last.document = document;
-  let count = 0;
-  let at = start + 4;
-  while (bytes[at] && !(bytes[at + 1] === initial && isNamed(bytes, at, name))) {
-    at = count < knownCount ? start + (offsets[count] as number) : elementAfter(bytes, at);
-    if (count < offsets.length) offsets[count] = at - start;
-    count++;
-  }
-  last.count = Math.max(knownCount, Math.min(count, offsets.length));
-  return bytes[at] ? at : -1;
 }

@@ -120,19 +120,13 @@ export const UNDEFINED = new Opaque(Type.undefined);
 export const isArray = (value: Value | undefined): value is readonly Value[] => Array.isArray(value);
 
 export function typeOf(value: Value): Type {
-  switch (typeof value) {
-    case 'string':
-      return Type.string;
-    case 'number':
-      return Type.int;
-    case 'bigint':
-      return Type.long;
-    case 'boolean':
-      return Type.bool;
-    default:
-      if (value === null) return Type.null;
-      return isArray(value) ? Type.array : value.type;
-  }
+  // V8 compiles each of these tests to a few instructions, and a `switch` on `typeof` to a call.
+  if (typeof value === 'string') return Type.string;
+  if (typeof value === 'number') return Type.int;
+  if (typeof value === 'bigint') return Type.long;
+  if (typeof value === 'boolean') return Type.bool;
+  if (value === null) return Type.null;
+  return isArray(value) ? Type.array : value.type;
 }
 
 const TYPE_NAMES = new Map(Object.entries(Type).map(([name, type]) => [type, name]));

@@ -60,9 +60,8 @@ export class QueryCursor {
         const { done, value } = await this.#source.next();
         if (!done) batch.compact();
         if (this.operation.isKilled) throw interrupted();
-        if (done) [this.remaining, this.#isDrained] = [0, true];
-        else if (value === CAUGHT_UP) break;
-        else [this.#buffered, this.#bufferedBytes, this.#at] = [value, undefined, 0];
+        if (value === CAUGHT_UP) break;
+        this.#buffer(done ? undefined : value);
       } else if (document.byteLength > DOCUMENT_BYTES_MAX) {
         throw new CommandError(
           'BSONObjectTooLarge',
@@ -73,8 +72,19 @@ export class QueryCursor {
         this.remaining--;
       }
     }
-    if (this.remaining === 0 && !this.#isDrained) await this.#source.return?.();
+    if (this.remaining === 0 && !this.#isDrained && this.#source.return) await this.#source.return();
     this.#leftMs &&= this.operation.remainingMs;
     return { documents: batch.documents, isLast: this.remaining === 0 };
+  }
+
+  #buffer(documents: readonly Doc[] | undefined): void {
+    if (documents) {
+      this.#buffered = documents;
+      this.#bufferedBytes = undefined;
+      this.#at = 0;
+    } else {
+      this.remaining = 0;
+      this.#isDrained = true;
+    }
   }
 }

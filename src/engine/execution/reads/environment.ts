@@ -15,11 +15,24 @@ export interface EvaluationOptions {
   readonly variables?: Doc | undefined;
 }
 
-export function setTime(variables: Map<string, Value | undefined>, { clock, state: { head } }: LocalCore) {
+/** The requests of one millisecond share them. */
+let latest = { nowMs: -1, time: -1, variables: new Map<string, Value>() };
+
+/** `NOW` and `CLUSTER_TIME`. */
+function timeVariables({ clock, state: { head } }: LocalCore): ReadonlyMap<string, Value> {
   const ownMs = clock.wallMs();
   // A document that one bad clock dated a year back would be deleted by a TTL index at once.
   const nowMs = isClockJump(head.wallMs, ownMs) ? head.wallMs : ownMs;
-  return variables.set('NOW', dateAt(nowMs)).set('CLUSTER_TIME', toTimestamp(head.time + 1));
+  const time = head.time + 1;
+  if (latest.nowMs !== nowMs || latest.time !== time) {
+    const variables = new Map<string, Value>().set('NOW', dateAt(nowMs)).set('CLUSTER_TIME', toTimestamp(time));
+    latest = { nowMs, time, variables };
+  }
+  return latest.variables;
+}
+
+export function setTime(variables: Map<string, Value | undefined>, core: LocalCore): void {
+  for (const [name, value] of timeVariables(core)) variables.set(name, value);
 }
 
 export function environmentFor(
@@ -29,7 +42,7 @@ export function environmentFor(
 ): Environment {
   const environment = {
     collation: collation && !collation.isEmpty ? parseCollation(collation) : collection?.collation,
-    variables: setTime(new Map(), core),
+    variables: timeVariables(core),
   };
   return variables ? bindVariables(variables, environment) : environment;
 }

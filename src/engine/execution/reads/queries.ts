@@ -10,7 +10,8 @@ import type { LocalCore } from '../../cluster/core.js';
 import type { Environment } from '../../query/environment.js';
 import { sizeOf } from '../../query/expression/bounds.js';
 import { searchIn, withMetadataOf } from '../../query/match/search.js';
-import { mapBatches, mapping, type Workspace } from '../../query/pipeline/batches.js';
+import { mapping, OneBatch, type Workspace } from '../../query/pipeline/batches.js';
+import { type Demand, demandOf } from '../../query/pipeline/demand.js';
 import { distinctValues } from '../../query/pipeline/distinct.js';
 import { sliceBatches, sortBatches } from '../../query/pipeline/order.js';
 import { type Batches, runPipeline } from '../../query/pipeline/run.js';
@@ -46,12 +47,9 @@ export const documentsStage = (documents: readonly Doc[]): Doc =>
 /** Fills a cursor's first batch in one scan. */
 const UNLIMITED_ROWS_FIRST = 128;
 
-const SUMMARIES = new Set<string | undefined>(['$count', '$group']);
-
 interface Read extends Query {
   readonly isRepeated?: boolean | undefined;
-  /** Whether the documents are only counted or grouped, so that none is kept. */
-  readonly isSummarized?: boolean | undefined;
+  readonly demand?: Demand | undefined;
 }
 
 /** The reads of one command, on one reader. */
@@ -75,23 +73,21 @@ export class Queries {
     return values.reduce<number>((bytes, value) => bytes + sizeOf(value), this.search?.selector.planBytes ?? 0);
   }
 
-  find(namespace: Namespace, request: FindRequest): Batches {
+  find(namespace: Namespace, request: FindRequest & Pick<Read, 'demand'>): Batches {
     const { filter, projection = Doc.EMPTY, skip = 0, limit, collectionUuid } = request;
-    if (
-      collectionUuid !== undefined &&
-      compareValues(collectionUuid, uuidValue(this.reader.collection(namespace)?.uuid)) !== 0
-    ) {
+    const collection = this.reader.collection(namespace);
+    if (collectionUuid !== undefined && compareValues(collectionUuid, uuidValue(collection?.uuid)) !== 0) {
       throw new CommandError('CollectionUUIDMismatch', `${namespace} is not the collection that has this UUID`);
     }
     this.#allowsDisk = request.allowsDisk ?? true;
-    const plain = environmentFor(this.core, this.reader.collection(namespace), request);
+    const plain = environmentFor(this.core, collection, request);
     const environment = withMetadataOf(plain, filter, projection, request.sort);
     const project =
       (!projection.isEmpty || environment.metadata) && compileFindProjection(projection, filter, environment);
     this.#environment = environment;
     let batches = this.#read(namespace, request, limit && skip + limit, environment, 0);
-    if (this.reader.collection(namespace)?.view) batches = this.#releasingJoins(batches);
-    if (skip || limit) batches = sliceBatches(batches, skip, limit || undefined);
+    if (collection?.view) batches = this.#releasingJoins(batches);
+    if (skip || (limit && !(batches instanceof OneBatch))) batches = sliceBatches(batches, skip, limit || undefined);
     return project ? mapping(project, this.operation)(batches) : batches;
   }
 
@@ -110,7 +106,7 @@ export class Queries {
       return Math.min(Math.max(0, documents - (request.skip ?? 0)), request.limit || documents);
     }
     let count = 0;
-    for await (const batch of this.find(namespace, request)) count += batch.length;
+    for await (const batch of this.find(namespace, { ...request, demand: 'count' })) count += batch.length;
     return count;
   }
 
@@ -118,7 +114,8 @@ export class Queries {
   async distinct(namespace: Namespace, path: string, request: FindRequest): Promise<Value[]> {
     const { collation } = environmentFor(this.core, this.reader.collection(namespace), request);
     if (path === '') throw new CommandError(40352, 'The key of distinct cannot be empty');
-    return distinctValues(this.find(namespace, request), path.split('.'), collation, this.#workspace);
+    const documents = this.find(namespace, { ...request, demand: 'contents' });
+    return distinctValues(documents, path.split('.'), collation, this.#workspace);
   }
 
   /** The tables of its joins stay in memory, and are counted, for as long as the results are being read. */
@@ -149,19 +146,15 @@ export class Queries {
       read: (name, query, inner) => {
         if (!this.search) this.stagesAfterSearch = [...query.stagesAfter, ...this.stagesAfterSearch];
         const source = toNamespace(databaseOf(namespace), name);
-        const isSummarized = SUMMARIES.has(query.stagesAfter[0]?.fields[0]?.[0]);
-        return this.#read(
-          source,
-          {
-            ...query,
-            hint: source === namespace ? hint : undefined,
-            isRepeated: isRepeated || query.isRepeated,
-            isSummarized,
-          },
-          query.limit,
-          inner,
-          depth,
-        );
+        const read = {
+          filter: query.filter,
+          sort: query.sort,
+          nearness: query.nearness,
+          hint: source === namespace ? hint : undefined,
+          isRepeated: isRepeated || query.isRepeated,
+          demand: demandOf(query.stagesAfter),
+        };
+        return this.#read(source, read, query.limit, inner, depth);
       },
       ...this.#workspace,
     });
@@ -208,15 +201,16 @@ export class Queries {
     }
     const selector = new Selector(this.reader, collection, query, environment, wanted || undefined);
     this.search ??= { selector, query };
-    selector.isSummarized = !query.sort && query.isSummarized === true;
+    if (!query.sort) selector.demand = query.demand ?? 'documents';
+    if (selector.point !== undefined) return selector.documents(this.operation);
     const sorted = (batches: Batches) =>
       sortBatches(batches, query.sort as Doc, environment, this.#workspace, wanted || undefined);
-    const scan = () =>
-      mapBatches(
-        selector.batches(this.operation, (selector.isSorted && wanted) || UNLIMITED_ROWS_FIRST),
-        ({ document }) => selector.annotate(document),
-      );
-    const ordered = () => (selector.isSorted ? scan() : sorted(scan()));
+    const scan = () => selector.documents(this.operation, (selector.isSorted && wanted) || UNLIMITED_ROWS_FIRST);
+    const ordered = () => {
+      if (selector.isSorted) return scan();
+      selector.demand = 'contents';
+      return sorted(scan());
+    };
     const rescans = query.isRepeated && query.hint === undefined && selector.plans[0]?.share === 1 && !collection?.cap;
     const lookup = rescans && lookupIn(query.filter, environment);
     if (collection && lookup) {

@@ -31,6 +31,10 @@ export interface Where {
   readonly limit: number | undefined;
   /** Whether the rows may come in any order, which spares a plain scan making their keys. */
   readonly isUnordered?: boolean;
+  /** Whether every stored row of the scan matches, so that none need be tested. */
+  readonly isExact?: boolean;
+  /** Whether nothing reads the matches. An exact scan of an index may then give empty documents. */
+  readonly isCounting?: boolean;
   /** Only for an index that may lead to a document many times. */
   readonly seen?: Seen | undefined;
 }

@@ -1,6 +1,6 @@
 import { storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
-import type { Environment } from '../../query/environment.js';
+import { type Environment, PLAIN_ENVIRONMENT } from '../../query/environment.js';
 import { compileCondition, type Predicate } from '../../query/match/compile.js';
 import { type Condition, operatorsIn } from '../../query/match/condition.js';
 import { parseFilter } from '../../query/match/parse.js';
@@ -27,8 +27,11 @@ const isQuick = (condition: Condition): boolean =>
 
 /** A query's filter, compiled for testing the rows of a scan. */
 export class RowFilter {
+  static readonly NONE = new RowFilter(Doc.EMPTY, PLAIN_ENVIRONMENT);
+
   readonly matches: Predicate;
   readonly #condition: Condition;
+  #untimedBytes: number | undefined;
 
   constructor(
     readonly source: Doc,
@@ -47,7 +50,8 @@ export class RowFilter {
   /** How many bytes of documents it may test between looks at the clock, which costs as much as a simple test. */
   get untimedBytes(): number {
     const bytes = Math.floor(UNTIMED_WORK_MAX / this.source.byteLength);
-    return bytes > 1024 && !this.environment.collation && isQuick(this.#condition) ? bytes : 0;
+    this.#untimedBytes ??= bytes > 1024 && !this.environment.collation && isQuick(this.#condition) ? bytes : 0;
+    return this.#untimedBytes;
   }
 
   pack(): PackedFilter {

@@ -16,7 +16,8 @@ import { planSearch, type Search } from '../../query/indexes/search.js';
 import type { Predicate } from '../../query/match/compile.js';
 import { arePreparedPoints } from '../../query/match/long-lists.js';
 import { searchIn } from '../../query/match/search.js';
-import type { Nearness } from '../../query/pipeline/batches.js';
+import { type Batches, mapBatches, type Nearness, OneBatch } from '../../query/pipeline/batches.js';
+import type { Demand } from '../../query/pipeline/demand.js';
 import { naturalDirection } from '../../query/sort.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import { mustWaitToRead, turnToRead } from './batch.js';
@@ -54,10 +55,21 @@ export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
 
 const countUse = ({ uses }: Collection, index: string) => uses.set(index, (uses.get(index) ?? 0) + 1);
 
-const compactedFound = (found: Found): Found => ({ ...found, document: compacted(found.document) });
+const compactedFound = ({ key, id, document, isMatch }: Found): Found => ({
+  key,
+  id,
+  document: compacted(document),
+  isMatch,
+});
+
+function isOneCondition({ fields }: Doc): boolean {
+  const value = fields[0]?.[1];
+  return fields.length === 1 && (!(value instanceof Doc) || value.fields.length === 1);
+}
 
 /** A query that is planned against one reader. */
 export class Selector {
+  /** Of a query with a `point`, it may be asked only about the document that has that key. */
   readonly matches: Predicate;
   /** The only `_id` that can match, if the filter names one. */
   readonly point: Key | undefined;
@@ -68,8 +80,8 @@ export class Selector {
   /** Documents read so far, matching or not, and those of them that matched. */
   examinedCount = 0;
   matchedCount = 0;
-  /** Set by a caller that only counts or groups the documents, and so neither keeps them nor needs them in order. */
-  isSummarized = false;
+  /** May be lowered before the first batch is read. */
+  demand: Demand = 'documents';
   readonly #filter: RowFilter;
   readonly #hasSort: boolean;
   readonly #search: Search | undefined;
@@ -85,10 +97,13 @@ export class Selector {
     const isSearch = query.nearness !== undefined || searchIn(query.filter) !== undefined;
     const search = isSearch ? planSearch(this.#named(query), wanted, this.#readyIndexes(), environment) : undefined;
     this.#search = search;
-    this.#filter = new RowFilter(search?.filter ?? query.filter, search?.environment ?? environment);
+    this.point = query.hint === undefined && !query.sort && !search ? pointKey(query.filter, environment) : undefined;
+    this.#filter =
+      this.point !== undefined && isOneCondition(query.filter)
+        ? RowFilter.NONE
+        : new RowFilter(search?.filter ?? query.filter, search?.environment ?? environment);
     this.matches = this.#filter.matches;
     this.#hasSort = query.sort !== undefined;
-    this.point = query.hint === undefined && !query.sort && !search ? pointKey(query.filter, environment) : undefined;
     if (!collection || this.point !== undefined) return;
     this.plans = search ? search.plans : planQuery(this.#named(query), this.#readyIndexes() ?? [], environment);
     if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
@@ -151,23 +166,23 @@ export class Selector {
     return index !== undefined && this.reader.arrayFields(index) !== 0;
   }
 
+  /** As `batches`, with only the documents. */
+  documents(operation: Operation, wanted?: number): Batches {
+    const { point } = this;
+    if (point !== undefined) return new OneBatch(() => this.#readPoint(point, operation));
+    return mapBatches(this.batches(operation, wanted), ({ document }) => this.annotate(document));
+  }
+
   /** The documents that match, each once. No batch is empty. `wanted` is how many the caller expects to take. */
   async *batches(operation: Operation, wanted?: number): AsyncGenerator<readonly Found[]> {
-    const { reader, collection, matches, point } = this;
-    if (!collection) return;
-    operation.beginSearch(this);
+    const { collection, point } = this;
     if (point !== undefined) {
-      countUse(collection, ID_INDEX.name);
-      // Nothing is awaited between this check and the read, so each of many readers sees what the last has taken.
-      if (mustWaitToRead(operation)) await turnToRead(operation);
-      const [document] = await reader.fetch(collection, [point]);
-      if (document) this.examinedCount++;
-      if (!document || !matches(document)) return;
-      this.matchedCount++;
-      yield [{ key: point, id: point, document }];
+      for (const document of await this.#readPoint(point, operation)) yield [{ key: point, id: point, document }];
       return;
     }
-    await this.settle();
+    if (!collection) return;
+    operation.beginSearch(this);
+    if (!this.isSettled) await this.settle();
     const { scans, walk } = this.plans[0] as Plan;
     const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
     for (const name of new Set(used)) countUse(collection, name);
@@ -178,6 +193,20 @@ export class Selector {
     const seen = { given, rejected };
     if (walk) return yield* walk(this.#accessTo(scans[0] as IndexScan, seen, operation));
     for (const scan of scans) yield* this.#scan(scan, seen, scans.length > 1, operation, wanted);
+  }
+
+  async #readPoint(id: Key, operation: Operation): Promise<readonly Doc[]> {
+    const { collection } = this;
+    if (!collection) return [];
+    operation.beginSearch(this);
+    countUse(collection, ID_INDEX.name);
+    // Nothing is awaited between this check and the read, so each of many readers sees what the last has taken.
+    if (mustWaitToRead(operation)) await turnToRead(operation);
+    const document = (await this.reader.fetch(collection, [id]))[0];
+    if (document) this.examinedCount++;
+    if (!document || !this.matches(document)) return [];
+    this.matchedCount++;
+    return [document];
   }
 
   /** `undefined` if there is no collection. */
@@ -223,12 +252,16 @@ export class Selector {
       rowsMax = Math.min(rowsMax, areQueriesCrowded() ? SCAN_ROWS_FIRST : SCAN_ROWS_MAX);
       const next = spans.next(rowsMax);
       if (!next) return;
+      const isMultikey = this.isMultikey(scan);
       const where = {
         filter: this.#filter,
         operation,
         limit: wanted && wanted > this.matchedCount ? wanted - this.matchedCount : undefined,
-        isUnordered: this.isSummarized,
-        seen: this.isMultikey(scan) ? seen : undefined,
+        isUnordered: this.demand !== 'documents' && !scan.reverse,
+        // A cursor may outlive its snapshot, and by then the index may have gained an array.
+        isExact: scan.isExact === true && !isMultikey && !this.#search,
+        isCounting: this.demand === 'count',
+        seen: isMultikey ? seen : undefined,
       };
       const given = where.seen || overlaps ? seen.given : undefined;
       const { rows, rest } = await this.#readPage(this.indexOf(scan), next, where, given);
@@ -253,7 +286,7 @@ export class Selector {
     this.examinedCount += examinedCount;
     this.matchedCount += found.length;
     // The documents of a page share memory, all of which a few of them would keep alive.
-    const isSparse = !this.isSummarized && 2 * found.length < examinedCount;
+    const isSparse = this.demand === 'documents' && 2 * found.length < examinedCount;
     return { rows: isSparse ? found.map(compactedFound) : found, rest };
   }
 

@@ -67,7 +67,9 @@ export class Snapshot implements Reader {
   }
 
   async scan(collection: Collection, index: Index | undefined, scan: PlannedScan, where?: Where): Promise<Matched> {
-    return keepMatches(await this.#read(collection, index, scan, where), scan.reverse, where);
+    const page = this.#read(collection, index, scan, where);
+    // A page from this node's store is filtered at once, while it is still in the processor's cache.
+    return await keepMatches(page instanceof Promise ? await page : page, scan.reverse, where);
   }
 
   /**
@@ -101,8 +103,13 @@ export class Snapshot implements Reader {
       );
     }
     if (!index) return readPage(store, space, scan, this.#time);
+    if (where?.isExact && where.isCounting) {
+      const { rows, rest } = readEntries(store, index.space, scan, this.#time);
+      return { rows: rows.map(({ key, value: id }) => ({ key, id, document: Doc.EMPTY, isMatch: true })), rest };
+    }
+    const { span, reverse, within } = scan;
     const rowsMax = Math.min(scan.rowsMax, store.documents.rowsPerPage(space));
-    const entries = readEntries(store, index.space, { ...scan, rowsMax }, this.#time);
+    const entries = readEntries(store, index.space, { span, reverse, rowsMax, within }, this.#time);
     const ids = entries.rows.map(({ value }) => value);
     return followEntries(entries, readDocuments(store, space, ids, this.#time), scan);
   }

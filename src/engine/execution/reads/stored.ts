@@ -6,6 +6,7 @@ import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
+import type { Predicate } from '../../query/match/compile.js';
 import { keyOfDocument, nextPacked } from '../../storage/store/packed.js';
 import { inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from '../../storage/store/scan.js';
 import { checkSeals } from '../../storage/store/seal.js';
@@ -57,10 +58,11 @@ export function followEntries(
   scan: Scan,
 ): Unfiltered {
   const rows: Found[] = [];
-  for (const [at, document] of documents.entries()) {
+  for (let at = 0; at < documents.length; at++) {
+    const document = documents[at];
     const { key, value: id } = entries[at] as Row<Key>;
     // A new release of ICU may fold a rare string in a new way, and so leave its old entry behind.
-    if (document) rows.push({ key, id, document });
+    if (document) rows.push({ key, id, document, isMatch: false });
   }
   const isCutShort = documents.length < entries.length;
   return { rows, rest: isCutShort ? restAfter((entries[documents.length - 1] as Row<Key>).key, scan) : rest };
@@ -109,6 +111,8 @@ class PageTest {
   /** The next byte of a packed page, or the next row of another. */
   #at = 0;
   readonly #stepBytes: number;
+  /** None if every row matches. */
+  readonly #matches: Predicate | undefined;
 
   constructor(
     private readonly page: Unfiltered,
@@ -116,7 +120,9 @@ class PageTest {
   ) {
     if (page.packed) checkSeals(page.packed);
     this.skippedCount = page.skippedCount ?? 0;
-    this.#stepBytes = where?.filter.untimedBytes ?? Number.POSITIVE_INFINITY;
+    const filter = where?.isExact ? undefined : where?.filter;
+    this.#matches = filter?.matches;
+    this.#stepBytes = filter?.untimedBytes ?? Number.POSITIVE_INFINITY;
   }
 
   /** Returns whether there is more. */
@@ -125,7 +131,7 @@ class PageTest {
   }
 
   #testPacked(packed: Buffer): boolean {
-    const matches = this.where?.filter.matches;
+    const matches = this.#matches;
     const isUnordered = this.where?.isUnordered;
     const end = Math.min(packed.length, this.#at + 1 + this.#stepBytes);
     let at = this.#at;
@@ -135,7 +141,7 @@ class PageTest {
       else if (isUnordered) this.rows.push(new KeylessMatch(document));
       else {
         const id = keyOfDocument(document);
-        this.rows.push({ key: id, id, document, isMatch: matches !== undefined });
+        this.rows.push({ key: id, id, document, isMatch: this.where !== undefined });
       }
     }
     this.#at = at;
@@ -144,12 +150,13 @@ class PageTest {
 
   #testRows(rows: readonly Found[]): boolean {
     const { where } = this;
+    const matches = this.#matches;
     for (let bytes = 0; this.#at < rows.length && bytes <= this.#stepBytes; this.#at++) {
       const row = rows[this.#at] as Found;
       const { key, id, document } = row;
-      bytes += document.byteLength;
+      if (matches) bytes += document.byteLength;
       if (!where || row.isMatch) this.rows.push(row);
-      else if (where.filter.matches(document)) this.rows.push({ key, id, document, isMatch: true });
+      else if (!matches || matches(document)) this.rows.push({ key, id, document, isMatch: true });
       else {
         this.skippedCount++;
         if (document.byteLength >= REMEMBERED_BYTES_MIN) where.seen?.rejected.add(id);

@@ -1,8 +1,11 @@
-import { Doc } from '../../base/bson/document.js';
+import { Doc, spells } from '../../base/bson/document.js';
+import { terminatorAt, valueLength } from '../../base/bson/layout.js';
 import type { PathWalker } from '../../base/bson/path-walker.js';
 import { isArray, type Value } from '../../base/bson/value.js';
+import { BsonWriter } from '../../base/bson/writer.js';
 import { CommandError } from '../../base/errors.js';
-import { COMMAND_DEPTH_MAX } from '../../base/limits.js';
+import { COMMAND_DEPTH_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
+import { sizeOf } from './bounds.js';
 import type { Result } from './scope.js';
 
 const DBREF_FIELDS = new Set(['$ref', '$id', '$db']);
@@ -46,12 +49,37 @@ export function getNested(doc: Doc, path: readonly string[]): Result {
   return path.reduce<Result>((value, name) => (value instanceof Doc ? value.get(name) : undefined), doc);
 }
 
+/** As `Doc.with`. A document that is still bytes stays so, and its other fields are copied without being decoded. */
+function withField(doc: Doc, name: string, value: Result): Doc {
+  const { undecodedBytes: bytes, start } = doc;
+  if (!bytes || value === undefined) return doc.with(name, value);
+  const end = start + doc.byteLength - 1;
+  let [from, to] = [end, end];
+  for (let at = start + 4; at < end; ) {
+    const valueAt = terminatorAt(bytes, at + 1) + 1;
+    const next = valueAt + valueLength(bytes, bytes[at] as number, valueAt);
+    if (spells(bytes, at + 1, valueAt - 1, name)) {
+      from = at;
+      to = next;
+      break;
+    }
+    at = next;
+  }
+  const expectedBytes = doc.byteLength - (to - from) + name.length + sizeOf(value);
+  const writer = new BsonWriter(Math.min(expectedBytes, INTERMEDIATE_BYTES_MAX));
+  writer.raw(bytes, start, from);
+  writer.element(name, value);
+  writer.raw(bytes, to, end);
+  writer.end(0);
+  return Doc.read(writer.buffer);
+}
+
 /** Whatever lies on the way and is no document is replaced by one. */
 export function withNested(doc: Doc, path: readonly string[], value: Result, depth = 0): Doc {
   const name = path[depth] as string;
-  if (depth === path.length - 1) return doc.with(name, value);
+  if (depth === path.length - 1) return withField(doc, name, value);
   const inner = doc.get(name);
-  return doc.with(name, withNested(inner instanceof Doc ? inner : Doc.EMPTY, path, value, depth + 1));
+  return withField(doc, name, withNested(inner instanceof Doc ? inner : Doc.EMPTY, path, value, depth + 1));
 }
 
 /** Every value at a path, where an array stands for its elements and a number may be an index. */

@@ -16,6 +16,7 @@ import { boundsOf } from './bounds.js';
 import { withLogicLifted } from './comparisons.js';
 import { holdsEveryMatch } from './coverage.js';
 import { ID_INDEX, type IndexDefinition } from './definition.js';
+import { boundsDecide } from './exactness.js';
 import { union } from './intervals.js';
 import {
   type AvailableIndex,
@@ -188,6 +189,7 @@ function consider(index: AvailableIndex, condition: Condition, order: Order, env
   const {
     spans,
     share: bounded,
+    boundedCount,
     fixedCount,
     fixedKey,
   } = scanOf(index, condition, env, definition.text && termPlaceIn(definition.fields));
@@ -208,8 +210,10 @@ function consider(index: AvailableIndex, condition: Condition, order: Order, env
   const isSecondary = index !== BY_ID;
   const sorted = direction !== undefined;
   const share = bounded * (definition.partial || definition.sparse ? SUBSET_SHARE : 1);
+  const isPlain = definition.kind === 'ordered' && !definition.collation && !env.collation;
+  const isExact = isPlain && boundsDecide(condition, definition.fields.slice(0, boundedCount));
   return {
-    scans: [{ index: isSecondary ? definition : undefined, spans, reverse: direction === -1 }],
+    scans: [{ index: isSecondary ? definition : undefined, spans, reverse: direction === -1, isExact }],
     sorted,
     sortedUnlessIn: sorted && misordersStrings ? stringsAfter(fixedKey, fields[fixedCount] as KeyField) : undefined,
     share,

@@ -17,11 +17,13 @@ export interface IndexScan {
   /** `undefined` scans the documents by their `_id` keys. */
   readonly index: IndexDefinition | undefined;
   /**
-   * Ascending and disjoint, over entries that are an index key followed by the `_id` key. They hold more than the
-   * matches, so the filter must still be applied, and a multikey index may give a document more than once.
+   * Ascending and disjoint, over entries that are an index key followed by the `_id` key. They may hold more than
+   * the matches, and a multikey index may give a document more than once.
    */
   readonly spans: readonly Span[];
   readonly reverse: boolean;
+  /** Whether the spans hold nothing but matches, for as long as the index holds no array. */
+  readonly isExact?: boolean;
   /** What `explain` calls a scan for a search. */
   readonly stage?: 'TEXT_MATCH' | 'GEO_NEAR_2D' | 'GEO_NEAR_2DSPHERE';
 }
@@ -65,6 +67,8 @@ const UNBOUNDED: readonly Interval[] = [{ ...EVERYTHING, exact: true }];
 interface Scan {
   readonly spans: readonly Interval[];
   readonly share: number;
+  /** How many leading fields narrow the spans. */
+  readonly boundedCount: number;
   /** How many leading fields have one value in each span. */
   readonly exactCount: number;
   /** How many leading fields have one value throughout. */
@@ -122,12 +126,13 @@ export function scanOf(
     }
     if (!areExact(bounds)) {
       const isNegation = bounds[0]?.from === EVERYTHING.from && bounds.at(-1)?.to === EVERYTHING.to;
-      return { spans, share: share * (isNegation ? NEGATION_SHARE : RANGE_SHARE), exactCount, fixedCount, fixedKey };
+      share *= isNegation ? NEGATION_SHARE : RANGE_SHARE;
+      return { spans, share, boundedCount: exactCount + 1, exactCount, fixedCount, fixedKey };
     }
     exactCount++;
     if (spans.length === 1) [fixedCount, fixedKey] = [fixedCount + 1, (spans[0] as Span).from];
     const isLookup = definition.unique && at === definition.fields.length - 1;
     share = isLookup ? spans.length * UNIQUE_SHARE : share * Math.min(bounds.length * EQUALITY_SHARE, RANGE_SHARE);
   }
-  return { spans, share, exactCount, fixedCount, fixedKey };
+  return { spans, share, boundedCount: exactCount, exactCount, fixedCount, fixedKey };
 }

@@ -183,6 +183,28 @@ export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, operation: Paus
     }
   };
 
-export async function* mapBatches<T>(input: AsyncIterable<readonly T[]>, map: (item: T) => Doc): Batches {
-  for await (const batch of input) yield batch.map((item) => map(item));
+// Most requests pass through the next two, where a generator would cost several promises for each step.
+
+export function mapBatches<T>(input: AsyncGenerator<readonly T[]>, map: (item: T) => Doc): Batches {
+  const mapped = (step: IteratorResult<readonly T[]>): IteratorResult<readonly Doc[]> =>
+    step.done ? step : { done: false, value: step.value.map(map) };
+  const iterator = { next: () => input.next().then(mapped), return: () => input.return(undefined).then(mapped) };
+  return { [Symbol.asyncIterator]: () => iterator };
+}
+
+const ENDED = Promise.resolve({ done: true, value: undefined } as const);
+
+/** The result of a single read, which has at most one document and nothing to close. */
+export class OneBatch implements Batches {
+  constructor(private read: (() => Promise<readonly Doc[]>) | undefined) {}
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  next(): Promise<IteratorResult<readonly Doc[]>> {
+    const { read } = this;
+    this.read = undefined;
+    return read ? read().then((value) => ({ done: value.length === 0, value })) : ENDED;
+  }
 }

@@ -1,6 +1,7 @@
 import type { Collation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
+import { PathWalker } from '../../base/bson/path-walker.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { DOCUMENT_BYTES_MAX } from '../../base/limits.js';
@@ -23,6 +24,16 @@ export async function distinctValues(
 ): Promise<Value[]> {
   const keyOf = (value: Value) => encodeKey(value, false, collation);
 
+  const walker = new PathWalker(path);
+
+  function valuesIn(batch: readonly Doc[]): Value[] {
+    const values: Value[] = [];
+    for (const document of batch) {
+      for (const value of valuesAt(walker.walk(document), path, walker.depth)) values.push(value);
+    }
+    return values;
+  }
+
   /** Each new value in a document of its own, which is what a sort takes. */
   async function* holders(): Batches {
     using holding = new StageReservation('distinct');
@@ -30,7 +41,7 @@ export async function distinctValues(
     const batcher = new Batcher();
     let [count, bytes] = [0, 0];
     for await (const batch of documents) {
-      for (const value of batch.flatMap((document) => valuesAt(document, path))) {
+      for (const value of valuesIn(batch)) {
         if (++count % VALUES_PER_CLOCK_READING === 0) await workspace.operation.pause();
         const key = keyOf(value);
         if (seen.has(key)) continue;

@@ -1,4 +1,5 @@
 import { Doc, type Field } from '../../base/bson/document.js';
+import { encodeKey } from '../../base/bson/key.js';
 import { Regex, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
@@ -17,12 +18,17 @@ import {
   type Step,
 } from './batches.js';
 import { FanOut } from './fan-out.js';
+import { PartnerCache } from './partner-cache.js';
 import { parseStage } from './stages.js';
 
 // The stages that run pipelines of their own.
 
 /** Documents that are to become one field's array. */
-async function collect(batches: Batches, stage: string, tooLargeCode: number): Promise<Doc[]> {
+async function collect(
+  batches: Batches | Iterable<readonly Doc[]>,
+  stage: string,
+  tooLargeCode: number,
+): Promise<Doc[]> {
   const docs: Doc[] = [];
   using holding = new StageReservation(stage);
   let bytes = 0;
@@ -48,13 +54,11 @@ export function equalToAny(path: string, values: readonly Value[]): Doc {
   return Doc.of([[path, Doc.from({ $in: values })]]);
 }
 
-/** The filter that finds a document's partners. */
-function compileJoin(localField: Value | undefined, foreignField: Value | undefined): (doc: Doc) => Doc {
-  const local = parseFieldPath(expectString(localField, 'FailedToParse', "the 'localField' of $lookup"));
-  const foreign = parseFieldPath(expectString(foreignField, 'FailedToParse', "the 'foreignField' of $lookup")).join(
-    '.',
-  );
-  return (doc) => equalToAny(foreign, valuesAt(doc, local));
+function parseJoin(localField: Value | undefined, foreignField: Value | undefined) {
+  return {
+    local: parseFieldPath(expectString(localField, 'FailedToParse', "the 'localField' of $lookup")),
+    foreign: parseFieldPath(expectString(foreignField, 'FailedToParse', "the 'foreignField' of $lookup")).join('.'),
+  };
 }
 
 const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'TypeMismatch', subject: string) => {
@@ -76,7 +80,7 @@ export function compileLookup(
   });
   const as = parseFieldPath(expectString(spec.as, 'FailedToParse', "the 'as' of $lookup"));
   const joins = spec.pipeline === undefined || (spec.localField ?? spec.foreignField) !== undefined;
-  const partnersOf = joins ? compileJoin(spec.localField, spec.foreignField) : undefined;
+  const join = joins ? parseJoin(spec.localField, spec.foreignField) : undefined;
   if (spec.pipeline === undefined && (spec.let !== undefined || spec.from === undefined)) {
     throw new CommandError('FailedToParse', "$lookup without a 'pipeline' needs 'from', and takes no 'let'");
   }
@@ -90,13 +94,21 @@ export function compileLookup(
     expectArray(spec.pipeline ?? [], 'TypeMismatch', "the 'pipeline' of $lookup"),
     { ...env, variables },
   );
+  function partnersOf(doc: Doc, cache: PartnerCache) {
+    if (!join) return run();
+    const values = valuesAt(doc, join.local);
+    const read = () => run(equalToAny(join.foreign, values));
+    // A pipeline may give other results for the same value, through its variables or by chance.
+    return spec.pipeline === undefined && values.length === 1 ? cache.partnersOf(encodeKey(values), read) : read();
+  }
   return async function* (input) {
     using batcher = new CountedBatcher();
+    using cache = new PartnerCache();
     for (const [name, value] of env.variables) variables.set(name, value);
     for await (const batch of input) {
       for (const doc of batch) {
         for (const { name, evaluate } of bindings) variables.set(name, evaluate(doc));
-        const partners = run(partnersOf?.(doc));
+        const partners = partnersOf(doc, cache);
         if (unwound !== `$${spec.as}`) {
           if (batcher.add(withNested(doc, as, await collect(partners, '$lookup', 4568)))) yield* batcher.take();
         } else {

@@ -28,11 +28,12 @@ function parseUnwind(argument: Value) {
 
 export const compileUnwind: StageCompiler = (argument, { operation }) => {
   const { path, indexPath, preserves } = parseUnwind(argument);
-  const indexed = (doc: Doc, index: bigint | null) => (indexPath ? withNested(doc, indexPath, index) : doc);
+  const indexed = (doc: Doc, index: number | null) =>
+    indexPath ? withNested(doc, indexPath, index === null ? null : BigInt(index)) : doc;
   return flatMapping(function* (doc) {
     const value = getNested(doc, path);
     if (isArray(value)) {
-      for (const [at, element] of value.entries()) yield indexed(withNested(doc, path, element), BigInt(at));
+      for (const [at, element] of value.entries()) yield indexed(withNested(doc, path, element), at);
       if (value.length === 0 && preserves) yield indexed(withNested(doc, path, undefined), null);
     } else if (preserves || !isNullish(value)) yield indexed(doc, null);
   }, operation);
