@@ -22,7 +22,7 @@ function faultyMember(faults) {
     const sending = setInterval(() => {
       const fault = faults.shift();
       if (fault === 'freeze') return stream.cancel();
-      if (fault === 'break') return stream.emit('error', new Error('reset'));
+      if (fault === 'break') return stream.emit('end', new Error('reset'));
       if (fault === 'skip') next += 1;
       if (fault === 'repeat') next = Math.max(1, next - 3);
       const events = [next++, next++].filter((version) => version <= RECORDS).map(eventOf);

@@ -37,7 +37,7 @@ export class EtcdAccess {
     if (!executable) return;
     const node = { id: nodeId, ...endpointsOf(addresses, true) };
     this.member = new LocalMember(node, this.#supervise(executable), this.client, log);
-    // gRPC would otherwise reconnect with the certificates that it first had.
+    // An open connection would otherwise keep the certificate that it first showed.
     identity.on('change', () => {
       for (const connection of this.client.connections) connection.hangUp();
     });

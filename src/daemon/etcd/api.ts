@@ -1,5 +1,6 @@
-import { fileURLToPath } from 'node:url';
-import { loadSync, type MethodDefinition, type ServiceDefinition } from '@grpc/proto-loader';
+import { readFileSync } from 'node:fs';
+import protobuf from 'protobufjs';
+import type { GrpcMethod } from './grpc.js';
 
 /** Member ids use all 64 bits, so every 64-bit field arrives as decimal text. */
 type Int64 = string;
@@ -90,17 +91,27 @@ export type CallName = keyof Calls;
 export type RequestOf<Name extends CallName> = Calls[Name][0];
 export type ReplyOf<Name extends CallName> = Calls[Name][1];
 
-type Methods = { [Name in CallName]: MethodDefinition<RequestOf<Name>, ReplyOf<Name>> } & {
-  Watch: MethodDefinition<WatchRequest, WatchReply>;
+type Methods = { [Name in CallName]: GrpcMethod<RequestOf<Name>, ReplyOf<Name>> } & {
+  Watch: GrpcMethod<WatchRequest, WatchReply>;
 };
 
-const definitions = loadSync(fileURLToPath(new URL('../../../proto/etcd.proto', import.meta.url)), {
-  longs: String,
-  enums: String,
-  defaults: true,
-});
+const AS_PLAIN_OBJECTS: protobuf.IConversionOptions = { longs: String, enums: String, defaults: true };
 
-export const METHODS: Methods = Object.assign(
-  {},
-  ...['KV', 'Watch', 'Cluster', 'Maintenance'].map((name) => definitions[`etcdserverpb.${name}`] as ServiceDefinition),
-);
+const { root } = protobuf.parse(readFileSync(new URL('../../../proto/etcd.proto', import.meta.url), 'utf8'));
+
+function describe(method: protobuf.Method): GrpcMethod<object, object> {
+  const { name, parent, requestType, responseType, responseStream = false } = method;
+  const [request, reply] = [root.lookupType(requestType), root.lookupType(responseType)];
+  return {
+    path: `/etcdserverpb.${parent?.name}/${name}`,
+    isStreamed: responseStream,
+    encode: (fields) => request.encode(request.fromObject(fields)).finish(),
+    decode: (bytes) => reply.toObject(reply.decode(bytes), AS_PLAIN_OBJECTS),
+  };
+}
+
+export const METHODS = Object.fromEntries(
+  ['KV', 'Watch', 'Cluster', 'Maintenance']
+    .flatMap((service) => root.lookupService(`etcdserverpb.${service}`).methodsArray)
+    .map((method) => [method.name, describe(method)]),
+) as unknown as Methods;

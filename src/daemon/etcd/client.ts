@@ -1,6 +1,6 @@
-import { type ClientUnaryCall, status as GrpcStatus, type ServiceError } from '@grpc/grpc-js';
 import type { CallName, ReplyOf, RequestOf } from './api.js';
 import { Connection, type EtcdTls } from './connection.js';
+import { GrpcError, GrpcStatus } from './grpc.js';
 
 const REQUEST_DEADLINE_MS = 5000;
 /** A request that a member forwarded to a dead leader hangs for seconds, so another is asked after this long. */
@@ -11,25 +11,25 @@ const SURVEY_INTERVAL_MS = 1000;
 /** Raft entries by which the node's own member may trail the others and still be preferred. */
 const HOME_LAG_MAX = 200;
 
-const VERDICTS = new Set([
-  GrpcStatus.INVALID_ARGUMENT,
-  GrpcStatus.NOT_FOUND,
-  GrpcStatus.PERMISSION_DENIED,
-  GrpcStatus.RESOURCE_EXHAUSTED,
-  GrpcStatus.FAILED_PRECONDITION,
-  GrpcStatus.OUT_OF_RANGE,
+const VERDICTS = new Set<number>([
+  GrpcStatus.invalidArgument,
+  GrpcStatus.notFound,
+  GrpcStatus.permissionDenied,
+  GrpcStatus.resourceExhausted,
+  GrpcStatus.failedPrecondition,
+  GrpcStatus.outOfRange,
 ]);
 
 /** Whether etcd answered with an error whose text holds the phrase. Its codes differ between versions. */
 export const etcdSaid = (error: unknown, phrase: string): boolean =>
-  (error as Partial<ServiceError>).details?.includes(phrase) ?? false;
+  error instanceof GrpcError && error.message.includes(phrase);
 
 /** These speak of one member alone, though some versions give them the code of a verdict. */
 const EXCUSES = ['not supported for learner', 'too many requests', 'not capable'];
 
 /** Whether any other member would answer the same. */
-const isVerdict = (error: Error): boolean =>
-  VERDICTS.has((error as ServiceError).code) && !EXCUSES.some((phrase) => etcdSaid(error, phrase));
+const isVerdict = (error: GrpcError): boolean =>
+  VERDICTS.has(error.code) && !EXCUSES.some((phrase) => etcdSaid(error, phrase));
 
 /** Talks to an etcd cluster through whichever member answers, preferring the node's own, and then the leader. */
 export class EtcdClient {
@@ -100,7 +100,7 @@ export class EtcdClient {
     if (this.#closed) return Promise.reject(new Error('the node is stopping'));
     return new Promise((resolve, reject) => {
       const giveUpAt = performance.now() + REQUEST_DEADLINE_MS;
-      const underWay = new Set<ClientUnaryCall>();
+      const underWay = new Set<() => void>();
       let target = this.current;
       let refusals = 0;
       let lastFailure = 'no reply';
@@ -109,7 +109,7 @@ export class EtcdClient {
       const finish = () => {
         this.#aborts.delete(abort);
         clearTimeout(timer);
-        for (const call of underWay) call.cancel();
+        for (const cancel of underWay) cancel();
         underWay.clear();
       };
       const abort = (error: Error) => {
@@ -124,20 +124,20 @@ export class EtcdClient {
         const remainingMs = giveUpAt - performance.now();
         if (remainingMs <= 0) return abort(new Error(`no majority of etcd's members answered (${lastFailure})`));
         target = connection;
-        const call = connection.start(name, request, remainingMs, (error, reply) => {
-          if (!underWay.delete(call)) return;
-          if (reply) {
+        const cancel = connection.start(name, request, remainingMs, (outcome) => {
+          underWay.delete(cancel);
+          if (!(outcome instanceof GrpcError)) {
             if (this.#connections.includes(connection)) this.#current = connection;
             finish();
-            resolve(reply);
-          } else if (error && isVerdict(error)) {
-            abort(error);
+            resolve(outcome);
+          } else if (isVerdict(outcome)) {
+            abort(outcome);
           } else {
-            lastFailure = `${connection.url}: ${(error as ServiceError).details}`;
+            lastFailure = `${connection.url}: ${outcome.message}`;
             if (connection === target) attemptAfter(++refusals < this.#connections.length ? 0 : RETRY_DELAY_MS);
           }
         });
-        underWay.add(call);
+        underWay.add(cancel);
         attemptAfter(HEDGE_DELAY_MS);
       };
       this.#aborts.add(abort);

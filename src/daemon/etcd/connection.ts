@@ -1,13 +1,5 @@
-import { isIP } from 'node:net';
-import { checkServerIdentity } from 'node:tls';
-import {
-  type ChannelOptions,
-  Client,
-  type ClientDuplexStream,
-  type ClientUnaryCall,
-  credentials,
-  Metadata,
-} from '@grpc/grpc-js';
+import { connect, isIP, type Socket } from 'node:net';
+import { checkServerIdentity, connect as connectSecurely } from 'node:tls';
 import { hostOf } from '../system/hosts.js';
 import {
   type CallName,
@@ -18,6 +10,7 @@ import {
   type WatchReply,
   type WatchRequest,
 } from './api.js';
+import { type GrpcCall, GrpcChannel, GrpcError, type GrpcMethod, GrpcStatus, unavailable } from './grpc.js';
 
 /** PEM texts for an `https` member. Without `ca`, the system's authorities are trusted. */
 export interface EtcdTls {
@@ -28,30 +21,14 @@ export interface EtcdTls {
   readonly servername?: string;
 }
 
-export type WatchStream = ClientDuplexStream<WatchRequest, WatchReply>;
+export type WatchStream = GrpcCall<WatchReply>;
 
 const STATUS_DEADLINE_MS = 2000;
-
-/** gRPC always announces a server name, and newer releases of Node.js refuse an IP address as one. */
-const NAME_OF_AN_ADDRESS = 'etcd.invalid';
-
-const CHANNEL_OPTIONS: ChannelOptions = {
-  'grpc.enable_retries': 0,
-  'grpc.enable_http_proxy': 0,
-  'grpc.enable_channelz': 0,
-  'grpc.service_config_disable_resolution': 1,
-  'grpc.use_local_subchannel_pool': 1,
-  'grpc.initial_reconnect_backoff_ms': 100,
-  'grpc.max_reconnect_backoff_ms': 300,
-  // The default of 64 KiB would let one record through in each round trip.
-  'grpc-node.flow_control_window': 4 * 1024 * 1024,
-  // An etcd that is run by others may cut its watch replies at a larger size than ours does.
-  'grpc.max_receive_message_length': -1,
-};
+/** Calls fail at once for this long after a dial that has failed, since every handshake costs both ends. */
+const REDIAL_MS = 100;
 
 /** Makes a member that has no leader refuse at once, where it would otherwise keep the caller waiting. */
-const NEEDS_LEADER = new Metadata();
-NEEDS_LEADER.set('hasleader', 'true');
+const NEEDS_LEADER = { hasleader: 'true' };
 
 /** The link to one etcd member. It never repeats a call. */
 export class Connection {
@@ -62,7 +39,8 @@ export class Connection {
   /** Why it did not answer the last `probe`, if it did not. */
   failure: string | undefined;
   readonly #tls: () => EtcdTls;
-  #client: Client | undefined;
+  #channel: GrpcChannel | undefined;
+  #dialledAtMs = 0;
 
   constructor(
     readonly url: string,
@@ -75,71 +53,85 @@ export class Connection {
     return this.status !== undefined && this.status.leader === this.status.header.memberId;
   }
 
+  /** `done` is called once and in a later turn, unless the returned function cancels the call first. */
   start<Name extends CallName>(
     name: Name,
     request: RequestOf<Name>,
     deadlineMs: number,
-    done: (error: Error | null, reply?: ReplyOf<Name>) => void,
-  ): ClientUnaryCall {
-    const { path, requestSerialize, responseDeserialize } = METHODS[name];
-    return this.#dialled().makeUnaryRequest(
-      path,
-      requestSerialize as (request: RequestOf<Name>) => Buffer,
-      responseDeserialize,
-      request,
-      name === 'Status' ? new Metadata() : NEEDS_LEADER,
-      { deadline: Date.now() + deadlineMs },
-      done,
-    );
+    done: (outcome: ReplyOf<Name> | GrpcError) => void,
+  ): () => void {
+    const method = METHODS[name] as GrpcMethod<RequestOf<Name>, ReplyOf<Name>>;
+    const call = this.#dialled().open(method, request, name === 'Status' ? {} : NEEDS_LEADER);
+    const deadline = setTimeout(() => {
+      call.cancel();
+      done(new GrpcError(GrpcStatus.deadlineExceeded, `no reply in ${Math.round(deadlineMs)} ms`));
+    }, deadlineMs);
+    let reply: ReplyOf<Name> | undefined;
+    call.on('data', (received) => {
+      reply = received;
+    });
+    call.on('end', (error) => {
+      clearTimeout(deadline);
+      done(error ?? reply ?? unavailable('the call ended without a reply'));
+    });
+    return () => {
+      clearTimeout(deadline);
+      call.cancel();
+    };
   }
 
   call<Name extends CallName>(name: Name, request: RequestOf<Name>, deadlineMs: number): Promise<ReplyOf<Name>> {
     return new Promise((resolve, reject) => {
-      this.start(name, request, deadlineMs, (error, reply) => (reply ? resolve(reply) : reject(error)));
+      this.start(name, request, deadlineMs, (outcome) => (outcome instanceof GrpcError ? reject(outcome) : resolve(outcome)));
     });
   }
 
   watch(request: WatchRequest): WatchStream {
-    const { path, requestSerialize, responseDeserialize } = METHODS.Watch;
-    const stream = this.#dialled().makeBidiStreamRequest(path, requestSerialize, responseDeserialize, NEEDS_LEADER);
-    stream.write(request);
-    return stream;
+    return this.#dialled().open(METHODS.Watch, request, NEEDS_LEADER);
   }
 
   /** Refreshes `status`. A failure hangs up, which ends a half-open socket and picks up a renewed certificate. */
   async probe(): Promise<MemberStatus | undefined> {
-    const client = this.#client;
+    const channel = this.#dialled();
     this.status = await this.call('Status', {}, STATUS_DEADLINE_MS).catch((error: Error) => {
       this.failure = error.message;
       return undefined;
     });
     if (this.status) [this.version, this.failure] = [this.status.version, undefined];
-    else if (client === this.#client) this.hangUp();
+    else if (channel === this.#channel) this.hangUp();
     return this.status;
   }
 
   /** Calls under way carry on, and the next one dials again. */
   hangUp(): void {
-    this.#client?.close();
-    this.#client = undefined;
+    this.#channel?.retire();
+    this.#channel = undefined;
   }
 
-  #dialled(): Client {
-    this.#client ??= this.#dial();
-    return this.#client;
+  #dialled(): GrpcChannel {
+    if (this.#channel?.isBroken && performance.now() - this.#dialledAtMs > REDIAL_MS) this.hangUp();
+    if (this.#channel) return this.#channel;
+    this.#dialledAtMs = performance.now();
+    this.#channel = new GrpcChannel(this.url, this.#dial());
+    return this.#channel;
   }
 
-  #dial(): Client {
+  #dial(): Socket {
     const url = new URL(this.url);
-    if (url.protocol === 'http:') return new Client(url.host, credentials.createInsecure(), CHANNEL_OPTIONS);
-    const { ca, key, cert, servername = hostOf(url) } = this.#tls();
-    const bytesOf = (pem: string | undefined) => (pem ? Buffer.from(pem) : null);
-    const secured = credentials.createSsl(bytesOf(ca), bytesOf(key), bytesOf(cert), {
+    const isSecure = url.protocol === 'https:';
+    const address = { host: hostOf(url), port: Number(url.port || (isSecure ? 443 : 80)) };
+    if (!isSecure) return connect(address);
+    const { ca, key, cert, servername = address.host } = this.#tls();
+    return connectSecurely({
+      ...address,
+      ca,
+      key,
+      cert,
+      ALPNProtocols: ['h2'],
+      rejectUnauthorized: true,
+      // TLS does not allow an IP address to be announced as a server's name.
+      servername: isIP(servername) ? undefined : servername,
       checkServerIdentity: (_announced, certificate) => checkServerIdentity(servername, certificate),
-    });
-    return new Client(url.host, secured, {
-      ...CHANNEL_OPTIONS,
-      'grpc.ssl_target_name_override': isIP(servername) ? NAME_OF_AN_ADDRESS : servername,
     });
   }
 }

@@ -82,16 +82,12 @@ export class Tail {
     const create = { key: KEYS.head, startRevision: this.#delivered.revision + 1, fragment: true };
     const stream = member.watch({ create });
     this.#stream = stream;
-    const broke = () => stream === this.#stream && this.#watchElsewhere();
-    stream.on('data', (reply: WatchReply) => stream === this.#stream && this.#receive(reply));
-    stream.on('error', broke).on('end', broke);
+    stream.on('data', (reply) => this.#receive(reply)).on('end', () => this.#watchElsewhere());
   }
 
   #dropWatch(): void {
     clearTimeout(this.#rewatch);
-    const stream = this.#stream;
-    this.#stream = undefined;
-    stream?.cancel();
+    this.#stream?.cancel();
   }
 
   #watchElsewhere(): void {
