@@ -1,4 +1,5 @@
 import type { Random } from '../../src/cli/verify/random.js';
+import { BEAT_MS } from '../../src/engine/cluster/node.js';
 import { TICK_MS } from '../../src/engine/cluster/ticker.js';
 import { safeMark } from '../../src/engine/cluster/trimming.js';
 import type { Host } from './world/host.js';
@@ -73,6 +74,15 @@ export class Nemesis {
     isolation: async (host, ended) => {
       await Promise.all(['cut from the journal', 'cut from peers'].map((name) => this.#inflict(name, host, ended)));
     },
+    // What it acknowledges meanwhile no other node has applied, and then it forgets that itself.
+    'amnesia of the only witness': async (host, ended) => {
+      const { scheduler } = this.world;
+      const restarted = ended.then(async () => {
+        const cut = this.#inflict('cut from the journal', host, scheduler.sleep(4 * BEAT_MS));
+        await Promise.all([this.#inflict('crash', host, scheduler.sleep(1)), cut]);
+      });
+      await this.#holdBackAllBut(host, restarted);
+    },
     'clock jump': async (_, ended) => {
       // Always the same machine, and never half of the cluster: a majority's clocks are the truth.
       const { machine } = this.world.hosts.at(-1) as Host;
@@ -103,7 +113,16 @@ export class Nemesis {
       await scheduler.sleep(this.random.between(1, Math.floor(untilMs - scheduler.nowMs)));
       this.world.note('join', host.id);
       host.start();
+      if (this.random.chance(0.5)) await this.#holdBackAllBut(host, scheduler.sleep(this.random.between(1, 1500)));
     });
+  }
+
+  /** The other nodes still answer each other, but hear nothing from the journal. Each comes back in its own time. */
+  async #holdBackAllBut(host: Host, ended: Promise<void>): Promise<void> {
+    const { hosts, scheduler } = this.world;
+    const later = () => ended.then(() => scheduler.sleep(this.random.between(1, 300)));
+    const others = hosts.filter((other) => other !== host);
+    await Promise.all(others.map((other) => this.#inflict('cut from the journal', other, later())));
   }
 
   #inflict(name: string, host: Host, ended: Promise<void>): Promise<void> {

@@ -7,6 +7,7 @@ import { findOrigin, Observer } from './clients/observer.js';
 import { Operator } from './clients/operator.js';
 import { Session } from './clients/session.js';
 import { COLLECTIONS, Workload } from './clients/workload.js';
+import { probeBarriers } from './freshness.js';
 import { checkIndexes } from './indexes.js';
 import { checkClusterTime, checkDefinitions } from './invariants.js';
 import { Nemesis } from './nemesis.js';
@@ -92,6 +93,7 @@ async function endure(world: World, evidence: Evidence, workload: Workload, obse
   const operator = new Operator(world, workload, random.fork());
   await Promise.all([
     new Nemesis(world, random.fork()).run(untilMs),
+    probeBarriers(world, random.fork(), untilMs),
     ...Array.from({ length: WRITERS }, () => {
       const session = new Session(world, evidence, random.fork());
       return repeat(0.7, () => random.pick(steps)(session, random));

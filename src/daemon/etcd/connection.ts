@@ -82,7 +82,9 @@ export class Connection {
 
   call<Name extends CallName>(name: Name, request: RequestOf<Name>, deadlineMs: number): Promise<ReplyOf<Name>> {
     return new Promise((resolve, reject) => {
-      this.start(name, request, deadlineMs, (outcome) => (outcome instanceof GrpcError ? reject(outcome) : resolve(outcome)));
+      this.start(name, request, deadlineMs, (outcome) =>
+        outcome instanceof GrpcError ? reject(outcome) : resolve(outcome),
+      );
     });
   }
 

@@ -28,6 +28,7 @@ const READ_HEAD: Operation[] = [{ range: { key: KEYS.head, keysOnly: true } }];
 /** The journal of a cluster: the successive values of one etcd key. */
 export class EtcdJournal implements Journal {
   readonly flightsMax = FLIGHTS_MAX;
+  readonly isWorthGathering = true;
   readonly #client: EtcdClient;
   readonly #origin: JournalOrigin;
   readonly #space: SpaceRecovery;

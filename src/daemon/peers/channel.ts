@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { FrameSplitter } from '../system/frame-splitter.js';
 
 export const MESSAGE_BYTES_MAX = 64 * 1024 * 1024;
 
@@ -9,71 +10,48 @@ export const FrameKind = { request: 0, reply: 1, failure: 2 } as const;
 
 export type FrameListener = (kind: number, callId: number, body: Buffer) => void;
 
+/** Copying a body up to this size costs less than handing it to the socket by itself. */
+const COPIED_BYTES_MAX = 16 * 1024;
+
 /** Frames over a socket. Those sent in one turn of the event loop leave in one write. */
 export class Channel {
   readonly #socket: Socket;
-  readonly #bodyBytesMax: number;
-  readonly #listener: FrameListener;
-  #chunks: Buffer[] = [];
-  #bufferedBytes = 0;
-  #neededBytes = HEADER_BYTES;
-  #corked = false;
+  #unsent: Buffer[] = [];
 
   constructor(socket: Socket, bodyBytesMax: number, listener: FrameListener) {
     this.#socket = socket;
-    this.#bodyBytesMax = bodyBytesMax;
-    this.#listener = listener;
     socket.setNoDelay(true);
     socket.setKeepAlive(true, 10_000);
-    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    const frames = new FrameSplitter(HEADER_BYTES, (bytes, at) => {
+      const bodyBytes = bytes.readUInt32LE(at);
+      if (bodyBytes > bodyBytesMax) socket.destroy(new Error(`a message of ${bodyBytes} bytes is over the limit`));
+      return bodyBytes;
+    });
+    socket.on('data', (chunk: Buffer) => {
+      for (const frame of frames.add(chunk)) {
+        if (!socket.destroyed) listener(frame.readUInt8(8), frame.readUInt32LE(4), frame.subarray(HEADER_BYTES));
+      }
+    });
   }
 
   send(kind: number, callId: number, body: Buffer): void {
-    const socket = this.#socket;
-    if (!socket.writable) return;
-    if (!this.#corked) {
-      this.#corked = true;
-      socket.cork();
-      setImmediate(() => {
-        this.#corked = false;
-        socket.uncork();
-      });
-    }
+    if (!this.#socket.writable) return;
     const header = Buffer.allocUnsafe(HEADER_BYTES);
     header.writeUInt32LE(body.length, 0);
     header.writeUInt32LE(callId, 4);
     header[8] = kind;
-    socket.write(header);
-    socket.write(body);
+    if (this.#unsent.length === 0) setImmediate(() => this.#flush());
+    this.#unsent.push(header, body);
   }
 
-  #receive(chunk: Buffer): void {
-    this.#chunks.push(chunk);
-    this.#bufferedBytes += chunk.length;
-    // Joining chunks only once a frame is whole keeps a large one from being copied again and again.
-    if (this.#bufferedBytes < this.#neededBytes) return;
-    const bytes = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
-    let start = 0;
-    this.#neededBytes = HEADER_BYTES;
-    while (bytes.length - start >= HEADER_BYTES) {
-      const bodyBytes = bytes.readUInt32LE(start);
-      if (bodyBytes > this.#bodyBytesMax) {
-        this.#socket.destroy(new Error(`a message of ${bodyBytes} bytes is over the limit`));
-        return;
-      }
-      const end = start + HEADER_BYTES + bodyBytes;
-      if (end > bytes.length) {
-        this.#neededBytes = end - start;
-        break;
-      }
-      this.#listener(
-        bytes.readUInt8(start + 8),
-        bytes.readUInt32LE(start + 4),
-        bytes.subarray(start + HEADER_BYTES, end),
-      );
-      start = end;
-    }
-    this.#chunks = start < bytes.length ? [bytes.subarray(start)] : [];
-    this.#bufferedBytes = bytes.length - start;
+  #flush(): void {
+    const socket = this.#socket;
+    const unsent = this.#unsent;
+    this.#unsent = [];
+    if (!socket.writable) return;
+    const isSmall = unsent.every(({ length }) => length <= COPIED_BYTES_MAX);
+    socket.cork();
+    for (const bytes of isSmall ? [Buffer.concat(unsent)] : unsent) socket.write(bytes);
+    socket.uncork();
   }
 }

@@ -4,7 +4,7 @@ export class FrameSplitter {
   #bufferedBytes = 0;
   #neededBytes = 0;
 
-  /** @param bodyBytesAt Reads the header at that offset. It may throw, to refuse a frame before its body is buffered. */
+  /** @param bodyBytesAt Reads the header at that offset, as soon as it has arrived. */
   constructor(
     private readonly headerBytes: number,
     private readonly bodyBytesAt: (bytes: Buffer, at: number) => number,

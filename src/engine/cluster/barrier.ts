@@ -1,6 +1,7 @@
 import type { Log } from '../base/log.js';
 import type { NodeId } from '../base/peers.js';
 import { DONE } from '../base/structures/deferred.js';
+import { Gathering } from '../base/structures/gathering.js';
 import { shareRuns } from '../base/structures/share-runs.js';
 import { type Clock, raceTimer, sleep } from '../base/time/clock.js';
 import type { ClusterTime } from '../base/time/cluster-time.js';
@@ -48,13 +49,14 @@ interface Host {
 export class Barrier {
   /** Also shows that the journal has a majority. */
   readonly throughJournal = shareRuns(() => this.#askJournal());
-  readonly #throughMembers = shareRuns(() => this.#askMembers());
+  readonly #throughMembers: () => Promise<void>;
   #avoidsMembersUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly host: Host,
     private readonly journal: Journal,
   ) {
+    this.#throughMembers = shareRuns(() => this.#askMembers(), new Gathering(host.clock));
     host.links.service.on(APPLIED_TIME, (node) =>
       node === host.nodeId && this.#hasCaughtUp ? host.state.head.time : null,
     );

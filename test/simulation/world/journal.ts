@@ -30,6 +30,7 @@ export class MemoryJournal {
         return entries.length % 8 < 4 ? recordBytesMax : Math.floor(0.7 * recordBytesMax);
       },
       flightsMax: 4,
+      isWorthGathering: true,
       append: (record) => {
         assert(record.length <= this.recordBytesMax, `a record of ${record.length} bytes is too long for the journal`);
         const copy = Buffer.from(record);

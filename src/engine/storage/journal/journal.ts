@@ -25,6 +25,8 @@ export interface Journal {
   readonly recordBytesMax: number;
   /** How many records one writer may have appended and not yet seen applied. */
   readonly flightsMax: number;
+  /** Set if a record costs so much more than a commit that a short wait for more commits pays. */
+  readonly isWorthGathering?: boolean;
 
   /**
    * Resolves once the record is durable. A rejection, which comes in bounded time, means that it may or may

@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import { CommandError } from '../../base/errors.js';
 import type { Log } from '../../base/log.js';
 import type { NodeId } from '../../base/peers.js';
+import { Gathering } from '../../base/structures/gathering.js';
 import { type Clock, sleep } from '../../base/time/clock.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { encodeCommit, encodeRecord } from './encoding.js';
@@ -20,6 +21,7 @@ interface Flight {
   readonly record: JournalRecord;
   readonly bytes: Buffer;
   readonly proposals: readonly Proposal[];
+  readonly sentMs: number;
 }
 
 /**
@@ -41,6 +43,7 @@ export class JournalWriter {
   #isScheduled = false;
   #isClosed = false;
   #refusal: Error | undefined;
+  readonly #gathering: Gathering | undefined;
 
   /** @param incarnationOnRecord The last incarnation of this node that the applied state knows of. */
   constructor(
@@ -49,7 +52,9 @@ export class JournalWriter {
     private readonly clock: Clock,
     private readonly log: Log,
     private readonly incarnationOnRecord: () => number | undefined,
-  ) {}
+  ) {
+    this.#gathering = journal.isWorthGathering ? new Gathering(clock) : undefined;
+  }
 
   /** For a commit that is small enough to encode at once. */
   commit(commit: Commit, checkedAt: ClusterTime, dependencies?: DependenciesOf): Proposal {
@@ -87,6 +92,7 @@ export class JournalWriter {
       this.#isKnown = true;
       this.#staging.land(flight.record.parts);
       for (const [item, proposal] of flight.proposals.entries()) proposal.settle(verdicts[item] as Verdict);
+      this.#gather(flight);
       this.#schedule();
     } else if (record.sequence === 1 && record.replaces === flight.record.replaces) {
       // This node had not yet applied the records of its last life.
@@ -137,14 +143,25 @@ export class JournalWriter {
       return;
     this.#isScheduled = true;
     void this.clock.turn().then(() => {
-      const isLaunched = (this.#flights.length === 0 || this.#isRecordDue) && this.#launch();
+      const isLaunched = this.#isRecordDue && this.#launch();
       this.#isScheduled = false;
       if (isLaunched) this.#schedule();
     });
   }
 
-  /** Whether a record is worth its cost although another is in flight. */
+  /** Has the next record wait for the writers that this one has answered. Nobody comes back after a control. */
+  #gather({ record, sentMs }: Flight): void {
+    this.#gathering?.roundEnded(
+      sentMs,
+      record.items.filter(({ kind }) => kind === 'commit').length,
+      this.#queue.length,
+      () => this.#schedule(),
+    );
+  }
+
+  /** While a record is in flight, or more commits are expected, only a full one is worth its cost. */
   get #isRecordDue(): boolean {
+    if (this.#flights.length === 0 && (this.#gathering?.isComplete(this.#queue.length) ?? true)) return true;
     const queuedBytes = this.#queue.reduce((total, { bytes }) => total + bytes, 0);
     return queuedBytes >= this.#roomBytes || this.#staging.unsentBytes > 0;
   }
@@ -200,7 +217,7 @@ export class JournalWriter {
 
   async #send(record: JournalRecord, proposals: readonly Proposal[]): Promise<void> {
     const bytes = encodeRecord(record);
-    const flight = { record, bytes, proposals };
+    const flight = { record, bytes, proposals, sentMs: this.#gathering?.roundBegan(proposals.length) ?? 0 };
     this.#flights.push(flight);
     for (let attempt = 1; this.#flights.includes(flight); attempt++) {
       try {
