@@ -3,7 +3,7 @@ import type { Clock } from '../time/clock.js';
 /** Fewer callers than this save too little by sharing a round to be made to wait for each other. */
 const CROWD_MIN = 8;
 /** The longest wait, as a multiple of the last round's time, and in all. */
-const PATIENCE_ROUNDS = 3;
+const PATIENCE_ROUNDS = 2;
 const PATIENCE_MS_MAX = 10;
 /** A wait was in vain if less than this share of the last round's callers came back. */
 const RETURNED_SHARE_MIN = 0.85;
