@@ -3,8 +3,9 @@ import { CommandError } from '../../src/engine/base/errors.js';
 import type { Host } from './world/host.js';
 import type { World } from './world/world.js';
 
-/** Barriers that wait at once on one node. Several make later ones meet a round that is under way. */
-const WAITING_MAX = 4;
+/** Barriers that wait at once on one node. Later ones meet a round that is under way, or one that gathers a crowd. */
+const WAITING_MAX = 24;
+const CROWD = 10;
 
 /**
  * Asks the nodes for barriers far more often than clients read. Each must take its node past whatever any serving node
@@ -39,7 +40,8 @@ export async function probeBarriers(world: World, random: Random, untilMs: numbe
     for (const { dispatcher, engine } of hosts) {
       if (dispatcher && engine) shownTime = Math.max(shownTime, engine.core.replica.time);
     }
-    probe(random.pick(hosts)).catch(world.fail);
+    const host = random.pick(hosts);
+    for (let left = random.chance(0.1) ? CROWD : 1; left > 0; left--) probe(host).catch(world.fail);
     await scheduler.sleep(random.between(1, random.pick([3, 40])));
   }
 }

@@ -130,6 +130,7 @@ function summarize({ journal, counts }: World, { writes, events, reads, readings
           items.filter((item) => item.kind === kind).length,
         ]),
       ),
+      'record of a crowd': records.filter(({ items }) => items.length >= 8).length,
       'staged part': records.filter(({ parts }) => parts.length > 0).length,
       'parts of two commits': records.filter(({ parts }) => parts.length > 1).length,
       'record out of order': countOvertaken(records),

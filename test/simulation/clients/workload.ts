@@ -14,6 +14,7 @@ export const LABELS = ['red', 'green', 'blue'] as const;
 const ACCOUNTS = 8;
 const COUNTERS = 3;
 const TAGS = 12;
+const CROWD = 12;
 
 const bump = (by: number, fields = {}) => ({ $inc: { version: 1 }, $set: { by, ...fields } });
 const targetsOf = (name: Name, ids: readonly number[]) => ids.map((id) => targetOf(name, id));
@@ -88,6 +89,15 @@ export class Workload {
         'entries',
         Array.from({ length: random.between(1, 4) }, () => ({ padding: padding(random) })),
       ),
+    // Now and then so many write through one node that its next record waits for them to come back.
+    crowd: async (session, random) => {
+      const appendTwice = async (each: Session) => {
+        await this.insert(each, 'entries', [{}]);
+        await this.insert(each, 'entries', [{}]);
+      };
+      const rivals = Array.from({ length: random.chance(0.15) ? CROWD : 0 }, () => session.rival());
+      await Promise.all([session, ...rivals].map(appendTwice));
+    },
     remove: async (session, random) => {
       const name = random.pick(['entries', 'tagged'] as const);
       const _id = random.take(this.#living[name]);
