@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Random } from '../../src/cli/verify/random.js';
-import { Gathering } from '../../src/engine/base/structures/gathering.js';
-import { shareRuns } from '../../src/engine/base/structures/share-runs.js';
+import { Gathering } from '../../src/engine/base/time/gathering.js';
+import { shareRuns } from '../../src/engine/base/time/share-runs.js';
 import { Scheduler } from '../simulation/world/scheduler.js';
 
 const ROUND_MS = 2;

@@ -1,10 +1,10 @@
 import type { Log } from '../base/log.js';
 import type { NodeId } from '../base/peers.js';
 import { DONE } from '../base/structures/deferred.js';
-import { Gathering } from '../base/structures/gathering.js';
-import { shareRuns } from '../base/structures/share-runs.js';
 import { type Clock, raceTimer, sleep } from '../base/time/clock.js';
 import type { ClusterTime } from '../base/time/cluster-time.js';
+import { Gathering } from '../base/time/gathering.js';
+import { shareRuns } from '../base/time/share-runs.js';
 import type { Watermark } from '../storage/apply/watermark.js';
 import type { Journal } from '../storage/journal/journal.js';
 import type { ClusterState } from '../storage/state/cluster-state.js';

@@ -1,6 +1,6 @@
 import { CHUNK_CHANGES_MAX } from '../../../base/limits.js';
 import type { Namespace } from '../../../base/namespace.js';
-import { shareRuns } from '../../../base/structures/share-runs.js';
+import { shareRuns } from '../../../base/time/share-runs.js';
 import type { WriteCore } from '../../../cluster/core.js';
 import { EVERY_ARRIVAL } from '../../../query/indexes/arrival.js';
 import { isApplied } from '../../../storage/journal/record.js';

@@ -1,4 +1,4 @@
-import { Deferred } from './deferred.js';
+import { Deferred } from '../structures/deferred.js';
 import type { Gathering } from './gathering.js';
 
 /**

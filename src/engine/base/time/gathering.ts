@@ -1,4 +1,4 @@
-import type { Clock } from '../time/clock.js';
+import type { Clock } from './clock.js';
 
 /** Fewer callers than this save too little by sharing a round to be made to wait for each other. */
 const CROWD_MIN = 8;
