@@ -4,83 +4,77 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { gunzipSync } from 'node:zlib';
 import { Webhook } from 'standardwebhooks';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { findOnPath, obtainPackage } from '../../scripts/debian.js';
-import { eventsIn, keysOf, User } from '../cli/run.js';
-import { contentsOf, linesIn, Receiver } from '../delivery/support.js';
-import { ownNode, sharedNode } from '../node/harness.js';
+import { eventsIn, keysOf } from '../cli/run.js';
+import { contentsOf, Receiver } from '../delivery/support.js';
 import { TestPostgres } from '../support/postgres.js';
 import { examplesOf, start } from './examples.js';
+import { Reader } from './reader.js';
 
-const shared = sharedNode();
+const PAGE = 'guides/delivery.md';
 const ORDERS = [
   { _id: 1, status: 'paid' },
   { _id: 2, status: 'refunded' },
   { _id: 3, status: 'paid' },
 ];
 
-beforeAll(() => shared.client.db('shop').collection('orders').insertMany(ORDERS));
+const firstIn = (language) => examplesOf(PAGE).find((example) => example.language === language).code;
 
-const codeOf = (section, language = 'sh') =>
-  examplesOf('guides/delivery.md').find((example) => example.section === section && example.language === language).code;
-
-/** Runs a section's recipe until it has caught up. Its last line is the watch. */
-async function follow(section, env = {}, user = new User(shared.node.uri)) {
-  Object.assign(user.env, env);
-  const { code, stderr } = await user.shell(`${codeOf(section).trimEnd()} --until now`).ended;
-  expect(code, stderr).toBe(0);
-  return user;
-}
-
-test('a program gets the orders, and a seek gives them again', async () => {
-  const user = await follow('A program');
-  expect((await user.shell(codeOf('Rewinding and skipping')).ended).code).toBe(0);
-  await follow('A program', {}, user);
-  const archive = gunzipSync(readFileSync(join(user.home, 'orders.jsonl.gz'))).toString();
-  expect(keysOf(eventsIn(archive))).toEqual([1, 2, 3, 1, 2, 3]);
-});
-
-test("a webhook's receiver verifies its batch", async () => {
-  const receiver = await new Receiver().start();
-  const user = await follow('A webhook', { HOOK_URL: receiver.url });
-  const [{ headers, body }] = receiver.requests;
-  const secret = readFileSync(join(user.home, 'hook.secret'), 'utf8');
-  const code = `${codeOf('A webhook', 'js').replace(/^import .*/, '')} return eventsOf(secret, headers, body);`;
-  expect(keysOf(await start(code, { Webhook, secret, headers, body }).finished)).toEqual([1, 2, 3]);
-});
-
-test("kcat puts the orders in a topic of librdkafka's mock cluster", { timeout: 600_000 }, async () => {
+/** Starts librdkafka's mock cluster, and gives the variables with which kcat reaches it. */
+async function startKafka() {
   const { root = '/', env = {} } = findOnPath('kcat') ? {} : obtainPackage('kcat');
   const kcat = findOnPath('kcat') ?? join(root, 'usr/bin/kcat');
   // The mock cluster lives inside a client, which ignores the broker that it is given.
-  const flags = ['-P', '-b', '127.0.0.1:1', '-t', 'idle', '-X', 'test.mock.num.brokers=1'];
-  const cluster = spawn(kcat, flags, { env });
+  const cluster = spawn(kcat, ['-P', '-b', '127.0.0.1:1', '-t', 'idle', '-X', 'test.mock.num.brokers=1'], { env });
   onTestFinished(() => void cluster.kill('SIGKILL'));
-  let brokers: string;
   for await (const line of createInterface(cluster.stderr)) {
-    brokers = /replaced with (\S+)/.exec(line)?.[1];
-    if (brokers) break;
+    const brokers = /replaced with (\S+)/.exec(line)?.[1];
+    if (brokers) return { kcat, env: { ...env, BROKERS: brokers } };
   }
+  throw new Error('kcat ended before it had named its mock cluster');
+}
 
-  await follow('Kafka', { ...env, BROKERS: brokers, PATH: `${process.env.PATH}:${join(root, 'usr/bin')}` });
-  const messages = execFileSync(kcat, ['-C', '-b', brokers, '-t', 'orders', '-e', '-q'], { env, encoding: 'utf8' });
-  expect(eventsIn(messages).map(({ fullDocument }) => fullDocument)).toEqual(ORDERS);
-});
-
-test('PostgreSQL can count the orders', { timeout: 600_000 }, async () => {
-  const postgres = await TestPostgres.start();
+test('the examples of the delivery page fill each destination', async () => {
+  const reader = await Reader.arrive();
+  const [, spare, receiver, kafka, postgres] = await Promise.all([
+    reader.startNode(),
+    reader.startNode(1),
+    new Receiver().start(),
+    startKafka(),
+    TestPostgres.start(),
+  ]);
   onTestFinished(() => postgres.dispose());
-  await follow('PostgreSQL', { POSTGRES_URL: postgres.url });
-  expect(await postgres.rows(codeOf('PostgreSQL', 'sql'))).toContainEqual({ status: 'paid', count: '2' });
-});
+  Object.assign(reader.user.env, kafka.env, {
+    HOOK_URL: receiver.url,
+    POSTGRES_URL: postgres.url,
+    SPARE_URL: spare.uri,
+  });
+  reader.write('bin/kcat', `#!/bin/sh\nexec '${kafka.kcat}' "$@"\n`);
+  await reader.orders.insertMany(ORDERS);
 
-test('another Tesela has the orders', async () => {
-  const spare = await ownNode().start();
-  await follow('MongoDB or another Tesela', { SPARE_URL: spare.uri });
-  expect(await contentsOf((await spare.connect()).db('shop'))).toEqual(await contentsOf(shared.client.db('shop')));
-});
+  await reader.follow(PAGE);
 
-test('the order that a handler rejects is set aside', async () => {
-  const user = await follow('When delivery fails');
-  expect([keysOf(linesIn(user, 'accepted.jsonl')), keysOf(linesIn(user, 'rejected.jsonl'))]).toEqual([[1, 3], [2]]);
+  // The page ends by moving the first delivery back, so its line gives the orders again.
+  expect((await reader.type(firstIn('sh')).ended).code).toBe(0);
+  const archive = gunzipSync(readFileSync(join(reader.user.home, 'orders.jsonl.gz'))).toString();
+  expect(keysOf(eventsIn(archive)), 'the program').toEqual([1, 2, 3, 1, 2, 3]);
+
+  const [{ headers, body }] = receiver.requests;
+  const verify = `${firstIn('js').replace(/^import .*/, '')} return eventsOf(secret, headers, body);`;
+  const verified = await start(verify, { Webhook, secret: reader.read('hook.secret'), headers, body }).finished;
+  expect(keysOf(verified), 'the webhook').toEqual([1, 2, 3]);
+
+  const flags = ['-C', '-b', kafka.env.BROKERS, '-t', 'orders', '-e', '-q'];
+  const messages = eventsIn(execFileSync(kafka.kcat, flags, { env: kafka.env, encoding: 'utf8' }));
+  expect(
+    messages.map(({ fullDocument }) => fullDocument),
+    'Kafka',
+  ).toEqual(ORDERS);
+
+  expect(await postgres.rows(firstIn('sql'))).toContainEqual({ status: 'paid', count: '2' });
+  expect(await contentsOf((await spare.connect()).db('shop'))).toEqual(await contentsOf(reader.client.db('shop')));
+
+  const keysIn = (name) => keysOf(eventsIn(reader.read(name)));
+  expect([keysIn('accepted.jsonl'), keysIn('rejected.jsonl')]).toEqual([[1, 3], [2]]);
 });

@@ -1,54 +1,61 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
-import { User } from '../cli/run.js';
-import { TestNode } from '../support/node.js';
-import { examplesOf, start } from './examples.js';
+import { expect, test } from 'vitest';
+import { examplesOf, isWalked, markOf } from './examples.js';
+import { PAGES, USERS_PAGES, WALKED_ELSEWHERE } from './pages.js';
+import { compare } from './screen.js';
+
+/** Blocks in these languages show a message or a stored format, and are nothing to run. */
+const DISPLAYS = ['log', 'layout'];
+const KNOWN_MARK =
+  /^(keeps running|printed meanwhile|after Ctrl-C|repeated until it prints this|exits with \d+|tested in \S+|not run: .+)$/;
 
 const read = (path) => readFileSync(path, 'utf8');
-const pages = readdirSync('docs', { recursive: true })
-  .filter((name) => name.endsWith('.md'))
-  .map((name) => `docs/${name}`);
-const linksOf = (page) => [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)];
-const withoutClock = (line) => line.replace(/^(\S+ )?\d\d:\d\d:\d\d/, '').trimEnd();
+const prose = (path) => read(path).replace(/```.*?```/gs, '');
+const linksOf = (path) => [...prose(path).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)];
+const examples = USERS_PAGES.flatMap((page) => examplesOf(page).map((example) => ({ page, ...example })));
+const describe = ({ page, section }) => `${page}: ${section}`;
 
-test("the README's quick start prints the event that it shows", async () => {
-  const node = await TestNode.start();
-  onTestFinished(() => node.dispose());
-  const { code, output } = examplesOf('../README.md').find(({ code }) => code.includes('import shop.orders'));
-  const script = `cd '${process.cwd()}'\n${code}`;
-
-  const ended = await new User(node.uri).shellInTerminal(script).ended;
-  expect(ended.code, ended.stdout).toBe(0);
-  const screen = stripVTControlCharacters(ended.stdout).split(/[\r\n]+/);
-  expect(output).toHaveLength(4);
-  expect(screen.map(withoutClock)).toEqual(expect.arrayContaining(output.map(withoutClock)));
+test('every example is run, or says why it cannot be', () => {
+  const isAccountedFor = (example) =>
+    isWalked(example) ||
+    DISPLAYS.includes(example.language) ||
+    markOf(example, 'not run:') ||
+    markOf(example, 'tested in');
+  expect(examples.filter((example) => !isAccountedFor(example)).map(describe)).toEqual([]);
+  expect(examples.flatMap(({ marks }) => marks).filter((mark) => !KNOWN_MARK.test(mark))).toEqual([]);
 });
 
-test('the transfer of the transactions page moves the money', async () => {
-  const node = await TestNode.start();
-  onTestFinished(() => node.dispose());
-  const client = await node.connect();
-  const accounts = client.db('bank').collection('accounts');
-  await accounts.insertMany(['a', 'b'].map((_id) => ({ _id, balance: 10 })));
-  await start(examplesOf('reference/transactions.md')[0].code, { client, accounts }).finished;
-  expect((await accounts.find().toArray()).map(({ balance }) => balance)).toEqual([0, 20]);
+test('a test that is said to run an example reads its page', () => {
+  const claims = examples.map((example) => [example.page, markOf(example, 'tested in')]).filter(([, file]) => file);
+  const unread = [...claims, ...Object.entries(WALKED_ELSEWHERE)].filter(([page, file]) => !read(file).includes(page));
+  expect(unread).toEqual([]);
 });
 
-test('the README lists every page', () => {
-  expect(linksOf('README.md').map(([, path]) => path)).toEqual(expect.arrayContaining(pages));
+test('shown output may differ from the real one in its times and ids, and in nothing else', () => {
+  const sent = 'Watching\r\n10:00:01  update  00000000000000aa  3\r\n  + total: 5\r\n';
+  expect(compare(['09:30:00 update 69aed3b8010c41f7 3', '+ total: …'], sent)).toEqual({
+    copied: [['69aed3b8010c41f7', '00000000000000aa']],
+  });
+  expect(compare(['+ total: 6'], sent).missing).toBe('+ total: 6');
+  expect(compare(['+ total: 5', 'Watching'], sent).missing).toBe('Watching');
+});
+
+test("the manual's index lists every page", () => {
+  const listed = linksOf('docs/README.md').map(([, path]) => path);
+  expect(PAGES.filter((page) => page !== 'README.md' && !listed.includes(page))).toEqual([]);
 });
 
 test('every link leads to a file, and to a heading in it', () => {
   const anchorsOf = (path) =>
-    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    [...prose(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title
         .toLowerCase()
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const broken = ['README.md', ...pages].flatMap((page) =>
+  const files = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...PAGES.map((page) => `docs/${page}`)];
+  const broken = files.flatMap((page) =>
     linksOf(page)
       .filter(([, file, anchor]) => {
         const path = file ? join(dirname(page), file) : page;
@@ -57,6 +64,13 @@ test('every link leads to a file, and to a heading in it', () => {
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
+});
+
+test('the files and scripts that CONTRIBUTING.md names exist', () => {
+  const page = read('CONTRIBUTING.md');
+  expect(page.match(/(?<=[` ])(src|test|docs)\/[\w/.-]*\w/g).filter((path) => !existsSync(path))).toEqual([]);
+  const { scripts } = JSON.parse(read('package.json'));
+  expect(page.match(/(?<=npm run )[\w:]+/g).filter((name) => !scripts[name])).toEqual([]);
 });
 
 test('the architecture page names every folder, and only files that exist', () => {
@@ -69,11 +83,14 @@ test('the architecture page names every folder, and only files that exist', () =
   expect(files.filter((file) => !existsSync(`src/${file}`))).toEqual([]);
 });
 
-test('the messages that the troubleshooting page quotes are in the source', () => {
+test('the messages that the guides explain are in the source', () => {
   const source = readdirSync('src', { recursive: true })
     .filter((name) => name.endsWith('.ts'))
     .map((name) => read(`src/${name}`).replace(/['`] \+\s+['`]/g, ''))
-    .join('');
-  const quoted = read('docs/guides/troubleshooting.md').match(/(?<=^\| `)[^`]+/gm);
-  expect(quoted.flatMap((message) => message.split('…')).filter((words) => !source.includes(words))).toEqual([]);
+    .join('')
+    .replaceAll("\\'", "'");
+  const quoted = ['troubleshooting', 'migrating'].flatMap((name) =>
+    read(`docs/guides/${name}.md`).match(/(?<=\*\*`)[^`]+(?=`\*\*)/g),
+  );
+  expect(quoted.flatMap((message) => message.split(/ ?… ?/)).filter((words) => !source.includes(words))).toEqual([]);
 });

@@ -7,7 +7,8 @@ import { times } from '../node/harness.js';
 import { TestNode } from '../support/node.js';
 import { examplesOf, start } from './examples.js';
 
-const [preamble, ...recipes] = examplesOf('guides/recipes.md');
+const [preamble] = examplesOf('guides/change-streams.md');
+const recipes = examplesOf('guides/recipes.md');
 const codeOf = (section, language = 'js') =>
   recipes.find((recipe) => recipe.section === section && recipe.language === language).code;
 
