@@ -19,11 +19,12 @@ export interface StallLoad {
   prepare(scene: Scene): Promise<() => Promise<unknown>>;
 }
 
-const times = <T>(count: number, make: (at: number) => T): T[] => Array.from({ length: count }, (_, at) => make(at));
-const numbers = (count: number) => times(count, (at) => at);
-const anyNumber = () => randomInt(1e9);
+export const times = <T>(count: number, make: (at: number) => T): T[] =>
+  Array.from({ length: count }, (_, at) => make(at));
+export const numbers = (count: number) => times(count, (at) => at);
+export const anyNumber = () => randomInt(1e9);
 
-async function fill(items: Collection, count: number, make: (at: number) => Document): Promise<void> {
+export async function fill(items: Collection, count: number, make: (at: number) => Document): Promise<void> {
   for (let from = 0; from < count; from += 10_000) {
     await items.insertMany(times(Math.min(10_000, count - from), (at) => make(from + at)));
   }

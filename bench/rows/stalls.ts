@@ -4,6 +4,7 @@ import type { Scope } from '../harness/scope.js';
 import { TeselaNode } from '../servers/tesela.js';
 import { startClusterNode } from '../servers/tesela-cluster.js';
 import { type Row, requireSingleNode } from './row.js';
+import { LIMIT_LOADS } from './stall-limits.js';
 import { STALL_LOADS, type StallLoad } from './stall-loads.js';
 
 /** Each load has nodes of its own, so that none pays for what another left behind. Gives the one for its client. */
@@ -17,7 +18,7 @@ async function startNodes(scope: Scope, { cluster }: StallLoad): Promise<TeselaN
   return node;
 }
 
-export const STALL_ROWS: readonly Row[] = STALL_LOADS.map((load) => ({
+export const STALL_ROWS: readonly Row[] = [...STALL_LOADS, ...LIMIT_LOADS].map((load) => ({
   name: `stall-${load.name}`,
   figures: [
     { key: 'stall', label: `Longest stall under ${load.label}`, unit: 'ms' },

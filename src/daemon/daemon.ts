@@ -26,6 +26,7 @@ import { tuneHeap } from './system/heap.js';
 import { DEFAULT_PORT, formatAddress, isWildcard } from './system/hosts.js';
 import { availableMemoryBytes } from './system/machine-memory.js';
 import type { RecentLog } from './system/recent-log.js';
+import { tuneSlabs } from './system/slabs.js';
 import { systemClock } from './system/system-clock.js';
 import { holdUntil } from './wire/handshake.js';
 
@@ -65,8 +66,7 @@ export async function runDaemon(options: DaemonOptions): Promise<void> {
   const membership = readClusterFile(options.dataDir);
   await checkUpgrade(membership);
   const directory = new DataDirectory(options.dataDir);
-  // Each refill of the pool is a native allocation that the collector must track, and 8 KiB lasts three writes.
-  Buffer.poolSize = 128 * 1024;
+  tuneSlabs();
   // zlib looks for the processor's CRC instructions only when it first compresses, and they make `crc32` five times faster.
   deflateSync('');
   let entrance: Entrance | undefined;

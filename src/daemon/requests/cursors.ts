@@ -3,7 +3,7 @@ import type { Doc } from '../../engine/base/bson/document.js';
 import type { Timestamp } from '../../engine/base/bson/value.js';
 import { CommandError } from '../../engine/base/errors.js';
 import { CURSORS_MAX, SESSION_LIFETIME_MS } from '../../engine/base/limits.js';
-import { checkRoomForQuery, MEMORY, noRoomForQuery } from '../../engine/base/memory.js';
+import { checkRoomForQuery, MEMORY, noRoomForQuery, SLAB_BYTES } from '../../engine/base/memory.js';
 import type { Reservation } from '../../engine/base/structures/memory-pool.js';
 import type { QueryCursor } from '../../engine/execution/reads/cursor.js';
 import { TailingCursor } from '../../engine/execution/reads/tailing.js';
@@ -119,7 +119,8 @@ export class Cursors {
     const cursor = this.#open.get(id);
     if (!cursor) return;
     cursor.idleSinceMs = performance.now();
-    cursor.memory.set(bytesHeldBy(cursor));
+    // What a query's stages have made lies in shared slabs.
+    cursor.memory.set(bytesHeldBy(cursor) + (cursor.source instanceof ChangeStream ? 0 : 2 * SLAB_BYTES));
   }
 
   /** Notes that a session is in use, which keeps its cursors open. */

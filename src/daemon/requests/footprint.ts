@@ -1,12 +1,11 @@
-import { type Collation, parseCollation } from '../../engine/base/bson/collation.js';
+import type { Collation } from '../../engine/base/bson/collation.js';
 import { Doc } from '../../engine/base/bson/document.js';
 import { isArray, type Value } from '../../engine/base/bson/value.js';
-import { CommandError } from '../../engine/base/errors.js';
 import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../engine/base/memory.js';
 import { Reservation } from '../../engine/base/structures/memory-pool.js';
 import type { Sliced } from '../../engine/base/structures/sliced.js';
 import { compiledBytesOf } from '../../engine/query/footprint.js';
-import { prepareSpec } from '../../engine/query/prepare.js';
+import { collationToPrepareUnder, PREPARED_STATEMENT_BYTES_MIN, prepareSpec } from '../../engine/query/prepare.js';
 import type { Request } from './request.js';
 
 /** The fields of commands, and of their statements, that are compiled. Documents that are only stored are not. */
@@ -27,7 +26,6 @@ const UPDATES = new Set(['u', 'update', 'updateMods']);
 const STATEMENTS = new Set(['deletes', 'indexes', 'ops', 'updates']);
 /** A shorter statement is small whatever it says. */
 const WEIGHED_STATEMENT_BYTES_MIN = 1024;
-const PREPARED_STATEMENT_BYTES_MIN = 256 * 1024;
 
 /** About how much memory a command holds once it is compiled. Throws if any part of it is too complex. */
 export function footprintOf(command: Doc): number {
@@ -71,23 +69,13 @@ export function prepareRequest({ command, database, core, operation }: Request):
 }
 
 function* prepareCommand(command: Doc, inherited: Collation | undefined): Sliced {
-  const collation = collationOf(command.get('collation'), inherited);
+  const collation = collationToPrepareUnder(command.get('collation'), inherited);
   for (const [name, value] of command.fields) {
     if (COMPILED.has(name)) yield* prepareSpec(value, collation);
     else if (name === 'explain' && value instanceof Doc) yield* prepareCommand(value, collation);
     else if (isArray(value) && STATEMENTS.has(name)) {
       for (const statement of value) if (isPrepared(statement)) yield* prepareCommand(statement, collation);
     }
-  }
-}
-
-/** One that is not valid is refused later, in the way of its command. */
-function collationOf(spec: Value | undefined, inherited: Collation | undefined): Collation | undefined {
-  try {
-    return spec instanceof Doc && !spec.isEmpty ? parseCollation(spec) : inherited;
-  } catch (error) {
-    if (error instanceof CommandError) return inherited;
-    throw error;
   }
 }
 

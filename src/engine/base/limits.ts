@@ -144,8 +144,8 @@ export const TEXT_WORDS_MAX = 100_000;
 /** Each word of a search is a span of its plan, and each phrase a pass over every document that it reads. */
 export const TEXT_SEARCH_BYTES_MAX = 64 * KiB;
 export const TEXT_SEARCH_PHRASES_MAX = 128;
-/** One GeoJSON value. It is about a quarter of a million vertices, several times a detailed map of a large country. */
-export const GEOMETRY_BYTES_MAX = 8 * MiB;
+/** One GeoJSON value. It is some 120,000 vertices, twice a detailed map of a large country. A query tests it in one step. */
+export const GEOMETRY_BYTES_MAX = 4 * MiB;
 /** Of one document in a geospatial index: one for each point and a few for each shape, times those of other fields. */
 export const GEO_KEYS_MAX = 100_000;
 /** Every edge of a `$polygon` is compared with each position within its bounds. */

@@ -36,6 +36,8 @@ export const MEMORY = {
 export const SMALL_BYTES_MAX = 16 * KiB;
 /** What a socket gives in one read, and takes without waiting. */
 export const SOCKET_BYTES = 64 * KiB;
+/** A small buffer may keep this much alive, once the node's buffers take enough for that to matter. */
+export const SLAB_BYTES = 8 * KiB;
 /** A shorter run would cost a sort as much to merge as it does to hold. */
 const SPILL_BYTES_MIN = 2 * MiB;
 

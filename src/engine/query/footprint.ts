@@ -8,7 +8,7 @@ import { PARTS_PER_REGEX, QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limi
 // So both are judged beforehand, from a count of its parts that decodes nothing.
 
 /** A member of a list is decoded, and becomes a key in a set and a span of a plan. */
-const VALUE_BYTES = 260;
+export const VALUE_BYTES = 260;
 /** A field or an operator becomes a condition or an expression, with its closures and its path. */
 const PART_BYTES = 700;
 /** Counting the parts of anything shorter would cost more than it could tell. */

@@ -38,14 +38,16 @@ async function sendAndIgnore({ nodes, db }, count, command) {
   });
 }
 
-/** Sends a command so many times through each node, a few at once, and leaves open the cursors that it makes. */
-async function repeat({ nodes, db }, count, command, connections = 8) {
-  const bytes = message([body({ ...command, $db: db.databaseName })]);
+/** Sends commands so many times through each node, a few at once, and leaves open the cursors that they make. */
+async function repeat({ nodes, db }, count, commands, connections = 8) {
+  const messages = [commands].flat().map((command) => message([body({ ...command, $db: db.databaseName })]));
   await together(connections * nodes.length, async (at) => {
     const client = await RawClient.connect(nodes[at % nodes.length]);
     for (let sent = 0; sent < count / connections; sent++) {
-      const { ok, codeName, errmsg } = (await client.exchange(bytes)).document;
-      if (!ok && !REFUSALS.includes(codeName)) throw new Error(`${codeName}: ${errmsg}`);
+      for (const bytes of messages) {
+        const { ok, codeName, errmsg } = (await client.exchange(bytes)).document;
+        if (!ok && !REFUSALS.includes(codeName)) throw new Error(`${codeName}: ${errmsg}`);
+      }
     }
   });
 }
@@ -65,6 +67,13 @@ export const CROWDS = {
   'cursors that have read ahead': (scene) => repeat(scene, 1200, { find: 'medium', batchSize: 1 }),
 
   'small cursors': (scene) => repeat(scene, 30_000, { find: 'small', batchSize: 1, projection: { n: 1 } }),
+
+  // What a cursor has made shares a slab of buffers with the reply that follows it, and keeps all of that alive.
+  'small cursors among other work': (scene) =>
+    repeat(scene, 8000, [
+      { find: 'small', batchSize: 1, projection: { n: 1 } },
+      ...times(2, () => ({ find: 'medium', limit: 3, projection: { n: 0 } })),
+    ]),
 
   'streams with long filters': (scene) =>
     repeat(scene, 200, stream({ $match: { 'fullDocument.n': { $in: ids(100_000) } } })),

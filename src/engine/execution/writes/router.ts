@@ -9,6 +9,7 @@ import { Method } from '../../cluster/rpc.js';
 import type { WriteId } from '../../storage/journal/record.js';
 import { PlainWrite } from './commit/plain-write.js';
 import type { WriteServices } from './commit/services.js';
+import { hasLongFilter, prepareFilters } from './forwarded-filters.js';
 import { keyOf, type WriteRequest, type WriteResult } from './request.js';
 
 interface ForwardedResult {
@@ -39,6 +40,8 @@ export class WriteRouter {
       try {
         checkForwarded(request);
         await clock.turn();
+        if (request.statements.some(hasLongFilter))
+          await operation.run(prepareFilters(request, services.core.state.catalog));
         const result = await new PlainWrite(services, request, operation).run();
         const { searches } = operation;
         return {

@@ -1,11 +1,11 @@
 import { type Collation, storedCollation } from '../../base/bson/collation.js';
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
-import { terminatorAt, valueLength } from '../../base/bson/layout.js';
 import { PathWalker } from '../../base/bson/path-walker.js';
 import { CommandError } from '../../base/errors.js';
 import { INDEX_KEY_BYTES_MAX, INDEX_KEYS_MAX, UNIQUE_KEYS_MAX } from '../../base/limits.js';
 import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
+import { bytesOfFields } from '../field-bytes.js';
 import { compileCondition } from '../match/compile.js';
 import { type Condition, operatorsIn, type Path } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
@@ -35,8 +35,6 @@ export interface IndexKeys {
 
 /** The keys of so many bytes of text, geometry or arrays take some tens of milliseconds at the worst. */
 const UNPREPARED_BYTES_MAX = 16 * 1024;
-/** The name of a field with a shorter value is not worth reading to see whether it counts. */
-const SHORT_VALUE_BYTES_MAX = 256;
 const KEY_BYTES_PER_STEP = 16 * 1024;
 
 /** Makes an index's keys. Values have the same key exactly if they are equal under the index's collation. */
@@ -116,6 +114,7 @@ export class IndexDefinition {
 
   /** Does the work of `keysOf` ahead of it, in slices, and holds the document to the limits on new keys. */
   *prepare(doc: Doc): Sliced {
+    yield;
     try {
       this.#prepared.set(doc, yield* this.#distinctKeys(yield* this.#tuples(doc, true), true));
     } catch (error) {
@@ -203,19 +202,6 @@ export class IndexDefinition {
     for (let at = 0; at < fields.length; at++) key += encodeKey(tuple[at] ?? null, fields[at]?.descending, collation);
     return key;
   }
-}
-
-/** What the top-level fields of those names take in a document. */
-function bytesOfFields(doc: Doc, names: ReadonlySet<string | undefined>): number {
-  const bytes = doc.toBytes();
-  let total = 0;
-  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
-    const valueAt = terminatorAt(bytes, at + 1) + 1;
-    const length = valueLength(bytes, type, valueAt);
-    if (length > SHORT_VALUE_BYTES_MAX && names.has(bytes.toString('utf8', at + 1, valueAt - 1))) total += length;
-    at = valueAt + length;
-  }
-  return total;
 }
 
 const parallelArrays = (a: string, b: string) =>

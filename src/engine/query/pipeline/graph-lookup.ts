@@ -10,7 +10,7 @@ import { parseFieldPath, valuesAt, withNested } from '../expression/field-path.j
 import { expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { ValueMap } from '../expression/value-map.js';
 import { CountedBatcher, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from './batches.js';
-import { equalToAny } from './subpipelines.js';
+import { joinOn } from './subpipelines.js';
 
 function depthOf(maxDepth: Value | undefined): number {
   if (maxDepth === undefined) return Number.POSITIVE_INFINITY;
@@ -23,7 +23,8 @@ function depthOf(maxDepth: Value | undefined): number {
 }
 
 /** A breadth-first search, with one query for each level. */
-export const compileGraphLookup: StageCompiler = (argument, { env, operation, compilePipeline }) => {
+export const compileGraphLookup: StageCompiler = (argument, context) => {
+  const { env, operation, compilePipeline } = context;
   const spec = readNamed(argument, '$graphLookup', {
     notObject: 'FailedToParse',
     unknown: 40104,
@@ -55,7 +56,7 @@ export const compileGraphLookup: StageCompiler = (argument, { env, operation, co
     for (let depth = 0, answered = 0; answered < asked.items.length && depth <= depthMax; depth++) {
       const frontier = asked.items.slice(answered);
       answered = asked.items.length;
-      for await (const batch of run(equalToAny(to, frontier))) {
+      for await (const batch of joinOn(to, frontier, run, context)) {
         for (const doc of batch.map(compacted)) {
           const id = encodeKey(doc.get('_id') ?? doc);
           // A null finds the documents that lack the field, and those are connected to nothing.

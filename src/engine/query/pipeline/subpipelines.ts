@@ -8,6 +8,8 @@ import { compileExpression } from '../expression/compile.js';
 import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../expression/operands.js';
 import { checkVariableName } from '../expression/scope.js';
+import { VALUE_BYTES } from '../footprint.js';
+import { LONG_LIST_VALUES_MIN, prepareList } from '../match/long-lists.js';
 import {
   type Batches,
   CountedBatcher,
@@ -46,12 +48,28 @@ async function collect(
 }
 
 /** The filter for a field that equals one of the values. No value at all stands for null. */
-export function equalToAny(path: string, values: readonly Value[]): Doc {
+function equalToAny(path: string, values: readonly Value[]): Doc {
   const equals = ($eq: Value) => Doc.of([[path, Doc.from({ $eq })]]);
   if (values.length <= 1) return equals(values[0] ?? null);
   // `$in` would match by a regular expression, where a join compares it.
   if (values.some((value) => value instanceof Regex)) return Doc.from({ $or: values.map(equals) });
   return Doc.of([[path, Doc.from({ $in: values })]]);
+}
+
+/** Runs a pipeline on the documents whose field equals one of the values, of which there may be a million. */
+export function joinOn(
+  path: string,
+  values: readonly Value[],
+  run: (filter: Doc) => Batches,
+  { env, operation }: StageContext,
+): Batches {
+  if (values.length < LONG_LIST_VALUES_MIN) return run(equalToAny(path, values));
+  return (async function* () {
+    using holding = new StageReservation('A join');
+    holding.add(VALUE_BYTES * values.length);
+    for (const _ of prepareList(values, env.collation)) if (operation.mustPause) await operation.pause();
+    yield* run(equalToAny(path, values));
+  })();
 }
 
 function parseJoin(localField: Value | undefined, foreignField: Value | undefined) {
@@ -67,11 +85,8 @@ const optionalCollection = (name: Value | undefined, code: 'FailedToParse' | 'Ty
 };
 
 /** @param unwound The path of a `$unwind` that comes next. If that is the join's, partners go on one by one, however many. */
-export function compileLookup(
-  argument: Value,
-  { env, operation, compilePipeline }: StageContext,
-  unwound?: Value,
-): Step {
+export function compileLookup(argument: Value, context: StageContext, unwound?: Value): Step {
+  const { env, operation, compilePipeline } = context;
   const spec = readNamed(argument, '$lookup', {
     notObject: 'FailedToParse',
     unknown: 'FailedToParse',
@@ -97,7 +112,7 @@ export function compileLookup(
   function partnersOf(doc: Doc, cache: PartnerCache) {
     if (!join) return run();
     const values = valuesAt(doc, join.local);
-    const read = () => run(equalToAny(join.foreign, values));
+    const read = () => joinOn(join.foreign, values, run, context);
     // A pipeline may give other results for the same value, through its variables or by chance.
     return spec.pipeline === undefined && values.length === 1 ? cache.partnersOf(encodeKey(values), read) : read();
   }

@@ -3,7 +3,8 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import { ARRAY_PADDING_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
+import { ARRAY_PADDING_MAX, DESCRIPTION_PATH_BYTES_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
+import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import { badValue } from '../match/operands.js';
 import type { ArrayFilters } from './array-filters.js';
 import { type Change, changeOf, dotted, type Place } from './description.js';
@@ -15,6 +16,12 @@ import { Branch, conflictAt, merge, type Node, POSITIONAL } from './tree.js';
 const SCANNED_FIELDS_MAX = 8;
 /** What an array element is counted as until it is written: about its type and its name. */
 const ELEMENT_BYTES = 8;
+const ELEMENTS_PER_STEP = 256;
+/** The paths of more changes than this in one array are about as long as a description may have. */
+const DESCRIBED_ELEMENTS_MAX = DESCRIPTION_PATH_BYTES_MAX / 8;
+
+/** Reading or writing such a value is a step by itself. */
+const isLong = (value: Value | undefined): boolean => isArray(value) && value.length > ITEMS_PER_STEP;
 
 /** One application of a tree of modifiers to one document. Whatever does not change is returned as it came. */
 export class Application implements Target {
@@ -30,14 +37,18 @@ export class Application implements Target {
     private readonly arrayFilters?: ArrayFilters,
   ) {}
 
-  run(root: Branch): Doc {
+  run(root: Branch): Sliced<Doc> {
     return this.#fields(root, this.before, undefined);
   }
 
-  #node(node: Node, current: Value | undefined, place: Place): Value | undefined {
-    if (!(node instanceof Branch)) return this.#leaf(node, current, place);
-    if (isArray(current)) return this.#elements(node, current, place);
-    if (current instanceof Doc && !node.selectsElements) return this.#fields(node, current, place);
+  *#node(node: Node, current: Value | undefined, place: Place): Sliced<Value | undefined> {
+    if (isLong(current)) yield;
+    if (!(node instanceof Branch)) {
+      const next = node.apply(current, place, this);
+      return this.#leaf(node, current, node.finish && isArray(next) ? yield* node.finish(next) : next, place);
+    }
+    if (isArray(current)) return yield* this.#elements(node, current, place);
+    if (current instanceof Doc && !node.selectsElements) return yield* this.#fields(node, current, place);
     if (current !== undefined) {
       this.#checkUnreachable(node, current, place);
       return current;
@@ -45,18 +56,19 @@ export class Application implements Target {
     if (node.selectsElements) throw notAnArray(undefined, place);
     // A path that creates its parents is described from the first new one.
     const mark = this.changes.length;
-    const created = this.#fields(node, Doc.EMPTY, place);
+    const created = yield* this.#fields(node, Doc.EMPTY, place);
     return created === Doc.EMPTY ? undefined : this.#describeWhole(mark, place, created);
   }
 
-  #leaf(modifier: Modifier, current: Value | undefined, place: Place): Value | undefined {
-    let next = modifier.apply(current, place, this);
+  #leaf(modifier: Modifier, current: Value | undefined, result: Value | undefined, place: Place): Value | undefined {
     // An element cannot be taken out without moving the others.
-    if (next === undefined && current !== undefined && typeof place.part === 'number') next = null;
+    const next = result === undefined && current !== undefined && typeof place.part === 'number' ? null : result;
     if (next === current || (next !== undefined && current !== undefined && identical(next, current))) return current;
     if (isArray(next)) this.#grow(ELEMENT_BYTES * (next.length - (isArray(current) ? current.length : 0)));
     const { appendsFrom = Infinity } = modifier;
-    if (isArray(current) && current.length >= appendsFrom && isArray(next) && extendsArray(next, current)) {
+    const isAppended =
+      isArray(current) && current.length >= appendsFrom && isArray(next) && extendsArray(next, current);
+    if (isAppended && next.length - current.length <= DESCRIBED_ELEMENTS_MAX) {
       for (let at = current.length; at < next.length; at++) {
         this.changes.push(changeOf({ parent: place, part: at }, next[at]));
       }
@@ -64,14 +76,15 @@ export class Application implements Target {
     return next;
   }
 
-  #fields(branch: Branch, doc: Doc, parent: Place | undefined): Doc {
+  *#fields(branch: Branch, doc: Doc, parent: Place | undefined): Sliced<Doc> {
     const grownBefore = this.#grownBytes;
     const fields = branch.children.size > SCANNED_FIELDS_MAX ? new Map(doc.fields.toReversed()) : doc;
     const edits = new Map<string, Value | undefined>();
     for (const [part, child] of this.#resolved(branch, parent).ordered) {
       const current = fields.get(part);
-      const next = this.#node(child, current, { parent, part });
+      const next = yield* this.#node(child, current, { parent, part });
       if (next !== current) edits.set(part, next);
+      if (isLong(next)) yield;
     }
     if (edits.size === 0) return doc;
     const patched = patch(doc, edits);
@@ -80,13 +93,17 @@ export class Application implements Target {
     return patched;
   }
 
-  #elements(branch: Branch, array: readonly Value[], parent: Place): readonly Value[] {
+  *#elements(branch: Branch, array: readonly Value[], parent: Place): Sliced<readonly Value[]> {
     const mark = this.changes.length;
     let edited: Value[] | undefined;
-    let padded = false;
+    let isDescribedWhole = false;
     const nodes = branch.selectsElements ? this.#selected(branch, array, parent) : this.#named(branch, array, parent);
     for (const [at, node] of nodes) {
-      const next = this.#node(node, array[at], { parent, part: at });
+      if (at % ELEMENTS_PER_STEP === 0) yield;
+      if (!node) continue;
+      const next = yield* this.#node(node, array[at], { parent, part: at });
+      isDescribedWhole ||= this.changes.length - mark > DESCRIBED_ELEMENTS_MAX;
+      if (isDescribedWhole) this.changes.length = mark;
       if (next === array[at]) continue;
       edited ??= [...array];
       const padding = at - edited.length;
@@ -94,24 +111,24 @@ export class Application implements Target {
         throw new CommandError(34, `can't backfill more than ${ARRAY_PADDING_MAX} elements`);
       }
       if (padding > 0) {
-        padded = true;
+        // Consumers differ on what lies before an element set past the end, so they are given the nulls.
+        isDescribedWhole = true;
         this.#grow(ELEMENT_BYTES * padding);
         while (edited.length < at) edited.push(null);
       }
       edited[at] = next as Value;
     }
-    // Consumers differ on what lies before an element set past the end, so they are given the nulls.
-    return edited && padded ? this.#describeWhole(mark, parent, edited) : (edited ?? array);
+    return edited && isDescribedWhole ? this.#describeWhole(mark, parent, edited) : (edited ?? array);
   }
 
-  /** The elements that `$[]` and `$[identifier]` pick. */
-  *#selected(branch: Branch, array: readonly Value[], parent: Place): Generator<[number, Node]> {
+  /** Each element, with what is to be done to it if `$[]` or `$[identifier]` picks it. */
+  *#selected(branch: Branch, array: readonly Value[], parent: Place): Generator<[number, Node | undefined]> {
     for (const [at, element] of array.entries()) {
       let node: Node | undefined;
       for (const [selector, child] of branch.children) {
         if (this.arrayFilters?.get(selector)?.(element) ?? true) node = join(node, child, { parent, part: at });
       }
-      if (node) yield [at, node];
+      yield [at, node];
     }
   }
 

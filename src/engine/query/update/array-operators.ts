@@ -4,6 +4,8 @@ import { formatValue } from '../../base/bson/format.js';
 import { wholeNumber } from '../../base/bson/numbers.js';
 import { isArray, Regex, typeName, type Value } from '../../base/bson/value.js';
 import { type CodeName, CommandError } from '../../base/errors.js';
+import { ITEMS_PER_STEP } from '../../base/structures/sliced.js';
+import { sortInSlices } from '../../base/structures/sliced-sort.js';
 import type { Environment } from '../environment.js';
 import { compileCondition } from '../match/compile.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
@@ -50,16 +52,24 @@ const push: Operator = (operand, _path, env) => {
   });
   const sort = operand.get('$sort');
   const sorted = sort === undefined ? undefined : elementSort(sort, env);
-  const edit: Edit = (array) => {
-    const joined = [...array.slice(0, position), ...each, ...array.slice(position)];
-    const ordered = sorted?.(joined) ?? joined;
-    return slice < 0 ? ordered.slice(slice) : ordered.slice(0, slice);
+  const joined: Edit = (array) => array.slice(0, position).concat(each, array.slice(position));
+  const cut: Edit = (array) => (slice < 0 ? array.slice(slice) : array.slice(0, slice));
+  if (!sorted) return growing('$push', (array) => cut(joined(array)), 1);
+  return {
+    ...growing('$push', joined, Infinity),
+    *finish(array) {
+      return cut(yield* sorted(array));
+    },
   };
-  return growing('$push', edit, sorted ? Infinity : 1);
 };
 
+interface Keyed {
+  readonly element: Value;
+  readonly key: readonly Value[];
+}
+
 /** Unlike a query's sort, this takes an array inside an element as one value. */
-function elementSort(spec: Value, { collation }: Environment): Edit {
+function elementSort(spec: Value, { collation }: Environment): NonNullable<Modifier['finish']> {
   const invalid = () => badValue(`$sort takes 1, -1 or {field: 1 or -1}, not ${formatValue(spec)}`);
   const fields = (spec instanceof Doc ? spec.fields : [[undefined, spec] as const]).map(([name, direction]) => {
     const sign = wholeNumber(direction);
@@ -68,13 +78,21 @@ function elementSort(spec: Value, { collation }: Environment): Edit {
     return { path, sign };
   });
   if (fields.length === 0) throw invalid();
-  const compare = (a: readonly Value[], b: readonly Value[]) =>
-    fields.reduce((order, { sign }, at) => order || sign * compareValues(a[at], b[at], collation), 0);
-  return (array) =>
-    array
-      .map((element) => ({ element, key: fields.map(({ path }) => sortValue(element, path)) }))
-      .sort((a, b) => compare(a.key, b.key))
-      .map(({ element }) => element);
+  const signs = fields.map(({ sign }) => sign);
+  const compare = ({ key: a }: Keyed, { key: b }: Keyed) => {
+    let order = 0;
+    for (let at = 0; order === 0 && at < signs.length; at++)
+      order = (signs[at] as number) * compareValues(a[at], b[at], collation);
+    return order;
+  };
+  return function* (array) {
+    const keyed: Keyed[] = [];
+    for (const element of array) {
+      const key = fields.map(({ path }) => sortValue(element, path));
+      if (keyed.push({ element, key }) % ITEMS_PER_STEP === 0) yield;
+    }
+    return (yield* sortInSlices(keyed, compare)).map(({ element }) => element);
+  };
 }
 
 function sortValue(element: Value, path: Path): Value {
@@ -97,7 +115,8 @@ const addToSet: Operator = (operand, _path, { collation }) => {
   if (hasEach && operand.fields.length > 1) throw badValue('Found unexpected fields after $each in $addToSet');
   const candidates = new ValueSet(each, collation);
   const edit: Edit = (array) => {
-    const present = new Set(array.map((element) => candidates.idOf(element)));
+    const present = new Set<number>();
+    for (const element of array) present.add(candidates.idOf(element));
     const added = each.filter((value) => {
       const id = candidates.idOf(value);
       return !present.has(id) && present.add(id);

@@ -3,8 +3,10 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, Timestamp, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { withEffort } from '../effort.js';
 import type { Environment } from '../environment.js';
+import { bytesOfFields } from '../field-bytes.js';
 import { matchedPosition } from '../match/compile.js';
 import { badValue } from '../match/operands.js';
 import { compileTransform } from '../pipeline/transform.js';
@@ -28,9 +30,22 @@ export interface Update {
    * `before` must match the filter.
    */
   apply(before: Doc): Updated | undefined;
+  /** Gives the work of `apply` in slices, if it reaches so much of the document that it could take long. */
+  applyInSlices?(before: Doc): LongUpdate | undefined;
   /** The document to insert when nothing matches, with `_id` first if it has one. */
   upsert(): Doc;
 }
+
+export interface LongUpdate {
+  readonly work: Sliced<Updated | undefined>;
+  /** About how much memory it holds meanwhile. */
+  readonly heldBytes: number;
+}
+
+/** An update of arrays up to this size takes some tens of milliseconds. */
+const UNSLICED_BYTES_MAX = 512 * 1024;
+/** What each byte of an array of small documents becomes, decoded before and after its change. */
+const HELD_BYTES_PER_BYTE = 24;
 
 export interface UpdateOptions {
   readonly filter: Doc;
@@ -120,26 +135,51 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
   const [unused] = unusedFilters ?? [];
   if (unused) throw new CommandError('FailedToParse', `The array filter for ${unused} was not used in the update`);
 
+  const applicationTo = (before: Doc) => new Application(before, false, positionIn?.(before), arrayFilters);
+
+  // The filters of `$pull` and of `arrayFilters` are tested once for each element, and share the effort of a step.
+  function* inSlices(before: Doc): Sliced<Updated | undefined> {
+    const application = applicationTo(before);
+    for (const work = application.run(root); ; yield) {
+      const step = withEffort('clock', before.byteLength, () => work.next());
+      if (!step.done) continue;
+      const updated = outcomeOf(application, step.value);
+      yield;
+      // It may hold the whole array again, and is otherwise encoded in the step that checks the change.
+      updated?.description?.toBytes();
+      return updated;
+    }
+  }
+
   return {
     isReplacement: false,
     apply(before) {
-      const application = new Application(before, false, positionIn?.(before), arrayFilters);
-      // The filters of `$pull` and of `arrayFilters` are tested once for each element, and share one limit.
-      const after = withEffort('clock', before.byteLength, () => application.run(root));
-      if (after === before) return undefined;
-      for (const change of application.changes) {
-        if (topOf(change.place).part === '_id') throw immutableId();
-        if (change.kind === 'updated' && !change.place.parent) checkTopLevelName(String(change.place.part));
-      }
-      return described(after, application.changes);
+      const application = applicationTo(before);
+      const after = withEffort('clock', before.byteLength, () => runToEnd(application.run(root)));
+      return outcomeOf(application, after);
+    },
+    applyInSlices(before) {
+      const bytes = before.byteLength > UNSLICED_BYTES_MAX ? bytesOfFields(before, root.children) : 0;
+      return bytes > UNSLICED_BYTES_MAX
+        ? { work: inSlices(before), heldBytes: HELD_BYTES_PER_BYTE * bytes }
+        : undefined;
     },
     upsert() {
       const seed = seedOf(filter, false);
-      const doc = new Application(seed, true, undefined, arrayFilters).run(root);
+      const doc = runToEnd(new Application(seed, true, undefined, arrayFilters).run(root));
       if (seed.get('_id') !== undefined && doc.get('_id') === undefined) throw immutableId();
       return withIdOf(seed, doc);
     },
   };
+}
+
+function outcomeOf({ before, changes }: Application, after: Doc): Updated | undefined {
+  if (after === before) return undefined;
+  for (const change of changes) {
+    if (topOf(change.place).part === '_id') throw immutableId();
+    if (change.kind === 'updated' && !change.place.parent) checkTopLevelName(String(change.place.part));
+  }
+  return described(after, changes);
 }
 
 /** Elsewhere such a name would be taken for an operator. The fields of a DBRef are the exception. */

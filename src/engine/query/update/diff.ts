@@ -3,6 +3,9 @@ import { Doc } from '../../base/bson/document.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { type Change, changeOf, described, type Place, replaced, type Updated } from './description.js';
 
+/** Past this many parts of one array or document, comparing them takes too long, and it is described as a whole. */
+const PARTS_MAX = 10_000;
+
 /** Describes an update that is known only by its result, as a pipeline's is. */
 export function diff(before: Doc, after: Doc): Updated {
   const changes: Change[] = [];
@@ -24,6 +27,7 @@ function diffValue(before: Value | undefined, after: Value, place: Place, change
 
 /** False if paths cannot express the change: they neither move a field nor reach every name. */
 function diffFields(before: Doc, after: Doc, parent: Place | undefined, changes: Change[]): boolean {
+  if (before.fields.length + after.fields.length > 4 * PARTS_MAX) return false;
   const old = new Map(before.fields);
   const now = new Map(after.fields);
   if (old.size < before.fields.length || now.size < after.fields.length) return false;
@@ -55,12 +59,14 @@ function countByFirstPart(names: Iterable<string>): Map<string, number> {
 /** False if most elements were replaced, when the array itself says so more briefly. */
 function diffElements(before: readonly Value[], after: readonly Value[], parent: Place, changes: Change[]): boolean {
   if (after.length < before.length) changes.push({ kind: 'truncated', place: parent, size: after.length });
+  const mark = changes.length;
   let replacedCount = 0;
   for (const [at, element] of after.entries()) {
     const was = before[at];
     if (was !== undefined && identical(was, element)) continue;
     const place = { parent, part: at };
     diffValue(was, element, place, changes);
+    if (changes.length - mark > PARTS_MAX) return false;
     if (changes.at(-1)?.place === place && ++replacedCount > after.length / 2) return false;
   }
   return true;

@@ -1,5 +1,6 @@
 import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import type { Environment } from '../environment.js';
 import type { Place } from './description.js';
 
@@ -7,6 +8,8 @@ import type { Place } from './description.js';
 export interface Modifier {
   /** The new value. `undefined` is a missing field, both as the argument and as the result. */
   apply(current: Value | undefined, place: Place, target: Target): Value | undefined;
+  /** What is then done to the new value, if that is an array and it could take long. */
+  readonly finish?: ((array: readonly Value[]) => Sliced<readonly Value[]>) | undefined;
   /** Whether a path through a value that cannot have that field is an error even though nothing is created. */
   readonly needsViablePath?: boolean;
   /** A result that only adds to the end of an array at least this long is described by its new positions. */

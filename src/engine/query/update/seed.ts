@@ -1,5 +1,6 @@
 import { Doc } from '../../base/bson/document.js';
 import { CommandError } from '../../base/errors.js';
+import { runToEnd } from '../../base/structures/sliced.js';
 import { conjunctsOf, operatorsIn } from '../match/condition.js';
 import { parseFilter } from '../match/parse.js';
 import { Application } from './apply.js';
@@ -24,5 +25,5 @@ export function seedOf(filter: Doc, onlyId: boolean): Doc {
       );
     }
   }
-  return new Application(Doc.EMPTY, true).run(root);
+  return runToEnd(new Application(Doc.EMPTY, true).run(root));
 }

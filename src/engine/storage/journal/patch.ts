@@ -17,6 +17,8 @@ export interface Patch {
 const DOCUMENT_BYTES_MIN = 4096;
 const PATCH_SHARE_MAX = 0.5;
 const PIECE_OVERHEAD_BYTES = 12;
+/** More would take longer to make, to send and to join than the whole document does. */
+const PIECES_MAX = 20_000;
 /** Up to this length a loop beats a call into the runtime, and an array may have a million such elements. */
 const SHORT_BYTES_MAX = 48;
 
@@ -39,6 +41,7 @@ export function makePatch(before: Doc, after: Doc): Patch | undefined {
   const differ = new Differ(before.toBytes(), bytes);
   differ.compare(0, 0);
   const { pieces } = differ;
+  if (pieces.length > PIECES_MAX) return undefined;
   const cost = pieces.reduce(
     (sum, piece) => sum + PIECE_OVERHEAD_BYTES + (Buffer.isBuffer(piece) ? piece.length : 0),
     0,
@@ -67,6 +70,7 @@ class Differ {
     this.pieces.push(fresh.subarray(start, start + 4));
     let oldAt = oldStart + 4;
     for (let element = elementAt(fresh, start + 4); element; element = elementAt(fresh, element.end)) {
+      if (this.pieces.length > PIECES_MAX) return;
       const former = this.#findFrom(oldAt, element);
       // Whatever follows an added field is new too.
       if (!former) {

@@ -2,10 +2,12 @@ import type { Doc } from '../../../base/bson/document.js';
 import { encodeKey, type Key } from '../../../base/bson/key.js';
 import type { Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import type { Sliced } from '../../../base/structures/sliced.js';
 import { toTimestamp } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
 import type { ReadCore } from '../../../cluster/core.js';
 import { isUnavailability } from '../../../cluster/links.js';
+import type { LongUpdate, Updated } from '../../../query/update/compile.js';
 import type { Progress } from '../../../storage/journal/record.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { environmentFor } from '../../reads/environment.js';
@@ -170,7 +172,22 @@ export class Evaluation {
     if (before === NOT_FETCHED) return this.#readAhead(collection, candidates.upcoming(READ_AHEAD_IDS));
     if (!before || !target.selector.matches(before)) return void candidates.pass();
 
-    const updated = target.update?.apply(before);
+    const long = target.update?.applyInSlices?.(before);
+    if (!long) return this.#changeFrom(target, collection, id, before, target.update?.apply(before));
+    const finish = (updated: Updated | undefined) => this.#changeFrom(target, collection, id, before, updated);
+    return { need: 'update', work: this.#keepChange(long.work, finish), heldBytes: long.heldBytes };
+  }
+
+  /** Leaves the change of a long update for the next step to check. */
+  *#keepChange(update: LongUpdate['work'], finish: (updated: Updated | undefined) => Change | undefined): Sliced {
+    const updated = yield* update;
+    yield;
+    this.#unchecked = finish(updated);
+    if (!this.#unchecked) this.stepCount++;
+    yield;
+  }
+
+  #changeFrom(target: Target, collection: Collection, id: Key, before: Doc, updated: Updated | undefined) {
     const after = updated ? storable(updated.after) : before;
     const returned = target.returned(before, after);
     if (!target.update) return deletion(collection, id, before, returned);

@@ -6,7 +6,7 @@ import type { GuardedKey, PendingIntent } from '../intents.js';
 import type { Target } from './target.js';
 
 /** Evaluation never waits. When it cannot go on, it returns what it needs, and its caller provides that. */
-export type Need = Read | NeedsMatches | NeedsCollection | NeedsVerdict | NeedsKeys | NeedsTurn;
+export type Need = Read | NeedsMatches | NeedsCollection | NeedsVerdict | NeedsKeys | NeedsUpdate | NeedsTurn;
 
 /** Data of the snapshot that cannot be had from this node's store at once. */
 export type Read = NeedsDocuments | NeedsHolders;
@@ -46,6 +46,13 @@ export interface NeedsVerdict {
 export interface NeedsKeys {
   readonly need: 'keys';
   readonly work: Sliced;
+}
+
+/** The update of a long array, likewise. */
+export interface NeedsUpdate {
+  readonly need: 'update';
+  readonly work: Sliced;
+  readonly heldBytes: number;
 }
 
 /** The operation has used up its slice of the thread. */

@@ -1,11 +1,21 @@
 import type { Key, Span } from '../../../base/bson/key.js';
+import { MEMORY } from '../../../base/memory.js';
+import { Reservation } from '../../../base/structures/memory-pool.js';
 import type { Operation } from '../../../base/time/operation.js';
 import type { ReadCore } from '../../../cluster/core.js';
 import type { Index } from '../../../storage/state/collection.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { Candidate } from '../evaluate/candidates.js';
 import type { Evaluation } from '../evaluate/evaluation.js';
-import type { NeedsDocuments, NeedsHolders, NeedsKeys, NeedsMatches, NeedsTurn, Read } from '../evaluate/needs.js';
+import type {
+  NeedsDocuments,
+  NeedsHolders,
+  NeedsKeys,
+  NeedsMatches,
+  NeedsTurn,
+  NeedsUpdate,
+  Read,
+} from '../evaluate/needs.js';
 import type { Target } from '../evaluate/target.js';
 import { entriesOf, type View } from '../evaluate/view.js';
 import { guardedKey } from '../intents.js';
@@ -14,6 +24,7 @@ import { inSortOrder } from './in-sort-order.js';
 
 /** A key usually has no holder or one. Each further read of a key that has more asks for this many times as many. */
 const HOLDERS_GROWTH = 4;
+const PAUSED_UPDATE_MS_MAX = 5000;
 
 /** Does the reading and waiting that the evaluations of one write command ask for. */
 export class Fetcher {
@@ -26,7 +37,11 @@ export class Fetcher {
   ) {}
 
   /** @param kept A search that is to stay open when another begins. */
-  provide(evaluation: Evaluation, need: Read | NeedsMatches | NeedsKeys | NeedsTurn, kept?: Target): Promise<void> {
+  provide(
+    evaluation: Evaluation,
+    need: Read | NeedsMatches | NeedsKeys | NeedsUpdate | NeedsTurn,
+    kept?: Target,
+  ): Promise<void> {
     switch (need.need) {
       case 'documents':
       case 'holders':
@@ -35,6 +50,8 @@ export class Fetcher {
         return this.#search(need.target, kept).catch((error) => evaluation.fail(error));
       case 'keys':
         return this.operation.run(need.work);
+      case 'update':
+        return this.#update(need).catch((error) => evaluation.fail(error));
       case 'turn':
         return this.operation.yield();
     }
@@ -51,6 +68,15 @@ export class Fetcher {
       this.#searches?.delete(target);
       void search.return(undefined);
     }
+  }
+
+  /** With no room to hold its work meanwhile, or once the guards could forget what it read, it goes on without a pause. */
+  async #update({ work, heldBytes }: NeedsUpdate): Promise<void> {
+    const { operation, core } = this;
+    using held = new Reservation(MEMORY.queries);
+    held.add(heldBytes);
+    const untilMs = held.pool.isFull ? 0 : core.clock.monotonicMs() + PAUSED_UPDATE_MS_MAX;
+    while (!work.next().done) if (operation.mustPause && core.clock.monotonicMs() < untilMs) await operation.yield();
   }
 
   async #fetchDocuments(view: View, { collection, ids }: NeedsDocuments): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Doc } from '../../../base/bson/document.js';
+import { Doc } from '../../../base/bson/document.js';
 import { RowFilter } from '../../../execution/reads/row-filter.js';
 import type { Environment } from '../../../query/environment.js';
 import { operatorsIn } from '../../../query/match/condition.js';
@@ -23,7 +23,8 @@ export function storedFilterOf(
 ): ((event: StoredEvent) => boolean) | undefined {
   // An event that lacks a required image is an error, whatever a filter on its fields would say.
   if (filter.isEmpty || fullDocument === 'required' || fullDocumentBeforeChange === 'required') return undefined;
-  if (filter.byteLength > FILTER_BYTES_MAX) return undefined;
+  // A copy is measured, since the filter would keep its encoding, and with that a slab of the runtime's buffers.
+  if (Doc.of(filter.fields).byteLength > FILTER_BYTES_MAX) return undefined;
   const fields = operatorsIn(parseFilter(filter)).map((each) => ('path' in each ? each.path[0] : undefined));
   if (!fields.every((field) => field !== undefined && STORED_FIELDS.has(field))) return undefined;
   const { matches, untimedBytes } = new RowFilter(filter, environment);

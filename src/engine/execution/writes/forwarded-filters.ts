@@ -1,0 +1,17 @@
+import type { Sliced } from '../../base/structures/sliced.js';
+import { collationToPrepareUnder, PREPARED_STATEMENT_BYTES_MIN, prepareSpec } from '../../query/prepare.js';
+import type { Catalog } from '../../storage/state/catalog.js';
+import type { Statement, WriteRequest } from './request.js';
+
+// A gateway prepares its clients' long filters, but what it sends on to a leader arrives as bytes again.
+
+export const hasLongFilter = (statement: Statement): boolean =>
+  statement.kind !== 'insert' && statement.filter.byteLength >= PREPARED_STATEMENT_BYTES_MIN;
+
+export function* prepareFilters({ namespace, statements }: WriteRequest, catalog: Pick<Catalog, 'get'>): Sliced {
+  for (const statement of statements) {
+    if (statement.kind === 'insert' || !hasLongFilter(statement)) continue;
+    const inherited = catalog.get(statement.namespace ?? namespace)?.collation;
+    yield* prepareSpec(statement.filter, collationToPrepareUnder(statement.collation, inherited));
+  }
+}
