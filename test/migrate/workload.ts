@@ -17,9 +17,10 @@ export class Workload {
   #running;
   #isStopping = false;
 
-  constructor(db, { seed, items }) {
+  constructor(db, { seed, items, pauseMs = 1 }) {
     this.db = db;
     this.items = items;
+    this.pauseMs = pauseMs;
     this.#state = seed;
   }
 
@@ -49,7 +50,7 @@ export class Workload {
         await this.#step().catch((error) => {
           if (!RACE_CODES.has(error.code)) throw error;
         });
-        await sleep(1);
+        await sleep(this.pauseMs);
       }
     })();
   }

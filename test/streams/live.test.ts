@@ -1,7 +1,6 @@
-import { BSON } from 'mongodb';
 import { describe, expect, test } from 'vitest';
 import { failureOf, seededRandom, sharedNode, take, times, watchNow } from '../node/harness.js';
-import { ack, inTransaction, read, stage } from './support.js';
+import { ack, inTransaction, LiveSet, read, stage } from './support.js';
 
 const shared = sharedNode();
 const IMAGES = { changeStreamPreAndPostImages: { enabled: true } };
@@ -11,23 +10,6 @@ const brief = (events) =>
   events.map(({ live, operationType, documentKey }) => (live ? `${live} ${documentKey._id}` : operationType));
 const usesOf = async (collection, name) =>
   (await collection.aggregate([{ $indexStats: {} }]).toArray()).find((index) => index.name === name).accesses.ops;
-
-/** The set that a live query describes. It throws at any event that a correct stream could not have given. */
-class LiveSet {
-  documents = new Map();
-  token;
-
-  apply({ _id, live, documentKey, fullDocument }) {
-    expect(_id._data > (this.token?._data ?? '')).toBe(true);
-    this.token = _id;
-    if (!live) return;
-    const key = BSON.EJSON.stringify(documentKey._id);
-    expect(this.documents.has(key), `${live} ${key}`).toBe(live !== 'enter');
-    expect(fullDocument === undefined).toBe(live === 'leave');
-    if (live === 'leave') this.documents.delete(key);
-    else this.documents.set(key, fullDocument);
-  }
-}
 
 const byId = (documents) => [...documents].sort((a, b) => a._id - b._id);
 

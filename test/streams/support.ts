@@ -51,6 +51,23 @@ export class Mirror {
   }
 }
 
+/** The set that a live query describes. It throws at any event that a correct stream could not have given. */
+export class LiveSet {
+  documents = new Map();
+  token;
+
+  apply({ _id, live, documentKey, fullDocument }) {
+    expect(_id._data > (this.token?._data ?? '')).toBe(true);
+    this.token = _id;
+    if (!live) return;
+    const key = BSON.EJSON.stringify(documentKey._id);
+    expect(this.documents.has(key), `${live} ${key}`).toBe(live !== 'enter');
+    expect(fullDocument === undefined).toBe(live === 'leave');
+    if (live === 'leave') this.documents.delete(key);
+    else this.documents.set(key, fullDocument);
+  }
+}
+
 /** Opens a stream, takes up to `count` events and closes it. Stops early once it has nothing more to give. */
 export async function read(client, target, pipeline, options = {}, count = Number.POSITIVE_INFINITY) {
   const end = await mark(client);

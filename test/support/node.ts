@@ -19,6 +19,8 @@ export class TestNode {
   uri = '';
   log = '';
   process;
+  /** A command that runs the executable, such as one that enters a network namespace. */
+  wrapper = [];
   #clients = [];
 
   static async start(flags = []) {
@@ -27,8 +29,8 @@ export class TestNode {
 
   /** Resolves when the node prints its URI, and rejects with its log if it exits first. */
   async start(flags = [], env = {}) {
-    const args = [EXECUTABLE, 'start', '--data-dir', this.dataDir, '--port', String(this.port), ...flags];
-    this.process = spawn(process.execPath, args, {
+    const [program, ...args] = [...this.wrapper, process.execPath, EXECUTABLE, 'start'];
+    this.process = spawn(program, [...args, '--data-dir', this.dataDir, '--port', String(this.port), ...flags], {
       stdio: ['ignore', 'pipe', 'pipe'],
       env: { ...process.env, ...env },
     });

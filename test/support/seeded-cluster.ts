@@ -14,10 +14,16 @@ export class SeededCluster extends TestCluster {
   #block = `127.${randomInt(1, 255)}.${randomInt(1, 255)}`;
   #hostCount = 0;
   #flags;
+  #network;
 
-  /** Starts nothing. */
-  constructor(zones, flags = []) {
+  /**
+   * Starts nothing.
+   *
+   * @param network An `IsolatedNetwork`. Each node then runs on a host of that, its `machine`, and not on loopback.
+   */
+  constructor(zones, flags = [], network = undefined) {
     super();
+    this.#network = network;
     this.nodes = zones.map((zone) => this.newSeededNode(zone));
     const seeds = this.nodes.map((node) => this.addressOf(node)).join();
     this.#flags = [
@@ -43,7 +49,9 @@ export class SeededCluster extends TestCluster {
 
   /** One that is no seed, unless the constructor makes it. */
   newSeededNode(zone = undefined) {
-    return Object.assign(this.newNode(), { host: this.newHost(), port: this.port, zone });
+    const machine = this.#network?.addHost();
+    const place = machine ? { machine, host: machine.address, wrapper: machine.wrapper } : { host: this.newHost() };
+    return Object.assign(this.newNode(), { ...place, port: this.port, zone });
   }
 
   /** Writes a file, and returns its path. */

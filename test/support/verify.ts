@@ -9,10 +9,9 @@ export class VerifyRun {
   process;
   result;
 
-  /** @param wrapper A command that runs the executable, such as one that enters a network namespace. */
-  constructor(uri, flags, wrapper = []) {
-    const [program, ...args] = [...wrapper, process.execPath, EXECUTABLE, 'verify', '--uri', uri, ...flags];
-    this.process = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'] });
+  constructor(uri, flags) {
+    const args = [EXECUTABLE, 'verify', '--uri', uri, ...flags];
+    this.process = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'pipe'] });
     this.result = Promise.all([once(this.process, 'close'), text(this.process.stdout), text(this.process.stderr)]).then(
       ([[code], stdout, stderr]) => ({ code, stdout, stderr }),
     );

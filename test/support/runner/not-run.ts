@@ -10,7 +10,6 @@ export class NotRunReporter {
     // A filter on names skips tests too, and so does a hook that fails.
     if (outcome !== 'passed' || this.#vitest.config.testNamePattern) return;
     const names = modules.flatMap(({ children }) => [...children.allTests('skipped')].map(({ name }) => `"${name}"`));
-    if (names.length > 0)
-      this.#vitest.logger.log(`NOT RUN, because this machine lacks what they need: ${names.join(', ')}.`);
+    if (names.length > 0) this.#vitest.logger.log(`NOT RUN, for lack of what they need: ${names.join(', ')}.`);
   }
 }

@@ -1,9 +1,9 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFailed, onTestFinished, test } from 'vitest';
-import { problemsOf } from '../../../src/cli/admin/problems.js';
-import { SeededCluster } from '../../support/seeded-cluster.js';
-import { VerifyRun } from '../../support/verify.js';
+import { problemsOf } from '../../src/cli/admin/problems.js';
+import { SeededCluster } from '../support/seeded-cluster.js';
+import { VerifyRun } from '../support/verify.js';
 
 const FORMATIONS = 20;
 const PATIENCE = { timeout: 180_000, interval: 500 };
