@@ -40,7 +40,7 @@ export function openDestination(
  */
 export const deliver = (settings: DeliverySettings): Promise<void> => new Delivery(settings).run();
 
-/** Reads and encodes the next batch while one is being sent, so a slow destination gets larger batches. */
+/** While one batch is being sent, the next is encoded and the one after it is read. A slow destination gets larger batches. */
 class Delivery {
   readonly #settings: DeliverySettings;
   readonly #batcher: Batcher;
@@ -85,7 +85,6 @@ class Delivery {
     const batcher = this.#batcher;
     for (this.#check(); !batcher.isFull && !(batcher.hasBatch && !this.#sending); await this.#change()) {
       if (this.#hasEnded) return batcher.hasBatch;
-      if (!this.#isReading) void this.#read();
     }
     return true;
   }
@@ -134,8 +133,9 @@ class Delivery {
     for (this.#check(); this.#sending; ) await this.#change();
   }
 
-  /** Waits for a read or a send to end. */
+  /** Waits for a read or a send to end. Whatever is waited for, reading goes on until the next batch is full. */
   async #change(): Promise<void> {
+    if (!this.#isReading && !this.#hasEnded && !this.#batcher.isFull) void this.#read();
     await new Promise<void>((resolve) => {
       this.#wake = resolve;
     });

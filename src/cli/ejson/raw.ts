@@ -39,76 +39,33 @@ export function fieldsOf(value: RawValue | undefined): RawField[] {
   return fields;
 }
 
-function hasNameAt(bytes: Buffer, at: number, asciiName: string): boolean {
-  for (let i = 0; i < asciiName.length; i++) if (bytes[at + i] !== asciiName.charCodeAt(i)) return false;
-  return bytes[at + asciiName.length] === 0;
+/** Whether the element at `at`, which begins with its type, has this name. */
+export function hasName(bytes: Buffer, at: number, asciiName: string): boolean {
+  for (let i = 0; i < asciiName.length; i++) if (bytes[at + 1 + i] !== asciiName.charCodeAt(i)) return false;
+  return bytes[at + 1 + asciiName.length] === 0;
+}
+
+export const pastElement = (bytes: Buffer, at: number): number =>
+  pastValue(bytes, bytes[at] as number, pastName(bytes, at + 1));
+
+/** The offset of the element with this name in the document at `start`, or 0 if there is none. */
+export function findElement(bytes: Buffer, start: number, asciiName: string): number {
+  for (let at = start + 4; bytes[at]; at = pastElement(bytes, at)) if (hasName(bytes, at, asciiName)) return at;
+  return 0;
+}
+
+/** The value of an element that `findElement` found, or undefined if it found none. */
+export function valueOfElement(bytes: Buffer, at: number): RawValue | undefined {
+  if (at === 0) return undefined;
+  const [type, start] = [bytes[at] as number, pastName(bytes, at + 1)];
+  return { type, bytes: bytes.subarray(start, pastValue(bytes, type, start)) };
 }
 
 /** One field of a document, found without decoding the others. */
-export function fieldOf(document: RawValue | undefined, asciiName: string): RawValue | undefined {
-  if (document?.type !== Type.object) return undefined;
-  const { bytes } = document;
-  for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
-    const start = pastName(bytes, at + 1);
-    const end = pastValue(bytes, type, start);
-    if (hasNameAt(bytes, at + 1, asciiName)) return { type, bytes: bytes.subarray(start, end) };
-    at = end;
-  }
-  return undefined;
-}
-
-/** Finds the same few fields in one document after another, in one pass each, and makes only the values that are asked for. */
-export class FieldFinder<Name extends string> {
-  /** The place of each name, by its length. */
-  readonly #byLength: number[][] = [];
-  /** For each name, its value's type, or 0 if it is missing, and where the value starts and ends. */
-  readonly #found: Int32Array;
-  #bytes: Buffer = Buffer.alloc(0);
-
-  constructor(private readonly asciiNames: readonly Name[]) {
-    this.#found = new Int32Array(3 * asciiNames.length);
-    for (const [place, { length }] of asciiNames.entries()) {
-      this.#byLength[length] = [...(this.#byLength[length] ?? []), place];
-    }
-  }
-
-  scan(bytes: Buffer): void {
-    const found = this.#found.fill(0);
-    this.#bytes = bytes;
-    for (let at = 4, type = bytes[at]; type; type = bytes[at]) {
-      const start = pastName(bytes, at + 1);
-      const end = pastValue(bytes, type, start);
-      for (const place of this.#byLength[start - at - 2] ?? NO_PLACES) {
-        if (!hasNameAt(bytes, at + 1, this.asciiNames[place] as string)) continue;
-        found[3 * place] = type;
-        found[3 * place + 1] = start;
-        found[3 * place + 2] = end;
-      }
-      at = end;
-    }
-  }
-
-  get(name: Name): RawValue | undefined {
-    const at = 3 * this.asciiNames.indexOf(name);
-    const type = this.#found[at];
-    return type ? { type, bytes: this.#bytes.subarray(this.#found[at + 1], this.#found[at + 2]) } : undefined;
-  }
-
-  /** Whether the field has the same value as one that was found before. */
-  equals(name: Name, { type, bytes }: RawValue): boolean {
-    const at = 3 * this.asciiNames.indexOf(name);
-    const start = this.#found[at + 1] as number;
-    if (this.#found[at] !== type || this.#found[at + 2] !== start + bytes.length) return false;
-    for (let i = 0; i < bytes.length; i++) if (this.#bytes[start + i] !== bytes[i]) return false;
-    return true;
-  }
-}
-
-const NO_PLACES: readonly number[] = [];
-
-/** Whether a document's first field has this name. */
-export const beginsWith = ({ type, bytes }: RawValue, asciiName: string): boolean =>
-  type === Type.object && hasNameAt(bytes, 5, asciiName);
+export const fieldOf = (document: RawValue | undefined, asciiName: string): RawValue | undefined =>
+  document?.type === Type.object
+    ? valueOfElement(document.bytes, findElement(document.bytes, 0, asciiName))
+    : undefined;
 
 export const asDocument = (bytes: Buffer): RawValue => ({ type: Type.object, bytes });
 

@@ -1,4 +1,15 @@
-import { asDocument, documentOf, fieldOf, fieldsOf, integerOf, type RawField, stringOf } from '../ejson/raw.js';
+import {
+  asDocument,
+  documentOf,
+  fieldOf,
+  fieldsOf,
+  hasName,
+  integerOf,
+  pastElement,
+  type RawField,
+  stringOf,
+  valueOfElement,
+} from '../ejson/raw.js';
 import { toJson } from '../ejson/write.js';
 import { commitOf, type Token } from './token.js';
 
@@ -22,7 +33,9 @@ export class Reassembler {
   push(received: readonly Buffer[]): Buffer[] {
     const events: Buffer[] = [];
     for (const bytes of received) {
-      const split = fieldOf(asDocument(bytes), 'splitEvent');
+      // A fragment has `splitEvent` straight after its `_id`, so no other event is searched to its end.
+      const second = pastElement(bytes, 4);
+      const split = bytes[second] && hasName(bytes, second, 'splitEvent') && valueOfElement(bytes, second);
       const event = split
         ? this.#join(bytes, integerOf(fieldOf(split, 'fragment')), integerOf(fieldOf(split, 'of')))
         : bytes;

@@ -6,7 +6,7 @@ import { bucketOf, holdsBucket, type Partition } from '../../engine/base/keys/pa
 import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
 import { findByIds } from '../client/raw-reads.js';
 import { type Destination, Outage } from '../delivery/destination.js';
-import type { MirrorSettings } from '../delivery/destinations/changes.js';
+import type { MirrorSettings } from '../delivery/destinations/copy/settings.js';
 import { documentFrom, type RawValue } from '../ejson/raw.js';
 import { Failure, isUnavailable } from '../failure.js';
 import { type CollectionName, namespaceOf } from '../input/namespace.js';

@@ -4,7 +4,9 @@ import { byId, identityOf, idOf, type RawValue } from '../../../ejson/raw.js';
 import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import type { Refusal, Target } from '../../../mirror/target.js';
-import { type Change, type LookUp, outcomesOf } from '../changes.js';
+import type { Change } from '../copy/change.js';
+import { outcomesOf } from '../copy/outcomes.js';
+import type { LookUp } from '../copy/settings.js';
 
 /** The state that some events leave one collection's documents in. */
 export interface Writes {

@@ -5,7 +5,8 @@ import { SERVER_CODE } from '../../../failure.js';
 import { type CollectionName, isInScope } from '../../../input/namespace.js';
 import { indexNameOf } from '../../../mirror/catalog.js';
 import { type Target, unless } from '../../../mirror/target.js';
-import { type Change, checkRename, type MirrorSettings, nameIn } from '../changes.js';
+import type { Change } from '../copy/change.js';
+import { checkRename, type MirrorSettings } from '../copy/settings.js';
 import { checkWritten } from './documents.js';
 
 export interface SchemaSettings extends Pick<MirrorSettings, 'scope' | 'owns' | 'copiesNewcomers'> {
@@ -21,9 +22,9 @@ export interface SchemaSettings extends Pick<MirrorSettings, 'scope' | 'owns' | 
  * and leave indexes and options alone.
  */
 export async function changeSchema(change: Change, settings: SchemaSettings): Promise<void> {
-  const { event, operation, name } = change;
+  const { operation, name } = change;
   const { target, owns } = settings;
-  const description = fieldOf(event, 'operationDescription');
+  const description = change.field('operationDescription');
   if (operation === 'create') return target.createIfAbsent(name, description);
   if (operation === 'rename') return rename(change, settings);
   if (operation === 'drop') return owns ? moveOwn(target, owns, name, undefined) : target.drop(name);
@@ -43,9 +44,8 @@ async function modify(target: Target, name: CollectionName, description: RawValu
 }
 
 async function rename(change: Change, settings: SchemaSettings): Promise<void> {
-  const { event, name: from } = change;
+  const { name: from, newName: to } = change;
   const { target, scope, owns, once } = settings;
-  const to = nameIn(event, 'to');
   checkRename(change, settings);
   // The stream copies the documents of a newcomer next.
   if (!isInScope(from, scope)) return owns ? moveOwn(target, owns, to, undefined) : target.drop(to);
@@ -56,7 +56,7 @@ async function rename(change: Change, settings: SchemaSettings): Promise<void> {
   // Once the collection is known to have existed, its absence shows that the rename was made.
   await once(() => target.createIfAbsent(from));
   // Outside the scope the target may have data of its own under the new name.
-  const replaces = isInScope(to, scope) || fieldOf(fieldOf(event, 'operationDescription'), 'dropTarget') !== undefined;
+  const replaces = isInScope(to, scope) || fieldOf(change.field('operationDescription'), 'dropTarget') !== undefined;
   await unless(SERVER_CODE.NamespaceNotFound, target.rename(from, to, replaces));
 }
 

@@ -1,7 +1,7 @@
 import { tokenOf } from '../../../events/event.js';
 import { commitOf, type Token } from '../../../events/token.js';
 import type { Batch } from '../../destination.js';
-import { type Change, ChangeReader, isOfDocument } from '../changes.js';
+import { type Change, ChangeReader } from '../copy/change.js';
 
 /** A transaction may hold these too, for a collection that it makes. */
 const CREATIONS = new Set(['create', 'createIndexes']);
@@ -26,7 +26,7 @@ export function stepsOf({ events, position }: Pick<Batch, 'events' | 'position'>
   const steps = [emptyStep()];
   for (const [at, bytes] of events.entries()) {
     const change = reader.read(bytes);
-    const isOfSchema = change !== undefined && !isOfDocument(change);
+    const isOfSchema = change !== undefined && !change.isOfDocument;
     let step = steps.at(-1) as Step;
     if (step.events.length > 0 && (isOfSchema || isAlone(step))) {
       const before = tokenOf(events[at - 1] as Buffer);

@@ -6,19 +6,12 @@ import type { Token } from '../../../events/token.js';
 import { Failure } from '../../../failure.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import { type Batch, type Destination, Displaced, Outage, type Send } from '../../destination.js';
-import {
-  byCollection,
-  type Change,
-  ChangeReader,
-  checkRename,
-  isOfDocument,
-  type MirrorSettings,
-  nameIn,
-  outcomesOf,
-} from '../changes.js';
+import { type Change, ChangeReader } from '../copy/change.js';
+import { byCollection } from '../copy/outcomes.js';
+import { checkRename, type MirrorSettings } from '../copy/settings.js';
 import { classify, isDuplicate } from './errors.js';
 import { hadMoved, movePosition, readPosition } from './position.js';
-import { RowWrites } from './rows.js';
+import { rowWritesOf } from './rows.js';
 import { fitsPostgres, Tables } from './tables.js';
 import { Transaction } from './transaction.js';
 
@@ -87,8 +80,12 @@ export class PostgresDestination implements Destination {
     const flush = () => steps.push(...byCollection(pending.splice(0)).map((changes) => this.#documentStep(changes)));
     for (const event of events) {
       const change = this.#changes.read(event);
-      if (change && isOfDocument(change)) pending.push(change);
-      const step = change && !isOfDocument(change) && this.#schemaStep(change);
+      if (!change) continue;
+      if (change.isOfDocument) {
+        pending.push(change);
+        continue;
+      }
+      const step = this.#schemaStep(change);
       if (!step) continue;
       flush();
       steps.push(step);
@@ -98,24 +95,25 @@ export class PostgresDestination implements Destination {
   }
 
   #documentStep(changes: readonly Change[]): Step {
-    const writes = new RowWrites((changes[0] as Change).name, outcomesOf(changes));
+    const { name } = changes[0] as Change;
+    const writes = rowWritesOf(name, changes);
     return async (transaction) => {
-      await this.#tables.ensure(transaction, writes.name);
+      await this.#tables.ensure(transaction, name);
       await writes.write(transaction, this.settings.lookUp, performance.now() < this.#overwritesUntilMs);
     };
   }
 
   /** Indexes, options and views have no counterpart here. */
   #schemaStep(change: Change): Step | undefined {
-    const { event, operation, name } = change;
+    const { operation, name } = change;
     const tables = this.#tables;
     if (operation === 'drop') return (transaction) => tables.drop(transaction, name);
     if (operation === 'rename') {
-      const to = nameIn(event, 'to');
+      const to = change.newName;
       checkRename(change, this.settings);
       return (transaction) => tables.rename(transaction, name, to);
     }
-    const isView = stringOf(fieldOf(fieldOf(event, 'operationDescription'), 'viewOn')) !== undefined;
+    const isView = stringOf(fieldOf(change.field('operationDescription'), 'viewOn')) !== undefined;
     return operation === 'create' && !isView ? (transaction) => tables.ensure(transaction, name) : undefined;
   }
 

@@ -3,8 +3,10 @@ import { parseRaw } from '../../../ejson/parse.js';
 import { asDocument, documentOf, fieldOf, fieldsOf, idOf, type RawValue } from '../../../ejson/raw.js';
 import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
-import type { LookUp, Outcome } from '../changes.js';
-import { arrayOf, copyDataOf, type Row } from './binary.js';
+import type { Change } from '../copy/change.js';
+import { areAllInserts, type Outcome, outcomesOf } from '../copy/outcomes.js';
+import type { LookUp } from '../copy/settings.js';
+import { arrayOf, copyDataOfInserts, copyDataOfRows, type Row } from './binary.js';
 import { tableOf } from './tables.js';
 import type { Statement, Transaction } from './transaction.js';
 
@@ -50,13 +52,37 @@ function parseDocument(json: string | undefined): Buffer | undefined {
   }
 }
 
+/** The statements that bring one table's rows to where some events leave them. */
+interface RowWrites {
+  /** @param mayHaveRows Whether the table may have rows that the events insert. COPY is faster, and fails on those. */
+  write(transaction: Transaction, lookUp: LookUp, mayHaveRows: boolean): Promise<void>;
+}
+
+const copyInto = (table: string, copyData: readonly Buffer[]): Statement => ({
+  text: `COPY ${table} (id, doc) FROM STDIN (FORMAT binary)`,
+  copyData,
+});
+
+/** Encodes what it can at once. A run of inserts goes from the events' bytes into a COPY, with no object for each row. */
+export function rowWritesOf(name: CollectionName, changes: readonly Change[]): RowWrites {
+  const fold = () => new FoldedWrites(name, outcomesOf(changes));
+  if (!areAllInserts(changes)) return fold();
+  const copy = copyInto(tableOf(name), copyDataOfInserts(changes));
+  return {
+    async write(transaction, lookUp, mayHaveRows) {
+      if (mayHaveRows) await fold().write(transaction, lookUp, mayHaveRows);
+      else transaction.add(copy);
+    },
+  };
+}
+
 /**
- * The statements that bring one table's rows to where some events leave them.
+ * Writes each document once, however often it has changed.
  *
  * An update is applied to the table's own row. The source's present document may be from a later transaction, which
  * would then show in part, so it is used only where the table has no row that the update fits.
  */
-export class RowWrites {
+class FoldedWrites implements RowWrites {
   readonly #table: string;
   readonly #inserted: Row[] = [];
   readonly #flat: Outcome[] = [];
@@ -67,7 +93,7 @@ export class RowWrites {
   readonly #merge: Statement | undefined;
 
   constructor(
-    readonly name: CollectionName,
+    private readonly name: CollectionName,
     outcomes: readonly Outcome[],
   ) {
     const table = tableOf(name);
@@ -83,9 +109,7 @@ export class RowWrites {
     if (deleted.length > 0) {
       this.#deletion = { text: `DELETE FROM ${table} WHERE id = ANY ($1::text[])`, values: [idsOf(deleted)] };
     }
-    if (this.#inserted.length > 0) {
-      this.#copy = { text: `COPY ${table} (id, doc) FROM STDIN (FORMAT binary)`, copyData: copyDataOf(this.#inserted) };
-    }
+    if (this.#inserted.length > 0) this.#copy = copyInto(table, copyDataOfRows(this.#inserted));
     this.#replacement = this.#upsertOf(replaced);
     if (this.#flat.length > 0) {
       const fields = this.#flat.map(({ updates }) => setBy(updates));
@@ -97,7 +121,6 @@ export class RowWrites {
     }
   }
 
-  /** @param mayHaveRows Whether the table may have rows that the events insert. COPY is faster, and fails on those. */
   async write(transaction: Transaction, lookUp: LookUp, mayHaveRows: boolean): Promise<void> {
     const insertion = mayHaveRows ? this.#upsertOf(this.#inserted) : this.#copy;
     for (const statement of [this.#deletion, this.#replacement, insertion]) if (statement) transaction.add(statement);

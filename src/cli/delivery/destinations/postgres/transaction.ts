@@ -16,8 +16,22 @@ export interface Result {
 
 /** What `pg` has for COPY, and leaves out of its types. */
 interface CopyConnection extends Connection {
-  sendCopyFromChunk(chunk: Buffer): void;
   endCopyFrom(): void;
+}
+
+const COPY_DATA = 'd'.charCodeAt(0);
+/** The server reads a whole message before it stores a row of it, and a short one stays in its processor's cache. */
+const COPY_MESSAGE_BYTES_MAX = 64 * 1024;
+
+/** The method that `pg` has for this copies the data into a new buffer, which costs as much as sending it. */
+function sendCopyData({ stream }: Connection, data: Buffer): void {
+  for (let at = 0; at < data.length; at += COPY_MESSAGE_BYTES_MAX) {
+    const piece = data.subarray(at, at + COPY_MESSAGE_BYTES_MAX);
+    const header = Buffer.of(COPY_DATA, 0, 0, 0, 0);
+    header.writeInt32BE(4 + piece.length, 1);
+    stream.write(header);
+    stream.write(piece);
+  }
 }
 
 /**
@@ -41,7 +55,7 @@ class Pipeline implements Submittable {
       connection.bind({ values }, true);
       connection.execute({}, true);
       if (!copyData) continue;
-      for (const chunk of copyData) (connection as CopyConnection).sendCopyFromChunk(chunk);
+      for (const chunk of copyData) sendCopyData(connection, chunk);
       (connection as CopyConnection).endCopyFrom();
     }
     connection.sync();
