@@ -2,7 +2,7 @@ import { Flags } from '@oclif/core';
 import { RANGE_COLUMNS } from './admin/columns.js';
 import type { Key } from './admin/key.js';
 import type { CollectionRanges, RangeChange, RangeInfo } from './admin/ranges.js';
-import { ClientCommand } from './base-command.js';
+import { ClientCommand } from './client-command.js';
 
 export const keyFlag = Flags.custom<Key>({
   helpValue: 'KEY',

@@ -4,14 +4,15 @@ import { OWNER_URI_FILE } from '../daemon/access/exposure.js';
 import { readPassword } from './access/password.js';
 import { formatRole } from './access/roles.js';
 import { type UserInfo, Users } from './access/users.js';
-import { ClientCommand } from './base-command.js';
+import { ClientCommand } from './client-command.js';
 import { Failure } from './failure.js';
 import { shellWord } from './help/hints.js';
+import { requiredArg } from './input/flags.js';
 import { readTextFile } from './input/text-file.js';
 import { printable } from './output/terminal.js';
 
 export const USER_ARGS = {
-  name: Args.string({ description: "The user's name.", required: true, ignoreStdin: true }),
+  name: requiredArg("The user's name."),
 };
 
 export const USER_FLAGS = {

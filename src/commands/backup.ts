@@ -1,4 +1,4 @@
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { directoryArg } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';
@@ -27,7 +27,7 @@ Its files are checksummed, and private to their owner. One that is interrupted a
     const interruption = interruptionBySignal();
     const { backUp } = await import('../cli/backup/backup.js');
     const { describeBackup, isIncrement, toBackupResult } = await import('../cli/backup/manifest.js');
-    const note = (message: string) => this.note(message);
+    const { note } = this;
     const manifest = await backUp({ uri: flags.uri, directory: args.dir, interruption, note });
     const what = isIncrement(manifest) ? 'Added the changes of' : 'Backed up';
     this.log(printable(`${what} ${describeBackup(manifest)} to ${args.dir}.`));

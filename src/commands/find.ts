@@ -1,5 +1,5 @@
 import { Args, Flags } from '@oclif/core';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import type { Fields } from '../cli/ejson/values.js';
 import { collectionNameArg } from '../cli/input/namespace.js';
 
@@ -46,8 +46,8 @@ export default class Find extends ClientCommand {
       client: await this.connect(flags.uri),
       from: args.namespace,
       query: { filter: args.filter, sort: flags.sort, projection: flags.project, limit: flags.limit },
-      isForReading: process.stdout.isTTY && !this.jsonEnabled(),
-      note: (message) => this.note(message),
+      isForReading: this.isForReading,
+      note: this.note,
     });
   }
 }

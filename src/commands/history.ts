@@ -1,6 +1,6 @@
 import { Flags, type Interfaces } from '@oclif/core';
-import { ClientCommand } from '../cli/base-command.js';
-import { type Moment, parseMoment } from '../cli/events/moment.js';
+import { ClientCommand } from '../cli/client-command.js';
+import { momentFlag } from '../cli/events/moment.js';
 import { Failure } from '../cli/failure.js';
 import { describeScope, type Scope, scopeArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
@@ -10,9 +10,6 @@ import { formatCount, formatTime } from '../cli/units.js';
 const TERMINAL_LIMIT = 20;
 const PIPE_LIMIT = 100_000;
 const LIST_FLAGS = ['by', 'command', 'min-documents', 'limit'] as const;
-
-const momentFlag = (summary: string) =>
-  Flags.custom<Moment>({ parse: async (text) => parseMoment(text, Date.now()) })({ summary, helpValue: 'TIME' });
 
 type HistoryFlags = Interfaces.InferredFlags<typeof History.flags> & { uri: string };
 
@@ -35,8 +32,10 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
     namespace: scopeArg({ description: 'A database, or database.collection. Without it, the whole cluster.' }),
   };
   static override flags = {
-    since: momentFlag('From this long ago (10m), or from a time (2026-03-01T09:30Z). By default, all that is kept.'),
-    until: momentFlag('Up to this time.'),
+    since: momentFlag({
+      summary: 'From this long ago (10m), or from a time (2026-03-01T09:30Z). By default, all that is kept.',
+    }),
+    until: momentFlag({ summary: 'Up to this time.' }),
     id: Flags.string({
       summary: 'Show the changes of the document with this _id, also across drops.',
       helpValue: 'KEY',
@@ -68,10 +67,6 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
     if (result !== undefined) super.logJson(result);
   }
 
-  get #isForReading(): boolean {
-    return process.stdout.isTTY && !this.jsonEnabled();
-  }
-
   async #listOperations(scope: Scope, flags: HistoryFlags): Promise<object> {
     const { listOperations } = await import('../cli/history/operations.js');
     const { READABLE_COLUMNS, toOperationResult, WHOLE_COLUMNS } = await import('../cli/history/listing.js');
@@ -82,7 +77,7 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
       author: flags.by,
       command: flags.command?.replace(/^transaction$/i, 'commitTransaction'),
       documentsMin: flags['min-documents'] ?? 0,
-      limit: flags.limit ?? (this.#isForReading ? TERMINAL_LIMIT : PIPE_LIMIT),
+      limit: flags.limit ?? (this.isForReading ? TERMINAL_LIMIT : PIPE_LIMIT),
     });
     if (oldestSeconds) this.note(`History begins at ${formatTime(oldestSeconds)}.`);
     if (hasEarlier)
@@ -90,7 +85,7 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
         `These are the latest ${formatCount(operations.length, 'operation')}. --limit or --until shows others.`,
       );
     if (operations.length === 0) this.note(`History has no such operation on ${describeScope(scope)}.`);
-    else if (this.#isForReading) {
+    else if (this.isForReading) {
       const { alignedLines } = await import('../cli/output/layout.js');
       this.log(alignedLines(operations, READABLE_COLUMNS, process.stdout.columns || undefined, 2).join('\n'));
     } else if (!this.jsonEnabled()) this.log(tabbedLines(operations, WHOLE_COLUMNS).join('\n'));
@@ -105,10 +100,10 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
     const { keyToJson, parseKey } = await import('../cli/admin/key.js');
     const { printDocumentHistory } = await import('../cli/history/document.js');
     const key = parseKey(id);
-    const note = (message: string) => this.note(message);
+    const { note } = this;
     const { uri, since, until } = flags;
     const query = { uri, collection: { database, collection }, key, since, until, interruption, note };
-    const count = await printDocumentHistory({ ...query, isForReading: this.#isForReading });
+    const count = await printDocumentHistory({ ...query, isForReading: this.isForReading });
     if (count === 0) note(`History has no change of the _id ${keyToJson(key)} in ${database}.${collection}.`);
     return undefined;
   }

@@ -1,5 +1,5 @@
 import { Args, Flags } from '@oclif/core';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { collectionNameArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { printable } from '../cli/output/terminal.js';

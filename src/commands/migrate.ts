@@ -1,8 +1,8 @@
 import { Flags } from '@oclif/core';
 import type { MongoClient } from 'mongodb';
 import { hideFromProcessList } from '../cli/access/login.js';
-import { ClientCommand } from '../cli/base-command.js';
 import { maskUri } from '../cli/client/connection.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { EXIT, Failure, isUnavailable } from '../cli/failure.js';
 import { scopeArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
@@ -73,7 +73,7 @@ Progress is kept in this cluster, so the same line resumes after any interruptio
     hideFromProcessList();
     const scope = args.namespace ?? {};
     const [source, target] = [await this.#connectToSource(flags.from), await this.connect(flags.uri)];
-    const note = (message: string) => this.note(message);
+    const { note } = this;
     if (flags.compare) {
       const { reportDifferences } = await import('../cli/migrate/report.js');
       await reportDifferences({ source, target, scope, isJson: this.jsonEnabled(), note });

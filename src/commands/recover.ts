@@ -1,11 +1,10 @@
 import { Flags } from '@oclif/core';
-import { newAuthorityNote } from '../cli/backup/new-authority.js';
+import { describeNextSteps } from '../cli/backup/next-steps.js';
 import { BaseCommand } from '../cli/base-command.js';
 import { Failure } from '../cli/failure.js';
 import { shellWord } from '../cli/help/hints.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { formatResult } from '../cli/output/result.js';
 import { printable } from '../cli/output/terminal.js';
 
 export default class Recover extends BaseCommand {
@@ -44,15 +43,10 @@ The cluster has a new id. Resume tokens from up to the time recovered to work on
     this.note(
       `Run it with \`tesela start --data-dir ${shellWord(dataDir)} --cluster\`, or with --seeds, and never start the old nodes again.`,
     );
-    this.note(newAuthorityNote(dataDir));
-    this.note('Any consumers fail until each has been moved with consumer seek, or dropped.');
+    this.note(describeNextSteps(dataDir));
     const result = { ...toRecoveryResult(recovery), dataDir };
     if (recovery.ranges.length === 0 && !recovery.history) return result;
     if (this.jsonEnabled()) this.logJson(result);
     throw new Failure('incomplete', 'The new cluster can be started, but it lacks the data that is listed.');
-  }
-
-  protected override logJson(result: unknown): void {
-    process.stdout.write(`${formatResult(result)}\n`);
   }
 }

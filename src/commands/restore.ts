@@ -1,6 +1,7 @@
 import { Flags } from '@oclif/core';
-import { newAuthorityNote } from '../cli/backup/new-authority.js';
+import { describeNextSteps } from '../cli/backup/next-steps.js';
 import { BaseCommand } from '../cli/base-command.js';
+import { clusterTimeJson } from '../cli/ejson/timestamp.js';
 import { Failure } from '../cli/failure.js';
 import { shellWord } from '../cli/help/hints.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
@@ -50,9 +51,8 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
     const interruption = interruptionBySignal();
     const { Backup } = await import('../cli/backup/restore.js');
     const { describeSpan, toChainResult } = await import('../cli/backup/parts.js');
-    const { toTimestamp } = await import('../engine/base/time/cluster-time.js');
-    const { parseTarget } = await import('../cli/backup/target.js');
-    const target = flags.until === undefined ? undefined : parseTarget(flags.until, Date.now());
+    const { parseRestorePoint } = await import('../cli/backup/restore-point.js');
+    const target = flags.until === undefined ? undefined : parseRestorePoint(flags.until, Date.now());
     const backup = await (dataDir || target
       ? Backup.open(args.dir, interruption, target)
       : Backup.openWhole(args.dir, interruption));
@@ -67,12 +67,15 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
       );
       return result;
     }
-    const { clusterId, time } = await backup.restoreTo(dataDir);
-    const { seconds: t, increment: i } = toTimestamp(time);
-    this.log(printable(`Restored ${cluster} as of ${formatTime(t)} to ${dataDir}, with the new id ${clusterId}.`));
+    const { clusterId, time: clusterTime } = await backup.restoreTo(dataDir);
+    const time = clusterTimeJson(clusterTime);
+    this.log(
+      printable(
+        `Restored ${cluster} as of ${formatTime(time.$timestamp.t)} to ${dataDir}, with the new id ${clusterId}.`,
+      ),
+    );
     this.note(`Run it with \`tesela start --data-dir ${shellWord(dataDir)}\`.`);
-    this.note(newAuthorityNote(dataDir));
-    this.note('Any consumers fail until each has been moved with consumer seek, or dropped.');
-    return { ...result, clusterId, dataDir, time: { $timestamp: { t, i } } };
+    this.note(describeNextSteps(dataDir));
+    return { ...result, clusterId, dataDir, time };
   }
 }

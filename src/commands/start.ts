@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { Flags } from '@oclif/core';
-import { BaseCommand, ClientCommand } from '../cli/base-command.js';
+import { BaseCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { Failure } from '../cli/failure.js';
 import { interruptionBySignal } from '../cli/interruption.js';
-import { endOfParent } from '../cli/parent.js';
 import { readHost, readList, readSeeds, readZone } from '../cli/start/addresses.js';
+import { endOfParent } from '../cli/start/parent.js';
 import { readAdminVerifier, readClusterKey } from '../cli/start/secrets.js';
 import { tidyVariables, unknownVariables } from '../cli/start/variables.js';
 import { formatSize, parseSize } from '../cli/units.js';
@@ -80,7 +81,7 @@ export default class Start extends BaseCommand {
     }),
     'max-connections': Flags.integer({
       summary: `How many connections of clients to take. The default is ${CONNECTIONS_MAX}, or fewer with under 4GiB of memory.`,
-      helpValue: 'COUNT',
+      helpValue: 'N',
       env: 'TESELA_MAX_CONNECTIONS',
       min: 1,
     }),

@@ -1,7 +1,7 @@
 import { type Overview, readOverview } from '../cli/admin/overview.js';
 import { formatFacts, LISTED_ROWS_MAX, toStatusResult } from '../cli/admin/status.js';
 import { askSurvivors, SURVIVOR_COLUMNS, toSurvivorResult } from '../cli/admin/survivors.js';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { EXIT, isUnavailable } from '../cli/failure.js';
 import { tabbedLines } from '../cli/output/result.js';
 import { printable } from '../cli/output/terminal.js';

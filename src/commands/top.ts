@@ -1,5 +1,5 @@
 import { toStatusResult } from '../cli/admin/status.js';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { Failure } from '../cli/failure.js';
 import { durationFlag } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';

@@ -1,6 +1,6 @@
-import { Args, Flags } from '@oclif/core';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { EXIT } from '../cli/failure.js';
+import { CONFIRMATION_FLAGS, requiredArg } from '../cli/input/flags.js';
 import { formatCount } from '../cli/units.js';
 
 /** With these the plan and its question fit a terminal of 24 rows. */
@@ -19,12 +19,9 @@ A document that has been changed again since is left alone and named, and the ex
     '<%= config.bin %> undo 69aed3b8010c41f7',
   ];
   static override args = {
-    operation: Args.string({ description: 'Its id, as `tesela history` lists it.', required: true, ignoreStdin: true }),
+    operation: requiredArg('Its id, as `tesela history` lists it.'),
   };
-  static override flags = {
-    'dry-run': Flags.boolean({ summary: 'Show what would be done, and change nothing.' }),
-    yes: Flags.boolean({ char: 'y', summary: 'Do not ask.' }),
-  };
+  static override flags = CONFIRMATION_FLAGS;
 
   async run(): Promise<object> {
     const { args, flags } = await this.parse(Undo);

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { Flags } from '@oclif/core';
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { Failure } from '../cli/failure.js';
 import { durationFlag } from '../cli/input/flags.js';
 import { interruptionBySignal } from '../cli/interruption.js';
@@ -26,7 +26,6 @@ export default class Verify extends ClientCommand {
     duration: durationFlag({
       summary: 'How long to keep up the load.',
       default: 30_000,
-      defaultHelp: async () => '30s',
     }),
     writers: Flags.integer({
       summary: 'How many writes to keep in flight.',

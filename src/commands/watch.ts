@@ -1,4 +1,4 @@
-import { ClientCommand } from '../cli/base-command.js';
+import { ClientCommand } from '../cli/client-command.js';
 import { scopeArg } from '../cli/input/namespace.js';
 import { interruptionBySignal } from '../cli/interruption.js';
 import { CommandLine } from '../cli/watch/command-line.js';
@@ -66,9 +66,9 @@ export default class WatchCommand extends ClientCommand {
       flags,
       line,
       dataDir: this.config.dataDir,
-      isForReading: isPrinting && process.stdout.isTTY && !this.jsonEnabled(),
+      isForReading: isPrinting && this.isForReading,
       interruption,
-      note: (message) => this.note(message),
+      note: this.note,
       warn: (message) => this.warn(message),
     });
   }

@@ -83,6 +83,17 @@ export interface ClusterStatus {
   streams: number;
 }
 
+/** The stretch of history that a cluster keeps, and what it knows of one scope. */
+export interface HistoryInfo {
+  clusterId: string;
+  /** The id that the cluster had before any restore. */
+  firstClusterId: string;
+  oldestTime: Timestamp;
+  newestTime: Timestamp;
+  exists?: boolean;
+  keepsImages?: boolean;
+}
+
 /** What a retention keeps: `consumers` is history that they hold. */
 export type Retained = 'history' | 'images' | 'consumers';
 
@@ -96,6 +107,11 @@ export class Admin {
 
   status(options: { approximate?: true } = {}): Promise<ClusterStatus> {
     return this.run({ teselaStatus: 1, ...options });
+  }
+
+  /** @param scope A namespace or a database. The right to watch it is then enough. */
+  history(scope?: string): Promise<HistoryInfo> {
+    return this.run({ teselaHistory: 1, scope }, { ignoreUndefined: true });
   }
 
   /** The cluster parameters, by name. */

@@ -1,10 +1,8 @@
+import { sizeCell } from '../output/cells.js';
 import type { Cell, Columns } from '../output/result.js';
-import { formatSize } from '../units.js';
 import type { NodeInfo } from './admin.js';
 import { describeKey } from './key-names.js';
 import type { RangeInfo } from './ranges.js';
-
-const sizeCell = (bytes: number): Cell => ({ whole: bytes, readable: formatSize(bytes) });
 
 const keyCell = (json: string): Cell => ({ whole: json, readable: describeKey(json) });
 

@@ -1,9 +1,11 @@
 import type { Timestamp } from 'mongodb';
+import { timestampJson } from '../ejson/timestamp.js';
 import type { Moment } from '../events/moment.js';
 import type { Token } from '../events/token.js';
+import { elapsedCell } from '../output/cells.js';
 import type { Columns } from '../output/result.js';
 import type { Admin } from './admin.js';
-import { describeScope, elapsedCell, timestampJson } from './streams.js';
+import { describeWatched } from './streams.js';
 
 export interface ConsumerInfo {
   name: string;
@@ -45,7 +47,7 @@ export async function seekConsumer(admin: Admin, name: string, target: SeekTarge
 }
 
 export const describeFollowed = ({ scope, partition }: ConsumerInfo): string =>
-  scope === null ? '(nothing yet)' : describeScope(scope, partition);
+  scope === null ? '(nothing yet)' : describeWatched(scope, partition);
 
 export const CONSUMER_COLUMNS: Columns<ConsumerInfo> = {
   name: (consumer) => consumer.name,

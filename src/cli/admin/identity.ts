@@ -6,7 +6,7 @@ import { Admin } from './admin.js';
 /** The id of a Tesela cluster. Undefined for a MongoDB, and for a user who may not watch this scope. */
 export async function clusterIdOf(client: MongoClient, scope: Scope): Promise<string | undefined> {
   try {
-    return (await new Admin(client).run({ teselaHistory: 1, scope: namespaceOf(scope) })).clusterId;
+    return (await new Admin(client).history(namespaceOf(scope))).clusterId;
   } catch (error) {
     const code = serverCodeOf(error);
     if (code === SERVER_CODE.CommandNotFound || code === SERVER_CODE.Unauthorized) return undefined;

@@ -1,6 +1,5 @@
-import { BSON } from 'mongodb';
-import { isFields, parseJson } from '../ejson/parse.js';
-import { asDocument, fieldOf, type RawValue } from '../ejson/raw.js';
+import { parseJson } from '../ejson/parse.js';
+import { isFields, rawOf } from '../ejson/values.js';
 import { toJson } from '../ejson/write.js';
 import { Failure } from '../failure.js';
 
@@ -28,8 +27,7 @@ export function parseKey(input: string): Key {
   }
 }
 
-export const keyToJson = (key: Key): string =>
-  toJson(fieldOf(asDocument(Buffer.from(BSON.serialize(key))), '_id') as RawValue);
+export const keyToJson = (key: Key): string => toJson(rawOf(key._id));
 
 /** 5, a long 5 and 5.0 are one key. */
 const withPlainNumbers = (json: string): string =>

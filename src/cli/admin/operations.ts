@@ -1,7 +1,7 @@
 import type { Document } from 'mongodb';
+import { elapsedCell } from '../output/cells.js';
 import type { Columns } from '../output/result.js';
 import type { Admin } from './admin.js';
-import { elapsedCell } from './streams.js';
 
 /** A command that is running. */
 export interface OperationInfo {

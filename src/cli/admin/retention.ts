@@ -2,7 +2,7 @@ import type { Timestamp } from 'mongodb';
 import { formatDuration, formatElapsed, formatSize, formatTime } from '../units.js';
 import type { Admin, Retained } from './admin.js';
 import { type ConsumerInfo, describeFollowed } from './consumers.js';
-import { describeScope, type StreamInfo } from './streams.js';
+import { describeWatched, type StreamInfo } from './streams.js';
 
 /** Cutting off more than this is rarely meant: it is what typing 48m for 48h does. */
 const UNCONFIRMED_LOSS_SECONDS_MAX = 60 * 60;
@@ -65,7 +65,7 @@ function describeStranded({ streams, consumers }: RetentionPreview): string[] {
   return [
     ...consumers.map((consumer) => line(`the consumer ${consumer.name}`, describeFollowed(consumer), consumer.lagMs)),
     ...streams.map(({ id, appName, client, scope, partition, lagMs }) =>
-      line(`the stream ${id} of ${appName ?? client}`, describeScope(scope, partition), lagMs),
+      line(`the stream ${id} of ${appName ?? client}`, describeWatched(scope, partition), lagMs),
     ),
   ];
 }

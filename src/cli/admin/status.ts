@@ -1,3 +1,4 @@
+import { timestampJson } from '../ejson/timestamp.js';
 import { tabbedLines } from '../output/result.js';
 import { printable } from '../output/terminal.js';
 import { formatTime } from '../units.js';
@@ -5,7 +6,7 @@ import { NODE_COLUMNS } from './columns.js';
 import { toConsumerResult } from './consumers.js';
 import type { Overview } from './overview.js';
 import { problemsOf } from './problems.js';
-import { timestampJson, toStreamResult } from './streams.js';
+import { toStreamResult } from './streams.js';
 
 /** `range list`, `stream list` and `consumer list` have the rest. */
 export const LISTED_ROWS_MAX = 10;

@@ -1,6 +1,7 @@
 import type { Timestamp } from 'mongodb';
-import type { Cell, Columns } from '../output/result.js';
-import { formatElapsed } from '../units.js';
+import { timestampJson } from '../ejson/timestamp.js';
+import { elapsedCell } from '../output/cells.js';
+import type { Columns } from '../output/result.js';
 import type { Admin } from './admin.js';
 
 export interface StreamInfo {
@@ -36,22 +37,18 @@ export interface StreamList {
 
 export const listStreams = (admin: Admin): Promise<StreamList> => admin.run({ teselaStreams: 1 });
 
-export const describeScope = (scope: string, partition?: string | null): string =>
+export const describeWatched = (scope: string, partition?: string | null): string =>
   `${scope || '(cluster)'}${partition ? ` ${partition}` : ''}`;
-
-export const elapsedCell = (ms: number): Cell => ({ whole: ms, readable: formatElapsed(ms) });
 
 export const STREAM_COLUMNS: Columns<StreamInfo> = {
   id: (stream) => stream.id,
-  watches: (stream) => describeScope(stream.scope, stream.partition),
+  watches: (stream) => describeWatched(stream.scope, stream.partition),
   client: (stream) => stream.consumer ?? stream.appName ?? stream.client ?? '',
   state: (stream) => stream.state,
   events: (stream) => stream.events,
   lag: (stream) => elapsedCell(stream.lagMs),
   headroom: (stream) => elapsedCell(stream.headroomMs),
 };
-
-export const timestampJson = ({ t, i }: Timestamp) => ({ $timestamp: { t, i } });
 
 /** For `--json`. */
 export const toStreamResult = (stream: StreamInfo) => ({ ...stream, position: timestampJson(stream.position) });

@@ -1,7 +1,7 @@
 import type { Timestamp } from 'mongodb';
+import { timestampJson } from '../ejson/timestamp.js';
 import { formatElapsed, formatTime } from '../units.js';
 import type { Admin } from './admin.js';
-import { timestampJson } from './streams.js';
 
 export interface TokenFacts {
   clusterTime: Timestamp;
@@ -18,10 +18,6 @@ export interface TokenFacts {
   headroomMs: number;
   oldestTime: Timestamp;
 }
-
-export const historyWindow = (
-  admin: Admin,
-): Promise<{ clusterId: string; oldestTime: Timestamp; newestTime: Timestamp }> => admin.run({ teselaHistory: 1 });
 
 export const inspectToken = (admin: Admin, token: string): Promise<TokenFacts> =>
   admin.run({ teselaToken: { _data: token } });

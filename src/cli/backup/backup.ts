@@ -61,7 +61,7 @@ async function writeFirst(copying: Copying): Promise<Manifest> {
 
 async function addPart(copying: Copying, first: Manifest): Promise<Manifest> {
   const { node, folder: directory, interruption } = copying;
-  const { clusterId } = await unlessAborted(node.run<{ clusterId: string }>({ teselaHistory: 1 }), interruption);
+  const { clusterId } = await unlessAborted(node.history(), interruption);
   if (clusterId !== first.clusterId) {
     throw new Failure(
       'failed',

@@ -6,6 +6,7 @@ import { replaceFile } from '../../daemon/system/replace-file.js';
 import { checkFormat } from '../../engine/base/format.js';
 import { type BackupFile, isBackupPath, nodesOf } from '../../engine/services/backup/files.js';
 import { STORE_FILE } from '../../engine/storage/store/database.js';
+import type { TimestampJson } from '../ejson/timestamp.js';
 import { Failure } from '../failure.js';
 import { readTextFile } from '../input/text-file.js';
 import { formatSize, formatTime } from '../units.js';
@@ -17,8 +18,6 @@ export const MANIFEST_FILE = 'backup.json';
 
 /** The one file of an increment. */
 export const CHANGES_FILE = 'changes';
-
-type TimestampJson = { readonly $timestamp: { readonly t: number; readonly i: number } };
 
 export interface SummedFile extends BackupFile {
   readonly sha256: string;

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import { Timestamp } from '../../engine/base/bson/value.js';
-import { fromTimestamp } from '../../engine/base/time/cluster-time.js';
 import { type Instant, isLater } from '../../engine/services/rebuild/replay.js';
+import { clusterTimeOf } from '../ejson/timestamp.js';
 import { Failure } from '../failure.js';
 import { formatTime } from '../units.js';
 import { damaged, isIncrement, type Manifest, readManifest, toBackupResult } from './manifest.js';
@@ -24,7 +23,7 @@ export interface Part {
 export type Chain = readonly [base: Part, ...increments: Part[]];
 
 /** A moment to restore to. Given as a whole second, it stands for all the commits of that second. */
-export interface Target {
+export interface RestorePoint {
   readonly earliest: Instant;
   readonly latest: Instant;
   /** Set if it came from a resume token. */
@@ -32,7 +31,7 @@ export interface Target {
 }
 
 export function instantOf({ time, wallMs = 0 }: Manifest): Instant {
-  return { time: fromTimestamp(new Timestamp(time.$timestamp.t, time.$timestamp.i)), wallMs };
+  return { time: clusterTimeOf(time.$timestamp), wallMs };
 }
 
 export async function readPart(directory: string, number: number): Promise<Part> {
@@ -75,7 +74,7 @@ const continues = ({ manifest: { after } }: Part, { manifest: { time } }: Part):
 export function chooseChain(
   directory: string,
   chains: readonly (Chain | Failure)[],
-  target: Target | undefined,
+  target: RestorePoint | undefined,
 ): Chain {
   const begins = (chain: Chain | Failure) =>
     !(chain instanceof Failure) && !(target && isLater(instantOf(chain[0].manifest), target.latest));

@@ -1,20 +1,16 @@
 import type { Doc } from '../../engine/base/bson/document.js';
-import { type ClusterTime, describeTime, toTimestamp } from '../../engine/base/time/cluster-time.js';
+import { describeTime } from '../../engine/base/time/cluster-time.js';
 import type { DamagedRange } from '../../engine/services/rebuild/documents.js';
 import type { IndexChange } from '../../engine/services/rebuild/indexes.js';
 import { describeKey } from '../admin/key-names.js';
-import { asDocument, fieldOf, type RawValue } from '../ejson/raw.js';
+import { idOf } from '../ejson/raw.js';
+import { clusterTimeJson } from '../ejson/timestamp.js';
 import { toJson } from '../ejson/write.js';
 import { JsonText } from '../output/result.js';
 import { formatCount, formatNumber, formatSize } from '../units.js';
 import type { NewCluster } from './rebuilding.js';
 
-const keyJson = (bound: Doc): string => toJson(fieldOf(asDocument(bound.toBytes()), '_id') as RawValue);
-
-function timeJson(time: ClusterTime) {
-  const { seconds: t, increment: i } = toTimestamp(time);
-  return { $timestamp: { t, i } };
-}
+const keyJson = (bound: Doc): string => toJson(idOf(bound.toBytes()));
 
 const isLost = (range: DamagedRange) => range.isLost;
 const isStale = (range: DamagedRange) => !range.isLost;
@@ -25,20 +21,20 @@ const rangeJson = ({ namespace, min, max, had, hadIsEstimate, has, staleFrom }: 
   max: new JsonText(keyJson(max)),
   had: { ...had, isEstimate: hadIsEstimate },
   has,
-  from: staleFrom && { node: staleFrom.node, time: timeJson(staleFrom.time) },
+  from: staleFrom && { node: staleFrom.node, time: clusterTimeJson(staleFrom.time) },
 });
 
 /** For `--json`. */
 export const toRecoveryResult = (recovery: NewCluster) => ({
   clusterId: recovery.clusterId,
   formerClusterId: recovery.formerClusterId,
-  time: timeJson(recovery.time),
+  time: clusterTimeJson(recovery.time),
   laterWritesMayBeLost: true,
-  survivors: recovery.sources.map(({ node, time }) => ({ node, time: timeJson(time) })),
+  survivors: recovery.sources.map(({ node, time }) => ({ node, time: clusterTimeJson(time) })),
   lostRanges: recovery.ranges.filter(isLost).map(rangeJson),
   staleRanges: recovery.ranges.filter(isStale).map(rangeJson),
   changedIndexes: recovery.indexes,
-  lostHistory: recovery.history ? { ...recovery.history, through: timeJson(recovery.history.through) } : null,
+  lostHistory: recovery.history ? { ...recovery.history, through: clusterTimeJson(recovery.history.through) } : null,
   brokenConsumers: recovery.consumers,
 });
 

@@ -5,7 +5,7 @@ import { nodesOf, type PieceReader, piecesOf, readPiece, writeFiles } from '../.
 import { type StoredIncrement, THE_END } from '../../engine/services/rebuild/replay.js';
 import { Failure } from '../failure.js';
 import { damaged, type SummedFile } from './manifest.js';
-import { type Chain, chooseChain, instantOf, type Part, readChains, type Target } from './parts.js';
+import { type Chain, chooseChain, instantOf, type Part, type RestorePoint, readChains } from './parts.js';
 import { type NewCluster, rebuildFrom } from './rebuilding.js';
 import { sumWhile } from './summing.js';
 
@@ -13,12 +13,12 @@ import { sumWhile } from './summing.js';
 export class Backup {
   private constructor(
     readonly chains: readonly Chain[],
-    private readonly target: Target | undefined,
+    private readonly target: RestorePoint | undefined,
     private readonly interruption: AbortSignal,
   ) {}
 
   /** What it takes to restore to the target, or without one to the latest state. */
-  static async open(directory: string, interruption: AbortSignal, target?: Target): Promise<Backup> {
+  static async open(directory: string, interruption: AbortSignal, target?: RestorePoint): Promise<Backup> {
     const chain = chooseChain(directory, await readChains(directory), target);
     for (const part of chain) checkLengths(part);
     return new Backup([chain], target, interruption);

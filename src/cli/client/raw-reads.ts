@@ -45,12 +45,14 @@ export async function* readBatches(database: Db, command: Document): AsyncGenera
 
 const collectionOf = ({ ns }: Reply['cursor']): string => ns.slice(ns.indexOf('.') + 1);
 
-/** For results that are known to be few. */
-export async function readAll(database: Db, command: Document): Promise<Buffer[]> {
-  const batches: Buffer[][] = [];
-  for await (const batch of readBatches(database, command)) batches.push(batch);
-  return batches.flat();
+/** All the documents of some batches, for results that are known to fit in memory. */
+export async function gather(batches: AsyncIterable<Buffer[]>): Promise<Buffer[]> {
+  const all: Buffer[][] = [];
+  for await (const batch of batches) all.push(batch);
+  return all.flat();
 }
+
+export const readAll = (database: Db, command: Document): Promise<Buffer[]> => gather(readBatches(database, command));
 
 /**
  * The documents that have these `_id`s, in no set order.

@@ -4,7 +4,7 @@ import { syncDirectory } from '../../engine/base/files.js';
 import { toJsonLines } from '../ejson/write.js';
 import { Failure } from '../failure.js';
 import { printable } from '../output/terminal.js';
-import type { DeadLetters } from './courier.js';
+import type { DeadLetters } from './sender.js';
 
 const NEWLINE = '\n'.charCodeAt(0);
 

@@ -3,9 +3,9 @@ import { within } from '../client/deadline.js';
 import type { Token } from '../events/token.js';
 import { formatDuration } from '../units.js';
 import { Batcher, type Portion } from './batcher.js';
-import { Courier, type CourierSettings } from './courier.js';
 import { type Batch, type Destination, Displaced } from './destination.js';
 import { type RetrySettings, retry } from './retry.js';
+import { Sender, type SenderSettings } from './sender.js';
 
 /** How long an interrupted delivery waits for the batch that is being sent. */
 const DRAIN_MS_MAX = 2000;
@@ -20,7 +20,7 @@ export interface Source {
   next(): Promise<Portion>;
 }
 
-export interface DeliverySettings extends Omit<CourierSettings, 'abandonment'> {
+export interface DeliverySettings extends Omit<SenderSettings, 'abandonment'> {
   readonly source: Source;
   readonly batchEventsMax?: number | undefined;
 }
@@ -28,7 +28,7 @@ export interface DeliverySettings extends Omit<CourierSettings, 'abandonment'> {
 /** Opens a destination, waiting for it if it is down. Resolves with the position that it stores, if any. */
 export function openDestination(
   destination: Destination,
-  { triesMax, ...settings }: Pick<RetrySettings, 'signal' | 'note'> & Pick<CourierSettings, 'triesMax'>,
+  { triesMax, ...settings }: Pick<RetrySettings, 'signal' | 'note'> & Pick<SenderSettings, 'triesMax'>,
 ): Promise<Token | undefined> {
   const outageTriesMax = triesMax ?? Number.POSITIVE_INFINITY;
   return retry(async () => destination.open?.(), 1, { ...settings, name: destination.name, outageTriesMax });
@@ -44,7 +44,7 @@ export const deliver = (settings: DeliverySettings): Promise<void> => new Delive
 class Delivery {
   readonly #settings: DeliverySettings;
   readonly #batcher: Batcher;
-  readonly #courier: Courier;
+  readonly #sender: Sender;
   readonly #abandonment = new AbortController();
   #isReading = false;
   #hasEnded = false;
@@ -60,7 +60,7 @@ class Delivery {
     const { source, destination, batchEventsMax = destination.batchEventsMax } = settings;
     this.#settings = settings;
     this.#batcher = new Batcher(batchEventsMax, !destination.isTransactional);
-    this.#courier = new Courier({ ...settings, abandonment: this.#abandonment.signal }, source.start);
+    this.#sender = new Sender({ ...settings, abandonment: this.#abandonment.signal }, source.start);
   }
 
   async run(): Promise<void> {
@@ -72,7 +72,7 @@ class Delivery {
       await this.#dispatch({ events: [], position: source.start });
       while (await this.#fill()) await this.#dispatch(this.#batcher.take());
       await this.#idle();
-      if (this.#unsent) await this.#courier.deliver(this.#unsent);
+      if (this.#unsent) await this.#sender.deliver(this.#unsent);
       if (this.#readFailure) throw this.#readFailure;
     } finally {
       signal.removeEventListener('abort', wake);
@@ -114,11 +114,11 @@ class Delivery {
     }
     // The batch before this one must be on its way before encoding takes the thread.
     if (this.#sending) await setImmediate();
-    const send = this.#courier.prepare(batch);
+    const send = this.#sender.prepare(batch);
     await this.#idle();
     this.#unsent = undefined;
     this.#sentAtMs = performance.now();
-    this.#sending = this.#courier
+    this.#sending = this.#sender
       .deliver(batch, send)
       .catch((error) => {
         this.#sendFailure = error;

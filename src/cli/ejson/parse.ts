@@ -1,11 +1,7 @@
 import type { RawValue } from './raw.js';
 import { Scanner } from './scanner.js';
 import { Transcoder } from './transcoder.js';
-import { type Fields, toDriverValue } from './values.js';
-
-export type { Fields };
-
-export const isFields = (value: unknown): value is Fields => value instanceof Map;
+import { toDriverValue } from './values.js';
 
 /** Reads one value of Extended JSON, as `Transcoder` does, for use in a command. */
 export const parseJson = (text: string): unknown => toDriverValue(parseRaw(text));

@@ -136,3 +136,5 @@ export class Scanner {
     this.#lineStart = this.at;
   }
 }
+
+export const codeOf = (character: string): number => character.charCodeAt(0);

@@ -2,15 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { BSONRegExp } from 'mongodb';
 import { Type } from '../../engine/base/bson/value.js';
 import { asDocument, documentFrom, fieldsOf, type RawValue } from './raw.js';
-import { Scanner, TOKEN_BYTES_MAX } from './scanner.js';
+import { codeOf, Scanner, TOKEN_BYTES_MAX } from './scanner.js';
 import { rawOf } from './values.js';
 import { COMPANIONS, CONSTRUCTORS, WRAPPERS } from './wrappers.js';
 
-const code = (character: string): number => character.charCodeAt(0);
-const [QUOTE, APOSTROPHE, BACKSLASH, DOLLAR] = [code('"'), code("'"), code('\\'), code('$')];
-const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [code('{'), code('}'), code('['), code(']')];
-const [COMMA, COLON, SLASH, SPACE] = [code(','), code(':'), code('/'), code(' ')];
-const [MINUS, POINT, ZERO, NINE] = [code('-'), code('.'), code('0'), code('9')];
+const [QUOTE, APOSTROPHE, BACKSLASH, DOLLAR] = [codeOf('"'), codeOf("'"), codeOf('\\'), codeOf('$')];
+const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [codeOf('{'), codeOf('}'), codeOf('['), codeOf(']')];
+const [COMMA, COLON, SLASH, SPACE] = [codeOf(','), codeOf(':'), codeOf('/'), codeOf(' ')];
+const [MINUS, POINT, ZERO, NINE] = [codeOf('-'), codeOf('.'), codeOf('0'), codeOf('9')];
 
 /** Deeper than any command that a node accepts. */
 const DEPTH_MAX = 200;
@@ -205,7 +204,7 @@ export class Transcoder {
       const byte = bytes[at] as number;
       if (byte >= ZERO && byte <= NINE) digits = digits * 10 + (byte - ZERO);
       else if (byte === POINT && point < 0) point = at;
-      else if ((byte | 0x20) === code('e')) return undefined;
+      else if ((byte | 0x20) === codeOf('e')) return undefined;
       else break;
     }
     const wholeDigits = (point < 0 ? at : point) - start;
@@ -277,8 +276,8 @@ export class Transcoder {
       throw scanner.expected('a value (text goes in straight quotes)');
     }
     const start = this.#end - this.#base;
-    const hasArguments = scanner.peek() === code('(');
-    if (hasArguments) this.#array(depth, code(')'));
+    const hasArguments = scanner.peek() === codeOf('(');
+    if (hasArguments) this.#array(depth, codeOf(')'));
     const [t, i] = hasArguments ? fieldsOf(this.#writtenSince(start)) : [];
     if (!t && !name.endsWith('Key')) throw scanner.problem(`${name} needs a value`);
     const content = t && i ? documentFrom(Object.entries({ t, i })) : (t ?? rawOf(1));

@@ -5,6 +5,8 @@ import { asDocument, documentFrom, fieldOf, fieldsOf, type RawValue } from './ra
 /** A document that keeps its fields in order, which an object does not. The driver serializes it as it stands. */
 export type Fields = Map<string, unknown>;
 
+export const isFields = (value: unknown): value is Fields => value instanceof Map;
+
 /** Bytes as a value that can stand in a command, with the order of its fields and the types of its numbers. */
 export function toDriverValue(value: RawValue): unknown {
   if (value.type === Type.object) return toFields(value);

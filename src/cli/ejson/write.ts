@@ -4,16 +4,16 @@ import { Type } from '../../engine/base/bson/value.js';
 import { printable } from '../output/terminal.js';
 import { JsonbOrder } from './jsonb-order.js';
 import { pastName, pastValue, type RawValue } from './raw.js';
+import { codeOf } from './scanner.js';
 import { WRAPPERS } from './wrappers.js';
 
-const code = (character: string): number => character.charCodeAt(0);
-const QUOTE = code('"');
-const COMMA = code(',');
-const COLON = code(':');
-const DOLLAR = code('$');
-const ZERO = code('0');
-const MINUS = code('-');
-const POINT = code('.');
+const QUOTE = codeOf('"');
+const COMMA = codeOf(',');
+const COLON = codeOf(':');
+const DOLLAR = codeOf('$');
+const ZERO = codeOf('0');
+const MINUS = codeOf('-');
+const POINT = codeOf('.');
 /** For each byte, its two hex digits as a big-endian uint16. */
 const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
   Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16BE(),

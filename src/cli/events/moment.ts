@@ -1,3 +1,4 @@
+import { Flags } from '@oclif/core';
 import { Failure } from '../failure.js';
 import { parseDuration, unquote } from '../units.js';
 
@@ -43,3 +44,8 @@ export function parseMoment(input: string, nowMs: number): Moment {
   const forms = 'Write 10m for ten minutes ago, +10m for ten minutes from now, or a time such as 2026-03-01T09:30:00Z.';
   throw new Failure('usage', `"${text}" is not a time.`, forms);
 }
+
+export const momentFlag = Flags.custom<Moment>({
+  helpValue: 'TIME',
+  parse: async (text) => parseMoment(text, Date.now()),
+});

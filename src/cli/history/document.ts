@@ -1,7 +1,7 @@
 import type { Key } from '../admin/key.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
 import { toJsonLines } from '../ejson/write.js';
-import { operationOf } from '../events/event.js';
+import { DOCUMENT_OPERATIONS, operationOf } from '../events/event.js';
 import type { Moment } from '../events/moment.js';
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
 import type { CollectionName } from '../input/namespace.js';
@@ -25,7 +25,6 @@ export interface DocumentQuery {
 }
 
 const RETRY_MS = 30_000;
-const DOCUMENT_OPERATIONS = new Set(['insert', 'update', 'replace', 'delete']);
 
 /** The node finds such a stream's events through the key filters of its history. */
 const requestFor = ({ collection, key }: DocumentQuery): StreamRequest => ({

@@ -1,5 +1,5 @@
 import { BSON } from 'mongodb';
-import { timestampJson } from '../admin/streams.js';
+import { timestampJson } from '../ejson/timestamp.js';
 import { type Columns, JsonText } from '../output/result.js';
 import { formatClock, formatNumber } from '../units.js';
 import { documentsOf, type Origin, type Summary } from './operations.js';

@@ -1,6 +1,5 @@
 import { BSON, type MongoClient, Timestamp } from 'mongodb';
 import { Admin } from '../admin/admin.js';
-import { historyWindow } from '../admin/token.js';
 import { readBatches } from '../client/raw-reads.js';
 import type { Moment } from '../events/moment.js';
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
@@ -74,7 +73,7 @@ function add(total: Summary | undefined, part: Summary): Summary {
 /** Lists operations from the end of a stretch of history backwards, so that it reads little more than it shows. */
 export async function listOperations(client: MongoClient, query: OperationsQuery): Promise<Listing> {
   const { since, until, limit } = query;
-  const { oldestTime, newestTime } = await historyWindow(new Admin(client));
+  const { oldestTime, newestTime } = await new Admin(client).history();
   const end =
     until && until.seconds <= newestTime.t
       ? new Timestamp({ t: until.seconds, i: until.increment ?? INCREMENT_MAX })

@@ -17,3 +17,12 @@ export async function parseDirectory(text: string): Promise<string> {
 }
 
 export const directoryArg = Args.custom<string>({ ignoreStdin: true, parse: parseDirectory });
+
+/** For a command that shows what it will do, and asks before it does it. */
+export const CONFIRMATION_FLAGS = {
+  'dry-run': Flags.boolean({ summary: 'Show what would be done, and change nothing.' }),
+  yes: Flags.boolean({ char: 'y', summary: 'Go ahead without asking.' }),
+};
+
+/** Without `ignoreStdin`, oclif takes a missing argument from standard input. */
+export const requiredArg = (description: string) => Args.string({ description, required: true, ignoreStdin: true });

@@ -1,4 +1,5 @@
-import { type Fields, isFields, parseJson } from '../ejson/parse.js';
+import { parseJson } from '../ejson/parse.js';
+import { type Fields, isFields } from '../ejson/values.js';
 import { Failure } from '../failure.js';
 import { unquote } from '../units.js';
 import { readTextFile } from './text-file.js';

@@ -1,6 +1,7 @@
 import { type ClientSession, type Document, type Long, Timestamp } from 'mongodb';
 import { pinnedSender } from '../client/pinned.js';
 import { asDocument, fieldOf, type RawValue, stringOf } from '../ejson/raw.js';
+import { scopeIn } from '../events/event.js';
 import { secondsOf, type Token } from '../events/token.js';
 import type { CollectionName, Scope } from '../input/namespace.js';
 import { uuidOf } from '../mirror/catalog.js';
@@ -41,7 +42,7 @@ function pipelineOf({ database, collection }: Scope, after: Token | undefined): 
 }
 
 export function nameOf({ namespace }: Notice): CollectionName {
-  const [database = '', collection = ''] = ['db', 'coll'].map((part) => stringOf(fieldOf(namespace, part)));
+  const { database = '', collection = '' } = scopeIn(namespace);
   return { database, collection };
 }
 

@@ -1,3 +1,4 @@
+import { gather } from '../client/raw-reads.js';
 import { byId, identityOf, idOf, type RawValue } from '../ejson/raw.js';
 import { type CollectionName, isInScope } from '../input/namespace.js';
 import { isCapped, isInternal } from '../mirror/catalog.js';
@@ -21,8 +22,11 @@ type Ids = Map<string, RawValue>;
 export async function applyNotices(notices: readonly Notice[], copies: Copies, source: Source): Promise<number> {
   const ofSchema = notices.filter(({ id }) => !id);
   if (ofSchema.length > 0) {
-    const arrivals = ofSchema.filter((notice) => notice.operation === 'rename' && !isInSight(nameOf(notice), source));
-    await copies.reconcile(new Set(ofSchema.map(({ uuid }) => uuid)), new Set(arrivals.map(({ uuid }) => uuid)));
+    // A collection that was dropped can come back with the same UUID, as `mongorestore --preserveUUID` makes it.
+    const gapped = ofSchema.filter(
+      (notice) => notice.operation === 'drop' || (notice.operation === 'rename' && !isInSight(nameOf(notice), source)),
+    );
+    await copies.reconcile(new Set(ofSchema.map(({ uuid }) => uuid)), new Set(gapped.map(({ uuid }) => uuid)));
   }
   const groups = new Map<Copy, Notice[]>();
   for (const notice of notices) {
@@ -69,9 +73,7 @@ async function refresh(copy: Copy, notices: readonly Notice[], source: Source): 
 async function* fetchInOrder({ listing }: Copy, ids: readonly RawValue[], source: Source): AsyncGenerator<Buffer[]> {
   for (let start = 0; start < ids.length; start += ORDERED_FETCH_DOCUMENTS) {
     const some = ids.slice(start, start + ORDERED_FETCH_DOCUMENTS);
-    const batches: Buffer[][] = [];
-    for await (const batch of source.fetch(listing, some)) batches.push(batch);
-    const found = byId(batches.flat());
+    const found = byId(await gather(source.fetch(listing, some)));
     yield some.map((id) => found.get(identityOf(id))).filter((document) => document !== undefined);
   }
 }

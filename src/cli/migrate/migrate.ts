@@ -79,7 +79,7 @@ export async function migrate(settings: MigrateSettings): Promise<MigrationResul
   const signal = AbortSignal.any([interruption, lease.lost]);
   const work = (async () => {
     await begin(settings);
-    return persevere({ ...settings, meter, signal }, lease);
+    return attemptUntilDone({ ...settings, meter, signal }, lease);
   })();
   try {
     const copies = await unlessAborted(work, interruption);
@@ -122,7 +122,7 @@ async function begin(settings: MigrateSettings): Promise<void> {
   if (entries.length > 0) note(`Resuming, with ${formatCount(copied, 'document')} copied before.`);
 }
 
-async function persevere(settings: AttemptSettings, lease: Lease): Promise<Copy[]> {
+async function attemptUntilDone(settings: AttemptSettings, lease: Lease): Promise<Copy[]> {
   const { meter, signal } = settings;
   for (let fruitless = 0, lastOutage = ''; ; ) {
     const attempt = new Attempt(settings);

@@ -1,11 +1,11 @@
-import type { Document, MongoClient, Timestamp } from 'mongodb';
+import { type Document, type MongoClient, type Timestamp, UUID } from 'mongodb';
 import { Admin } from '../admin/admin.js';
 import { clusterIdOf } from '../admin/identity.js';
 import { findByIds, readBatches } from '../client/raw-reads.js';
 import { fieldOf, type RawValue } from '../ejson/raw.js';
 import { toDriverId } from '../ejson/values.js';
 import { namespaceOf, type Scope } from '../input/namespace.js';
-import { isCapped, type Listing, listIndexes, listScope, toUuid } from '../mirror/catalog.js';
+import { isCapped, type Listing, listIndexes, listScope } from '../mirror/catalog.js';
 
 /** Whether a collection is the user's, and not one that a server keeps for itself or is filling for `$out`. */
 export const isUsersOwn = ({ collection, options }: Listing): boolean =>
@@ -51,7 +51,7 @@ export class Source {
   async now(): Promise<Timestamp> {
     const admin = new Admin(this.client);
     if (!this.clusterId) return (await admin.run({ ping: 1 })).operationTime;
-    return (await admin.run({ teselaHistory: 1, scope: namespaceOf(this.scope) })).newestTime;
+    return (await admin.history(namespaceOf(this.scope))).newestTime;
   }
 
   async collections(): Promise<Listing[]> {
@@ -88,6 +88,6 @@ export class Source {
   /** Make a read fail if its name has passed to another collection, and show nothing that a failover could take back. */
   #guards({ uuid }: Listing): Document {
     const readConcern = this.hasChangeStreams ? { level: 'majority', afterClusterTime: this.readsAfter } : undefined;
-    return { collectionUUID: uuid && toUuid(uuid), readConcern };
+    return { collectionUUID: uuid && new UUID(uuid), readConcern };
   }
 }

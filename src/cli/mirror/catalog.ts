@@ -1,4 +1,4 @@
-import { type Document, type MongoClient, UUID } from 'mongodb';
+import type { Document, MongoClient } from 'mongodb';
 import { readAll } from '../client/raw-reads.js';
 import { asDocument, fieldOf, type RawValue, stringOf } from '../ejson/raw.js';
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
@@ -22,8 +22,6 @@ export interface Listing extends CollectionName {
 
 /** The hex of a UUID, past the length and the subtype of its binary value. */
 export const uuidOf = (value: RawValue | undefined): string | undefined => value?.bytes.toString('hex', 5);
-
-export const toUuid = (hex: string): UUID => new UUID(hex);
 
 export const isCapped = ({ options }: Pick<Listing, 'options'>): boolean => fieldOf(options, 'size') !== undefined;
 

@@ -1,5 +1,5 @@
 import { formatElapsed, formatSize } from '../units.js';
-import { canRedraw } from './terminal.js';
+import { canRedraw, printable } from './terminal.js';
 
 const BAR_CELLS = 20;
 const BAR = / [█░]+/;
@@ -18,10 +18,16 @@ export class ProgressLine {
   #shownMs = performance.now();
   #isDrawn = false;
 
-  show(text: string): void {
-    const nowMs = performance.now();
-    if (nowMs - this.#shownMs < (this.redraws ? REDRAW_MS : LOG_MS)) return;
-    this.#shownMs = nowMs;
+  /** Whether `show` would print anything now. */
+  get isDue(): boolean {
+    return performance.now() - this.#shownMs >= (this.redraws ? REDRAW_MS : LOG_MS);
+  }
+
+  show(progress: string): void {
+    if (!this.isDue) return;
+    // It may name a collection, and that name is a user's text.
+    const text = printable(progress);
+    this.#shownMs = performance.now();
     this.#isDrawn = this.redraws;
     const line = this.redraws ? `\r${text.slice(0, process.stderr.columns - 1)}\x1b[K` : `${text.replace(BAR, ':')}.\n`;
     process.stderr.write(line);

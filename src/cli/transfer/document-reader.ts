@@ -1,13 +1,12 @@
 import { Type } from '../../engine/base/bson/value.js';
 import { DOCUMENT_BYTES_MAX, DOCUMENT_DEPTH_MAX } from '../../engine/base/limits.js';
-import { JsonError, type Place, Scanner, TOKEN_BYTES_MAX } from '../ejson/scanner.js';
+import { codeOf, JsonError, type Place, Scanner, TOKEN_BYTES_MAX } from '../ejson/scanner.js';
 import { Transcoder } from '../ejson/transcoder.js';
 import { TEXT_FILE_BYTES_MAX } from '../input/text-file.js';
 import { formatSize } from '../units.js';
 
-const code = (character: string): number => character.charCodeAt(0);
-const [OPEN_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [code('{'), code('['), code(']')];
-const [COMMA, SEMICOLON] = [code(','), code(';')];
+const [OPEN_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [codeOf('{'), codeOf('['), codeOf(']')];
+const [COMMA, SEMICOLON] = [codeOf(','), codeOf(';')];
 
 /** Up to this much of an unfinished document is read again at every chunk, and more only once it has doubled. */
 const EAGER_BYTES_MAX = 256 * 1024;

@@ -2,7 +2,7 @@ import { operationOf, tokenOf, wallMsOf } from '../events/event.js';
 import type { Moment } from '../events/moment.js';
 import { type Token, tokenPrefix } from '../events/token.js';
 import { copiedAt } from '../events/token-parts.js';
-import type { Batch } from './cursor.js';
+import type { CursorBatch } from './cursor.js';
 
 /** The tokens that begin with `prefix` are the last inside, unless their wall time is past `wallMs`. */
 interface End {
@@ -44,7 +44,7 @@ export class Bounds {
   }
 
   /** @param before The position in front of this batch. */
-  cut(batch: Batch, before: Token): Cut {
+  cut(batch: CursorBatch, before: Token): Cut {
     const candidates = this.#withoutEarly(batch.events);
     const reachesEnd = this.#end !== undefined && batch.position >= this.#end.prefix;
     const beyond = reachesEnd ? candidates.findIndex((event) => this.#isBeyond(event)) : -1;

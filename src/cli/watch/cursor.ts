@@ -1,6 +1,5 @@
 import { type ClientSession, type Db, type Document, type Long, Timestamp } from 'mongodb';
 import { Admin } from '../admin/admin.js';
-import { historyWindow } from '../admin/token.js';
 import type { Link } from '../client/hosts.js';
 import type { Token } from '../events/token.js';
 import type { StreamRequest } from './request.js';
@@ -9,7 +8,7 @@ import type { Start } from './start.js';
 /** An idle node answers this often, which is how a frozen one is told from a quiet one. */
 const AWAIT_MS = 250;
 
-export interface Batch {
+export interface CursorBatch {
   readonly events: Buffer[];
   /** Resuming here gives what follows these events. */
   readonly position: Token;
@@ -30,7 +29,7 @@ async function originOf(start: Start, { client }: Link): Promise<Document> {
     case 'consumer':
       return {};
     case 'oldest':
-      return { startAtOperationTime: (await historyWindow(new Admin(client))).oldestTime };
+      return { startAtOperationTime: (await new Admin(client).history()).oldestTime };
     case 'since':
       return { startAtOperationTime: new Timestamp({ t: start.moment.seconds, i: start.moment.increment ?? 0 }) };
     case 'resumeAfter':
@@ -84,7 +83,7 @@ export class Cursor {
     return cursor.start;
   }
 
-  async read(batchSize: number): Promise<Batch> {
+  async read(batchSize: number): Promise<CursorBatch> {
     const command: Document = { getMore: this.#id, collection: this.#collection, batchSize, maxTimeMS: AWAIT_MS };
     const { cursor } = (await this.#database.command(command, { ...REPLY_OPTIONS, session: this.#session })) as Reply;
     return { events: cursor.nextBatch, position: cursor.postBatchResumeToken._data, isLast: cursor.id.isZero() };

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
-import { ClientCommand } from '../base-command.js';
-import { type Moment, parseMoment } from '../events/moment.js';
+import { ClientCommand } from '../client-command.js';
+import { type Moment, momentFlag, parseMoment } from '../events/moment.js';
 import { findToken, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { durationFlag } from '../input/flags.js';
 import { unquote } from '../units.js';
-import { readToken } from './position-file.js';
-import { parseTarget, type Target } from './target.js';
+import { type DestinationUrl, parseDestinationUrl } from './destination-url.js';
+import { readToken } from './positions/file.js';
 
 const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
@@ -79,9 +79,8 @@ export const WATCH_FLAGS = {
   'start-after': resumeFlag({
     summary: 'As --resume-after, and also continues past a drop or a rename.',
   }),
-  since: Flags.custom<Moment>({ parse: async (text) => parseMoment(text, Date.now()) })({
+  since: momentFlag({
     summary: 'Start this long ago (10m), or at a time (2026-03-01T09:30Z).',
-    helpValue: 'TIME',
     helpGroup: 'POSITION',
   }),
   'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
@@ -113,7 +112,7 @@ export const WATCH_FLAGS = {
     helpGroup: 'DELIVERY',
     parse: async (text) => nonBlank(text, 'command'),
   }),
-  to: Flags.custom<Target>({ parse: parseTarget })({
+  to: Flags.custom<DestinationUrl>({ parse: parseDestinationUrl })({
     summary:
       'POST each batch to an https:// webhook, or keep a postgres:// or mongodb:// database in step. @FILE and env:NAME read the URL from there.',
     helpValue: 'URL',

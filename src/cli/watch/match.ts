@@ -1,4 +1,4 @@
-import { type Fields, isFields } from '../ejson/parse.js';
+import { type Fields, isFields } from '../ejson/values.js';
 
 /** A path that starts like this is about the event. Any other is about the document that changed. */
 const EVENT_PATH = new RegExp(

@@ -4,15 +4,15 @@ import { encodeKey } from '../../engine/base/bson/key.js';
 import type { Value } from '../../engine/base/bson/value.js';
 import { bucketOf, holdsBucket, type Partition } from '../../engine/base/keys/partition.js';
 import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
-import { findByIds } from '../client/raw-reads.js';
+import { findByIds, gather } from '../client/raw-reads.js';
 import { type Destination, Outage } from '../delivery/destination.js';
 import type { MirrorSettings } from '../delivery/destinations/copy/settings.js';
 import { documentFrom, type RawValue } from '../ejson/raw.js';
 import { Failure, isUnavailable } from '../failure.js';
-import { type CollectionName, namespaceOf } from '../input/namespace.js';
+import { namespaceOf } from '../input/namespace.js';
+import type { DestinationUrl } from './destination-url.js';
 import { type Job, selectionOf, streamOf } from './job.js';
 import { collectionsIn } from './survey.js';
-import type { Target } from './target.js';
 
 export interface MirrorJob extends Job {
   /** Not those that the stream uses, which looks for another node only while it is being read. */
@@ -21,7 +21,7 @@ export interface MirrorJob extends Job {
 }
 
 /** A destination that keeps a copy of the collections, and the position with it. */
-export async function mirrorAt({ kind, url }: Target, job: MirrorJob): Promise<Destination> {
+export async function mirrorAt({ kind, url }: DestinationUrl, job: MirrorJob): Promise<Destination> {
   const { scope, flags, sideHosts: hosts, clusterId } = job;
   const { partition, snapshot } = flags;
   const selection = selectionOf(flags);
@@ -31,7 +31,8 @@ export async function mirrorAt({ kind, url }: Target, job: MirrorJob): Promise<D
     scope,
     copiesNewcomers: snapshot,
     owns: partition && partition.of > 1 ? (id) => isInPartition(partition, id) : undefined,
-    lookUp: (name, ids) => askSource(hosts, (client) => lookUp(client, name, ids)),
+    lookUp: ({ database, collection }, ids) =>
+      askSource(hosts, (client) => gather(findByIds(client.db(database), collection, ids))),
   };
   if (kind === 'mongodb') {
     const { MongoDestination } = await import('../delivery/destinations/mongodb/destination.js');
@@ -46,12 +47,6 @@ export async function mirrorAt({ kind, url }: Target, job: MirrorJob): Promise<D
 function isInPartition(partition: Partition, id: RawValue): boolean {
   const value = Doc.read(documentFrom([['_id', id]]).bytes).get('_id') as Value;
   return holdsBucket(partition, bucketOf(encodeKey(value)));
-}
-
-async function lookUp(client: MongoClient, { database, collection }: CollectionName, ids: RawValue[]) {
-  const batches: Buffer[][] = [];
-  for await (const batch of findByIds(client.db(database), collection, ids)) batches.push(batch);
-  return batches.flat();
 }
 
 async function askSource<Result>(hosts: Hosts, question: (client: MongoClient) => Promise<Result>): Promise<Result> {

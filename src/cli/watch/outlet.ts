@@ -1,16 +1,16 @@
 import type { Hosts } from '../client/hosts.js';
 import type { Destination } from '../delivery/destination.js';
+import { DiskRetry } from '../delivery/destinations/file/disk-retry.js';
 import type { OutputFile } from '../delivery/destinations/file/output-file.js';
-import { Patience } from '../delivery/destinations/file/patience.js';
 import { stdoutDestination } from '../delivery/destinations/stdout.js';
 import { type Display, plainDisplay } from '../delivery/display.js';
 import { toJsonLines } from '../ejson/write.js';
 import type { Token } from '../events/token.js';
 import { describeScope } from '../input/namespace.js';
 import { canRedraw } from '../output/terminal.js';
+import type { DestinationUrl } from './destination-url.js';
 import { describesWholeSet } from './job.js';
 import type { MirrorJob } from './mirror.js';
-import type { Target } from './target.js';
 
 /** Where a watch's events go, and where it says how it is doing. */
 export interface Outlet {
@@ -46,7 +46,7 @@ export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
   const makeRoom = () => (process.stdout.isTTY || flags.exec ? display.showProgress(undefined) : undefined);
   if (flags.output) {
     const { OutputFile } = await import('../delivery/destinations/file/output-file.js');
-    const file = await OutputFile.claim(flags.output, new Patience(flags.output, hosts.signal, display.note));
+    const file = await OutputFile.claim(flags.output, new DiskRetry(flags.output, hosts.signal, display.note));
     return { destination: file, display, file };
   }
   if (flags.exec) {
@@ -65,7 +65,7 @@ export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
   return { destination, display };
 }
 
-async function destinationAt(target: Target, settings: OutletSettings): Promise<Destination> {
+async function destinationAt(target: DestinationUrl, settings: OutletSettings): Promise<Destination> {
   const { flags } = settings;
   if (target.kind !== 'webhook') return (await import('./mirror.js')).mirrorAt(target, settings);
   const { readSigner, WebhookDestination } = await import('../delivery/destinations/webhook.js');

@@ -1,4 +1,4 @@
-import { type Fields, isFields } from '../ejson/parse.js';
+import { type Fields, isFields } from '../ejson/values.js';
 import { copiedAt } from '../events/token-parts.js';
 import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';

@@ -4,7 +4,7 @@ import { areOfOneTransaction, isOfTransaction, tokenOf } from '../events/event.j
 import { commitOf, type Token } from '../events/token.js';
 import { isMidCommit } from '../events/token-parts.js';
 import type { Bounds } from './bounds.js';
-import type { Batch } from './cursor.js';
+import type { CursorBatch } from './cursor.js';
 import type { ResumingStream } from './stream.js';
 
 /** The part of a stream that lies within a watch's bounds. */
@@ -43,7 +43,7 @@ export class BoundedSource implements Source {
     return { events, position, isMidCommit: isMidCommit(position), isLast: ending !== undefined };
   }
 
-  #finishTransaction(within: readonly Buffer[], batch: Batch): Portion {
+  #finishTransaction(within: readonly Buffer[], batch: CursorBatch): Portion {
     const last = this.#lastEvent as Buffer;
     const rest = batch.events.filter((event) => areOfOneTransaction(last, event) && tokenOf(event) > tokenOf(last));
     this.#lastEvent = rest.at(-1) ?? last;

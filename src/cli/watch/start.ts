@@ -1,6 +1,5 @@
-import { Timestamp } from '../../engine/base/bson/value.js';
-import { fromTimestamp } from '../../engine/base/time/cluster-time.js';
 import type { ConsumerInfo } from '../admin/consumers.js';
+import { clusterTimeOf } from '../ejson/timestamp.js';
 import type { Moment } from '../events/moment.js';
 import { secondsOf, type Token } from '../events/token.js';
 import { copiedAt, isAfter, readSince, withReader } from '../events/token-parts.js';
@@ -26,14 +25,14 @@ export type Start =
  */
 export function chooseStart(job: Job, found: Saved | undefined, consumer: ConsumerInfo | undefined): Start {
   const { flags } = job;
-  const saved = found && consumer ? unlessSought(found, consumer, flags) : found;
+  const saved = found && consumer ? unlessOverruled(found, consumer, flags) : found;
   const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
   const resume = flags['start-after'] ?? flags['resume-after'];
   // A token that a consumer began with has served, and would undo a seek.
   const given = resume === 'saved' || (!found && consumer?.began === job.line.began) ? undefined : resume;
   if (saved && !(given && (flags.checkpoint || isAfter(given, saved.token))))
     return { kind, token: saved.token, saved };
-  if (consumer && !found) checkHeeded(job, given, consumer);
+  if (consumer && !found) checkStartIsUsed(job, given, consumer);
   if (given && (saved || !found)) return { kind, token: given };
   if (consumer) return { kind: 'consumer', token: consumer.token };
   if (resume) throw nothingSaved(job);
@@ -42,13 +41,13 @@ export function chooseStart(job: Job, found: Saved | undefined, consumer: Consum
 }
 
 /** `consumer seek` overrules a position that was saved before it. A file of events takes none of them twice, though. */
-function unlessSought(saved: Saved, { soughtAt, token }: ConsumerInfo, { output }: WatchFlags): Saved | undefined {
-  if (!soughtAt || readSince(saved.token) > fromTimestamp(new Timestamp(soughtAt.t, soughtAt.i))) return saved;
+function unlessOverruled(saved: Saved, { soughtAt, token }: ConsumerInfo, { output }: WatchFlags): Saved | undefined {
+  if (!soughtAt || readSince(saved.token) > clusterTimeOf(soughtAt)) return saved;
   return output && isAfter(saved.token, token) ? { ...saved, token: withReader(saved.token, undefined) } : undefined;
 }
 
 /** An existing consumer goes on from its position, so a start that it was not made with would be ignored. */
-function checkHeeded({ flags, line }: Job, given: Token | undefined, { name, token, began }: ConsumerInfo): void {
+function checkStartIsUsed({ flags, line }: Job, given: Token | undefined, { name, token, began }: ConsumerInfo): void {
   if (line.began === '' || line.began === began || began === null) return;
   if (given ? !isAfter(token, given) : flags.snapshot && copiedAt(token) !== undefined) return;
   const flag = given ? 'that earlier token' : flags.snapshot ? '--snapshot' : flags.since ? '--since' : '--from-oldest';

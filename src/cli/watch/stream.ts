@@ -3,11 +3,12 @@ import { MongoError } from 'mongodb';
 import { GOODBYE_MS_MAX } from '../client/connection.js';
 import { unlessAborted, within } from '../client/deadline.js';
 import { FIRST_CONTACT_RETRY_MS, type Hosts } from '../client/hosts.js';
-import { Reassembler, tokenOf } from '../events/event.js';
+import { tokenOf } from '../events/event.js';
+import { Reassembler } from '../events/reassembler.js';
 import type { Token } from '../events/token.js';
 import { Failure, isUnavailable, SERVER_CODE, serverCodeOf } from '../failure.js';
 import { formatDuration } from '../units.js';
-import { type Batch, Cursor } from './cursor.js';
+import { Cursor, type CursorBatch } from './cursor.js';
 import type { StreamRequest } from './request.js';
 import type { Start } from './start.js';
 
@@ -45,14 +46,14 @@ export class ResumingStream {
   readonly #settings: StreamSettings;
   #cursor: Cursor;
   #reassembler = new Reassembler();
-  #readAhead: Promise<Batch> | undefined;
+  #readAhead: Promise<CursorBatch> | undefined;
   /** How long the last read took, or was given. Over a slow link no node would meet a fixed deadline. */
   #lastWaitMs = 0;
   readonly #closing = new AbortController();
   /** After everything that `next` has returned, and never inside a split event. */
   position: Token;
 
-  private constructor(settings: StreamSettings, cursor: Cursor, firstRead: Promise<Batch> | undefined) {
+  private constructor(settings: StreamSettings, cursor: Cursor, firstRead: Promise<CursorBatch> | undefined) {
     this.#settings = settings;
     this.#cursor = cursor;
     this.#readAhead = firstRead;
@@ -81,7 +82,7 @@ export class ResumingStream {
   }
 
   /** Up to `eventsMax` events, unless more were read ahead. An idle stream gives empty batches that still advance. */
-  async next(eventsMax: number): Promise<Batch> {
+  async next(eventsMax: number): Promise<CursorBatch> {
     const { events: received, position, isLast } = await this.#read(Math.min(eventsMax, BATCH_EVENTS_MAX));
     const remaining = eventsMax - received.length;
     if (received.length >= READ_AHEAD_EVENTS_MIN && remaining > 0 && !isLast) {
@@ -110,7 +111,7 @@ export class ResumingStream {
     }
   }
 
-  async #read(batchSize: number): Promise<Batch> {
+  async #read(batchSize: number): Promise<CursorBatch> {
     const { retryForMs } = this.#settings;
     let lostAt: number | undefined;
     try {
@@ -135,7 +136,7 @@ export class ResumingStream {
     }
   }
 
-  async #readOnce(batchSize: number): Promise<Batch> {
+  async #readOnce(batchSize: number): Promise<CursorBatch> {
     const { hosts } = this.#settings;
     const reading = this.#readAhead ?? this.#cursor.read(batchSize);
     this.#readAhead = undefined;

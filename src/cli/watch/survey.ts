@@ -27,8 +27,8 @@ export interface Survey {
 }
 
 export async function survey(client: MongoClient, scope: Scope): Promise<Survey> {
-  const command = { teselaHistory: 1, scope: namespaceOf(scope) };
-  const { clusterId, firstClusterId, newestTime, exists = true, keepsImages } = await new Admin(client).run(command);
+  const history = await new Admin(client).history(namespaceOf(scope));
+  const { clusterId, firstClusterId, newestTime, exists = true, keepsImages } = history;
   const present = tokenPrefix(newestTime.t, newestTime.i + 1);
   return { clusterId, firstClusterId, present, exists, lacksImages: keepsImages === false };
 }

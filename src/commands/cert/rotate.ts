@@ -1,4 +1,4 @@
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { printableLines } from '../../cli/output/terminal.js';
 
 export default class CertRotate extends ClientCommand {

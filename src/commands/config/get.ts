@@ -1,5 +1,5 @@
 import { amountOf, type SettingResult, settingArg, toResult } from '../../cli/admin/settings.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 
 export default class ConfigGet extends ClientCommand {
   static override summary = 'Print one setting of the cluster.';

@@ -1,5 +1,5 @@
 import { amountOf, SETTINGS, type SettingResult, toResult } from '../../cli/admin/settings.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 
 export default class ConfigList extends ClientCommand {
   static override summary = 'List the settings of the cluster.';

@@ -1,4 +1,4 @@
-import { Args, Flags } from '@oclif/core';
+import { Args } from '@oclif/core';
 import { type Loss, previewLoss } from '../../cli/admin/retention.js';
 import {
   amountOf,
@@ -8,7 +8,8 @@ import {
   settingArg,
   toResult,
 } from '../../cli/admin/settings.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
+import { CONFIRMATION_FLAGS } from '../../cli/input/flags.js';
 
 const describeFewerReplicas = (count: number): string =>
   `Copies beyond ${count} will be deleted, and the loss of ${count === 1 ? 'one disk' : `${count} disks`} can then lose data.`;
@@ -39,10 +40,7 @@ export default class ConfigSet extends ClientCommand {
       ignoreStdin: true,
     }),
   };
-  static override flags = {
-    'dry-run': Flags.boolean({ summary: 'Say what would be deleted, and change nothing.' }),
-    yes: Flags.boolean({ char: 'y', summary: 'Do not ask before deleting.' }),
-  };
+  static override flags = CONFIRMATION_FLAGS;
 
   async run(): Promise<SettingResult & { previous: string; deletedBytes: number } & Pick<Loss, 'stranded'>> {
     const { args, flags } = await this.parse(ConfigSet);

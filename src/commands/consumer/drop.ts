@@ -1,5 +1,5 @@
-import { Args } from '@oclif/core';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
+import { requiredArg } from '../../cli/input/flags.js';
 import { printable } from '../../cli/output/terminal.js';
 
 export default class ConsumerDrop extends ClientCommand {
@@ -8,7 +8,7 @@ export default class ConsumerDrop extends ClientCommand {
     'A reader that is still running can acknowledge nothing more. The next stream of that name begins anew.';
   static override examples = ['<%= config.bin %> consumer drop search-index'];
   static override args = {
-    name: Args.string({ description: 'From `consumer list`.', required: true, ignoreStdin: true }),
+    name: requiredArg('From `consumer list`.'),
   };
 
   async run(): Promise<{ dropped: string }> {

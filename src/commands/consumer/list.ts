@@ -1,5 +1,5 @@
 import { CONSUMER_COLUMNS, listConsumers, toConsumerResult } from '../../cli/admin/consumers.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 
 export default class ConsumerList extends ClientCommand {
   static override summary = 'List the stream positions that the cluster keeps by name.';

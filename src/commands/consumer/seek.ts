@@ -1,12 +1,13 @@
-import { Args, Flags } from '@oclif/core';
+import { Flags } from '@oclif/core';
 import { type SeekTarget, seekConsumer, toConsumerResult } from '../../cli/admin/consumers.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { parseMoment } from '../../cli/events/moment.js';
 import { findToken } from '../../cli/events/token.js';
+import { requiredArg } from '../../cli/input/flags.js';
 import { printable } from '../../cli/output/terminal.js';
 import { formatTime, unquote } from '../../cli/units.js';
 
-async function parseTarget(text: string): Promise<SeekTarget> {
+async function parseSeekTarget(text: string): Promise<SeekTarget> {
   const word = unquote(text).toLowerCase();
   if (word === 'stored' || word === 'now') return word;
   const token = findToken(text);
@@ -25,10 +26,10 @@ export default class ConsumerSeek extends ClientCommand {
     { description: 'Go on after a restore:', command: '<%= config.bin %> consumer seek search-index --to stored' },
   ];
   static override args = {
-    name: Args.string({ description: 'From `consumer list`.', required: true, ignoreStdin: true }),
+    name: requiredArg('From `consumer list`.'),
   };
   static override flags = {
-    to: Flags.custom<SeekTarget>({ parse: parseTarget })({
+    to: Flags.custom<SeekTarget>({ parse: parseSeekTarget })({
       summary: 'A time (now, 10m for ten minutes ago, 2026-03-01T09:30Z), a token or an event, or "stored".',
       helpValue: 'TIME|TOKEN|stored',
       required: true,

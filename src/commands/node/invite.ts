@@ -1,4 +1,4 @@
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { durationFlag } from '../../cli/input/flags.js';
 import { printable } from '../../cli/output/terminal.js';
 import { formatElapsed, wholeSeconds } from '../../cli/units.js';

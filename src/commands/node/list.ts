@@ -1,6 +1,6 @@
 import type { NodeInfo } from '../../cli/admin/admin.js';
 import { NODE_COLUMNS } from '../../cli/admin/columns.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 
 export default class NodeList extends ClientCommand {
   static override summary = "List the cluster's nodes.";

@@ -1,6 +1,6 @@
-import { Args } from '@oclif/core';
 import { findNode } from '../../cli/admin/admin.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
+import { requiredArg } from '../../cli/input/flags.js';
 import { printable } from '../../cli/output/terminal.js';
 
 export default class NodeRemove extends ClientCommand {
@@ -9,7 +9,7 @@ export default class NodeRemove extends ClientCommand {
     "A live node first moves its ranges and history to the others, which takes as long as copying them. One that is down is refused if no live node has a copy of something that it holds. When the command ends, the nodes that are up no longer trust the removed node's key. To replace a dead node, remove it and then invite another.";
   static override examples = ['<%= config.bin %> node remove n3'];
   static override args = {
-    node: Args.string({ description: 'Its id or address, from `node list`.', required: true, ignoreStdin: true }),
+    node: requiredArg('Its id or address, from `node list`.'),
   };
 
   async run(): Promise<{ removed: string; remaining: string[] }> {

@@ -1,6 +1,6 @@
-import { Args } from '@oclif/core';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { Failure } from '../../cli/failure.js';
+import { requiredArg } from '../../cli/input/flags.js';
 import { unquote } from '../../cli/units.js';
 
 export default class OpKill extends ClientCommand {
@@ -9,7 +9,7 @@ export default class OpKill extends ClientCommand {
     'Its client gets the error Interrupted, which drivers do not retry. What a write has already committed stays.';
   static override examples = ['<%= config.bin %> op kill n2:118'];
   static override args = {
-    id: Args.string({ description: 'From `op list`.', required: true, ignoreStdin: true }),
+    id: requiredArg('From `op list`.'),
   };
 
   async run(): Promise<{ killed: string }> {

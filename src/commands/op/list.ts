@@ -1,7 +1,7 @@
 import { Flags } from '@oclif/core';
 import { listOperations, OPERATION_COLUMNS } from '../../cli/admin/operations.js';
-import { ClientCommand } from '../../cli/base-command.js';
-import { parseDuration } from '../../cli/units.js';
+import { ClientCommand } from '../../cli/client-command.js';
+import { durationFlag } from '../../cli/input/flags.js';
 
 export default class OpList extends ClientCommand {
   static override summary = 'List the commands that are running on every node, longest first.';
@@ -10,10 +10,7 @@ export default class OpList extends ClientCommand {
     '--json adds its shape, which is the command without its values.';
   static override examples = ['<%= config.bin %> op list', '<%= config.bin %> op list --longer-than 5s --json'];
   static override flags = {
-    'longer-than': Flags.custom<number>({ parse: async (text) => parseDuration(text) })({
-      summary: 'Only those that have run for this long.',
-      helpValue: 'DURATION',
-    }),
+    'longer-than': durationFlag({ summary: 'Show only the commands that have run for at least this long.' }),
     all: Flags.boolean({ summary: 'Also the streams and tailing cursors that are waiting for changes.' }),
   };
 

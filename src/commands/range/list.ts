@@ -1,6 +1,6 @@
 import { RANGE_COLUMNS } from '../../cli/admin/columns.js';
 import type { RangeInfo } from '../../cli/admin/ranges.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { describeScope, namespaceOf, scopeArg } from '../../cli/input/namespace.js';
 
 export default class RangeList extends ClientCommand {

@@ -1,5 +1,5 @@
-import { Args } from '@oclif/core';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
+import { requiredArg } from '../../cli/input/flags.js';
 import { printable } from '../../cli/output/terminal.js';
 import { unquote } from '../../cli/units.js';
 
@@ -9,7 +9,7 @@ export default class StreamKill extends ClientCommand {
     'Its client gets the error CursorKilled, on which drivers do not resume by themselves. Its tokens stay good.';
   static override examples = ['<%= config.bin %> stream kill n1-5f3a09c2'];
   static override args = {
-    id: Args.string({ description: 'From `stream list`.', required: true, ignoreStdin: true }),
+    id: requiredArg('From `stream list`.'),
   };
 
   async run(): Promise<{ killed: string }> {

@@ -1,5 +1,5 @@
 import { listStreams, STREAM_COLUMNS, toStreamResult } from '../../cli/admin/streams.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 
 export default class StreamList extends ClientCommand {
   static override summary = 'List the open change streams of every node, furthest behind first.';

@@ -1,9 +1,9 @@
 import { Args } from '@oclif/core';
 import { describeToken, inspectToken, toTokenResult } from '../../cli/admin/token.js';
-import { ClientCommand } from '../../cli/base-command.js';
+import { ClientCommand } from '../../cli/client-command.js';
 import { EXIT } from '../../cli/failure.js';
 import { paint, printable } from '../../cli/output/terminal.js';
-import { readToken } from '../../cli/watch/position-file.js';
+import { readToken } from '../../cli/watch/positions/file.js';
 
 export default class TokenInspect extends ClientCommand {
   static override summary = "Show a resume token's time, whether it still resumes, and until when.";

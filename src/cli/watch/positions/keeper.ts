@@ -3,10 +3,10 @@ import { openDestination } from '../../delivery/delivery.js';
 import type { Token } from '../../events/token.js';
 import { isDelivering, type Job, selectionOf, streamOf } from '../job.js';
 import type { Outlet } from '../outlet.js';
-import { PositionWriter } from '../position-file.js';
 import { Acknowledger } from './acknowledger.js';
 import type { DefaultFiles } from './default-files.js';
 import { type Saved, savedByDefault, savedInCheckpoint, savedInOutput } from './saved.js';
+import { PositionWriter } from './writer.js';
 
 export interface KeeperSettings extends Job, Outlet {
   readonly hosts: Hosts;

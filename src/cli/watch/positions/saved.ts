@@ -5,8 +5,8 @@ import { Failure } from '../../failure.js';
 import { shellWord } from '../../help/hints.js';
 import { describeScope } from '../../input/namespace.js';
 import { isDelivering, type Job, resumesFromSaved, selectionOf, streamOf } from '../job.js';
-import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from '../position-file.js';
 import type { DefaultFiles } from './default-files.js';
+import { NewerFormat, readCheckpoint, readPosition, type SavedPosition } from './file.js';
 
 // Finds the position that an earlier run saved. One that has been there and is gone is never taken for "from now".
 

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { Doc } from '../../base/bson/document.js';
 import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
@@ -43,6 +44,7 @@ export class EventApplier {
     const disambiguatedPaths = description && (expansionOf(event).get('disambiguatedPaths') as Doc | undefined);
     const after =
       versionAfter(event, before) ?? (description && replayUpdate(before as Doc, description, disambiguatedPaths));
+    assert(after || !description, 'an update in history fits the document that came before it');
     const grownBytes = (after?.byteLength ?? 0) - (before?.byteLength ?? 0);
     const document = (after ?? before) as Doc;
     const write = {

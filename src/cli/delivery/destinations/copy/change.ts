@@ -10,11 +10,11 @@ import {
   stringOf,
   valueOfElement,
 } from '../../../ejson/raw.js';
+import { DOCUMENT_OPERATIONS, scopeIn } from '../../../events/event.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import { isInternal } from '../../../mirror/catalog.js';
 import { Rejection } from '../../destination.js';
 
-const DOCUMENT_OPERATIONS = new Set(['insert', 'update', 'replace', 'delete']);
 const SCHEMA_OPERATIONS = new Set(['create', 'createIndexes', 'drop', 'rename', 'modify', 'dropIndexes']);
 
 /**
@@ -63,7 +63,7 @@ export const missing = (field: string): Rejection =>
   new Rejection(`the event has no ${field}, which a pipeline must leave in it`, true);
 
 function nameIn(namespace: RawValue | undefined, field: string): CollectionName {
-  const [database, collection] = [stringOf(fieldOf(namespace, 'db')), stringOf(fieldOf(namespace, 'coll'))];
+  const { database, collection } = scopeIn(namespace);
   if (database === undefined || collection === undefined) throw missing(field);
   return { database, collection };
 }

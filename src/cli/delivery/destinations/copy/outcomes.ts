@@ -1,3 +1,5 @@
+import { Doc } from '../../../../engine/base/bson/document.js';
+import { replayUpdate } from '../../../../engine/query/update/replay.js';
 import { identityOf, type RawValue } from '../../../ejson/raw.js';
 import { namespaceOf } from '../../../input/namespace.js';
 import { type Change, missing } from './change.js';
@@ -53,4 +55,15 @@ function folded(before: Outcome | undefined, change: Change, id: RawValue): Outc
   if (!description) throw missing('fullDocument with its _id');
   before?.updates.push(description);
   return before ?? { id, isNew, base: undefined, updates: [description] };
+}
+
+/** The document after some updates. Undefined if one does not fit, which shows that it was made to another version. */
+export function afterUpdates(document: Buffer | null | undefined, updates: readonly RawValue[]): Buffer | undefined {
+  if (!document || updates.length === 0) return document ?? undefined;
+  let result: Doc | undefined = Doc.read(document);
+  for (const { bytes } of updates) {
+    const description = Doc.read(bytes);
+    result &&= replayUpdate(result, description, description.get('disambiguatedPaths') as Doc | undefined);
+  }
+  return result?.toBytes();
 }

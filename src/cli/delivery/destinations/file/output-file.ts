@@ -6,8 +6,8 @@ import { tokenOf } from '../../../events/event.js';
 import type { Token } from '../../../events/token.js';
 import { Failure } from '../../../failure.js';
 import type { Batch, Destination, Send } from '../../destination.js';
+import type { DiskRetry } from './disk-retry.js';
 import { type Ending, readEnding } from './event-lines.js';
-import type { Patience } from './patience.js';
 
 const besideOf = (path: string, extension: string): string => join(dirname(path), `.${basename(path)}.${extension}`);
 
@@ -40,7 +40,7 @@ export class OutputFile implements Destination {
     realPath: string,
     private readonly lock: Lock,
     private readonly ending: Ending | undefined,
-    readonly patience: Patience,
+    readonly diskRetry: DiskRetry,
   ) {
     this.name = path;
     this.positionPath = besideOf(realPath, 'position');
@@ -48,7 +48,7 @@ export class OutputFile implements Destination {
   }
 
   /** Keeps other watches out, and changes nothing in the file yet. */
-  static async claim(path: string, patience: Patience): Promise<OutputFile> {
+  static async claim(path: string, diskRetry: DiskRetry): Promise<OutputFile> {
     try {
       if ((await stat(path).catch(() => undefined))?.isFile() === false) {
         throw new Failure('usage', `${path} is not a regular file.`, 'Without --output, the events go to stdout.');
@@ -60,7 +60,7 @@ export class OutputFile implements Destination {
       const ending = await readEnding(path).catch((error) =>
         error.code === 'ENOENT' ? undefined : Promise.reject(error),
       );
-      return new OutputFile(path, realPath, lock, ending, patience);
+      return new OutputFile(path, realPath, lock, ending, diskRetry);
     } catch (error) {
       throw cannotWrite(path, error);
     }
@@ -124,7 +124,7 @@ export class OutputFile implements Destination {
   /** However it ends, the file is left with nothing that the disk may lack. */
   async #mend(file: FileHandle, failure: unknown): Promise<void> {
     try {
-      await this.patience.retry(failure, async () => {
+      await this.diskRetry.run(failure, async () => {
         await file.truncate(this.#syncedBytes);
         await file.appendFile(Buffer.concat(this.#unsynced));
         await this.#sync(file);

@@ -1,11 +1,10 @@
 import type { Db } from 'mongodb';
-import { findByIds } from '../../../client/raw-reads.js';
+import { findByIds, gather } from '../../../client/raw-reads.js';
 import { byId, identityOf, idOf, type RawValue } from '../../../ejson/raw.js';
-import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import type { Refusal, Target } from '../../../mirror/target.js';
 import type { Change } from '../copy/change.js';
-import { outcomesOf } from '../copy/outcomes.js';
+import { afterUpdates, outcomesOf } from '../copy/outcomes.js';
 import type { LookUp } from '../copy/settings.js';
 
 /** The state that some events leave one collection's documents in. */
@@ -36,15 +35,12 @@ export async function writesOf(changes: readonly Change[], database: Db, lookUp:
   const { name } = changes[0] as Change;
   const outcomes = outcomesOf(changes);
   const unknown = outcomes.filter(({ base }) => base === undefined).map(({ id }) => id);
-  const found: Buffer[][] = [];
-  for await (const batch of findByIds(database, name.collection, unknown)) found.push(batch);
-  const stored = byId(found.flat());
+  const stored = byId(await gather(findByIds(database, name.collection, unknown)));
 
   const writes: Writes = { name, removed: [], inserted: [], replaced: [] };
   const lacking: RawValue[] = [];
   for (const { id, isNew, base, updates } of outcomes) {
-    let document = base === undefined ? stored.get(identityOf(id)) : base;
-    for (const update of updates) document &&= applyDescription(document, update);
+    const document = afterUpdates(base === undefined ? stored.get(identityOf(id)) : base, updates);
     if (document) (isNew ? writes.inserted : writes.replaced).push(document);
     else (updates.length > 0 ? lacking : writes.removed).push(id);
   }

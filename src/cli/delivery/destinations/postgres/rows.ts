@@ -1,10 +1,9 @@
 import { Type } from '../../../../engine/base/bson/value.js';
 import { parseRaw } from '../../../ejson/parse.js';
 import { asDocument, documentOf, fieldOf, fieldsOf, idOf, type RawValue } from '../../../ejson/raw.js';
-import { applyDescription } from '../../../events/description.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import type { Change } from '../copy/change.js';
-import { areAllInserts, type Outcome, outcomesOf } from '../copy/outcomes.js';
+import { afterUpdates, areAllInserts, type Outcome, outcomesOf } from '../copy/outcomes.js';
 import type { LookUp } from '../copy/settings.js';
 import { arrayOf, copyDataOfInserts, copyDataOfRows, type Row } from './binary.js';
 import { tableOf } from './tables.js';
@@ -33,13 +32,6 @@ function isFlat(description: RawValue): boolean {
 function setBy(updates: readonly RawValue[]): RawValue {
   const sets = updates.map((update) => fieldOf(update, 'updatedFields') as RawValue);
   return sets.length === 1 ? (sets[0] as RawValue) : asDocument(documentOf(sets.flatMap(fieldsOf)));
-}
-
-/** Undefined if an update does not fit, or the row no longer holds a document that could have come from the source. */
-function updated(document: Buffer | undefined, updates: readonly RawValue[]): Buffer | undefined {
-  let result = document;
-  for (const update of updates) result &&= applyDescription(result, update);
-  return result;
 }
 
 function parseDocument(json: string | undefined): Buffer | undefined {
@@ -100,7 +92,7 @@ class FoldedWrites implements RowWrites {
     const [deleted, replaced]: [Outcome[], Row[]] = [[], []];
     for (const outcome of outcomes) {
       const { id, isNew, base, updates } = outcome;
-      const document = updated(base ?? undefined, updates);
+      const document = afterUpdates(base, updates);
       if (document) (isNew ? this.#inserted : replaced).push({ id, document });
       else if (updates.length === 0) deleted.push(outcome);
       else (base === undefined && updates.every(isFlat) ? this.#flat : this.#nested).push(outcome);
@@ -143,7 +135,8 @@ class FoldedWrites implements RowWrites {
     });
     const [written, lacking]: [Row[], RawValue[]] = [[], []];
     for (const [at, { id, base, updates }] of outcomes.entries()) {
-      const document = base === undefined ? updated(parseDocument(rows[at]?.[0] ?? undefined), updates) : undefined;
+      const document =
+        base === undefined ? afterUpdates(parseDocument(rows[at]?.[0] ?? undefined), updates) : undefined;
       if (document) written.push({ id, document });
       else lacking.push(id);
     }

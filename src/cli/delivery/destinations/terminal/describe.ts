@@ -1,8 +1,9 @@
 import { Type } from '../../../../engine/base/bson/value.js';
 import { asDocument, fieldOf, fieldsOf, integerOf, type RawValue, stringOf } from '../../../ejson/raw.js';
 import { toJson } from '../../../ejson/write.js';
-import { tokenOf } from '../../../events/event.js';
+import { scopeIn, tokenOf } from '../../../events/event.js';
 import { secondsOf } from '../../../events/token.js';
+import { namespaceOf } from '../../../input/namespace.js';
 import { clip } from '../../../output/layout.js';
 import { paint, printable } from '../../../output/terminal.js';
 import { formatClock } from '../../../units.js';
@@ -105,14 +106,13 @@ function formatDetail({ sign, path, value }: Detail, stream: NodeJS.WriteStream)
 
 function formatHeading(event: RawValue, stream: NodeJS.WriteStream): string {
   const operation = stringOf(fieldOf(event, 'operationType')) ?? 'event';
-  const names = ['db', 'coll'].flatMap((part) => stringOf(fieldOf(fieldOf(event, 'ns'), part)) ?? []);
   const key = fieldOf(fieldOf(event, 'documentKey'), '_id');
   const live = stringOf(fieldOf(event, 'live'));
   const transaction = integerOf(fieldOf(event, 'txnNumber'));
   return [
     paint(stream, 'dim', formatClock(secondsOf(tokenOf(event.bytes)) * 1000)),
     paint(stream, OPERATION_STYLES.get(operation) ?? 'magenta', printable(operation).padEnd(7)),
-    printable(names.join('.')),
+    printable(namespaceOf(scopeIn(fieldOf(event, 'ns')))),
     key && `_id: ${clip(toJson(key), 80)}`,
     live && paint(stream, 'cyan', printable(live)),
     transaction !== undefined && paint(stream, 'dim', `transaction ${transaction}`),

@@ -1,5 +1,7 @@
 import { asDocument, fieldOf, fieldsOf, type RawValue, stringOf } from '../../../ejson/raw.js';
 import { toJson } from '../../../ejson/write.js';
+import { scopeIn } from '../../../events/event.js';
+import { namespaceOf } from '../../../input/namespace.js';
 
 /** How long a row that has entered, changed or left stays marked. */
 export const MARK_MS = 5000;
@@ -26,8 +28,7 @@ function cellOf(value: RawValue): string {
   return text.slice(0, CELL_LENGTH_MAX);
 }
 
-const nameIn = (name: RawValue | undefined): string =>
-  `${stringOf(fieldOf(name, 'db'))}.${stringOf(fieldOf(name, 'coll'))}`;
+const nameIn = (field: RawValue | undefined): string => namespaceOf(scopeIn(field));
 
 export const isMarked = ({ mark }: Row, nowMs: number): boolean => mark !== undefined && nowMs - mark.atMs < MARK_MS;
 

@@ -3,11 +3,11 @@ import { useEffect } from 'react';
 import { describeScope, namespaceOf, type Scope } from '../../../input/namespace.js';
 import { printableLines } from '../../../output/terminal.js';
 import { formatCount } from '../../../units.js';
-import type { Destination } from '../../destination.js';
 import type { Display } from '../../display.js';
 import { LiveSet } from './live-set.js';
 import { drawTable } from './live-table.js';
-import { StatusLine } from './view.js';
+import { type TerminalView, terminalDestination } from './screen.js';
+import { StatusLine } from './status-line.js';
 
 /** It is drawn by the clock and not for each batch, so a burst costs nothing more, and marks fade by themselves. */
 const REDRAW_MS = 200;
@@ -33,10 +33,7 @@ function Frame({ table, host, facts, onMount }: FrameProps) {
 }
 
 /** A table of the documents that match, which keeps itself current and marks what has just changed. */
-export function openLiveView(
-  scope: Scope,
-  firstHost: string | undefined,
-): Promise<{ destination: Destination; display: Display }> {
+export function openLiveView(scope: Scope, firstHost: string | undefined): Promise<TerminalView> {
   const name = namespaceOf(scope);
   const set = new LiveSet((namespace) =>
     scope.collection ? namespace === name : !name || namespace.startsWith(`${name}.`),
@@ -54,16 +51,9 @@ export function openLiveView(
 
     function onMount(printError: (text: string) => void): void {
       const redrawing = setInterval(() => view.rerender(<Frame {...frame()} onMount={onMount} />), REDRAW_MS);
-      const destination: Destination = {
-        name: 'the terminal',
-        batchEventsMax: 4096,
-        isTransactional: false,
-        prepare:
-          ({ events }) =>
-          async () => {
-            for (const event of events) set.apply(event, performance.now());
-          },
-      };
+      const destination = terminalDestination((events) => {
+        for (const event of events) set.apply(event, performance.now());
+      });
       const display: Display = {
         note: (message) => printError(`${printableLines(message)}\n`),
         showHost(present) {

@@ -1,11 +1,12 @@
 import { render, Text, useStderr, useStdout } from 'ink';
 import { useEffect } from 'react';
 import type { Token } from '../../../events/token.js';
-import { hasColour, printable, printableLines } from '../../../output/terminal.js';
+import { printableLines } from '../../../output/terminal.js';
 import { formatCount, formatNumber } from '../../../units.js';
-import type { Destination } from '../../destination.js';
 import type { Display } from '../../display.js';
 import { BurstFolder, TICK_MS } from './bursts.js';
+import { type TerminalView, terminalDestination } from './screen.js';
+import { StatusLine } from './status-line.js';
 
 /** Laying the footer out again for every batch would cost more than printing the events. */
 const FOOTER_GAP_MS = 100;
@@ -45,27 +46,11 @@ function Footer({ subject, host, events, eventsPerSecond, progress, onMount }: F
   return <StatusLine isConnected={host !== undefined} facts={facts} />;
 }
 
-export function StatusLine({ isConnected, facts }: { isConnected: boolean; facts: readonly string[] }) {
-  const isColoured = hasColour(process.stdout);
-  return (
-    <Text wrap="truncate-middle">
-      <Text color={isColoured ? (isConnected ? 'green' : 'yellow') : undefined}>
-        {isConnected ? '● watching' : '○ reconnecting to'}
-      </Text>
-      <Text dimColor={isColoured}>{printable(` ${facts.join(' · ')}`)}</Text>
-    </Text>
-  );
-}
-
 /**
  * Events scroll by above a line that says how the watch is doing. They are printed as ready-made text, because laying
  * out a component for each would make a replay crawl.
  */
-export function openView({
-  subject,
-  host,
-  liveFrom,
-}: ViewSettings): Promise<{ destination: Destination; display: Display }> {
+export function openView({ subject, host, liveFrom }: ViewSettings): Promise<TerminalView> {
   return new Promise((resolve) => {
     const state: FooterProps = { subject, host, events: 0, eventsPerSecond: 0, onMount };
     const view = render(<Footer {...state} />, { exitOnCtrlC: false, patchConsole: false });
@@ -90,17 +75,10 @@ export function openView({
         lastTick = tick;
       }, TICK_MS);
 
-      const destination: Destination = {
-        name: 'the terminal',
-        batchEventsMax: 4096,
-        isTransactional: false,
-        prepare:
-          ({ events }) =>
-          async () => {
-            print(bursts.add(events));
-            update({ events: state.events + events.length });
-          },
-      };
+      const destination = terminalDestination((events) => {
+        print(bursts.add(events));
+        update({ events: state.events + events.length });
+      });
       const display: Display = {
         note: (message) => err(`${printableLines(message)}\n`),
         showHost: (host) => update({ host }),

@@ -4,7 +4,7 @@ import { describeFault } from '../../../../engine/base/faults.js';
 const RETRY_MS = 1000;
 
 /** Waits for a disk that is full or failing. The events are safe in history meanwhile. */
-export class Patience {
+export class DiskRetry {
   #waitingCount = 0;
 
   constructor(
@@ -14,7 +14,7 @@ export class Patience {
   ) {}
 
   /** Tries again and again until the disk takes it. Throws any other error, and this one if the watch is interrupted. */
-  async retry(failure: unknown, attempt: () => Promise<void>): Promise<void> {
+  async run(failure: unknown, attempt: () => Promise<void>): Promise<void> {
     const fault = describeFault(failure);
     if (!fault) throw failure;
     if (this.#waitingCount++ === 0) this.note(`Waiting to write to ${this.path}: ${fault}.`);

@@ -3,14 +3,14 @@ import { readTextFile } from '../input/text-file.js';
 import { unquote } from '../units.js';
 
 /** What `--to` names. */
-export interface Target {
+export interface DestinationUrl {
   readonly kind: 'webhook' | 'postgres' | 'mongodb';
   readonly url: string;
   /** Whether the command line itself holds something that may be a secret. */
   readonly isExposed: boolean;
 }
 
-const KINDS = new Map<string, Target['kind']>([
+const KINDS = new Map<string, DestinationUrl['kind']>([
   ['http', 'webhook'],
   ['https', 'webhook'],
   ['postgres', 'postgres'],
@@ -30,7 +30,7 @@ async function readUrl(input: string): Promise<string> {
 }
 
 /** Reads a URL, `@FILE` or `env:NAME`. No message repeats the URL, because it may hold a secret. */
-export async function parseTarget(text: string): Promise<Target> {
+export async function parseDestinationUrl(text: string): Promise<DestinationUrl> {
   const input = unquote(text);
   const given = await readUrl(input);
   const scheme = /^([\w+]+):\/\//.exec(given)?.[1]?.toLowerCase() ?? '';

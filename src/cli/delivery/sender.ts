@@ -15,7 +15,7 @@ export interface DeadLetters {
   add(event: Buffer, reason: string): Promise<void>;
 }
 
-export interface CourierSettings extends Pick<RetrySettings, 'signal' | 'note' | 'beforeRetry'> {
+export interface SenderSettings extends Pick<RetrySettings, 'signal' | 'note' | 'beforeRetry'> {
   readonly destination: Destination;
   /** Tries before giving up: on the event if there are dead letters, and otherwise on the delivery. */
   readonly triesMax?: number | undefined;
@@ -27,14 +27,14 @@ export interface CourierSettings extends Pick<RetrySettings, 'signal' | 'note' |
 }
 
 /** Gets one batch at a time into a destination, or finds the event that keeps it out. */
-export class Courier {
-  readonly #settings: CourierSettings;
+export class Sender {
+  readonly #settings: SenderSettings;
   readonly #retrying: RetrySettings;
   readonly #triesMax: number;
 
   /** @param position After what has been delivered. */
   constructor(
-    settings: CourierSettings,
+    settings: SenderSettings,
     private position: Token,
   ) {
     const { destination, triesMax, deadLetters } = settings;
