@@ -118,7 +118,7 @@ export const formatCount = (count: number, noun: string): string =>
 /** For the durations that a cluster keeps in seconds. */
 export function wholeSeconds(ms: number): number {
   if (ms >= SECOND && ms % SECOND === 0) return ms / SECOND;
-  throw new Failure('usage', `${formatDuration(ms)} will not do: give a whole number of seconds, at least 1s.`);
+  throw new Failure('usage', `${formatDuration(ms)} is not allowed here. Give a whole number of seconds, at least 1s.`);
 }
 
 /** An instant in UTC, to the second. */

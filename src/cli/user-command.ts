@@ -21,7 +21,8 @@ export const USER_FLAGS = {
     helpValue: 'DATABASE',
   }),
   'data-dir': Flags.string({
-    summary: 'Act as the owner of the node that runs on this directory, which takes no URI and no password.',
+    summary:
+      'The data directory of a node that runs on this machine. Whoever can read it needs no URI and no password.',
     helpValue: 'DIR',
   }),
 };

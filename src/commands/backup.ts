@@ -6,11 +6,11 @@ import { printable } from '../cli/output/terminal.js';
 export default class Backup extends ClientCommand {
   static override summary = 'Copy a running cluster, with its users, settings and history.';
   static override description =
-    `The backup holds every write acknowledged before it began, and is the state after one commit. It is read through any one node, from as few as hold all of the data between them, and they go on serving.
+    `The backup is the state of the cluster after one commit, and holds every write that was acknowledged before it began. You can reach the cluster through any node, and all nodes go on serving meanwhile.
 
-Run again into the same directory, it adds only the history since the last backup, so a timer can run it every minute. If some of that history has expired, it says so and takes a new base.
+The first backup into a directory is a full copy, called the base. Each later one into the same directory adds only the changes since the last, so a timer can run it every minute. If some of those changes have already left the cluster's history, it says so and takes a new base.
 
-Its files are checksummed, and private to their owner. One that is interrupted adds nothing, and leaves the earlier ones whole.`;
+The files have checksums, and only their owner can read them. An interrupted backup adds nothing, and leaves the earlier ones as they were.`;
   static override examples = [
     '<%= config.bin %> backup /var/backups/tesela/march',
     '<%= config.bin %> backup nightly --uri mongodb://db1,db2,db3 --json',

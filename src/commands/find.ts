@@ -18,7 +18,7 @@ const fieldsFlag = (summary: string, negated: number) =>
 export default class Find extends ClientCommand {
   static override summary = 'Print the documents of a collection that match a filter.';
   static override description =
-    'A terminal gets indented JSON. A pipe, or --json, gets one document a line, in Extended JSON that loses no type or digit and that tesela import reads back unchanged.';
+    'On a terminal, documents are printed as indented JSON. In a pipe, or with --json, each is one line of Extended JSON that keeps every type and digit, so `tesela import` reads it back unchanged.';
   static override examples = [
     {
       description: 'The ten largest paid orders:',
@@ -34,8 +34,14 @@ export default class Find extends ClientCommand {
     }),
   };
   static override flags = {
-    sort: fieldsFlag('The order, as JSON or as names with commas between them. A - before a name reverses it.', -1),
-    project: fieldsFlag('The fields to print, as JSON or as names. A - before a name leaves it out.', 0),
+    sort: fieldsFlag(
+      'The order, as JSON or as a list such as status,-total. A minus sign sorts a field in descending order.',
+      -1,
+    ),
+    project: fieldsFlag(
+      'The fields to print, as JSON or as a list such as status,total. A minus sign leaves a field out.',
+      0,
+    ),
     limit: Flags.integer({ summary: 'Print at most this many documents.', helpValue: 'N', min: 1 }),
   };
 

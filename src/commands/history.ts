@@ -16,9 +16,9 @@ type HistoryFlags = Interfaces.InferredFlags<typeof History.flags> & { uri: stri
 export default class History extends ClientCommand {
   static override summary = "List who changed what and when, or one document's changes.";
   static override description =
-    `Each line is one operation, which is a command or a transaction, and \`tesela undo\` takes its id. They come oldest first. Other users' operations show no id and no author without the action teselaSeeOrigins.
+    `Each line is one operation, which is a command or a whole transaction, oldest first. To reverse one, give its id to \`tesela undo\`. You see the id and the author of another user's operation only if your roles include the action teselaSeeOrigins.
 
-With --id, a terminal shows each change of that document as a diff. A pipe, or --json, gets its events as JSON lines.`;
+With --id, the command shows the changes of one document instead: as diffs on a terminal, and as one event a line in a pipe or with --json.`;
   static override usage = 'history [NAMESPACE] [--since TIME] [--until TIME] [--id KEY] [FLAGS]';
   static override examples = [
     '<%= config.bin %> history shop.orders --since 1h',
@@ -33,11 +33,12 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
   };
   static override flags = {
     since: momentFlag({
-      summary: 'From this long ago (10m), or from a time (2026-03-01T09:30Z). By default, all that is kept.',
+      summary:
+        'Start this long ago (10m), or at a time (2026-03-01T09:30Z). The default is the oldest change that is kept.',
     }),
-    until: momentFlag({ summary: 'Up to this time.' }),
+    until: momentFlag({ summary: 'Stop at this time. The default is now.' }),
     id: Flags.string({
-      summary: 'Show the changes of the document with this _id, also across drops.',
+      summary: 'Show the changes of the document with this _id, even if its collection has been dropped since.',
       helpValue: 'KEY',
     }),
     by: Flags.string({ summary: 'Only the operations of this user or application.', helpValue: 'NAME' }),
@@ -45,9 +46,13 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
       summary: 'Only this command, such as update, drop or commitTransaction.',
       helpValue: 'NAME',
     }),
-    'min-documents': Flags.integer({ summary: 'Only operations that made this many changes.', helpValue: 'N', min: 0 }),
+    'min-documents': Flags.integer({
+      summary: 'Only the operations that changed at least this many documents.',
+      helpValue: 'N',
+      min: 0,
+    }),
     limit: Flags.integer({
-      summary: 'Only the latest so many: by default 20 on a terminal, and otherwise 100,000.',
+      summary: 'Only the latest N operations. The default is 20 on a terminal, and 100,000 in a pipe.',
       helpValue: 'N',
       min: 1,
     }),
@@ -82,7 +87,7 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
     if (oldestSeconds) this.note(`History begins at ${formatTime(oldestSeconds)}.`);
     if (hasEarlier)
       this.note(
-        `These are the latest ${formatCount(operations.length, 'operation')}. --limit or --until shows others.`,
+        `These are the latest ${formatCount(operations.length, 'operation')}. To see earlier ones, use --limit or --until.`,
       );
     if (operations.length === 0) this.note(`History has no such operation on ${describeScope(scope)}.`);
     else if (this.isForReading) {
@@ -95,7 +100,7 @@ With --id, a terminal shows each change of that document as a diff. A pipe, or -
   async #showDocument({ database, collection }: Scope, id: string, flags: HistoryFlags): Promise<undefined> {
     if (!database || !collection) throw new Failure('usage', '--id needs a collection, such as shop.orders.');
     const idle = LIST_FLAGS.find((name) => flags[name] !== undefined);
-    if (idle) throw new Failure('usage', `--${idle} chooses among operations, and cannot be used with --id.`);
+    if (idle) throw new Failure('usage', `--${idle} filters the list of operations, and cannot be used with --id.`);
     const interruption = interruptionBySignal();
     const { keyToJson, parseKey } = await import('../cli/admin/key.js');
     const { printDocumentHistory } = await import('../cli/history/document.js');

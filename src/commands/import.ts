@@ -9,9 +9,9 @@ import { formatCount, formatNumber } from '../cli/units.js';
 export default class Import extends ClientCommand {
   static override summary = 'Insert documents from a file of JSON, or from standard input.';
   static override description =
-    `The input is JSON lines, a JSON array or one document, in Extended JSON, as tesela find and mongoexport print it. It may be of any length.
+    `The input is Extended JSON, as \`tesela find\` and mongoexport print it: one document a line, an array of documents, or a single document. It may be of any length.
 
-Documents are stored in their order. The first that is bad, or that the node refuses, stops the import: its line is named, all before it are stored, and none after it.`;
+Documents are stored in the order of the input. The import stops at the first one that is malformed or that the node refuses, and names its line. All the documents before that line are then stored, and none after it.`;
   static override examples = [
     { description: 'Load a file:', command: '<%= config.bin %> import shop.orders orders.jsonl' },
     {

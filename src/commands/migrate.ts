@@ -14,9 +14,11 @@ import { formatCount, unquote } from '../cli/units.js';
 export default class Migrate extends ClientCommand {
   static override summary = 'Copy a running MongoDB, or another Tesela, into this cluster, and follow its changes.';
   static override description =
-    `Collections, options, views, indexes and documents are copied byte for byte from MongoDB 6 or later. The source is only read, and the role "read" is enough there. Everything is checked first, as --check does.
+    `Collections, their options and indexes, views and documents are copied byte for byte from MongoDB 6 or later. The source is only read, so the role "read" is enough there. Nothing is copied unless the checks of --check pass.
 
-Progress is kept in this cluster, so the same line resumes after any interruption. To cut over, stop the source's writers and run it with --until now. Until such a run has ended, TTL indexes and capped collections delete only what they delete in the source.`;
+Progress is kept in this cluster, so after any interruption the same command continues where it stopped.
+
+To cut over, stop the programs that write to the source, and run the command with --until now. Until that run has ended, TTL indexes and capped collections here delete nothing by themselves, and only follow the deletes of the source.`;
   static override usage = 'migrate --from URI [NAMESPACE] [FLAGS]';
   static override examples = [
     {
@@ -48,16 +50,18 @@ Progress is kept in this cluster, so the same line resumes after any interruptio
       parse: async (text) => unquote(text),
     }),
     until: Flags.string({
-      summary: 'Stop once everything is copied and the changes made until then are applied.',
+      summary: 'Stop once the copy is complete and has caught up with the source.',
       options: ['now'],
       parse: async (text) => unquote(text).toLowerCase(),
       exclusive: ['copy-only', 'compare'],
     }),
     'copy-only': Flags.boolean({
-      summary: 'Copy once and follow nothing, for a source that has no change streams. Stop its writers first.',
+      summary:
+        'Copy once, without following changes. This is for a source that has no change streams, whose writers must be stopped first.',
     }),
     check: Flags.boolean({
-      summary: 'Change nothing. List what would be refused or behave otherwise, and exit with 1 if any is refused.',
+      summary:
+        'Change nothing. List what Tesela would refuse or treat differently, and exit with 1 if it would refuse anything.',
       exclusive: ['compare', 'restart'],
     }),
     compare: Flags.boolean({

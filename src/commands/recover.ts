@@ -10,11 +10,11 @@ import { printable } from '../cli/output/terminal.js';
 export default class Recover extends BaseCommand {
   static override summary = 'Found a new cluster from the survivors of one that lost its majority for good.';
   static override description =
-    `Stop every surviving node, and copy their data directories to one machine. They are only read. The new directory holds a single node with all that they had; start it with --cluster, and let new nodes join.
+    `Use this when most of a cluster's nodes are gone for good. Stop every surviving node, copy their data directories to one machine, and name them here. They are only read. The new directory becomes a single node with all the data that they had. Start it with --cluster, and let new nodes join it.
 
-It says what it could not recover: ranges and history that no survivor holds, and ranges that only a survivor which was behind holds. If there are any, it exits with 7. Writes after the last that a survivor saw are lost.
+Writes after the last one that a survivor saw are lost. The command also lists any ranges and history that no survivor holds, and any ranges that it had to take from a survivor that was behind. If there are any, it exits with 7.
 
-The cluster has a new id. Resume tokens from up to the time recovered to work on it, and later ones are refused.`;
+The new cluster has a new id. It accepts resume tokens from before the recovered moment, and refuses later ones.`;
   static override examples = ['<%= config.bin %> recover /mnt/n2 /mnt/n5 --data-dir /var/lib/tesela'];
   static override enableJsonFlag = true;
   static override strict = false;

@@ -12,11 +12,11 @@ import { formatTime } from '../cli/units.js';
 export default class Restore extends BaseCommand {
   static override summary = "Make a node's data directory from a backup.";
   static override description =
-    `It needs no running node, and refuses a backup that is unfinished or damaged. The directory then holds a single node; start it with --cluster to let others join.
+    `No node needs to be running. The new directory holds a single node; to let others join it, start it with --cluster. A backup that is unfinished or damaged is refused.
 
-It gives the latest state that the backup has, or with --until the state after any commit that it covers. Users, settings and consumers are then those of the last backup before that moment.
+You get the latest state in the backup or, with --until, the state at any moment that it covers. Users, settings and consumers are then those of the last backup before that moment.
 
-The restored cluster has a new id. Resume tokens from up to the time that it was restored to work on it, and later ones are refused.`;
+The restored cluster has a new id. It accepts resume tokens from before the restored moment, and refuses later ones.`;
   static override examples = [
     '<%= config.bin %> restore /var/backups/tesela/march --data-dir /var/lib/tesela',
     {
@@ -29,7 +29,9 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
     },
   ];
   static override enableJsonFlag = true;
-  static override args = { dir: directoryArg({ description: 'What `tesela backup` wrote.', required: true }) };
+  static override args = {
+    dir: directoryArg({ description: 'The directory that `tesela backup` wrote.', required: true }),
+  };
   static override flags = {
     'data-dir': Flags.string({
       summary: 'A new or empty directory for the node.',
@@ -38,10 +40,11 @@ The restored cluster has a new id. Resume tokens from up to the time that it was
       parse: parseDirectory,
     }),
     until: Flags.string({
-      summary: "Restore the state at this time, or after the whole commit of this token's event.",
+      summary:
+        'Restore the state at this time. Given a resume token, restore the state just after the commit of its event.',
       helpValue: 'TIME|TOKEN',
     }),
-    check: Flags.boolean({ summary: 'Read the whole backup against its checksums, and restore nothing.' }),
+    check: Flags.boolean({ summary: 'Test the whole backup against its checksums, and restore nothing.' }),
   };
 
   async run(): Promise<object> {

@@ -45,9 +45,9 @@ function readTls(flags: {
 export default class Start extends BaseCommand {
   static override summary = 'Run a node in the foreground.';
   static override description =
-    'Prints its URI on stdout once it accepts clients, and logs to stderr. The first SIGINT or SIGTERM lets the ' +
-    'work in hand finish; a second exits at once, which loses nothing that was acknowledged.\n\n' +
-    'A directory remembers its cluster, with its host, ports and TLS, so a node of a cluster restarts without flags.';
+    `The node prints its URI on stdout once it accepts clients, and logs to stderr. At the first SIGINT or SIGTERM it finishes the requests that are running, and stops. At a second it exits at once, which loses no acknowledged write.
+
+A node of a cluster saves its host, its ports and its TLS settings in its data directory, so you can restart it with --data-dir alone.`;
   static override examples = [
     '<%= config.bin %> start',
     '<%= config.bin %> start --data-dir /var/lib/tesela --port 27018',
@@ -80,26 +80,27 @@ export default class Start extends BaseCommand {
       max: 65535,
     }),
     'max-connections': Flags.integer({
-      summary: `How many connections of clients to take. The default is ${CONNECTIONS_MAX}, or fewer with under 4GiB of memory.`,
+      summary: `The most client connections to accept. The default is ${CONNECTIONS_MAX}, or fewer with under 4GiB of memory.`,
       helpValue: 'N',
       env: 'TESELA_MAX_CONNECTIONS',
       min: 1,
     }),
     memory: Flags.custom<number>({ parse: async (text) => parseMemory(text) })({
       summary: "The most memory that the node may use. The default is the machine's, or its container's limit.",
-      description: 'Its pools and caches are sized to fit. More than 4GiB serves only as page cache.',
+      description:
+        'The node sizes its caches and buffers to fit. It leaves any memory beyond 4GiB to the operating system, for its file cache.',
       helpValue: 'SIZE',
       env: 'TESELA_MEMORY',
     }),
     tls: Flags.boolean({
-      summary: "Serve clients over TLS alone, with a certificate from the cluster's own authority.",
+      summary: "Require TLS of clients, with a certificate from the cluster's own authority.",
       description: "Clients need that authority's certificate, which is cluster/ca.crt in the data directory.",
       helpGroup: 'SECURITY',
       env: 'TESELA_TLS',
       allowNo: true,
     }),
     'tls-name': Flags.string({
-      summary: 'Further names or addresses by which clients know this node, for that certificate.',
+      summary: 'Other names or addresses by which clients reach this node, to put in the certificate that --tls makes.',
       helpValue: 'HOST',
       helpGroup: 'SECURITY',
       dependsOn: ['tls'],
@@ -108,21 +109,22 @@ export default class Start extends BaseCommand {
       multiple: true,
     }),
     'tls-cert': Flags.string({
-      summary: 'Serve clients over TLS alone, with this certificate and its chain, in PEM.',
+      summary: 'Require TLS of clients, with your own certificate: a PEM file that holds it and its chain.',
       description: 'It is read again every minute, so renewing it takes no restart.',
       helpValue: 'FILE',
       helpGroup: 'SECURITY',
       env: 'TESELA_TLS_CERT',
     }),
     'tls-key': Flags.string({
-      summary: "That certificate's private key, unless the same file holds it.",
+      summary: 'The private key for --tls-cert, if it is in a separate file.',
       helpValue: 'FILE',
       helpGroup: 'SECURITY',
       env: 'TESELA_TLS_KEY',
       dependsOn: ['tls-cert'],
     }),
     insecure: Flags.boolean({
-      summary: 'Allow a --host beyond loopback without TLS, and serve anyone there until a user exists.',
+      summary:
+        'Allow clients from other machines without TLS. Until a user exists, anyone who can connect has full access.',
       helpGroup: 'SECURITY',
       env: 'TESELA_INSECURE',
     }),
@@ -141,14 +143,14 @@ export default class Start extends BaseCommand {
       max: 65535,
     }),
     'metrics-host': Flags.string({
-      summary: 'Address for that port, which asks for no login and shows the names of collections.',
+      summary: 'Address to serve metrics on. They need no login, and show the names of collections.',
       helpValue: 'HOST',
       env: 'TESELA_METRICS_HOST',
       default: DEFAULT_HOST,
       parse: parseHost,
     }),
     'log-level': Flags.string({
-      summary: 'Least severe messages to log.',
+      summary: 'The least severe messages to log.',
       env: 'TESELA_LOG_LEVEL',
       options: ['debug', 'info', 'warn', 'error'],
       default: 'info',
@@ -164,8 +166,8 @@ export default class Start extends BaseCommand {
         'TESELA_SEEDS',
       ),
       description:
-        'Give every node the same, at every start. A cluster is founded when all the seeds are present and empty. ' +
-        "After that a node with an empty directory joins it, in its former self's place if it has the same address.",
+        'Give every node the same list, at every start. The cluster is founded once all the seeds are running and none ' +
+        'has data. After that, a node with an empty directory joins it, and replaces any member that had its address.',
       dependsOn: ['cluster-key-file'],
       exclusive: ['cluster', 'join'],
       parse: async (text) => readSeeds(text),
@@ -176,7 +178,11 @@ export default class Start extends BaseCommand {
       dependsOn: ['seeds'],
     }),
     zone: Flags.string({
-      ...inCluster('Where this node stands. Replicas and voters are spread over zones.', 'NAME', 'TESELA_ZONE'),
+      ...inCluster(
+        'The rack or availability zone of this node. Replicas and voters are spread over zones.',
+        'NAME',
+        'TESELA_ZONE',
+      ),
       parse: async (text) => readZone(text),
     }),
     cluster: Flags.boolean({
@@ -186,7 +192,9 @@ export default class Start extends BaseCommand {
       env: 'TESELA_CLUSTER',
       exclusive: ['join'],
     }),
-    join: Flags.string(inCluster('Join the cluster that made this token with `node invite`.', 'TOKEN', 'TESELA_JOIN')),
+    join: Flags.string(
+      inCluster('Join a cluster, with a token that `tesela node invite` printed.', 'TOKEN', 'TESELA_JOIN'),
+    ),
     'avoid-leading': Flags.boolean({
       summary: 'Lead a range only when it is transferred here, or when no other node can.',
       description: 'For a node that is far from the others, or is meant for reads and streams. Give it at each start.',
@@ -207,11 +215,17 @@ export default class Start extends BaseCommand {
     'etcd-port': clusterPort("Port for etcd's clients. The default is --port plus 2000.", 'TESELA_ETCD_PORT'),
     'etcd-peer-port': clusterPort("Port for etcd's members. The default is --port plus 3000.", 'TESELA_ETCD_PEER_PORT'),
     etcd: Flags.string(
-      inCluster('Use this existing, dedicated etcd: every member, separated by commas.', 'URLS', 'TESELA_ETCD_URLS'),
+      inCluster(
+        'Use an etcd that you run for this cluster alone. List the URLs of all its members, with commas.',
+        'URLS',
+        'TESELA_ETCD_URLS',
+      ),
     ),
-    'etcd-ca': Flags.string(inCluster("The authority that signed that etcd's certificates.", 'FILE', 'TESELA_ETCD_CA')),
-    'etcd-cert': Flags.string(inCluster('A client certificate for that etcd.', 'FILE', 'TESELA_ETCD_CERT')),
-    'etcd-key': Flags.string(inCluster("That certificate's private key.", 'FILE', 'TESELA_ETCD_KEY')),
+    'etcd-ca': Flags.string(
+      inCluster('The authority that signed the certificates of --etcd.', 'FILE', 'TESELA_ETCD_CA'),
+    ),
+    'etcd-cert': Flags.string(inCluster('A client certificate for --etcd.', 'FILE', 'TESELA_ETCD_CERT')),
+    'etcd-key': Flags.string(inCluster('The private key for --etcd-cert.', 'FILE', 'TESELA_ETCD_KEY')),
   };
 
   async run(): Promise<void> {
@@ -220,10 +234,7 @@ export default class Start extends BaseCommand {
     const signal = flags.temporary ? AbortSignal.any([interruptionBySignal(), endOfParent()]) : interruptionBySignal();
     const port = flags.port ?? (flags.temporary ? 0 : undefined);
     if (flags.seeds && (port === 0 || flags['peer-port'] === 0)) {
-      throw new Failure(
-        'usage',
-        "With --seeds, nodes work out each other's ports, so none can be left to chance with 0.",
-      );
+      throw new Failure('usage', "With --seeds, nodes must know each other's ports, so no port can be 0.");
     }
     const [keyFile, passwordFile] = [flags['cluster-key-file'], flags['admin-password-file']];
     const seeds = flags.seeds && { addresses: flags.seeds, clusterKey: await readClusterKey(keyFile ?? '') };

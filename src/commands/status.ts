@@ -8,11 +8,11 @@ import { printable } from '../cli/output/terminal.js';
 import { summaryLines } from '../cli/top/summary.js';
 
 export default class Status extends ClientCommand {
-  static override summary = 'Show once what `top` shows, and exit with 0 only if the cluster is healthy.';
+  static override summary = "Show the cluster's health, nodes, ranges, streams and consumers.";
   static override description =
-    `The exit code is 1 if the cluster is degraded: a node is down, there are fewer replicas or voters than wanted, a consumer has fallen out of history, a certificate has less than 14 days left, or writes are refused for lack of room. It is 3 if no node serves. When the majority is lost, it shows what the nodes that are left say.
+    `The exit code is 0 if the cluster is healthy, and 1 if it is degraded: a node is down, there are fewer replicas or voters than wanted, a consumer has fallen out of history, a certificate has less than 14 days left, or writes are refused for lack of room. It is 3 if no node serves clients. If that is because most nodes are down, the command shows what the others know.
 
-Disk use is that of the node that answered. Rates are the whole cluster's, over the last second. A table has its first ten rows, and the \`list\` commands have them all.`;
+Disk use is that of the node that answered. Rates are the whole cluster's, over the last second. Each table shows its first ten rows, and the \`list\` commands show them all. For a view that keeps itself current, use \`tesela top\`.`;
   static override examples = [
     '<%= config.bin %> status',
     {

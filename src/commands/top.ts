@@ -11,9 +11,9 @@ const [INTERVAL_MS_MIN, INTERVAL_MS_MAX] = [100, 3_600_000];
 export default class Top extends ClientCommand {
   static override summary = 'Show nodes, ranges, rates, streams, consumers and history, live.';
   static override description =
-    `The keys n, r, s and c give the screen to the nodes, ranges, streams or consumers; the arrows and page keys scroll, and q quits. A sparkline has one column a second. If its node fails, it carries on there or on another host of the URI.
+    `Press n, r, s or c to fill the screen with the nodes, ranges, streams or consumers. The arrow and page keys scroll, and q quits. Each column of a rate's graph is one second. If the node fails, the view reconnects to it or to another host of the URI.
 
-A pipe, or --json, gets what \`status --json\` prints, on one line at each interval.`;
+In a pipe, or with --json, the command prints what \`tesela status --json\` does, as one line at each interval.`;
   static override examples = ['<%= config.bin %> top', '<%= config.bin %> top --json --interval 10s'];
   static override flags = { interval: durationFlag({ summary: 'Time between two readings.', default: 1000 }) };
 

@@ -10,9 +10,9 @@ const PLANNED_NAMES_MAX = 5;
 export default class Undo extends ClientCommand {
   static override summary = 'Put back the documents that one operation inserted, changed or deleted.';
   static override description =
-    `It shows what it will do, and asks. The documents are put back byte for byte, with ordinary writes that streams see, in one transaction if they fit one. If it is interrupted, run it again. An undo is an operation too, and can be undone.
+    `The command shows what it will do, and asks. It puts the documents back byte for byte, with ordinary writes that streams see, in one transaction if they fit in one. If it is interrupted, run it again. An undo is an operation too, and can be undone.
 
-A document that has been changed again since is left alone and named, and the exit code is then 1. Updates and deletes can be undone only if their collection kept images at the time. A drop takes a backup and \`tesela restore --until\`.`;
+A document that has been changed again since is left alone and named, and the exit code is then 1. Updates and deletes can be undone only if their collection kept images at the time (\`tesela config set images on\`). To get back a dropped collection, use a backup and \`tesela restore --until\`.`;
   static override usage = 'undo OPERATION [--dry-run] [--yes] [--json] [--uri URI]';
   static override examples = [
     '<%= config.bin %> undo 69aed3b8010c41f7 --dry-run',

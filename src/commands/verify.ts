@@ -15,9 +15,11 @@ const WRITERS_MAX = 100;
 const SEED_MAX = 2 ** 32 - 1;
 
 export default class Verify extends ClientCommand {
-  static override summary = 'Load a cluster while reshaping it, then check the stream guarantees.';
+  static override summary = 'Put a cluster under load, and check that its streams keep their guarantees.';
   static override description =
-    'Runs transfers and numbered writes in a scratch database while it splits, merges and moves its ranges, with streams on every node resuming from random tokens. Then checks order, atomicity, loss and repeats, and that replaying the stream rebuilds the data. A breach is printed with its events, and the exit code is 1.\n\nNodes may be killed, frozen or cut off meanwhile. Ctrl-C ends the load early, and what has run is still checked. The scratch database is dropped at the end, and no other is touched.';
+    `The command writes to a scratch database while it splits, merges and moves that database's ranges. Meanwhile it reads streams on every node, and resumes them from random tokens. It then checks that no event was lost, repeated or out of order, that transactions arrived whole, and that replaying the stream rebuilds the data. Each failed check is printed with its events, and the exit code is then 1.
+
+You may kill, freeze or cut off nodes during the run. Ctrl-C ends the load early, and what has run is still checked. The scratch database is dropped at the end, and no other is touched.`;
   static override examples = [
     '<%= config.bin %> verify',
     '<%= config.bin %> verify --uri mongodb://db1:27017,db2:27017 --duration 10m --json',
@@ -35,7 +37,7 @@ export default class Verify extends ClientCommand {
       default: 8,
     }),
     seed: Flags.integer({
-      summary: "Repeats an earlier run's choices, though not its timing.",
+      summary: 'Repeat the random choices of an earlier run. The timing will still differ.',
       helpValue: 'N',
       min: 0,
       max: SEED_MAX,

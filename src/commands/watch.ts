@@ -7,9 +7,11 @@ import { fillBareFlags, WATCH_FLAGS } from '../cli/watch/flags.js';
 export default class WatchCommand extends ClientCommand {
   static override summary = 'Follow the changes of a collection, a database or the whole cluster.';
   static override description =
-    `Events come in commit order. A terminal shows each as a diff. A pipe, or --json, gets one event a line, in Extended JSON that loses no type or digit.
+    `Events come in commit order. A terminal shows each as a diff. In a pipe, or with --json, each is one line of Extended JSON that keeps every type and digit. To continue where such a watch stopped, add --resume-after.
 
---exec and --to deliver the events instead, in batches that are tried until they are confirmed, and continue where they stopped when they are run again. A watch that prints does so with --resume-after. If its node restarts or fails, the watch carries on there or on another host of the URI.`;
+With --exec or --to, the events are delivered in batches instead. Each batch is retried until the destination confirms it, and the same command continues where it stopped. A copy in a database begins with the existing documents, unless a flag says where to start.
+
+If the node restarts or fails, the watch reconnects to it or to another host of the URI, and misses nothing.`;
   static override usage = 'watch [NAMESPACE] [FLAGS]';
   static override examples = [
     { description: 'Follow a collection from now:', command: '<%= config.bin %> watch shop.orders' },
@@ -27,11 +29,12 @@ export default class WatchCommand extends ClientCommand {
       command: `<%= config.bin %> watch shop.orders --live '{"status": "open"}'`,
     },
     {
-      description: 'Feed a program, with a command line that is safe to run again:',
+      description: 'Feed a program, with a command that is safe to run again:',
       command: '<%= config.bin %> watch shop --from-oldest --checkpoint indexer.json --exec ./indexer',
     },
     {
-      description: 'Send signed webhooks. A second copy of the line stands by, and takes over when the first goes:',
+      description:
+        'Send signed webhooks. If you run this command twice, the second waits, and takes over when the first stops:',
       command: '<%= config.bin %> watch shop --consumer hooks --to https://example.com/hook --secret-file hook.secret',
     },
     {
@@ -57,7 +60,9 @@ export default class WatchCommand extends ClientCommand {
     // A live query begins with a snapshot, and starts and restarts as one does.
     if (flags.live) flags.snapshot = true;
     const interruption = interruptionBySignal();
-    const line = new CommandLine(this.words, flags);
+    const line = new CommandLine(this.words, { ...flags });
+    // A copy would otherwise lack every document that has not changed since the watch began.
+    if (flags.to && flags.to.kind !== 'webhook' && !line.namesStart) flags.snapshot = true;
     if (flags.to?.isExposed) process.title = line.text;
     const isPrinting = !flags.output && !flags.exec && !flags.to;
     const { watch } = await import('../cli/watch/watch.js');

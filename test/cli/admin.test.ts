@@ -73,7 +73,7 @@ describe('config', () => {
     [['set', 'history-retention', '48'], /has no unit/],
     [['set', 'history-retention', '0s'], /at least 1s/],
     [['set', 'range-size', '64KB'], /at least 64KiB/],
-    [['set', 'replicas', '0'], /no number of replicas/],
+    [['set', 'replicas', '0'], /not a number of replicas/],
     [['get', 'retention'], /no setting "retention".*\n.*history-retention/],
   ])('refuses %j', async (args, message) => {
     expect(await tesela('config', ...args, '--json')).toEqual(failure(2, message));

@@ -113,7 +113,7 @@ test.each([
   [['--to', 'postgres://app:hid/den@localhost/db'], /malformed/],
   [['--to', 'env:UNSET'], /UNSET is not set/],
   [['--exec', 'cat', '--output', 'file'], /--exec cannot also be provided/],
-  [['--dead-letter', 'file'], /is for --exec and --to/],
+  [['--dead-letter', 'file'], /works only with --exec or --to/],
 ])('%j is bad usage', async (flags, message) => {
   const { code, stderr } = await new User(shared.node.uri).run('watch', 'shop', ...flags);
   expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);

@@ -18,7 +18,7 @@ export const LOGIN_FLAGS = {
     env: 'TESELA_PASSWORD_FILE',
   }),
   tls: Flags.boolean({
-    summary: "Connect over TLS. The URI takes all the driver's further TLS options.",
+    summary: 'Connect over TLS. Put any other TLS options in the URI.',
     helpGroup: 'GLOBAL',
   }),
   'tls-ca': Flags.string({
@@ -27,14 +27,14 @@ export const LOGIN_FLAGS = {
     helpGroup: 'GLOBAL',
     env: 'TESELA_TLS_CA',
   }),
-  // Or the complaint about an unknown flag would print the password.
+  // It is declared only to be refused, because the error for an unknown flag would print the password.
   password: Flags.string({
     hidden: true,
     async parse() {
       throw new Failure(
         'usage',
-        'Other users of the machine can read a command line.',
-        'Leave it out to be asked, or put it in a file.',
+        'There is no --password, because other users of the machine can read a command line.',
+        'Leave it out to be asked for the password, or use --password-file.',
       );
     },
   }),
@@ -55,7 +55,7 @@ export async function completeUri(flags: LoginFlags): Promise<string> {
   const { uri = DEFAULT_URI, 'password-file': passwordFile, 'tls-ca': authority } = flags;
   checkUri(uri);
   const [, scheme, uriUser, uriPassword, hosts, database, query = ''] = URI.exec(uri) ?? [];
-  // The driver says what is wrong with it.
+  // A URI that does not match is left for the driver, whose error says what is wrong with it.
   if (!scheme) return uri;
   if (uriPassword) hideFromProcessList();
 

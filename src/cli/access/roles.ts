@@ -8,7 +8,7 @@ export interface RoleName {
   readonly db: string;
 }
 
-/** Each database has its own, and those of `admin` are seldom what is meant. */
+/** Every database has these roles. Without `@database` they would be those of `admin`, which is seldom meant. */
 const DATABASE_ROLES = ['read', 'readWrite', 'dbAdmin', 'dbOwner', 'userAdmin'];
 
 /** `root`, or `read@shop`. */
@@ -17,7 +17,11 @@ function parseRole(input: string): RoleName {
   const [, role = text, db] = /^(.+)@([^@]+)$/s.exec(text) ?? [];
   const ofDatabase = DATABASE_ROLES.find((name) => name.toLowerCase() === role.toLowerCase());
   if (db || !ofDatabase) return { role: ofDatabase ?? role, db: db ?? 'admin' };
-  throw new Failure('usage', `The role ${ofDatabase} is that of one database.`, `Name it, as in ${ofDatabase}@shop.`);
+  throw new Failure(
+    'usage',
+    `The role ${ofDatabase} applies to one database.`,
+    `Name the database, as in ${ofDatabase}@shop.`,
+  );
 }
 
 export const formatRole = ({ role, db }: RoleName): string =>
@@ -33,7 +37,7 @@ export const RIGHTS_FLAGS = {
     parse: async (text) => (unquote(text) === '*' ? {} : parseScope(text)),
   })({ multiple: true, multipleNonGreedy: true }),
   role: Flags.custom<RoleName>({
-    summary: 'A role: one of admin, such as root, or one of a database, such as readWrite@shop.',
+    summary: 'A role for the whole cluster, such as root, or for one database, such as readWrite@shop.',
     helpValue: 'ROLE',
     parse: async (text) => parseRole(text),
   })({ multiple: true, multipleNonGreedy: true }),

@@ -9,7 +9,7 @@ export interface UserInfo {
   readonly roles: readonly RoleName[];
 }
 
-/** The users of a cluster. Those that it is told to change are of one database. */
+/** Lists the users of a cluster, and changes those of one database. */
 export class Users {
   constructor(
     private readonly client: MongoClient,
@@ -21,7 +21,7 @@ export class Users {
     return (users as UserInfo[]).map(({ user, db, roles }) => ({ user, db, roles }));
   }
 
-  /** Whoever is not allowed to ask is asking a cluster that has some. */
+  /** A refusal to list them shows that there are some, since a cluster without users refuses nobody. */
   async areNone(): Promise<boolean> {
     try {
       return (await this.list()).length === 0;

@@ -18,7 +18,7 @@ export interface NodeHealth {
   /** Its part in the cluster's own etcd. */
   etcd: 'voter' | 'learner' | 'none';
   runsOtherRelease?: true;
-  /** Whether it answers the node that was asked. What follows is its own word. */
+  /** Whether it answers the node that was asked. The fields below are what it reports of itself. */
   isAnswering: boolean;
   hasMajority?: boolean;
   certificateExpiresAt?: Date;
@@ -94,7 +94,7 @@ export interface HistoryInfo {
   keepsImages?: boolean;
 }
 
-/** What a retention keeps: `consumers` is history that they hold. */
+/** What a retention setting applies to. `consumers` is the history that is kept for consumers that are behind. */
 export type Retained = 'history' | 'images' | 'consumers';
 
 /** The administrative commands that a node answers, with their replies typed. */

@@ -9,7 +9,7 @@ import { describeWatched } from './streams.js';
 
 export interface ConsumerInfo {
   name: string;
-  /** As a stream's, and null until one has opened under the name. */
+  /** A namespace, a database, or empty for the cluster. It is null until a stream has opened under this name. */
   scope: string | null;
   partition: string | null;
   /** One that is `lost` has fallen out of history, and one that is `unconfirmed` dates from before a restore. */

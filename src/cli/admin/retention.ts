@@ -44,7 +44,7 @@ export async function previewLoss(admin: Admin, retains: Retained, seconds: numb
       ...readers.slice(0, NAMED_READERS_MAX),
       ...(readers.length > NAMED_READERS_MAX ? [`  and ${readers.length - NAMED_READERS_MAX} more`] : []),
       ...(older.unreachable.length > 0
-        ? [`The streams of ${older.unreachable.join(', ')} are unknown: no answer.`]
+        ? [`The streams of ${older.unreachable.join(', ')} could not be checked, because no answer came.`]
         : []),
     ].join('\n'),
     needsConfirming: muchOlderBytes > 0 || mayStrand,

@@ -43,7 +43,7 @@ function parseTopology(text: string): string {
 
 function parseReplicas(text: string): number {
   if (/^[1-9]$/.test(unquote(text))) return Number(unquote(text));
-  throw new Failure('usage', `"${text}" is no number of replicas.`, 'Give a whole number from 1 to 9.');
+  throw new Failure('usage', `"${text}" is not a number of replicas.`, 'Give a whole number from 1 to 9.');
 }
 
 function parseSwitch(text: string): string {
@@ -56,7 +56,7 @@ function parseSwitch(text: string): string {
 export const SETTINGS: readonly Setting[] = [
   {
     key: 'history-retention',
-    summary: 'How long a stream can be resumed.',
+    summary: 'How long changes are kept, and so how far back a stream can resume.',
     unit: 'seconds',
     default: 24 * 60 * 60,
     parameter: 'teselaHistoryRetention',
@@ -67,7 +67,8 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'images',
-    summary: 'Whether collections that have not chosen keep pre- and post-images, which live queries and undo need.',
+    summary:
+      'Whether collections keep each document as it was before and after a change, which live queries and undo need. A collection can override this with changeStreamPreAndPostImages.',
     unit: 'mode',
     default: 'off',
     parameter: 'teselaImages',
@@ -77,7 +78,7 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'image-retention',
-    summary: 'How long pre- and post-images are kept; off is as long as history.',
+    summary: 'How long those images are kept. With off, they are kept as long as history.',
     unit: 'seconds',
     default: null,
     parameter: 'changeStreamOptions',
@@ -89,7 +90,7 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'consumer-retention',
-    summary: 'How far back history is held for a consumer that has not acknowledged it.',
+    summary: 'The longest that changes are kept for a consumer that has not read them.',
     unit: 'seconds',
     default: 7 * 24 * 60 * 60,
     parameter: 'teselaConsumerRetention',
@@ -120,7 +121,8 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'balancer',
-    summary: 'Whether replicas are restored and spread, leaders spread, and ranges merged or split for load.',
+    summary:
+      'Whether the cluster replaces lost replicas, spreads replicas and leaders over its nodes, and splits or merges ranges to suit the load.',
     unit: 'mode',
     default: 'on',
     parameter: 'teselaBalancer',
@@ -140,7 +142,7 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'slow-op',
-    summary: 'A command that takes this long is logged, with its plan and counts; off logs none.',
+    summary: 'A command that takes this long is logged, with its query plan. With off, none is logged.',
     unit: 'milliseconds',
     default: 100,
     parameter: 'teselaSlowOperation',
@@ -150,7 +152,8 @@ export const SETTINGS: readonly Setting[] = [
   },
   {
     key: 'topology',
-    summary: 'What nodes tell new clients that they are: router, or replica-set for connectors that refuse a router.',
+    summary:
+      'How nodes present themselves to new clients: as a router, or as a replica-set for connectors that refuse a router.',
     unit: 'mode',
     default: 'router',
     parameter: 'teselaTopology',

@@ -55,7 +55,7 @@ export function toSurvivorResult({ clusterId, node, appliedTime, voters, nodes }
       .map(({ id, address }) => `${id} (${address}) does not answer ${node}.`),
     ...nodes.flatMap(({ id, memberFault }) => (memberFault ? `${id}'s etcd member cannot run: ${memberFault}.` : [])),
     ...(voters && voters.ready < voters.wanted
-      ? [`Voters with a majority: ${voters.ready} of the ${voters.wanted} wanted.`]
+      ? [`Voters that can reach a majority: ${voters.ready} of the ${voters.wanted} wanted.`]
       : []),
   ];
   return {

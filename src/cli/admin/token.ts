@@ -47,7 +47,7 @@ export function describeToken(facts: TokenFacts): [label: string, text: string][
   const { clusterTime, kind, fragment, copied, ofConsumer } = facts;
   const subject = {
     event: fragment ? `fragment ${fragment} of an event` : 'an event',
-    invalidate: 'an invalidate, which only startAfter crosses',
+    invalidate: 'the end of a stream at a drop or a rename, which only startAfter continues past',
     progress: 'a point between changes',
   }[kind];
   const marks = [
@@ -66,7 +66,7 @@ export function describeToken(facts: TokenFacts): [label: string, text: string][
 function describeFate(facts: TokenFacts): string {
   if (facts.isForeign) return `no: ${facts.reason}`;
   if (!facts.resumes) return `no: ${facts.reason}, which reaches back to ${formatTime(facts.oldestTime.t)}`;
-  // Past the retention, and still there.
+  // The token is older than the retention, so its history is there only because a consumer holds it.
   if (facts.headroomMs === 0) return 'yes, for as long as a consumer holds its history';
   return `yes, until ${formatTime(secondsUntil(facts))} (${formatElapsed(facts.headroomMs)} from now)`;
 }

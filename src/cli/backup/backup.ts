@@ -17,7 +17,7 @@ import { copyIncrement } from './increment.js';
 import { MANIFEST_FILE, type Manifest, readManifest, writeManifest } from './manifest.js';
 import { folderOfPart, readPart } from './parts.js';
 
-/** Locked while a backup is written. One that is killed leaves it, and the next then replaces what that one wrote. */
+/** It is locked while a backup is written. A killed backup leaves it behind, which lets the next replace its files. */
 const INCOMPLETE_FILE = 'backup.incomplete';
 
 export interface BackupSettings {
@@ -154,7 +154,11 @@ function explain(error: unknown, directory: string): unknown {
   const fault = describeFault(error);
   if (fault) return new Failure('failed', `Cannot write the backup to ${directory}: ${fault}.`, 'Nothing was added.');
   if (serverCodeOf(error) === SERVER_CODE.HostUnreachable) {
-    return new Failure('unreachable', message, 'A backup needs them all. See `tesela status`.');
+    return new Failure(
+      'unreachable',
+      message,
+      'A backup needs a live replica of every range and of all history. See `tesela status`.',
+    );
   }
   return isUnavailable(error)
     ? new Failure('unreachable', `Lost a node during the backup: ${message}`, 'Run it again.')

@@ -47,7 +47,7 @@ export const totalBytes = (files: readonly BackupFile[]): number => files.reduce
 export const damaged = (directory: string, problem: string): Failure =>
   new Failure('failed', `The backup in ${directory} is damaged: ${problem}.`, 'Use another backup.');
 
-/** Of the content, so that a change of line ends or spacing is no damage. */
+/** It covers the parsed content, so that a change of line ends or spacing does not count as damage. */
 const checksumOf = (content: object): string => createHash('sha256').update(JSON.stringify(content)).digest('hex');
 
 export function writeManifest(directory: string, manifest: Manifest): void {

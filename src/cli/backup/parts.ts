@@ -86,7 +86,7 @@ export function chooseChain(
     if (clusterId !== chain[0].manifest.clusterId) {
       throw new Failure(
         'failed',
-        `The token is of the cluster ${clusterId}, and the backup of ${chain[0].manifest.clusterId}.`,
+        `The token is of the cluster ${clusterId}, but this is a backup of ${chain[0].manifest.clusterId}.`,
       );
     }
     const reaches = ({ manifest }: Part, { time, wallMs }: Instant) =>

@@ -22,7 +22,7 @@ function survivorIn(dataDir: string): Source {
   return { node, directory, isDisposable: false };
 }
 
-/** Keeps its node from running meanwhile. None can run on a directory that is read-only. */
+/** Keeps a survivor's node from starting during the recovery. A read-only directory needs no lock, since none can. */
 function lockSurvivor(dataDir: string): Lock | undefined {
   const path = join(dataDir, LOCK_FILE);
   try {

@@ -57,7 +57,10 @@ const section = (heading: string, lines: readonly string[]): string[] =>
 export function describeRecovery(recovery: NewCluster): string[] {
   const { formerClusterId, clusterId, time, sources, ranges, indexes, history, consumers } = recovery;
   const damage = [
-    ...section('No survivor holds these ranges, or all of them:', ranges.filter(isLost).map(describeRange)),
+    ...section(
+      'These ranges are lost, in whole or in part, because no survivor holds them:',
+      ranges.filter(isLost).map(describeRange),
+    ),
     ...section(
       'These ranges are from a survivor that was behind, and may lack later changes:',
       ranges.filter(isStale).map(describeRange),
@@ -76,7 +79,7 @@ export function describeRecovery(recovery: NewCluster): string[] {
             `${describeTime(history.through)}.`,
         ]
       : []),
-    ...section('These consumers cannot go on. Drop them, and begin them anew:', consumers),
+    ...section('These consumers cannot go on. Drop them, and start them again:', consumers),
   ];
   const nodes = sources.map(({ node }) => node).join(', ');
   return [

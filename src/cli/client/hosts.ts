@@ -39,7 +39,7 @@ export class Hosts {
     this.#uris = new Map(list?.split(',').map((host) => [host, `${before}${host}${after}`]) ?? [['the cluster', uri]]);
   }
 
-  /** Of the node in use, if there is one. */
+  /** The link to the node in use, if there is one. */
   get current(): Link | undefined {
     return this.#link;
   }

@@ -51,7 +51,7 @@ function hasField(document: Buffer, test: (type: number, nameAt: number, valueAt
   return false;
 }
 
-/** A server would put the present time in place of an empty timestamp. Older ones lack the option, so it is rare. */
+/** A server replaces an empty timestamp with the present time unless it is told not to. Older servers refuse that option, so it is sent only when a document needs it. */
 function keepingTimestamps(documents: readonly Buffer[]): Document {
   const hasEmptyOne = (document: Buffer) =>
     hasField(document, (type, _, valueAt) => type === Type.timestamp && document.readBigInt64LE(valueAt) === 0n);

@@ -148,7 +148,7 @@ class Delivery {
     if (this.#readFailure instanceof Displaced) throw this.#readFailure;
   }
 
-  /** A batch that is confirmed in time need not be delivered again. */
+  /** After an interruption, waits briefly for the batch that is being sent, so that the next run need not repeat it. */
   async #drain(): Promise<void> {
     const { destination, signal, note } = this.#settings;
     if (this.#sending && signal.aborted) {

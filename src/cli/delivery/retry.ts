@@ -29,7 +29,7 @@ export const gaveUp = (name: string, tryCount: number, { message }: Error): Fail
   new Failure(
     'failed',
     `Gave up on ${name} after ${formatCount(tryCount, 'attempt')}: ${message}`,
-    'Nothing was skipped. The same command goes on from the events that failed.',
+    'Nothing was skipped. Run the same command to continue with the events that failed.',
   );
 
 /** Tries until it succeeds, with back-off. Throws the `Rejection` that is final, or the last that is allowed. */

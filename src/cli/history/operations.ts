@@ -42,14 +42,14 @@ export interface Listing {
   /** The latest that were asked for, oldest first. */
   readonly operations: readonly Summary[];
   readonly hasEarlier: boolean;
-  /** Set if `since` was before it. */
+  /** Where history begins, if `since` asked for an earlier time. */
   readonly oldestSeconds: number | undefined;
 }
 
 /** The search begins this far before its end, and goes this many times further back until it has found enough. */
 const FIRST_WINDOW_SECONDS = 60;
 const WINDOW_GROWTH = 16;
-/** Operations that have yet to reach `documentsMin`. One that pauses for longer than these take is counted anew. */
+/** How many operations are remembered while they are below `documentsMin`. One that is forgotten starts again at 0. */
 const SMALL_OPERATIONS_MAX = 100_000;
 const EXPIRIES_MAX = 5;
 const INCREMENT_MAX = 2 ** 32 - 1;
@@ -58,7 +58,7 @@ export const documentsOf = ({ inserted, updated, deleted }: Summary): number => 
 
 const nameOf = ({ origin, clusterTime }: Summary): string => origin?.operation ?? clusterTime.toString();
 
-/** No commit of it is earlier. An id begins with the second in which its operation did. */
+/** An operation has no commit before this second. Its id starts with the second in which it began. */
 const firstSecondOf = ({ origin, clusterTime }: Summary): number =>
   origin ? Number.parseInt(origin.operation.slice(0, 8), 16) : clusterTime.t;
 

@@ -37,7 +37,7 @@ export function parseOperation(text: string): string {
   throw new Failure(
     'usage',
     `"${text}" is not an operation.`,
-    'That is sixteen hex digits, which `tesela history` lists.',
+    'The id of an operation has sixteen hex digits, and `tesela history` lists them.',
   );
 }
 
@@ -112,7 +112,7 @@ export function describeRest({ asBeforeCount, leftAloneCount, leftAlone }: UndoR
   const unnamedCount = leftAloneCount - named.length;
   return [
     ...(asBeforeCount > 0
-      ? [`Needing nothing, as after an earlier undo: ${formatCount(asBeforeCount, 'document')}.`]
+      ? [`Already as they were before the operation: ${formatCount(asBeforeCount, 'document')}.`]
       : []),
     ...(leftAloneCount > 0 ? [`Left alone: ${formatCount(leftAloneCount, 'document')}.`] : []),
     ...named.map(({ namespace, id, reason }) => printable(`  ${namespace} _id: ${id}: ${reason}`)),

@@ -132,7 +132,7 @@ export class Attempt {
         throw new Failure(
           'failed',
           `The target cannot hold ${copy.namespace} as the source has it. ${obstacle}`,
-          'Change that document, or drop the index, in the source. Then run the same line again.',
+          'Change that document, or drop the index, in the source. Then run the same command again.',
         );
       }
       copy.hasChanged = obstacle === undefined;

@@ -61,7 +61,7 @@ export async function check(
     const subject = namespaceOf(listing);
     if (!isUsersOwn(listing)) {
       if (!UNREMARKABLE.test(listing.collection))
-        findings.push(stays(subject, "It is one of the server's own, and does not move."));
+        findings.push(stays(subject, 'It is a system collection, and does not move.'));
       continue;
     }
     const occupant = inTarget.get(subject);
@@ -79,7 +79,8 @@ export async function check(
 async function checkTarget({ source, target }: Ends): Promise<void> {
   const clusterId = await clusterIdOf(target.client, source.scope);
   if (clusterId === undefined) {
-    const hint = 'Name a Tesela node with --uri, and log in as an administrator. The way back is `tesela watch --to`.';
+    const hint =
+      'Name a Tesela node with --uri, and log in as an administrator. To copy into a MongoDB, use `tesela watch --to`.';
     throw new Failure('usage', 'The target is not a Tesela cluster that this user may read.', hint);
   }
   if (clusterId === source.clusterId) throw new Failure('usage', '--from and --uri name the same cluster.');

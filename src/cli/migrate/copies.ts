@@ -10,7 +10,7 @@ import { pauseDeletes, syncDefinition } from './schema-sync.js';
 const isSameView = (a: Listing, b: Listing): boolean =>
   a.type === 'view' && b.type === 'view' && differingOptions(a.options, b.options).length === 0;
 
-/** Whether nothing is lost if what the target has under a name gives way to the source's. */
+/** Whether the target's collection or view of the same name can be replaced without losing anything. */
 export async function mayGiveWay({ client }: Target, occupant: Listing, wanted: Listing): Promise<boolean> {
   if (occupant.type === 'view') return isSameView(occupant, wanted);
   const documents = client.db(occupant.database).collection(occupant.collection);
@@ -138,7 +138,7 @@ export class Copies {
     const [occupant] = await listCollections(target.client, listing.database, listing.collection);
     if (!occupant) return;
     if (await mayGiveWay(target, occupant, listing)) return target.drop(occupant);
-    const hint = 'Drop or rename it there, and run the same line again.';
+    const hint = 'Drop or rename it there, and run the same command again.';
     throw new Failure('failed', `Cannot migrate ${namespaceOf(listing)}. ${describeOccupant(occupant)}`, hint);
   }
 }

@@ -35,7 +35,7 @@ export class Copy {
   hasPostponed = false;
   /** Why the copy's documents keep an index from being built, if they do. */
   indexObstacle: string | undefined;
-  /** Whether an event has come since the last try to clear what is in the way. If none has, none will clear it. */
+  /** Whether the collection has changed since its conflicts were last retried. If not, they are permanent. */
   hasChanged = true;
 
   /** @param listing The source's, as it was last read. The copy has the same name and options. */
@@ -90,7 +90,7 @@ export class Copy {
     throw new Failure(
       'failed',
       `The target refuses the document ${describeId(idOfItem(refusal.item))} of ${this.namespace}: ${refusal.message}`,
-      'Mend the cause, or the document in the source, and run the same line again.',
+      'Correct the cause, or the document in the source, and run the same command again.',
     );
   }
 }

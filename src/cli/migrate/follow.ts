@@ -10,7 +10,7 @@ import type { Source } from './source.js';
 /** A capped collection's documents are sorted in memory, so they are fetched only this many at a time. */
 const ORDERED_FETCH_DOCUMENTS = 200;
 
-/** By the identity of each `_id`, in the order in which they were put. */
+/** A set of `_id`s that keeps the order in which they were added. */
 type Ids = Map<string, RawValue>;
 
 /**

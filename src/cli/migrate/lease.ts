@@ -42,7 +42,7 @@ export class Lease {
     const renewals = new Set<number>();
     while (!(await this.#takeIfLapsed())) {
       const holder = await this.#leases.findOne({ _id: this.migration });
-      // A renewal that was sent just before its sender died proves nothing, so it takes a second one.
+      // A holder that has just died may still have one renewal on its way, so only a second shows that it is alive.
       if (holder && renewals.add(holder.renewedAt.getTime()).size > 2) {
         throw new Failure('failed', `This migration is being run by ${holder.process}.`, 'Stop that one first.');
       }

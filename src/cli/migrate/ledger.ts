@@ -47,7 +47,7 @@ export const keyOf = (listing: Listing): string => listing.uuid ?? namespaceOf(l
 const pack = (id: RawValue): Binary => new Binary(documentFrom([['_id', id]]).bytes);
 const unpack = (packed: Binary): RawValue => idOf(Buffer.from(packed.value()));
 
-/** How far a migration has got. It is kept in the target, so the same line resumes it from any machine. */
+/** How far a migration has got. It is kept in the target, so the same command resumes it from any machine. */
 export class Ledger {
   readonly #migrations: Collection<MigrationDocument>;
   readonly #entries: Collection<EntryDocument>;

@@ -18,7 +18,7 @@ import { Source } from './source.js';
 
 const OUTAGE_PAUSE_MS = 1000;
 const OVERTAKEN_PAUSE_MS = 50;
-/** An error that keeps coming, with nothing done in between, is not the passing thing that its code suggests. */
+/** After this many failures with no progress between them, an error is taken to be permanent, whatever its code. */
 const FRUITLESS_ATTEMPTS_MAX = 50;
 /** How long an interrupted run waits for its last writes. */
 const DRAIN_MS_MAX = 2000;
@@ -63,7 +63,7 @@ export interface MigrationResult {
 
 export async function endsOf(sourceClient: MongoClient, targetClient: MongoClient, scope: Scope): Promise<Ends> {
   if (isInternal(scope.database ?? '')) {
-    throw new Failure('usage', `The database ${scope.database} is a server's own, and does not move.`);
+    throw new Failure('usage', `The database ${scope.database} is internal to a server, and does not move.`);
   }
   const source = await Source.of(sourceClient, scope);
   return { source, target: new Target(targetClient), ledger: await Ledger.find(targetClient, source) };
@@ -86,7 +86,7 @@ export async function migrate(settings: MigrateSettings): Promise<MigrationResul
     return { collections: copies.length, documents: meter.documents, changes: meter.changes };
   } catch (error) {
     if (!interruption.aborted) throw error;
-    throw new Failure('interrupted', 'Interrupted. The same line goes on from here.', await describePause(settings));
+    throw new Failure('interrupted', 'Interrupted. Run the same command to continue.', await describePause(settings));
   } finally {
     meter.close();
     const release = () => lease.release();

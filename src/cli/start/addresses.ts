@@ -24,7 +24,7 @@ export function readSeeds(text: string): HostAndPort[] {
     throw new Failure('usage', `${shown} is not a node's address.`, 'Write them as db1:27017,db2:27017,db3:27017.');
   });
   if (seeds.length > 0) return seeds;
-  throw new Failure('usage', 'It names no node.');
+  throw new Failure('usage', 'The list names no node.');
 }
 
 export function readZone(text: string): string {

@@ -90,7 +90,8 @@ export class DocumentReader {
   #document(scanner: Scanner): NumberedDocument {
     const { line } = scanner;
     const { type, bytes } = this.#transcoder.value(scanner);
-    if (type !== Type.object) throw new BadLine(line, 'This stands for a single value, and not for a document.');
+    if (type !== Type.object)
+      throw new BadLine(line, 'This is the Extended JSON of a single value, and not of a document.');
     if (bytes.length <= DOCUMENT_BYTES_MAX) return { bytes, line };
     throw new BadLine(line, `The document is larger than ${formatSize(DOCUMENT_BYTES_MAX)}.`);
   }

@@ -4,13 +4,13 @@ import { type Token, tokenPrefix } from '../events/token.js';
 import { copiedAt } from '../events/token-parts.js';
 import type { CursorBatch } from './cursor.js';
 
-/** The tokens that begin with `prefix` are the last inside, unless their wall time is past `wallMs`. */
+/** Where a watch stops: after the events whose tokens begin with `prefix`, or at the first of them past `wallMs`. */
 interface End {
   readonly prefix: string;
   readonly wallMs?: number;
 }
 
-/** What a longer token adds is about its stream, and not about its place. */
+/** This much of a token gives its position. The rest names a consumer's reader, or a snapshot's progress. */
 const PLAIN_TOKEN_LENGTH = 72;
 
 function toEnd(until: Moment | Token): End {

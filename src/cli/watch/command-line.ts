@@ -29,6 +29,11 @@ export class CommandLine {
     return snapshot ? 'snapshot' : fromOldest ? 'oldest' : '';
   }
 
+  /** Whether a flag says where to start. */
+  get namesStart(): boolean {
+    return this.words.some(({ flag = '' }) => START_FLAGS.has(flag));
+  }
+
   /** The same command in backticks, with other flags for where to start. */
   startingWith(...start: Word[]): string {
     const dropsSnapshot = start.some(({ flag }) => flag === 'snapshot' || flag === 'from-oldest');

@@ -41,7 +41,7 @@ export async function parseDestinationUrl(text: string): Promise<DestinationUrl>
   }
   if (/[\r\n]/.test(given)) throw new Failure('usage', 'The URL has more than one line.');
   const url = scheme + given.slice(scheme.length);
-  // A slash in a password would pass the start of it off as a host, which messages do name.
+  // An unescaped slash in a password would make the text before it look like the host, and messages print the host.
   if (/^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#][^?]*@/.test(url) && kind !== 'webhook') throw malformed();
   const maySecret = kind === 'webhook' ? checkWebhook(url) : /:[^/]*@|password|secret|token/i.test(url);
   return { kind, url, isExposed: maySecret && given === input };

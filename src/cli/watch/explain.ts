@@ -17,7 +17,7 @@ export const invalidated = ({ scope, line }: Job): Failure =>
 export const overtaken = ({ flags }: Job): Displaced =>
   new Displaced(
     `Another reader has taken over the consumer ${flags.consumer}, or it has been moved.`,
-    'Give each job a consumer of its own. With no file and no token, a watch goes on from where the consumer is.',
+    'Give each job a consumer of its own. To continue from where this consumer is now, run the watch without a token, --checkpoint or --output.',
   );
 
 /** How to give up a position from which the stream cannot go on. */
@@ -30,7 +30,7 @@ function startAfresh({ flags, line }: Job, defaultPath: string | undefined): str
     isToDatabase(flags) && 'delete the copy and its stored position from the destination',
     `run ${line.startingWith({ flag: 'snapshot' })}`,
   ];
-  return `To begin anew from the documents as they are, ${steps.filter(Boolean).join(', then ')}.`;
+  return `To start again from a snapshot of the documents, ${steps.filter(Boolean).join(', then ')}.`;
 }
 
 /**

@@ -74,10 +74,11 @@ const filters = () => import('../input/json.js');
 
 export const WATCH_FLAGS = {
   'resume-after': resumeFlag({
-    summary: 'Continue after a token, or after the one in a file. With no value, where the same watch last stopped.',
+    summary:
+      'Continue after a resume token, or after the one in a file. With no value, continue where the same watch last stopped.',
   }),
   'start-after': resumeFlag({
-    summary: 'As --resume-after, and also continues past a drop or a rename.',
+    summary: 'Like --resume-after, but also continues past a drop or a rename.',
   }),
   since: momentFlag({
     summary: 'Start this long ago (10m), or at a time (2026-03-01T09:30Z).',
@@ -85,11 +86,13 @@ export const WATCH_FLAGS = {
   }),
   'from-oldest': Flags.boolean({ summary: 'Start at the oldest change that is kept.', helpGroup: 'POSITION' }),
   snapshot: Flags.boolean({
-    summary: 'Start with the existing documents, as inserts. A watch that continues from a position makes no new one.',
+    summary:
+      'Start with the existing documents, as inserts. A watch that continues from a saved position does not send them again.',
     helpGroup: 'POSITION',
   }),
   consumer: Flags.string({
-    summary: 'Have the cluster keep the position under this name and hold history for it, and continue from there.',
+    summary:
+      'Keep the position in the cluster under this name, and continue from it. The cluster holds history until the consumer has read it.',
     helpValue: 'NAME',
     helpGroup: 'POSITION',
     parse: async (text) => nonBlank(text, 'name').trim(),
@@ -98,7 +101,8 @@ export const WATCH_FLAGS = {
     summary: 'Keep the position in this file, and continue from it if it holds one.',
   }),
   'trust-pipe': Flags.boolean({
-    summary: 'Allow --checkpoint or --consumer into a pipe, where an event counts as handled once it is written.',
+    summary:
+      'Allow --checkpoint or --consumer when the output is a pipe. An event then counts as handled once it is written, even if the reader crashes.',
     helpGroup: 'POSITION',
   }),
   output: fileFlag({
@@ -107,14 +111,14 @@ export const WATCH_FLAGS = {
   }),
   exec: Flags.string({
     summary:
-      'Run this shell command for each batch, with the events as JSON lines on its input. Exit 0 moves the position.',
+      'Run this shell command for each batch, with the events as JSON lines on its input. The batch is retried until the command exits with 0.',
     helpValue: 'COMMAND',
     helpGroup: 'DELIVERY',
     parse: async (text) => nonBlank(text, 'command'),
   }),
   to: Flags.custom<DestinationUrl>({ parse: parseDestinationUrl })({
     summary:
-      'POST each batch to an https:// webhook, or keep a postgres:// or mongodb:// database in step. @FILE and env:NAME read the URL from there.',
+      'POST each batch to an https:// webhook, or keep a postgres:// or mongodb:// database in step. To keep a secret off the command line, write @FILE or env:NAME.',
     helpValue: 'URL',
     helpGroup: 'DELIVERY',
   }),
@@ -123,7 +127,7 @@ export const WATCH_FLAGS = {
     helpGroup: 'DELIVERY',
   }),
   batch: Flags.integer({
-    summary: 'The most events in a batch: by default 1,000 for a command or a webhook.',
+    summary: 'The most events in a batch. The default is 1,000 for a command or a webhook.',
     helpValue: 'N',
     helpGroup: 'DELIVERY',
     min: 1,
@@ -134,16 +138,19 @@ export const WATCH_FLAGS = {
       throw new Failure('usage', `"${text}" is not a number of tries.`);
     },
   })({
-    summary: 'Give up after this many tries of a batch. By default never, or with --dead-letter after 3 of an event.',
+    summary:
+      'Stop after this many tries of a batch; the default is never. With --dead-letter, the tries before an event is set aside; the default is 3.',
     helpValue: 'N',
     helpGroup: 'DELIVERY',
   }),
   'dead-letter': fileFlag({
-    summary: 'Append an event that keeps failing to this file, and go on. An outage is waited out.',
+    summary:
+      'Append each event that the destination keeps rejecting to this file, and go on. Events are never set aside because the destination is down.',
     helpGroup: 'DELIVERY',
   }),
   timeout: durationFlag({
-    summary: 'How long one try may take: by default 30s for a webhook, 5m for PostgreSQL, and any time for a command.',
+    summary:
+      'How long one try may take. The default is 30s for a webhook, 5m for PostgreSQL, and no limit for a command.',
     helpGroup: 'DELIVERY',
   }),
   until: untilFlag({
@@ -160,18 +167,20 @@ export const WATCH_FLAGS = {
         .map((name) => oneOf(name, OPERATIONS)),
   })({ summary: `Only these operations: ${OPERATIONS.join(', ')}.`, helpValue: 'OP,OP', helpGroup: 'EVENT' }),
   match: Flags.custom<Map<string, unknown>>({ parse: async (text) => (await filters()).readFilter(text) })({
-    summary: 'Only events that match this query on the fields of the document or of the event. JSON, or a file.',
+    summary:
+      'Only the events that match this query, on fields of the document or of the event. Give JSON, or a file that holds it.',
     helpValue: 'FILTER',
     helpGroup: 'EVENT',
   }),
   live: Flags.custom<Map<string, unknown>>({ parse: async (text) => (await filters()).readFilter(text) })({
     summary:
-      'The documents that match this query, and then how that set changes. On a terminal, a table. JSON, or a file.',
+      'Show the documents that match this query, and then each change to that set. A terminal shows a table. Give JSON, or a file that holds it.',
     helpValue: 'FILTER',
     helpGroup: 'EVENT',
   }),
   pipeline: Flags.custom<Map<string, unknown>[]>({ parse: async (text) => (await filters()).readPipeline(text) })({
-    summary: 'Pass the events through these aggregation stages, after --op and --match. JSON, or a file.',
+    summary:
+      'Pass the events through these aggregation stages, after --op and --match. Give JSON, or a file that holds it.',
     helpValue: 'STAGES',
     helpGroup: 'EVENT',
   }),
@@ -182,14 +191,17 @@ export const WATCH_FLAGS = {
   }),
   'full-document': modeFlag(
     FULL_DOCUMENT_MODES,
-    'Add the document to updates: as it is now (updateLookup, if no mode is given), or its post-image (whenAvailable, required).',
+    'Add the whole document to each update. The default mode, updateLookup, reads it as it is now. The modes whenAvailable and required give it as the update left it, which needs images.',
   ),
   before: modeFlag(
     IMAGE_MODES,
-    'Add the pre-image to updates, replaces and deletes: whenAvailable, if no mode is given, or required.',
+    'Add the document as it was before each update, replace and delete, which needs images. The modes are whenAvailable, the default, and required.',
   ),
-  origin: Flags.boolean({ summary: 'Add who made each change, and its operation.', helpGroup: 'EVENT' }),
-  expanded: Flags.boolean({ summary: 'Also show collections and indexes being made and changed.', helpGroup: 'EVENT' }),
+  origin: Flags.boolean({ summary: 'Add who made each change, and the id of its operation.', helpGroup: 'EVENT' }),
+  expanded: Flags.boolean({
+    summary: 'Also show when collections and indexes are created or changed.',
+    helpGroup: 'EVENT',
+  }),
   'retry-for': durationFlag({
     summary: 'How long to keep trying when every node has stopped answering.',
     default: 5 * 60_000,

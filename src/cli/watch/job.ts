@@ -16,7 +16,7 @@ export const isDelivering = ({ exec, to }: WatchFlags): boolean => exec !== unde
 
 export const isToDatabase = ({ to }: WatchFlags): boolean => to !== undefined && to.kind !== 'webhook';
 
-/** Two copies of such a line make an active reader and a standby. */
+/** Whether a second run of the same command waits as a standby, instead of taking the consumer over. */
 export const isExclusive = (flags: WatchFlags): boolean => flags.consumer !== undefined && isDelivering(flags);
 
 /** Whether it has a bare `--resume-after` or `--start-after`. */
@@ -34,7 +34,7 @@ export function selectionOf({ op, match, pipeline, expanded, live }: WatchFlags)
   return hash('sha256', BSON.serialize(chosen, { ignoreUndefined: true })).slice(0, 16);
 }
 
-/** Whether the events are all of a live query's from its start, which is what a table of its documents takes. */
+/** Whether the watch gets every event of a live query from its start, and so can show its documents as a table. */
 export function describesWholeSet(flags: WatchFlags): boolean {
   const continues = flags['resume-after'] ?? flags['start-after'] ?? flags.checkpoint ?? flags.consumer;
   const choosesEvents = flags.op ?? flags.pipeline?.find((stage) => stage.has('$match'));

@@ -15,7 +15,7 @@ import { type Job, selectionOf, streamOf } from './job.js';
 import { collectionsIn } from './survey.js';
 
 export interface MirrorJob extends Job {
-  /** Not those that the stream uses, which looks for another node only while it is being read. */
+  /** For queries to the source. The stream's own hosts will not do, since it replaces a lost node only when it reads. */
   readonly sideHosts: Hosts;
   readonly clusterId: string;
 }

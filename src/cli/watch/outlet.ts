@@ -37,7 +37,7 @@ export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
       const { openLiveView } = await import('../delivery/destinations/terminal/live-view.js');
       return openLiveView(scope, hosts.current?.host);
     }
-    // Whoever says where to stop wants to see all that comes before.
+    // With --limit or --until, the user wants to see every event, so bursts are never folded.
     const liveFrom = flags.limit || flags.until ? undefined : flags.snapshot ? '' : present;
     const { openView } = await import('../delivery/destinations/terminal/view.js');
     return openView({ subject: describeScope(scope), host: hosts.current?.host, liveFrom });

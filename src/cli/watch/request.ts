@@ -47,7 +47,7 @@ function featuresStages({ flags, line }: Job, start: Start): Fields[] {
     consumer,
     began: consumer === undefined ? undefined : line.began,
     exclusive: isExclusive(flags) || undefined,
-    // A database takes each event once, and only its dead letters could come twice.
+    // A database gets each event exactly once, so it needs ids only for its dead letters, which may be repeated.
     eventIds: isDelivering(flags) ? !isToDatabase(flags) || flags['dead-letter'] !== undefined : undefined,
   };
   const features = [...(isFields(given) ? given : []), ...Object.entries(asked)];
@@ -104,7 +104,7 @@ function checkReshaping({ flags, line }: Job): void {
     return;
   throw new Failure(
     'usage',
-    'A pipeline that changes events must be given whole documents, or updates would get past it.',
+    'A pipeline that changes events must be given whole documents. Otherwise an update could bring back a field that the pipeline removes.',
     `Run ${line.adding({ flag: 'full-document', value: 'updateLookup' })}, or with images use --full-document required.`,
   );
 }
@@ -120,9 +120,6 @@ export function planRequest(job: Job, start: Start, { lacksImages, showsDiffs }:
     warnings.push(`--match ${match.shortfalls.join(', and ')}.${lacksImages ? `\n${remedy}` : ''}`);
   } else if (lacksImages && (flags.before || flags['full-document']?.match(/^(whenAvailable|required)$/))) {
     warnings.push(remedy);
-  }
-  if (isToDatabase(flags) && start.kind === 'now' && !flags.snapshot) {
-    warnings.push('Without --snapshot, a document that exists already is copied only when it changes.');
   }
 
   const isExpanded = flags.expanded || isToDatabase(flags) || flags.op?.some((op) => EXPANDED_OPERATIONS.includes(op));

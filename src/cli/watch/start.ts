@@ -28,7 +28,7 @@ export function chooseStart(job: Job, found: Saved | undefined, consumer: Consum
   const saved = found && consumer ? unlessOverruled(found, consumer, flags) : found;
   const kind = flags['start-after'] ? 'startAfter' : 'resumeAfter';
   const resume = flags['start-after'] ?? flags['resume-after'];
-  // A token that a consumer began with has served, and would undo a seek.
+  // The token that a consumer was created with is used only once. Using it at each restart would undo a seek.
   const given = resume === 'saved' || (!found && consumer?.began === job.line.began) ? undefined : resume;
   if (saved && !(given && (flags.checkpoint || isAfter(given, saved.token))))
     return { kind, token: saved.token, saved };
@@ -40,7 +40,7 @@ export function chooseStart(job: Job, found: Saved | undefined, consumer: Consum
   return { kind: flags['from-oldest'] ? 'oldest' : 'now' };
 }
 
-/** `consumer seek` overrules a position that was saved before it. A file of events takes none of them twice, though. */
+/** `consumer seek` overrules a position that was saved before it, unless that would repeat events in an --output file. */
 function unlessOverruled(saved: Saved, { soughtAt, token }: ConsumerInfo, { output }: WatchFlags): Saved | undefined {
   if (!soughtAt || readSince(saved.token) > clusterTimeOf(soughtAt)) return saved;
   return output && isAfter(saved.token, token) ? { ...saved, token: withReader(saved.token, undefined) } : undefined;
@@ -55,7 +55,7 @@ function checkStartIsUsed({ flags, line }: Job, given: Token | undefined, { name
   const remedy =
     (given ?? time)
       ? `To move it, run \`tesela consumer seek ${shellWord(name)} --to ${given ?? time}\` first.`
-      : `To begin it anew, run \`tesela consumer drop ${shellWord(name)}\`, and then this command again.`;
+      : `To start it again, run \`tesela consumer drop ${shellWord(name)}\`, and then this command again.`;
   throw new Failure(
     'usage',
     `The consumer ${name} exists and goes on from ${formatTime(secondsOf(token))}, so ${flag} would be ignored.`,

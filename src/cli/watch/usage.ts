@@ -26,15 +26,19 @@ export function checkUsage(job: Job): void {
     if (second) throw new Failure('usage', `--${second} cannot also be provided when using --${first}.`);
   }
   const idle = isDelivering(flags) ? undefined : DELIVERY_FLAGS.find(isGiven);
-  if (idle) throw new Failure('usage', `--${idle} is for --exec and --to.`);
+  if (idle) throw new Failure('usage', `--${idle} works only with --exec or --to.`);
   if (flags['secret-file'] && flags.to?.kind !== 'webhook') {
-    throw new Failure('usage', '--secret-file is for a webhook, which --to https://… names.');
+    throw new Failure('usage', '--secret-file works only with a webhook, as in --to https://example.com/hook.');
   }
   if (flags.checkpoint && isToDatabase(flags)) {
     throw new Failure('usage', 'A database keeps the position itself, so --checkpoint would be ignored.');
   }
   if (flags.timeout !== undefined && flags.to?.kind === 'mongodb') {
-    throw new Failure('usage', '--timeout is not for MongoDB.', 'Put socketTimeoutMS in its URL.');
+    throw new Failure(
+      'usage',
+      '--timeout does not apply to a mongodb:// destination.',
+      'Put socketTimeoutMS in its URL instead.',
+    );
   }
   if (flags.timeout === 0) throw new Failure('usage', '--timeout must be more than 0.');
   if (flags.live && isToDatabase(flags)) {

@@ -4,9 +4,9 @@ import { printableLines } from '../../cli/output/terminal.js';
 export default class CertRotate extends ClientCommand {
   static override summary = "Replace the cluster's certificate authority and every node's key, with no downtime.";
   static override description =
-    `Prints the new authority's certificate, which is also cluster/ca.crt in each data directory. Every node must be up. Afterwards no earlier copy of a data directory opens a node's peer port or etcd.
+    `Every node must be up. The command prints the new authority's certificate, which is also cluster/ca.crt in each data directory. Afterwards, the keys in an earlier copy of a data directory no longer give access to the nodes or to etcd.
 
-Clients that trust the previous authority go on connecting until the rotation after this one. They also go on trusting whoever has its key, so give them the new certificate soon. A certificate of your own, from --tls-cert, is left alone.`;
+Clients that trust the previous authority can still connect until the next rotation. Give them the new certificate soon, because until then they also trust anyone who has the previous key. If a node uses your own certificate (--tls-cert), that certificate does not change.`;
   static override examples = ['<%= config.bin %> cert rotate --tls-ca ca.crt --user admin > new-ca.crt'];
 
   async run(): Promise<{ authority: string }> {

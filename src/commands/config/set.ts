@@ -20,7 +20,7 @@ export default class ConfigSet extends ClientCommand {
     ...SETTINGS.map(
       (setting) => `${setting.key} (default ${formatAmount(setting, setting.default)}): ${setting.summary}`,
     ),
-    'Lowering a retention says how much will be deleted, and which streams and consumers could not go on. It asks first if there are any, or if the loss reaches back more than an hour. Lowering replicas always asks first.',
+    'When you lower a retention, the command says how much history will be deleted, and which streams and consumers have not read it yet. It asks first if there are any, or if more than an hour of history would go. It always asks before it lowers replicas.',
   ].join('\n\n');
   static override usage = 'config set KEY VALUE [--dry-run] [--yes] [--json] [--uri URI]';
   static override examples = [
@@ -34,7 +34,7 @@ export default class ConfigSet extends ClientCommand {
     key: settingArg({ required: true }),
     // Several words, so that `90 min` needs no quotes.
     value: Args.string({
-      description: 'A duration or a size with its unit, or a mode.',
+      description: 'The new value, such as 48h, 128MiB, 3 or on.',
       required: true,
       multiple: true,
       ignoreStdin: true,

@@ -5,10 +5,10 @@ import { printable } from '../../cli/output/terminal.js';
 export default class ConsumerDrop extends ClientCommand {
   static override summary = "Forget a consumer's position, and stop holding history for it.";
   static override description =
-    'A reader that is still running can acknowledge nothing more. The next stream of that name begins anew.';
+    'A program that is still reading as this consumer can no longer save its position. The next stream that uses the name starts as a new consumer.';
   static override examples = ['<%= config.bin %> consumer drop search-index'];
   static override args = {
-    name: requiredArg('From `consumer list`.'),
+    name: requiredArg("The consumer's name, as `tesela consumer list` shows it."),
   };
 
   async run(): Promise<{ dropped: string }> {

@@ -2,11 +2,11 @@ import { CONSUMER_COLUMNS, listConsumers, toConsumerResult } from '../../cli/adm
 import { ClientCommand } from '../../cli/client-command.js';
 
 export default class ConsumerList extends ClientCommand {
-  static override summary = 'List the stream positions that the cluster keeps by name.';
-  static override description = [
-    'Lag is the age of the position that a consumer last acknowledged. Headroom is how much longer history is held for it.',
-    'A consumer with a reader is following, or copying during its snapshot. One without is disconnected. One that is unconfirmed dates from before a restore, and one that is lost has fallen out of history: seek either, or drop it.',
-  ].join('\n\n');
+  static override summary = 'List the consumers, which are stream positions that the cluster keeps by name.';
+  static override description =
+    `Lag is the age of the position that a consumer last saved. Headroom is how long it could stay there before the cluster deletes changes that it has not read.
+
+A consumer is "following" while a program reads it, "copying" while that program gets its snapshot, and "disconnected" when none does. It is "unconfirmed" after a restore, and "lost" once changes that it had not read were deleted. In those two states, move it with \`tesela consumer seek\`, or drop it.`;
   static override examples = ['<%= config.bin %> consumer list', '<%= config.bin %> consumer list --json'];
 
   async run(): Promise<object> {

@@ -15,18 +15,18 @@ async function parseSeekTarget(text: string): Promise<SeekTarget> {
 }
 
 export default class ConsumerSeek extends ClientCommand {
-  static override summary = 'Move a consumer back to deliver changes again, or on to skip them.';
-  static override description = [
-    'The consumer goes on after the token, or with the first change of that second. A watch that is delivering with --exec or --to moves with it. Any other reader fails, and goes on from there when it is started again.',
-    'After a restore or a recovery, a consumer is unconfirmed and cannot be read until it has been moved. "stored" accepts the position that it has.',
-  ].join('\n\n');
+  static override summary = 'Move a consumer back to deliver changes again, or forward to skip them.';
+  static override description =
+    `Given a token, the consumer continues after it. Given a time, it continues with the first change of that second. A watch that is delivering with --exec or --to moves at once. Any other reader gets an error, and continues from the new position when it is started again.
+
+After a restore or a recovery, a consumer cannot be read until you have moved it. To keep the position that it has, use --to stored.`;
   static override examples = [
     { description: 'Deliver the last hour again:', command: '<%= config.bin %> consumer seek search-index --to 1h' },
     { description: 'Skip the backlog:', command: '<%= config.bin %> consumer seek search-index --to now' },
     { description: 'Go on after a restore:', command: '<%= config.bin %> consumer seek search-index --to stored' },
   ];
   static override args = {
-    name: requiredArg('From `consumer list`.'),
+    name: requiredArg("The consumer's name, as `tesela consumer list` shows it."),
   };
   static override flags = {
     to: Flags.custom<SeekTarget>({ parse: parseSeekTarget })({

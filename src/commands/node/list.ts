@@ -5,7 +5,9 @@ import { ClientCommand } from '../../cli/client-command.js';
 export default class NodeList extends ClientCommand {
   static override summary = "List the cluster's nodes.";
   static override description =
-    "Shows the address at which each node serves clients, how many ranges it leads, and its state: live (joined and caught up), joining, leaving or down. The etcd column says whether it is a voter, a learner that is about to be one, or runs none of the members. The version is that of Tesela at the node's last start, and the zone is its --zone.";
+    `Each row has the address at which a node serves clients, and its state: live (joined and caught up), joining, leaving or down. It also says how many ranges the node leads, and how many it holds a replica of.
+
+The etcd column is "voter" if the node counts towards the majority that commits writes, "learner" if it is about to, and otherwise "none". The version is that of Tesela at the node's last start, and the zone is its --zone.`;
   static override examples = ['<%= config.bin %> node list', '<%= config.bin %> node list --json'];
 
   async run(): Promise<{ nodes: NodeInfo[] }> {

@@ -6,10 +6,12 @@ import { printable } from '../../cli/output/terminal.js';
 export default class NodeRemove extends ClientCommand {
   static override summary = 'Take a node out of the cluster for good.';
   static override description =
-    "A live node first moves its ranges and history to the others, which takes as long as copying them. One that is down is refused if no live node has a copy of something that it holds. When the command ends, the nodes that are up no longer trust the removed node's key. To replace a dead node, remove it and then invite another.";
+    `A live node first hands its ranges and its history to the other nodes, which takes as long as copying them. A node that is down can be removed only if the live nodes have a copy of everything that it holds. When the command ends, the nodes that are up no longer trust the removed node's key.
+
+To replace a dead node, remove it and then add another with \`tesela node invite\`.`;
   static override examples = ['<%= config.bin %> node remove n3'];
   static override args = {
-    node: requiredArg('Its id or address, from `node list`.'),
+    node: requiredArg("The node's id or address, as `tesela node list` shows it."),
   };
 
   async run(): Promise<{ removed: string; remaining: string[] }> {

@@ -9,7 +9,7 @@ export default class OpKill extends ClientCommand {
     'Its client gets the error Interrupted, which drivers do not retry. What a write has already committed stays.';
   static override examples = ['<%= config.bin %> op kill n2:118'];
   static override args = {
-    id: requiredArg('From `op list`.'),
+    id: requiredArg("The command's id, as `tesela op list` shows it."),
   };
 
   async run(): Promise<{ killed: string }> {

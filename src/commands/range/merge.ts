@@ -15,7 +15,7 @@ export default class RangeMerge extends RangeCommand {
   static override args = { namespace: collectionArg({ required: true }) };
   static override flags = {
     at: keyFlag({ summary: 'The boundary to remove: an _id in Extended JSON.' }),
-    all: Flags.boolean({ summary: 'Leave one range.', exclusive: ['at'] }),
+    all: Flags.boolean({ summary: 'Join all the ranges of the collection into one.', exclusive: ['at'] }),
   };
 
   async run(): Promise<{ ranges: RangeInfo[] }> {

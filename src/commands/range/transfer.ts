@@ -6,7 +6,7 @@ import { keyFlag, RangeCommand } from '../../cli/range-command.js';
 export default class RangeTransfer extends RangeCommand {
   static override summary = 'Move the leadership of a range to another node.';
   static override description =
-    'Writes and streams carry on. No data moves, unless the node is no replica and must first become one. Naming the present leader succeeds.';
+    'Writes and streams carry on. No data moves if the node already holds a replica of the range; otherwise it gets one first. Naming the present leader changes nothing, and succeeds.';
   static override examples = [
     '<%= config.bin %> range transfer shop.orders',
     '<%= config.bin %> range transfer shop.orders --at 5000 --to n2',

@@ -6,10 +6,10 @@ import { unquote } from '../../cli/units.js';
 export default class StreamKill extends ClientCommand {
   static override summary = 'End an open change stream, on whichever node it is.';
   static override description =
-    'Its client gets the error CursorKilled, on which drivers do not resume by themselves. Its tokens stay good.';
+    'Its client gets the error CursorKilled, after which drivers do not resume by themselves. Its resume tokens still work.';
   static override examples = ['<%= config.bin %> stream kill n1-5f3a09c2'];
   static override args = {
-    id: requiredArg('From `stream list`.'),
+    id: requiredArg("The stream's id, as `tesela stream list` shows it."),
   };
 
   async run(): Promise<{ killed: string }> {

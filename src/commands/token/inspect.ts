@@ -8,14 +8,14 @@ import { readToken } from '../../cli/watch/positions/file.js';
 export default class TokenInspect extends ClientCommand {
   static override summary = "Show a resume token's time, whether it still resumes, and until when.";
   static override description =
-    'Exits with 0 if it resumes, 4 if its position has left history, and 1 if it is not of this cluster.';
+    'The exit code is 0 if a stream can resume from the token, 4 if the changes after it have been deleted, and 1 if it is from another cluster.';
   static override examples = [
     '<%= config.bin %> token inspect indexer.json',
     '<%= config.bin %> token inspect "$(tesela watch shop.orders --from-oldest --limit 1)" --json',
   ];
   static override args = {
     token: Args.string({
-      description: 'A token as people paste it, an event, or a file that holds either.',
+      description: 'A resume token, a whole event, or a file that holds either.',
       required: true,
     }),
   };

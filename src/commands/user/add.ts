@@ -12,7 +12,7 @@ import {
 export default class UserAdd extends UserCommand {
   static override summary = 'Add a user.';
   static override description =
-    'From the first user on, every connection must log in. That user must be able to manage users, and is root unless other roles are named.';
+    'Once the first user exists, every connection must log in. That user must be able to manage users, so it gets the role root unless you name other roles.';
   static override examples = [
     { description: 'The first user:', command: '<%= config.bin %> user add admin' },
     {

@@ -4,7 +4,7 @@ import { USER_FLAGS, UserCommand } from '../../cli/user-command.js';
 
 export default class UserList extends UserCommand {
   static override summary = 'List the users and their roles.';
-  static override description = 'Those of every database, unless --db names one.';
+  static override description = 'The list has the users of every database, unless --db names one.';
   static override examples = ['<%= config.bin %> user list --user admin'];
   static override flags = USER_FLAGS;
 

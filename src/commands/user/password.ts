@@ -10,7 +10,7 @@ import {
 
 export default class UserPassword extends UserCommand {
   static override summary = "Change a user's password.";
-  static override description = 'Connections that have logged in already carry on.';
+  static override description = 'Connections that have already logged in stay open.';
   static override examples = [
     '<%= config.bin %> user password app --user admin',
     {

@@ -74,7 +74,7 @@ export async function readCheckpoint(path: string): Promise<SavedPosition | unde
   const refusal = new Failure(
     'usage',
     `${path} is not a checkpoint, and saving one would replace it.`,
-    'A checkpoint is plain JSON as a watch saved it, or a token alone. Mend the file, or name another.',
+    'A checkpoint is plain JSON as a watch saved it, or a token alone. Correct the file, or name another.',
   );
   if ((await stat(path).catch(() => undefined))?.isFile() === false) throw refusal;
   const saved = await readPosition(path);

@@ -88,7 +88,9 @@ export class PositionKeeper {
     this.#closing ??= (async () => {
       await this.#writer?.close();
       if ((await this.#acknowledger?.close()) !== false) return;
-      this.#settings.warn('The cluster did not take the last position, so the consumer will get some events again.');
+      this.#settings.warn(
+        'The last position could not be saved in the cluster, so the consumer will get some events again.',
+      );
     })();
     return this.#closing;
   }

@@ -44,7 +44,9 @@ function inNamedFile(path: string, { token, namespace, selection }: SavedPositio
     throw new Failure('usage', problem, `Give ${streamOf(job) || describeScope(job.scope)} a file of its own.`);
   }
   const isRefiltered = selection !== undefined && selection !== selectionOf(job.flags);
-  const warning = isRefiltered ? `${path} was saved with other filters. What they left out does not come.` : undefined;
+  const warning = isRefiltered
+    ? `${path} was saved with other filters. The earlier events that those filters left out will not be sent.`
+    : undefined;
   return { token, source: `the position in ${path}`, warning };
 }
 
@@ -75,7 +77,7 @@ export async function savedInOutput(
     'failed',
     `${path} has been moved or emptied since a watch wrote to it.`,
     `To go on where it had got to, run ${job.line.startingWith({ flag: 'resume-after' })}.\n` +
-      `To start anew, run \`rm ${shellWord(positionPath)}\` first.`,
+      `To start again, run \`rm ${shellWord(positionPath)}\` first.`,
   );
 }
 
@@ -98,6 +100,6 @@ export async function savedByDefault(files: DefaultFiles, job: Job): Promise<Sav
   if (!latest) return undefined;
   const borrowed = await readPosition(latest);
   if (!borrowed) throw lost(latest, job);
-  const warning = `These flags have saved no position, so this is the latest of any watch of ${describeScope(job.scope)}.`;
+  const warning = `No position was saved with these flags, so the watch continues from the latest of any watch of ${describeScope(job.scope)}.`;
   return { token: borrowed.token, source: "another watch's position", warning };
 }

@@ -60,7 +60,7 @@ export class Change {
 }
 
 export const missing = (field: string): Rejection =>
-  new Rejection(`the event has no ${field}, which a pipeline must leave in it`, true);
+  new Rejection(`the event has no ${field}, which --pipeline must not remove`, true);
 
 function nameIn(namespace: RawValue | undefined, field: string): CollectionName {
   const { database, collection } = scopeIn(namespace);

@@ -13,7 +13,7 @@ export class DiskRetry {
     private readonly note: (message: string) => void,
   ) {}
 
-  /** Tries again and again until the disk takes it. Throws any other error, and this one if the watch is interrupted. */
+  /** Repeats an attempt while the disk is at fault. Throws any other error, and `failure` if the watch is interrupted. */
   async run(failure: unknown, attempt: () => Promise<void>): Promise<void> {
     const fault = describeFault(failure);
     if (!fault) throw failure;

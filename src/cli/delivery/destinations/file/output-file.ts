@@ -30,7 +30,7 @@ export class OutputFile implements Destination {
   lastToken: Token | undefined;
   #file: FileHandle | undefined;
   #syncedBytes = 0;
-  /** What follows those. After a failed fsync the kernel may have dropped it, so it is kept to be written again. */
+  /** What has been written since the last fsync. If one fails, the kernel may have dropped it, so it is written again. */
   readonly #unsynced: Buffer[] = [];
   /** The last write or sync. They take turns, so that neither runs while the other mends the file. */
   #last: Promise<void> = Promise.resolve();

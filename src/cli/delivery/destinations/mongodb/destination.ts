@@ -37,7 +37,7 @@ export class MongoDestination implements Destination {
   #connection: Connection | undefined;
   /** The collections that the destination is known to have, and whether each is capped. */
   readonly #cappedness = new Map<string, boolean>();
-  /** Those of steps that committed before a later step of their batch failed. They come again with the batch. */
+  /** The events of steps that committed before a later step failed. They are left out when their batch is retried. */
   readonly #committedEvents = new WeakSet<Buffer>();
 
   constructor(private readonly settings: MongoSettings) {

@@ -136,7 +136,8 @@ export class PostgresDestination implements Destination {
     } catch (error) {
       if (!hadMoved(error)) throw error;
       if ((await this.#storedPosition()) !== position) {
-        const hint = 'Run one watch for it, or give both the same --consumer. The same command goes on from there.';
+        const hint =
+          'If two watches deliver there, stop one, or give both the same --consumer. Then run this command again.';
         throw new Displaced(`The position of ${job} in ${this.name} was moved by something else.`, hint);
       }
     }

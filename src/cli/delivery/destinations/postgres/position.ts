@@ -28,7 +28,7 @@ export async function readPosition(transaction: Transaction, job: string): Promi
     throw new Failure('failed', `${subject} was saved by a newer Tesela, in format ${format}.`, 'Upgrade to read it.');
   }
   if (!isToken(token))
-    throw new Failure('failed', `${subject} is damaged.`, 'Mend its row, or delete it to begin anew.');
+    throw new Failure('failed', `${subject} is damaged.`, 'Correct its row, or delete the row to start again.');
   return token;
 }
 

@@ -13,7 +13,7 @@ export class BurstFolder {
   readonly #describe = createDescriber(process.stdout);
   #isFolding = false;
   #sinceTick = 0;
-  /** Not shown yet. In case the burst has ended, there are as many as could be shown. */
+  /** The events that the next tick shows: all since the last if the burst has ended, and otherwise the latest. */
   #held: Buffer[] = [];
   readonly #counts = new Map<string, number>();
 
