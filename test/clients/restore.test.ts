@@ -1,4 +1,4 @@
-import { Timestamp } from 'mongodb';
+import { Timestamp, UUID } from 'mongodb';
 import { expect, test } from 'vitest';
 import { sharedNode } from '../node/harness.js';
 
@@ -44,4 +44,28 @@ test("options that tune MongoDB's storage are accepted and not kept", async () =
   expect(await db.collection('c').options()).toEqual({});
   expect((await db.collection('c').indexes())[1]).toEqual({ v: 2, key: { a: 1 }, name: 'a_1' });
   await expect(db.command({ create: 'd', storageEngine: 'fast' })).rejects.toMatchObject({ code: 14 });
+});
+
+test('applyOps makes a collection with the UUID that --preserveUUID gives, which no other may have', async () => {
+  const { db, client } = shared;
+  const ui = new UUID();
+  const apply = (...entries) => client.db('admin').command({ applyOps: entries });
+  const creation = (name, more = {}) => ({
+    op: 'c',
+    ns: `${db.databaseName}.$cmd`,
+    o: { create: name, capped: true, size: 4096 },
+    ui,
+    ...more,
+  });
+  const outcomes = await Promise.allSettled([apply(creation('a')), apply(creation('b'))]);
+  expect(outcomes.flatMap(({ reason }) => reason?.code ?? [])).toEqual([48]);
+  const [{ name, options, info }, another] = await db.listCollections().toArray();
+  expect([options.capped, info.uuid.toString(), another]).toEqual([true, ui.toString(), undefined]);
+
+  expect(await apply(creation(name))).toMatchObject({ applied: 1 });
+  await expect(apply(creation(name, { ui: new UUID() }))).rejects.toMatchObject({ code: 48 });
+  await expect(apply(creation('c', { ui: 'text' }))).rejects.toMatchObject({ code: 2 });
+  await expect(apply({ op: 'i', ns: `${db.databaseName}.c`, o: { _id: 1 } })).rejects.toMatchObject({ code: 115 });
+  await db.dropCollection(name);
+  await apply(creation('c'));
 });

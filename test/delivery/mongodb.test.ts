@@ -109,7 +109,7 @@ test('a transaction arrives as one, however large and with the collection that i
 test('without a snapshot, a document that the destination lacks is copied when it changes', async () => {
   const { source, catchUp, expectEqual } = pair();
   await source.collection('a').insertOne({ _id: 1, old: [1] });
-  await catchUp();
+  await catchUp('--since', 'now');
   await source.collection('a').updateOne({ _id: 1 }, { $push: { old: 2 } });
   await catchUp();
   await expectEqual();

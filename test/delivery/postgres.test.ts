@@ -75,7 +75,7 @@ test('tables follow values of every type, updates of every kind, drops and renam
 test('a transaction arrives whole, past --batch and --limit, and a missing row is fetched', async () => {
   const items = shared.db.collection('items');
   await items.insertOne({ _id: 0, kept: true });
-  const { catchUp } = job('--batch', '2');
+  const { catchUp } = job('--batch', '2', '--since', 'now');
   await catchUp();
   await inTransaction(shared.client, (session) =>
     items.insertMany(
@@ -89,6 +89,22 @@ test('a transaction arrives whole, past --batch and --limit, and a missing row i
     { count: 5 },
   ]);
   await catchUp();
+  await expectInStep();
+});
+
+test('a copy begins with the existing documents unless a start is named, and takes them only once', async () => {
+  const items = shared.db.collection('items');
+  // The fields are out of jsonb's order, and one document is too wide to be sorted before it is sent.
+  const wide = Object.fromEntries(times(60, (at) => [`f${60 - at}`, { zz: at, b: [{ ab: 1, aa: 2, é: 3 }] }]));
+  await items.insertMany([
+    { _id: { zz: 1, a: 2 }, long: 1, '': 2, b: { y: 1, x: 2 } },
+    { _id: 2, ...wide },
+  ]);
+  const { run } = job('--consumer', shared.db.databaseName);
+  expect((await run()).code).toBe(0);
+  await expectInStep();
+  await items.insertOne({ _id: 3 });
+  expect((await run()).stderr).toContain('Delivered 1 event');
   await expectInStep();
 });
 

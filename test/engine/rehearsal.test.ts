@@ -14,9 +14,10 @@ const present = [
   define('shop.a', {}, { key: { n: 1 }, name: 'n_1' }),
   define('shop.view', { viewOn: 'a', pipeline: [] }),
 ];
-const catalog = new Map(
+const collections = new Map(
   present.map(({ namespace, definition }) => [namespace, Collection.unstored(namespace, definition)]),
 );
+const catalog = { get: (namespace) => collections.get(namespace), withUuid: () => undefined };
 
 test.each([
   ['a write', [effect('insert', 'shop.a'), effect('holdsArrays', 'shop.a', { index: 'n_1' })], 'no error'],

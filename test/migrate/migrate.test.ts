@@ -274,3 +274,16 @@ test('once the target is in use, running the migration again does not follow the
 test('a cluster is not migrated into itself', async () => {
   expect((await new User(nodes.source.uri).run('migrate', '--from', nodes.source.uri)).code).toBe(2);
 });
+
+test('a collection that is dropped and restored with its UUID is copied again', async () => {
+  const { source, catchUp, expectEqual } = pair();
+  await source.collection('a').insertMany([{ _id: 1 }, { _id: 2 }]);
+  await catchUp();
+  const [{ info }] = await source.listCollections().toArray();
+  await source.dropCollection('a');
+  const creation = { op: 'c', ns: `${source.databaseName}.$cmd`, o: { create: 'a' }, ui: info.uuid };
+  await clients.source.db('admin').command({ applyOps: [creation] });
+  await source.collection('a').insertOne({ _id: 1 });
+  await catchUp();
+  await expectEqual();
+});

@@ -95,7 +95,10 @@ describe('the reply that is kept for a retry', () => {
     expect((await send()).value.n).toBe(0);
     await client.db('admin').command({ endSessions: [session.id] });
     expect(await storedBytes()).toBeLessThan(1000);
-    expect(await failureOf(send())).toMatchObject({ codeName: 'TransactionTooOld' });
+    expect(await failureOf(send())).toMatchObject({
+      codeName: 'TransactionTooOld',
+      message: expect.stringContaining('its session has ended'),
+    });
     expect((await db.collection('files').findOne()).n).toBe(1);
   });
 

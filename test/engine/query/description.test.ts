@@ -64,6 +64,18 @@ function checkReplays(cases, numRuns) {
   return seen;
 }
 
+test.each([
+  ['a field of a missing document', { updatedFields: { 'gone.x': 1 } }],
+  ['a field of a number', { updatedFields: { 'n.x': 1 } }],
+  ['a name in an array', { updatedFields: { 'list.x': 1 } }],
+  ['an element past the end', { updatedFields: { 'list.2': 1 } }],
+  ['the removal of an element', { removedFields: ['list.0'] }],
+  ['a removal from a missing document', { removedFields: ['gone.x'] }],
+  ['the truncation of a document', { truncatedArrays: [{ field: 'inner', newSize: 0 }] }],
+])('a description does not fit if it has %s', (_, description) => {
+  expect(replayUpdate(doc({ n: 1, list: [0], inner: {} }), doc(description))).toBeUndefined();
+});
+
 const list = fc.array(smallValue, { maxLength: 5 });
 const withArrays = fc.oneof(smallDocument, fc.record({ a: fc.oneof(list, smallDocument), b: list }));
 

@@ -1,3 +1,4 @@
+import { applyOps } from './apply-ops.js';
 import { collMod } from './coll-mod.js';
 import { create } from './create.js';
 import { createIndexes } from './create-indexes.js';
@@ -11,6 +12,7 @@ import { listIndexes } from './list-indexes.js';
 import { renameCollection } from './rename-collection.js';
 
 export const SCHEMA_COMMANDS = {
+  applyOps,
   collMod,
   create,
   createIndexes,

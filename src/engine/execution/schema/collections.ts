@@ -49,6 +49,28 @@ export function createCollection(
   });
 }
 
+/** Makes a collection with the UUID that it had elsewhere. Succeeds if that has been done already. */
+export function createWithUuid(
+  core: WriteCore,
+  namespace: Namespace,
+  options: Doc,
+  uuid: Buffer,
+  origin: Origin,
+): Promise<void> {
+  return changeSchema(core, origin, [namespace], () => {
+    const present = core.state.catalog.get(namespace);
+    if (!present) {
+      const creation = creationOf(core, namespace, options);
+      return [{ ...creation, definition: { ...creation.definition, uuid } }];
+    }
+    if (!present.uuid?.equals(uuid)) {
+      throw new CommandError('NamespaceExists', `namespace ${namespace} already exists, but with a different UUID`);
+    }
+    checkSameOptions(present, options);
+    return [];
+  });
+}
+
 export function checkSameOptions(collection: Collection, given: Doc): void {
   const { namespace, collation } = collection;
   // Images that are on by the cluster's default agree with a client that asks for them, and with one that does not say.

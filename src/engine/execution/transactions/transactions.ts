@@ -4,7 +4,7 @@ import { ChurningMap } from '../../base/structures/churning-map.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { WriteId } from '../../storage/journal/record.js';
-import { transactionTooOld } from '../../storage/state/sessions.js';
+import { transactionTooOld, txnNumberSpent } from '../../storage/state/sessions.js';
 import { ownerOf, sessionOfOwner } from '../writes/commit/locks.js';
 import type { WriteServices } from '../writes/commit/services.js';
 import { noSuchTransaction } from './conflicts.js';
@@ -68,7 +68,7 @@ export class Transactions {
 
   /** A retryable write takes the session's next number too, which ends an older transaction. */
   yieldTo(id: WriteId): void {
-    if (this.#of(id)) throw transactionTooOld(id.txnNumber, id.txnNumber);
+    if (this.#of(id)) throw txnNumberSpent(id.txnNumber, 'a transaction on this session has that number');
   }
 
   /** Gives the same answer when it is retried, through any node. */

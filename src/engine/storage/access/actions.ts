@@ -70,6 +70,7 @@ export const ACTIONS = [
   'splitVector',
   'top',
   'update',
+  'useUUID',
   'validate',
   'viewRole',
   'viewUser',

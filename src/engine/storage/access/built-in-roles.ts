@@ -106,7 +106,7 @@ const RESTORE = [
     'insert',
     'listCollections',
   ),
-  on(CLUSTER, 'getParameter'),
+  on(CLUSTER, 'getParameter', 'useUUID'),
 ];
 
 /** Only `admin` has these. */

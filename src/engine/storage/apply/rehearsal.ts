@@ -6,12 +6,12 @@ import { Collection } from '../state/collection.js';
 
 /**
  * Goes through a commit's effects as apply will, without changing anything, and throws what apply would stumble on: a
- * definition that does not compile, or a collection or an index that is not there.
+ * definition that does not compile, a collection or an index that is not there, or a UUID that is taken.
  *
  * A change of schema is rehearsed before it is proposed, so that its client gets the error. Every commit is rehearsed
  * again before it is applied, and is void if that fails. So nothing that gets into the journal can halt the nodes.
  */
-export function rehearse(catalog: Pick<Catalog, 'get'>, effects: readonly Effect[]): void {
+export function rehearse(catalog: Pick<Catalog, 'get' | 'withUuid'>, effects: readonly Effect[]): void {
   // What the commit itself has created, changed or dropped so far.
   let changed: Map<Namespace, Collection | undefined> | undefined;
   const change = (namespace: Namespace, collection: Collection | undefined) => {
@@ -22,6 +22,11 @@ export function rehearse(catalog: Pick<Catalog, 'get'>, effects: readonly Effect
     if (effect.kind === 'moveConsumer' || effect.kind === 'dropDatabase') continue;
     const { namespace } = effect;
     if (effect.kind === 'define') {
+      const { uuid } = effect.definition;
+      const holder = (uuid && catalog.withUuid(uuid, namespace)?.namespace) ?? namespace;
+      if (holder !== namespace && !changed?.has(holder)) {
+        throw new CommandError('NamespaceExists', `Cannot create ${namespace} with the UUID that ${holder} has`);
+      }
       change(namespace, Collection.unstored(namespace, effect.definition));
       continue;
     }

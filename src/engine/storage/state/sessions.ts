@@ -24,6 +24,10 @@ export const transactionTooOld = (txnNumber: number, newer: number): CommandErro
     `Cannot use txnNumber ${txnNumber} on this session, because the newer txnNumber ${newer} has already been used`,
   );
 
+/** For a retryable write whose number is the session's latest, and cannot be run or answered again. */
+export const txnNumberSpent = (txnNumber: number, reason: string): CommandError =>
+  new CommandError('TransactionTooOld', `Cannot use txnNumber ${txnNumber} for this write, because ${reason}`);
+
 const holdsDocuments = (outcome: Step['outcome']): boolean =>
   typeof outcome === 'object' && (outcome.value ?? outcome.upserted ?? outcome.errors) !== undefined;
 

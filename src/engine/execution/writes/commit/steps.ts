@@ -1,7 +1,7 @@
 import { type Origin, operationOf } from '../../../base/origin.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Progress, Step } from '../../../storage/journal/record.js';
-import { type Sessions, transactionTooOld } from '../../../storage/state/sessions.js';
+import { type Sessions, txnNumberSpent } from '../../../storage/state/sessions.js';
 import type { Start } from '../evaluate/tally.js';
 import { totalOf, type WriteRequest, type WriteResult } from '../request.js';
 
@@ -71,7 +71,11 @@ export class Steps {
     const record = id && this.sessions.find(id);
     if (!record || record.outcomes.length <= this.count) return;
     for (const outcome of record.outcomes.slice(this.count)) {
-      if (typeof outcome === 'string') throw transactionTooOld(id.txnNumber, id.txnNumber);
+      if (typeof outcome === 'string') {
+        const reason =
+          'either a transaction used it, or its session has ended and the reply of the first attempt is gone';
+        throw txnNumberSpent(id.txnNumber, reason);
+      }
       if (outcome.errors) this.#roundFailedElsewhere = outcome.round ?? 0;
       this.add(outcome, record.time);
     }
