@@ -18,7 +18,7 @@ const THREAD_CACHE_BYTES = 48 * 1024 * 1024;
 const HANDED_BYTES_MAX = 3 * UNSAVED_BYTES_MAX;
 const STATEMENTS_PER_REQUEST = 512;
 /** Less than this is not worth a checkpoint's fsyncs before its time is up. */
-const PRESSING_BYTES_MIN = 256 * 1024;
+const PRESSING_BYTES_MIN = 4 * 1024 * 1024;
 /** Stepping over this many rows has cost about as much as the checkpoint that deletes them. */
 const PRESSING_STEPS_MIN = 4096;
 
