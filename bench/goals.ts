@@ -54,6 +54,7 @@ const GOALS_BY_NAME: Record<string, Goal> = {
   'ten-million.lookup': atLeast(70),
   'ten-million.replay': atLeast(70),
   'ten-million.restart': under(2000),
+  'ten-million.clean-restart': under(2000),
   'ten-million.history': atMost(100),
   'live-queries.cost': atMost(300),
   'live-queries.share': atLeast(70),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { median, percent, perSecond } from '../harness/meter.js';
 import { diskBytes, MiB } from '../harness/programs.js';
+import type { Scope } from '../harness/scope.js';
 import type { TeselaNode } from '../servers/tesela.js';
 import type { MongoTable } from '../stores/mongo-store.js';
 import { BATCH_CLIENTS, connectMany, inserters, insertSpan, Load, readers, type Worker, watched } from './load.js';
@@ -66,13 +67,21 @@ class GrowingTable {
     await Promise.race([writing, sleep(meter.durationMs * (0.5 + Math.random() / 2))]);
     await node.program?.stop('SIGKILL');
     await writing.catch(() => {});
-    return meter.time(async () => {
-      await node.start();
-      const client = await this.table.connect(scope);
-      await client.read(acknowledgedId);
-      this.#size += load.operations;
-      await client.insert(this.#size++);
-    });
+    this.#size += load.operations;
+    return meter.time(() => this.#startAndServe(node, scope, acknowledgedId));
+  }
+
+  /** The same after a stop by SIGTERM, which is not timed. */
+  async cleanRestartMs(node: TeselaNode, { scope, meter }: Setting): Promise<number> {
+    await node.program?.stop();
+    return meter.time(() => this.#startAndServe(node, scope, this.#size - 1));
+  }
+
+  async #startAndServe(node: TeselaNode, scope: Scope, readId: number): Promise<void> {
+    await node.start();
+    const client = await this.table.connect(scope);
+    await client.read(readId);
+    await client.insert(this.#size++);
   }
 
   async #growTo(size: number, timedCount: number, { scope, meter }: Setting): Promise<number> {
@@ -113,6 +122,7 @@ export const tenMillion: Row = {
     ]),
     { key: 'memory', label: 'Peak memory up to 10 million', unit: 'MiB' },
     { key: 'restart', label: `Restart after kill -9 at 10 million, slowest of ${KILLS}`, unit: 'ms' },
+    { key: 'clean-restart', label: 'Restart after a clean stop at 10 million', unit: 'ms' },
     { label: 'History on disk at 10 million', unit: 'MiB' },
     { label: 'The events that it holds', unit: 'MiB' },
     { key: 'history', label: 'History on disk, as a share of the events that it holds', unit: '%' },
@@ -137,6 +147,7 @@ export const tenMillion: Row = {
       ...RATES.flatMap(({ key }) => [small[key], large[key], percent(large[key], small[key])]),
       peakBytes / MiB,
       Math.max(...restartsMs),
+      await step(setting, {}, (brief) => growing.cleanRestartMs(node, brief)),
       historyBytes / MiB,
       growing.eventBytes / MiB,
       percent(historyBytes, growing.eventBytes),

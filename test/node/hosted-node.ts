@@ -48,7 +48,7 @@ class HurriedClock {
 }
 
 /** A node in the test's own process, reached through the driver, for what takes minutes on a real clock. */
-export async function hostedNode(dataDir = scratchDirectory()) {
+export async function hostedNode(dataDir = scratchDirectory(), onStorageThread = setImmediate) {
   const clock = new HurriedClock();
   const log = pino({ level: 'warn' });
   const directory = new DataDirectory(dataDir);
@@ -57,7 +57,7 @@ export async function hostedNode(dataDir = scratchDirectory()) {
   const address = `127.0.0.1:${listener.port}`;
   const engine = new Engine({
     ...backbone,
-    openStorageThread: storageThreadOf(setImmediate),
+    openStorageThread: storageThreadOf(onStorageThread),
     address,
     directory: directory.statePath,
     newClusterId: CLUSTER_ID,

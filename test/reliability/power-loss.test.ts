@@ -104,11 +104,13 @@ async function recover(path) {
   }
 }
 
-test('power lost at any point of a first start, commit, checkpoint, segment roll, index build or expiry loses nothing', async () => {
+test('power lost at any point of a first start, commit, checkpoint, spill, segment roll, index build or expiry loses nothing', async () => {
   const root = testDirectory();
   const applied = vi.spyOn(Replica.prototype, 'apply');
   const disk = new VolatileDisk(root, () => applied.mock.calls.length);
-  const { client, engine, pass, dataDir } = await hostedNode(join(root, 'home/data'));
+  let heldSteps;
+  const onStorageThread = (step) => (heldSteps ? heldSteps.push(step) : setImmediate(step));
+  const { client, engine, pass, dataDir } = await hostedNode(join(root, 'home/data'), onStorageThread);
   const { state } = engine.core;
   const filesIn = (folder) => filesUnder(join(dataDir, folder));
   await setParameter(client, { teselaRangeSize: { bytes: 65_536 } });
@@ -117,13 +119,33 @@ test('power lost at any point of a first start, commit, checkpoint, segment roll
   await items.updateOne({ _id: 1 }, { $set: { text: 'x'.repeat(5000) } });
   expect(state.segments.all().length).toBeGreaterThan(1);
   await engine.core.checkpoint();
+
+  // Commits go on between every two steps of the storage thread.
+  const { checkpointer } = engine.core.replica;
+  await items.updateOne({ _id: 4 }, { $inc: { turns: 1 } });
+  await checkpointer.idle;
+  heldSteps = [];
+  await engine.core.changeInSlices(() => checkpointer.begin());
+  let stepCount = 0;
+  for (; heldSteps.length > 0; stepCount++) {
+    await items.updateOne({ _id: 4 }, { $inc: { turns: 1 } });
+    heldSteps.shift()();
+  }
+  heldSteps = undefined;
+  expect(stepCount).toBeGreaterThan(5);
+
   await items.createIndex({ n: 1 }, { unique: true });
+  // The transaction is written in place, as one is that does not fit in memory.
+  const isOverfull = vi.spyOn(checkpointer, 'isOverfull', 'get');
+  isOverfull.mockImplementation(() => engine.core.replica.store.unsavedBytes > 0);
   await client.withSession((session) =>
     session.withTransaction(async () => {
       await items.deleteOne({ _id: 2 }, { session });
       await items.insertOne({ _id: 'new', n: -2 }, { session });
     }),
   );
+  isOverfull.mockRestore();
+  await engine.core.checkpoint();
   const [firstSegment, firstJournal] = [filesIn('state/history')[0], filesIn('journal')[0]];
   await setParameter(client, { teselaHistoryRetention: { seconds: 1 } });
   while (filesIn('state/history').includes(firstSegment) || filesIn('journal').includes(firstJournal)) await pass(1000);

@@ -14,7 +14,7 @@ test(`${SEEDS} seeds pass, and between them meet every kind of fault and change`
   const faults =
     'crash, stop, power cut, lost disk, pause, cut from the journal, cut from peers, isolation, clock jump, join, amnesia of the only witness';
   const effects =
-    'place record, hold record, lack record, recount record, drain, stranded, resent record, record out of order, record of a crowd, barrier on a node that was behind, staged part, retry, unknown write';
+    'place record, hold record, lack record, recount record, drain, stranded, resent record, record out of order, record of a crowd, barrier on a node that was behind, staged part, spill, retry, unknown write';
   const work = 'transaction, resume, split, mergeChunks, moveRange, drop, createIndexes, dropIndexes, collMod';
   expect([...met]).toEqual(expect.arrayContaining([faults, effects, work].flatMap((list) => list.split(', '))));
 });

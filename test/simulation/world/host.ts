@@ -6,6 +6,7 @@ import type { Peers } from '../../../src/engine/base/peers.js';
 import { sleep } from '../../../src/engine/base/time/clock.js';
 import { fetchState, hasState } from '../../../src/engine/cluster/catch-up.js';
 import { Engine } from '../../../src/engine/engine.js';
+import type { Replica } from '../../../src/engine/storage/apply/replica.js';
 import { storageThreadOf } from '../../support/storage-thread.js';
 import { JournalTimeout } from './journal.js';
 import { type Machine, Process } from './process.js';
@@ -14,6 +15,8 @@ import type { World } from './world.js';
 const CLUSTER_ID = '00000000000000A1';
 /** How long the storage thread may take over a request. */
 const STORAGE_MS_MAX = 40;
+/** At each step of apply. */
+const SPILL_CHANCE = 0.002;
 const HAND_OVER_MS = 2000;
 
 /** Stands in for the daemon: runs a real engine and the real wire commands on one simulated machine. */
@@ -108,6 +111,7 @@ export class Host {
     });
     // Only status and membership commands, which no simulated client sends, need the other options.
     const gateway: Gateway = new Gateway({ engine, log, isInsecure: true } as unknown as GatewayOptions);
+    this.#spillAtRandom(engine.core.replica as Replica);
     this.engine = engine;
     this.#gateway = gateway;
     engine.start().then(
@@ -118,6 +122,18 @@ export class Host {
       () => {},
     );
     return engine;
+  }
+
+  /** No simulated commit is too large for memory, so now and then one is taken to be. */
+  #spillAtRandom({ checkpointer, store }: Replica): void {
+    const { world } = this;
+    Object.defineProperty(checkpointer, 'isOverfull', {
+      get() {
+        if (store.unsavedBytes === 0 || !world.random.chance(SPILL_CHANCE)) return false;
+        world.note('spill');
+        return true;
+      },
+    });
   }
 
   #close(): void {
