@@ -43,6 +43,7 @@ const readOneClient: Row = {
   },
 };
 
-export const REPLICATED_ROWS: readonly Row[] = [insert, insertAtBest, insertBatch, read, readOneClient].map(
+/** Three processes on few cores take many seconds to compile their code, so the longest row comes first. */
+export const REPLICATED_ROWS: readonly Row[] = [insertAtBest, insert, insertBatch, read, readOneClient].map(
   onThreeNodes,
 );

@@ -43,10 +43,7 @@ function requests(txnNumber, time, space) {
   const held = { space, time, index: space + 1, owners: [EVERYTHING] };
   const write = (statement) => [
     'write',
-    {
-      request: { namespace: 'fuzz.c', statements: [statement], ordered: true, id: { session: SESSION, txnNumber } },
-      timeoutMs: 1000,
-    },
+    [[{ namespace: 'fuzz.c', statements: [statement], ordered: true, id: { session: SESSION, txnNumber } }, 1000]],
   ];
   const filter = toDoc({ n: { $gte: 1 } });
   return [
@@ -77,6 +74,7 @@ function requests(txnNumber, time, space) {
     ['ping', null],
     ['listStreams', null],
     ['listOperations', {}],
+    ['collectWrites', '1/1'],
     ['killWrite', SESSION],
     ['wanted', [`${SESSION}/1`]],
     ['fetch', { space, time, ids: [encodeKey(1)] }],

@@ -13,8 +13,23 @@ export class Method<Request, Reply> {
   constructor(readonly name: string) {}
 }
 
-type Envelope<Reply> =
-  { readonly reply: Reply } | { readonly code: number; readonly message: string; readonly details: Doc };
+/** A `CommandError` as it travels. */
+export interface PeerError {
+  readonly code: number;
+  readonly message: string;
+  readonly details: Doc;
+}
+
+export const packError = ({ code, message, details }: CommandError): PeerError => ({
+  code,
+  message,
+  details: Doc.from(details as Fields),
+});
+
+export const unpackError = ({ code, message, details }: PeerError): CommandError =>
+  new CommandError(code, message, Object.fromEntries(details.fields));
+
+type Envelope<Reply> = { readonly reply: Reply } | PeerError;
 
 /** A `CommandError` of the peer is thrown again here. Any other error means that the call's fate is unknown. */
 export async function callPeer<Request, Reply>(
@@ -27,7 +42,7 @@ export async function callPeer<Request, Reply>(
     await peers.call(peerAddress, encode([PEER_PROTOCOL, method.name, request])),
   );
   if (!('code' in envelope)) return envelope.reply;
-  throw new CommandError(envelope.code, envelope.message, Object.fromEntries(envelope.details.fields));
+  throw unpackError(envelope);
 }
 
 /** The methods that this node answers. */
@@ -47,7 +62,7 @@ export class PeerService {
       return encode({ reply: await handler(request) });
     } catch (error) {
       if (!(error instanceof CommandError)) throw error;
-      return encode({ code: error.code, message: error.message, details: Doc.from(error.details as Fields) });
+      return encode(packError(error));
     }
   };
 }

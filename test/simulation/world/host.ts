@@ -112,6 +112,7 @@ export class Host {
     // Only status and membership commands, which no simulated client sends, need the other options.
     const gateway: Gateway = new Gateway({ engine, log, isInsecure: true } as unknown as GatewayOptions);
     this.#spillAtRandom(engine.core.replica as Replica);
+    this.#checkRecordsApplyOnce(engine);
     this.engine = engine;
     this.#gateway = gateway;
     engine.start().then(
@@ -134,6 +135,18 @@ export class Host {
         return true;
       },
     });
+  }
+
+  /** The guard on keys would hide a repeat of most records from every other check. */
+  #checkRecordsApplyOnce({ core: { writer } }: Engine): void {
+    const applied = new Set<string>();
+    const observe = writer.observe.bind(writer);
+    writer.observe = (record, verdicts) => {
+      const name = `${record.incarnation}/${record.sequence}`;
+      if (verdicts && applied.has(name)) this.world.fail(new Error(`${this.id} applied the record ${name} twice`));
+      if (verdicts) applied.add(name);
+      observe(record, verdicts);
+    };
   }
 
   #close(): void {

@@ -88,12 +88,13 @@ export class MemoryJournal {
     };
     const deliver = () => {
       cancel = undefined;
-      if (process.machine.isCutFromJournal) cancel = process.after(REDIAL_MS, deliver);
+      const { isCutFromJournal, hearsJournalThrough } = process.machine;
+      if (isCutFromJournal || position >= hearsJournalThrough) cancel = process.after(REDIAL_MS, deliver);
       else if (position < this.#trimmedThrough) {
         stop();
         follower.stranded();
       } else if (position < this.entries.length) {
-        const entries = this.entries.slice(position, this.weather.hasMishap() ? position + 1 : undefined);
+        const entries = this.entries.slice(position, this.weather.hasMishap() ? position + 1 : hearsJournalThrough);
         position += entries.length;
         if (position < this.entries.length) wake();
         follower.deliver(entries.map((entry) => ({ ...entry, record: Buffer.from(entry.record) })));

@@ -10,6 +10,8 @@ const START_CALLBACKS_MAX = 24;
 export class Machine {
   clockErrorMs = 0;
   isCutFromJournal = false;
+  /** Later records are held back from it. */
+  hearsJournalThrough = Number.POSITIVE_INFINITY;
   /** The machines that its messages do not reach. Theirs may still reach it. */
   readonly unreached = new Set<Machine>();
   process: Process | undefined;

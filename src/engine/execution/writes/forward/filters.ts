@@ -1,7 +1,7 @@
-import type { Sliced } from '../../base/structures/sliced.js';
-import { collationToPrepareUnder, PREPARED_STATEMENT_BYTES_MIN, prepareSpec } from '../../query/prepare.js';
-import type { Catalog } from '../../storage/state/catalog.js';
-import type { Statement, WriteRequest } from './request.js';
+import type { Sliced } from '../../../base/structures/sliced.js';
+import { collationToPrepareUnder, PREPARED_STATEMENT_BYTES_MIN, prepareSpec } from '../../../query/prepare.js';
+import type { Catalog } from '../../../storage/state/catalog.js';
+import type { Statement, WriteRequest } from '../request.js';
 
 // A gateway prepares its clients' long filters, but what it sends on to a leader arrives as bytes again.
 
