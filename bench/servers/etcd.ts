@@ -36,7 +36,9 @@ export class BareEtcd {
     const events = new EventCounter();
     const watch = connection.watch({ create: { key, startRevision: 0, fragment: true } });
     scope.defer(() => watch.cancel());
-    watch.on('data', (reply) => events.add(reply.events.length)).on('error', (error) => events.fail(error));
+    watch
+      .on('data', (reply) => events.add(reply.events.length))
+      .on('end', (error) => events.fail(error ?? new Error('etcd ended the watch')));
     await once(watch, 'data');
     const append = (value: Buffer) =>
       connection.call('Txn', { compare: [], success: [{ put: { key, value } }] }, CALL_DEADLINE_MS);

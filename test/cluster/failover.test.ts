@@ -184,7 +184,7 @@ test('a node that fell behind the trimmed journal catches up by snapshot, histor
   // More than the journal is held for a node that is down.
   const ids = [...Array(80).keys()];
   for (const _id of ids) await files.insertOne({ _id, text: 'x'.repeat(1024 * 1024) });
-  const readBack = () => askEtcd(writer, 'Range', { key: KEYS.identity, revision }).catch((error) => error.details);
+  const readBack = () => askEtcd(writer, 'Range', { key: KEYS.identity, revision }).catch((error) => error.message);
   await expect.poll(readBack).toContain('has been compacted');
   await cluster.restart(laggard);
 
