@@ -1,5 +1,5 @@
 import { Doc, readValue } from './document.js';
-import { valueLength } from './layout.js';
+import { terminatorAt, valueLength } from './layout.js';
 import { isArray, Type, type Value } from './value.js';
 
 /**
@@ -32,13 +32,14 @@ export class PathWalker {
   #walkBytes(bytes: Buffer, start: number, from: number): Value | undefined {
     this.#encoded ??= this.names.map(encodeName);
     const names = this.#encoded;
+    const words = wordsOf(bytes);
     let depth = from;
     let name = names[depth++] as Uint8Array;
-    let element = findElement(bytes, start + 4, name);
+    let element = findElement(bytes, words, start + 4, name);
     while (element >= 0 && depth < names.length && bytes[element] === Type.object) {
       const firstInner = element + 1 + name.length + 4;
       name = names[depth++] as Uint8Array;
-      element = findElement(bytes, firstInner, name);
+      element = findElement(bytes, words, firstInner, name);
     }
     this.depth = depth;
     if (element < 0) return undefined;
@@ -58,19 +59,32 @@ function isNamed(bytes: Buffer, element: number, name: Uint8Array): boolean {
   return true;
 }
 
-function elementAfter(bytes: Buffer, element: number): number {
-  let at = element + 1;
-  // Two bytes at a time, because the turns of this loop are most of what a scan does.
-  while (bytes[at] !== 0 && bytes[at + 1] !== 0 && at < bytes.length) at += 2;
-  at += bytes[at] === 0 ? 1 : 2;
-  return at + valueLength(bytes, bytes[element] as number, at);
+/** The buffer that was walked last, which a scan keeps for a whole page, and a view that reads it a word at a time. */
+let viewed: { readonly bytes: Buffer; readonly words: DataView } | undefined;
+
+function wordsOf(bytes: Buffer): DataView {
+  if (viewed?.bytes !== bytes) viewed = { bytes, words: new DataView(bytes.buffer, bytes.byteOffset, bytes.length) };
+  return viewed.words;
 }
 
-/** Where the first element of that name begins, at or after `first`, or -1. */
-function findElement(bytes: Buffer, first: number, name: Uint8Array): number {
+/** Where the first element of that name begins, at or after `first`, or -1. This loop is most of what a scan does. */
+function findElement(bytes: Buffer, words: DataView, first: number, name: Uint8Array): number {
   const initial = name[0];
-  for (let at = first; bytes[at]; at = elementAfter(bytes, at)) {
-    if (bytes[at + 1] === initial && isNamed(bytes, at, name)) return at;
+  const lastWord = bytes.length - 4;
+  for (let at = first, type = words.getUint8(at); type !== 0; type = words.getUint8(at)) {
+    if (words.getUint8(at + 1) === initial && isNamed(bytes, at, name)) return at;
+    let zeros = 0;
+    for (at++; at <= lastWord; at += 4) {
+      const word = words.getInt32(at, true);
+      // The lowest bit that this sets is the high bit of the word's first zero byte.
+      zeros = ((word - 0x01010101) | 0) & ~word & 0x80808080;
+      if (zeros !== 0) break;
+    }
+    if (zeros === 0) at = terminatorAt(bytes, at) + 1;
+    else at += zeros & 0x80 ? 1 : zeros & 0x8000 ? 2 : zeros & 0x800000 ? 3 : 4;
+    if (type === Type.string) at += 4 + words.getInt32(at, true);
+    else if (type === Type.int) at += 4;
+    else at += valueLength(bytes, type, at);
   }
   return -1;
 }

@@ -8,7 +8,8 @@ import { checkSeals, SEAL_BYTES, unseal } from './seal.js';
 // Handing a row from SQLite to JavaScript costs several times as much as finding it. So a query packs many rows into
 // one value with an aggregate, and they are parted again here.
 //
-// SQLite promises no order within an aggregate, so every packed row carries its own key and readers order them by it.
+// SQLite promises no order within an aggregate, only that those of one query take its rows in the same. So a
+// reader orders the rows by their keys, or by their places in a second aggregate.
 // Nor does it promise that `group_concat` keeps binary bytes, so documents are checked against their checksums
 // before any is used.
 
@@ -25,7 +26,8 @@ export interface Packing<V> {
   /** SQL for the aggregate, over all rows or over those that meet a condition. */
   readonly packed: string;
   packedIf(condition: string): string;
-  /** In no particular order. */
+  /** Both are in the order of the aggregate. */
+  valuesIn(packed: V): V[];
   unpack(packed: V): Row<V>[];
 }
 
@@ -35,6 +37,15 @@ export const keyOfDocument = (document: Doc): Key => encodeKey(document.get('_id
 /** Where the document after this one begins, in the documents that `DOCUMENTS` has packed. */
 export const nextPacked = (packed: Buffer, at: number): number => at + int32At(packed, at) + SEAL_BYTES;
 
+function documentsIn(packed: Buffer): Buffer[] {
+  checkSeals(packed);
+  const documents = [];
+  for (let at = 0; at < packed.length; at = nextPacked(packed, at)) {
+    documents.push(packed.subarray(at, at + int32At(packed, at)));
+  }
+  return documents;
+}
+
 /** Sealed documents, end to end. All that are unpacked together share memory. */
 export const DOCUMENTS: Packing<Buffer> = {
   fromStored: unseal,
@@ -42,29 +53,26 @@ export const DOCUMENTS: Packing<Buffer> = {
   rowBytes: 'octet_length(value)',
   packed: `CAST(group_concat(value, '') AS BLOB)`,
   packedIf: (condition) => `CAST(group_concat(value, '') FILTER (WHERE ${condition}) AS BLOB)`,
-  unpack(packed) {
-    checkSeals(packed);
-    const rows = [];
-    for (let at = 0; at < packed.length; at = nextPacked(packed, at)) {
-      const document = Doc.read(packed, at);
-      rows.push({ key: keyOfDocument(document), value: document.toBytes() });
-    }
-    return rows;
-  },
+  valuesIn: documentsIn,
+  unpack: (packed) => documentsIn(packed).map((value) => ({ key: keyOfDocument(Doc.read(value)), value })),
 };
 
-const PACKED_ENTRIES = 'json_group_array(char(length(key) + 32) || key || value)';
+const PACKED_ENTRIES = 'group_concat(key || char(0) || value, char(0))';
 
-/** A JSON array of strings. Each is the length of a key as one character, then the key, then its value. */
+function entriesIn(packed: Key): Row<Key>[] {
+  const parts = packed.split('\0');
+  const rows = [];
+  for (let at = 0; at < parts.length; at += 2) rows.push({ key: parts[at] as Key, value: parts[at + 1] as Key });
+  return rows;
+}
+
+/** Keys and values in turn, parted by U+0000, which no key has. */
 export const ENTRIES: Packing<Key> = {
   fromStored: (key) => key,
   addedBytes: 0,
   rowBytes: 'octet_length(key) + octet_length(value)',
   packed: PACKED_ENTRIES,
   packedIf: (condition) => `${PACKED_ENTRIES} FILTER (WHERE ${condition})`,
-  unpack: (packed) =>
-    (JSON.parse(packed) as string[]).map((row) => {
-      const keyEnd = 1 + row.charCodeAt(0) - 32;
-      return { key: row.slice(1, keyEnd), value: row.slice(keyEnd) };
-    }),
+  valuesIn: (packed) => entriesIn(packed).map(({ value }) => value),
+  unpack: entriesIn,
 };

@@ -54,9 +54,10 @@ export class StoredTable<V extends Buffer | string> {
         SELECT json_group_array(key) FILTER (WHERE octet_length(key) <= ${PACKED_BYTES_MAX}),
           count(*) FILTER (WHERE octet_length(key) > ${PACKED_BYTES_MAX})
         FROM ${table} ${inSpan}`).raw(),
-      getPacked: prepare<V | null>(
-        `SELECT ${packing.packed} FROM (SELECT atom FROM json_each(?)) CROSS JOIN ${table} ON space = ? AND key = atom WHERE ${isPackable}`,
-      ).pluck(),
+      getPacked: prepare<[packed: V | null, places: string]>(`
+        SELECT ${packing.packed}, json_group_array(place)
+        FROM (SELECT key AS place, atom FROM json_each(?)) CROSS JOIN ${table} ON space = ? AND key = atom
+        WHERE ${isPackable}`).raw(),
       get: prepare<V>(`SELECT value FROM ${table} ${atKey} AND time <= ?`).pluck(),
       wasWritten: prepare(`SELECT 1 FROM ${table} ${inSpan} AND time > ?`),
       highest: prepare<Key | null>(`SELECT max(key) FROM ${table} WHERE space = ?`).pluck(),
@@ -80,21 +81,15 @@ export class StoredTable<V extends Buffer | string> {
   /** The values of the first so many keys: at least one, and fewer than all if they are large. */
   getMany(space: Space, keys: readonly Key[], at: ClusterTime): (V | undefined)[] {
     const some = keys.slice(0, this.rowsPerPage(space));
-    const packed = some.length > 1 ? this.#sql.getPacked.get(JSON.stringify(some), space, at) : undefined;
-    const rows = packed ? this.packing.unpack(packed) : [];
-    const values: (V | undefined)[] = [];
-    let singleBytes = 0;
-    let taken = 0;
-    for (const key of some) {
-      // A packed row is used if it comes in its turn, as they do in practice. Any other key is looked up by itself.
-      if (rows[taken]?.key === key) values.push(rows[taken++]?.value);
-      else {
-        const value = this.get(space, key, at);
-        values.push(value);
-        singleBytes += value?.length ?? 0;
-        if (singleBytes >= SCAN_BYTES_MAX) break;
-      }
+    const values = some.length > 1 ? this.#getPacked(space, some, at) : [undefined];
+    let [count, singleBytes] = [0, 0];
+    for (; count < some.length && singleBytes < SCAN_BYTES_MAX; count++) {
+      if (values[count] !== undefined) continue;
+      const value = this.get(space, some[count] as Key, at);
+      values[count] = value;
+      singleBytes += value?.length ?? 0;
     }
+    values.length = count;
     this.#notePage(space, values.length, singleBytes);
     return values;
   }
@@ -185,6 +180,16 @@ export class StoredTable<V extends Buffer | string> {
   forgetSpace(space: Space): void {
     this.past.forgetSpace(space);
     this.#rowsPerPage.delete(space);
+  }
+
+  /** Leaves a gap for each key whose value is missing, long or not the present one. */
+  #getPacked(space: Space, keys: readonly Key[], at: ClusterTime): (V | undefined)[] {
+    const [packed, placesText] = this.#sql.getPacked.get(JSON.stringify(keys), space, at) as [V | null, string];
+    const values = new Array<V | undefined>(keys.length);
+    const places: number[] = JSON.parse(placesText);
+    const found = packed ? this.packing.valuesIn(packed) : [];
+    for (let turn = 0; turn < found.length; turn++) values[places[turn] as number] = found[turn];
+    return values;
   }
 
   /** What is left of a scan after so many rows of the present table, if it has that many. */
