@@ -10,12 +10,13 @@ import { ROOT } from '../../../scripts/file-urls.js';
 const DIST = join(ROOT, 'dist');
 const FOLDER = join(ROOT, '.cache/bundle', process.version);
 const LAUNCHER = join(FOLDER, 'tesela.cjs');
+const WORKER = { source: join(DIST, 'daemon/storage/worker.js'), bundled: join(FOLDER, 'worker.cjs') };
 const READY = join(FOLDER, 'ready');
 
 /** The script reads its data and native modules where they lie in the project. */
 const inPlace = () => ({
   loadNative: (path) => `require('node:module').createRequire(process.execPath)(${JSON.stringify(path)})`,
-  locate: (path) => JSON.stringify(path),
+  locate: (path) => JSON.stringify(path === WORKER.source ? WORKER.bundled : path),
 });
 
 const modifiedMs = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -29,6 +30,7 @@ export async function obtainBundle() {
   rmSync(FOLDER, { recursive: true, force: true });
   mkdirSync(FOLDER, { recursive: true });
   writeFileSync(join(FOLDER, 'script.js'), (await bundle(inPlace)).script);
+  writeFileSync(WORKER.bundled, (await bundle(inPlace, WORKER.source)).script);
   copyFileSync(join(import.meta.dirname, 'launcher.cjs'), LAUNCHER);
 
   await saveCompiledCode();
