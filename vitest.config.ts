@@ -16,16 +16,20 @@ const SLOW = [
   'test/chaos/placement.test.ts',
   'test/reliability/clocks.test.ts',
   'test/cluster/seeds.test.ts',
+  'test/docs/clusters.slow.test.ts',
   'test/chaos/processes.test.ts',
   'test/cluster/voters.test.ts',
   'test/cli/increments.test.ts',
   'test/delivery/mongodb.test.ts',
   'test/delivery/chaos.test.ts',
   'test/cluster/journal.test.ts',
+  'test/reliability/damage.test.ts',
+  'test/simulation/placement.test.ts',
   'test/deploy/executable.test.ts',
   'test/migrate/kills.test.ts',
   'test/cluster/forks.test.ts',
   'test/cluster/trust.test.ts',
+  'test/simulation/past.test.ts',
   'test/**/*.slow.test.ts',
 ];
 
@@ -38,6 +42,8 @@ export const COMMON = {
     reporters: ['default', new NotRunReporter()],
     // A test spends about half of its time waiting for a node's timers, so two share each core.
     maxWorkers: 2 * availableParallelism(),
+    // Compiling the engine's sources takes seconds, which a run of one file would otherwise pay each time.
+    experimental: { fsModuleCache: true },
     // Deadlines only catch a hang. Speed is measured by the benchmark.
     testTimeout: 300_000,
     hookTimeout: 300_000,

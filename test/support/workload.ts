@@ -73,7 +73,7 @@ export class Workload {
     for (; !this.#isStopping; this.written++) {
       await collection.insertOne({ _id: this.written });
       // Leaves the processor to the nodes.
-      await new Promise((resolve) => setTimeout(resolve, 5));
+      await new Promise((resolve) => setTimeout(resolve, 15));
     }
   }
 
