@@ -41,9 +41,10 @@ export class BatchTimer {
   isUp(batch: BatchBuilder, isCopying: boolean): boolean {
     const nowMs = this.core.clock.monotonicMs();
     const ageMs = nowMs - this.operation.startedMs;
-    if (batch.count === 0) return ageMs >= Math.max(this.waitMs, SEARCH_MS_MIN);
+    const readingMs = nowMs - this.#readingSinceMs;
+    if (batch.count === 0) return ageMs >= this.waitMs && readingMs >= SEARCH_MS_MIN;
     // If a copy's batches were cut short, a slow client's could all go on catching up, and the copy never end.
-    return isCopying ? ageMs > SEARCH_MS_MIN : nowMs - this.#readingSinceMs > BATCH_MS || batch.bytes > BATCH_BYTES;
+    return isCopying ? ageMs > SEARCH_MS_MIN : readingMs > BATCH_MS || batch.bytes > BATCH_BYTES;
   }
 
   /**

@@ -8,7 +8,14 @@ import type { ReadCore } from '../../cluster/core.js';
 import { BatchBuilder } from '../../execution/reads/batch.js';
 import type { StoredEvent } from '../../storage/history/event.js';
 import type { Page } from '../../storage/history/selection.js';
-import { comparePositions, endOf, type Position, positionBefore, type Token } from '../../storage/history/token.js';
+import {
+  comparePositions,
+  endOf,
+  justBefore,
+  type Position,
+  positionBefore,
+  type Token,
+} from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
 import { BATCH_BYTES, BatchTimer } from './batch-timer.js';
 import type { CopyProgress } from './copy-progress.js';
@@ -18,7 +25,8 @@ import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
-import { Waiter, type Waiters } from './waking/waiters.js';
+import { Waiter } from './waking/waiter.js';
+import type { Waiters } from './waking/waiters.js';
 
 export interface StreamBatch {
   readonly events: readonly Doc[];
@@ -85,7 +93,7 @@ export class ChangeStream {
   report(): StreamReport {
     const { nodeId: node, replica, state } = this.core;
     const { consumer, partition } = this.plan.features;
-    const isWaiting = this.#waiter.wake !== undefined;
+    const isWaiting = this.#waiter.resume !== undefined && !this.#waiter.isWoken;
     const position = isWaiting ? replica.time : Math.min(this.#position.time, replica.time);
     return {
       id: this.id,
@@ -120,23 +128,23 @@ export class ChangeStream {
   /** Fails a batch that is waiting, and all later ones. */
   close(error: Error): void {
     this.#closedBy = error;
-    this.#waiter.wake?.();
-    this.#waiter.leave();
+    this.waiters.remove(this.#waiter);
   }
 
   /**
    * No event is lost, because the position moves in only two ways: across events that have been read from history and
-   * put in a batch, and across a wait in which every event was shown not to concern this stream.
+   * put in a batch, and across a stretch in which every event was shown not to concern this stream.
    */
   async #fill(batch: BatchBuilder, timer: BatchTimer): Promise<void> {
+    this.#takeOffered(batch);
     while (!batch.isFull && !this.#batcher.isOver) {
       this.#checkOpen();
       const dueCopy = this.#copy?.isDueAt(this.#position) ? this.#copy : undefined;
       if (!dueCopy && comparePositions(this.#position, endOf(this.core.replica.time)) >= 0) {
         const leftMs = timer.waitLeftMs(batch);
         if (leftMs <= 0) return;
-        const quietThrough = await this.waiters.wait(this.#waiter, leftMs);
-        if (comparePositions(quietThrough, this.#position) > 0) this.#position = quietThrough;
+        await this.waiters.wait(this.#waiter, leftMs);
+        this.#takeOffered(batch);
         timer.noteWoken();
         continue;
       }
@@ -152,6 +160,17 @@ export class ChangeStream {
         return;
       }
     }
+  }
+
+  /** Moves up to the first event that its subscription has been handed, if any, and keeps those as the next page. */
+  #takeOffered(batch: BatchBuilder): void {
+    const page = this.waiters.takePage(this.#waiter, this.#position);
+    if (!page || this.#loss || this.#copy?.isUnderWay) return;
+    const [first] = page.events;
+    const quietThrough = first ? justBefore(first) : page.through;
+    const isAhead = comparePositions(quietThrough, this.#position) > 0;
+    if (isAhead && this.#batcher.reach(quietThrough, batch)) this.#position = quietThrough;
+    this.#page = first && new WeakRef(page);
   }
 
   /** When it last loaded a page, once for each page, and only while it is behind the live tail. */

@@ -16,6 +16,9 @@ const END_OF_COMMIT = 0xffffffff;
 
 export const endOf = (time: ClusterTime): Position => ({ time, index: END_OF_COMMIT });
 
+export const justBefore = ({ time, index }: Position): Position =>
+  index > 0 ? { time, index: index - 1 } : endOf(time - 1);
+
 export const isEndOfCommit = ({ index }: Position): boolean => index === END_OF_COMMIT;
 
 export const comparePositions = (a: Position, b: Position): number => a.time - b.time || a.index - b.index;
@@ -75,8 +78,7 @@ export function progressToken(
 
 /** Where a stream resumes. An event's token has it read again, because fragments or an invalidate may follow. */
 export function positionBefore({ time, index, kind }: Token): Position {
-  if (kind !== TokenKind.event) return { time, index };
-  return index > 0 ? { time, index: index - 1 } : endOf(time - 1);
+  return kind === TokenKind.event ? justBefore({ time, index }) : { time, index };
 }
 
 /** In stream order, whichever readers they were given to. */

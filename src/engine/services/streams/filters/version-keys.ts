@@ -46,8 +46,11 @@ class VersionKeys implements EventKeys {
   }
 }
 
-const product = (prefixes: readonly Key[], parts: readonly Key[]): Key[] =>
-  prefixes.flatMap((prefix) => parts.map((part) => prefix + part));
+function product(prefixes: readonly Key[], parts: readonly Key[]): Key[] {
+  const keys: Key[] = [];
+  for (const prefix of prefixes) for (const part of parts) keys.push(prefix + part);
+  return keys;
+}
 
 /** What lets a write wake only the live queries that its document was in, or is in now. */
 export function liveKeyFilterOf(filter: Doc): KeyFilter | undefined {

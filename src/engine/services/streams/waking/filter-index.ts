@@ -17,6 +17,10 @@ export class Group<T> {
     return this.#all.size === 0;
   }
 
+  members(): Iterable<T> {
+    return this.#all.keys();
+  }
+
   add(member: T, test: KeyTest | undefined): () => void {
     const { keys = [], ranges = [] } = test ?? {};
     this.#all.set(member, true);
@@ -72,6 +76,11 @@ export class FilterIndex<T> {
       for (const remove of removals) remove();
       if (groups.size === 0) this.#scopes.delete(scope);
     };
+  }
+
+  /** Some perhaps twice. */
+  *members(): Generator<T> {
+    for (const groups of this.#scopes.values()) for (const group of groups.values()) yield* group.members();
   }
 
   /** The groups of every scope that contains the namespace. */

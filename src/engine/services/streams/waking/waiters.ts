@@ -2,11 +2,11 @@ import { CommandError } from '../../../base/errors.js';
 import { Operation } from '../../../base/time/operation.js';
 import type { LocalCore } from '../../../cluster/core.js';
 import type { StoredEvent } from '../../../storage/history/event.js';
-import { type Selection, selects } from '../../../storage/history/selection.js';
-import { comparePositions, endOf, type Position } from '../../../storage/history/token.js';
-import type { StreamPlan } from '../plan.js';
+import { type Page, type Selection, selects } from '../../../storage/history/selection.js';
+import { comparePositions, endOf, justBefore, type Position } from '../../../storage/history/token.js';
 import { FilterIndex } from './filter-index.js';
-import { WakeQueue } from './wake-queue.js';
+import type { Waiter } from './waiter.js';
+import { BUSY_HELD_MS_MAX, WakeQueue } from './wake-queue.js';
 
 const WAIT_MS_MIN = 1000;
 const WAIT_MS_MAX = 20_000;
@@ -22,34 +22,15 @@ const EVERY_EVENT: Selection = {
   operationsOf: () => ~0,
 };
 
-const justBefore = ({ time, index }: Position): Position => (index > 0 ? { time, index: index - 1 } : endOf(time - 1));
-
-/** A stream's place among the waiters. It stays in the index between its waits, since filing it has a cost. */
-export class Waiter {
-  /** Set while the stream waits. */
-  wake: (() => void) | undefined;
-  /** Set while it is in the index. */
-  leaveIndex: (() => void) | undefined;
-  /** How many more events may find it busy before it leaves the index, which keeps the two costs in step. */
-  missesLeft = 0;
-
-  constructor(readonly plan: Pick<StreamPlan, 'scope' | 'selection'>) {}
-
-  leave(): void {
-    this.leaveIndex?.();
-    this.leaveIndex = undefined;
-  }
-}
-
 /**
- * The streams that have caught up. It follows the live tail by itself, in its own turns, and wakes the streams that
- * could want each event. Apply knows nothing of it, so no client's filter can slow a commit down or halt the node.
+ * The streams that have caught up. It follows the live tail by itself, in its own turns, and hands each event to the
+ * streams that could want it. Apply knows nothing of it, so no client's filter can slow a commit down or halt the node.
  */
 export class Waiters {
   readonly #index = new FilterIndex<Waiter>();
-  readonly #waiting = new Set<Waiter>();
   readonly #wakes: WakeQueue;
-  /** Every event up to here has been shown to every stream that was waiting for it. */
+  #subscribedCount = 0;
+  /** Every event up to here has been offered to every subscriber. */
   #position: Position = endOf(0);
   #isFollowing = false;
 
@@ -59,30 +40,55 @@ export class Waiters {
 
   /** How long a batch waits for an event if its client has not said. */
   get defaultWaitMs(): number {
-    return Math.min(Math.max(this.#waiting.size / EMPTY_BATCHES_PER_MS, WAIT_MS_MIN), WAIT_MS_MAX);
+    return Math.min(Math.max(this.#subscribedCount / EMPTY_BATCHES_PER_MS, WAIT_MS_MIN), WAIT_MS_MAX);
   }
 
-  /**
-   * For a stream that has read all that is applied. Resolves at an event that it could want, after the delay, or when
-   * its `wake` is called, with a position up to which there has been nothing for it since the wait began.
-   */
-  wait(waiter: Waiter, delayMs: number): Promise<Position> {
+  /** For a stream that has read all that is applied. Resolves at an event that it could want, or after the delay. */
+  wait(waiter: Waiter, delayMs: number): Promise<void> {
+    const { clock } = this.core;
+    this.#subscribe(waiter);
+    return new Promise((resolve) => {
+      const resume = () => {
+        if (waiter.resume !== resume) return;
+        waiter.resume = undefined;
+        waiter.resumedMs = clock.monotonicMs();
+        cancelTimer();
+        resolve();
+      };
+      // The timer runs on after an event has come, so that no stream is held for longer than its client would wait.
+      const cancelTimer = clock.after(delayMs, () => this.#wakes.add(resume, false));
+      waiter.resume = resume;
+      waiter.isWoken = false;
+    });
+  }
+
+  /** The page after a stream's position, if its subscription tells. To be called after each wait. */
+  takePage(waiter: Waiter, position: Position): Page | undefined {
+    return waiter.takePage(position, this.#position);
+  }
+
+  /** For a stream that has closed. */
+  remove(waiter: Waiter): void {
+    this.#unsubscribe(waiter);
+    if (waiter.resume) this.#wakes.add(waiter.resume, false);
+    leaveIndex(waiter);
+  }
+
+  #subscribe(waiter: Waiter): void {
     const { scope, selection } = waiter.plan;
     const filter = selection.keyFilter;
     waiter.leaveIndex ??= this.#index.add(waiter, scope.name, filter);
-    waiter.missesLeft = filter?.reduce((cost, { keys, ranges }) => cost + keys.length + 8 * ranges.length, 8) ?? 0;
-    this.#waiting.add(waiter);
+    waiter.missesLeft = (filter ?? []).reduce((cost, { keys, ranges }) => cost + keys.length + 8 * ranges.length, 8);
+    if (!waiter.isSubscribed) this.#subscribedCount++;
+    waiter.subscribe(endOf(this.core.replica.time));
     if (!this.#isFollowing) void this.#follow();
-    return new Promise((resolve) => {
-      waiter.wake = () => {
-        const quietThrough = this.#position;
-        waiter.wake = undefined;
-        this.#waiting.delete(waiter);
-        cancelTimer();
-        this.#wakes.add(() => resolve(quietThrough));
-      };
-      const cancelTimer = this.core.clock.after(delayMs, waiter.wake);
-    });
+  }
+
+  /** Its stream reads on by itself from here. */
+  #unsubscribe(waiter: Waiter): void {
+    if (!waiter.isSubscribed) return;
+    this.#subscribedCount--;
+    waiter.unsubscribe(this.#position);
   }
 
   async #follow(): Promise<void> {
@@ -90,7 +96,7 @@ export class Waiters {
     this.#isFollowing = true;
     this.#position = endOf(replica.time);
     try {
-      while (this.#waiting.size > 0) {
+      while (this.#subscribedCount > 0) {
         await replica.appliedTime.reached(this.#position.time + 1);
         const operation = new Operation(scheduler);
         while (comparePositions(this.#position, endOf(replica.time)) < 0) await this.#dispatchPage(operation);
@@ -98,7 +104,7 @@ export class Waiters {
     } catch (error) {
       // Each stream reads on by itself, and tells its own client if the node has stopped serving.
       if (!(error instanceof CommandError)) log.warn({ err: error }, 'could not tell which streams to wake');
-      this.#wakeAll();
+      this.#releaseAll();
     }
     this.#isFollowing = false;
   }
@@ -106,8 +112,8 @@ export class Waiters {
   async #dispatchPage(operation: Operation): Promise<void> {
     const { history, time } = this.core.replica;
     // If the tail has moved on without it, the streams find their events in history.
-    if (comparePositions(this.#position, endOf(history.tail.after)) < 0) this.#wakeAll();
-    if (this.#waiting.size === 0) {
+    if (comparePositions(this.#position, endOf(history.tail.after)) < 0) this.#releaseAll();
+    if (this.#subscribedCount === 0) {
       this.#position = endOf(time);
       return;
     }
@@ -128,21 +134,41 @@ export class Waiters {
   }
 
   #offer(event: StoredEvent, waiter: Waiter): void {
-    if (!waiter.wake) {
-      if (waiter.missesLeft-- <= 0) waiter.leave();
-    } else if (mayWant(waiter.plan.selection, event)) waiter.wake();
+    if (!waiter.isSubscribed) {
+      if (waiter.missesLeft-- <= 0) leaveIndex(waiter);
+      return;
+    }
+    const isWanted = waiter.isNew(event) && wants(waiter.plan.selection, event);
+    if (isWanted === false) return;
+    if (isWanted && waiter.hasRoom) waiter.add(event);
+    else this.#unsubscribe(waiter);
+    this.#wake(waiter);
   }
 
-  #wakeAll(): void {
-    for (const waiter of [...this.#waiting]) waiter.wake?.();
+  #wake(waiter: Waiter): void {
+    if (!waiter.resume || waiter.isWoken) return;
+    waiter.isWoken = true;
+    this.#wakes.add(waiter.resume, this.core.clock.monotonicMs() - waiter.resumedMs < BUSY_HELD_MS_MAX);
+  }
+
+  #releaseAll(): void {
+    for (const waiter of this.#index.members()) {
+      this.#unsubscribe(waiter);
+      this.#wake(waiter);
+    }
   }
 }
 
-/** A filter that fails wakes its stream, which meets the same failure and has a client to tell. */
-function mayWant(selection: Selection, event: StoredEvent): boolean {
+function leaveIndex(waiter: Waiter): void {
+  waiter.leaveIndex?.();
+  waiter.leaveIndex = undefined;
+}
+
+/** Undefined if the filter fails. Its stream then reads the event itself, and has a client to tell. */
+function wants(selection: Selection, event: StoredEvent): boolean | undefined {
   try {
     return selects(selection, event);
   } catch {
-    return true;
+    return undefined;
   }
 }
