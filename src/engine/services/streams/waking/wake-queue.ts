@@ -4,7 +4,7 @@ import type { Scheduler } from '../../../base/time/scheduler.js';
 const WAKES_PER_TURN = 4;
 /** The longest that a stream is held if it has been quiet, and if it has not. */
 const QUIET_HELD_MS_MAX = 30;
-export const BUSY_HELD_MS_MAX = Number(process.env.HELD ?? 400);
+export const BUSY_HELD_MS_MAX = 500;
 
 interface Held {
   readonly wake: () => void;
@@ -36,7 +36,8 @@ export class WakeQueue {
     const { scheduler } = this;
     const [quiet, busy] = [this.#quiet, this.#busy];
     for (await scheduler.clock.turn(); quiet.length + busy.length > 0; await scheduler.clock.turn()) {
-      for (let count = 0; count < WAKES_PER_TURN; count++) (quiet.shift() ?? busy.shift())?.wake();
+      for (const { wake } of quiet.splice(0, WAKES_PER_TURN)) wake();
+      busy.shift()?.wake();
       const nowMs = scheduler.clock.monotonicMs();
       for (const line of [quiet, busy]) {
         const overdueCount = countWhile(line, ({ dueMs }) => dueMs < nowMs);
