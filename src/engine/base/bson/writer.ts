@@ -5,10 +5,31 @@ import { isArray, Type, typeOf, type Value } from './value.js';
 
 /** Below this length a loop beats a call into the runtime. */
 const SHORT_BYTES_MAX = 40;
+/** The same for a loop that copies four bytes at a time. */
+const WORDWISE_BYTES_MAX = 320;
+
+/** That loop needs a view of each buffer, which costs as much as a copy, so it is for large buffers alone. */
+const WORDWISE_CAPACITY_MIN = 16 * 1024;
+const ZERO_DIGIT = 0x30;
+
+const lastSource: { bytes: Buffer | undefined; view: DataView | undefined } = { bytes: undefined, view: undefined };
+
+const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** A view of the buffer, if it is the one that was copied from last. */
+function repeatedView(source: Buffer): DataView | undefined {
+  if (source === lastSource.bytes) lastSource.view ??= viewOf(source);
+  else {
+    lastSource.bytes = source;
+    lastSource.view = undefined;
+  }
+  return lastSource.view;
+}
 
 /** Writes BSON into one growing buffer. */
 export class BsonWriter {
   #bytes: Buffer;
+  #view: DataView | undefined;
   #length = 0;
 
   constructor(
@@ -64,7 +85,7 @@ export class BsonWriter {
     else if (typeof value === 'boolean') this.byte(value ? 1 : 0);
     else if (isArray(value)) {
       const start = this.begin();
-      for (let index = 0; index < value.length; index++) this.element(String(index), value[index] as Value);
+      for (let index = 0; index < value.length; index++) this.#item(index, value[index] as Value);
       this.end(start);
     } else if (value !== null) this.#boxed(value);
   }
@@ -92,11 +113,32 @@ export class BsonWriter {
   }
 
   raw(source: Buffer, start = 0, end = source.length): void {
-    let at = this.#reserve(end - start);
+    const length = end - start;
+    let at = this.#reserve(length);
     const bytes = this.#bytes;
-    if (end - start <= SHORT_BYTES_MAX) for (let from = start; from < end; from++) bytes[at++] = source[from] as number;
-    else if (end - start === source.length) bytes.set(source, at);
-    else bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
+    const view = length <= WORDWISE_BYTES_MAX && bytes.length >= WORDWISE_CAPACITY_MIN && repeatedView(source);
+    let from = start;
+    if (view) {
+      this.#view ??= viewOf(bytes);
+      for (const own = this.#view; from + 4 <= end; from += 4, at += 4)
+        own.setInt32(at, view.getInt32(from, true), true);
+    }
+    if (end - from <= SHORT_BYTES_MAX) while (from < end) bytes[at++] = source[from++] as number;
+    else if (length === source.length) bytes.set(source, at);
+    else bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, length), at);
+  }
+
+  /** An array's element, whose name is its index. */
+  #item(index: number, value: Value): void {
+    let digitCount = 1;
+    for (let bound = 10; bound <= index; bound *= 10) digitCount++;
+    const start = this.#reserve(digitCount + 2);
+    const bytes = this.#bytes;
+    bytes[start] = typeOf(value);
+    for (let at = start + digitCount, rest = index; at > start; at--, rest = (rest / 10) | 0)
+      bytes[at] = ZERO_DIGIT + (rest % 10);
+    bytes[start + digitCount + 1] = 0;
+    this.value(value);
   }
 
   #boxed(value: Extract<Value, { type: Type }>): void {
@@ -170,5 +212,6 @@ export class BsonWriter {
     const grown = Buffer.allocUnsafe(Math.min(2 * needed, this.bytesMax));
     this.#bytes.copy(grown, 0, 0, this.#length);
     this.#bytes = grown;
+    this.#view = undefined;
   }
 }

@@ -1,7 +1,8 @@
 import { Doc } from '../../base/bson/document.js';
 import { int32At, terminatorAt, valueLength } from '../../base/bson/layout.js';
+import { Slab } from '../../base/bson/slab.js';
 import { Type } from '../../base/bson/value.js';
-import { BsonWriter } from '../../base/bson/writer.js';
+import type { BsonWriter } from '../../base/bson/writer.js';
 import type { Evaluate } from '../expression/scope.js';
 import type { Rules } from './tree.js';
 
@@ -10,9 +11,10 @@ export type Reshape = (doc: Doc) => Doc;
 /** Room for computed fields, so that the writer seldom has to grow. */
 const COMPUTED_BYTES = 128;
 /** An inclusion may keep little of a large document, and its result must not pin a buffer of that size. */
-const INCLUSION_BYTES = 256;
+const INCLUSION_BYTES_MAX = 4096;
 
 const EMPTY_BYTES = Doc.EMPTY.toBytes();
+const RESULTS = new Slab();
 
 /**
  * Applies rules from bytes to bytes: only what an expression reads is decoded, and adjoining fields that stay are
@@ -25,9 +27,13 @@ export function compileReshape(rules: Rules, keepsOthers: boolean): Reshape {
   return (doc) => {
     const { byteLength } = doc;
     const bytes = doc.undecodedBytes ?? doc.toBytes();
-    const writer = new BsonWriter(keepsOthers ? byteLength + COMPUTED_BYTES : INCLUSION_BYTES);
+    const writer = RESULTS.writerFor(
+      (keepsOthers ? byteLength : Math.min(byteLength, INCLUSION_BYTES_MAX)) + COMPUTED_BYTES,
+    );
+    const start = writer.length;
     level.writeDocument(writer, bytes, doc.start, doc);
-    return writer.length === byteLength && writer.finish().equals(doc.toBytes()) ? doc : Doc.read(writer.buffer);
+    const result = Doc.read(writer.buffer, start);
+    return result.byteLength === byteLength && result.toBytes().equals(doc.toBytes()) ? doc : result;
   };
 }
 
@@ -48,6 +54,8 @@ class Level {
   readonly #membersByLength: Member[][] = [];
   /** The members that make a field where there is none. */
   readonly #creators: Member[] = [];
+  /** How many members must be met before the rest of a document can be passed over. */
+  readonly #soughtCount: number;
   #visits = 0;
 
   constructor(rules: Rules, keepsOthers: boolean) {
@@ -68,6 +76,7 @@ class Level {
       this.#membersByLength[length] ??= [];
       this.#membersByLength[length].push(member);
     }
+    this.#soughtCount = keepsOthers ? Number.POSITIVE_INFINITY : this.#membersByLength.flat().length;
   }
 
   get creates(): boolean {
@@ -79,14 +88,21 @@ class Level {
     const opened = writer.begin();
     let at = start + 4;
     let keptFrom = at;
-    for (let type = bytes[at]; type; type = bytes[at]) {
+    for (let type = bytes[at], metCount = 0; type && metCount < this.#soughtCount; type = bytes[at]) {
       const valueAt = terminatorAt(bytes, at + 1) + 1;
       const next = valueAt + valueLength(bytes, type, valueAt);
       const member = this.#memberNamed(bytes, at + 1, valueAt - 1);
-      if (!(member ? member.keeps : this.#keepsOthers)) {
+      if (member && member.metAt !== visit) {
+        member.metAt = visit;
+        metCount++;
+      }
+      if (member?.inner && type === Type.object) {
+        writer.raw(bytes, keptFrom, valueAt);
+        keptFrom = next;
+        member.inner.writeDocument(writer, bytes, valueAt, root);
+      } else if (!(member ? member.keeps : this.#keepsOthers)) {
         if (keptFrom < at) writer.raw(bytes, keptFrom, at);
         keptFrom = next;
-        if (member) member.metAt = visit;
         if (member?.inner) member.inner.#writeElement(writer, member.name, bytes, type, valueAt, root);
         else if (member) writeComputed(writer, member, root);
       }

@@ -12,8 +12,10 @@ import {
   type DocumentStage,
   isKnownStage,
   parseStage,
+  type Stage,
   unknownStage,
 } from '../../query/pipeline/stages.js';
+import { flagOf, leavesOf } from '../../query/projection/tree.js';
 import { namespaceDocument } from '../../storage/history/encoder.js';
 import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
 import { FEATURES_STAGE } from './features.js';
@@ -21,6 +23,8 @@ import { documentKeysOf } from './filters/document-keys.js';
 import { LabelFilter } from './filters/label-filter.js';
 
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
+const LINEAR_STAGE_BYTES_MAX = 512;
+const LINEAR_STAGES_MAX = 8;
 
 /** The stages that follow `$changeStream`. */
 export class StreamPipeline {
@@ -34,6 +38,8 @@ export class StreamPipeline {
   readonly #stages: DocumentStage[] = [];
   /** The stages that are still needed for an event whose namespace and operation have passed. */
   readonly #residual: readonly DocumentStage[];
+  /** Whether those cost an event no more than a few passes over its bytes. */
+  readonly isLinear: boolean;
   readonly #labels: LabelFilter;
   /** Whether no stage could change an event's token, which spares comparing it for each event. */
   readonly #keepsTokens: boolean;
@@ -50,6 +56,9 @@ export class StreamPipeline {
     this.comparesBytes = !environment.collation;
     this.#labels = new LabelFilter(stages, environment);
     this.#residual = this.#stages.filter((_, at) => !this.#labels.settled.has(at));
+    this.isLinear =
+      this.#residual.length <= LINEAR_STAGES_MAX &&
+      stages.every((stage, at) => this.#labels.settled.has(at) || onlyPicksFields(stage));
     const leadingCount = stages.findIndex(({ name }) => name !== '$match');
     const leadingFilters = stages.slice(0, leadingCount < 0 ? undefined : leadingCount).map(({ argument }) => argument);
     const leading = Doc.from({ $and: [Doc.EMPTY, ...leadingFilters] });
@@ -87,6 +96,13 @@ export class StreamPipeline {
     if (result !== event && !this.#keepsTokens) checkToken(event.get('_id') as Value, result.get('_id'));
     return result;
   }
+}
+
+function onlyPicksFields({ name, argument }: Stage): boolean {
+  if (name === SPLIT_STAGE) return true;
+  if (Doc.from({ argument }).byteLength > LINEAR_STAGE_BYTES_MAX) return false;
+  if (name !== '$project') return name === '$unset';
+  return [...leavesOf(argument as Doc)].every(([, leaf]) => flagOf(leaf) !== undefined);
 }
 
 function checkToken(original: Value, found: Value | undefined): void {

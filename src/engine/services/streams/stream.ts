@@ -36,7 +36,7 @@ export interface StreamBatch {
   readonly isLast: boolean;
 }
 
-/** For a stream that passes events on as they are stored, which costs little more than reading the clock. */
+/** For a stream that passes events on, or some of their fields, which costs little more than reading the clock. */
 const PLAIN_EVENTS_PER_CLOCK_READING = 64;
 
 /** One open change stream. It holds a position and at most one event, so a slow reader costs next to nothing. */
@@ -219,7 +219,7 @@ export class ChangeStream {
     const { events } = page;
     const { mayPass } = this.plan;
     const presenter = new Presenter(this.core, this.plan);
-    const stride = this.plan.pipeline.isPassThrough && !this.plan.live ? PLAIN_EVENTS_PER_CLOCK_READING : 1;
+    const stride = this.plan.pipeline.isLinear && !this.plan.live ? PLAIN_EVENTS_PER_CLOCK_READING : 1;
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Doc, type Fields } from '../../base/bson/document.js';
+import { Slab } from '../../base/bson/slab.js';
 import { Binary, Type, UUID_SUBTYPE, type Value } from '../../base/bson/value.js';
 import { BsonWriter } from '../../base/bson/writer.js';
 import { encode } from '../../base/codec.js';
@@ -18,7 +19,6 @@ import {
   PATCHED_BIT,
   type StoredEvent,
 } from './event.js';
-import { Slab } from './slab.js';
 import { movePosition, originOf, TOKEN_TEXT_AT, TokenKind, tokenDocument } from './token.js';
 
 /** MongoDB names a session's user by a digest, and this is that of no user. */
@@ -64,8 +64,10 @@ const TYPE_ELEMENTS = Object.fromEntries(
   ]),
 ) as Record<OperationName, Buffer>;
 
+/** Apply cannot refuse an event. Each of its parts is within a limit, but together they may pass that of a document. */
+const EVENTS = new Slab(Number.POSITIVE_INFINITY);
 /** Images expire, and are written, apart from their events. */
-const [EVENTS, IMAGES, ORIGINS] = [new Slab(), new Slab(), new Slab()];
+const [IMAGES, ORIGINS] = [new Slab(), new Slab()];
 
 /** What an event's header says. */
 interface Labels extends Pick<StoredEvent, 'isPatched' | 'before' | 'after'> {
