@@ -5,10 +5,8 @@ import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
 import type { Environment } from '../../query/environment.js';
 import { parseStage } from '../../query/pipeline/stages.js';
-import type { StoredEvent } from '../../storage/history/event.js';
 import { FEATURES_STAGE, parseFeatures, type StreamFeatures } from './features.js';
 import type { LiveQuery } from './filters/live-query.js';
-import { storedFilterOf } from './filters/stored-filter.js';
 import { parseStreamOptions, type StreamOptions } from './options.js';
 import { StreamPipeline } from './pipeline.js';
 import { Scope } from './scope.js';
@@ -25,8 +23,6 @@ export interface StreamPlan {
   showsOrigin(origin: Origin): boolean;
   readonly pipeline: StreamPipeline;
   readonly selection: StreamSelection;
-  /** False for a stored event that the pipeline is sure to drop. */
-  readonly mayPass: ((event: StoredEvent) => boolean) | undefined;
 }
 
 export interface PlanContext {
@@ -54,9 +50,7 @@ export function planStream(
   }
   const pipeline = new StreamPipeline(rest.slice(Number(hasFeatures)), environment);
   const live = features.liveFilter && liveQueryOf(features.liveFilter);
-  const selection = new StreamSelection(scope, options, pipeline, features.partition, live);
-  const mayPass =
-    live || pipeline.isPassThrough ? undefined : storedFilterOf(pipeline.leadingFilter, options, environment);
+  const selection = new StreamSelection(scope, options, pipeline, features.partition, live, environment);
   const showsOrigin = (origin: Origin) => features.addsOrigins && maySee(origin);
-  return { scope, options, features, environment, live, showsOrigin, pipeline, selection, mayPass };
+  return { scope, options, features, environment, live, showsOrigin, pipeline, selection };
 }

@@ -3,12 +3,14 @@ import { PathWalker } from '../../base/bson/path-walker.js';
 import { documentHashOf, type Partition } from '../../base/keys/partition.js';
 import { MEMORY } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
+import type { Environment } from '../../query/environment.js';
 import { parseFilter } from '../../query/match/parse.js';
 import { DOCUMENT_OPERATIONS, OPERATION_BITS, type Operations } from '../../storage/history/event.js';
 import { FieldKeys, type KeyFilter } from '../../storage/history/event-keys.js';
-import type { Selection } from '../../storage/history/selection.js';
+import type { Selection, StoredFilter } from '../../storage/history/selection.js';
 import { type KeysOfField, keyFilterOf } from './filters/key-filters.js';
 import type { LiveQuery } from './filters/live-query.js';
+import { storedFilterOf } from './filters/stored-filter.js';
 import { liveKeyFilterOf } from './filters/version-keys.js';
 import type { StreamOptions } from './options.js';
 import type { StreamPipeline } from './pipeline.js';
@@ -27,6 +29,7 @@ export class StreamSelection implements Selection {
   readonly wantsImages: boolean;
   readonly keyHashes: readonly number[] | undefined;
   readonly keyFilter: KeyFilter | undefined;
+  readonly mayPass: StoredFilter | undefined;
   readonly #passing = new Map<Namespace, Operations>();
   #lastNamespace: Namespace | undefined;
   #lastOperations: Operations = 0;
@@ -37,6 +40,7 @@ export class StreamSelection implements Selection {
     private readonly pipeline: StreamPipeline,
     readonly partition: Partition | undefined,
     live: LiveQuery | undefined,
+    environment: Environment,
   ) {
     this.namespace = scope.namespace;
     this.wantsImages =
@@ -44,6 +48,7 @@ export class StreamSelection implements Selection {
       options.fullDocumentBeforeChange !== 'off' ||
       /whenAvailable|required/.test(options.fullDocument);
     this.keyHashes = pipeline.documentKeys?.map(documentHashOf);
+    if (!live && !pipeline.isPassThrough) this.mayPass = storedFilterOf(pipeline.leadingFilter, options, environment);
     if (live) this.keyFilter = live.comparesBytesIn(scope) ? liveKeyFilterOf(live.filter) : undefined;
     else if (pipeline.comparesBytes) this.keyFilter = streamKeyFilterOf(pipeline.leadingFilter, scope, options);
   }

@@ -23,6 +23,7 @@ import { EventBatcher } from './events/event-batcher.js';
 import { Presenter } from './events/presenter.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
+import { ReadAhead } from './read-ahead.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
 import { Waiter } from './waking/waiter.js';
@@ -51,6 +52,7 @@ export class ChangeStream {
   #page: WeakRef<Page> | undefined;
   #pageLoadedAt: ClusterTime | undefined;
   readonly #waiter: Waiter;
+  readonly #ahead: ReadAhead;
   #closedBy: Error | undefined;
   #eventCount = 0;
   #isAsked = false;
@@ -69,6 +71,7 @@ export class ChangeStream {
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
     this.#waiter = new Waiter(plan);
+    this.#ahead = new ReadAhead(core.replica.history, plan.selection);
     this.startAt(start, progress);
   }
 
@@ -121,7 +124,7 @@ export class ChangeStream {
       this.#isAsked = false;
     }
     this.#eventCount += batch.count;
-    if (batch.bytes > BATCH_BYTES) void this.#readAhead();
+    if (batch.bytes > BATCH_BYTES) void this.#openNextPage();
     return { events: batch.documents, resumeToken: batcher.resumeToken(batch, this.#position), isLast: batcher.isOver };
   }
 
@@ -149,6 +152,8 @@ export class ChangeStream {
         continue;
       }
       if (timer.isUp(batch, this.#copy?.isUnderWay ?? false)) return;
+      // What other threads have uncompressed arrives only between turns.
+      if (this.#ahead.isUnderWay && !this.#page) await this.core.clock.turn().then(() => this.#checkOpen());
       // A read always follows, so that each batch makes progress however busy the node is.
       const turn = timer.giveWay(this.#takeHistoryReadAt());
       if (turn) await turn.then(() => this.#checkOpen());
@@ -194,18 +199,18 @@ export class ChangeStream {
     const { core, plan } = this;
     this.#pageLoadedAt = core.replica.time;
     if (this.#loss) return readPageBefore(this.#loss, core, this.#position, plan.selection);
-    return readPage(core, this.#position, plan.selection);
+    return this.#ahead.read(this.#position) ?? readPage(core, this.#position, plan.selection);
   }
 
-  /** Loads the next page from this node's disk while the client reads a full batch, unless others are writing. */
-  async #readAhead(): Promise<void> {
+  /** Reads the next page from this node's disk while the client reads a full batch, unless others are writing. */
+  async #openNextPage(): Promise<void> {
     const { clock, replica } = this.core;
     await clock.turn();
     const isQuiet = !this.#isAsked && this.#pageLoadedAt === replica.time;
     if (!isQuiet || this.#page || this.#loss || this.#position.time >= replica.history.tail.after) return;
     try {
       this.#checkOpen();
-      const page = replica.history.read(this.#position, this.plan.selection);
+      const page = this.#ahead.read(this.#position);
       this.#page = page && new WeakRef(page);
     } catch {
       // The next batch meets the same failure, and has a client to tell.
@@ -217,13 +222,11 @@ export class ChangeStream {
     const batcher = this.#batcher;
     const page = this.#page?.deref() ?? (await this.#nextPage());
     const { events } = page;
-    const { mayPass } = this.plan;
     const presenter = new Presenter(this.core, this.plan);
     const stride = this.plan.pipeline.isLinear && !this.plan.live ? PLAIN_EVENTS_PER_CLOCK_READING : 1;
     const first = countWhile(events, (event) => comparePositions(event, this.#position) <= 0);
     for (let at = first; at < events.length; at++) {
       const event = events[at] as StoredEvent;
-      if (mayPass && !mayPass(event)) continue;
       // A rename within the scope comes twice, once for each name.
       if (comparePositions(event, this.#position) <= 0) continue;
       let isDone = batcher.reach(event, batch);

@@ -6,12 +6,12 @@ import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { SavedMap } from '../store/saved-map.js';
 import type { Store } from '../store/store.js';
-import { readBlock } from './block.js';
 import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX, forgetBlocksSql } from './block-index.js';
 import { BlockWriter, type PlainBlock } from './block-writer.js';
 import type { Operations, StoredEvent } from './event.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
-import { type Page, type Selection, selects } from './selection.js';
+import { type LoadedBlock, LoadedPage, LoadedPart, lengthOfBlock } from './loaded-page.js';
+import type { Selection } from './selection.js';
 import { plainBlocksOf, SLICE_BYTES } from './slices.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
@@ -25,7 +25,7 @@ export class Archive {
   /** Each namespace that has blocks, with all their operations and the last one's time. */
   readonly #namespaces: SavedMap<Namespace, { operations: Operations; through: ClusterTime }>;
   /** The blocks that were read last, so that the partitions of one stream, which read the same, load each only once. */
-  readonly #shared = new LRUCache<string, readonly StoredEvent[]>({ maxSize: scaledToMemory(SHARED_BYTES_MAX) });
+  readonly #shared = new LRUCache<string, LoadedBlock>({ maxSize: scaledToMemory(SHARED_BYTES_MAX) });
   readonly #blocks: BlockIndex;
 
   constructor(private readonly store: Store) {
@@ -81,8 +81,8 @@ export class Archive {
     return [...this.#namespaces.entries()].flatMap(([namespace, { through }]) => (through >= time ? namespace : []));
   }
 
-  /** Reads on from the position, no further than `limit`, which no block may straddle. */
-  read(position: Position, selection: Selection, limit: ClusterTime): Page {
+  /** Loads the page after the position, no further than `limit`, which no block may straddle. */
+  load(position: Position, selection: Selection, limit: ClusterTime): LoadedPage {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
     const found = this.#blocks.find(watched, position, limit, selection.keyHashes);
@@ -103,13 +103,8 @@ export class Archive {
       bytes += block.bytes + (selection.wantsImages ? block.imageBytes : 0);
     }
 
-    const events: StoredEvent[] = [];
-    for (const block of blocks) {
-      for (const event of this.#load(block, selection)) {
-        if (selects(selection, event) && comparePositions(event, position) > 0) events.push(event);
-      }
-    }
-    return { events: watched.length > 1 ? events.sort(comparePositions) : events, through };
+    const loaded = blocks.map((block) => this.#loadBlock(block, selection));
+    return new LoadedPage(position, through, loaded, selection);
   }
 
   /** What lies above the floors and at or below `through`. */
@@ -144,18 +139,18 @@ export class Archive {
       .map(([namespace]) => namespace);
   }
 
-  #load(block: Block, { wantsImages, partition }: Selection): readonly StoredEvent[] {
-    const { namespace, segment, start, bytes, imageBytes } = block;
-    const copy = this.files.get(segment) as Copy;
+  #loadBlock(block: Block, { wantsImages, partition }: Selection): LoadedBlock {
+    const copy = this.files.get(block.segment) as Copy;
     const load = () => {
       const images = wantsImages ? this.#readPart(copy, block, 'images') : undefined;
-      return readBlock(namespace, this.#readPart(copy, block, 'events') as Buffer, images);
+      const events = new LoadedPart(this.#readPart(copy, block, 'events') as Buffer);
+      return { namespace: block.namespace, events, images: images && new LoadedPart(images) };
     };
     if (!partition) return load();
-    const name = `${copy.number} ${start} ${wantsImages}`;
-    const events = this.#shared.get(name) ?? load();
-    this.#shared.set(name, events, { size: bytes + (wantsImages ? imageBytes : 0) });
-    return events;
+    const name = `${copy.number} ${block.start} ${wantsImages}`;
+    const loaded = this.#shared.get(name) ?? load();
+    this.#shared.set(name, loaded, { size: lengthOfBlock(loaded) });
+    return loaded;
   }
 
   #readPart(copy: Copy, block: Block, part: SegmentPart): Buffer | undefined {

@@ -1,9 +1,9 @@
-import { uncompressSync } from 'lz4-napi';
 import { Doc } from '../../base/bson/document.js';
-import { int32At } from '../../base/bson/layout.js';
 import { BsonWriter } from '../../base/bson/writer.js';
 import type { Namespace } from '../../base/namespace.js';
-import { lengthOf, readEvent, type StoredEvent } from './event.js';
+import { endOfEvent, lengthOf, readEvent, type StoredEvent } from './event.js';
+import { type Selection, selectsStored } from './selection.js';
+import { comparePositions, type Position } from './token.js';
 
 // A block is its events end to end, and apart from them their images. Each part is stored as its length and one LZ4
 // block, because events repeat most of their bytes. A commit's origin stands once, before the commit's first event in
@@ -39,26 +39,45 @@ export function joinImages(events: readonly StoredEvent[]): Buffer {
   return Buffer.concat(images);
 }
 
-/** Finds the events without decoding them. It is given the images if they are wanted. */
-export function readBlock(namespace: Namespace, stored: Buffer, storedImages: Buffer | undefined): StoredEvent[] {
-  const [bytes, images] = [uncompressSync(stored), storedImages && uncompressSync(storedImages)];
+/**
+ * The selected events after a position. Each is judged where it lies, so nothing is made of the others.
+ *
+ * @param images Given if they are wanted.
+ */
+export function eventsOf(
+  namespace: Namespace,
+  bytes: Buffer,
+  images: Buffer | undefined,
+  selection: Selection,
+  after: Position,
+): StoredEvent[] {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const imageAt = (at: number, length: number) => (images && length > 0 ? Doc.read(images, at) : undefined);
   const events: StoredEvent[] = [];
-  let imageAt = 0;
-  const nextImage = (length: number) => {
-    imageAt += length;
-    return images && length > 0 ? Doc.read(images, imageAt - length) : undefined;
-  };
-  let previous: StoredEvent | undefined;
-  for (let start = 0; start < bytes.length; start += lengthOf(previous)) {
-    const time = bytes.readDoubleLE(start);
-    let origin = time === previous?.time ? previous.origin : undefined;
-    if (time === 0) {
+  let origin: Doc | undefined;
+  let originTime = 0;
+  let imagesEnd = 0;
+  for (let start = 0; start < bytes.length; start = endOfEvent(bytes, start)) {
+    if (view.getFloat64(start, true) === 0) {
       origin = Doc.read(bytes, start + ORIGIN_MARK_BYTES);
       start += ORIGIN_MARK_BYTES + origin.byteLength;
+      originTime = view.getFloat64(start, true);
     }
-    const before = nextImage(int32At(bytes, start + 16));
-    previous = readEvent(namespace, bytes, start, before, nextImage(int32At(bytes, start + 20)), origin);
-    events.push(previous);
+    const beforeLength = view.getInt32(start + 16, true);
+    const afterLength = view.getInt32(start + 20, true);
+    imagesEnd += beforeLength + afterLength;
+    if (!selectsStored(selection, namespace, bytes, start)) continue;
+    const time = view.getFloat64(start, true);
+    const event = readEvent(
+      namespace,
+      bytes,
+      start,
+      imageAt(imagesEnd - afterLength - beforeLength, beforeLength),
+      imageAt(imagesEnd - afterLength, afterLength),
+      time === originTime ? origin : undefined,
+      time,
+    );
+    if (comparePositions(event, after) > 0) events.push(event);
   }
   return events;
 }

@@ -1,7 +1,7 @@
 import { Doc } from '../../base/bson/document.js';
 import { encodeKey, type Key } from '../../base/bson/key.js';
 import { int32At } from '../../base/bson/layout.js';
-import type { Value } from '../../base/bson/value.js';
+import { Type, type Value } from '../../base/bson/value.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Position } from './token.js';
 
@@ -74,9 +74,30 @@ export const bodyOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, st
 
 export const expansionOf = ({ bytes, start }: StoredEvent): Doc => Doc.read(bytes, expansionStart(bytes, start));
 
-export function lengthOf({ bytes, start }: StoredEvent): number {
+export function endOfEvent(bytes: Buffer, start: number): number {
   const expansionAt = expansionStart(bytes, start);
-  return expansionAt + int32At(bytes, expansionAt) - start;
+  return expansionAt + int32At(bytes, expansionAt);
+}
+
+export const lengthOf = ({ bytes, start }: StoredEvent): number => endOfEvent(bytes, start) - start;
+
+export const operationAt = (bytes: Buffer, start: number): Operations => int32At(bytes, start + 12) & (PATCHED_BIT - 1);
+
+export const bucketAt = (bytes: Buffer, start: number): number => int32At(bytes, start + 12) >>> 16;
+
+/** Those whose event holds the document that was written. */
+export const WHOLE_WRITES: Operations = OPERATION_BITS.insert | OPERATION_BITS.replace;
+
+/** An element's type, its name, and the name's terminator. */
+const headOf = (name: string): number => name.length + 2;
+
+/** The `fullDocument` of one of `WHOLE_WRITES`. The fields before it are always the same, so no name is read. */
+export function writtenDocumentAt(bytes: Buffer, start: number): Doc {
+  let at = start + EVENT_HEADER_BYTES + 4 + headOf('_id');
+  at += int32At(bytes, at);
+  if (bytes[at] === Type.object) at += headOf('lsid') + int32At(bytes, at + headOf('lsid')) + headOf('txnNumber') + 8;
+  at += headOf('operationType') + 4 + int32At(bytes, at + headOf('operationType'));
+  return Doc.read(bytes, at + headOf('clusterTime') + 8 + headOf('wallTime') + 8 + headOf('fullDocument'));
 }
 
 export const imageLengthOf = ({ before, after }: StoredEvent): number =>
@@ -95,20 +116,20 @@ export function readEvent(
   before: Doc | undefined,
   after: Doc | undefined,
   origin: Doc | undefined,
+  time = bytes.readDoubleLE(start),
 ): StoredEvent {
-  const labels = int32At(bytes, start + 12);
   return {
-    time: bytes.readDoubleLE(start),
+    time,
     index: int32At(bytes, start + 8),
-    operation: labels & (PATCHED_BIT - 1),
-    bucket: labels >>> 16,
+    operation: operationAt(bytes, start),
+    bucket: bucketAt(bytes, start),
     fingerprint: 0,
     namespace,
     bytes,
     start,
     before,
     after,
-    isPatched: (labels & PATCHED_BIT) !== 0,
+    isPatched: (int32At(bytes, start + 12) & PATCHED_BIT) !== 0,
     origin,
   };
 }

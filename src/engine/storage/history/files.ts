@@ -153,15 +153,9 @@ export class SegmentFiles {
   read(copy: Copy, part: SegmentPart, start: number, length: number): Buffer | undefined {
     if (length === 0 || copy[part] === 0) return undefined;
     const path = this.locate(copy, part);
-    if (sizeOf(path) < start + length) throw new SegmentDamage(copy, path, CUT_SHORT);
-    const file = openSync(path, 'r');
-    try {
-      const bytes = Buffer.allocUnsafe(length);
-      bytes.fill(0, readSync(file, bytes, 0, length, start));
-      return bytes;
-    } finally {
-      closeSync(file);
-    }
+    const bytes = Buffer.allocUnsafe(length);
+    if (readAt(path, bytes, start) < length) throw new SegmentDamage(copy, path, CUT_SHORT);
+    return bytes;
   }
 
   discard(copy: Copy): void {
@@ -180,6 +174,22 @@ export class SegmentFiles {
 
   deleteDiscarded(): void {
     for (const name of this.#discarded.splice(0)) rmSync(join(this.#directory, name), { force: true });
+  }
+}
+
+/** Returns how many bytes it read, which is none if the file is missing. */
+function readAt(path: string, bytes: Buffer, start: number): number {
+  let file: number;
+  try {
+    file = openSync(path, 'r');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return 0;
+    throw error;
+  }
+  try {
+    return readSync(file, bytes, 0, bytes.length, start);
+  } finally {
+    closeSync(file);
   }
 }
 

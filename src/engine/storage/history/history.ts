@@ -11,6 +11,7 @@ import { Archive } from './archive.js';
 import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
 import { type Copy, SegmentDamage } from './files.js';
 import { baseOf, ImageBases } from './image-chains.js';
+import type { LoadedPage } from './loaded-page.js';
 import type { Page, Selection } from './selection.js';
 import { type Chunk, LiveTail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
@@ -105,17 +106,27 @@ export class History {
    * if only other nodes have what comes next.
    */
   read(position: Position, selection: Selection): Page | undefined {
-    const { tail, archive } = this;
-    const now = this.state.head.time;
+    if (!this.#isInTail(position)) return this.load(position, selection)?.open();
     if (!selection.readsExpired) this.checkHeld(position);
-    if (comparePositions(position, endOf(tail.after)) >= 0) return tail.read(position, selection, now);
+    return this.tail.read(position, selection, this.state.head.time);
+  }
+
+  /** The same page, not yet opened, if it is to be had from this node's disk and not from the tail. */
+  load(position: Position, selection: Selection): LoadedPage | undefined {
+    const { archive } = this;
+    if (this.#isInTail(position)) return undefined;
+    if (!selection.readsExpired) this.checkHeld(position);
     const savedThrough = ({ id }: Segment) => archive.files.get(id)?.through || id - 1;
     const last = this.segmentsAfter(position, PAGE_SEGMENTS_MAX).find(
       (segment, at) => savedThrough(segment) < segment.through || at === PAGE_SEGMENTS_MAX - 1,
     );
-    const limit = last ? savedThrough(last) : now;
+    const limit = last ? savedThrough(last) : this.state.head.time;
     if (comparePositions(position, endOf(limit)) >= 0) return undefined;
-    return this.readSound(() => archive.read(position, selection, limit));
+    return this.readSound(() => archive.load(position, selection, limit));
+  }
+
+  #isInTail(position: Position): boolean {
+    return comparePositions(position, endOf(this.tail.after)) >= 0;
   }
 
   /** At least those that have an event in a segment which this node holds, at or after the time. */

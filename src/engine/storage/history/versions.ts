@@ -1,5 +1,5 @@
 import type { Doc } from '../../base/bson/document.js';
-import { bodyOf, OPERATION_BITS, type StoredEvent } from './event.js';
+import { OPERATION_BITS, type StoredEvent, WHOLE_WRITES, writtenDocumentAt } from './event.js';
 
 /** A document on either side of one change. There is none before an insert, and none after a delete. */
 export interface Versions {
@@ -8,10 +8,8 @@ export interface Versions {
 }
 
 /** The document that an insert or a replace wrote, which is part of the event and needs no image. */
-export const writtenDocumentOf = (event: StoredEvent): Doc | undefined =>
-  event.operation & (OPERATION_BITS.insert | OPERATION_BITS.replace)
-    ? (bodyOf(event).get('fullDocument') as Doc)
-    : undefined;
+export const writtenDocumentOf = ({ operation, bytes, start }: StoredEvent): Doc | undefined =>
+  operation & WHOLE_WRITES ? writtenDocumentAt(bytes, start) : undefined;
 
 /** Both versions, if the event changes a document and holds them whole. */
 export function storedVersionsOf(event: StoredEvent): Versions | undefined {

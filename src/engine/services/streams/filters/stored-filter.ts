@@ -1,10 +1,20 @@
 import { Doc } from '../../../base/bson/document.js';
+import { int32At } from '../../../base/bson/layout.js';
 import { RowFilter } from '../../../execution/reads/row-filter.js';
 import type { Environment } from '../../../query/environment.js';
+import { compileFilter, type Predicate } from '../../../query/match/compile.js';
 import { operatorsIn } from '../../../query/match/condition.js';
 import { parseFilter } from '../../../query/match/parse.js';
-import { bodyOf, DOCUMENT_OPERATIONS, OPERATION_BITS, type StoredEvent } from '../../../storage/history/event.js';
+import {
+  EVENT_HEADER_BYTES,
+  OPERATION_BITS,
+  operationAt,
+  WHOLE_WRITES,
+  writtenDocumentAt,
+} from '../../../storage/history/event.js';
+import type { StoredFilter } from '../../../storage/history/selection.js';
 import type { StreamOptions } from '../options.js';
+import { documentFilterOf } from './document-filter.js';
 
 /** The fields that a stream's options leave as they are stored, but for the exceptions below. */
 const STORED_FIELDS = new Set(['documentKey', 'fullDocument', 'ns', 'operationType', 'updateDescription']);
@@ -20,7 +30,7 @@ export function storedFilterOf(
   filter: Doc,
   { fullDocument, fullDocumentBeforeChange, isExpanded }: StreamOptions,
   environment: Environment,
-): ((event: StoredEvent) => boolean) | undefined {
+): StoredFilter | undefined {
   // An event that lacks a required image is an error, whatever a filter on its fields would say.
   if (filter.isEmpty || fullDocument === 'required' || fullDocumentBeforeChange === 'required') return undefined;
   // A copy is measured, since the filter would keep its encoding, and with that a slab of the runtime's buffers.
@@ -32,6 +42,20 @@ export function storedFilterOf(
   const changesUpdates =
     (fullDocument !== 'default' && fields.includes('fullDocument')) ||
     (isExpanded && fields.includes('updateDescription'));
-  const tested = DOCUMENT_OPERATIONS & ~(changesUpdates ? OPERATION_BITS.update : 0);
-  return (event) => (event.operation & tested) === 0 || matches(bodyOf(event));
+  const untested = changesUpdates ? OPERATION_BITS.update : 0;
+  const isOnDocument = fields.every((field) => field === 'fullDocument');
+  const documentMatches = isOnDocument && exactDocumentFilterOf(filter, fields.length, environment);
+  return (bytes, start) => {
+    const operation = operationAt(bytes, start);
+    // A long event is left to the pipeline, which looks at the clock after each.
+    if (operation & untested || int32At(bytes, start + EVENT_HEADER_BYTES) > untimedBytes) return true;
+    if (documentMatches && operation & WHOLE_WRITES) return documentMatches(writtenDocumentAt(bytes, start));
+    return matches(Doc.read(bytes, start + EVENT_HEADER_BYTES));
+  };
+}
+
+/** The filter as one on the written document, which spares the walk to it, unless some of its tests would be lost. */
+function exactDocumentFilterOf(filter: Doc, testCount: number, environment: Environment): Predicate | undefined {
+  const onDocument = documentFilterOf(filter);
+  return operatorsIn(parseFilter(onDocument)).length === testCount ? compileFilter(onDocument, environment) : undefined;
 }

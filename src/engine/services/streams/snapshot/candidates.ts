@@ -1,4 +1,4 @@
-import { Doc, type Field } from '../../../base/bson/document.js';
+import type { Doc } from '../../../base/bson/document.js';
 import type { Key, Span } from '../../../base/bson/key.js';
 import type { Operation } from '../../../base/time/operation.js';
 import { isFullScan, Selector } from '../../../execution/reads/select.js';
@@ -100,15 +100,4 @@ class SmallestKeys {
     this.#keys.length = KEYS_MAX;
     this.#ceiling = this.#keys.at(-1);
   }
-}
-
-/** A filter on documents that each document passes whose insert passes the given filter on events. */
-export function documentFilterOf(eventFilter: Doc): Doc {
-  return Doc.of(
-    eventFilter.fields.flatMap(([name, value]): Field[] => {
-      if (name === '$and' || name === '$or') return [[name, (value as Doc[]).map(documentFilterOf)]];
-      const path = /^(?:fullDocument\.([^$].*)|documentKey\.(_id(?:\..*)?))$/s.exec(name);
-      return path ? [[(path[1] ?? path[2]) as string, value]] : [];
-    }),
-  );
 }

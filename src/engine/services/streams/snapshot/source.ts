@@ -7,8 +7,9 @@ import type { Found } from '../../../execution/reads/reader.js';
 import type { Snapshot } from '../../../execution/reads/snapshot.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { keyAfter, type Scanned } from '../../../storage/store/versioned-table.js';
+import { documentFilterOf } from '../filters/document-filter.js';
 import type { StreamPlan } from '../plan.js';
-import { type Candidates, documentFilterOf, findCandidates } from './candidates.js';
+import { type Candidates, findCandidates } from './candidates.js';
 
 export const COPY_CHUNK_DOCUMENTS = 1000;
 /** How many keys one partition looks through at a time. */
