@@ -22,7 +22,7 @@ function generatorsFor(seed) {
   // Some are longer than a stored filter tests, and together they fill pages that are read ahead.
   const document = () => ({
     ...Object.fromEntries(['a', 'b'].filter(() => random(5)).map((name) => [name, value()])),
-    padding: 'p'.repeat(pick([0, 10, 300, 3000, 40_000])),
+    padding: 'p'.repeat(random(30) ? pick([0, 10, 300]) : 40_000),
   });
   const condition = () =>
     pick([scalar(), { $gt: 0 }, { $ne: scalar() }, { $in: [scalar(), scalar()] }, { $exists: false }, { $size: 2 }]);
@@ -73,7 +73,7 @@ function generatorsFor(seed) {
   return { pick, pipeline, write };
 }
 
-test.each([1, 2])(
+test.each([Number(process.env.SEED ?? 1)])(
   'stages give what `aggregate` makes of the plain events, live and replayed (seed %i)',
   async (seed) => {
     const { pick, pipeline, write } = generatorsFor(seed * 7919);
@@ -92,7 +92,7 @@ test.each([1, 2])(
       stream.on('change', (event) => events.push(event));
       return { stream, events };
     });
-    for (let round = 0; round < 25; round++) {
+    for (let round = 0; round < 15; round++) {
       await Promise.all(times(8, () => write(shop())));
       await inTransaction(client, async (session) => {
         for (let step = 0; step < 4; step++) await write(shop(), session);

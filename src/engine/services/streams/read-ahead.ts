@@ -15,7 +15,7 @@ export class ReadAhead {
   #pages: WeakRef<LoadedPage[]> | undefined;
 
   constructor(
-    private readonly history: History,
+    private readonly history: Pick<History, 'load'>,
     private readonly selection: Selection,
   ) {}
 

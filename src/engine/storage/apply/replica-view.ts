@@ -22,7 +22,7 @@ export interface ReplicaView
 
 export interface HistoryView extends Omit<History, 'add' | 'beginSaving' | 'endSaving' | 'tail' | 'archive'> {
   readonly tail: Pick<LiveTail, 'after' | 'read'>;
-  readonly archive: Pick<Archive, 'blocksOf' | 'check' | 'read'> & {
+  readonly archive: Pick<Archive, 'blocksOf' | 'check'> & {
     readonly files: Pick<SegmentFiles, 'all' | 'bytes' | 'files' | 'get' | 'locate' | 'read'>;
   };
 }

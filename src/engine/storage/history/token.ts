@@ -1,6 +1,5 @@
 import { hash } from 'node:crypto';
 import { Doc } from '../../base/bson/document.js';
-import { int32At } from '../../base/bson/layout.js';
 import { Timestamp } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import { databaseOf, type Namespace } from '../../base/namespace.js';
@@ -113,21 +112,8 @@ export function movePosition(text: Buffer, start: number, { time, index }: Posit
 
 export const tokenDocument = (token: Token): Doc => Doc.of([['_data', formatToken(token)]]);
 
-/** In an event, which begins with its token: where its own length is, that of `_id`, and that of `_data`. */
-const LENGTHS_AT = [0, 9, 20];
+/** In an event, which begins with its token. */
 export const TOKEN_TEXT_AT = 24;
-
-/** A copy of an event whose token has the suffix, made without decoding it. */
-export function extendEventToken(event: Doc, suffix: string): Doc {
-  const bytes = event.toBytes();
-  const end = TOKEN_TEXT_AT + int32At(bytes, TOKEN_TEXT_AT - 4) - 1;
-  const extended = Buffer.allocUnsafe(bytes.length + suffix.length);
-  bytes.copy(extended, 0, 0, end);
-  extended.write(suffix, end, 'latin1');
-  bytes.copy(extended, end + suffix.length, end);
-  for (const at of LENGTHS_AT) extended.writeInt32LE(int32At(bytes, at) + suffix.length, at);
-  return Doc.read(extended);
-}
 
 export const badToken = (): CommandError =>
   new CommandError('FailedToParse', 'Bad resume token: _data is not a token that Tesela gave out');

@@ -1,4 +1,5 @@
 import { Doc } from '../../../base/bson/document.js';
+import { copyOf } from '../../../base/bson/layout.js';
 import { CommandError } from '../../../base/errors.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
@@ -6,7 +7,6 @@ import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../../storage/
 import {
   comparePositions,
   endOf,
-  extendEventToken,
   isEndOfCommit,
   type Position,
   parseToken,
@@ -18,6 +18,7 @@ import {
 } from '../../../storage/history/token.js';
 import type { StreamPlan } from '../plan.js';
 import { idOfEvent, withEventId, withOwnId } from './event-ids.js';
+import { extendToken } from './extensions.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { Presenter } from './presenter.js';
 
@@ -37,7 +38,7 @@ export class EventBatcher {
   /** The transaction whose events the client has begun to get, until it has been sent the end of it. */
   #unended: { readonly time: ClusterTime; readonly fields: Doc } | undefined;
   #bookmarks: Bookmarks;
-  #suffix: string;
+  #suffix: Buffer | undefined;
 
   constructor(
     private readonly plan: StreamPlan,
@@ -48,7 +49,7 @@ export class EventBatcher {
     this.#token = tokenDocument(start.kind === TokenKind.copy ? { ...start, clusterId: bookmarks.clusterId } : start);
     this.#partial = start.kind === TokenKind.event ? start : undefined;
     this.#bookmarks = bookmarks;
-    this.#suffix = suffixOf(bookmarks);
+    this.#suffix = suffixBytesOf(bookmarks);
   }
 
   /** Of the fragments of a split event that the client has yet to take. */
@@ -59,7 +60,7 @@ export class EventBatcher {
   /** From now on tokens say that the copy has come this far, or without `copy` that it is done. */
   markCopy(copy: string | undefined): void {
     this.#bookmarks = { ...this.#bookmarks, copy };
-    this.#suffix = suffixOf(this.#bookmarks);
+    this.#suffix = suffixBytesOf(this.#bookmarks);
   }
 
   tokenAt(position: Position, copy: string | undefined): Doc {
@@ -77,7 +78,7 @@ export class EventBatcher {
       const document =
         presented &&
         this.#shape(
-          this.#suffix ? extendEventToken(presented, this.#suffix) : presented,
+          this.#suffix ? extendToken(presented, this.#suffix) : presented,
           (event.operation & DOCUMENT_OPERATIONS) !== 0,
         );
       if (document && document.byteLength > EVENT_BYTES_MAX) {
@@ -183,6 +184,12 @@ export class EventBatcher {
     this.isOver = true;
     return true;
   }
+}
+
+function suffixBytesOf(bookmarks: Bookmarks): Buffer | undefined {
+  const suffix = suffixOf(bookmarks);
+  // A copy, because the stream would keep the shared pool's buffer alive.
+  return suffix ? copyOf(Buffer.from(suffix, 'latin1')) : undefined;
 }
 
 export const noLongerSplit = (): CommandError =>

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { Doc } from '../../../base/bson/document.js';
+import type { Doc } from '../../../base/bson/document.js';
 import { TOKEN_TEXT_AT } from '../../../storage/history/token.js';
+import { extendByOwnText } from './extensions.js';
 
 // A token cannot tell a receiver that it has had an event before, because it also names a consumer's reader and a
 // snapshot's progress. An `eventId` is the same each time that its change is delivered.
@@ -11,25 +12,8 @@ const [PLACE_FROM, PLACE_TO] = [TOKEN_TEXT_AT + 2, TOKEN_TEXT_AT + 48];
 /** The id of an event that begins with its token, as each does until a pipeline has seen it. */
 export const idOfEvent = (event: Doc): string => event.toBytes().toString('latin1', PLACE_FROM, PLACE_TO);
 
-/** The type, the name and the length of the element that holds such an id. */
-const ELEMENT_HEAD = Doc.from({ eventId: '0'.repeat(PLACE_TO - PLACE_FROM) })
-  .toBytes()
-  .subarray(4, -(PLACE_TO - PLACE_FROM) - 2);
-
 /** `withEventId(event, idOfEvent(event))` for an event that no pipeline has changed, made without decoding anything. */
-export function withOwnId(event: Doc): Doc {
-  const bytes = event.toBytes();
-  const extended = Buffer.allocUnsafe(bytes.length + ELEMENT_HEAD.length + PLACE_TO - PLACE_FROM + 1);
-  extended.set(bytes);
-  extended.writeInt32LE(extended.length);
-  let end = bytes.length - 1;
-  for (let at = 0; at < ELEMENT_HEAD.length; at++) extended[end++] = ELEMENT_HEAD[at] as number;
-  for (let at = PLACE_FROM; at < PLACE_TO; at++) extended[end++] = bytes[at] as number;
-  // One zero ends the id, and one the event.
-  extended[end] = 0;
-  extended[end + 1] = 0;
-  return Doc.read(extended);
-}
+export const withOwnId = (event: Doc): Doc => extendByOwnText(event, 'eventId', PLACE_FROM, PLACE_TO);
 
 /** A snapshot that resumes reads its documents at a later time, so a copied document is known by its content. */
 export const idOfCopy = (collectionId: string, document: Doc): string =>

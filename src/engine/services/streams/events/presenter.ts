@@ -1,4 +1,4 @@
-import { Doc, type Field } from '../../../base/bson/document.js';
+import type { Doc, Field } from '../../../base/bson/document.js';
 import { formatValue } from '../../../base/bson/format.js';
 import { CommandError } from '../../../base/errors.js';
 import type { ReadCore } from '../../../cluster/core.js';
@@ -6,8 +6,6 @@ import { Snapshot } from '../../../execution/reads/snapshot.js';
 import {
   bodyOf,
   DOCUMENT_OPERATIONS,
-  expansionOf,
-  HIDDEN_FIELDS,
   keyOf,
   OPERATION_BITS,
   type StoredEvent,
@@ -15,6 +13,7 @@ import {
 import { type Versions, writtenDocumentOf } from '../../../storage/history/versions.js';
 import type { LiveQuery, Transition } from '../filters/live-query.js';
 import type { StreamPlan } from '../plan.js';
+import { extendEvent } from './extensions.js';
 import { PatchedImages } from './patched-images.js';
 
 const { update, replace } = OPERATION_BITS;
@@ -95,26 +94,16 @@ export class Presenter {
   }
 
   /** @param fullDocument For an update. */
-  #complete(event: StoredEvent, stored: Doc, fullDocument?: Doc | null, transition?: Transition): Doc {
+  #complete(event: StoredEvent, body: Doc, fullDocument?: Doc | null, transition?: Transition): Doc {
     const { fullDocumentBeforeChange, isExpanded } = this.plan.options;
-    let body = stored;
     const added: Field[] = [];
-    if (isExpanded) {
-      const expansion = expansionOf(event);
-      added.push(...expansion.fields.filter(([name]) => !HIDDEN_FIELDS.has(name)));
-      if (event.operation === update) {
-        const description = body.get('updateDescription') as Doc;
-        const paths = expansion.get('disambiguatedPaths') ?? Doc.EMPTY;
-        body = body.with('updateDescription', description.append([['disambiguatedPaths', paths]]));
-      }
-    }
     if (fullDocument !== undefined) added.push(['fullDocument', fullDocument]);
     if (event.operation & WITH_PRE_IMAGE && fullDocumentBeforeChange !== 'off') {
       added.push(['fullDocumentBeforeChange', this.#image(event, 'before', fullDocumentBeforeChange)]);
     }
     if (event.origin && this.plan.showsOrigin(event.origin)) added.push(['origin', event.origin]);
     if (transition) added.push(['live', transition]);
-    return added.length > 0 ? body.append(added) : body;
+    return isExpanded || added.length > 0 ? extendEvent(body, isExpanded ? event : undefined, added) : body;
   }
 
   #versionsOf(event: StoredEvent): Versions {
