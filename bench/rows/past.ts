@@ -7,6 +7,7 @@ import { encodeCommand } from '../protocols/mongo-messages.js';
 import { keyValue } from '../stores/keys.js';
 import type { MongoTable } from '../stores/mongo-store.js';
 import { CUSTOMERS, ORDERS } from '../stores/orders.js';
+import { TINY_SHAPE } from '../stores/shapes.js';
 import { BATCH_CLIENTS, connectMany, insertSpan, Load, READ_STRIDE } from './load.js';
 import { timeOrigins } from './origin-cost.js';
 import { startOwnNode } from './own-node.js';
@@ -14,8 +15,9 @@ import { type Row, requireSingleNode, type Setting } from './row.js';
 import { insertRate } from './throughput.js';
 
 const DOCUMENTS = 1_000_000;
-/** With their inserts, ten million events. */
-const UPDATE_PASSES = 9;
+const HISTORY_EVENTS = 10_000_000;
+/** The sampled documents are updated after each such part of the history. */
+const HISTORY_PARTS = 10;
 const SAMPLED_DOCUMENTS = 15;
 const PATIENCE_MS = 30 * 60_000;
 
@@ -30,6 +32,8 @@ function load(scope: Scope, table: MongoTable, firstId: number, endId: number): 
   );
 }
 
+type Reader = Awaited<ReturnType<MongoTable['prepareCursor']>>;
+
 const liveQueries: Row = {
   ...OWN_ROW,
   name: 'live-queries',
@@ -38,6 +42,7 @@ const liveQueries: Row = {
     { key: 'open', label: 'Opening a live query for each', unit: 'ms' },
     { key: 'cost', label: 'Opening a live query, against its find', unit: '%' },
     { key: 'share', label: 'Share of the update rate that 1,000 live queries leave', unit: '%' },
+    { key: 'delay', label: 'From an update to its live query at that rate, median', unit: 'ms' },
   ],
   async measure(setting) {
     const { scope, meter, scaled } = setting;
@@ -46,17 +51,16 @@ const liveQueries: Row = {
     const each = count / CUSTOMERS;
     await load(scope, table, 0, count);
     await table.indexCustomers();
-    const readers = await Promise.all(Array.from({ length: tenants }, () => table.prepareCursor(scope)));
 
     const { db, collection } = table.namespace;
-    const findAll = async () => {
+    const findAll = async (readers: Reader[]) => {
       for (const [customerId, { connection }] of readers.entries()) {
         const find = { find: collection, filter: { customerId }, batchSize: each + 1, $db: db };
         const reply = await connection.send(encodeCommand(find));
         if (reply.child('cursor').measureDocuments('firstBatch').count !== each) throw reply.unexpected();
       }
     };
-    const openAll = async () => {
+    const openAll = async (readers: Reader[]) => {
       for (const [customerId, { cursor }] of readers.entries()) {
         const pipeline = [{ $changeStream: {} }, { $tesela: { live: { customerId } } }];
         // The matches, and `endOfSnapshot`.
@@ -67,24 +71,43 @@ const liveQueries: Row = {
 
     // Each order is of the customer `id % CUSTOMERS`, so every update reaches one live query, if there is one.
     let revision = 0;
-    const events = new EventCounter();
-    let expected = 0;
-    const updaters = (await connectMany(scope, table)).map((client) => () => {
-      const id = (++revision * READ_STRIDE) % count;
-      if (id % CUSTOMERS < tenants) expected++;
-      return client.update(id, revision);
+    const clients = await connectMany(scope, table);
+    const updaters = (onSending?: (customerId: number) => void) =>
+      clients.map((client) => () => {
+        const id = (++revision * READ_STRIDE) % count;
+        onSending?.(id % CUSTOMERS);
+        return client.update(id, revision);
+      });
+    const plainRate = () => new Load(updaters()).rate(meter.aside(1));
+
+    const before = await plainRate();
+    const { findMs, openMs, rate, delayMs } = await scope.within(async (brief) => {
+      const readers = await Promise.all(Array.from({ length: tenants }, () => table.prepareCursor(brief)));
+      await findAll(readers);
+      const findMs = await unrecorded(() => findAll(readers));
+      const openMs = await meter.time(() => openAll(readers));
+
+      const events = new EventCounter();
+      let expected = 0;
+      const unseen = readers.map((): number[] => []);
+      const delaysMs: number[] = [];
+      const noteSending = (customerId: number) => {
+        if (unseen[customerId]?.push(performance.now())) expected++;
+      };
+      const follow = async ({ cursor }: Reader, customerId: number) => {
+        for (;;) {
+          const { count } = await cursor.next();
+          for (const sentMs of unseen[customerId]?.splice(0, count) ?? []) delaysMs.push(performance.now() - sentMs);
+          events.add(count);
+        }
+      };
+      void Promise.all(readers.map(follow)).catch((error) => events.fail(error));
+      const rate = await new Load(updaters(noteSending), () => events.reach(expected)).rate(meter);
+      return { findMs, openMs, rate, delayMs: median(delaysMs) };
     });
-    const plainRate = await new Load(updaters).rate(meter.aside(1));
-    await findAll();
-    const findMs = await unrecorded(findAll);
-    const openMs = await meter.time(openAll);
-    expected = 0;
-    const follow = async ({ cursor }: (typeof readers)[number]) => {
-      for (;;) events.add((await cursor.next()).count);
-    };
-    void Promise.all(readers.map(follow)).catch((error) => events.fail(error));
-    const rate = await new Load(updaters, () => events.reach(expected)).rate(meter);
-    return [findMs, openMs, percent(openMs, findMs), percent(rate, plainRate)];
+    // Against the rates on either side, which cancels drift.
+    const share = percent(rate, (before + (await plainRate())) / 2);
+    return [findMs, openMs, percent(openMs, findMs), share, delayMs];
   },
 };
 
@@ -96,19 +119,19 @@ const documentHistory: Row = {
     { key: 'cli', label: 'The same through tesela history, with its start-up', unit: 'ms' },
   ],
   async measure(setting) {
-    const { scope, meter } = setting;
-    const { node, store, table } = await startOwnNode(setting);
-    const count = countOf(setting);
+    const { scope, meter, scaled } = setting;
+    // Small inserts are the quickest way to so many events, and each is about as long as an update's.
+    const { node, table } = await startOwnNode(setting, { shape: TINY_SHAPE });
+    const partSize = SAMPLED_DOCUMENTS + scaled(HISTORY_EVENTS / HISTORY_PARTS);
     const resumeAfter = { _data: await table.bookmark(scope) };
-    await load(scope, table, 0, count);
-    const updates = [{ q: {}, u: { $inc: { revision: 1 } }, multi: true }];
-    for (let pass = 0; pass < UPDATE_PASSES; pass++)
-      await store.command({ update: table.namespace.collection, updates });
-    // A last change of each, so that its stream has to search all of history.
-    const ids = Array.from({ length: SAMPLED_DOCUMENTS }, (_, at) => (at * 67 * READ_STRIDE) % count);
+    const ids = Array.from({ length: SAMPLED_DOCUMENTS }, (_, at) => at * Math.floor(partSize / SAMPLED_DOCUMENTS));
     const client = await table.connect(scope);
-    for (const id of ids) await client.update(id, -1);
-    const eventCount = UPDATE_PASSES + 2;
+    // Each has a change at the very end, so its stream has to search all of history.
+    for (let part = 1; part <= HISTORY_PARTS; part++) {
+      await load(scope, table, (part - 1) * partSize, part * partSize);
+      for (const id of ids) await client.update(id, part);
+    }
+    const eventCount = 1 + HISTORY_PARTS;
 
     const samples: number[] = [];
     for (const id of ids) {

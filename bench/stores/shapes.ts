@@ -61,10 +61,12 @@ const TINY_BODIES = ORDERS.map(({ status, revision, email, placedAt }) => ({ sta
 
 export const USUAL_SHAPE = createShape('orders', 'orders', ORDERS);
 
+export const TINY_SHAPE = createShape('tiny', '100 bytes', TINY_BODIES);
+
 export const MEBIBYTE_SHAPE = createShape('mebibyte', '1 MiB', variants(manyOrders(2 ** 20), 1));
 
 export const OTHER_SHAPES: readonly Shape[] = [
-  createShape('tiny', '100 bytes', TINY_BODIES),
+  TINY_SHAPE,
   createShape('large', '100 KiB', variants(manyOrders(100 * 1024))),
   createShape('wide', `${WIDE_FIELDS} fields`, variants(manyFields)),
   createShape('deep', `${DEEP_LEVELS} levels`, variants(manyLevels)),
