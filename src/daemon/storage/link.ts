@@ -13,4 +13,4 @@ export interface Link {
 export const [REPLY_COUNT, PHASE] = [0, 1];
 
 /** Whichever end comes first moves the phase on from `STARTING`. So a thread that is closed early opens no file. */
-export const [STARTING, RUNNING, CANCELLED] = [0, 1, 2];
+export const [STARTING, RUNNING, ENDED] = [0, 1, 2];

@@ -8,12 +8,14 @@ import type {
   StorageOptions,
   StorageThread,
 } from '../../engine/storage/checkpoint/storage-thread.js';
-import { CANCELLED, type Link, PHASE, REPLY_COUNT, RUNNING, STARTING } from './link.js';
+import { ENDED, type Link, PHASE, REPLY_COUNT, RUNNING, STARTING } from './link.js';
 
-/** A thread that fails to load says so only through the event loop, so a blocked wait has to give up by itself. */
+/** A thread that fails to load says so only through the event loop, so a blocked wait has to give up on it by itself. */
 const START_MS_MAX = 30_000;
 /** Its objects are few and die young. */
 const YOUNG_GENERATION_MIB = 12;
+
+const failed = (message: string): Reply => ({ kind: 'failed', ...failureOf(new Error(message)) });
 
 class WorkerThread implements StorageThread {
   readonly #channel = new MessageChannel();
@@ -53,15 +55,16 @@ class WorkerThread implements StorageThread {
       const count = Atomics.load(this.#signals, REPLY_COUNT);
       const received = receiveMessageOnPort(this.#channel.port1);
       if (received) return received.message;
+      if (Atomics.load(this.#signals, PHASE) === ENDED) return failed('the storage thread has ended');
       const isLate = Atomics.wait(this.#signals, REPLY_COUNT, count, START_MS_MAX) === 'timed-out';
-      if (isLate && Atomics.load(this.#signals, PHASE) !== RUNNING) throw new Error('the storage thread did not start');
+      if (isLate && Atomics.load(this.#signals, PHASE) === STARTING) return failed('the storage thread did not start');
     }
   }
 
   close(): void {
-    if (!this.#hasEnded && Atomics.compareExchange(this.#signals, PHASE, STARTING, CANCELLED) === RUNNING) {
+    if (!this.#hasEnded && Atomics.compareExchange(this.#signals, PHASE, STARTING, ENDED) === RUNNING) {
       this.send({ kind: 'close' });
-      while (this.receive().kind !== 'closed');
+      while (this.receive().kind !== 'closed' && Atomics.load(this.#signals, PHASE) === RUNNING);
     }
     this.#hasEnded = true;
     this.#channel.port1.close();

@@ -1,7 +1,7 @@
 import { workerData } from 'node:worker_threads';
 import { CheckpointWriter } from '../../engine/storage/checkpoint/checkpoint-writer.js';
 import type { Request } from '../../engine/storage/checkpoint/storage-thread.js';
-import { type Link, PHASE, REPLY_COUNT, RUNNING, STARTING } from './link.js';
+import { ENDED, type Link, PHASE, REPLY_COUNT, RUNNING, STARTING } from './link.js';
 
 // The program of the storage thread.
 
@@ -16,8 +16,18 @@ function handle(request: Record<string, unknown>): void {
   const reply = writer.handle(request as Request);
   if (!reply) return;
   port.postMessage(reply);
+  wakeNode();
+}
+
+function wakeNode(): void {
   Atomics.add(signals, REPLY_COUNT, 1);
   Atomics.notify(signals, REPLY_COUNT);
 }
+
+// If it dies of an error, a node that is blocked on it must not wait for ever.
+process.on('exit', () => {
+  Atomics.store(signals, PHASE, ENDED);
+  wakeNode();
+});
 
 if (Atomics.compareExchange(signals, PHASE, STARTING, RUNNING) === STARTING) port.on('message', handle);

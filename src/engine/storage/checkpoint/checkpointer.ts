@@ -166,6 +166,8 @@ export class Checkpointer {
 
   *#handOver(thread: StorageThread): Sliced {
     const { store, history } = this;
+    // A statement in place that found nothing to change has still taken SQLite's write lock.
+    store.refresh();
     for (const { copy, events, through } of history.beginSaving()) {
       for (const block of history.archive.blocksToWrite(events, through)) {
         thread.send({ kind: 'block', copy, ...block });

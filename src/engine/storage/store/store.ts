@@ -193,7 +193,11 @@ export class Store {
       this.sums.around(() => this.database.close());
     } finally {
       this.sums.close();
-      removePast(this.directory);
+      try {
+        removePast(this.directory);
+      } catch {
+        // A disk that has failed must not keep the node from halting, and the next start removes them too.
+      }
     }
   }
 }
