@@ -27,7 +27,7 @@ interface Backup {
   readAtMs: number;
 }
 
-/** Long enough to ride out a link that is taken for broken. */
+/** This is long enough to outlast a link that is wrongly taken for broken. */
 const PATIENCE_MS = 3000;
 const RETRY_MS = 250;
 
@@ -40,7 +40,7 @@ export class Backups {
     this.source = new BackupSource(core);
   }
 
-  /** The backup has all that this node has applied. */
+  /** Begins a backup, which will have everything that this node has applied. */
   async open(client: BackupClient): Promise<Listing> {
     const { clock } = this.core;
     await this.#endFinished();
@@ -72,7 +72,7 @@ export class Backups {
     }
   }
 
-  /** To be called each second. */
+  /** Must be called each second. */
   async upkeep(): Promise<void> {
     const renewals = [...this.#byPosition.values()].flatMap(({ id, nodes }) =>
       nodes.map((node) => this.#at(node).renew(id)),
@@ -81,7 +81,7 @@ export class Backups {
     await Promise.all([...renewals, this.#endFinished()]);
   }
 
-  /** This node's offer is the first. */
+  /** Gathers the offers of the nodes, with this node's first. */
   async #gather(id: string): Promise<[Offer, ...Offer[]]> {
     const { core, source } = this;
     if (countOf(lacksOf(core)) === 0) return [await source.freezeAtOnce(id)];

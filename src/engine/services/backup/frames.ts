@@ -25,7 +25,7 @@ export function encodeFrame(frame: Frame): Buffer {
   return Buffer.concat([length, body]);
 }
 
-/** @param pieces Of a file that has passed its checksum, cut anywhere. */
+/** @param pieces The content of a file that has passed its checksum, cut at any points. */
 export async function* decodeFrames(pieces: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
   let unread = Buffer.alloc(0);
   for await (const piece of pieces) {

@@ -58,7 +58,7 @@ function carriedStateOf({ replica, state }: ReadCore): CarriedState {
   return { settings, historyFloor, imageFloor, maps };
 }
 
-/** One event with its images may be larger than a reply. */
+/** Cuts frames into pieces, because one event with its images may be larger than a reply. */
 async function* inPieces(frames: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   for await (const frame of frames) {
     for (let start = 0; start < frame.length; start += PIECE_BYTES) yield frame.subarray(start, start + PIECE_BYTES);

@@ -23,7 +23,7 @@ export interface Offer {
 }
 
 export interface Cover {
-  /** Paths begin with the node. */
+  /** The path of each file begins with the node that has it. */
   readonly files: readonly BackupFile[];
   /** What none of the nodes has. */
   readonly lacks: Lacks;
@@ -31,14 +31,14 @@ export interface Cover {
 
 export const countOf = ({ ranges, segments }: Lacks): number => ranges.length + segments.length;
 
-/** By what the node really holds, which may be more or less than is placed on it. */
+/** Goes by what the node really holds, which may be more or less than is placed on it. */
 export function lacksOf({ state, replica: { store, history } }: LocalCore): Lacks {
   const ranges = state.ranges.all().filter((range) => subtract([range], store.holdings.of(range.space)).length > 0);
   const segments = state.segments.all().filter(({ id }) => !history.archive.files.get(id));
   return { ranges: ranges.map(({ id }) => id), segments: segments.map(({ id }) => id) };
 }
 
-/** As of the last checkpoint, which must have been just now. */
+/** Describes the node's files as of the last checkpoint, which must have been just now. */
 export function offerOf(core: LocalCore): Offer {
   const { store, history, saved, time } = core.replica;
   const { files } = history.archive;

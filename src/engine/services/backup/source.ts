@@ -16,7 +16,7 @@ type BackupId = string;
 
 interface OfferRequest {
   readonly id: BackupId;
-  /** Of the backup's record in the journal. */
+  /** The time of the backup's record in the journal. */
   readonly time: ClusterTime;
 }
 
@@ -28,7 +28,7 @@ interface PieceRequest {
 
 /** A node's part in a backup. Each answer is undefined if the node is unavailable. */
 export interface SourceCalls {
-  /** Has it freeze its files at the backup's record. Throws if it is busy with another. */
+  /** Has the node freeze its files at the backup's record. Throws if it is busy with another backup. */
   reserve(id: BackupId): unknown;
   offer(request: OfferRequest): Promise<Offer | undefined>;
   read(request: PieceRequest): Buffer | Promise<Buffer | undefined>;
@@ -50,7 +50,7 @@ export const remoteSource = ({ links }: ReadCore, node: NodeId): SourceCalls => 
   end: (id) => links.ask(node, END, id),
 });
 
-/** The node that runs a backup renews it each second, and may die. */
+/** The node that runs a backup renews it each second. One that has been silent for this long has died. */
 const UNRENEWED_MS_MAX = 20_000;
 /** A node that is further behind than this is passed over. */
 const LAG_MS_MAX = 5000;
@@ -91,7 +91,7 @@ export class BackupSource implements SourceCalls {
       this.#freeze(hold, replica);
   }
 
-  /** For a backup that needs no other node, and so no record to agree on. */
+  /** Freezes the files for a backup that needs no other node, and so no record to agree on. */
   async freezeAtOnce(id: BackupId): Promise<Offer> {
     this.reserve(id);
     const offer = await this.core.changeInSlices((replica) => this.#checkpointAndFreeze(id, replica));

@@ -13,7 +13,7 @@ interface ChunkRequest {
   readonly space: Space;
   readonly time: ClusterTime;
   readonly span: Span;
-  /** Of a capped collection, whose order cannot be derived from its documents. */
+  /** The space that keeps a capped collection's order, which cannot be derived from its documents. */
   readonly order: Space | undefined;
 }
 

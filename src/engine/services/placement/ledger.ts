@@ -7,7 +7,7 @@ export interface Item {
   readonly id: number;
   readonly bytes: number;
   readonly placement: Placement;
-  /** It moves only for repair: it is still growing, or an operator has just put it there. */
+  /** Whether it is moved only for repair, because it is still growing or an operator has just placed it. */
   readonly isPinned: boolean;
 }
 

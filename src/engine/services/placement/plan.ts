@@ -13,7 +13,7 @@ import { type Item, Ledger } from './ledger.js';
 const TOLERANCE = 0.1;
 /** An item must be this much lighter than the gap that it narrows, or it would soon be sent back. */
 const GAP_SHARE_MAX = 0.6;
-/** Far below the size that splits, so that neither undoes the other. */
+/** A merged range stays far below the size that splits, so that neither step undoes the other. */
 const MERGED_SHARE_MAX = 1 / 4;
 const COLD_AFTER_MS = 10_000;
 const LEADER_MOVES_MAX = 64;

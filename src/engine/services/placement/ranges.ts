@@ -44,7 +44,7 @@ const boundaryOf = (id: Value): Key => (id === MIN_KEY ? '' : id === MAX_KEY ? K
 export class Ranges {
   constructor(private readonly core: UpkeepCore) {}
 
-  /** Of every collection, of one, or the one range of it that holds an `_id`. */
+  /** Lists the ranges of every collection, those of one, or the one range of it that holds an `_id`. */
   async list(namespace?: Namespace, holding?: Value): Promise<RangeInfo[]> {
     const { ranges, catalog } = this.core.state;
     await this.core.barrier();
@@ -62,7 +62,7 @@ export class Ranges {
     });
   }
 
-  /** At that `_id`. It is no error if a range begins there already, so a retry is harmless. */
+  /** Splits at that `_id`. It is no error if a range begins there already, so a retry is harmless. */
   splitAt(namespace: Namespace, id: Value): Promise<void> {
     return this.#change('split', namespace, (space) => {
       if (id === MIN_KEY || id === MAX_KEY) {
@@ -72,7 +72,7 @@ export class Ranges {
     });
   }
 
-  /** The range that holds the `_id`, at its middle document. */
+  /** Splits the range that holds the `_id` at its middle document. */
   splitInHalf(namespace: Namespace, holding: Value): Promise<void> {
     return this.#change('split', namespace, async (space) => {
       const range = this.#holding(space, holding);
@@ -185,7 +185,7 @@ export class Ranges {
     }
   }
 
-  /** The leader would do it in a moment, but the operator is about to look. */
+  /** Counts both halves now. Their leader would do so in a moment, but the operator is about to look. */
   async #recountAround({ space, at }: Split): Promise<void> {
     const halves = this.core.state.ranges.of(space).filter(({ from, to }) => from === at || to === at);
     await Promise.all(halves.map((half) => half.guessedAt && recount(this.core, half))).catch((error) => {

@@ -35,12 +35,12 @@ export class Reconciler {
     private readonly admission: Admission,
   ) {}
 
-  /** Tells the cluster what it believes to be here and is not. */
+  /** Tells the cluster which ranges and segments it wrongly believes to be on this node. */
   async reportLacks(): Promise<void> {
     await Promise.all(this.#survey().lacks.map((lack) => this.core.writer.control(lack)));
   }
 
-  /** At full speed, before the node serves. It gives up on what no running node has. */
+  /** Copies at full speed, before the node serves. It gives up on what no running node has. */
   async catchUp(): Promise<void> {
     const isCutOff = (error: unknown) => error instanceof CommandError && error.is('InterruptedDueToReplStateChange');
     for (let mayProgress = true; mayProgress; ) {
@@ -70,7 +70,7 @@ export class Reconciler {
     return reports.length > 0;
   }
 
-  /** It then lacks them, and so copies them again. */
+  /** Lets go of damaged segments that another node has. This node then lacks them, and so copies them again. */
   async #releaseDamaged(): Promise<void> {
     const { core } = this;
     const { history } = core.replica;
@@ -117,7 +117,7 @@ export class Reconciler {
     return { lacks, awaited };
   }
 
-  /** Returns those that it now has. */
+  /** Copies the awaited items for one round, and returns those that this node now has. */
   async #fetch(awaited: readonly Hold[]): Promise<Hold[]> {
     const { clock, state } = this.core;
     const done: Hold[] = [];

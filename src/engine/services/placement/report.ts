@@ -10,7 +10,7 @@ export interface Replication {
   /** With fewer running replicas than the setting and the number of nodes allow, but at least one. */
   readonly underReplicated: number;
   readonly unavailable: number;
-  /** With several replicas that are all in one zone, though there are others. */
+  /** How many items have several replicas that are all in one zone, although there are other zones. */
   readonly inOneZone: number;
 }
 

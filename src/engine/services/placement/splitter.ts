@@ -14,7 +14,7 @@ import type { Space } from '../../storage/store/versioned-table.js';
 /** A range is split for load after this many samples in a row, a second apart, at this rate or more. */
 const BUSY_SAMPLES = 10;
 const BUSY_WRITES_A_SECOND = 1000;
-/** So that load which comes in waves does not split and merge it each time. */
+/** A split for load is kept this long, so that load which comes in waves does not split and merge each time. */
 const BUSY_BOUND_KEPT_MS = 10 * 60_000;
 
 const holdsAll = ({ replica }: LocalCore, space: Space, span: Span) =>

@@ -15,15 +15,15 @@ import type { NodeCopy } from './node-copy.js';
 
 export interface DamagedRange {
   readonly namespace: Namespace;
-  /** `{_id}` */
+  /** The range's lower bound, as `{_id}`. */
   readonly min: Doc;
   readonly max: Doc;
-  /** No node had it, or some part of it. */
+  /** Whether the range, or some part of it, was on none of the nodes. */
   readonly isLost: boolean;
   /** The node that gave it, if that was behind and the range may have been written since. */
   readonly staleFrom: { readonly node: NodeId; readonly time: ClusterTime } | undefined;
   readonly had: Counts;
-  /** A range that had just been split had only guessed its counts. */
+  /** Whether that count is a guess, as it is for a range that had just been split. */
   readonly hadIsEstimate: boolean;
   readonly has: Counts;
 }
@@ -33,14 +33,14 @@ export interface DocumentDamage {
   readonly indexes: IndexChange[];
 }
 
-/** Bounds the WAL. */
+/** The store is committed after this much, which bounds SQLite's WAL. */
 const UNCOMMITTED_BYTES_MAX = 64 * 1024 * 1024;
 
 /** Gives the base every range that it lacks, each from the newest node that has it. Index entries are made anew. */
 export class DocumentMerge {
   #uncommittedBytes = 0;
 
-  /** @param others Newest first. */
+  /** @param others The other nodes' copies, newest first. */
   constructor(
     private readonly base: NodeCopy,
     private readonly others: readonly NodeCopy[],

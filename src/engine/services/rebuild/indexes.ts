@@ -38,7 +38,7 @@ export class IndexMender {
     }
   }
 
-  /** Indexes give way, and never documents. */
+  /** Where a document does not fit an index, the index is changed or dropped. No document is. */
   async mend(pause: () => Promise<void>): Promise<IndexChange[]> {
     if (!this.#hasStale) return [];
     const { namespace, uuid, options } = this.collection;

@@ -14,13 +14,13 @@ import { Replay, type ReplayPlan } from './replay.js';
 
 export interface RebuildOptions {
   readonly sources: readonly Source[];
-  /** Becomes the state directory. */
+  /** This folder becomes the state directory. */
   readonly directory: string;
   readonly clusterId: string;
   readonly node: NodeId;
-  /** For the increments of a backup whose base the sources are. */
+  /** What to replay, if the sources are the base of a backup that has increments. */
   readonly replay?: ReplayPlan | undefined;
-  /** Awaited between pieces of work, which it may end by throwing. */
+  /** Is awaited between pieces of work, and may end the work by throwing. */
   pause(): Promise<void>;
 }
 
@@ -28,10 +28,10 @@ export interface Rebuilt extends DocumentDamage {
   readonly formerClusterId: string;
   /** The last commit that any source had applied, or at which the replay ended. */
   readonly time: ClusterTime;
-  /** Newest first. */
+  /** The nodes that were read, newest first. */
   readonly sources: readonly { readonly node: NodeId; readonly time: ClusterTime }[];
   readonly history: LostHistory | undefined;
-  /** Those whose stream will fail, because its history or its documents are missing. */
+  /** The consumers whose streams will fail, because their history or their documents are missing. */
   readonly consumers: readonly string[];
 }
 

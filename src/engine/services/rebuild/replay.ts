@@ -21,7 +21,7 @@ export interface StoredIncrement extends Instant {
 }
 
 export interface ReplayPlan {
-  /** In order. The first continues the base. */
+  /** The increments in order, of which the first continues the base. */
   readonly increments: readonly StoredIncrement[];
   /** The replay stops before the first commit that is later in either respect. */
   readonly until: Instant;
@@ -102,7 +102,7 @@ export class Replay {
     this.#archiver.expire(historyFloor, imageFloor);
   }
 
-  /** Bounds SQLite's log, and the superseded versions, which no snapshot will ask for. */
+  /** Commits, which bounds SQLite's log, and deletes the superseded versions, which no snapshot will ask for. */
   #save(): void {
     const { store, state, archive } = this.copy;
     this.#archiver.flush();

@@ -43,7 +43,7 @@ export class AccountTable {
     return this.#roles.get(id) ?? builtInRole(id);
   }
 
-  /** Of one database or of all, in order of id. */
+  /** Lists the users of one database or of all, in order of id. */
   users(database?: string): User[] {
     return sorted(this.#users, database);
   }

@@ -24,7 +24,7 @@ export interface Verifier {
 
 export interface User {
   readonly id: AccountId;
-  /** In hex. It tells a user from an earlier one of the same name. */
+  /** A UUID in hexadecimal, which tells a user from an earlier one of the same name. */
   readonly uuid: string;
   readonly roles: readonly AccountId[];
   readonly verifier: Verifier;
@@ -33,12 +33,12 @@ export interface User {
 
 export interface Role {
   readonly id: AccountId;
-  /** Those that it inherits from. */
+  /** The roles that it inherits from. */
   readonly roles: readonly AccountId[];
   readonly privileges: readonly Privilege[];
 }
 
-/** A drop without a name is of all that the database has. */
+/** A drop without a name drops all the users, or all the roles, of the database. */
 export type AccountChange =
   | { readonly kind: 'putUser'; readonly user: User }
   | { readonly kind: 'putRole'; readonly role: Role }

@@ -5,7 +5,7 @@ import { type Action, CLUSTER, databaseTarget, EVERY_DATABASE, type Target } fro
 /** As in MongoDB, a privilege on every database leaves these out. `config` shows the `_id`s that bound ranges. */
 const RESERVED_DATABASES = new Set(['config.', 'local.']);
 
-/** Some roles and all that they inherit from, each once. */
+/** Returns these roles and all the roles that they inherit from, each once. */
 export function withInherited(ids: readonly AccountId[], find: (id: AccountId) => Role | undefined): Role[] {
   const reached = new Set(ids);
   const roles: Role[] = [];
@@ -35,7 +35,7 @@ export class Grants {
     return this.#actions.size === 0;
   }
 
-  /** One for each resource. */
+  /** Lists one privilege for each resource. */
   get privileges(): Privilege[] {
     return [...this.#actions].map(([resource, actions]) => ({ resource, actions: [...actions].sort() }));
   }

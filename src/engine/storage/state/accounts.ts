@@ -25,7 +25,7 @@ export class Accounts extends AccountTable {
     return this.#head.version;
   }
 
-  /** The same on every node, and unknown to clients. Set by the first user. */
+  /** A secret that all nodes share and no client knows. It is set when the first user is made. */
   get secret(): string {
     return this.#head.secret;
   }

@@ -23,7 +23,7 @@ export class Catalog {
   readonly #past = new Map<Namespace, PastVersion[]>();
   /** Spaces that nothing names any more, and since when. Their rows stay while a snapshot can see them. */
   readonly abandoned: SavedMap<Space, ClusterTime>;
-  /** Of each index that has ever held an array, a bit for every field that did. */
+  /** For each index that has ever held an array, this has a bit for every field that did. */
   readonly multikey: SavedMap<Space, number>;
 
   constructor(

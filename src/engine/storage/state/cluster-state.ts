@@ -21,7 +21,7 @@ export interface Head extends TimelineState, WindowBounds {
   /** Sixteen hex digits, part of every resume token. */
   readonly clusterId: string;
   applied: SizedMark;
-  /** Of the first item applied, and of the last. */
+  /** The times of the first item that was applied, and of the last. */
   foundedAt: ClusterTime;
   time: ClusterTime;
   /** The date of the last record, and the date that the cluster goes by while it doubts a jump of that. */
@@ -84,7 +84,7 @@ export class ClusterState {
     this.timeline = new Timeline(store, head, this.consumers);
   }
 
-  /** Hands the store what is not tracked change by change. */
+  /** Hands the store the parts of the state whose changes it does not track by itself. */
   save(): void {
     this.#heads.set('head', this.head);
     this.recentWrites.save();

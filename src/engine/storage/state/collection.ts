@@ -41,7 +41,7 @@ export interface Index extends IndexSpec {
 
 export interface Validator {
   readonly filter: Doc;
-  /** Whoever calls `accepts` sets the time in it first. */
+  /** The caller sets the present time in this before it calls `accepts`. */
   readonly environment: Environment & { readonly variables: Map<string, Value | undefined> };
   readonly accepts: Predicate;
 }
@@ -132,7 +132,7 @@ export class Collection {
     return this.#validator;
   }
 
-  /** Its options as clients see them, which say whether it keeps images and not why. */
+  /** The options as clients see them. They say whether images are kept, and not whether a setting is the cause. */
   get shownOptions(): Doc {
     const options = withoutImagesOff(this.options);
     return this.keepsImages && !options.get(IMAGES_OPTION) ? options.with(IMAGES_OPTION, IMAGES_ON) : options;

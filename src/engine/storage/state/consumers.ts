@@ -23,7 +23,7 @@ export class Consumers {
     return this.#byName.get(name);
   }
 
-  /** In order of name. */
+  /** Lists the consumers in order of name. */
   list(): [name: string, consumer: Consumer][] {
     return [...this.#byName.entries()].sort(([a], [b]) => (a < b ? -1 : 1));
   }

@@ -36,7 +36,7 @@ export class Lineage {
     return first?.[0] ?? this.clusterId;
   }
 
-  /** Oldest first. */
+  /** Lists what the recoveries from that time on have lost, oldest first. */
   lossesFrom(start: ClusterTime): [ClusterTime, readonly Namespace[]][] {
     return [...this.#losses.entries()].filter(([time]) => time >= start).sort(([a], [b]) => a - b);
   }

@@ -12,21 +12,21 @@ export interface Member {
   zone?: string | undefined;
   /** Its data is being moved away, so that it can be removed. */
   isDraining: boolean;
-  /** It has never been live. */
+  /** Whether the node has yet to be live for the first time. */
   isNewcomer?: boolean;
   incarnation: number;
   /** Its records up to this one have all been applied, and those in `heardEarly` too. */
   sequence: number;
   heardEarly?: readonly number[];
-  /** Its clock, and the cluster's elapsed time, at its last record. */
+  /** The node's wall clock, and the cluster's elapsed time, as of the node's last record. */
   wallMs: number;
   heardMs: number;
   saved: SizedMark;
 }
 
-/** A node ticks twice a second, and one tick adds at most two. */
+/** A node ticks twice a second, so one that has been silent for this long has missed several ticks. */
 const DOWN_AFTER_MS = 3000;
-/** How far from most clocks one node's may date its records. */
+/** A node may date its records this far from the clocks of most nodes. */
 const CLOCK_SKEW_MS_MAX = 5000;
 
 /** The nodes of the cluster, as the journal tells of them. */
@@ -49,7 +49,7 @@ export class Members {
     return this.#members.size <= 1;
   }
 
-  /** Those not removed, in order of id. */
+  /** Lists the members that have not been removed, in order of id. */
   list(): Member[] {
     return [...this.#members.values()]
       .filter(({ standing }) => standing !== 'removed')
@@ -74,12 +74,12 @@ export class Members {
     return !isDraining && !avoidsStoring;
   }
 
-  /** It does the chores that one node does for all. */
+  /** Returns the node that does the chores which one node does for all. */
   firstLive(): Member | undefined {
     return this.list().find((member) => this.isLive(member));
   }
 
-  /** One that is able and willing, if there is any. Different `turn`s are dealt out evenly. */
+  /** Picks a replica that can lead and does not avoid it, if there is one. Turns are spread evenly over those. */
   leaderAmong(replicas: readonly NodeId[], turn: number, isAble = (id: NodeId) => this.isLive(this.get(id))): NodeId {
     const able = replicas.filter(isAble);
     const willing = able.filter((id) => !this.get(id)?.avoidsLeading);
@@ -103,7 +103,7 @@ export class Members {
     return member;
   }
 
-  /** For a copy of the state that begins another cluster. Returns who they were. */
+  /** Forgets every member, for a copy of the state that begins another cluster. Returns their ids. */
   forgetAll(): NodeId[] {
     const ids = [...this.#members.values()].map(({ id }) => id);
     for (const id of ids) this.#members.delete(id);

@@ -9,7 +9,7 @@ export const ITEM_KINDS: readonly ItemKind[] = ['range', 'segment'];
 export interface Placement {
   /** The nodes that have all of it, in order of id. */
   readonly replicas: readonly NodeId[];
-  /** The replicas that it is to have, once the awaited ones have said that they hold it. */
+  /** A move gives it the target's replicas, once each awaited node has said that it holds the item. */
   readonly move: { readonly target: readonly NodeId[]; readonly awaited: readonly NodeId[] } | undefined;
   /** When it was last given a target. A change that was decided before then is void. */
   readonly placedAt: ClusterTime;
@@ -37,7 +37,7 @@ export class Placements {
   readonly #groups = new Map<string, { readonly nodes: readonly NodeId[]; count: number }>();
   #movingCount = 0;
 
-  /** @param onReplicas Told when an item may have lost a replica. */
+  /** @param onReplicas Is told when an item may have lost a replica. */
   constructor(
     maps: SavedMaps,
     kind: ItemKind,
@@ -88,7 +88,7 @@ export class Placements {
     this.#advance(item, replicas, target.toSorted(), awaited, time);
   }
 
-  /** For nodes that are known to hold it. */
+  /** Places the item without a move, on nodes that are known to hold it. */
   assign(item: number, replicas: readonly NodeId[], time: ClusterTime): void {
     this.#advance(item, replicas, replicas, [], time);
   }
@@ -116,7 +116,7 @@ export class Placements {
     this.#advance(item, replicas, target, target.includes(node) ? adding(awaited, node) : awaited, time);
   }
 
-  /** For a node that is removed. A move towards it is called off. */
+  /** Takes a removed node out of every placement, and calls off any move towards it. */
   forget(node: NodeId, time: ClusterTime): void {
     for (const [item, placement] of [...this.entries()]) {
       if (!isAssigned(placement, node)) continue;

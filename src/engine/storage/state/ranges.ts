@@ -21,7 +21,7 @@ export interface Range extends Span, Counts {
   readonly id: number;
   readonly space: Space;
   to: Key;
-  /** `{_id}` of `from`, which a key cannot be turned back into. */
+  /** The `{_id}` that `from` is the key of. It is kept because a key cannot be turned back into a value. */
   readonly bound: Doc;
   leader: NodeId;
   /** Rises with each change of leader. */
@@ -84,7 +84,7 @@ export class RangeTable {
     return this.#ranges.get(id);
   }
 
-  /** In key order. A view has none. */
+  /** Lists a collection's ranges in key order. A view has none. */
   of(space: Space): readonly Range[] {
     return this.#bySpace.get(space) ?? [];
   }
@@ -93,7 +93,7 @@ export class RangeTable {
     return spanHolding(this.of(space), key);
   }
 
-  /** By collection, and then in key order. */
+  /** Lists every range, by collection and then in key order. */
   all(): Range[] {
     return [...this.#bySpace].sort(([a], [b]) => a - b).flatMap(([, ranges]) => ranges);
   }
@@ -102,7 +102,7 @@ export class RangeTable {
     return this.placements.get(id) as Placement;
   }
 
-  /** Exact, unlike the counts of a range that has just been split. */
+  /** A collection's totals are exact, unlike the counts of a range that has just been split. */
   totals(space: Space): Readonly<Counts> {
     return this.#totals.get(space) ?? NO_COUNTS;
   }
@@ -156,7 +156,7 @@ export class RangeTable {
     this.#changed(range);
   }
 
-  /** For a collection that has been recovered without some of its documents. */
+  /** Measures the ranges of a collection that has been recovered without some of its documents. */
   countAgain(space: Space, measure: (range: Range) => { rows: number; bytes: number }): void {
     const totals = { ...NO_COUNTS };
     for (const range of this.of(space)) {

@@ -39,12 +39,12 @@ export class RecentWrites {
     return this.bounds.horizon;
   }
 
-  /** 0 if it was not written inside the window. */
+  /** Returns 0 if the key was not written inside the window. */
   lastWrite(key: KeyHash): ClusterTime {
     return this.#young.get(key) || this.#old.get(key);
   }
 
-  /** False also if that is too long ago to tell. */
+  /** It also returns false if that time is too long ago to tell. */
   isUnwrittenSince(key: KeyHash, time: ClusterTime): boolean {
     return time >= this.horizon && this.lastWrite(key) <= time;
   }

@@ -8,12 +8,12 @@ import { Placements } from './placements.js';
 export interface Segment {
   /** The time of its first event. */
   readonly id: ClusterTime;
-  /** The time of its last. */
+  /** The time of its last event. */
   through: ClusterTime;
-  /** Only the last one can be. It takes the next event. */
+  /** Whether it takes the next event. Only the last segment can be open. */
   isOpen: boolean;
   eventBytes: number;
-  /** 0 again once they have expired. */
+  /** This returns to 0 once the images have expired. */
   imageBytes: number;
   /** The earliest base of its patched images, if it has any. The segments from that time on are kept for it. */
   needsFrom?: ClusterTime;
@@ -41,12 +41,12 @@ export class SegmentTable {
     return this.#segments.get(id);
   }
 
-  /** Oldest first. */
+  /** Lists the segments, oldest first. */
   all(): readonly Segment[] {
     return this.#inOrder;
   }
 
-  /** The first so many that have an event at or after the time. */
+  /** Lists the first so many segments that have an event at or after the time. */
   from(time: ClusterTime, countMax: number): Segment[] {
     const first = countWhile(this.#inOrder, ({ through }) => through < time);
     return this.#inOrder.slice(first, first + countMax);
@@ -77,7 +77,7 @@ export class SegmentTable {
     this.#segments.set(segment.id, segment);
   }
 
-  /** The latest time that can be deleted without costing an unexpired image its base. */
+  /** Returns how far history can be deleted without taking away the base of an image that has not expired. */
   floorOfBases(imageFloor: ClusterTime): ClusterTime {
     let floor = Number.POSITIVE_INFINITY;
     for (const { through, needsFrom } of this.#inOrder) {
@@ -86,7 +86,7 @@ export class SegmentTable {
     return floor;
   }
 
-  /** For a recovery that has lost the history up to this time, and with it any base there. */
+  /** Forgets the bases of images up to this time, because a recovery has lost that history. */
   giveUpBasesThrough(time: ClusterTime): void {
     for (const segment of this.#inOrder) {
       if (segment.needsFrom && segment.needsFrom <= time)

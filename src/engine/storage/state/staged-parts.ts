@@ -9,7 +9,7 @@ const nameOf = (writer: NodeId, lane: Lane): string => (lane === 0 ? writer : `$
 /** The parts of the commits that are too big for one record, and are still on their way. They arrive in any order. */
 export class StagedParts {
   readonly #parts: SavedMap<string, Buffer>;
-  /** By the name of a lane. */
+  /** How many parts each lane has, by the lane's name. */
   readonly #counts: SavedMap<string, number>;
 
   constructor(maps: SavedMaps) {
@@ -39,7 +39,7 @@ export class StagedParts {
     this.#discard(nameOf(writer, lane));
   }
 
-  /** For a writer that has restarted, or been removed. */
+  /** Discards the parts of a writer that has restarted, or been removed. */
   discardAll(writer: NodeId): void {
     for (const [name] of this.#counts.entries()) if (name.split('+')[0] === writer) this.#discard(name);
   }

@@ -12,7 +12,7 @@ export class TimeTable {
   /** Pairs of hash and time. A time of 0 marks a free slot. */
   #pairs = new Float64Array(2 * SLOTS_FIRST);
 
-  /** 0 if it has none. */
+  /** Returns 0 if the key has no time. */
   get(key: KeyHash): ClusterTime {
     return this.#pairs[this.#find(key) + 1] as ClusterTime;
   }

@@ -6,7 +6,7 @@ import type { Store } from '../store/store.js';
 import type { Consumers } from './consumers.js';
 
 export interface TimelineState {
-  /** Ticks that counted. */
+  /** How many ticks have moved the elapsed time on. */
   ticks: number;
   /** Time that the cluster has run, summed from monotonic clocks. Wall clocks expire nothing. */
   elapsedMs: number;
@@ -16,7 +16,7 @@ export interface TimelineState {
   snapshotFloor: ClusterTime;
 }
 
-/** One point for each such step of elapsed time, however many nodes tick. */
+/** The timeline has one point for each such step of elapsed time, however many nodes tick. */
 const RESOLUTION_MS = 500;
 
 type Point = readonly [elapsedMs: number, time: ClusterTime];
@@ -51,7 +51,7 @@ export class Timeline {
     if (Math.floor(state.elapsedMs / RESOLUTION_MS) > step) this.#latest.push([state.elapsedMs, time]);
   }
 
-  /** The latest time by which everything is at least that old, or 0. */
+  /** Returns the latest cluster time that is at least that old, or 0. */
   timeAgo(ageMs: number): ClusterTime {
     const byMs = this.state.elapsedMs - ageMs;
     return this.#latest.findLast(([elapsedMs]) => elapsedMs <= byMs)?.[1] ?? this.#lastBy.get(byMs) ?? 0;

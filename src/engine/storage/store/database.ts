@@ -17,7 +17,7 @@ export const PAGE_BYTES = 8192;
 /** Where SQLite's header has `user_version`. */
 const FORMAT_AT = 60;
 
-/** With a rowid, so that a search steps over no key filter that it does not test. */
+/** The table has a rowid, so that a search does not step over the key filters that it does not test. */
 export const BLOCKS_SCHEMA = `
   CREATE TABLE blocks (
     namespace TEXT, through INTEGER, throughIndex INTEGER, operations INTEGER, segment INTEGER,
@@ -82,7 +82,7 @@ export function openDatabase(directory: string, cacheBytes: number): Database {
 export const joinDatabase = (directory: string, cacheBytes: number): Database =>
   connect(directory, cacheBytes, () => {});
 
-/** For when no connection is open. */
+/** Deletes the superseded versions. No connection may be open. */
 export function removePast(directory: string): void {
   for (const suffix of ['', '-wal', '-shm']) rmSync(join(directory, PAST_FILE + suffix), { force: true });
 }

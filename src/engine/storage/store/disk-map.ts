@@ -38,7 +38,7 @@ export class DiskMap<V> {
     return value;
   }
 
-  /** Also to be called after changing a value in place. Undefined deletes it. */
+  /** Must also be called after a value has been changed in place. Undefined deletes the key. */
   set(key: string, value: V | undefined): void {
     this.#cached.set(key, value);
     this.#changed.add(key);

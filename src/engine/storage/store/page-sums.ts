@@ -20,7 +20,7 @@ const ENTRY_BYTES = 8;
 /** The pages whose entries are read and written together. */
 const GROUP_PAGES = 128;
 const WAL_HEADER_BYTES = 32;
-/** It begins with its page's number, which counts from 1. */
+/** A frame of the WAL begins with its page's number, which counts from 1. */
 const FRAME_BYTES = 24 + PAGE_BYTES;
 
 const content = Buffer.allocUnsafeSlow(GROUP_PAGES * PAGE_BYTES);
@@ -126,7 +126,7 @@ export class PageSums {
     return Math.ceil(fstatSync(this.#store).size / PAGE_BYTES);
   }
 
-  /** In order, counted from 0. Frames that never committed only cost their pages a new sum. */
+  /** Lists the pages in order, counted from 0. A frame that never committed only costs its page a new sum. */
   #pagesInWal(): number[] {
     const path = join(this.directory, WAL_FILE);
     if (!existsSync(path)) return [];
@@ -160,7 +160,7 @@ export class PageSums {
     });
   }
 
-  /** Of pages in one group. Neighbours are read together. */
+  /** Sums pages that all lie in one group. Neighbours are read together. */
   #sum(pages: readonly number[], take: (page: number, sum: number) => void): void {
     for (const run of runsOf(pages, (page, at) => page - at)) {
       const length = run.length * PAGE_BYTES;

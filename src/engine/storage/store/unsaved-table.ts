@@ -6,12 +6,12 @@ import type { RowWrites } from './table-writer.js';
 import { UnsavedRows, type Version } from './unsaved-rows.js';
 import type { ValueList } from './value-lists.js';
 
-/** Later than every write. */
+/** This time is later than every write. */
 export const LATEST: ClusterTime = Number.MAX_SAFE_INTEGER;
 
 /** The writes to a table that SQLite does not show yet: those that are being saved, and those that came since. */
 export class UnsavedTable<V extends Buffer | string> {
-  /** What those that came since take in memory. */
+  /** What the writes that no checkpoint has taken hold in memory. */
   bytes = 0;
   #waiting = new Map<Space, UnsavedRows<V>>();
   #saving = new Map<Space, UnsavedRows<V>>();

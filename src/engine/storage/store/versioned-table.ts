@@ -130,7 +130,7 @@ export class VersionedTable<V extends Buffer | string> {
     return this.#stored.keyAt(space, span, offset);
   }
 
-  /** Of the present rows. */
+  /** Counts the present rows of the span, and their bytes. */
   measure(space: Space, span: Span): { rows: number; bytes: number } {
     let { rows, bytes } = this.#stored.measure(space, span);
     for (const key of this.unsaved.keys(space, span)) {
@@ -175,7 +175,7 @@ export class VersionedTable<V extends Buffer | string> {
     this.#past.forgetBefore(floor);
   }
 
-  /** For a space that is empty, and no longer used. */
+  /** Drops what is kept in memory about a space that is empty and no longer used. */
   forgetSpace(space: Space): void {
     this.#stored.forgetSpace(space);
     this.#highest.delete(space);
