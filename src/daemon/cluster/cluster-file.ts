@@ -19,7 +19,7 @@ const FORMAT = 2;
 /** A directory in one of these stages never runs again. */
 export type FinalStage = 'removed' | 'replaced' | 'forked';
 
-/** A node's own sealed word that it has saved the roster of this serial number. */
+/** A node's sealed statement that it has saved the roster with this serial number. */
 export interface Receipt {
   readonly serial: number;
   readonly seal: string;
@@ -43,7 +43,7 @@ export interface ClusterFile {
   readonly roster: Roster;
   /** The nodes that have an etcd member, as last seen. */
   readonly roles: Roles;
-  /** The latest from each of the other nodes. */
+  /** The latest receipt from each of the other nodes. */
   readonly receipts: Readonly<Record<NodeId, Receipt>>;
 }
 

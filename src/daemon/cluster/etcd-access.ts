@@ -17,7 +17,7 @@ export interface EtcdSettings {
   readonly nodeId: NodeId;
   readonly addresses: Addresses;
   readonly identity: Identity;
-  /** A cluster has one or the other. */
+  /** A cluster has either an etcd that its nodes run from this executable, or an external one. */
   readonly executable?: EtcdExecutable | undefined;
   readonly externalEtcd?: ExternalEtcd | undefined;
   readonly log: Logger;

@@ -20,13 +20,13 @@ export interface Report {
   /** The serial number of the latest roster whose keys both its peer port and its etcd member go by. */
   readonly enforcedSerial: number;
   readonly hasMajority: boolean;
-  /** It is stopping, and its etcd member must not be believed meanwhile. */
+  /** Whether the node has found itself forked. It is then stopping, and its etcd member must not be believed. */
   readonly isForked: boolean;
   readonly avoidsLeading: boolean;
   readonly member: MemberCondition | undefined;
   readonly memberFault: string | undefined;
   readonly certificateExpiresAtMs: number | undefined;
-  /** Of the authority that it has for clients. */
+  /** The generation of the certificate authority that the node uses for clients. */
   readonly authorityGeneration: number;
 }
 
@@ -34,7 +34,7 @@ export interface Report {
 interface Message {
   readonly from: NodeId;
   readonly serial: number;
-  /** The latest that the sender holds from the receiver. */
+  /** The latest receipt that the sender holds from the receiver. */
   readonly yourReceipt: Receipt | undefined;
 }
 
@@ -88,7 +88,7 @@ export async function isRunningElsewhere({ nodeId, origin, roster }: ClusterFile
  * reach etcd because addresses or keys have changed. It is also how a node learns that it is removed, or is a fork.
  */
 export class Gossip {
-  /** Of the nodes that answered when they were last asked. */
+  /** The replies of the nodes that answered when they were last asked. */
   readonly #replies = new Map<NodeId, GreetingReply>();
   readonly #forked = new Set<NodeId>();
   /** What the log last said of each node that takes no greeting. */

@@ -15,7 +15,7 @@ export interface Invitation {
 /** The parts of fixed length come last, so that a token which was cut short is seen to be. */
 const TOKEN = /^tesela1([mx])\.([\w-]{1,400})\.([\w-]{43})\.([\w-]{22})$/;
 
-/** Nodes' clocks differ a little, and are corrected. */
+/** A token's age is judged with this tolerance, because nodes' clocks differ and are corrected. */
 const CLOCK_SKEW_SECONDS_MAX = 24 * 60 * 60;
 
 /** One that would outlast the longest was made, or is being read, by a clock that has jumped. */

@@ -19,7 +19,7 @@ export class LocalView extends EventEmitter<{ roster: [] }> {
   #savedFile: ClusterFile;
   #isClosed = false;
 
-  /** @param file As it is on disk. */
+  /** @param file The cluster file as it is on disk. */
   constructor(
     private readonly dataDir: string,
     file: ClusterFile,

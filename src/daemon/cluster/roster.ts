@@ -12,7 +12,7 @@ export interface Endpoints {
 export interface Profile extends Endpoints {
   /** Names its data directory, which tells a node that has restarted from one that has lost its disk. */
   readonly applicant?: string | undefined;
-  /** Of the keys that sign its certificates: one, or two while it changes keys. */
+  /** The certificates of the node's signing keys. There is one, or two while it changes keys. */
   readonly certificates: readonly string[];
   readonly keyGeneration: number;
   readonly zone?: string | undefined;

@@ -5,7 +5,7 @@ import { effectiveUsersOf } from '../requests/current-op.js';
 import type { Request } from '../requests/request.js';
 import { lsidOf } from '../requests/sessions.js';
 
-/** Every user's, or only those of the request's own. */
+/** Lists every user's operations, or only those of the user who asks. */
 export async function listOperations(
   { gateway: { running }, connection, operation }: Request,
   { ofAllUsers = false, isLocal = false, idleCursors = false },

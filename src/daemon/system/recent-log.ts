@@ -4,7 +4,7 @@ const LINE_LENGTH_MAX = 4096;
 /** The end of the node's log, for `getLog`. */
 export class RecentLog {
   readonly lines: string[] = [];
-  /** Those written before the node first accepted clients. */
+  /** The lines that were written before the node first accepted clients. */
   startupLines: readonly string[] = [];
   totalCount = 0;
 

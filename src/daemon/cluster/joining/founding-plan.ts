@@ -6,7 +6,7 @@ export type SeedAnswer = { readonly seed: string } & ({ readonly state: SeedStat
 
 export type FormationStep =
   | { readonly action: 'join'; readonly seeds: string[] }
-  /** The first is the founder itself. */
+  /** The first profile is the founder's own. */
   | { readonly action: 'found'; readonly profiles: Profile[] }
   | { readonly action: 'wait'; readonly reason: string }
   | { readonly action: 'refuse'; readonly reason: string };

@@ -35,12 +35,12 @@ export const roleOf = (member: Member | undefined): EtcdRole =>
 
 /** Asks etcd, every member and every node how things stand. */
 export class Census {
-  /** By member or, where there is none, by node. */
+  /** Since when each member has not been ready, or each node that has no member. */
   #unreadySince = new Map<string, number>();
 
   constructor(private readonly source: CensusSource) {}
 
-  /** For when nothing is amiss, or another node is watching. */
+  /** Forgets those times, because nothing is amiss or another node is watching. */
   forget(): void {
     this.#unreadySince.clear();
   }

@@ -4,7 +4,7 @@ import type { EtcdRole } from '../../backbone/backbone.js';
 /** What is known of one node, and of the etcd member that it has or could have. */
 export interface Standing extends Zoned {
   readonly role: EtcdRole;
-  /** A voter answers, a learner keeps up, and a node without a member could start one. */
+  /** Whether it is ready: a voter answers, a learner keeps up, or a node without a member could start one. */
   readonly isReady: boolean;
   /** It has not been ready for so long that it is no longer waited for. */
   readonly isAbsent: boolean;

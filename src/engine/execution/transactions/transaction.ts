@@ -37,7 +37,7 @@ export class Transaction {
   /** `committing` lasts for as long as the fate of the commit is unknown. */
   state: 'open' | 'committing' | 'committed' | 'aborted' = 'open';
   readonly riders: Riders = new Map();
-  /** That of its first statement, or of the first that has a comment. */
+  /** The origin of its first statement, or of the first that has a comment. */
   origin: Origin | undefined;
   readonly #owner: Owner;
   readonly #held = new Reservation(MEMORY.transactions);

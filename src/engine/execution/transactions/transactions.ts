@@ -10,7 +10,7 @@ import type { WriteServices } from '../writes/commit/services.js';
 import { noSuchTransaction } from './conflicts.js';
 import { Transaction } from './transaction.js';
 
-/** So many fit one record of any journal. */
+/** This many ended sessions fit one record of any journal. */
 const ENDED_SESSIONS_MAX = 200;
 
 /** The latest transaction of each session that uses this node. */

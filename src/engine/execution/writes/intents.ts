@@ -13,7 +13,7 @@ export interface GuardedKey {
   readonly name: string;
   readonly hash: KeyHash;
   readonly collection: Collection;
-  /** None for a document. */
+  /** The unique index that the key is of, or nothing if it is a document's key. */
   readonly index: Index | undefined;
   readonly key: Key;
 }

@@ -9,7 +9,7 @@ import { pointKey } from '../../query/indexes/plan.js';
 import type { Progress, StatementCounts, WriteId } from '../../storage/journal/record.js';
 
 interface Placed {
-  /** Where it is not the request's. */
+  /** The statement's namespace, where that is not the request's. */
   readonly namespace?: Namespace | undefined;
 }
 
@@ -54,11 +54,11 @@ export interface WriteRequest {
   /** Stores `Timestamp(0, 0)` as it is, as a restore must, instead of replacing it with the present. */
   readonly keepsEmptyTimestamps?: boolean | undefined;
   readonly variables?: Doc | undefined;
-  /** Asks for `counts`. */
+  /** Whether the result must have `counts` for each statement. */
   readonly itemizes?: boolean | undefined;
   /** Without one, its commits have the command `write` and no user. */
   readonly origin?: Origin | undefined;
-  /** Makes it retryable. */
+  /** A write that has an id can be retried. */
   readonly id?: WriteId | undefined;
   /** Runs the statements that failed or were not reached again, unless the write has more than so many commits by now. */
   readonly rerunsAfter?: number | undefined;
@@ -68,9 +68,9 @@ export interface WriteResult {
   /** Documents inserted, upserted, matched by an update or deleted. */
   readonly matched: number;
   readonly modified: number;
-  /** `{index, _id}` */
+  /** Each is `{index, _id}`. */
   readonly upserted: readonly Doc[];
-  /** `{index, code, errmsg, …}` */
+  /** Each is `{index, code, errmsg, …}`. */
   readonly errors: readonly Doc[];
   /** What each statement did, if it matched anything. One that spans several commits appears once for each. */
   readonly counts: readonly StatementCounts[];

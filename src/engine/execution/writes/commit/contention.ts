@@ -12,7 +12,7 @@ import type { Locks } from './locks.js';
 export class Contention {
   /** How many changes the next chunk may have. */
   changesMax = CHUNK_CHANGES_MAX;
-  /** Its name, while it holds locks or waits for them. */
+  /** The write's name, while it holds locks or waits for them. */
   owner: Owner | undefined;
 
   constructor(

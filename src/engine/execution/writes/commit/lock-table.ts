@@ -19,7 +19,7 @@ const RELEASE_KEYS_MAX = 10_000;
 
 /** One owner's locks on this node. */
 class Holder {
-  /** Those that it holds, and those that it is waiting for. */
+  /** The keys that the owner holds, and those that it is waiting for. */
   readonly keys: KeyHash[] = [];
   awaitedCount = 0;
   granted: Deferred | undefined;

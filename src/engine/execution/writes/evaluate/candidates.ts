@@ -14,7 +14,7 @@ export class Candidates {
   #found: Candidate[];
   #position = 0;
 
-  /** Given ids, it needs no search. */
+  /** If the ids are given, no search is needed. */
   constructor(ids?: readonly Key[]) {
     this.#found = ids?.map((id) => ({ id })) ?? [];
     this.isComplete = ids !== undefined;
@@ -28,7 +28,7 @@ export class Candidates {
     return this.isComplete && !this.next;
   }
 
-  /** The ids of the next so many. */
+  /** Returns the ids of the next so many candidates. */
   upcoming(count: number): Key[] {
     return this.#found.slice(this.#position, this.#position + count).map(({ id }) => id);
   }

@@ -16,7 +16,7 @@ import { Candidates } from './candidates.js';
 /** An update or a delete, compiled, with the documents that its search has found. */
 export class Target {
   readonly selector: Selector;
-  /** For its sort and its projection. */
+  /** The environment in which its sort and its projection are evaluated. */
   readonly environment: Environment;
   readonly update: Update | undefined;
   readonly candidates: Candidates;

@@ -79,7 +79,7 @@ export function claimUniqueKeys(
 /** An index that is being built, or prepared to become unique, may have several holders of a key from before. */
 const hasOneHolderAtMost = ({ definition, builder }: Index): boolean => definition.unique && !builder;
 
-/** @param place Of the index, among those of its collection. */
+/** @param place The index's place among those of its collection. */
 function holdersOf(
   { view, ownWrites }: Sources,
   guarded: GuardedKey,

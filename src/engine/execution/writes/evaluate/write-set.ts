@@ -34,9 +34,9 @@ export class WriteSet {
   /** The first intent on each key, in the same order. */
   readonly keys: Intent[] = [];
   readonly ownWrites = new Map<Namespace, OwnWrites>();
-  /** Of its documents, descriptions and images. */
+  /** The size of its documents, descriptions and images. */
   bytes = 0;
-  /** Of the index keys of its documents, which the journal does not carry. */
+  /** The size of its documents' index keys, which the journal does not carry. */
   entryBytes = 0;
   readonly #versions = new Map<Namespace, ClusterTime>();
   #defined: Map<Namespace, Collection> | undefined;
