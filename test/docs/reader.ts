@@ -80,6 +80,11 @@ export class Reader {
     return this.client.db('shop').collection('orders');
   }
 
+  /** What the latest example that keeps running has printed so far. */
+  get screen() {
+    return this.#running.at(-1).screen();
+  }
+
   /** Starts the node that a page takes for granted, or with an index the one on the next ports. */
   async startNode(index = 0) {
     const node = Object.assign(new TestNode(), { port: this.ports[index] });
@@ -121,6 +126,7 @@ export class Reader {
     for (const example of examplesOf(page).filter(isWalked)) {
       if (emptiesDatabase && example.section !== section) await this.client.db('shop').dropDatabase();
       section = example.section;
+      if (example.marks.includes('after Ctrl-C')) await this.#running.pop().interrupt();
       await runHooks(hooks[0], example);
       await this.#perform(example);
       await runHooks(hooks[1], example);
@@ -147,7 +153,6 @@ export class Reader {
   }
 
   async #perform(example) {
-    if (example.marks.includes('after Ctrl-C')) await this.#running.pop().interrupt();
     if (example.language === 'js') await this.#runProgram(example);
     else if (example.marks.includes('printed meanwhile')) await this.#waitToSee(this.#running.at(-1), example);
     else if (example.marks.includes('keeps running')) await this.#leaveRunning(example);

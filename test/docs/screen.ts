@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
 
-/** What a reader copies from one command's output into the next command: an operation's id, or a cluster time. */
-const COPIED = /\b[0-9a-f]{16}\b|Timestamp\(\d+, \d+\)/g;
+/** What a reader copies from one command's output into the next command: the id of an operation or a command, or a cluster time. */
+const COPIED = /\b[0-9a-f]{16}\b|\bn\d+:\d+\b|Timestamp\(\d+, \d+\)/g;
 
-/** What differs from one run to the next: dates, times of day, ports, the ids of clusters, sizes and durations. */
+/** What differs from one run to the next: dates, times of day, ports, the ids of clusters, sizes, durations and versions. */
 const VARYING = [
   COPIED,
   /\d{4}-\d\d-\d\dT[\d:.]+Z/,
@@ -11,7 +11,8 @@ const VARYING = [
   /(?<=:)\d{5}\b/,
   /\b[0-9A-F]{16}\b/,
   /\b[\d.]+(?:[KMG]i)?B\b/,
-  /\b\d+m?s\b/,
+  /\b(?:\d+m ?)?\d+m?s\b/,
+  /(?<= )\d+\.\d+\.\d+(?= |$)/,
 ];
 const ANY_VARYING = new RegExp(VARYING.map(({ source }) => source).join('|'), 'g');
 

@@ -29,13 +29,16 @@ const WALKS = {
           await orders.deleteMany({});
           await orders.insertMany([order(1, 'ada', 30), order(2, 'lin', 120), order(3, 'sam', 75)]);
         },
-        // One command, so that the table shows all three marks at once.
-        '~ 2': () =>
-          orders.bulkWrite(
-            [{ ...order(1, 'ada', 30), status: 'paid' }, order(2, 'lin', 95), order(4, 'eva', 18)].map(
-              (replacement) => ({ replaceOne: { filter: { _id: replacement._id }, replacement, upsert: true } }),
-            ),
-          ),
+        '~ 2': async () => {
+          await expect.poll(() => reader.screen).toContain('3 documents ·');
+          const changed = [{ ...order(1, 'ada', 30), status: 'paid' }, order(2, 'lin', 95), order(4, 'eva', 18)];
+          // One command, so that the table shows all three marks at once.
+          await orders.bulkWrite(
+            changed.map((replacement) => ({
+              replaceOne: { filter: { _id: replacement._id }, replacement, upsert: true },
+            })),
+          );
+        },
         'tesela history': () => orders.updateMany({}, { $set: { total: 0 } }),
       },
     });
@@ -87,7 +90,7 @@ const WALKS = {
     await old.insertMany(ORDERS);
     reader.replacements.push(['mongodb://reader:secret@old1,old2,old3/?replicaSet=rs0', source.uri]);
     reader.user.env.OLD_WRITER_URI = source.uri;
-    await follow({ after: { '--compare': () => old.insertOne({ _id: 4 }) } });
+    await follow({ before: { '--until now': () => old.insertOne({ _id: 4 }) } });
     await reader.orders.insertOne({ _id: 5 });
     for (const side of [reader.orders, old]) await expect.poll(() => side.distinct('_id')).toEqual([1, 2, 3, 4, 5]);
   },
@@ -120,6 +123,17 @@ const WALKS = {
   'guides/security.md'(reader, follow) {
     reader.replacements.push(['/var/lib/tesela', reader.nodes[0].dataDir]);
     return follow();
+  },
+
+  async 'guides/monitoring.md'(reader, follow) {
+    await reader.orders.insertMany(ORDERS);
+    const session = reader.client.startSession();
+    session.startTransaction();
+    await reader.orders.updateOne({ _id: 1 }, { $set: { total: 0 } }, { session });
+    const reports = reader.connect(`${reader.uri}/?appName=reports`).db('shop').collection('orders');
+    const waiting = reports.updateMany({}, { $inc: { total: 1 } }).catch((error) => error);
+    await follow();
+    expect(await waiting).toMatchObject({ code: 11601 });
   },
 
   async 'guides/scaling.md'(reader, follow) {
