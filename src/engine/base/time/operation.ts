@@ -16,14 +16,14 @@ export class Operation {
   #isKilled = false;
   #killListeners: Set<() => void> | undefined;
   #deadlineMs = Number.POSITIVE_INFINITY;
-  #sliceStartedMs: number;
+  /** The first begins when it first asks, since until then the thread has mostly served the requests that came with it. */
+  #sliceStartedMs: number | undefined;
 
   constructor(
     readonly scheduler: Scheduler,
     timeoutMs?: number,
   ) {
     this.startedMs = scheduler.clock.monotonicMs();
-    this.#sliceStartedMs = this.startedMs;
     this.renew(timeoutMs);
   }
 
@@ -38,6 +38,7 @@ export class Operation {
   /** Whether `pause` would yield or throw. A loop with short steps asks this first, which spares it a promise a step. */
   get mustPause(): boolean {
     const nowMs = this.#nowMs;
+    this.#sliceStartedMs ??= nowMs;
     return this.#isKilled || nowMs > this.#deadlineMs || this.scheduler.isOver(this.#sliceStartedMs, nowMs);
   }
 

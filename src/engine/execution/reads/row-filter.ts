@@ -13,6 +13,11 @@ export interface PackedFilter {
   readonly variables: readonly (readonly [name: string, holder: Doc])[];
 }
 
+interface Compiled {
+  readonly matches: Predicate;
+  readonly condition: Condition;
+}
+
 /** A filter of one byte could read this many bytes of documents in about a millisecond, at the worst. */
 const UNTIMED_WORK_MAX = 2 * 1024 * 1024;
 
@@ -25,32 +30,31 @@ const isQuick = (condition: Condition): boolean =>
     return each.op === '$in' ? each.regexes.length === 0 : QUICK_OPERATORS.has(each.op);
   });
 
-/** A query's filter, compiled for testing the rows of a scan. */
+/** A query's filter, for testing the rows of a scan. It is compiled when that is first needed. */
 export class RowFilter {
   static readonly NONE = new RowFilter(Doc.EMPTY, PLAIN_ENVIRONMENT);
 
-  readonly matches: Predicate;
-  readonly #condition: Condition;
+  #compiled: Compiled | undefined;
   #untimedBytes: number | undefined;
 
   constructor(
     readonly source: Doc,
     private readonly environment: Environment,
-  ) {
-    this.#condition = parseFilter(source);
-    const test = compileCondition(this.#condition, environment);
-    this.matches = (document) => test(document);
-  }
+  ) {}
 
   static unpack({ filter, collation, variables }: PackedFilter): RowFilter {
     const values = variables.map(([name, holder]) => [name, holder.get('value')] as const);
     return new RowFilter(filter, { collation: storedCollation(collation), variables: new Map(values) });
   }
 
+  get matches(): Predicate {
+    return this.compile().matches;
+  }
+
   /** How many bytes of documents it may test between looks at the clock, which costs as much as a simple test. */
   get untimedBytes(): number {
     const bytes = Math.floor(UNTIMED_WORK_MAX / this.source.byteLength);
-    this.#untimedBytes ??= bytes > 1024 && !this.environment.collation && isQuick(this.#condition) ? bytes : 0;
+    this.#untimedBytes ??= bytes > 1024 && !this.environment.collation && isQuick(this.compile().condition) ? bytes : 0;
     return this.#untimedBytes;
   }
 
@@ -61,5 +65,15 @@ export class RowFilter {
       collation: collation?.spec,
       variables: [...variables].map(([name, value]) => [name, Doc.from({ value })]),
     };
+  }
+
+  /** Throws if the filter is not valid. */
+  compile(): Compiled {
+    if (!this.#compiled) {
+      const condition = parseFilter(this.source);
+      const test = compileCondition(condition, this.environment);
+      this.#compiled = { matches: (document) => test(document), condition };
+    }
+    return this.#compiled;
   }
 }

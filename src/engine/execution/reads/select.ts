@@ -16,7 +16,7 @@ import { planSearch, type Search } from '../../query/indexes/search.js';
 import type { Predicate } from '../../query/match/compile.js';
 import { arePreparedPoints } from '../../query/match/long-lists.js';
 import { searchIn } from '../../query/match/search.js';
-import { type Batches, mapBatches, type Nearness, OneBatch } from '../../query/pipeline/batches.js';
+import { type Batches, MappedBatches, type Nearness, OneBatch } from '../../query/pipeline/batches.js';
 import type { Demand } from '../../query/pipeline/demand.js';
 import { naturalDirection } from '../../query/sort.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
@@ -69,8 +69,6 @@ function isOneCondition({ fields }: Doc): boolean {
 
 /** A query that is planned against one reader. */
 export class Selector {
-  /** Of a query with a `point`, it may be asked only about the document that has that key. */
-  readonly matches: Predicate;
   /** The only `_id` that can match, if the filter names one. */
   readonly point: Key | undefined;
   /** The chosen one first. There is none for a point or a missing collection. */
@@ -102,12 +100,20 @@ export class Selector {
       this.point !== undefined && isOneCondition(query.filter)
         ? RowFilter.NONE
         : new RowFilter(search?.filter ?? query.filter, search?.environment ?? environment);
-    this.matches = this.#filter.matches;
     this.#hasSort = query.sort !== undefined;
-    if (!collection || this.point !== undefined) return;
-    this.plans = search ? search.plans : planQuery(this.#named(query), this.#readyIndexes() ?? [], environment);
-    if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
-    this.isSettled = this.plans.length === 1 && !this.plans[0]?.sortedUnlessIn;
+    if (collection && this.point === undefined) {
+      this.plans = search ? search.plans : planQuery(this.#named(query), this.#readyIndexes() ?? [], environment);
+      if (collection.cap) this.plans = this.plans.map((plan) => inArrivalOrder(plan, query));
+      this.isSettled = this.plans.length === 1 && !this.plans[0]?.sortedUnlessIn;
+    }
+    // A bad filter is refused even if no document is tested. Comparisons that an index decides cannot be bad.
+    const isDecided = this.plans[0]?.scans[0]?.isExact && query.filter.fields.every(([name]) => !name.startsWith('$'));
+    if (!isDecided) this.#filter.compile();
+  }
+
+  /** Of a query with a `point`, it may be asked only about the document that has that key. */
+  get matches(): Predicate {
+    return this.#filter.matches;
   }
 
   /** Whether `batches` already come in the order of the sort. It may change until the plan is settled. */
@@ -170,7 +176,7 @@ export class Selector {
   documents(operation: Operation, wanted?: number): Batches {
     const { point } = this;
     if (point !== undefined) return new OneBatch(() => this.#readPoint(point, operation));
-    return mapBatches(this.batches(operation, wanted), ({ document }) => this.annotate(document));
+    return new MappedBatches(this.batches(operation, wanted), ({ document }) => this.annotate(document));
   }
 
   /** The documents that match, each once. No batch is empty. `wanted` is how many the caller expects to take. */
@@ -182,10 +188,11 @@ export class Selector {
     }
     if (!collection) return;
     operation.beginSearch(this);
-    if (!this.isSettled) await this.settle();
+    // Even with nothing to settle, this wait lets the requests that arrived together all be planned before any reads.
+    // A read would push the planner's code out of the processor's cache.
+    await this.settle();
     const { scans, walk } = this.plans[0] as Plan;
-    const used = scans.filter((scan) => !isFullScan(scan)).map(({ index = ID_INDEX }) => index.name);
-    for (const name of new Set(used)) countUse(collection, name);
+    for (const scan of scans) if (!isFullScan(scan)) countUse(collection, (scan.index ?? ID_INDEX).name);
     using plan = new Reservation(MEMORY.queries);
     plan.add(this.planBytes);
     using given = new IdSet();

@@ -1,5 +1,4 @@
 import type { Span } from '../../base/bson/key.js';
-import { intersect } from '../../base/keys/spans.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { PlannedScan, PlannedSpan } from './reader.js';
 
@@ -28,7 +27,7 @@ export class SpanQueue {
     const some = reverse ? spans.slice(end - count, end) : spans.slice(start, start + count);
     const [first, last] = [some[0], some.at(-1)];
     if (!first || !last) return undefined;
-    const [span] = intersect([{ from, to }], [{ from: first.from, to: last.to }]) as [Span];
+    const span = { from: from > first.from ? from : first.from, to: to < last.to ? to : last.to };
     return { span, reverse, rowsMax, within: count > 1 ? some : undefined };
   }
 

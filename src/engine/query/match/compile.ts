@@ -59,7 +59,8 @@ function inMongoOrder(a: Condition, b: Condition): number {
 /** @param limit What ends a test that takes too long. */
 export function compileCondition(condition: Condition, env: Environment, limit: Limit = 'clock'): Test {
   const isCharged = weightOf(condition) > UNCHARGED_WEIGHT_MAX;
-  const test = compile(condition, { ...env, isCharged });
+  const { collation, variables, metadata } = env;
+  const test = compile(condition, { collation, variables, metadata, isCharged });
   if (!isCharged) return test;
   const ownBytes = OPERATOR_BYTES * operatorsIn(condition).length;
   return (subject, found) =>

@@ -185,11 +185,27 @@ export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, operation: Paus
 
 // Most requests pass through the next two, where a generator would cost several promises for each step.
 
-export function mapBatches<T>(input: AsyncGenerator<readonly T[]>, map: (item: T) => Doc): Batches {
-  const mapped = (step: IteratorResult<readonly T[]>): IteratorResult<readonly Doc[]> =>
-    step.done ? step : { done: false, value: step.value.map(map) };
-  const iterator = { next: () => input.next().then(mapped), return: () => input.return(undefined).then(mapped) };
-  return { [Symbol.asyncIterator]: () => iterator };
+export class MappedBatches<T> implements Batches {
+  readonly #mapped: (step: IteratorResult<readonly T[]>) => IteratorResult<readonly Doc[]>;
+
+  constructor(
+    private readonly input: AsyncGenerator<readonly T[]>,
+    map: (item: T) => Doc,
+  ) {
+    this.#mapped = (step) => (step.done ? step : { done: false, value: step.value.map(map) });
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  next(): Promise<IteratorResult<readonly Doc[]>> {
+    return this.input.next().then(this.#mapped);
+  }
+
+  return(): Promise<IteratorResult<readonly Doc[]>> {
+    return this.input.return(undefined).then(this.#mapped);
+  }
 }
 
 const ENDED = Promise.resolve({ done: true, value: undefined } as const);
