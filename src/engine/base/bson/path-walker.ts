@@ -1,6 +1,6 @@
 import { Doc, readValue } from './document.js';
 import { terminatorAt, valueLength } from './layout.js';
-import { isArray, Type, type Value } from './value.js';
+import { Double, isArray, Type, type Value } from './value.js';
 
 /**
  * Follows one dotted path through documents, for filters, expressions, sorts and indexes alike. Its names are encoded
@@ -44,9 +44,9 @@ export class PathWalker {
     this.depth = depth;
     if (element < 0) return undefined;
     const type = bytes[element] as Type;
-    return depth === names.length || type === Type.array
-      ? readValue(bytes, type, element + 1 + name.length)
-      : undefined;
+    if (depth < names.length && type !== Type.array) return undefined;
+    const valueAt = element + 1 + name.length;
+    return type === Type.double ? new Double(words.getFloat64(valueAt, true)) : readValue(bytes, type, valueAt);
   }
 }
 
@@ -54,8 +54,9 @@ export class PathWalker {
 const encodeName = (name: string): Uint8Array =>
   new Uint8Array(name.includes('\0') ? [0xff, 0] : Buffer.from(`${name}\0`));
 
-function isNamed(bytes: Buffer, element: number, name: Uint8Array): boolean {
-  for (let at = 0; at < name.length; at++) if (bytes[element + 1 + at] !== name[at]) return false;
+/** Both names end in a zero, so it reads no further than the element's. */
+function isNamed(words: DataView, element: number, name: Uint8Array): boolean {
+  for (let at = 0; at < name.length; at++) if (words.getUint8(element + 1 + at) !== name[at]) return false;
   return true;
 }
 
@@ -67,12 +68,21 @@ function wordsOf(bytes: Buffer): DataView {
   return viewed.words;
 }
 
+/** As `valueLength`. A collection's documents are alike, so these branches are predicted, where a table must be read. */
+function lengthOf(bytes: Buffer, words: DataView, type: number, at: number): number {
+  if (type === Type.string) return 4 + words.getInt32(at, true);
+  if (type === Type.int) return 4;
+  if (type === Type.double || type === Type.date || type === Type.long) return 8;
+  if (type === Type.object || type === Type.array) return words.getInt32(at, true);
+  return type === Type.bool ? 1 : valueLength(bytes, type, at);
+}
+
 /** Where the first element of that name begins, at or after `first`, or -1. This loop is most of what a scan does. */
 function findElement(bytes: Buffer, words: DataView, first: number, name: Uint8Array): number {
   const initial = name[0];
   const lastWord = bytes.length - 4;
   for (let at = first, type = words.getUint8(at); type !== 0; type = words.getUint8(at)) {
-    if (words.getUint8(at + 1) === initial && isNamed(bytes, at, name)) return at;
+    if (words.getUint8(at + 1) === initial && isNamed(words, at, name)) return at;
     let zeros = 0;
     for (at++; at <= lastWord; at += 4) {
       const word = words.getInt32(at, true);
@@ -82,9 +92,7 @@ function findElement(bytes: Buffer, words: DataView, first: number, name: Uint8A
     }
     if (zeros === 0) at = terminatorAt(bytes, at) + 1;
     else at += zeros & 0x80 ? 1 : zeros & 0x8000 ? 2 : zeros & 0x800000 ? 3 : 4;
-    if (type === Type.string) at += 4 + words.getInt32(at, true);
-    else if (type === Type.int) at += 4;
-    else at += valueLength(bytes, type, at);
+    at += lengthOf(bytes, words, type, at);
   }
   return -1;
 }

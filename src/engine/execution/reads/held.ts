@@ -145,8 +145,7 @@ export const DOCUMENT_READS = [FETCH, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTE
 async function matchesFor({ scheduler }: LocalCore, { scan, where }: ScanRequest, page: Unfiltered): Promise<Matched> {
   const limit = where?.limit;
   const test = where && { filter: RowFilter.unpack(where), operation: new Operation(scheduler), limit };
-  const matched = await keepMatches(page, scan.reverse, test);
-  if (!limit || matched.rows.length < limit) return matched;
-  const rows = matched.rows.slice(0, limit);
-  return { ...matched, rows, rest: restAfter((rows.at(-1) as Found).key, scan) };
+  const { rows, rest, skippedCount } = await keepMatches(page, scan.reverse, test);
+  if (!limit || rows.length < limit) return { rows, rest, skippedCount };
+  return { rows: rows.slice(0, limit), rest: restAfter((rows[limit - 1] as Found).key, scan), skippedCount };
 }

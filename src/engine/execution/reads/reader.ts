@@ -50,6 +50,8 @@ export interface Seen {
 export interface Matched extends Scanned<Found> {
   /** Documents that were read, and did not match. */
   readonly skippedCount?: number;
+  /** Set if all the rows are matches that lie in one packed page, and keep that many bytes alive. */
+  readonly packedBytes?: number | undefined;
 }
 
 /** The data as of one moment. Asynchronous and batched, because it may be on other nodes. */

@@ -62,6 +62,9 @@ const compactedFound = ({ key, id, document, isMatch }: Found): Found => ({
   isMatch,
 });
 
+const bytesOf = (rows: readonly Found[]): number =>
+  rows.reduce((bytes, { document }) => bytes + document.byteLength, 0);
+
 function isOneCondition({ fields }: Doc): boolean {
   const value = fields[0]?.[1];
   return fields.length === 1 && (!(value instanceof Doc) || value.fields.length === 1);
@@ -271,10 +274,10 @@ export class Selector {
         seen: isMultikey ? seen : undefined,
       };
       const given = where.seen || overlaps ? seen.given : undefined;
-      const { rows, rest } = await this.#readPage(this.indexOf(scan), next, where, given);
+      const { rows, rest, packedBytes } = await this.#readPage(this.indexOf(scan), next, where, given);
       spans.advance(next, rest);
       // The page stays in memory for as long as later stages work on it, or a cursor's client leaves it unread.
-      held.set(rows.reduce((bytes, { document }) => bytes + document.byteLength + ROW_BYTES, 0));
+      held.set(ROW_BYTES * rows.length + (packedBytes ?? bytesOf(rows)));
       if (held.bytes > SMALL_BYTES_MAX && MEMORY.queries.isAtCeiling) throw noRoomForQuery();
       if (rows.length > 0) yield rows;
     }
@@ -286,15 +289,16 @@ export class Selector {
     where: Where,
     given: IdSet | undefined,
   ): Promise<Matched> {
-    const { rows, rest, skippedCount = 0 } = await this.reader.scan(this.collection as Collection, index, scan, where);
-    const isFinal = !given && rows.every(({ isMatch }) => isMatch);
+    const page = await this.reader.scan(this.collection as Collection, index, scan, where);
+    const { rows, rest, skippedCount = 0, packedBytes } = page;
+    const isFinal = !given && (packedBytes !== undefined || rows.every(({ isMatch }) => isMatch));
     const found = isFinal ? rows : await this.#newMatches(rows, scan, given, where.operation);
     const examinedCount = rows.length + skippedCount;
     this.examinedCount += examinedCount;
     this.matchedCount += found.length;
     // The documents of a page share memory, all of which a few of them would keep alive.
     const isSparse = this.demand === 'documents' && 2 * found.length < examinedCount;
-    return { rows: isSparse ? found.map(compactedFound) : found, rest };
+    return isSparse ? { rows: found.map(compactedFound), rest } : { rows: found, rest, packedBytes };
   }
 
   /** Tests the rows that the reader has not, such as a transaction's own, and leaves out those that have been given. */

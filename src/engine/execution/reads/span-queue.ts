@@ -27,7 +27,9 @@ export class SpanQueue {
     const some = reverse ? spans.slice(end - count, end) : spans.slice(start, start + count);
     const [first, last] = [some[0], some.at(-1)];
     if (!first || !last) return undefined;
-    const span = { from: from > first.from ? from : first.from, to: to < last.to ? to : last.to };
+    const span = { from: first.from, to: last.to };
+    if (span.from < from) span.from = from;
+    if (span.to > to) span.to = to;
     return { span, reverse, rowsMax, within: count > 1 ? some : undefined };
   }
 

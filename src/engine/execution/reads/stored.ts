@@ -77,6 +77,7 @@ export async function keepMatches(page: Unfiltered, reverse: boolean, where: Whe
     rows: page.packed && !where?.isUnordered ? inScanOrder(rows, reverse) : rows,
     rest: page.rest,
     skippedCount,
+    packedBytes: where && page.packed?.length,
   };
 }
 

@@ -47,7 +47,7 @@ export async function distinctValues(
         if (seen.has(key)) continue;
         seen.add(key);
         holding.add(KEY_BYTES + key.length);
-        const holder = Doc.from({ value });
+        const holder = Doc.from({ value }).detach();
         bytes += holder.byteLength;
         if (bytes > DOCUMENT_BYTES_MAX) throw new CommandError(17217, 'distinct too big, 16mb cap');
         if (batcher.add(holder)) yield* batcher.take();
