@@ -4,7 +4,7 @@ import { NotRunReporter } from './test/support/runner/not-run.js';
 import { startingWith } from './test/support/runner/order.js';
 
 /**
- * What `npm run test:slow` runs, and `npm test` does not: tests that sit through failovers, outages and many seeds.
+ * What `npm run test:slow` runs, and `npm test` does not: tests that sit through failovers, loads and many seeds.
  * They start in this order, the longest first, so that none is left to run alone at the end.
  */
 const SLOW = [
@@ -14,6 +14,7 @@ const SLOW = [
   'test/cluster/membership.test.ts',
   'test/cluster/forming.test.ts',
   'test/chaos/placement.test.ts',
+  'test/docs/walk.test.ts',
   'test/reliability/clocks.test.ts',
   'test/cluster/seeds.test.ts',
   'test/docs/clusters.slow.test.ts',
@@ -27,6 +28,8 @@ const SLOW = [
   'test/simulation/placement.test.ts',
   'test/deploy/executable.test.ts',
   'test/migrate/kills.test.ts',
+  'test/cli/verify.test.ts',
+  'test/cli/cluster.test.ts',
   'test/cluster/forks.test.ts',
   'test/cluster/trust.test.ts',
   'test/simulation/past.test.ts',
