@@ -160,3 +160,27 @@ test('a seek rewinds a table that has a consumer', async () => {
   await catchUp();
   await expectInStep();
 });
+
+test.for([
+  ['--match', '{n: {$gt: 0}}'],
+  ['--live', '{n: {$gt: 0}}'],
+  ['--live', '{n: {$gt: 0}}', '--pipeline', '{$unset: "fullDocument.secret"}'],
+])('with %j, a table has just the documents that match', async (flags) => {
+  const options = { changeStreamPreAndPostImages: { enabled: true } };
+  const [items, brief] = await Promise.all(['items', 'brief'].map((name) => shared.db.createCollection(name, options)));
+  await items.insertMany(times(6, (_id) => ({ _id, n: _id })));
+  await brief.insertOne({ _id: 1, n: 1 });
+  const { catchUp } = job(...flags);
+  await catchUp();
+  expect([await idsIn('items'), await idsIn('brief')]).toEqual([[1, 2, 3, 4, 5], [1]]);
+
+  await items.updateOne({ _id: 0 }, { $set: { n: 1 } });
+  await items.updateOne({ _id: 1 }, { $set: { n: 0 } });
+  await items.replaceOne({ _id: 2 }, {});
+  await items.deleteOne({ _id: 3 });
+  await items.updateOne({ _id: 4 }, { $inc: { n: 1 } });
+  await items.deleteMany({ n: { $not: { $gt: 0 } } });
+  await brief.drop();
+  await catchUp();
+  await expectInStep();
+});

@@ -63,14 +63,22 @@ export interface EventFilter {
   readonly readsBefore: boolean;
 }
 
-export function toEventFilter(filter: Fields): EventFilter {
+function pathsIn(filter: Fields): string[] {
   const paths: string[] = [];
+  renamePaths(filter, (path) => {
+    paths.push(path);
+    return path;
+  });
+  return paths;
+}
+
+export function toEventFilter(filter: Fields): EventFilter {
   const onEvent = renamePaths(filter, (path) => {
     const eventPath = EVENT_PATH.test(path) ? path : `${AFTER}${path}`;
     // Every event about a document carries its key, so a filter on `_id` needs no image.
-    paths.push(eventPath.replace(/^fullDocument(?=\._id(\.|$))/, 'documentKey'));
-    return paths.at(-1) as string;
+    return eventPath.replace(/^fullDocument(?=\._id(\.|$))/, 'documentKey');
   });
+  const paths = pathsIn(onEvent);
   return {
     filter: onEvent,
     readsDocument: paths.some((path) => path.startsWith(AFTER)),
@@ -78,14 +86,28 @@ export function toEventFilter(filter: Fields): EventFilter {
   };
 }
 
+const onPreImage = (filter: Fields): Fields =>
+  renamePaths(filter, (path) => (path.startsWith(AFTER) ? `${BEFORE}.${path.slice(AFTER.length)}` : path));
+
 /** The same filter, which judges a delete by the document that was deleted. */
-export function includingDeletes(filter: Fields): object {
-  const onBefore = renamePaths(filter, (path) =>
-    path.startsWith(AFTER) ? `${BEFORE}.${path.slice(AFTER.length)}` : path,
-  );
-  return {
-    $or: [{ $and: [{ operationType: { $ne: 'delete' } }, filter] }, { $and: [{ operationType: 'delete' }, onBefore] }],
-  };
+export const includingDeletes = (filter: Fields): object => ({
+  $or: [
+    { $and: [{ operationType: { $ne: 'delete' } }, filter] },
+    { $and: [{ operationType: 'delete' }, onPreImage(filter)] },
+  ],
+});
+
+/** The updates and replaces of documents that matched the filter before the change, whether or not they still do. */
+export const changesOfFormerMatches = (filter: Fields): object => ({
+  $and: [{ operationType: { $in: ['update', 'replace'] } }, onPreImage(filter)],
+});
+
+/** Drops and renames remove documents without naming them, so only the filter's other conditions can judge these. */
+export function dropsAndRenames(filter: Fields): object {
+  const isOfDocument = (clause: Fields) =>
+    pathsIn(clause).some((path) => /^(fullDocument|documentKey|updateDescription)/.test(path));
+  const others = [...filter].map((clause) => new Map([clause])).filter((clause) => !isOfDocument(clause));
+  return { $and: [{ operationType: { $in: ['drop', 'rename'] } }, ...others] };
 }
 
 /** The operations to which a filter plainly limits itself, if it does. */

@@ -4,15 +4,15 @@ import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';
 import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
 import { isDelivering, isExclusive, isToDatabase, type Job } from './job.js';
-import { includingDeletes, operationsOf, toEventFilter } from './match.js';
+import { changesOfFormerMatches, dropsAndRenames, includingDeletes, operationsOf, toEventFilter } from './match.js';
 import type { Start } from './start.js';
 
 const FEATURES_STAGE = '$tesela';
 const SPLIT_STAGE = '$changeStreamSplitLargeEvent';
 
-/** An update whose document could not be looked up is followed by a delete. */
+/** An update whose document could not be looked up is followed by a delete. One that leaves a live query needs none. */
 const WHOLE_DOCUMENTS_ONLY = [
-  { $match: { $or: [{ operationType: { $ne: 'update' } }, { fullDocument: { $ne: null } }] } },
+  { $match: { $or: [{ operationType: { $ne: 'update' } }, { fullDocument: { $ne: null } }, { live: 'leave' }] } },
   { $unset: 'updateDescription' },
 ];
 
@@ -62,22 +62,35 @@ const laterStages = ({ pipeline = [] }: WatchFlags): Fields[] =>
 const reshapes = (flags: WatchFlags): boolean => laterStages(flags).some((stage) => !stage.has('$match'));
 
 /**
+ * The filter that a document must go on matching to stay in a copy, if `--match` makes one. The copy is then also sent
+ * the changes after which a document no longer matches, and tells them apart with this.
+ */
+export function membershipOf(flags: WatchFlags): Fields | undefined {
+  if (!flags.match || !isToDatabase(flags)) return undefined;
+  const { filter, readsDocument, readsBefore } = toEventFilter(flags.match);
+  const seesChanges = wants(flags, filter, 'update') || wants(flags, filter, 'replace');
+  return readsDocument && !readsBefore && seesChanges ? filter : undefined;
+}
+
+const wants = (flags: WatchFlags, filter: Fields, operation: string): boolean =>
+  [flags.op, operationsOf(filter)].every((operations) => operations?.includes(operation) ?? true);
+
+/**
  * The stages and images that make `--match` see updates and deletes as it sees inserts. Images are required, so that one
  * which is missing ends the watch. Only `--full-document` and `--before` settle for less.
  */
 function planMatch({ scope, flags, line }: Job, lacksImages: boolean) {
   if (!flags.match) return { stages: [], shortfalls: [] };
   const { filter, readsDocument, readsBefore } = toEventFilter(flags.match);
-  const wants = (operation: string): boolean =>
-    [flags.op, operationsOf(filter)].every((operations) => operations?.includes(operation) ?? true);
-  const readsUpdated = readsDocument && wants('update');
-  const readsDeleted = readsDocument && !readsBefore && wants('delete');
+  const readsUpdated = readsDocument && wants(flags, filter, 'update');
+  const readsDeleted = readsDocument && !readsBefore && wants(flags, filter, 'delete');
+  const removesLeavers = membershipOf(flags) !== undefined;
 
   const chosen = flags['full-document'];
   const fullDocument = chosen ?? (readsUpdated ? 'required' : undefined);
   const beforeMode = chosen === undefined || chosen === 'required' ? 'required' : 'whenAvailable';
-  const before = flags.before ?? (readsDeleted || readsBefore ? beforeMode : undefined);
-  if (lacksImages && !chosen && (readsUpdated || readsDeleted || readsBefore)) {
+  const before = flags.before ?? (readsDeleted || readsBefore || removesLeavers ? beforeMode : undefined);
+  if (lacksImages && !chosen && (readsUpdated || readsDeleted || readsBefore || removesLeavers)) {
     throw new Failure(
       'usage',
       `--match needs images to judge updates and deletes, and ${describeScope(scope)} keeps none.`,
@@ -94,14 +107,26 @@ function planMatch({ scope, flags, line }: Job, lacksImages: boolean) {
   if (before === 'whenAvailable' && (readsDeleted || readsBefore)) {
     shortfalls.push(`misses any ${readsDeleted ? 'delete' : 'change'} that has no pre-image`);
   }
-  const stages = [{ $match: readsDeleted ? includingDeletes(filter) : filter }];
+  if (before === 'whenAvailable' && removesLeavers) {
+    shortfalls.push('leaves a document in the copy if it stops matching and has no pre-image');
+  }
+  const matching = readsDeleted ? includingDeletes(filter) : filter;
+  const removals = [dropsAndRenames(filter), ...(removesLeavers ? [changesOfFormerMatches(filter)] : [])];
+  const stages = [{ $match: isToDatabase(flags) ? { $or: [matching, ...removals] } : matching }];
   return { stages, fullDocument, before, shortfalls };
 }
 
 /** A database applies an update's description to its own copy, which would bring back what a pipeline has taken out. */
 function checkReshaping({ flags, line }: Job): void {
-  if (!isToDatabase(flags) || !reshapes(flags) || /^(updateLookup|required)$/.test(flags['full-document'] ?? ''))
-    return;
+  if (!isToDatabase(flags) || !reshapes(flags) || flags.live) return;
+  if (membershipOf(flags)) {
+    throw new Failure(
+      'usage',
+      'With a pipeline that changes events, --match cannot tell when a document stops matching, so the copy would keep it.',
+      'Give the same filter to --live instead.',
+    );
+  }
+  if (/^(updateLookup|required)$/.test(flags['full-document'] ?? '')) return;
   throw new Failure(
     'usage',
     'A pipeline that changes events must be given whole documents. Otherwise an update could bring back a field that the pipeline removes.',

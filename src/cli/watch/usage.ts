@@ -41,9 +41,6 @@ export function checkUsage(job: Job): void {
     );
   }
   if (flags.timeout === 0) throw new Failure('usage', '--timeout must be more than 0.');
-  if (flags.live && isToDatabase(flags)) {
-    throw new Failure('usage', 'A database takes the changes of whole collections, so it cannot be given --live.');
-  }
   checkPipe(job);
 }
 

@@ -25,7 +25,7 @@ export class Change {
   /**
    * @param idElement The offset of the element `documentKey._id`, or 0 if the event has none.
    * @param documentAt Where `fullDocument` starts, or 0 if the event does not have the whole document.
-   * @param isGone Whether the document was deleted, or has left a live query.
+   * @param isGone Whether the document was deleted, or no longer matches the watch's filter.
    */
   constructor(
     readonly bytes: Buffer,
@@ -103,6 +103,8 @@ export class ChangeReader {
     return isInternal(name.database) ? undefined : name;
   });
 
+  constructor(private readonly stillMatches: ((event: Buffer) => boolean) | undefined) {}
+
   /** Undefined for an event that changes nothing in a copy, such as the end of a snapshot. */
   read(bytes: Buffer): Change | undefined {
     let operationElement = 0;
@@ -125,6 +127,7 @@ export class ChangeReader {
     const operation = this.#operation.read(bytes, operationElement);
     const name = operation && this.#name.read(bytes, nameElement);
     if (!name) return undefined;
+    if (this.stillMatches && (operation === 'update' || operation === 'replace')) hasLeft = !this.stillMatches(bytes);
     return new Change(bytes, operation, name, idElement, documentAt, hasLeft || operation === 'delete');
   }
 }

@@ -16,6 +16,8 @@ export interface MirrorSettings {
   readonly copiesNewcomers?: boolean;
   /** Whether a document is this worker's, if several share the stream. */
   readonly owns?: ((id: RawValue) => boolean) | undefined;
+  /** Whether the document of an update or a replace still belongs in the copy, if a filter decides that. */
+  readonly stillMatches?: ((event: Buffer) => boolean) | undefined;
   readonly lookUp: LookUp;
 }
 

@@ -8,7 +8,7 @@ import { type CollectionName, namespaceOf } from '../../../input/namespace.js';
 import { isCapped, listCollections, STATE_DATABASE } from '../../../mirror/catalog.js';
 import { isConflict, Target } from '../../../mirror/target.js';
 import type { Batch, Destination, Send } from '../../destination.js';
-import type { Change } from '../copy/change.js';
+import { type Change, ChangeReader } from '../copy/change.js';
 import { byCollection } from '../copy/outcomes.js';
 import type { MirrorSettings } from '../copy/settings.js';
 import { Refused, type Writes, writeAfresh, writeInPlace, writeRepeatably, writesOf } from './documents.js';
@@ -34,6 +34,7 @@ export class MongoDestination implements Destination {
   readonly batchEventsMax = 5000;
   readonly isTransactional = true;
 
+  readonly #changes: ChangeReader;
   #connection: Connection | undefined;
   /** The collections that the destination is known to have, and whether each is capped. */
   readonly #cappedness = new Map<string, boolean>();
@@ -41,6 +42,7 @@ export class MongoDestination implements Destination {
   readonly #committedEvents = new WeakSet<Buffer>();
 
   constructor(private readonly settings: MongoSettings) {
+    this.#changes = new ChangeReader(settings.stillMatches);
     this.name = maskUri(settings.uri);
   }
 
@@ -63,7 +65,7 @@ export class MongoDestination implements Destination {
   }
 
   prepare(batch: Batch): Send {
-    const steps = stepsOf(batch);
+    const steps = stepsOf(batch, this.#changes);
     return (signal) =>
       unlessAborted(this.#send(batch, steps, signal), signal).catch((error) => {
         this.#cappedness.clear();
@@ -86,7 +88,7 @@ export class MongoDestination implements Destination {
   async #send(batch: Batch, prepared: readonly Step[], signal: AbortSignal): Promise<void> {
     const events = batch.events.filter((event) => !this.#committedEvents.has(event));
     if (events.length === 0 && batch.events.length > 0) return;
-    const steps = events.length < batch.events.length ? stepsOf({ ...batch, events }) : prepared;
+    const steps = events.length < batch.events.length ? stepsOf({ ...batch, events }, this.#changes) : prepared;
     for (const step of steps) {
       signal.throwIfAborted();
       await this.#take(step, batch.isTrial ?? false);

@@ -1,7 +1,7 @@
 import { tokenOf } from '../../../events/event.js';
 import { commitOf, type Token } from '../../../events/token.js';
 import type { Batch } from '../../destination.js';
-import { type Change, ChangeReader } from '../copy/change.js';
+import type { Change, ChangeReader } from '../copy/change.js';
 
 /** A transaction may hold these too, for a collection that it makes. */
 const CREATIONS = new Set(['create', 'createIndexes']);
@@ -20,9 +20,8 @@ export interface Step {
   position: Token;
 }
 
-export function stepsOf({ events, position }: Pick<Batch, 'events' | 'position'>): Step[] {
+export function stepsOf({ events, position }: Pick<Batch, 'events' | 'position'>, reader: ChangeReader): Step[] {
   const emptyStep = (): Step => ({ schemaChanges: [], documentChanges: [], events: [], position });
-  const reader = new ChangeReader();
   const steps = [emptyStep()];
   for (const [at, bytes] of events.entries()) {
     const change = reader.read(bytes);

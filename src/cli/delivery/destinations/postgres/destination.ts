@@ -43,7 +43,7 @@ export class PostgresDestination implements Destination {
   readonly batchEventsMax = 10_000;
   readonly isTransactional = true;
   readonly #tables: Tables;
-  readonly #changes = new ChangeReader();
+  readonly #changes: ChangeReader;
   #client: pg.Client | undefined;
   #position: Token | undefined;
   #overwritesUntilMs = 0;
@@ -51,6 +51,7 @@ export class PostgresDestination implements Destination {
   constructor(private readonly settings: PostgresSettings) {
     const { host, port, database = '' } = this.#newClient();
     this.name = `postgres://${host}:${port}/${database}`;
+    this.#changes = new ChangeReader(settings.stillMatches);
     this.#tables = new Tables(settings.scope, settings.owns);
   }
 
