@@ -1,5 +1,5 @@
 import { Binary, Decimal128, Double, Long, ObjectId, Timestamp } from 'mongodb';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { keysOf, User } from '../cli/run.js';
 import { sharedNode, times, together } from '../node/harness.js';
 import { inTransaction } from '../streams/support.js';
@@ -183,4 +183,54 @@ test.for([
   await brief.drop();
   await catchUp();
   await expectInStep();
+});
+
+describe('a backlog, whose batches are copied in on two connections,', () => {
+  /** Twelve batches, each large enough to be copied early, for a table that exists. */
+  async function backlog(alter = (_table) => 'SELECT') {
+    const items = shared.db.collection('items');
+    await items.insertOne({ _id: -1 });
+    const { catchUp, run, user } = job('--batch', '100');
+    await catchUp();
+    await postgres.rows(alter(items.namespace));
+    const documents = times(1200, (_id) => ({ _id, text: String(_id).repeat(6000).slice(0, 6000) }));
+    return { items, documents, catchUp, run, user };
+  }
+
+  test('arrives whole', async () => {
+    const { items, documents, catchUp } = await backlog();
+    await items.insertMany(documents);
+    await catchUp();
+    await expectInStep();
+  });
+
+  test('takes over a row that the table has already, and sets aside one that it refuses', async () => {
+    const { items, documents, catchUp, user } = await backlog((table) => `INSERT INTO ${table} VALUES ('1150', '{}')`);
+    await items.insertMany(documents.with(650, { _id: 650, text: '\0' }));
+    await catchUp('--dead-letter', 'dead');
+    expect(keysOf(linesIn(user, 'dead'))).toEqual([650]);
+    await items.deleteOne({ _id: 650 });
+    await expectInStep();
+  });
+
+  test('stops at a row that the table refuses, with nothing after it written', async () => {
+    const { items, documents, run } = await backlog((table) => `ALTER TABLE ${table} ADD CHECK (id <> '650')`);
+    await items.insertMany(documents);
+    expect((await run()).code).toBe(1);
+    const [extent] = await postgres.rows(`SELECT count(*)::int, max(id::int) FROM ${items.namespace}`);
+    expect(extent).toEqual({ count: 651, max: 649 });
+  });
+
+  test('shows a trigger every earlier row', async () => {
+    const { items, documents, catchUp } = await backlog(
+      (table) => `
+        CREATE FUNCTION ${table}_count() RETURNS trigger LANGUAGE plpgsql AS
+          $$BEGIN NEW.doc = jsonb_build_object('before', (SELECT count(*) FROM ${table})); RETURN NEW; END$$;
+        CREATE TRIGGER counting BEFORE INSERT ON ${table} FOR EACH ROW EXECUTE FUNCTION ${table}_count()`,
+    );
+    await items.insertMany(documents);
+    await catchUp();
+    const inOrder = `SELECT count(*)::int FROM ${items.namespace} WHERE (doc -> 'before')::int = id::int + 1`;
+    expect(await postgres.rows(inOrder)).toEqual([{ count: 1200 }]);
+  });
 });

@@ -33,7 +33,7 @@ export interface Destination {
   readonly isTransactional: boolean;
   /** Connects, and resolves with the position that the destination stores, if it has one. It may be called again. */
   open?(): Promise<Token | undefined>;
-  /** Does the work that needs no destination, such as encoding, while the batch before is still being sent. */
+  /** Does what it can while the batch before is still being sent, such as encoding. None of that may show yet. */
   prepare(batch: Batch): Send;
   close?(): Promise<void>;
 }

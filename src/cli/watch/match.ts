@@ -1,4 +1,6 @@
 import { type Fields, isFields } from '../ejson/values.js';
+import type { WatchFlags } from './flags.js';
+import { isToDatabase } from './job.js';
 
 /** A path that starts like this is about the event. Any other is about the document that changed. */
 const EVENT_PATH = new RegExp(
@@ -111,9 +113,24 @@ export function dropsAndRenames(filter: Fields): object {
 }
 
 /** The operations to which a filter plainly limits itself, if it does. */
-export function operationsOf(filter: Fields): unknown[] | undefined {
+function operationsOf(filter: Fields): unknown[] | undefined {
   const condition = filter.get('operationType');
   const operand = isFields(condition) ? (condition.get('$in') ?? condition.get('$eq')) : condition;
   const operations = [operand].flat();
   return operations.every((operation) => typeof operation === 'string') ? operations : undefined;
 }
+
+/**
+ * The filter that a document must go on matching to stay in a copy, if `--match` makes one. The copy is then also sent
+ * the changes after which a document no longer matches, and tells them apart with this.
+ */
+export function membershipOf(flags: WatchFlags): Fields | undefined {
+  if (!flags.match || !isToDatabase(flags)) return undefined;
+  const { filter, readsDocument, readsBefore } = toEventFilter(flags.match);
+  const seesChanges = wants(flags, filter, 'update') || wants(flags, filter, 'replace');
+  return readsDocument && !readsBefore && seesChanges ? filter : undefined;
+}
+
+/** Whether `--op` and the filter both let an operation through. */
+export const wants = (flags: WatchFlags, filter: Fields, operation: string): boolean =>
+  [flags.op, operationsOf(filter)].every((operations) => operations?.includes(operation) ?? true);

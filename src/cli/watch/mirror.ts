@@ -14,7 +14,7 @@ import { Failure, isUnavailable } from '../failure.js';
 import { namespaceOf } from '../input/namespace.js';
 import type { DestinationUrl } from './destination-url.js';
 import { type Job, selectionOf, streamOf } from './job.js';
-import { membershipOf } from './request.js';
+import { membershipOf } from './match.js';
 import { collectionsIn } from './survey.js';
 
 export interface MirrorJob extends Job {

@@ -4,7 +4,14 @@ import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';
 import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
 import { isDelivering, isExclusive, isToDatabase, type Job } from './job.js';
-import { changesOfFormerMatches, dropsAndRenames, includingDeletes, operationsOf, toEventFilter } from './match.js';
+import {
+  changesOfFormerMatches,
+  dropsAndRenames,
+  includingDeletes,
+  membershipOf,
+  toEventFilter,
+  wants,
+} from './match.js';
 import type { Start } from './start.js';
 
 const FEATURES_STAGE = '$tesela';
@@ -60,20 +67,6 @@ const laterStages = ({ pipeline = [] }: WatchFlags): Fields[] =>
 
 /** Whether `--pipeline` may change events, and not only choose among them. */
 const reshapes = (flags: WatchFlags): boolean => laterStages(flags).some((stage) => !stage.has('$match'));
-
-/**
- * The filter that a document must go on matching to stay in a copy, if `--match` makes one. The copy is then also sent
- * the changes after which a document no longer matches, and tells them apart with this.
- */
-export function membershipOf(flags: WatchFlags): Fields | undefined {
-  if (!flags.match || !isToDatabase(flags)) return undefined;
-  const { filter, readsDocument, readsBefore } = toEventFilter(flags.match);
-  const seesChanges = wants(flags, filter, 'update') || wants(flags, filter, 'replace');
-  return readsDocument && !readsBefore && seesChanges ? filter : undefined;
-}
-
-const wants = (flags: WatchFlags, filter: Fields, operation: string): boolean =>
-  [flags.op, operationsOf(filter)].every((operations) => operations?.includes(operation) ?? true);
 
 /**
  * The stages and images that make `--match` see updates and deletes as it sees inserts. Images are required, so that one

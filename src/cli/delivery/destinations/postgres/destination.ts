@@ -1,33 +1,25 @@
-import pg from 'pg';
-import { GOODBYE_MS_MAX } from '../../../client/connection.js';
-import { unlessAborted, within } from '../../../client/deadline.js';
+import { unlessAborted } from '../../../client/deadline.js';
 import { fieldOf, stringOf } from '../../../ejson/raw.js';
 import type { Token } from '../../../events/token.js';
-import { Failure } from '../../../failure.js';
 import type { CollectionName } from '../../../input/namespace.js';
-import { type Batch, type Destination, Displaced, Outage, type Send } from '../../destination.js';
+import { type Batch, type Destination, Displaced, type Send } from '../../destination.js';
 import { type Change, ChangeReader } from '../copy/change.js';
 import { byCollection } from '../copy/outcomes.js';
 import { checkRename, type MirrorSettings } from '../copy/settings.js';
+import { EarlyCopy, type Insertion } from './early-copy.js';
 import { classify, isDuplicate } from './errors.js';
 import { hadMoved, movePosition, readPosition } from './position.js';
 import { rowWritesOf } from './rows.js';
+import { Session } from './session.js';
 import { fitsPostgres, Tables } from './tables.js';
-import { Transaction } from './transaction.js';
+import type { Transaction } from './transaction.js';
 
-const TIMEOUT_MS = 5 * 60_000;
-const CONNECT_TIMEOUT_MS = 10_000;
 /** After a table has had a row that an event inserts, as on a second snapshot, more are expected for this long. */
 const OVERWRITING_MS = 10_000;
-
-const SESSION_SETTINGS = `
-  -- A commit that is lost takes its position with it, but a consumer may by then have let go of those events.
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-  -- A watch that freezes must not keep the position's row locked against its standby.
-  SET idle_in_transaction_session_timeout = '30s';
-  -- Rows are best found by their key, which the planner doubts for a table that has only just been filled.
-  SET random_page_cost = 1;
-  SET jit = off`;
+/** A smaller batch means that the watch is keeping up, and so needs no second connection. */
+const EARLY_COPY_BYTES_MIN = 512 * 1024;
+/** Whatever made an early copy fail is likely to do so again, so none is tried for this long. */
+const EARLY_COPY_PAUSE_MS = 60_000;
 
 export interface PostgresSettings extends MirrorSettings {
   readonly timeoutMs: number | undefined;
@@ -35,7 +27,11 @@ export interface PostgresSettings extends MirrorSettings {
   firstCollections(): Promise<CollectionName[]>;
 }
 
-type Step = (transaction: Transaction) => Promise<void>;
+interface Step {
+  write(transaction: Transaction): Promise<void>;
+  /** Set if it does nothing but insert rows. */
+  readonly insertion?: Insertion | undefined;
+}
 
 /** Keeps a table in step for each collection, exactly once. A batch is one transaction, changes of schema included. */
 export class PostgresDestination implements Destination {
@@ -44,13 +40,20 @@ export class PostgresDestination implements Destination {
   readonly isTransactional = true;
   readonly #tables: Tables;
   readonly #changes: ChangeReader;
-  #client: pg.Client | undefined;
+  #session: Session;
+  /** For an early copy. When that commits, the two sessions change places. */
+  #spare: Session;
   #position: Token | undefined;
   #overwritesUntilMs = 0;
+  /** Whether a batch that only inserts is being sent. The next cannot depend on it, unless they insert the same `_id`. */
+  #isInserting = false;
+  #early: { readonly steps: readonly Step[]; readonly copy: EarlyCopy } | undefined;
+  #earlyCopiesFromMs = 0;
 
   constructor(private readonly settings: PostgresSettings) {
-    const { host, port, database = '' } = this.#newClient();
-    this.name = `postgres://${host}:${port}/${database}`;
+    this.#session = new Session(settings.uri, settings.timeoutMs);
+    this.#spare = new Session(settings.uri, settings.timeoutMs);
+    this.name = this.#session.name;
     this.#changes = new ChangeReader(settings.stillMatches);
     this.#tables = new Tables(settings.scope, settings.owns);
   }
@@ -62,6 +65,15 @@ export class PostgresDestination implements Destination {
 
   prepare(batch: Batch): Send {
     const steps = this.#stepsOf(batch.events);
+    if (this.#suitsEarlyCopy(batch, steps)) {
+      this.#early = {
+        steps,
+        copy: new EarlyCopy(
+          this.#spare,
+          steps.flatMap(({ insertion }) => insertion ?? []),
+        ),
+      };
+    }
     return (signal) =>
       unlessAborted(this.#send(batch, steps), signal).catch((error) => {
         throw classify(error, this.name, batch.events);
@@ -69,9 +81,8 @@ export class PostgresDestination implements Destination {
   }
 
   async close(): Promise<void> {
-    const client = this.#client;
-    this.#client = undefined;
-    if (client) await within(GOODBYE_MS_MAX, client.end()).catch(() => client.connection.stream.destroy());
+    void this.#early?.copy.abandon();
+    await Promise.all([this.#session.close(), this.#spare.close()]);
   }
 
   /** Between two changes of schema, each document is written once, however often it has changed. */
@@ -86,10 +97,10 @@ export class PostgresDestination implements Destination {
         pending.push(change);
         continue;
       }
-      const step = this.#schemaStep(change);
-      if (!step) continue;
+      const write = this.#schemaWrite(change);
+      if (!write) continue;
       flush();
-      steps.push(step);
+      steps.push({ write });
     }
     flush();
     return steps;
@@ -98,14 +109,15 @@ export class PostgresDestination implements Destination {
   #documentStep(changes: readonly Change[]): Step {
     const { name } = changes[0] as Change;
     const writes = rowWritesOf(name, changes);
-    return async (transaction) => {
+    const write = async (transaction: Transaction) => {
       await this.#tables.ensure(transaction, name);
       await writes.write(transaction, this.settings.lookUp, performance.now() < this.#overwritesUntilMs);
     };
+    return { write, insertion: writes.insertion };
   }
 
   /** Indexes, options and views have no counterpart here. */
-  #schemaStep(change: Change): Step | undefined {
+  #schemaWrite(change: Change): Step['write'] | undefined {
     const { operation, name } = change;
     const tables = this.#tables;
     if (operation === 'drop') return (transaction) => tables.drop(transaction, name);
@@ -118,13 +130,59 @@ export class PostgresDestination implements Destination {
     return operation === 'create' && !isView ? (transaction) => tables.ensure(transaction, name) : undefined;
   }
 
-  async #send({ position, isTrial }: Batch, steps: readonly Step[]): Promise<void> {
+  /** A table that a batch has to make first is not there for another connection to copy into. */
+  #onlyInserts(steps: readonly Step[]): boolean {
+    return steps.length > 0 && steps.every(({ insertion }) => insertion && this.#tables.isKnown(insertion.table));
+  }
+
+  #suitsEarlyCopy({ events }: Batch, steps: readonly Step[]): boolean {
+    if (!this.#isInserting || this.#early || !this.#onlyInserts(steps)) return false;
+    if (performance.now() < Math.max(this.#earlyCopiesFromMs, this.#overwritesUntilMs)) return false;
+    return events.reduce((bytes, event) => bytes + event.length, 0) >= EARLY_COPY_BYTES_MIN;
+  }
+
+  async #send(batch: Batch, steps: readonly Step[]): Promise<void> {
+    try {
+      if (!(await this.#commitEarlyCopy(batch, steps))) {
+        this.#isInserting = this.#onlyInserts(steps);
+        await this.#write(batch, steps);
+      }
+      if (!batch.isTrial) this.#position = batch.position;
+    } finally {
+      this.#isInserting = false;
+    }
+  }
+
+  /** Resolves with false if the batch has still to be written. */
+  async #commitEarlyCopy({ position }: Batch, steps: readonly Step[]): Promise<boolean> {
+    const early = this.#early;
+    if (early?.steps === steps) {
+      this.#early = undefined;
+      this.#isInserting = true;
+      this.#swapSessions();
+      if (await early.copy.commit(movePosition(this.settings.job, this.#position, position))) return true;
+      this.#earlyCopiesFromMs = performance.now() + EARLY_COPY_PAUSE_MS;
+      // The server may allow only one connection, so the one that has worked is used again.
+      this.#swapSessions();
+    }
+    this.#isInserting = false;
+    // Any other early copy is of a later batch, which must now wait for this one.
+    await this.#early?.copy.abandon();
+    this.#early = undefined;
+    return false;
+  }
+
+  #swapSessions(): void {
+    [this.#session, this.#spare] = [this.#spare, this.#session];
+  }
+
+  async #write({ position, isTrial }: Batch, steps: readonly Step[]): Promise<void> {
     const { job, firstCollections } = this.settings;
     const first = this.#position === undefined ? (await firstCollections()).filter(fitsPostgres) : [];
     const write = async (transaction: Transaction) => {
       transaction.add(movePosition(job, this.#position, position));
       for (const name of first) await this.#tables.ensure(transaction, name);
-      for (const step of steps) await step(transaction);
+      for (const step of steps) await step.write(transaction);
     };
     try {
       await this.#inTransaction(write, isTrial).catch((error) => {
@@ -142,7 +200,6 @@ export class PostgresDestination implements Destination {
         throw new Displaced(`The position of ${job} in ${this.name} was moved by something else.`, hint);
       }
     }
-    if (!isTrial) this.#position = position;
   }
 
   #storedPosition(): Promise<Token | undefined> {
@@ -150,53 +207,13 @@ export class PostgresDestination implements Destination {
   }
 
   async #inTransaction<Result>(work: (transaction: Transaction) => Promise<Result>, isTrial = false): Promise<Result> {
-    const { timeoutMs = TIMEOUT_MS } = this.settings;
-    const client = this.#client ?? (await this.#connect());
-    const transaction = new Transaction(client);
-    const run = async () => {
-      const result = await work(transaction);
-      // A deferred constraint is otherwise checked only by a commit.
-      if (isTrial) transaction.add({ text: 'SET CONSTRAINTS ALL IMMEDIATE' });
-      await transaction.run({ text: isTrial ? 'ROLLBACK' : 'COMMIT' });
+    try {
+      const result = await this.#session.transact(work, isTrial);
       if (isTrial) this.#tables.forget();
       return result;
-    };
-    try {
-      return await within(timeoutMs, run());
     } catch (error) {
       this.#tables.forget();
-      const isAnswer = error instanceof pg.DatabaseError;
-      await (isAnswer ? within(timeoutMs, client.query('ROLLBACK')).catch(() => this.close()) : this.close());
       throw error;
-    }
-  }
-
-  async #connect(): Promise<pg.Client> {
-    const client = this.#newClient();
-    // The statement that is running, or the next one, fails with the same error.
-    client.on('error', () => {});
-    await client.connect();
-    this.#client = client;
-    await client.query(SESSION_SETTINGS).catch(async (error) => {
-      await this.close();
-      throw new Outage(error.message);
-    });
-    return client;
-  }
-
-  #newClient(): pg.Client {
-    try {
-      return new pg.Client({
-        connectionString: this.settings.uri,
-        fallback_application_name: 'tesela',
-        connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-        keepAlive: true,
-        keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
-      });
-    } catch (error) {
-      // The client's own message may quote the URL.
-      const { code, path } = error as NodeJS.ErrnoException;
-      throw new Failure('usage', path ? `Cannot read ${path}: ${code}` : 'The URL of PostgreSQL is malformed.');
     }
   }
 }

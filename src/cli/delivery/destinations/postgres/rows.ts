@@ -6,6 +6,7 @@ import type { Change } from '../copy/change.js';
 import { afterUpdates, areAllInserts, type Outcome, outcomesOf } from '../copy/outcomes.js';
 import type { LookUp } from '../copy/settings.js';
 import { arrayOf, copyDataOfInserts, copyDataOfRows, type Row } from './binary.js';
+import type { Insertion } from './early-copy.js';
 import { tableOf } from './tables.js';
 import type { Statement, Transaction } from './transaction.js';
 
@@ -46,6 +47,8 @@ function parseDocument(json: string | undefined): Buffer | undefined {
 
 /** The statements that bring one table's rows to where some events leave them. */
 interface RowWrites {
+  /** Set if the events only insert. */
+  readonly insertion?: Insertion;
   /** @param mayHaveRows Whether the table may have rows that the events insert. COPY is faster, and fails on those. */
   write(transaction: Transaction, lookUp: LookUp, mayHaveRows: boolean): Promise<void>;
 }
@@ -59,11 +62,13 @@ const copyInto = (table: string, copyData: readonly Buffer[]): Statement => ({
 export function rowWritesOf(name: CollectionName, changes: readonly Change[]): RowWrites {
   const fold = () => new FoldedWrites(name, outcomesOf(changes));
   if (!areAllInserts(changes)) return fold();
-  const copy = copyInto(tableOf(name), copyDataOfInserts(changes));
+  const table = tableOf(name);
+  const statement = copyInto(table, copyDataOfInserts(changes));
   return {
+    insertion: { table, statement },
     async write(transaction, lookUp, mayHaveRows) {
       if (mayHaveRows) await fold().write(transaction, lookUp, mayHaveRows);
-      else transaction.add(copy);
+      else transaction.add(statement);
     },
   };
 }

@@ -41,6 +41,10 @@ export class Tables {
     this.#known.clear();
   }
 
+  isKnown(table: string): boolean {
+    return this.#known.has(table);
+  }
+
   async ensure(transaction: Transaction, name: CollectionName): Promise<void> {
     const table = tableOf(name);
     if (this.#known.has(table)) return;
