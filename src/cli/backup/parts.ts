@@ -9,7 +9,7 @@ import { damaged, isIncrement, type Manifest, readManifest, toBackupResult } fro
 // of its own. That is an increment, which holds the history since the part before it, or after a gap a new base. The
 // first manifest counts the later parts, so replacing it is what makes a new part count.
 
-export const LATER_FOLDER = 'later';
+const LATER_FOLDER = 'later';
 
 export const folderOfPart = (directory: string, number: number): string =>
   number === 0 ? directory : join(directory, LATER_FOLDER, String(number).padStart(8, '0'));

@@ -4,7 +4,7 @@ import { scopeIn } from '../../../events/event.js';
 import { namespaceOf } from '../../../input/namespace.js';
 
 /** How long a row that has entered, changed or left stays marked. */
-export const MARK_MS = 5000;
+const MARK_MS = 5000;
 /** Far more than a screen shows. The others are only counted, and come back with their next change. */
 const ROWS_MAX = 10_000;
 const FIELDS_MAX = 32;
