@@ -1,6 +1,6 @@
 import { Errors, Flags, type Interfaces } from '@oclif/core';
 import type { MongoClient, MongoClientOptions } from 'mongodb';
-import { completeUri, LOGIN_FLAGS } from './access/login.js';
+import { completeUri, LOGIN_FLAGS, withoutOverruledVariables } from './access/login.js';
 import { Admin } from './admin/admin.js';
 import { BaseCommand } from './base-command.js';
 import { connect, DEFAULT_URI, hangUp } from './client/connection.js';
@@ -37,7 +37,8 @@ export abstract class ClientCommand extends BaseCommand {
       if (token.type === 'arg') return { value: token.input };
       return { flag: token.flag, value: typeof flags[token.flag] === 'boolean' ? undefined : token.input };
     });
-    if (!flags['data-dir']) flags.uri = await completeUri(flags);
+    const isTyped = (name: string) => this.words.some(({ flag }) => flag === name);
+    if (!flags['data-dir']) flags.uri = await completeUri(withoutOverruledVariables(flags, isTyped));
     return parsed;
   }
 

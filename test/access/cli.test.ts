@@ -109,3 +109,12 @@ test.each([
   expect(result).toMatchObject({ code, stderr: expect.stringContaining(message) });
   expect(result.stderr).not.toContain('hunter2');
 });
+
+test("a login in --uri wins over the environment's", async () => {
+  const user = operator();
+  await site.admin.command({ createUser: 'visitor', pwd: 'own', roles: [] });
+  const asVisitor = site.node.uri.replace('//', '//visitor:own@');
+  const { code, stderr } = await user.run('user', 'list', '--uri', asVisitor);
+  expect([code, stderr]).toEqual([6, expect.stringContaining('lacks the action')]);
+  expect((await user.run('user', 'list', '--uri', site.node.uri.replace('//', '//root@'))).code).toBe(0);
+});

@@ -50,6 +50,19 @@ interface LoginFlags {
 
 const URI = /^(mongodb(?:\+srv)?:\/\/)(?:([^:@/?]*)(?::([^@/]*))?@)?([^@/?]+)\/?([^@?]*)(?:\?(.*))?$/s;
 
+/**
+ * Leaves out what `TESELA_USER` and `TESELA_PASSWORD_FILE` say, where a login that was typed in `--uri` says otherwise.
+ * The password of one server's administrator must not be tried on another.
+ */
+export function withoutOverruledVariables(flags: LoginFlags, isTyped: (flag: string) => boolean): LoginFlags {
+  const [, , uriUser, uriPassword] = URI.exec(flags.uri ?? '') ?? [];
+  if (!uriUser || !isTyped('uri') || isTyped('user')) return flags;
+  const isAnotherLogin =
+    Boolean(uriPassword) || (flags.user !== undefined && encodeURIComponent(flags.user) !== uriUser);
+  const passwordFile = isAnotherLogin && !isTyped('password-file') ? undefined : flags['password-file'];
+  return { ...flags, user: undefined, 'password-file': passwordFile };
+}
+
 /** The URI with the login and TLS flags in it, so that it is all that a command needs to reach any node. */
 export async function completeUri(flags: LoginFlags): Promise<string> {
   const { uri = DEFAULT_URI, 'password-file': passwordFile, 'tls-ca': authority } = flags;

@@ -34,6 +34,11 @@ export class CommandLine {
     return this.words.some(({ flag = '' }) => START_FLAGS.has(flag));
   }
 
+  /** The same command in backticks. */
+  get unchanged(): string {
+    return this.adding();
+  }
+
   /** The same command in backticks, with other flags for where to start. */
   startingWith(...start: Word[]): string {
     const dropsSnapshot = start.some(({ flag }) => flag === 'snapshot' || flag === 'from-oldest');

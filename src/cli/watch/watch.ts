@@ -16,7 +16,7 @@ import { formatCount } from '../units.js';
 import { Bounds } from './bounds.js';
 import { Cursor } from './cursor.js';
 import { explain, invalidated, overtaken } from './explain.js';
-import { describesWholeSet, isDelivering, isExclusive, type Job } from './job.js';
+import { describesWholeSet, isDelivering, isExclusive, isToDatabase, type Job } from './job.js';
 import { openStream } from './opening.js';
 import { chooseOutlet, type Outlet } from './outlet.js';
 import { DefaultFiles } from './positions/default-files.js';
@@ -196,11 +196,12 @@ class Watch {
 
   #interrupted(): Failure {
     if (!this.#delivered) return new Failure('interrupted', 'Interrupted.');
+    const { flags, line } = this.#settings;
     const resume = { flag: 'resume-after', value: this.#keeper?.isKept ? undefined : this.#delivered };
     return new Failure(
       'interrupted',
       `Interrupted. The last resume token is ${this.#delivered}`,
-      `Continue with ${this.#settings.line.startingWith(resume)}.`,
+      `Continue with ${isToDatabase(flags) ? line.unchanged : line.startingWith(resume)}.`,
     );
   }
 
