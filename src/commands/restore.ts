@@ -1,7 +1,6 @@
 import { Flags } from '@oclif/core';
 import { describeNextSteps } from '../cli/backup/next-steps.js';
 import { BaseCommand } from '../cli/base-command.js';
-import { clusterTimeJson } from '../cli/ejson/timestamp.js';
 import { Failure } from '../cli/failure.js';
 import { shellWord } from '../cli/help/hints.js';
 import { directoryArg, parseDirectory } from '../cli/input/flags.js';
@@ -54,6 +53,7 @@ The restored cluster has a new id. It accepts resume tokens from before the rest
     const interruption = interruptionBySignal();
     const { Backup } = await import('../cli/backup/restore.js');
     const { describeSpan, toChainResult } = await import('../cli/backup/parts.js');
+    const { clusterTimeJson } = await import('../cli/events/cluster-time.js');
     const { parseRestorePoint } = await import('../cli/backup/restore-point.js');
     const target = flags.until === undefined ? undefined : parseRestorePoint(flags.until, Date.now());
     const backup = await (dataDir || target

@@ -94,12 +94,7 @@ test('a transaction arrives whole, past --batch and --limit, and a missing row i
 
 test('a copy begins with the existing documents unless a start is named, and takes them only once', async () => {
   const items = shared.db.collection('items');
-  // The fields are out of jsonb's order, and one document is too wide to be sorted before it is sent.
-  const wide = Object.fromEntries(times(60, (at) => [`f${60 - at}`, { zz: at, b: [{ ab: 1, aa: 2, é: 3 }] }]));
-  await items.insertMany([
-    { _id: { zz: 1, a: 2 }, long: 1, '': 2, b: { y: 1, x: 2 } },
-    { _id: 2, ...wide },
-  ]);
+  await items.insertMany([{ _id: 1 }, { _id: 2 }]);
   const { run } = job('--consumer', shared.db.databaseName);
   expect((await run()).code).toBe(0);
   await expectInStep();

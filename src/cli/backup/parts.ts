@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { type Instant, isLater } from '../../engine/services/rebuild/replay.js';
-import { clusterTimeOf } from '../ejson/timestamp.js';
+import { clusterTimeOf } from '../events/cluster-time.js';
 import { Failure } from '../failure.js';
 import { formatTime } from '../units.js';
 import { damaged, isIncrement, type Manifest, readManifest, toBackupResult } from './manifest.js';

@@ -1,7 +1,7 @@
 import { startOfSecond } from '../../engine/base/time/cluster-time.js';
 import { THE_END } from '../../engine/services/rebuild/replay.js';
 import { parseTokenText } from '../../engine/storage/history/token.js';
-import { clusterTimeOf } from '../ejson/timestamp.js';
+import { clusterTimeOf } from '../events/cluster-time.js';
 import { parseMoment } from '../events/moment.js';
 import { findToken } from '../events/token.js';
 import { Failure } from '../failure.js';

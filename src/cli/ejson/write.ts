@@ -2,7 +2,6 @@ import { Decimal128 } from 'mongodb';
 import { int32At } from '../../engine/base/bson/layout.js';
 import { Type } from '../../engine/base/bson/value.js';
 import { printable } from '../output/terminal.js';
-import { JsonbOrder } from './jsonb-order.js';
 import { pastName, pastValue, type RawValue } from './raw.js';
 import { codeOf } from './scanner.js';
 import { WRAPPERS } from './wrappers.js';
@@ -37,9 +36,6 @@ const isPlainWord = (word: number): boolean =>
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** A binary `jsonb` is its text after this version byte. */
-const JSONB_VERSION = '\x01';
-
 const DAY_MS = 86_400_000;
 /** Extended JSON writes a date as text from 1970 to the end of 9999. */
 const TEXT_DATE_MS_MAX = Date.UTC(10_000, 0) - 1;
@@ -65,9 +61,6 @@ export class JsonWriter {
   #sourceMemory: ArrayBufferLike | undefined;
   #sourceOffset = 0;
   #length = 0;
-  /** Whether the value being written has its fields sorted. */
-  #isJsonb = false;
-  readonly #order = new JsonbOrder();
   /** The text of each day seen so far. `toISOString` alone would cost as much as the rest of an event. */
   readonly #days = new Map<number, string>();
 
@@ -92,20 +85,8 @@ export class JsonWriter {
     this.#ascii(text);
   }
 
-  /** Writes the value at `at` as a `text` in PostgreSQL's binary form. */
-  writeText(type: number, bytes: Buffer, at: number): void {
-    this.#writeSized(type, bytes, at, '');
-  }
-
-  /** Writes the value at `at` as a `jsonb` in PostgreSQL's binary form. */
-  writeJsonb(type: number, bytes: Buffer, at: number): void {
-    this.#isJsonb = true;
-    this.#writeSized(type, bytes, at, JSONB_VERSION);
-    this.#isJsonb = false;
-  }
-
-  /** Writes a value after its length as a big-endian int32, which counts the ASCII prefix between them. */
-  #writeSized(type: number, bytes: Buffer, at: number, prefix: string): void {
+  /** Writes the value at `at` after its length as a big-endian int32, which counts the ASCII prefix between them. */
+  writeSized(type: number, bytes: Buffer, at: number, prefix = ''): void {
     this.#reserve(0);
     const start = this.#length;
     this.#length += 4;
@@ -131,9 +112,8 @@ export class JsonWriter {
       case Type.string:
         return this.#sizedString(bytes, at);
       case Type.object:
-        return this.#isJsonb ? this.#sortedFields(bytes, at) : this.#fields(bytes, at, true);
       case Type.array:
-        return this.#fields(bytes, at, false);
+        return this.#fields(bytes, at, type === Type.object);
       case Type.int:
         this.#integer(int32At(bytes, at));
         return at + 4;
@@ -230,23 +210,6 @@ export class JsonWriter {
     }
     this.#ascii(isNamed ? '}' : ']');
     return at + 1;
-  }
-
-  #sortedFields(bytes: Buffer, start: number): number {
-    const order = this.#order;
-    const first = order.size;
-    if (!order.push(bytes, start)) return this.#fields(bytes, start, true);
-    this.#reserve(0);
-    this.#ascii('{');
-    for (let place = first, end = order.size; place < end; place++) {
-      const at = order.elements[place] as number;
-      if (place > first) this.#out[this.#length++] = COMMA;
-      this.#value(bytes, bytes[at] as number, this.#name(bytes, at + 1, false));
-      this.#reserve(0);
-    }
-    this.#ascii('}');
-    order.size = first;
-    return start + int32At(bytes, start);
   }
 
   /** Writes a name and its colon, and returns the offset past the name. A short and plain one is copied as it is scanned. */

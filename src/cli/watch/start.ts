@@ -1,5 +1,5 @@
 import type { ConsumerInfo } from '../admin/consumers.js';
-import { clusterTimeOf } from '../ejson/timestamp.js';
+import { clusterTimeOf } from '../events/cluster-time.js';
 import type { Moment } from '../events/moment.js';
 import { secondsOf, type Token } from '../events/token.js';
 import { copiedAt, isAfter, readSince, withReader } from '../events/token-parts.js';

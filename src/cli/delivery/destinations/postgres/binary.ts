@@ -6,6 +6,8 @@ import type { Change } from '../copy/change.js';
 
 // PostgreSQL's binary forms, in which no text needs escaping, so none can be taken for anything but data.
 
+/** A binary `jsonb` is its text after this version byte. */
+const JSONB_VERSION = '\x01';
 const TYPE_IDS = { text: 25, jsonb: 3802 };
 
 /** The signature, no flags and no extension. */
@@ -26,8 +28,8 @@ export function copyDataOfRows(rows: readonly Row[]): Buffer[] {
   const writer = writerFor(rows.reduce((sum, { document }) => sum + document.length, 0));
   for (const { id, document } of rows) {
     writer.punctuate(TWO_FIELDS);
-    writer.writeText(id.type, id.bytes, 0);
-    writer.writeJsonb(Type.object, document, 0);
+    writer.writeSized(id.type, id.bytes, 0);
+    writer.writeSized(Type.object, document, 0, JSONB_VERSION);
   }
   return [COPY_HEADER, writer.written, COPY_TRAILER];
 }
@@ -37,8 +39,8 @@ export function copyDataOfInserts(changes: readonly Change[]): Buffer[] {
   const writer = writerFor(changes.reduce((sum, { bytes, documentAt }) => sum + int32At(bytes, documentAt), 0));
   for (const { bytes, idElement, documentAt } of changes) {
     writer.punctuate(TWO_FIELDS);
-    writer.writeText(bytes[idElement] as number, bytes, pastName(bytes, idElement + 1));
-    writer.writeJsonb(Type.object, bytes, documentAt);
+    writer.writeSized(bytes[idElement] as number, bytes, pastName(bytes, idElement + 1));
+    writer.writeSized(Type.object, bytes, documentAt, JSONB_VERSION);
   }
   return [COPY_HEADER, writer.written, COPY_TRAILER];
 }
@@ -47,8 +49,7 @@ export function copyDataOfInserts(changes: readonly Change[]): Buffer[] {
 export function arrayOf(type: keyof typeof TYPE_IDS, values: readonly RawValue[]): Buffer {
   const writer = writerFor(values.reduce((sum, { bytes }) => sum + bytes.length, 0));
   for (const value of values) {
-    if (type === 'jsonb') writer.writeJsonb(value.type, value.bytes, 0);
-    else writer.writeText(value.type, value.bytes, 0);
+    writer.writeSized(value.type, value.bytes, 0, type === 'jsonb' ? JSONB_VERSION : '');
   }
   const header = Buffer.alloc(20);
   // One dimension, no nulls, the type of the elements, their count, and the index of the first.
