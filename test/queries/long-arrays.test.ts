@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { COMMAND_ITEMS_MAX } from '../../src/engine/base/limits.js';
 import { MEMORY } from '../../src/engine/base/memory.js';
 import { hostedNode } from '../node/hosted-node.js';
 
@@ -39,6 +40,24 @@ test('updates of a long array pause, lose nothing to each other, and fail as sho
   expect(failure.writeErrors).toMatchObject([{ index: 1, code: 14 }]);
   expect(failure.result).toMatchObject({ matchedCount: 2, modifiedCount: 1 });
   expect(MEMORY.queries.usedBytes).toBe(0);
+});
+
+test('long lists in an update, and one with a pattern among its values, mean what short ones do', async () => {
+  const { client } = await hostedNode();
+  const items = client.db('long').collection('items');
+  await items.insertOne({ _id: 1, values: [5, 'abc', -1] });
+  const after = async (update) => (await items.findOneAndUpdate({}, update, { returnDocument: 'after' })).values;
+
+  const added = await after({ $addToSet: { values: { $each: [...numbers, 3] } } });
+  expect([added.length, ...added.slice(0, 9)]).toEqual([LENGTH + 2, 5, 'abc', -1, 0, 1, 2, 3, 4, 6]);
+  expect(await after({ $pullAll: { values: numbers.slice(2) } })).toEqual(['abc', -1, 0, 1]);
+  expect(await after({ $pull: { values: { $in: [...numbers, /^a/] } } })).toEqual([-1]);
+});
+
+test('a command with a great many members in an option is refused before they are decoded', async () => {
+  const { client } = await hostedNode();
+  const comment = new Array(COMMAND_ITEMS_MAX).fill(null);
+  await expect(client.db('long').command({ ping: 1, comment })).rejects.toMatchObject({ code: 15 });
 });
 
 test('a join by a long array finds every partner', async () => {

@@ -5,7 +5,12 @@ import { MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../engine/base/memor
 import { Reservation } from '../../engine/base/structures/memory-pool.js';
 import type { Sliced } from '../../engine/base/structures/sliced.js';
 import { compiledBytesOf } from '../../engine/query/footprint.js';
-import { collationToPrepareUnder, PREPARED_STATEMENT_BYTES_MIN, prepareSpec } from '../../engine/query/prepare.js';
+import {
+  collationToPrepareUnder,
+  PREPARED_STATEMENT_BYTES_MIN,
+  prepareSpec,
+  prepareUpdate,
+} from '../../engine/query/prepare.js';
 import type { Request } from './request.js';
 
 /** The fields of commands, and of their statements, that are compiled. Documents that are only stored are not. */
@@ -13,12 +18,14 @@ const COMPILED = new Set([
   'arrayFilters',
   'fields',
   'filter',
+  'hint',
   'let',
   'partialFilterExpression',
   'pipeline',
   'projection',
   'q',
   'query',
+  'sort',
   'validator',
 ]);
 /** An update is compiled likewise, but for a replacement. */
@@ -40,7 +47,8 @@ export function footprintOf(command: Doc): number {
   return bytes;
 }
 
-const holdsOperators = (update: Value): boolean => update instanceof Doc && update.toBytes()[5] === '$'.charCodeAt(0);
+const holdsOperators = (update: Value): update is Doc =>
+  update instanceof Doc && update.toBytes()[5] === '$'.charCodeAt(0);
 
 /** A statement that is long enough to be prepared stays so until its batch ends. */
 const isPrepared = (statement: Value): statement is Doc =>
@@ -72,6 +80,7 @@ function* prepareCommand(command: Doc, inherited: Collation | undefined): Sliced
   const collation = collationToPrepareUnder(command.get('collation'), inherited);
   for (const [name, value] of command.fields) {
     if (COMPILED.has(name)) yield* prepareSpec(value, collation);
+    else if (UPDATES.has(name) && holdsOperators(value)) yield* prepareUpdate(value, collation);
     else if (name === 'explain' && value instanceof Doc) yield* prepareCommand(value, collation);
     else if (isArray(value) && STATEMENTS.has(name)) {
       for (const statement of value) if (isPrepared(statement)) yield* prepareCommand(statement, collation);

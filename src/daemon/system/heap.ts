@@ -1,6 +1,6 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { scaledToMemory, scarceMemoryBytes } from '../../engine/base/memory.js';
+import { collectGarbage } from './garbage.js';
 
 /**
  * A node sets its own V8 flags, so that it runs alike from the package, the executable and the library. That rules out
@@ -25,20 +25,22 @@ export function tuneHeap(): void {
 const WATCH_MS = 50;
 /** Garbage is collected once the heap and its buffers have this share of the node's memory, and have grown by that. */
 const [HELD_SHARE_MAX, GROWN_SHARE_MIN] = [0.45, 0.06];
+/** It is also collected once the whole process has this share, since the allocator keeps much of what it was given back. */
+const RESIDENT_SHARE_MAX = 0.6;
 
 let garbageWatch: NodeJS.Timeout | undefined;
 
 /** V8 knows no limit for buffers, which lie outside its heap, and leaves hundreds of megabytes of dead ones. */
 function watchGarbage(memoryBytes: number): NodeJS.Timeout {
-  setFlagsFromString('--expose-gc');
-  const collect: () => void = runInNewContext('gc');
   let leastBytes = 0;
   return setInterval(() => {
     const { used_heap_size, external_memory } = getHeapStatistics();
     const heldBytes = used_heap_size + external_memory;
     leastBytes = Math.min(leastBytes, heldBytes);
-    if (heldBytes < HELD_SHARE_MAX * memoryBytes || heldBytes - leastBytes < GROWN_SHARE_MIN * memoryBytes) return;
-    collect();
+    if (heldBytes - leastBytes < GROWN_SHARE_MIN * memoryBytes) return;
+    if (heldBytes < HELD_SHARE_MAX * memoryBytes && process.memoryUsage.rss() < RESIDENT_SHARE_MAX * memoryBytes)
+      return;
+    collectGarbage();
     leastBytes = heldBytes;
   }, WATCH_MS).unref();
 }

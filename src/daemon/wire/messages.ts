@@ -3,7 +3,13 @@ import { int32At, terminatorAt } from '../../engine/base/bson/layout.js';
 import { validateDocument } from '../../engine/base/bson/validate.js';
 import { BsonWriter } from '../../engine/base/bson/writer.js';
 import { CommandError } from '../../engine/base/errors.js';
-import { COMMAND_DEPTH_MAX, REPLY_BYTES_MAX, WRITE_BATCH_STATEMENTS_MAX } from '../../engine/base/limits.js';
+import {
+  COMMAND_DEPTH_MAX,
+  COMMAND_ITEMS_MAX,
+  REPLY_BYTES_MAX,
+  WRITE_BATCH_STATEMENTS_MAX,
+} from '../../engine/base/limits.js';
+import { checkOutline } from './outline.js';
 
 export const HEADER_BYTES = 16;
 
@@ -40,9 +46,6 @@ export function readHeader(message: Buffer): Header | undefined {
 
 const malformed = (problem: string) => new CommandError('ProtocolError', `malformed message: ${problem}`);
 
-/** A parsed document takes many times its bytes. No command needs more than its statements and a namespace for each. */
-const SEQUENCE_ITEMS_MAX = 3 * WRITE_BATCH_STATEMENTS_MAX;
-
 const tooManyItems = () =>
   new CommandError('InvalidLength', `Write batch sizes must be between 1 and ${WRITE_BATCH_STATEMENTS_MAX}`);
 
@@ -58,15 +61,16 @@ export function readCommand(message: Buffer, { isLegacy }: Header): Doc {
     if (kind === 0 && !body) {
       body = Doc.read(message, at);
       at = validateDocument(message, at, end, COMMAND_DEPTH_MAX);
+      checkOutline(message, body.start);
     } else if (kind === 1) {
       const sequenceEnd = at + int32At(message, at);
       const nameEnd = terminatorAt(message, at + 4);
       if (sequenceEnd > end || nameEnd >= sequenceEnd) throw malformed('a document sequence has the wrong length');
-      if (++itemCount > SEQUENCE_ITEMS_MAX) throw tooManyItems();
+      if (++itemCount > COMMAND_ITEMS_MAX) throw tooManyItems();
       const documents: Doc[] = [];
       sequences.push([message.toString('utf8', at + 4, nameEnd), documents]);
       for (at = nameEnd + 1; at < sequenceEnd; at = validateDocument(message, at, sequenceEnd, COMMAND_DEPTH_MAX)) {
-        if (++itemCount > SEQUENCE_ITEMS_MAX) throw tooManyItems();
+        if (++itemCount > COMMAND_ITEMS_MAX) throw tooManyItems();
         documents.push(Doc.read(message, at));
       }
     } else throw malformed('it has a second body, or a section of an unknown kind');
@@ -83,6 +87,7 @@ function readLegacyCommand(message: Buffer): Doc {
   const [database, collection] = message.toString('utf8', HEADER_BYTES + 4, nameEnd).split('.');
   const queryAt = nameEnd + 9;
   validateDocument(message, queryAt, message.length, COMMAND_DEPTH_MAX);
+  checkOutline(message, queryAt);
   const query = Doc.read(message, queryAt);
   const wrapped = query.get('$query');
   const command = wrapped instanceof Doc ? wrapped : query;

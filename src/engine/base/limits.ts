@@ -15,6 +15,8 @@ export const BARE_ERROR_BYTES = 48;
 export const MESSAGE_BYTES_MAX = 48_000_000;
 /** Advertised in `hello`: statements in one write command. */
 export const WRITE_BATCH_STATEMENTS_MAX = 100_000;
+/** A parsed document takes many times its bytes. No command needs more than its statements and a namespace for each. */
+export const COMMAND_ITEMS_MAX = 3 * WRITE_BATCH_STATEMENTS_MAX;
 /** MongoDB's own bound on stored documents. It also bounds every recursion over one. */
 export const DOCUMENT_DEPTH_MAX = 180;
 /** MongoDB's own bounds on names. */

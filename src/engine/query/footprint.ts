@@ -17,6 +17,9 @@ const UNCOUNTED_BYTES_PER_BYTE = 32;
 
 const DOLLAR = 0x24;
 
+/** The operators of an update whose operands are compiled, as a filter or as a set. */
+export const MATCHING_MODIFIERS = ['$addToSet', '$pull', '$pullAll'];
+
 interface Counts {
   /** Fields of documents, and elements of arrays that are themselves documents or arrays. */
   parts: number;
@@ -65,7 +68,7 @@ function count(bytes: Buffer, start: number, members: Members, counts: Counts): 
 
 /** Undefined for what is only stored. */
 function membersOf(outer: Members, type: Type, operator: string): Members | undefined {
-  if (outer === 'update') return !operator ? undefined : operator === '$pull' ? 'fields' : 'modifiers';
+  if (outer === 'update') return !operator ? undefined : MATCHING_MODIFIERS.includes(operator) ? 'fields' : 'modifiers';
   if (outer === 'modifiers') return undefined;
   if (outer === 'data' || operator === '$geometry' || operator === '$polygon') return 'data';
   if (type === Type.object) return 'fields';

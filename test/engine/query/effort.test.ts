@@ -111,6 +111,18 @@ test('a list that was prepared under one collation is not used under another', (
   expect([{ ...PLAIN_ENVIRONMENT, collation }, PLAIN_ENVIRONMENT].map(matches)).toEqual([true, false]);
 });
 
+test('many clauses mean the same when they were parsed ahead, in a filter or in an expression', () => {
+  const filters = [
+    { $or: times(100, (n) => ({ n, m: n })) },
+    { $expr: { $or: times(100, (n) => ({ $eq: ['$m', n] })) } },
+  ];
+  for (const filter of filters.map(doc)) {
+    runToEnd(prepareSpec(filter, undefined));
+    const matches = compileFilter(filter, PLAIN_ENVIRONMENT);
+    expect([99, 100].map((n) => matches(doc({ n, m: n })))).toEqual([true, false]);
+  }
+});
+
 test('the parts of a command are what is compiled, and not coordinates or stored values', () => {
   const many = times(100_001);
   expect(compiledBytesOf(doc({ at: { $geoWithin: { $polygon: many.map((x) => [x, 0]) } } }))).toBeGreaterThan(0);

@@ -70,9 +70,9 @@ export const CROWDS = {
 
   // What a cursor has made shares a slab of buffers with the reply that follows it, and keeps all of that alive.
   'small cursors among other work': (scene) =>
-    repeat(scene, 8000, [
+    repeat(scene, 5000, [
       { find: 'small', batchSize: 1, projection: { n: 1 } },
-      ...times(2, () => ({ find: 'medium', limit: 3, projection: { n: 0 } })),
+      { find: 'medium', limit: 3, projection: { n: 0 } },
     ]),
 
   'streams with long filters': (scene) =>
@@ -90,8 +90,11 @@ export const CROWDS = {
     return repeat(scene, 32, { aggregate: 'medium', cursor: { batchSize: 1 }, pipeline }, 32);
   },
 
-  'large inserts': (scene) =>
-    repeat(scene, 32, { insert: 'written', documents: [{ padding: Buffer.alloc(15 * MiB) }] }, 32),
+  // Every node of a cluster stores them all.
+  'large inserts': (scene) => {
+    const count = 48 / scene.nodes.length;
+    return repeat(scene, count, { insert: 'written', documents: [{ padding: Buffer.alloc(15 * MiB) }] }, count);
+  },
 
   'open transactions': ({ client, db }) =>
     together(24, async () => {

@@ -31,11 +31,15 @@ export class ValueMap<T> {
 
   /** The key's item, which `create` makes if there is none yet. */
   ensure(key: Value, create: () => T): T {
-    let item = this.get(key);
+    const known = typeof key === 'object' ? undefined : this.get(key);
+    if (known !== undefined) return known;
+    // The key of a long array is slow to make, so it is made once.
+    const encoded = encodeKey(key, false, this.#collation);
+    let item = this.#byKey.get(encoded);
     if (item === undefined) {
       item = create();
       this.items.push(item);
-      this.#byKey.set(encodeKey(key, false, this.#collation), item);
+      this.#byKey.set(encoded, item);
     }
     return item;
   }

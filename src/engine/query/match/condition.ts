@@ -68,5 +68,11 @@ export const childOf = (value: Value | undefined, part: string): Value | undefin
   value instanceof Doc ? value.get(part) : isArray(value) ? value[positionOf(part)] : undefined;
 
 /** The operators under any `$and`, `$or` and `$nor`. */
-export const operatorsIn = (condition: Condition): Exclude<Condition, Logical>[] =>
-  'clauses' in condition ? condition.clauses.flatMap(operatorsIn) : [condition];
+export function operatorsIn(condition: Condition): Exclude<Condition, Logical>[] {
+  const operators: Exclude<Condition, Logical>[] = [];
+  // `flatMap` would make an array for each clause of a long filter.
+  const visit = (each: Condition): void =>
+    'clauses' in each ? each.clauses.forEach(visit) : void operators.push(each);
+  visit(condition);
+  return operators;
+}

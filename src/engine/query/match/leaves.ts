@@ -7,10 +7,9 @@ import { charge } from '../effort.js';
 import { areaTest } from '../geo/area-test.js';
 import { compileRegex } from '../regex.js';
 import type { BitTest, Comparison, Leaf } from './condition.js';
-import { preparedListOf } from './long-lists.js';
+import { setOf } from './long-lists.js';
 import { isBitSet } from './operands.js';
 import type { Test } from './traverse.js';
-import { ValueSet } from './value-set.js';
 
 /** The test that an operator makes of one value. */
 export function leafTest(leaf: Exclude<Leaf, { op: '$elemMatch' }>, collation: Collation | undefined): Test {
@@ -23,7 +22,7 @@ export function leafTest(leaf: Exclude<Leaf, { op: '$elemMatch' }>, collation: C
     case '$gte':
       return rangeTest(leaf.op, leaf.value, collation);
     case '$in': {
-      const values = preparedListOf(leaf.values, collation)?.set ?? new ValueSet(leaf.values, collation);
+      const values = setOf(leaf.values, collation);
       const regexes = leaf.regexes.map(regexTest);
       return (value) => values.has(value ?? null) || regexes.some((test) => test(value));
     }

@@ -25,11 +25,23 @@ export const LONG_LIST_VALUES_MIN = 4096;
 const KEY_BYTES_PER_STEP = 16 * 1024;
 
 const PREPARED = new WeakMap<readonly Value[], PreparedList>();
+const WITHOUT_REGEXES = new WeakMap<readonly Value[], readonly Value[]>();
 const PREPARED_POINTS = new WeakSet<readonly Span[]>();
 
 export function preparedListOf(values: readonly Value[], collation: Collation | undefined): PreparedList | undefined {
   const list = values.length >= LONG_LIST_VALUES_MIN ? PREPARED.get(values) : undefined;
   return list?.hasStrings && !isSameCollation(list.collation, collation) ? undefined : list;
+}
+
+/** The values as a set, which has been made already if they are a long list. */
+export const setOf = (values: readonly Value[], collation: Collation | undefined): ValueSet =>
+  preparedListOf(values, collation)?.set ?? new ValueSet(values, collation);
+
+/** What an `$in` compares by equality. For a long list it is the same array each time, since that may be prepared. */
+export function withoutRegexes(values: readonly Value[]): readonly Value[] {
+  const others = WITHOUT_REGEXES.get(values) ?? values.filter((value) => !(value instanceof Regex));
+  if (values.length >= LONG_LIST_VALUES_MIN) WITHOUT_REGEXES.set(values, others);
+  return others;
 }
 
 /** Whether these spans belong to a list, and are counted with it. */
@@ -40,8 +52,7 @@ export function* prepareList(values: readonly Value[], collation: Collation | un
   const keys: Key[] = [];
   let [hasStrings, hasPoints, bytes] = [false, true, 0];
   for (const value of values) {
-    // The parser takes these out, and so makes another list.
-    if (value instanceof Regex) return;
+    if (value instanceof Regex) return yield* prepareList(withoutRegexes(values), collation);
     hasStrings ||= mayHoldStrings(value);
     hasPoints &&= !isArray(value);
     const key = encodeKey(value, false, collation);

@@ -3,10 +3,12 @@ import { formatValue } from '../../base/bson/format.js';
 import { isNumeric, isZero, toNumber, wholeNumber } from '../../base/bson/numbers.js';
 import { isArray, Regex, UNDEFINED, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
+import type { Sliced } from '../../base/structures/sliced.js';
 import { parseArea } from '../geo/area.js';
 import { isNearOperator, parseNear } from '../geo/near.js';
 import { parseTextQuery } from '../text/query.js';
 import { allOf, type Condition, type Logical, NEVER, not, operatorsIn, type Path, splitPath } from './condition.js';
+import { withoutRegexes } from './long-lists.js';
 import { badValue, bitPositions, countOperand, modOperands, typesNamed } from './operands.js';
 import { isSearch, nearIsNested, searchNotAllowed } from './search.js';
 
@@ -77,12 +79,33 @@ function parsePathless(operator: string, operand: Value, nested: boolean): Condi
   }
 }
 
+const PREPARED_CLAUSES = new WeakMap<readonly Value[], readonly Condition[]>();
+
+/** Parses the clauses of a long `$and`, `$or` or `$nor` ahead, and once for both the plan and the test. */
+export function* prepareClauses(operand: readonly Value[]): Sliced {
+  const clauses: Condition[] = [];
+  try {
+    for (const clause of operand) {
+      if (!(clause instanceof Doc)) return;
+      clauses.push(parseFilter(clause));
+      yield;
+    }
+    PREPARED_CLAUSES.set(operand, clauses);
+  } catch (error) {
+    // They may be the operands of an expression. If they are not, the parser meets the same error.
+    if (!(error instanceof CommandError)) throw error;
+  }
+}
+
 function parseLogical(op: Logical['op'], operand: Value, nested: boolean): Condition {
   if (!isArray(operand) || operand.length === 0) throw badValue(`${op} must be a nonempty array`);
-  const clauses = operand.map((clause) => {
-    if (!(clause instanceof Doc)) throw badValue(`${op} entries need to be full objects`);
-    return parseFilter(clause, nested);
-  });
+  const prepared = nested ? undefined : PREPARED_CLAUSES.get(operand);
+  const clauses =
+    prepared ??
+    operand.map((clause) => {
+      if (!(clause instanceof Doc)) throw badValue(`${op} entries need to be full objects`);
+      return parseFilter(clause, nested);
+    });
   if (op === '$nor') return { op, clauses };
   return op === '$and' || clauses.length === 1 ? allOf(clauses) : (asIn(clauses) ?? { op, clauses });
 }
@@ -182,7 +205,7 @@ function parseIn(path: Path, operator: string, operand: Value): Condition {
     if (comparable(value) instanceof Regex) regexes.push(value as Regex);
   }
   // A long list is known by its identity, as `long-lists.ts` tells.
-  const values = regexes.length > 0 ? operand.filter((value) => !(value instanceof Regex)) : operand;
+  const values = regexes.length > 0 ? withoutRegexes(operand) : operand;
   const isEquality = values.length === 1 && regexes.length === 0;
   return isEquality ? { op: '$eq', path, value: values[0] as Value } : { op: '$in', path, values, regexes };
 }

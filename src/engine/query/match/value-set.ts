@@ -9,6 +9,8 @@ export const mayHoldStrings = (value: Value): boolean => rankOf(value) >= Rank.s
 
 /** Values to look up by MongoDB's equality, under which 1 is 1.0 and a collation may make 'a' equal 'A'. */
 export class ValueSet {
+  /** The first of each group of equal values, at the place of its id. */
+  readonly members: Value[] = [];
   /** Whole numbers that fit 32 bits, the commonest members, stand for themselves and need no key. */
   readonly #ids = new Map<Key | number, number>();
   /** A value of another kind, such as a whole array, is ruled out without its key being made. */
@@ -29,7 +31,7 @@ export class ValueSet {
   add(value: Value, key?: Key): boolean {
     const identity = this.#identityOf(value, key);
     if (this.#ids.has(identity)) return false;
-    this.#ids.set(identity, this.#ids.size);
+    this.#ids.set(identity, this.members.push(value) - 1);
     this.#ranks.add(rankOf(value));
     return true;
   }

@@ -9,9 +9,9 @@ import { sortInSlices } from '../../base/structures/sliced-sort.js';
 import type { Environment } from '../environment.js';
 import { compileCondition } from '../match/compile.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
+import { setOf } from '../match/long-lists.js';
 import { badValue } from '../match/operands.js';
 import { holdsFieldOperators, parseField, parseFilter, withoutExpr } from '../match/parse.js';
-import { ValueSet } from '../match/value-set.js';
 import { dotted, type Place } from './description.js';
 import type { Modifier, Operator } from './modifier.js';
 
@@ -113,15 +113,14 @@ const addToSet: Operator = (operand, _path, { collation }) => {
     );
   }
   if (hasEach && operand.fields.length > 1) throw badValue('Found unexpected fields after $each in $addToSet');
-  const candidates = new ValueSet(each, collation);
+  const candidates = setOf(each, collation);
   const edit: Edit = (array) => {
-    const present = new Set<number>();
-    for (const element of array) present.add(candidates.idOf(element));
-    const added = each.filter((value) => {
-      const id = candidates.idOf(value);
-      return !present.has(id) && present.add(id);
-    });
-    return [...array, ...added];
+    const isPresent = new Uint8Array(candidates.size);
+    for (const element of array) {
+      const id = candidates.idOf(element);
+      if (id >= 0) isPresent[id] = 1;
+    }
+    return array.concat(candidates.members.filter((_, id) => !isPresent[id]));
   };
   return growing('$addToSet', edit, 0);
 };
@@ -151,7 +150,7 @@ function pullTest(operand: Value, env: Environment): (element: Value) => boolean
 
 const pullAll: Operator = (operand, _path, { collation }) => {
   if (!isArray(operand)) throw badValue(`$pullAll requires an array argument, not ${typeName(operand)}`);
-  const unwanted = new ValueSet(operand, collation);
+  const unwanted = setOf(operand, collation);
   return shrinking('$pullAll', (array) => array.filter((element) => !unwanted.has(element)));
 };
 
