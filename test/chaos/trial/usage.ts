@@ -48,8 +48,18 @@ export function peaksOf(samples, partCount) {
   return peaks;
 }
 
-/** The figures that are still rising at the end. Caches, history and etcd's log fill in the first third. */
-export const growthIn = (samples) =>
-  Object.entries(peaksOf(samples, 3))
-    .filter(([name, [, middle, last]]) => last - middle > Math.max(NOISE[name.split(' ').at(-1)], RISE_MAX * middle))
-    .map(([name, peaks]) => `${name} grew: ${peaks.join(', ')}`);
+/**
+ * The figures that are still rising at the end. Caches, history and etcd's log fill in the first third. Nodes are
+ * restarted and trade ranges, so each is held against the most that any of them used.
+ */
+export function growthIn(samples) {
+  const peaks = Object.entries(peaksOf(samples, 3));
+  const kindOf = (name) => name.replace(/^n\d+/, 'node');
+  const hasGrown = ([name, [, , last]]) => {
+    const before = Math.max(
+      ...peaks.filter(([other]) => kindOf(other) === kindOf(name)).map(([, [, middle]]) => middle),
+    );
+    return last - before > Math.max(NOISE[name.split(' ').at(-1)], RISE_MAX * before);
+  };
+  return peaks.filter(hasGrown).map(([name, thirds]) => `${name} grew: ${thirds.join(', ')}`);
+}
