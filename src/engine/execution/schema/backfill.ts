@@ -46,7 +46,8 @@ export class BackfillStep {
   /** @param rowsMax How many documents to read at a time. */
   async read(rowsMax: number, operation: Operation): Promise<void> {
     while (this.rest && !this.#isFull) {
-      const scan = { span: this.rest, reverse: false, rowsMax };
+      const roomCount = Math.ceil((BACKFILL_ENTRIES_MAX - this.#entryCount) / this.indexes.length);
+      const scan = { span: this.rest, reverse: false, rowsMax: Math.min(rowsMax, roomCount) };
       const { rows, rest } = await this.snapshot.scan(this.collection, undefined, scan);
       this.rest = rest;
       for (const row of rows) {

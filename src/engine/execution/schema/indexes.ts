@@ -4,6 +4,7 @@ import { CommandError } from '../../base/errors.js';
 import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
+import { DONE } from '../../base/structures/deferred.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Admission } from '../../cluster/admission.js';
 import type { WriteCore } from '../../cluster/core.js';
@@ -162,16 +163,19 @@ class IndexBuild {
       rowsMax: 1,
     });
     let rowsMax = CHUNK_CHANGES_MAX;
+    let committing = DONE;
     for (let span: Span | undefined = last && { from: '', to: keyAfter(last.key) }; span; ) {
       const step: BackfillStep = new BackfillStep(new Snapshot(core), collection, indexes, span);
-      await step.read(rowsMax, this.operation);
+      // Each step is read while the one before it is in the journal.
+      await Promise.all([committing, step.read(rowsMax, this.operation)]);
       this.admission.admit(step.entryBytes, false);
       const withdraw = core.replica.documents.offerEntries(step);
-      await this.#commit(() => step.effects()).finally(withdraw);
+      committing = this.#commit(() => step.effects()).finally(withdraw);
       // Documents with many entries fill a step early, and reading more of them would be wasted.
       rowsMax = Math.min(step.documentCount + 1, CHUNK_CHANGES_MAX);
       span = step.rest;
     }
+    await committing;
     return last !== undefined;
   }
 
