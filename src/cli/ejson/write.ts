@@ -217,7 +217,7 @@ export class JsonWriter {
     const out = this.#out;
     const scanEnd = start + SHORT_NAME_BYTES_MAX;
     const shift = this.#length + 1 - start;
-    let at = start;
+    let at = start + this.#copyPlainWords(start, Math.min(scanEnd, bytes.length), this.#length + 1);
     for (let byte = bytes[at] as number; IS_PLAIN[byte] === 1 && at < scanEnd; byte = bytes[++at] as number) {
       out[at + shift] = byte;
     }
