@@ -1,19 +1,22 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http2';
+import { rmSync } from 'node:fs';
+import { createSecureServer, createServer } from 'node:http2';
 import { createServer as createTcpServer } from 'node:net';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Connection } from '../../src/daemon/etcd/connection.js';
 import { GrpcStatus } from '../../src/daemon/etcd/grpc.js';
 import { FrameSplitter } from '../../src/daemon/system/frame-splitter.js';
+import { Identity } from '../../src/daemon/tls/identity.js';
+import { scratchDirectory } from '../support/node.js';
 
 // The other tests of clusters call a real etcd. These servers do what it does only when something is wrong.
 
-async function connectionTo(server) {
+async function connectionTo(server, tls = undefined) {
   const sockets = new Set();
   server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const connection = new Connection(`http://127.0.0.1:${server.address().port}`, () => ({}));
+  const connection = new Connection(`${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`, () => tls);
   onTestFinished(() => {
     connection.hangUp();
     server.close();
@@ -69,6 +72,24 @@ test('a call outlasts hanging up, and the next one dials again', async () => {
   connection.hangUp();
   expect([(await first).count, (await range(connection)).count]).toEqual(['7', '7']);
   await vi.waitUntil(() => sockets.size === 1, 30_000);
+});
+
+test("a member's certificate must be from the authority, and for the name or address that was dialled", async () => {
+  const directory = scratchDirectory();
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const [here, elsewhere] = [
+    await Identity.open(`${directory}/here`, '127.0.0.1'),
+    await Identity.open(`${directory}/elsewhere`, '192.0.2.1'),
+  ];
+  const count = async ({ tls: { cert, key } }, tls) => {
+    const server = createSecureServer({ cert, key }).on('stream', (stream) => reply(stream.resume(), SEVEN));
+    return (await range((await connectionTo(server, tls)).connection)).count;
+  };
+  expect(await count(here, { ca: here.trusted })).toBe('7');
+  expect(await count(elsewhere, elsewhere.tls)).toBe('7');
+  await expect(count(here, { ca: elsewhere.trusted })).rejects.toThrow(/certificate/);
+  await expect(count(elsewhere, { ca: elsewhere.trusted })).rejects.toThrow(/does not match/);
+  await expect(count(here, { ca: here.trusted, servername: 'other.invalid' })).rejects.toThrow(/does not match/);
 });
 
 test('frames come out whole, however their bytes are cut', () => {
