@@ -4,12 +4,15 @@ import type { Clock } from './clock.js';
 const CROWD_MIN = 8;
 /** The longest wait, as a multiple of the last round's time, and in all. */
 const PATIENCE_ROUNDS = 2;
-const PATIENCE_MS_MAX = 10;
+const PATIENCE_MS_MAX = 20;
 /** A wait was in vain if less than this share of the last round's callers came back. */
 const RETURNED_SHARE_MIN = 0.85;
-/** After so many such waits in a row, so many rounds begin without one. */
+/** After so many such waits in a row, some rounds begin without one. */
 const VAIN_WAITS_MAX = 3;
-const RESTING_ROUNDS = 64;
+/** A rest is short at first, since a stall looks the same. It doubles until so many waits in a row have paid. */
+const RESTING_ROUNDS_MIN = 4;
+const RESTING_ROUNDS_MAX = 256;
+const PAID_WAITS_MIN = 6;
 
 /**
  * Says when to begin a round that costs the same however many callers share it, such as an append to etcd.
@@ -23,7 +26,9 @@ export class Gathering {
   #servedCount = 0;
   #expectedCount = 0;
   #vainWaits = 0;
+  #paidWaits = 0;
   #restingRounds = 0;
+  #nextRestRounds = RESTING_ROUNDS_MIN;
   #isTimeUp = false;
   #cancelWait: (() => void) | undefined;
 
@@ -61,9 +66,12 @@ export class Gathering {
   #judgeWait(missingCount: number): void {
     const wasInVain = this.#isTimeUp && missingCount > (1 - RETURNED_SHARE_MIN) * this.#servedCount;
     this.#vainWaits = wasInVain ? this.#vainWaits + 1 : 0;
+    this.#paidWaits = wasInVain ? 0 : this.#paidWaits + 1;
+    if (this.#paidWaits >= PAID_WAITS_MIN) this.#nextRestRounds = RESTING_ROUNDS_MIN;
     if (this.#vainWaits < VAIN_WAITS_MAX) return;
     this.#vainWaits = 0;
-    this.#restingRounds = RESTING_ROUNDS;
+    this.#restingRounds = this.#nextRestRounds;
+    this.#nextRestRounds = Math.min(2 * this.#nextRestRounds, RESTING_ROUNDS_MAX);
   }
 
   #stopWaiting(): void {
