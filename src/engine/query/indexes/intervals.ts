@@ -48,20 +48,26 @@ export function intersection(lists: readonly (readonly Interval[])[]): readonly 
 }
 
 function intersect(few: readonly Interval[], many: readonly Interval[]): readonly Interval[] {
-  // Of two very long lists, one narrows the search enough.
-  if (few.length > REWORKED_SPANS_MAX) return few;
-  const runs: (readonly Interval[])[] = [];
-  for (const interval of few) {
-    // Those of the many that it meets are taken as they are, but for the first and the last.
-    const run = many.slice(
-      countWhile(many, ({ to }) => to <= interval.from),
-      countWhile(many, ({ from }) => from < interval.to),
-    );
-    if (run.length === 0) continue;
-    for (const at of [0, run.length - 1]) run[at] = overlapOf(run[at] as Interval, interval);
-    runs.push(run);
+  if (few.length === 1) return clipped(many, few[0] as Interval);
+  // So long a list is not reworked. Either side alone holds every match, and single values read the least.
+  if (many.length > REWORKED_SPANS_MAX) return areExact(few) ? few : many;
+  const common: Interval[] = [];
+  for (let i = 0, j = 0, x = few[0], y = many[0]; x && y; x = few[i], y = many[j]) {
+    if (x.from < y.to && y.from < x.to) common.push(overlapOf(x, y));
+    if (x.to < y.to) i++;
+    else j++;
   }
-  return runs.length === 1 ? (runs[0] as Interval[]) : runs.flat();
+  return common;
+}
+
+/** Those that meet the bounds are taken as they are, but for the first and the last. */
+function clipped(intervals: readonly Interval[], bounds: Interval): readonly Interval[] {
+  const run = intervals.slice(
+    countWhile(intervals, ({ to }) => to <= bounds.from),
+    countWhile(intervals, ({ from }) => from < bounds.to),
+  );
+  for (const at of run.length > 0 ? [0, run.length - 1] : []) run[at] = overlapOf(run[at] as Interval, bounds);
+  return run;
 }
 
 function overlapOf(a: Interval, b: Interval): Interval {
