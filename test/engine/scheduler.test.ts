@@ -45,8 +45,8 @@ describe('work that yields', () => {
       time.nowMs += 1;
       return operation.mustPause;
     });
-    expect(mustPause.indexOf(true)).toBe(10);
-    expect(mustPause.lastIndexOf(false)).toBe(9);
+    expect(mustPause.indexOf(true)).toBe(15);
+    expect(mustPause.lastIndexOf(false)).toBe(14);
   });
 });
 

@@ -4,7 +4,7 @@ import type { Clock } from './clock.js';
 /** How long one piece of work may hold the thread before it lets streams and other clients run. */
 const SLICE_MS = 2;
 /** How long all long work together may hold one turn of the event loop, when many requests begin in the same turn. */
-const TURN_MS = 10;
+const TURN_MS = 15;
 /** Applying records holds up every writer, so it has longer slices, and an ordinary record fits one. */
 const URGENT_SLICE_MS = 10;
 /** The most waiting work that resumes in one turn. Less does if it uses up a slice. */

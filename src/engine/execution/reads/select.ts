@@ -4,6 +4,7 @@ import { EVERYTHING, type Key } from '../../base/bson/key.js';
 import type { Value } from '../../base/bson/value.js';
 import { spanHolding } from '../../base/keys/spans.js';
 import { areQueriesCrowded, MEMORY, noRoomForQuery, SMALL_BYTES_MAX } from '../../base/memory.js';
+import { DONE } from '../../base/structures/deferred.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Environment } from '../../query/environment.js';
@@ -46,6 +47,12 @@ const TRIAL_SPANS_MAX = 8;
 /** What a span, and a row with its key, take in objects. */
 const SPAN_BYTES = 120;
 const ROW_BYTES = 160;
+
+/**
+ * Awaiting this lets all the requests that arrived together be planned before any of them reads, since a read pushes the
+ * planner's code out of the processor's cache.
+ */
+const COHORT_PLANNED = DONE;
 
 const NO_PLANS: readonly Plan[] = [];
 
@@ -191,9 +198,7 @@ export class Selector {
     }
     if (!collection) return;
     operation.beginSearch(this);
-    // Even with nothing to settle, this wait lets the requests that arrived together all be planned before any reads.
-    // A read would push the planner's code out of the processor's cache.
-    await this.settle();
+    await (this.isSettled ? COHORT_PLANNED : this.settle());
     const { scans, walk } = this.plans[0] as Plan;
     for (const scan of scans) if (!isFullScan(scan)) countUse(collection, (scan.index ?? ID_INDEX).name);
     using plan = new Reservation(MEMORY.queries);
@@ -210,6 +215,7 @@ export class Selector {
     if (!collection) return [];
     operation.beginSearch(this);
     countUse(collection, ID_INDEX.name);
+    await COHORT_PLANNED;
     // Nothing is awaited between this check and the read, so each of many readers sees what the last has taken.
     if (mustWaitToRead(operation)) await turnToRead(operation);
     const document = (await this.reader.fetch(collection, [id]))[0];
