@@ -216,6 +216,19 @@ describe('a backlog, whose batches are copied in on two connections,', () => {
     expect(extent).toEqual({ count: 651, max: 649 });
   });
 
+  test('loses and repeats nothing when its connections are cut', async () => {
+    const { items, documents, run } = await backlog();
+    await items.insertMany(documents);
+    const running = run();
+    const countRows = async () => (await postgres.rows(`SELECT count(*)::int FROM ${items.namespace}`))[0].count;
+    for (const count of [300, 700]) {
+      await expect.poll(countRows, { interval: 5, timeout: 120_000 }).toBeGreaterThan(count);
+      await postgres.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'tesela'");
+    }
+    expect((await running).stderr).toContain('Delivered 1,200 events');
+    await expectInStep();
+  });
+
   test('shows a trigger every earlier row', async () => {
     const { items, documents, catchUp } = await backlog(
       (table) => `
