@@ -170,7 +170,9 @@ export class Evaluation {
     const sighting = document && { document, time: target.searchedAt };
     const before = this.writeSet.document(guardedKey(collection, undefined, id), sighting);
     if (before === NOT_FETCHED) return this.#readAhead(collection, candidates.upcoming(READ_AHEAD_IDS));
-    if (!before || !target.selector.matches(before)) return void candidates.pass();
+    // The holder of a unique key need not be the document that the filter names.
+    const { point = id, matches } = target.selector;
+    if (!before || id !== point || !matches(before)) return void candidates.pass();
 
     const long = target.update?.applyInSlices?.(before);
     if (!long) return this.#changeFrom(target, collection, id, before, target.update?.apply(before));
