@@ -168,13 +168,15 @@ export class Checkpointer {
     const { store, history } = this;
     // A statement in place that found nothing to change has still taken SQLite's write lock.
     store.refresh();
+    // The rows are taken before the first pause, in which a spill could otherwise take that lock again.
+    const rows = store.beginSaving();
     for (const { copy, events, through } of history.beginSaving()) {
       for (const block of history.archive.blocksToWrite(events, through)) {
         thread.send({ kind: 'block', copy, ...block });
         yield;
       }
     }
-    for (const writes of store.beginSaving()) {
+    for (const writes of rows) {
       thread.send({ kind: 'rows', ...writes });
       yield;
     }
