@@ -13,7 +13,7 @@ import type { Space } from '../store/scan.js';
 import type { Store } from '../store/store.js';
 import type { OpenStorageThread, Reply, StorageThread } from './storage-thread.js';
 
-const THREAD_CACHE_BYTES = 48 * 1024 * 1024;
+const THREAD_CACHE_BYTES = 32 * 1024 * 1024;
 /** More than this is not kept in memory for the storage thread. Only a large commit leaves so much unsaved. */
 const HANDED_BYTES_MAX = 3 * UNSAVED_BYTES_MAX;
 const STATEMENTS_PER_REQUEST = 512;

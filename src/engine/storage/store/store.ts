@@ -15,7 +15,7 @@ import type { RowWrites } from './table-writer.js';
 import { DocumentList, KeyList } from './value-lists.js';
 import { VersionedTable } from './versioned-table.js';
 
-const CACHE_BYTES = 80 * 1024 * 1024;
+const CACHE_BYTES = 128 * 1024 * 1024;
 /** A transaction fixes what it sees of a file only when it first reads from it. */
 const BEGIN_READING = 'BEGIN; SELECT 1 FROM main.ticks LIMIT 1; SELECT 1 FROM past.old_entries LIMIT 1';
 
