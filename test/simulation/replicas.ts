@@ -57,7 +57,8 @@ export function checkReplicas(world: World): void {
 function contentOf({ state, replica }: Node, { space, from, to }: Range) {
   const rows = (table: 'documents' | 'entries', id: 'key' | 'value', of: number) =>
     rowsOf(replica.store, table, of).filter((row) => row[id] >= from && row[id] < to);
-  const indexes = state.catalog.inSpace(space)?.indexes ?? [];
+  // A replica that has copied a range has all of its entries, even in an index whose build has not got that far.
+  const indexes = state.catalog.inSpace(space)?.indexes.filter(({ builder }) => !builder) ?? [];
   return {
     documents: rows('documents', 'key', space),
     entries: indexes.map((index) => rows('entries', 'value', index.space)),

@@ -38,7 +38,7 @@ const CASES = [
   ],
   ['[{"a":1},\n', ['1 {"a":1}', '2 Expected the "]" that ends the array but found the end, at line 2, column 1.']],
   ['{"a":1}\n5\n', ['1 {"a":1}', '2 Expected a document but found `5`, at line 2, column 1.']],
-  ['{"$minKey":1}', ['1 This stands for a single value, and not for a document.']],
+  ['{"$minKey":1}', ['1 This is the Extended JSON of a single value, and not of a document.']],
   [Buffer.from('{"a":"\xf1"}\n', 'latin1'), ['1 The text is not UTF-8, at line 1, column 8.']],
   [Buffer.from('\ufeff{"a":1}\n', 'utf16le'), ['1 The text is not UTF-8, at line 1, column 1.']],
 ];

@@ -88,7 +88,8 @@ export function removePast(directory: string): void {
 }
 
 function connect(directory: string, cacheBytes: number, setUp: (database: Database) => void): Database {
-  const database = new Sqlite(join(directory, STORE_FILE));
+  // The connections take turns, so neither ever has reason to wait for a lock.
+  const database = new Sqlite(join(directory, STORE_FILE), { timeout: 0 });
   const cacheKiB = Math.floor(cacheBytes / 1024);
   try {
     database.prepare('ATTACH ? AS past').run(join(directory, PAST_FILE));

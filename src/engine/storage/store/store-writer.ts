@@ -85,7 +85,8 @@ export class StoreWriter {
    * @param isFrozen Leaves the store's own file as it is.
    */
   fold(isFrozen: boolean): boolean {
-    this.database.pragma('past.wal_checkpoint(PASSIVE)');
+    // A WAL shrinks at its next commit, and this one may have none. It is emptied once no connection reads from it.
+    this.database.pragma('past.wal_checkpoint(TRUNCATE)');
     if (isFrozen) return false;
     const pages = this.sums.forgetChanging();
     const [result] = this.database.pragma('main.wal_checkpoint(PASSIVE)') as [{ log: number; checkpointed: number }];
