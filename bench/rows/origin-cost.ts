@@ -1,3 +1,4 @@
+import { compressSync } from 'lz4-napi';
 import { type Meter, median } from '../harness/meter.js';
 import { importFromProject } from '../harness/programs.js';
 
@@ -17,7 +18,7 @@ export async function timeOrigins(bson: Buffer, meter: Meter): Promise<number> {
   const { Origins } = await engine<{ Origins: Maker<{ next: Unknowns }> }>('base/origin');
   const { encodeCommit } = await engine<{ encodeCommit: Unknowns }>('storage/journal/encoding');
   const { EventEncoder } = await engine<{ EventEncoder: Maker<{ write: Unknowns }> }>('storage/history/encoder');
-  const { compress, joinEvents } = await engine<Record<'compress' | 'joinEvents', Unknowns>>('storage/history/block');
+  const { joinEvents } = await engine<{ joinEvents(events: unknown[]): Buffer }>('storage/history/block');
 
   let time = 2 ** 51;
   const origins = new Origins('n1', 0, () => time);
@@ -36,7 +37,7 @@ export async function timeOrigins(bson: Buffer, meter: Meter): Promise<number> {
       encodeCommit({ versions: [['shop.orders', 1]], keys: [1], effects: [write], origin });
       return new EventEncoder('0'.repeat(16), ++time, 0, undefined, origin).write(collection, write);
     });
-    compress(joinEvents(events));
+    compressSync(joinEvents(events));
     return performance.now() - startedMs;
   };
   return median(await meter.sample(async () => commitAll(true) - commitAll(false))) / COMMITS;

@@ -74,7 +74,9 @@ const liveQueries: Row = {
     const clients = await connectMany(scope, table);
     const updaters = (onSending?: (customerId: number) => void) =>
       clients.map((client) => () => {
-        const id = (++revision * READ_STRIDE) % count;
+        const drawn = (++revision * READ_STRIDE) % count;
+        // A smaller `--scale` follows fewer customers.
+        const id = drawn - (drawn % CUSTOMERS) + (drawn % tenants);
         onSending?.(id % CUSTOMERS);
         return client.update(id, revision);
       });
