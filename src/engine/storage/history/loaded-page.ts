@@ -1,5 +1,6 @@
 import { uncompress, uncompressSync } from 'lz4-napi';
 import { int32At } from '../../base/bson/layout.js';
+import { scarceMemoryBytes } from '../../base/memory.js';
 import type { Namespace } from '../../base/namespace.js';
 import { eventsOf } from './block.js';
 import type { Page, Selection } from './selection.js';
@@ -30,7 +31,8 @@ export class LoadedPart {
 
   async uncompressInBackground(): Promise<void> {
     if (this.#isStarted || this.#plain || this.length < BACKGROUND_BYTES_MIN) return;
-    if (backgroundJobCount >= BACKGROUND_JOBS_MAX) return;
+    // The library's allocator keeps up to 500 MiB of what other threads have uncompressed, which a small node lacks.
+    if (backgroundJobCount >= BACKGROUND_JOBS_MAX || scarceMemoryBytes() !== undefined) return;
     this.#isStarted = true;
     backgroundJobCount++;
     // `plain` meets any failure again, and has a caller to tell.
