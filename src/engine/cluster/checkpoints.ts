@@ -7,9 +7,8 @@ const IDLE_CHECKPOINT_MS = 10_000;
 const TIME_SHARE_MAX = 0.1;
 
 /**
- * Says when to checkpoint. Handing one to the storage thread holds up every writer, so they are frequent and short for as
- * long as they keep that thread busy for a small share of the time. Where many would write the same pages again and
- * again, or the disk is slow, they spread out.
+ * Says when to checkpoint: each second while there is work to save, and sooner if the checkpointer is pressed. An early
+ * one is taken only for as long as checkpoints keep the storage thread busy for a small share of the time.
  */
 export class Checkpoints {
   #lastMs: number;

@@ -1,6 +1,6 @@
 import { Doc } from '../../../engine/base/bson/document.js';
 import { FieldReader } from '../../../engine/base/bson/fields.js';
-import { Binary, isArray } from '../../../engine/base/bson/value.js';
+import { Binary, isArray, UUID_SUBTYPE } from '../../../engine/base/bson/value.js';
 import { CommandError, unsupported } from '../../../engine/base/errors.js';
 import { type Namespace, parseNamespace } from '../../../engine/base/namespace.js';
 import { createWithUuid } from '../../../engine/execution/schema/collections.js';
@@ -8,7 +8,6 @@ import { CLUSTER, needs } from '../../../engine/storage/access/actions.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { readCreation } from './create.js';
 
-const UUID_SUBTYPE = 4;
 const UUID_BYTES = 16;
 
 interface Creation {

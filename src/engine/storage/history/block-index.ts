@@ -1,6 +1,6 @@
 import type { Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Database, Statement } from '../store/database.js';
+import { type Database, statementCache } from '../store/database.js';
 import type { Sql } from '../store/deferred-sql.js';
 import { DOCUMENT_OPERATIONS, type Operations } from './event.js';
 import type { Copy, SegmentPart } from './files.js';
@@ -65,9 +65,11 @@ export const forgetBlocksSql = (floor: ClusterTime): Sql => [
 
 /** The table that says where each block of this node's segments lies, and what it holds. */
 export class BlockIndex {
-  readonly #statements = new Map<string, Statement>();
+  readonly #sql;
 
-  constructor(private readonly database: Database) {}
+  constructor(database: Database) {
+    this.#sql = statementCache(database);
+  }
 
   add(block: FilteredBlock): void {
     this.#sql(`INSERT INTO blocks VALUES (${COLUMNS.map((name) => `@${name}`).join()}, @keyFilter)`).run(block);
@@ -132,11 +134,5 @@ export class BlockIndex {
       `SELECT ${COLUMNS.join()} FROM ${source} ${filter} ORDER BY through, throughIndex`,
     ).iterate({ ...bounds, ...probesOf(keyHashes ?? []) });
     return { blocks, through: bounds.through };
-  }
-
-  #sql<Row>(text: string): Statement<Row> {
-    const statement = this.#statements.get(text) ?? this.database.prepare(text);
-    this.#statements.set(text, statement);
-    return statement as Statement<Row>;
   }
 }

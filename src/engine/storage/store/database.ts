@@ -44,6 +44,16 @@ const pastSchemaOf = (table: TableName) => `
   CREATE INDEX past.old_${table}_by_key ON old_${table} (space, key, until, time);
 `;
 
+/** Returns a function that gives the statement for a text, and prepares each text only once. */
+export function statementCache(database: Database): <Row>(text: string) => Statement<Row> {
+  const statements = new Map<string, Statement>();
+  return <Row>(text: string) => {
+    const statement = statements.get(text) ?? database.prepare(text);
+    statements.set(text, statement);
+    return statement as Statement<Row>;
+  };
+}
+
 /** Reads the header itself, because SQLite writes even to open. */
 export function checkStoreFormat(directory: string): void {
   const path = join(directory, STORE_FILE);

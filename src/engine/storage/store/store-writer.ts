@@ -1,6 +1,6 @@
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Compactor } from './compactor.js';
-import type { Database, Statement } from './database.js';
+import { type Database, statementCache } from './database.js';
 import type { Sql } from './deferred-sql.js';
 import type { PageSums } from './page-sums.js';
 import type { Space } from './scan.js';
@@ -28,7 +28,7 @@ export class StoreWriter {
   readonly documents: TableWriter;
   readonly entries: TableWriter;
   readonly #compactor: Compactor;
-  readonly #statements = new Map<string, Statement>();
+  readonly #sql;
 
   constructor(
     private readonly database: Database,
@@ -37,6 +37,7 @@ export class StoreWriter {
     this.documents = new TableWriter(database, 'documents');
     this.entries = new TableWriter(database, 'entries');
     this.#compactor = new Compactor(database);
+    this.#sql = statementCache(database);
   }
 
   write(writes: RowWrites): void {
@@ -44,9 +45,7 @@ export class StoreWriter {
   }
 
   run([text, ...parameters]: Sql): void {
-    const statement = this.#statements.get(text) ?? this.database.prepare(text);
-    this.#statements.set(text, statement);
-    statement.run(...parameters);
+    this.#sql(text).run(...parameters);
   }
 
   /** Deletes a bounded part of it. Returns whether there may be more. */
