@@ -84,12 +84,45 @@ describe('is refused', () => {
     expect((await opening(await withImages(), features)).message).toContain(message);
   });
 
-  test("with a token from the middle of another query's snapshot", async () => {
+  test('with any token of another query', async () => {
     const orders = await withImages();
-    await orders.insertMany(times(3, (_id) => ({ _id })));
-    const [{ _id }] = await read(shared.client, orders, [stage({ live: {} })], {}, 1);
-    expect((await opening(orders, { live: { a: 1 } }, { resumeAfter: _id })).code).toBe(280);
+    await orders.insertMany(times(2, (_id) => ({ _id })));
+    const stream = orders.watch([stage({ live: {} })]);
+    const events = await take(stream, 3);
+    await orders.deleteOne({ _id: 0 });
+    events.push(...(await take(stream, 1)));
+    await orders.createIndex({ a: 1 });
+    expect(await stream.tryNext()).toBeNull();
+    await stream.close();
+
+    expect(brief(events)).toEqual(['enter 0', 'enter 1', 'endOfSnapshot', 'leave 0']);
+    for (const resumeAfter of [...events.map(({ _id }) => _id), stream.resumeToken]) {
+      const others = [
+        opening(orders, { live: { a: 1 } }, { resumeAfter }),
+        opening(orders, { live: {} }, { resumeAfter, collation: { locale: 'fr' } }),
+      ];
+      for (const failure of await Promise.all(others)) {
+        expect(failure).toMatchObject({ code: 280, message: expect.stringContaining('another live query') });
+      }
+    }
   });
+
+  test('with a consumer that has followed another query', async () => {
+    const orders = await withImages();
+    const [end] = await read(shared.client, orders, [stage({ live: { a: 1 }, consumer: 'ones' })]);
+    await ack(shared.client, 'ones', end._id);
+    expect((await opening(orders, { live: { a: 2 }, consumer: 'ones' })).code).toBe(280);
+  });
+});
+
+test('trades tokens with a plain stream, to which they are only positions', async () => {
+  const orders = await withImages();
+  const [end] = await read(shared.client, orders, [stage({ live: { a: 1 } })]);
+  await orders.insertMany(times(3, (a) => ({ _id: a, a })));
+  const plain = await read(shared.client, orders, [], { resumeAfter: end._id });
+  expect(brief(plain)).toEqual(['insert', 'insert', 'insert']);
+  const live = await read(shared.client, orders, [stage({ live: { a: 2 } })], { resumeAfter: plain[0]._id });
+  expect(brief(live)).toEqual(['enter 2']);
 });
 
 test('fails, and never guesses, at a change that was made with images off', async () => {

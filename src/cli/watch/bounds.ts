@@ -10,7 +10,7 @@ interface End {
   readonly wallMs?: number;
 }
 
-/** This much of a token gives its position. The rest names a consumer's reader, or a snapshot's progress. */
+/** This much of a token gives its position. The rest names a consumer's reader, a live query or a snapshot's progress. */
 const PLAIN_TOKEN_LENGTH = 72;
 
 function toEnd(until: Moment | Token): End {

@@ -3,7 +3,6 @@ import type { Key } from '../../base/bson/key.js';
 import { describePartition, type Partition } from '../../base/keys/partition.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { badToken } from '../../storage/history/token.js';
-import type { StreamFeatures } from './features.js';
 
 /** A collection's UUID in upper-case hex. It outlasts a rename, so the copy goes by it and never by a name. */
 export type CollectionId = string;
@@ -30,10 +29,9 @@ export const NO_KEY: LastKey = { key: '' };
  * How far a copy has come, which is what its tokens carry. Collections are copied in the order of their ids, and
  * each in the order of its keys. As hex:
  *
- *     count:6 | fragments:1 | binding:3 | through:16 | pending count:1 | pending:16 each | flags:1 | query | last key
+ *     count:6 | fragments:1 | binding:3 | through:16 | pending count:1 | pending:16 each | is long:1 | last key
  *
- * With flag 2, the query is four bytes. With flag 1, the last key is `seen at:7 | digest:16` and its first characters,
- * and otherwise all its characters.
+ * A long key is `seen at:7 | digest:16` and its first characters. Any other is all its characters.
  */
 export interface CopyProgress {
   /** Of its partition's documents passed, delivered or not. It leads, so that tokens of one time sort in stream order. */
@@ -42,8 +40,6 @@ export interface CopyProgress {
   readonly fragments: number;
   /** A hash of the scope and the partition. To a stream of any other, the rest would mean something else. */
   readonly binding: string;
-  /** A hash of the filter, if it is a live query's copy. Empty otherwise. */
-  readonly query: string;
   /** The collections up to this one have been copied, except for those that are pending. */
   readonly through: CollectionId;
   /** The collection being copied, then those renamed into the scope behind `through`, of which nothing has been. */
@@ -56,11 +52,10 @@ export const bindingOf = (scope: string, partition: Partition | undefined): stri
     .slice(0, 6)
     .toUpperCase();
 
-export const firstProgress = (scope: string, { partition, liveFilter }: StreamFeatures): CopyProgress => ({
+export const firstProgress = (scope: string, partition: Partition | undefined): CopyProgress => ({
   count: 0,
   fragments: 0,
   binding: bindingOf(scope, partition),
-  query: liveFilter ? hash('sha1', liveFilter.toBytes()).slice(0, 8).toUpperCase() : '',
   through: BEFORE_ALL,
   pending: [],
   last: NO_KEY,
@@ -73,16 +68,13 @@ export const digestOf = (key: Key): string => hash('sha256', key).slice(0, 32).t
 
 /** Spelled out, because a spread for each document costs as much as reading it. */
 export function pastDocument(
-  { count, binding, query, through, pending }: CopyProgress,
+  { count, binding, through, pending }: CopyProgress,
   key: Key,
   seenAt: ClusterTime,
 ): CopyProgress {
   const last = { key, long: key.length > KEY_LENGTH_MAX ? { digest: digestOf(key), seenAt } : undefined };
-  return { count: count + 1, fragments: 0, binding, query, through, pending, last };
+  return { count: count + 1, fragments: 0, binding, through, pending, last };
 }
-
-const HAS_LONG_KEY = 1;
-const HAS_QUERY = 2;
 
 const hex = (number: number, bytes: number) =>
   number
@@ -90,9 +82,8 @@ const hex = (number: number, bytes: number) =>
     .toUpperCase()
     .padStart(2 * bytes, '0');
 
-export function formatProgress({ count, fragments, binding, query, through, pending, last }: CopyProgress): string {
-  const flags = hex((last.long ? HAS_LONG_KEY : 0) | (query ? HAS_QUERY : 0), 1);
-  const identity = flags + query + (last.long ? hex(last.long.seenAt, 7) + last.long.digest : '');
+export function formatProgress({ count, fragments, binding, through, pending, last }: CopyProgress): string {
+  const identity = last.long ? `01${hex(last.long.seenAt, 7)}${last.long.digest}` : '00';
   const characters = Buffer.from(last.key.slice(0, KEY_LENGTH_MAX), 'latin1').toString('hex').toUpperCase();
   const collections = through + hex(pending.length, 1) + pending.join('');
   return hex(count, 6) + hex(fragments, 1) + binding + collections + identity + characters;
@@ -109,12 +100,10 @@ export function parseProgress(text: string): CopyProgress {
   const takeNumber = (bytes: number) => Number.parseInt(take(bytes), 16);
   const head = { count: takeNumber(6), fragments: takeNumber(1), binding: take(3), through: take(16) };
   const pending = Array.from({ length: takeNumber(1) }, () => take(16));
-  const flags = takeNumber(1);
-  const query = flags & HAS_QUERY ? take(4) : '';
-  const long = flags & HAS_LONG_KEY ? { seenAt: takeNumber(7), digest: take(16) } : undefined;
+  const long = takeNumber(1) ? { seenAt: takeNumber(7), digest: take(16) } : undefined;
   const key = Buffer.from(text.slice(at), 'hex').toString('latin1');
   if (key.length > KEY_LENGTH_MAX || (long && key.length < KEY_LENGTH_MAX)) throw badToken();
-  return { ...head, query, pending, last: { key, long } };
+  return { ...head, pending, last: { key, long } };
 }
 
 /** Whether the client has been sent this document, if it exists, and so must be sent its changes. */

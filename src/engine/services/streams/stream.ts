@@ -79,7 +79,8 @@ export class ChangeStream {
   protected startAt(start: Token, progress: CopyProgress | undefined): void {
     const { core, plan } = this;
     this.#position = positionBefore(start);
-    this.#batcher = new EventBatcher(plan, start, { clusterId: core.state.head.clusterId, reader: start.reader });
+    const bookmarks = { clusterId: core.state.head.clusterId, reader: start.reader, query: plan.live?.digest };
+    this.#batcher = new EventBatcher(plan, { ...start, query: bookmarks.query }, bookmarks);
     this.#copy = progress && new Copy(core, plan, this.#batcher, progress, start.time);
     this.#loss = lossAhead(core, plan.scope, start.time);
   }

@@ -39,10 +39,9 @@ export interface StreamRequest extends EvaluationOptions {
 export async function openStream(core: WriteCore, waiters: Waiters, request: StreamRequest): Promise<ChangeStream> {
   // A stream does not inherit its collection's collation.
   const environment = environmentFor(core, undefined, request);
-  const hasOwnCollation = request.collation?.isEmpty === false;
   // The plan depends on the collection's collation, so the catalog must be current.
   await core.barrier();
-  const liveQueryOf = (filter: Doc) => new LiveQuery(filter, environment, hasOwnCollation, core.state.catalog);
+  const liveQueryOf = (filter: Doc) => new LiveQuery(filter, request, environment, core.state.catalog);
   const plan = planStream(request.target, request.pipeline, { environment, liveQueryOf, maySee: request.maySee });
   const { token } = plan.options;
   const { consumer } = plan.features;
@@ -63,8 +62,8 @@ export async function openStream(core: WriteCore, waiters: Waiters, request: Str
   return new ChangeStream(core, waiters, plan, start, await progressAt(core, plan, start));
 }
 
-function firstToken({ state, replica }: WriteCore, { scope, options: { startAt }, features }: StreamPlan): Token {
-  const copy = features.copies ? formatProgress(firstProgress(scope.name, features)) : undefined;
+function firstToken({ state, replica }: WriteCore, { scope, options: { startAt }, features, live }: StreamPlan): Token {
+  const copy = features.copies ? formatProgress(firstProgress(scope.name, features.partition)) : undefined;
   const position = endOf(startAt === undefined ? replica.time : Math.max(0, startAt - 1));
-  return progressToken(position, { clusterId: state.head.clusterId, copy });
+  return progressToken(position, { clusterId: state.head.clusterId, query: live?.digest, copy });
 }

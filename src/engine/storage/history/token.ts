@@ -31,7 +31,7 @@ export const TokenKind = { event: 0, invalidate: 1, copy: 2, progress: 3 } as co
  *     82 | seconds:4 | increment:4 | index:4 | kind:1 | fragment:1 | format:1 | cluster id:8 | origin:12
  *
  * The first nine bytes are MongoDB's, because connectors read the time out of them. A consumer's stream goes on with
- * `01 | reader:14`, and a snapshot that is being copied then with `02 | copy`.
+ * `01 | reader:14`, a live query then with `03 | query:4`, and a snapshot that is being copied then with `02 | copy`.
  */
 export interface Token extends Position {
   readonly kind: number;
@@ -42,9 +42,14 @@ export interface Token extends Position {
   readonly origin: string;
   /** Described in `streams/consumers/readers.ts`. */
   readonly reader?: string | undefined;
+  /** A digest of the live query whose stream gave it out. */
+  readonly query?: string | undefined;
   /** Described in `streams/copy-progress.ts`. */
   readonly copy?: string | undefined;
 }
+
+/** What a stream's tokens say besides a position. */
+export type Bookmarks = Pick<Token, 'clusterId' | 'reader' | 'query' | 'copy'>;
 
 const TOKEN_FORMAT = 1;
 const HASH_DIGITS = 6;
@@ -52,7 +57,8 @@ const NO_ORIGIN = '0'.repeat(4 * HASH_DIGITS);
 
 /** Far above the longest that is given out. */
 const TOKEN_LENGTH_MAX = 2048;
-const TOKEN = /^82[0-9A-F]{70}(?:01(?<reader>[0-9A-F]{28}))?(?:02(?<copy>(?:[0-9A-F]{2})+))?$/;
+const TOKEN =
+  /^82[0-9A-F]{70}(?:01(?<reader>[0-9A-F]{28}))?(?:03(?<query>[0-9A-F]{8}))?(?:02(?<copy>(?:[0-9A-F]{2})+))?$/;
 
 const BYTE_DIGITS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0').toUpperCase());
 const hex8 = (byte: number) => BYTE_DIGITS[byte & 0xff] as string;
@@ -67,12 +73,9 @@ export const isAbout = ({ origin }: Token, name: string): boolean =>
   [0, 2].some((pair) => origin.startsWith(shortHash(name), (pair + Number(name.includes('.'))) * HASH_DIGITS));
 
 /** The token of a position that no event has. */
-export function progressToken(
-  { time, index }: Position,
-  { clusterId, reader, copy }: Pick<Token, 'clusterId' | 'reader' | 'copy'>,
-): Token {
+export function progressToken({ time, index }: Position, { clusterId, reader, query, copy }: Bookmarks): Token {
   const kind = copy ? TokenKind.copy : TokenKind.progress;
-  return { time, index, kind, fragment: 0, clusterId, origin: NO_ORIGIN, reader, copy };
+  return { time, index, kind, fragment: 0, clusterId, origin: NO_ORIGIN, reader, query, copy };
 }
 
 /** Where a stream resumes. An event's token has it read again, because fragments or an invalidate may follow. */
@@ -87,8 +90,8 @@ export function compareTokens(a: Token, b: Token): number {
   return (a.copy ?? '') < (b.copy ?? '') ? -1 : 1;
 }
 
-export const suffixOf = ({ reader, copy }: Pick<Token, 'reader' | 'copy'>): string =>
-  (reader ? `01${reader}` : '') + (copy ? `02${copy}` : '');
+export const suffixOf = ({ reader, query, copy }: Bookmarks): string =>
+  (reader ? `01${reader}` : '') + (query ? `03${query}` : '') + (copy ? `02${copy}` : '');
 
 export function formatToken(token: Token): string {
   const { time, index, kind, fragment, clusterId, origin } = token;
@@ -133,7 +136,7 @@ export function parseTokenText(text: string): Token {
   if (format > TOKEN_FORMAT) {
     throw new CommandError('FailedToParse', 'Bad resume token: it has the format of a later version of Tesela');
   }
-  const { reader, copy } = suffix;
+  const { reader, query, copy } = suffix;
   if (copy ? kind === TokenKind.progress || kind === TokenKind.invalidate : kind === TokenKind.copy) throw badToken();
   return {
     time: fromTimestamp(new Timestamp(numberAt(1, 4), numberAt(5, 4))),
@@ -143,6 +146,7 @@ export function parseTokenText(text: string): Token {
     clusterId: text.slice(32, 48),
     origin: text.slice(48, 72),
     reader,
+    query,
     copy,
   };
 }

@@ -5,6 +5,7 @@ import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
 import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../../storage/history/event.js';
 import {
+  type Bookmarks,
   comparePositions,
   endOf,
   isEndOfCommit,
@@ -21,9 +22,6 @@ import { idOfEvent, withEventId, withOwnId } from './event-ids.js';
 import { extendToken } from './extensions.js';
 import { EVENT_BYTES_MAX, splitEvent, tooLarge } from './fragments.js';
 import type { Presenter } from './presenter.js';
-
-/** What a stream's tokens say besides a position. */
-export type Bookmarks = Pick<Token, 'clusterId' | 'reader' | 'copy'>;
 
 /** Turns a stream's stored events into what its client gets, and knows which token the client has. */
 export class EventBatcher {
@@ -64,8 +62,8 @@ export class EventBatcher {
   }
 
   tokenAt(position: Position, copy: string | undefined): Doc {
-    const { clusterId, reader } = this.#bookmarks;
-    return tokenDocument(progressToken(position, { clusterId, reader, copy }));
+    const { clusterId, reader, query } = this.#bookmarks;
+    return tokenDocument(progressToken(position, { clusterId, reader, query, copy }));
   }
 
   /** Adds what the event gives to the batch. Returns false if some of that must wait for the next one. */

@@ -1,8 +1,10 @@
+import { hash } from 'node:crypto';
 import type { Collation } from '../../../base/bson/collation.js';
 import { Doc } from '../../../base/bson/document.js';
 import { type Binary, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { databaseOf, isInternalDatabase, type Namespace } from '../../../base/namespace.js';
+import type { EvaluationOptions } from '../../../execution/reads/environment.js';
 import type { Environment } from '../../../query/environment.js';
 import { compileFilter, type Predicate } from '../../../query/match/compile.js';
 import { expansionOf, type StoredEvent } from '../../../storage/history/event.js';
@@ -22,27 +24,32 @@ const UNSTEADY_VARIABLE = /^\$\$(NOW|CLUSTER_TIME)(\.|$)/;
 
 /** The filter of a `live` stream. Like `find`, it compares by the collection's collation unless it is given one. */
 export class LiveQuery {
+  /** Of all that decides which documents match. Its tokens carry it, so that no other query resumes from them. */
+  readonly digest: string;
+  /** Whether the command named a collation, which is then in the environment. */
+  readonly #hasOwnCollation: boolean;
   readonly #plain: Predicate;
   readonly #collated = new WeakMap<Collation, Predicate>();
 
-  /** @param hasOwnCollation Whether the command named a collation, which is then in the environment. */
   constructor(
     readonly filter: Doc,
+    { collation, variables }: EvaluationOptions,
     private readonly environment: Environment,
-    private readonly hasOwnCollation: boolean,
     private readonly catalog: Catalog,
   ) {
     checkSteady(filter);
+    this.digest = hash('sha1', Doc.from({ filter, collation, variables }).toBytes()).slice(0, 8).toUpperCase();
+    this.#hasOwnCollation = collation?.isEmpty === false;
     this.#plain = compileFilter(filter, environment);
   }
 
   environmentFor(collection: Collection | undefined): Environment {
-    const collation = this.hasOwnCollation ? undefined : collection?.collation;
+    const collation = this.#hasOwnCollation ? undefined : collection?.collation;
     return collation ? { ...this.environment, collation } : this.environment;
   }
 
   predicateFor(collection: Collection | undefined): Predicate {
-    const collation = this.hasOwnCollation ? undefined : collection?.collation;
+    const collation = this.#hasOwnCollation ? undefined : collection?.collation;
     if (!collation) return this.#plain;
     const predicate = this.#collated.get(collation) ?? compileFilter(this.filter, this.environmentFor(collection));
     this.#collated.set(collation, predicate);
@@ -51,7 +58,7 @@ export class LiveQuery {
 
   /** Whether strings are equal only if their bytes are, in every collection that the stream can meet. */
   comparesBytesIn({ namespace }: Scope): boolean {
-    if (this.hasOwnCollation) return !this.environment.collation;
+    if (this.#hasOwnCollation) return !this.environment.collation;
     const collection = namespace ? this.catalog.get(namespace) : undefined;
     return collection !== undefined && !collection.collation;
   }

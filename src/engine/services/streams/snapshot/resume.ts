@@ -35,14 +35,14 @@ export async function progressAt(core: ReadCore, plan: StreamPlan, token: Token)
       throw tokenNotFound('it is from the middle of a snapshot, and needs { $tesela: { snapshot: true } }');
     return undefined;
   }
-  const first = firstProgress(plan.scope.name, plan.features);
+  const first = firstProgress(plan.scope.name, plan.features.partition);
   // What has the name after an invalidate is another collection, which a rename may have brought in full.
   if (token.kind === TokenKind.invalidate) return first;
+  checkSameQuery(plan, token);
   if (!token.copy) return { ...first, through: AFTER_ALL };
 
   const progress = parseProgress(token.copy);
   if (progress.binding !== first.binding) throw tokenNotFound('it is from the snapshot of another scope or partition');
-  if (progress.query !== first.query) throw tokenNotFound('it is from the snapshot of another live query');
   if (progress.fragments > 0 && token.time < core.replica.snapshotFloor) {
     throw new CommandError(
       'ChangeStreamFatalError',
@@ -51,6 +51,15 @@ export async function progressAt(core: ReadCore, plan: StreamPlan, token: Token)
   }
   const key = progress.last.long && (await recoverKey(core, progress.pending[0], progress.last));
   return key ? { ...progress, last: { ...progress.last, key } } : progress;
+}
+
+/**
+ * The client's set is that of the query which gave out the token, so another query's changes would not fit it. A token
+ * that is neither a live query's nor from the middle of a copy is only a position, which any stream can start from.
+ */
+function checkSameQuery({ live }: StreamPlan, { query, copy }: Token): void {
+  if (query === live?.digest || !(copy || (query && live))) return;
+  throw tokenNotFound('it is from another live query. Resume with the same filter, or start without a token.');
 }
 
 /**
