@@ -1,4 +1,5 @@
 import { Errors } from '@oclif/core';
+import { CODES } from '../engine/base/errors.js';
 
 /** Scripts act on these, so they are public API. */
 export const EXIT = {
@@ -14,37 +15,15 @@ export const EXIT = {
 
 export type ExitReason = keyof typeof EXIT;
 
-/** The node's error codes that commands act on. */
+/** A server's error codes, and a few more that only MongoDB gives, or that have no name there. */
 export const SERVER_CODE = {
-  BadValue: 2,
-  NoSuchKey: 4,
-  HostUnreachable: 6,
-  FailedToParse: 9,
-  Unauthorized: 13,
-  AuthenticationFailed: 18,
-  IllegalOperation: 20,
-  NamespaceNotFound: 26,
-  IndexNotFound: 27,
-  CursorNotFound: 43,
-  NoMatchingDocument: 47,
-  NamespaceExists: 48,
-  CommandNotFound: 59,
-  ImmutableField: 66,
-  InvalidOptions: 72,
-  InvalidNamespace: 73,
-  WriteConflict: 112,
-  ConflictingOperationInProgress: 117,
-  InvalidPipelineOperator: 168,
-  CannotIndexParallelArrays: 171,
-  SnapshotTooOld: 239,
-  InvalidResumeToken: 260,
-  ChangeStreamFatalError: 280,
-  ChangeStreamHistoryLost: 286,
-  DuplicateKey: 11000,
+  ...CODES,
+  TransactionTooLargeForCache: 388,
   CannotExtractGeoKeys: 16755,
+  HashedIndexOnArray: 16766,
+  UnsupportedTextLanguage: 17262,
   UnknownPipelineStage: 40324,
   RoleExists: 51002,
-  ConsumerOvertaken: 50_000_001,
 } as const;
 
 /** The codes on which drivers retry: the node is stopping, or has lost its cluster. */

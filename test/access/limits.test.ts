@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { Long } from 'mongodb';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Cursors } from '../../src/daemon/requests/cursors.js';
+import { Cursors } from '../../src/daemon/requests/running/cursors.js';
 import { Connection } from '../../src/daemon/wire/connection.js';
 import { Connections } from '../../src/daemon/wire/connections.js';
 import { Doc } from '../../src/engine/base/bson/document.js';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { BSON, MaxKey, MinKey, MongoClient, Timestamp } from 'mongodb';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Cursors } from '../../src/daemon/requests/cursors.js';
+import { Cursors } from '../../src/daemon/requests/running/cursors.js';
 import { failureOf, mark, sharedNode, times, watchNow } from '../node/harness.js';
 import { int32, message, OP_QUERY, RawClient } from '../node/raw-client.js';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { readClusterFile } from '../../src/daemon/cluster/cluster-file.js';
-import { formatToken, parseToken } from '../../src/daemon/cluster/invitation.js';
+import { formatInvitation, parseInvitation } from '../../src/daemon/cluster/invitation.js';
 import { Connection } from '../../src/daemon/etcd/connection.js';
 import { NODE_SERVER_NAME } from '../../src/daemon/tls/credential.js';
 import { testDirectory, testIdentity } from '../support/backbone.js';
@@ -58,7 +58,7 @@ test('an invitation works once, until it expires, and only with the cluster that
   await cluster.found();
   const [token, shortLived] = [await cluster.invite(), await cluster.invite({ expiresInSeconds: 1 })];
   const expiry = sleep(1000);
-  const altered = (changes) => formatToken({ ...parseToken(token), ...changes });
+  const altered = (changes) => formatInvitation({ ...parseInvitation(token), ...changes });
   const refused = cluster.newNode();
   const refusalOf = (text) => expect(refused.start(['--join', text])).rejects;
 

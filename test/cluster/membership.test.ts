@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
 import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
-import { parseToken } from '../../src/daemon/cluster/invitation.js';
+import { parseInvitation } from '../../src/daemon/cluster/invitation.js';
 import { applyByInvitation } from '../../src/daemon/cluster/joining/application.js';
 import { endpointsOf } from '../../src/daemon/cluster/roster.js';
 import { testIdentity } from '../support/backbone.js';
@@ -94,7 +94,7 @@ test('of two nodes the first goes on alone, and either can be removed but not bo
 
 test('a join that was abandoned is listed, and can be removed', async () => {
   const cluster = await clusterOf(1);
-  const invitation = parseToken(await cluster.invite());
+  const invitation = parseInvitation(await cluster.invite());
   const endpoints = endpointsOf(await chooseAddresses({}, 0), true);
   await applyByInvitation(invitation, { ...endpoints, applicant: 'gone', ...(await testIdentity()).published });
 

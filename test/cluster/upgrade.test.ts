@@ -5,7 +5,7 @@ import { createServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
 import { chooseAddresses } from '../../src/daemon/cluster/addresses.js';
 import { readClusterFile } from '../../src/daemon/cluster/cluster-file.js';
-import { formatToken } from '../../src/daemon/cluster/invitation.js';
+import { formatInvitation } from '../../src/daemon/cluster/invitation.js';
 import { endpointsOf } from '../../src/daemon/cluster/roster.js';
 import { KEYS } from '../../src/daemon/etcd/keys.js';
 import { createAuthority } from '../../src/daemon/tls/certificates.js';
@@ -49,7 +49,7 @@ async function releasedCluster() {
     return dataDir;
   });
   const tokenFor = (at) =>
-    formatToken({
+    formatInvitation({
       sponsor: nodes[at].peerAddress,
       runsEtcd: false,
       authority: fingerprintOf(authority.cert),

@@ -7,7 +7,7 @@ import { EVERYTHING } from '../../src/engine/base/bson/key.js';
 import { nodesOf, writeFiles } from '../../src/engine/services/backup/files.js';
 import { rebuild } from '../../src/engine/services/rebuild/rebuild.js';
 import { Replica } from '../../src/engine/storage/apply/replica.js';
-import { bodyOf } from '../../src/engine/storage/history/event.js';
+import { bodyOf } from '../../src/engine/storage/history/events/event.js';
 import { endOf } from '../../src/engine/storage/history/token.js';
 import { DATABASE, send } from '../simulation/clients/link.js';
 import { World } from '../simulation/world/world.js';

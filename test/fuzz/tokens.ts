@@ -7,7 +7,7 @@ import { SAMPLE } from './commands.js';
 import { mutateBytes } from './mutations.js';
 import { Subject } from './subject.js';
 
-const INVITATION = invitations.formatToken({
+const INVITATION = invitations.formatInvitation({
   sponsor: '10.0.0.1:28017',
   runsEtcd: true,
   authority: 'a'.repeat(43),
@@ -59,7 +59,7 @@ export const fuzzTokens = (dice, attempt) =>
       async (bytes) => {
         const text = bytes.toString();
         await unlessRefused(
-          () => invitations.parseToken(text),
+          () => invitations.parseInvitation(text),
           ({ message }) => message.startsWith('--join needs'),
         );
         const found = await unlessRefused(

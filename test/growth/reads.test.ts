@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { IdSet } from '../../src/engine/execution/reads/id-set.js';
 import { IndexDefinition } from '../../src/engine/query/indexes/definition.js';
 import { ValueSet } from '../../src/engine/query/match/value-set.js';
-import { PastVersions } from '../../src/engine/storage/store/past-versions.js';
+import { PastVersions } from '../../src/engine/storage/store/tables/past-versions.js';
 import { begin, seededRandom, times } from '../node/harness.js';
 import { hostedNode } from '../node/hosted-node.js';
 import { spy } from './spy.js';

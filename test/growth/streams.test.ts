@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { StreamPipeline } from '../../src/engine/services/streams/pipeline.js';
 import { WakeQueue } from '../../src/engine/services/streams/waking/wake-queue.js';
-import { FieldKeys } from '../../src/engine/storage/history/event-keys.js';
+import { FieldKeys } from '../../src/engine/storage/history/events/event-keys.js';
 import { idsOf, mark, replay, times } from '../node/harness.js';
 import { hostedNode } from '../node/hosted-node.js';
 import { spy } from './spy.js';

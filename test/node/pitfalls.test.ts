@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Scrubber } from '../../src/engine/services/placement/scrubber.js';
-import { SegmentFiles } from '../../src/engine/storage/history/files.js';
+import { SegmentFiles } from '../../src/engine/storage/history/archive/files.js';
 import { TestNode } from '../support/node.js';
 import {
   begin,

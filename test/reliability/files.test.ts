@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
-import { openDatabase } from '../../src/engine/storage/store/database.js';
+import { openDatabase } from '../../src/engine/storage/store/sqlite/database.js';
 import { User } from '../cli/run.js';
 import { MiB, ownNode } from '../node/harness.js';
 

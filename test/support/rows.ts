@@ -1,7 +1,7 @@
 import { EVERYTHING, type Span } from '../../src/engine/base/bson/key.js';
-import type { Row } from '../../src/engine/storage/store/scan.js';
 import type { StoreView } from '../../src/engine/storage/store/store-view.js';
-import { LATEST } from '../../src/engine/storage/store/unsaved-table.js';
+import type { Row } from '../../src/engine/storage/store/tables/scan.js';
+import { LATEST } from '../../src/engine/storage/store/tables/unsaved-table.js';
 
 /** Every present row of a space, saved or not, in the order of their keys. */
 export function rowsOf(store: StoreView, table: 'documents' | 'entries', space: number): Row<Buffer | string>[] {

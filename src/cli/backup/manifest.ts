@@ -5,7 +5,7 @@ import { DIRECTORY_FORMAT } from '../../daemon/data-directory.js';
 import { replaceFile } from '../../daemon/system/replace-file.js';
 import { checkFormat } from '../../engine/base/format.js';
 import { type BackupFile, isBackupPath, nodesOf } from '../../engine/services/backup/files.js';
-import { STORE_FILE } from '../../engine/storage/store/database.js';
+import { STORE_FILE } from '../../engine/storage/store/sqlite/database.js';
 import type { TimestampJson } from '../ejson/timestamp.js';
 import { Failure } from '../failure.js';
 import { readTextFile } from '../input/text-file.js';

@@ -26,11 +26,11 @@ export function isUnexpired({ expiresAtMs }: { readonly expiresAtMs: number }): 
 
 export const createSecret = (): string => randomBytes(16).toString('base64url');
 
-export const formatToken = ({ sponsor, runsEtcd, authority, secret }: Invitation): string =>
+export const formatInvitation = ({ sponsor, runsEtcd, authority, secret }: Invitation): string =>
   [`tesela1${runsEtcd ? 'm' : 'x'}`, Buffer.from(sponsor).toString('base64url'), authority, secret].join('.');
 
 /** Takes a token as people paste it: quoted, or wrapped over lines. */
-export function parseToken(token: string): Invitation {
+export function parseInvitation(token: string): Invitation {
   const [, kind, sponsor, authority, secret] = TOKEN.exec(token.replace(/[\s'"`“”‘’]/g, '')) ?? [];
   if (!sponsor || !authority || !secret) {
     throw new Error('--join needs the whole token that `tesela node invite` printed. It begins with "tesela1".');

@@ -23,7 +23,7 @@ import { EtcdAccess } from './etcd-access.js';
 import { chooseExternalEtcd, type ExternalEtcdFlags } from './external-etcd.js';
 import { beginJournal } from './founding.js';
 import { isRunningElsewhere } from './gossip.js';
-import { type Invitation, parseToken } from './invitation.js';
+import { type Invitation, parseInvitation } from './invitation.js';
 import { type Admission, applyByInvitation } from './joining/application.js';
 import { findOwnHost } from './joining/own-host.js';
 import { type SeedFlags, Seeds } from './joining/seeds.js';
@@ -66,7 +66,7 @@ interface Start extends Omit<ClusterOptions, 'seeds'> {
 
 /** Opens the cluster that the directory belongs to. If there is none, joins the token's or the seeds', or founds one. */
 export async function openCluster(options: ClusterOptions): Promise<ClusterBackbone> {
-  const invitation = options.joinToken === undefined ? undefined : parseToken(options.joinToken);
+  const invitation = options.joinToken === undefined ? undefined : parseInvitation(options.joinToken);
   const last = readClusterFile(options.dataDir);
   if (last) await checkRestart(options.dataDir, last, invitation);
   const start = await prepare(options, last, invitation);

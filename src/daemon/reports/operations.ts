@@ -1,8 +1,8 @@
 import { identical } from '../../engine/base/bson/compare.js';
 import type { Doc, Fields } from '../../engine/base/bson/document.js';
 import type { FieldReader } from '../../engine/base/bson/fields.js';
-import { effectiveUsersOf } from '../requests/current-op.js';
 import type { Request } from '../requests/request.js';
+import { effectiveUsersOf } from '../requests/running/current-op.js';
 import { lsidOf } from '../requests/sessions.js';
 
 /** Lists every user's operations, or only those of the user who asks. */

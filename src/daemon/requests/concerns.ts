@@ -1,7 +1,7 @@
 import { Doc, type Fields } from '../../engine/base/bson/document.js';
 import { FieldReader } from '../../engine/base/bson/fields.js';
 import { wholeNumber } from '../../engine/base/bson/numbers.js';
-import { type CodeName, CommandError, codeOf } from '../../engine/base/errors.js';
+import { CODES, type CodeName, CommandError } from '../../engine/base/errors.js';
 import { DONE } from '../../engine/base/structures/deferred.js';
 import { raceTimer } from '../../engine/base/time/clock.js';
 import { type ClusterTime, describeTime, fromTimestamp } from '../../engine/base/time/cluster-time.js';
@@ -75,7 +75,7 @@ export function parseWriteConcern(document: Doc): WriteConcern {
 }
 
 const concernError = (codeName: CodeName, errmsg: string, errInfo?: Doc) =>
-  Doc.from({ code: codeOf(codeName), codeName, errmsg, errInfo });
+  Doc.from({ code: CODES[codeName], codeName, errmsg, errInfo });
 
 const TIMED_OUT = concernError(
   'WriteConcernFailed',

@@ -14,11 +14,11 @@ import { SlowLog } from '../statistics/slow-log.js';
 import type { RecentLog } from '../system/recent-log.js';
 import type { Connection } from '../wire/connection.js';
 import { membershipKey } from '../wire/topology.js';
-import { Cursors } from './cursors.js';
 import { FailPoints } from './fail-points.js';
-import { RollCall } from './roll-call.js';
-import { RunningCommands } from './running-commands.js';
-import { StreamDirectory } from './stream-directory.js';
+import { Cursors } from './running/cursors.js';
+import { RollCall } from './running/roll-call.js';
+import { RunningCommands } from './running/running-commands.js';
+import { StreamDirectory } from './running/stream-directory.js';
 
 export interface GatewayOptions extends AccessOptions {
   readonly engine: Engine;

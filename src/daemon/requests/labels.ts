@@ -1,6 +1,6 @@
-import { type CodeName, codeOf } from '../../engine/base/errors.js';
+import { CODES, type CodeName } from '../../engine/base/errors.js';
 
-const codes = (...names: CodeName[]) => new Set(names.map(codeOf));
+const codes = (...names: CodeName[]) => new Set<number>(names.map((name) => CODES[name]));
 
 /** The node or the network failed, and the same request may well succeed elsewhere. */
 const RETRYABLE = codes(

@@ -12,9 +12,9 @@ import { Snapshot } from '../../engine/execution/reads/snapshot.js';
 import { ChangeStream } from '../../engine/services/streams/stream.js';
 import { shapeOf } from '../statistics/shape.js';
 import { awaitReadable, readTimeOf } from './concerns.js';
-import { abridged } from './current-op.js';
-import type { Batch, Cursor } from './cursors.js';
 import type { Request } from './request.js';
+import { abridged } from './running/current-op.js';
+import type { Batch, Cursor } from './running/cursors.js';
 
 // What the commands that read have in common.
 

@@ -1,5 +1,5 @@
 /** Drivers and connectors act on these numbers, so they are public API. */
-const CODES = {
+export const CODES = {
   InternalError: 1,
   BadValue: 2,
   NoSuchKey: 4,
@@ -115,8 +115,6 @@ const CODES = {
 } as const;
 
 export type CodeName = keyof typeof CODES;
-
-export const codeOf = (name: CodeName): number => CODES[name];
 
 const NAMES = new Map(Object.entries(CODES).map(([name, code]) => [code as number, name]));
 

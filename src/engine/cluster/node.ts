@@ -9,7 +9,7 @@ import { Scheduler } from '../base/time/scheduler.js';
 import { ApplyLoop } from '../storage/apply/apply-loop.js';
 import { Replica } from '../storage/apply/replica.js';
 import type { OpenStorageThread } from '../storage/checkpoint/storage-thread.js';
-import type { StoredEvent } from '../storage/history/event.js';
+import type { StoredEvent } from '../storage/history/events/event.js';
 import { logSchemaChange } from '../storage/history/schema-log.js';
 import type { Journal, JournalEntry } from '../storage/journal/journal.js';
 import type { JournalRecord, Step } from '../storage/journal/record.js';

@@ -4,7 +4,7 @@ import type { NodeId } from '../base/peers.js';
 import { countWhile } from '../base/structures/sorted.js';
 import { describeTime } from '../base/time/cluster-time.js';
 import type { Segment } from '../storage/state/segments.js';
-import type { Space } from '../storage/store/versioned-table.js';
+import type { Space } from '../storage/store/tables/versioned-table.js';
 import type { LocalCore } from './core.js';
 import type { Subject } from './replica-read.js';
 

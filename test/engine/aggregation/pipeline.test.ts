@@ -5,7 +5,7 @@ import { bindVariables } from '../../../src/engine/query/expression/compile.js';
 import { runPipeline } from '../../../src/engine/query/pipeline/run.js';
 import { compileDocumentStage } from '../../../src/engine/query/pipeline/stages.js';
 import { compileTransform } from '../../../src/engine/query/pipeline/transform.js';
-import { openScratch } from '../../../src/engine/storage/store/scratch.js';
+import { openScratch } from '../../../src/engine/storage/store/sqlite/scratch.js';
 import { anyDocument, codeOf, doc, env, hex, shown, value } from '../arbitraries.js';
 import { aggregate, collect, evaluate, sourcesOf, workspace } from './support.js';
 

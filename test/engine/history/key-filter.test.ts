@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { encodeKey } from '../../../src/engine/base/bson/key.js';
 import { documentHashOf } from '../../../src/engine/base/keys/partition.js';
-import { buildKeyFilter, mayHoldSql, probesOf } from '../../../src/engine/storage/history/key-filter.js';
+import { buildKeyFilter, mayHoldSql, probesOf } from '../../../src/engine/storage/history/archive/key-filter.js';
 
 const query = new Sqlite(':memory:').prepare(`SELECT ${mayHoldSql('f', 1)} FROM (SELECT @filter AS f)`).pluck();
 const mayHold = (filter, hash) => query.get({ filter, ...probesOf([hash]) }) === 1;

@@ -9,7 +9,7 @@ import { withTimestamps } from '../../../src/engine/execution/schema/storable.js
 import { PLAIN_ENVIRONMENT } from '../../../src/engine/query/environment.js';
 import { compiledBytesOf } from '../../../src/engine/query/footprint.js';
 import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
-import { planQuery } from '../../../src/engine/query/indexes/plan.js';
+import { planQuery } from '../../../src/engine/query/indexes/plans/plan.js';
 import { compileFilter } from '../../../src/engine/query/match/compile.js';
 import { prepareSpec } from '../../../src/engine/query/prepare.js';
 import { compileUpdate } from '../../../src/engine/query/update/compile.js';

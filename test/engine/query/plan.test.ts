@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { parseCollation } from '../../../src/engine/base/bson/collation.js';
 import { encodeKey } from '../../../src/engine/base/bson/key.js';
 import { parseIndexSpec } from '../../../src/engine/query/indexes/definition.js';
-import { planQuery, pointKey } from '../../../src/engine/query/indexes/plan.js';
+import { planQuery, pointKey } from '../../../src/engine/query/indexes/plans/plan.js';
 import { compileFilter } from '../../../src/engine/query/match/compile.js';
 import { compileSort } from '../../../src/engine/query/sort.js';
 import {

@@ -1,7 +1,7 @@
 import { truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { bytesToCheckAtStart } from '../../../src/engine/storage/store/start-check.js';
+import { bytesToCheckAtStart } from '../../../src/engine/storage/store/sqlite/start-check.js';
 import { testDirectory } from '../../support/backbone.js';
 
 const MiB = 1024 * 1024;

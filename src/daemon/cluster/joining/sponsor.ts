@@ -3,7 +3,7 @@ import { CommandError } from '../../../engine/base/errors.js';
 import type { NodeId } from '../../../engine/base/peers.js';
 import type { Session } from '../../peers/stranger.js';
 import type { Gossip } from '../gossip.js';
-import { createSecret, formatToken, isUnexpired } from '../invitation.js';
+import { createSecret, formatInvitation, isUnexpired } from '../invitation.js';
 import type { LocalView } from '../local-view.js';
 import type { Endpoints, Profile, Roster, RosterNode } from '../roster.js';
 import { type RosterStore, rosterOf, type StoredRoster } from '../roster-store.js';
@@ -46,7 +46,7 @@ export class Sponsor {
       roster.invitations = [...open, invitation];
     });
     const { externalEtcd, fingerprint } = view.file;
-    const token = formatToken({ sponsor: peerAddress, runsEtcd: !externalEtcd, authority: fingerprint, secret });
+    const token = formatInvitation({ sponsor: peerAddress, runsEtcd: !externalEtcd, authority: fingerprint, secret });
     return { token, expiresAt: new Date(invitation.expiresAtMs) };
   }
 

@@ -7,7 +7,7 @@ import { type AccountId, homeOf, nameOf, type User } from '../../../engine/stora
 import type { AccountTable } from '../../../engine/storage/access/account-table.js';
 import { databaseTarget, EVERY_DATABASE, needs } from '../../../engine/storage/access/actions.js';
 import { Grants } from '../../../engine/storage/access/grants.js';
-import { uuidValue } from '../../../engine/storage/history/encoder.js';
+import { uuidValue } from '../../../engine/storage/history/events/encoder.js';
 import { MECHANISM } from '../../access/scram.js';
 import type { Request, WireCommand } from '../../requests/request.js';
 import { isSelf, onHomesOf } from './changing.js';

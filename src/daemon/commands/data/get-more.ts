@@ -1,9 +1,9 @@
 import { CommandError } from '../../../engine/base/errors.js';
 import { ChangeStream } from '../../../engine/services/streams/stream.js';
-import { awaitsChanges, type Cursor } from '../../requests/cursors.js';
 import { inflict } from '../../requests/fail-points.js';
 import { cursorIdOf, cursorReply, nextBatch } from '../../requests/reading.js';
 import type { Request, WireCommand } from '../../requests/request.js';
+import { awaitsChanges, type Cursor } from '../../requests/running/cursors.js';
 
 export const getMore: WireCommand = {
   privileges({ gateway, connection, argument }) {

@@ -5,7 +5,7 @@ import { integer } from '../../../engine/base/bson/value.js';
 import { CommandError } from '../../../engine/base/errors.js';
 import { collectionOf } from '../../../engine/base/namespace.js';
 import type { Queries } from '../../../engine/execution/reads/queries.js';
-import { uuidValue } from '../../../engine/storage/history/encoder.js';
+import { uuidValue } from '../../../engine/storage/history/events/encoder.js';
 import type { Collection } from '../../../engine/storage/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
 import { openQueries } from '../../requests/reading.js';

@@ -6,7 +6,7 @@ import { creationOf } from '../../../engine/execution/schema/collections.js';
 import { newIndexes, withIndexes } from '../../../engine/execution/schema/index-specs.js';
 import type { IndexCounts } from '../../../engine/execution/schema/indexes.js';
 import type { WriteSet } from '../../../engine/execution/writes/evaluate/write-set.js';
-import { withoutUnknownOptions } from '../../../engine/query/indexes/spec.js';
+import { withoutUnknownOptions } from '../../../engine/query/indexes/specs/spec.js';
 import { onCollection } from '../../access/privileges.js';
 import type { WireCommand } from '../../requests/request.js';
 

@@ -4,7 +4,7 @@ import { CONFIG_VIEWS } from '../../../engine/execution/reads/config-views.js';
 import { PLAIN_ENVIRONMENT } from '../../../engine/query/environment.js';
 import { compileFilter } from '../../../engine/query/match/compile.js';
 import { databaseTarget } from '../../../engine/storage/access/actions.js';
-import { uuidValue } from '../../../engine/storage/history/encoder.js';
+import { uuidValue } from '../../../engine/storage/history/events/encoder.js';
 import { Collection, PAUSE_DELETES } from '../../../engine/storage/state/collection.js';
 import { onDatabase } from '../../access/privileges.js';
 import { listCursor, readBatchSize } from '../../requests/reading.js';

@@ -3,7 +3,7 @@ import { dateAt, MAX_KEY, ObjectId, Timestamp } from '../../base/bson/value.js';
 import { unsupported } from '../../base/errors.js';
 import { databaseOf, type Namespace } from '../../base/namespace.js';
 import { toTimestamp } from '../../base/time/cluster-time.js';
-import { uuidValue } from '../../storage/history/encoder.js';
+import { uuidValue } from '../../storage/history/events/encoder.js';
 import type { ClusterState } from '../../storage/state/cluster-state.js';
 
 // The cluster as MongoDB's `config` database would show it: a node is a shard and a router, a range is a chunk, and

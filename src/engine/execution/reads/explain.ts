@@ -1,7 +1,7 @@
 import { Doc, type Fields } from '../../base/bson/document.js';
 import { integer } from '../../base/bson/value.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
-import type { IndexScan, Plan } from '../../query/indexes/scan.js';
+import type { IndexScan, Plan } from '../../query/indexes/plans/scan.js';
 import type { Query, Selector } from './select.js';
 import { isFullScan } from './select.js';
 

@@ -4,7 +4,7 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { Operation } from '../../base/time/operation.js';
 import type { LocalCore } from '../../cluster/core.js';
 import { type Answer, ReplicaRead } from '../../cluster/replica-read.js';
-import { restAfter, type Space } from '../../storage/store/scan.js';
+import { restAfter, type Space } from '../../storage/store/tables/scan.js';
 import type { Found, Matched, PlannedScan } from './reader.js';
 import { type PackedFilter, RowFilter } from './row-filter.js';
 import { followEntries, keepMatches, readDocuments, readEntries, readPage, type Unfiltered } from './stored.js';

@@ -1,7 +1,7 @@
 import type { Key } from '../../base/bson/key.js';
 import { checkRoomForQuery, isCrowdingQueries, MEMORY } from '../../base/memory.js';
 import { Reservation } from '../../base/structures/memory-pool.js';
-import { ScratchKeys } from '../../storage/store/scratch.js';
+import { ScratchKeys } from '../../storage/store/sqlite/scratch.js';
 
 /** What an id takes in a set besides its characters. */
 const ID_OVERHEAD_BYTES = 80;

@@ -3,7 +3,7 @@ import type { Key, Span } from '../../base/bson/key.js';
 import type { Namespace } from '../../base/namespace.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import type { Scan, Scanned } from '../../storage/store/versioned-table.js';
+import type { Scan, Scanned } from '../../storage/store/tables/versioned-table.js';
 import type { IdSet } from './id-set.js';
 import type { RowFilter } from './row-filter.js';
 

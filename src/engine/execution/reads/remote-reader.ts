@@ -3,7 +3,7 @@ import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { ReadCore } from '../../cluster/core.js';
 import { rangeAt } from '../../cluster/subjects.js';
-import { inScanOrder, keyAfter, type Row, type Scanned, type Space } from '../../storage/store/scan.js';
+import { inScanOrder, keyAfter, type Row, type Scanned, type Space } from '../../storage/store/tables/scan.js';
 import { FETCH, HOLDS_MORE_ENTRIES, SCAN, SCAN_ENTRIES, SCAN_INDEX, WAS_WRITTEN } from './held.js';
 import type { Matched, PlannedScan, Where } from './reader.js';
 

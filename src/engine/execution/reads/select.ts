@@ -11,9 +11,15 @@ import type { Environment } from '../../query/environment.js';
 import { compacted } from '../../query/expression/bounds.js';
 import { ARRIVAL_INDEX, EVERY_ARRIVAL } from '../../query/indexes/arrival.js';
 import { ID_INDEX } from '../../query/indexes/definition.js';
-import { planQuery, pointKey, unsorted } from '../../query/indexes/plan.js';
-import { type AvailableIndex, byCost, type IndexAccess, type IndexScan, type Plan } from '../../query/indexes/scan.js';
-import { planSearch, type Search } from '../../query/indexes/search.js';
+import { planQuery, pointKey, unsorted } from '../../query/indexes/plans/plan.js';
+import {
+  type AvailableIndex,
+  byCost,
+  type IndexAccess,
+  type IndexScan,
+  type Plan,
+} from '../../query/indexes/plans/scan.js';
+import { planSearch, type Search } from '../../query/indexes/plans/search.js';
 import type { Predicate } from '../../query/match/compile.js';
 import { arePreparedPoints } from '../../query/match/long-lists.js';
 import { searchIn } from '../../query/match/search.js';

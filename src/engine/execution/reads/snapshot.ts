@@ -7,7 +7,7 @@ import type { ReadCore } from '../../cluster/core.js';
 import { isTooOld, snapshotTooOld } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import type { Row, Scanned } from '../../storage/store/scan.js';
+import type { Row, Scanned } from '../../storage/store/tables/scan.js';
 import { HOLDS_MORE } from './held.js';
 import type { Matched, PlannedScan, Reader, Seen, Where } from './reader.js';
 import { RemoteReader } from './remote-reader.js';

@@ -7,10 +7,17 @@ import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Predicate } from '../../query/match/compile.js';
-import { keyOfDocument, nextPacked } from '../../storage/store/packed.js';
-import { inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from '../../storage/store/scan.js';
-import { checkSeals } from '../../storage/store/seal.js';
 import type { StoreView, TableView } from '../../storage/store/store-view.js';
+import { keyOfDocument, nextPacked } from '../../storage/store/tables/packed.js';
+import {
+  inScanOrder,
+  type Row,
+  restAfter,
+  type Scan,
+  type Scanned,
+  type Space,
+} from '../../storage/store/tables/scan.js';
+import { checkSeals } from '../../storage/store/tables/seal.js';
 import type { Found, Matched, PlannedScan, Where } from './reader.js';
 
 // The one scan of a node's store, for its own clients and for other nodes. The caller has made sure that the node

@@ -13,7 +13,7 @@ import { compileFilter } from '../../query/match/compile.js';
 import type { Batches } from '../../query/pipeline/batches.js';
 import { compileFindProjection } from '../../query/projection/compile.js';
 import { naturalDirection } from '../../query/sort.js';
-import { keyAfter, type Scan } from '../../storage/store/versioned-table.js';
+import { keyAfter, type Scan } from '../../storage/store/tables/versioned-table.js';
 import { CAUGHT_UP, QueryCursor } from './cursor.js';
 import { environmentFor } from './environment.js';
 import type { FindRequest } from './queries.js';

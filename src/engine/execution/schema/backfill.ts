@@ -5,7 +5,7 @@ import type { Operation } from '../../base/time/operation.js';
 import { EntryBatch } from '../../storage/apply/entry-batch.js';
 import type { Effect } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import { coveredBefore, restAfter } from '../../storage/store/scan.js';
+import { coveredBefore, restAfter } from '../../storage/store/tables/scan.js';
 import type { Found } from '../reads/reader.js';
 import type { Snapshot } from '../reads/snapshot.js';
 

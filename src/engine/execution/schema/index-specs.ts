@@ -6,7 +6,7 @@ import { CommandError } from '../../base/errors.js';
 import { INDEXES_PER_COLLECTION_MAX } from '../../base/limits.js';
 import { ID_INDEX, type IndexDefinition, parseIndexSpec } from '../../query/indexes/definition.js';
 import { isNewIndex } from '../../query/indexes/identity.js';
-import { isIdPattern } from '../../query/indexes/spec.js';
+import { isIdPattern } from '../../query/indexes/specs/spec.js';
 import type { Define, IndexSpec } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 

@@ -10,7 +10,7 @@ import type { Admission } from '../../cluster/admission.js';
 import type { WriteCore } from '../../cluster/core.js';
 import type { Effect } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import { keyAfter } from '../../storage/store/versioned-table.js';
+import { keyAfter } from '../../storage/store/tables/versioned-table.js';
 import { firstRows } from '../reads/reader.js';
 import { Snapshot } from '../reads/snapshot.js';
 import { BackfillStep } from './backfill.js';

@@ -6,7 +6,7 @@ import type { Origin } from '../../base/origin.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { WriteCore } from '../../cluster/core.js';
 import { parseIndexSpec } from '../../query/indexes/definition.js';
-import { uuidValue } from '../../storage/history/encoder.js';
+import { uuidValue } from '../../storage/history/events/encoder.js';
 import type { Collection } from '../../storage/state/collection.js';
 import { Snapshot } from '../reads/snapshot.js';
 import { changeSchema, existing, notAView } from './change.js';

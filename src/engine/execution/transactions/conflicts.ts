@@ -6,7 +6,7 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { ReadCore } from '../../cluster/core.js';
 import type { WriteId } from '../../storage/journal/record.js';
-import type { Space } from '../../storage/store/scan.js';
+import type { Space } from '../../storage/store/tables/scan.js';
 import { RemoteReader } from '../reads/remote-reader.js';
 import type { GuardedKey } from '../writes/intents.js';
 

@@ -8,7 +8,7 @@ import { Reservation } from '../../base/structures/memory-pool.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { Progress, WriteId } from '../../storage/journal/record.js';
-import { UNSTORED } from '../../storage/store/versioned-table.js';
+import { UNSTORED } from '../../storage/store/tables/versioned-table.js';
 import type { Reader } from '../reads/reader.js';
 import { creationOf } from '../schema/collections.js';
 import type { Owner } from '../writes/commit/lock-table.js';

@@ -5,7 +5,7 @@ import { hashKey } from '../../storage/journal/key-hash.js';
 import type { Proposal } from '../../storage/journal/proposal.js';
 import type { KeyHash } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
-import { UNSTORED } from '../../storage/store/versioned-table.js';
+import { UNSTORED } from '../../storage/store/tables/versioned-table.js';
 
 /** What one writer at a time may change: a document, or a key of a unique index. */
 export interface GuardedKey {

@@ -5,7 +5,7 @@ import type { Namespace } from '../../base/namespace.js';
 import type { Origin } from '../../base/origin.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { PLAIN_ENVIRONMENT } from '../../query/environment.js';
-import { pointKey } from '../../query/indexes/plan.js';
+import { pointKey } from '../../query/indexes/plans/plan.js';
 import type { Progress, StatementCounts, WriteId } from '../../storage/journal/record.js';
 
 interface Placed {

@@ -11,8 +11,8 @@ import { mayHoldStrings } from '../match/value-set.js';
 import { compileRegex } from '../regex.js';
 import type { KeyField } from '../sort.js';
 import { comparisonIn, type FieldComparison } from './comparisons.js';
-import { keysMeeting } from './geo-keys.js';
 import { areExact, coarsened, type Interval, intersection, union } from './intervals.js';
+import { keysMeeting } from './keys/geo-keys.js';
 
 /** Ascending and disjoint. `undefined` leaves the field unbounded. */
 export type Bounds = readonly Interval[] | undefined;

@@ -13,7 +13,8 @@ import type { Test } from '../match/traverse.js';
 import type { KeyField } from '../sort.js';
 import { TextFields } from '../text/fields.js';
 import { type Tuple, type Tuples, tuplesOf } from '../tuples.js';
-import { type Grids, geoTuples, gridsOf } from './geo-keys.js';
+import { type Grids, geoTuples, gridsOf } from './keys/geo-keys.js';
+import { textTuples } from './keys/text-keys.js';
 import {
   type IndexKind,
   isHashed,
@@ -22,8 +23,7 @@ import {
   normalizeSpec,
   parseKeyPattern,
   wildcardRootOf,
-} from './spec.js';
-import { textTuples } from './text-keys.js';
+} from './specs/spec.js';
 import { leavesOf } from './wildcard.js';
 
 export interface IndexKeys {

@@ -5,8 +5,8 @@ import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Condition } from '../match/condition.js';
 import type { IndexDefinition } from './definition.js';
-import { cannotCreate } from './options.js';
-import { isIdPattern } from './spec.js';
+import { cannotCreate } from './specs/options.js';
+import { isIdPattern } from './specs/spec.js';
 
 /** An index that differs from another only in these is refused, and not made beside it. */
 const SETTINGS = [

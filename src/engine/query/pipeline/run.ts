@@ -22,15 +22,15 @@ import {
   StageReservation,
   type Step,
 } from './batches.js';
-import { compileBucketAuto } from './bucket-auto.js';
 import { compileImpliedEqualities } from './equalities.js';
-import { compileGraphLookup } from './graph-lookup.js';
-import { compileBucket, compileCount, compileGroup, compileSortByCount } from './group.js';
+import { compileBucketAuto } from './grouping/bucket-auto.js';
+import { compileBucket, compileCount, compileGroup, compileSortByCount } from './grouping/group.js';
 import { hoistFilters } from './hoist.js';
+import { compileGraphLookup } from './joins/graph-lookup.js';
+import { compileFacet, compileLookup, compileUnionWith } from './joins/subpipelines.js';
 import { type Opening, openingOf, refuseSearch } from './opening.js';
 import { sampleBatches, sliceBatches, sortBatches } from './order.js';
 import { compileDocumentStage, isKnownStage, matchFilter, parseStage, type Stage, unknownStage } from './stages.js';
-import { compileFacet, compileLookup, compileUnionWith } from './subpipelines.js';
 import { compileUnwind } from './unwind.js';
 import { compileDensify } from './windows/densify.js';
 import { compileFill } from './windows/fill.js';

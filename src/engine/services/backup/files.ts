@@ -2,8 +2,8 @@ import { closeSync, fsyncSync, mkdirSync, openSync, readSync, writeFileSync } fr
 import { dirname, join } from 'node:path';
 import { syncDirectory } from '../../base/files.js';
 import type { NodeId } from '../../base/peers.js';
-import { HISTORY_DIRECTORY } from '../../storage/history/files.js';
-import { STORE_FILE } from '../../storage/store/database.js';
+import { HISTORY_DIRECTORY } from '../../storage/history/archive/files.js';
+import { STORE_FILE } from '../../storage/store/sqlite/database.js';
 
 // The base of a backup is the files of one or more nodes as they were at one checkpoint, in a folder for each node: its SQLite
 // database, and those segments of history that no other node gave.

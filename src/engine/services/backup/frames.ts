@@ -1,6 +1,6 @@
 import { compressSync, uncompressSync } from 'lz4-napi';
 import { decode, encode } from '../../base/codec.js';
-import type { PackedEvent } from '../../storage/history/packed-event.js';
+import type { PackedEvent } from '../../storage/history/events/packed-event.js';
 import type { Head } from '../../storage/state/cluster-state.js';
 
 // An increment of a backup is one file of frames: its events in order, and last the state that no event tells of.

@@ -2,8 +2,8 @@ import { subtract } from '../../base/keys/spans.js';
 import type { NodeId } from '../../base/peers.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { LocalCore } from '../../cluster/core.js';
-import { HISTORY_DIRECTORY } from '../../storage/history/files.js';
-import { STORE_FILE } from '../../storage/store/database.js';
+import { HISTORY_DIRECTORY } from '../../storage/history/archive/files.js';
+import { STORE_FILE } from '../../storage/store/sqlite/database.js';
 import type { BackupFile } from './files.js';
 
 /** Ranges and segments of history, by id. */

@@ -6,9 +6,9 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { ReadCore, UpkeepCore } from '../../cluster/core.js';
 import { Method } from '../../cluster/rpc.js';
 import type { Replica } from '../../storage/apply/replica.js';
-import { partsOf, pathOf } from '../../storage/history/files.js';
+import { partsOf, pathOf } from '../../storage/history/archive/files.js';
 import type { JournalRecord } from '../../storage/journal/record.js';
-import { STORE_FILE } from '../../storage/store/database.js';
+import { STORE_FILE } from '../../storage/store/sqlite/database.js';
 import { type BackupFile, pieceLength, readPiece } from './files.js';
 import { type Offer, offerOf } from './offer.js';
 

@@ -11,8 +11,8 @@ import {
   DOCUMENT_OPERATIONS,
   OPERATION_BITS,
   type StoredEvent,
-} from '../../storage/history/event.js';
-import type { Selection } from '../../storage/history/selection.js';
+} from '../../storage/history/events/event.js';
+import type { Selection } from '../../storage/history/events/selection.js';
 import { endOf } from '../../storage/history/token.js';
 import { scanHistory } from '../streams/scan.js';
 import type { Scope } from '../streams/scope.js';

@@ -5,7 +5,7 @@ import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import { SCAN } from '../../execution/reads/held.js';
 import type { Collection } from '../../storage/state/collection.js';
-import type { Space } from '../../storage/store/versioned-table.js';
+import type { Space } from '../../storage/store/tables/versioned-table.js';
 
 const CHUNK_DOCUMENTS_MAX = 1024;
 

@@ -5,7 +5,7 @@ import type { UpkeepCore } from '../../cluster/core.js';
 import { askBriefly, ReplicaRead } from '../../cluster/replica-read.js';
 import { Method } from '../../cluster/rpc.js';
 import { segmentOf } from '../../cluster/subjects.js';
-import { FILE_HEADER, partsOf, type SegmentPart } from '../../storage/history/files.js';
+import { FILE_HEADER, partsOf, type SegmentPart } from '../../storage/history/archive/files.js';
 import type { Segment } from '../../storage/state/segments.js';
 
 const PIECE_BYTES = 1024 * 1024;

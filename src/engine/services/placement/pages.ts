@@ -3,9 +3,9 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { ReadCore } from '../../cluster/core.js';
 import { ReplicaRead } from '../../cluster/replica-read.js';
 import { segmentOf } from '../../cluster/subjects.js';
-import type { Operations } from '../../storage/history/event.js';
-import { packEvent, unpackEvent } from '../../storage/history/packed-event.js';
-import { type Page, type Selection, selects } from '../../storage/history/selection.js';
+import type { Operations } from '../../storage/history/events/event.js';
+import { packEvent, unpackEvent } from '../../storage/history/events/packed-event.js';
+import { type Page, type Selection, selects } from '../../storage/history/events/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
 import type { Segment } from '../../storage/state/segments.js';
 

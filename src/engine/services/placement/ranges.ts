@@ -13,7 +13,7 @@ import { type Control, isApplied, type Place, type Split } from '../../storage/j
 import type { Collection } from '../../storage/state/collection.js';
 import { areSameNodes, goalOf } from '../../storage/state/placements.js';
 import type { Range } from '../../storage/state/ranges.js';
-import type { Space } from '../../storage/store/versioned-table.js';
+import type { Space } from '../../storage/store/tables/versioned-table.js';
 import { recount, splitAtNth } from './splitter.js';
 
 /** For how long the balancer leaves alone what an operator has chosen. */

@@ -4,7 +4,7 @@ import { sleep } from '../../base/time/clock.js';
 import type { Admission } from '../../cluster/admission.js';
 import type { UpkeepCore } from '../../cluster/core.js';
 import type { Replica } from '../../storage/apply/replica.js';
-import type { Copy } from '../../storage/history/files.js';
+import type { Copy } from '../../storage/history/archive/files.js';
 import type { Hold, Lack } from '../../storage/journal/record.js';
 import { ITEM_KINDS, type ItemKind, isAssigned } from '../../storage/state/placements.js';
 import type { Range } from '../../storage/state/ranges.js';

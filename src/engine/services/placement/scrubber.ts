@@ -1,6 +1,6 @@
 import { SCRUB_BYTES_A_SECOND } from '../../base/limits.js';
 import type { LocalCore } from '../../cluster/core.js';
-import { partsOf, SegmentDamage } from '../../storage/history/files.js';
+import { partsOf, SegmentDamage } from '../../storage/history/archive/files.js';
 
 const PIECE_BYTES = 1024 * 1024;
 /** The rest between two pieces. */

@@ -9,7 +9,7 @@ import { ReplicaRead } from '../../cluster/replica-read.js';
 import { rangeAt } from '../../cluster/subjects.js';
 import type { Recount, Split } from '../../storage/journal/record.js';
 import type { Range } from '../../storage/state/ranges.js';
-import type { Space } from '../../storage/store/versioned-table.js';
+import type { Space } from '../../storage/store/tables/versioned-table.js';
 
 /** A range is split for load after this many samples in a row, a second apart, at this rate or more. */
 const BUSY_SAMPLES = 10;

@@ -7,9 +7,15 @@ import { runToEnd } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { replayUpdate } from '../../query/update/replay.js';
 import { RangeCounts } from '../../storage/apply/range-counts.js';
-import { definitionAfter } from '../../storage/history/definition.js';
-import { bodyOf, expansionOf, namespaceIn, OPERATION_BITS, type StoredEvent } from '../../storage/history/event.js';
-import { versionAfter } from '../../storage/history/image-chains.js';
+import { definitionAfter } from '../../storage/history/events/definition.js';
+import {
+  bodyOf,
+  expansionOf,
+  namespaceIn,
+  OPERATION_BITS,
+  type StoredEvent,
+} from '../../storage/history/events/event.js';
+import { versionAfter } from '../../storage/history/events/image-chains.js';
 import type { Definition, Write } from '../../storage/journal/record.js';
 import type { Collection, Index } from '../../storage/state/collection.js';
 import type { NodeCopy } from './node-copy.js';

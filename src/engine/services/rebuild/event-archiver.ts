@@ -2,9 +2,9 @@ import { SEGMENT_BYTES_MAX, UNSAVED_BYTES_MAX } from '../../base/limits.js';
 import type { NodeId } from '../../base/peers.js';
 import { runToEnd } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { forgetMissingImages, imageLengthOf, lengthOf, type StoredEvent } from '../../storage/history/event.js';
-import type { Copy } from '../../storage/history/files.js';
-import { baseOf } from '../../storage/history/image-chains.js';
+import type { Copy } from '../../storage/history/archive/files.js';
+import { forgetMissingImages, imageLengthOf, lengthOf, type StoredEvent } from '../../storage/history/events/event.js';
+import { baseOf } from '../../storage/history/events/image-chains.js';
 import type { Segment } from '../../storage/state/segments.js';
 import type { NodeCopy } from './node-copy.js';
 

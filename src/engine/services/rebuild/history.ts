@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { type Copy, partsOf, pathOf } from '../../storage/history/files.js';
+import { type Copy, partsOf, pathOf } from '../../storage/history/archive/files.js';
 import type { Segment } from '../../storage/state/segments.js';
 import type { NodeCopy } from './node-copy.js';
 

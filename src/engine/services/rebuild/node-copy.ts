@@ -3,10 +3,10 @@ import { dirname, join } from 'node:path';
 import { syncFile } from '../../base/files.js';
 import type { NodeId } from '../../base/peers.js';
 import { DocumentApplier } from '../../storage/apply/documents.js';
-import { Archive } from '../../storage/history/archive.js';
+import { Archive } from '../../storage/history/archive/archive.js';
 import { openStore } from '../../storage/migrations/open-store.js';
 import { ClusterState } from '../../storage/state/cluster-state.js';
-import { STORE_FILE, SUMS_FILE, WAL_FILE } from '../../storage/store/database.js';
+import { STORE_FILE, SUMS_FILE, WAL_FILE } from '../../storage/store/sqlite/database.js';
 import type { Store } from '../../storage/store/store.js';
 
 /** The state directory of a node that is not running. */

@@ -2,7 +2,7 @@ import { CommandError } from '../../base/errors.js';
 import type { Namespace } from '../../base/namespace.js';
 import { type ClusterTime, describeTime } from '../../base/time/cluster-time.js';
 import type { ReadCore } from '../../cluster/core.js';
-import type { Page, Selection } from '../../storage/history/selection.js';
+import type { Page, Selection } from '../../storage/history/events/selection.js';
 import { comparePositions, endOf, type Position } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
 import type { Scope } from './scope.js';

@@ -16,8 +16,13 @@ import {
   unknownStage,
 } from '../../query/pipeline/stages.js';
 import { flagOf, leavesOf } from '../../query/projection/tree.js';
-import { namespaceDocument } from '../../storage/history/encoder.js';
-import { OPERATION_BITS, type OperationName, type Operations, operationTypeOf } from '../../storage/history/event.js';
+import { namespaceDocument } from '../../storage/history/events/encoder.js';
+import {
+  OPERATION_BITS,
+  type OperationName,
+  type Operations,
+  operationTypeOf,
+} from '../../storage/history/events/event.js';
 import { FEATURES_STAGE } from './features.js';
 import { documentKeysOf } from './filters/document-keys.js';
 import { LabelFilter } from './filters/label-filter.js';

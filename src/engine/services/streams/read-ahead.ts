@@ -1,6 +1,6 @@
+import type { LoadedPage } from '../../storage/history/archive/loaded-page.js';
+import type { Page, Selection } from '../../storage/history/events/selection.js';
 import type { History } from '../../storage/history/history.js';
-import type { LoadedPage } from '../../storage/history/loaded-page.js';
-import type { Page, Selection } from '../../storage/history/selection.js';
 import { comparePositions, type Position } from '../../storage/history/token.js';
 
 const AHEAD_BYTES_MAX = 1536 * 1024;

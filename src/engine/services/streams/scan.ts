@@ -1,6 +1,6 @@
 import type { Operation } from '../../base/time/operation.js';
 import type { ReadCore } from '../../cluster/core.js';
-import type { Page, Selection } from '../../storage/history/selection.js';
+import type { Page, Selection } from '../../storage/history/events/selection.js';
 import { comparePositions, type Position } from '../../storage/history/token.js';
 import { readPage } from '../placement/pages.js';
 

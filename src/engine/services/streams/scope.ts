@@ -1,6 +1,6 @@
 import { CommandError } from '../../base/errors.js';
 import { collectionOf, databaseOf, isInternalDatabase, type Namespace } from '../../base/namespace.js';
-import { OPERATION_BITS, type Operations } from '../../storage/history/event.js';
+import { OPERATION_BITS, type Operations } from '../../storage/history/events/event.js';
 import { isAbout, type Token, TokenKind } from '../../storage/history/token.js';
 
 const { drop, rename, dropDatabase } = OPERATION_BITS;

@@ -6,8 +6,8 @@ import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Operation } from '../../base/time/operation.js';
 import type { ReadCore } from '../../cluster/core.js';
 import { BatchBuilder } from '../../execution/reads/batch.js';
-import type { StoredEvent } from '../../storage/history/event.js';
-import type { Page } from '../../storage/history/selection.js';
+import type { StoredEvent } from '../../storage/history/events/event.js';
+import type { Page } from '../../storage/history/events/selection.js';
 import {
   comparePositions,
   endOf,

@@ -2,7 +2,7 @@ import { encodeKey, type Key } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import { BY_ARRIVAL, BY_DOCUMENT } from '../../query/indexes/arrival.js';
 import type { Store } from '../store/store.js';
-import type { Space } from '../store/versioned-table.js';
+import type { Space } from '../store/tables/versioned-table.js';
 
 /** @param place Of the insert within its commit. */
 export const arrivalAt = (time: ClusterTime, place: number): Key =>

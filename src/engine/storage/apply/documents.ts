@@ -10,7 +10,7 @@ import type { Write } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
-import type { Space } from '../store/versioned-table.js';
+import type { Space } from '../store/tables/versioned-table.js';
 import { Arrivals, arrivalAt } from './arrivals.js';
 import { EntryBatch } from './entry-batch.js';
 

@@ -1,7 +1,7 @@
 import type { Key } from '../../base/bson/key.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Space } from '../store/scan.js';
-import type { VersionedTable } from '../store/versioned-table.js';
+import type { Space } from '../store/tables/scan.js';
+import type { VersionedTable } from '../store/tables/versioned-table.js';
 
 /** The entries that many documents have in one index, to be inserted together and in the index's order. */
 export class EntryBatch {

@@ -1,6 +1,6 @@
 import type { Write } from '../journal/record.js';
 import type { Range, RangeTable, RangeWrites } from '../state/ranges.js';
-import type { Space } from '../store/scan.js';
+import type { Space } from '../store/tables/scan.js';
 
 /** What one commit adds to the counts of ranges. Counts have no versions, so they change only once the commit is whole. */
 export class RangeCounts {

@@ -1,6 +1,6 @@
 import type { Checkpointer } from '../checkpoint/checkpointer.js';
-import type { Archive } from '../history/archive.js';
-import type { SegmentFiles } from '../history/files.js';
+import type { Archive } from '../history/archive/archive.js';
+import type { SegmentFiles } from '../history/archive/files.js';
 import type { History } from '../history/history.js';
 import type { LiveTail } from '../history/tail.js';
 import type { StoreView } from '../store/store-view.js';

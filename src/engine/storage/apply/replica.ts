@@ -4,7 +4,7 @@ import type { NodeId } from '../../base/peers.js';
 import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
 import { type ClusterTime, nextTime } from '../../base/time/cluster-time.js';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
-import type { StoredEvent } from '../history/event.js';
+import type { StoredEvent } from '../history/events/event.js';
 import { History } from '../history/history.js';
 import { decodeCommit, decodeRecord } from '../journal/encoding.js';
 import type { JournalEntry } from '../journal/journal.js';

@@ -1,10 +1,10 @@
 import type { Sliced } from '../../base/structures/sliced.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Checkpointer } from '../checkpoint/checkpointer.js';
-import type { Archive } from '../history/archive.js';
+import type { Archive } from '../history/archive/archive.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Space } from '../store/scan.js';
 import type { Store } from '../store/store.js';
+import type { Space } from '../store/tables/scan.js';
 import type { DocumentApplier } from './documents.js';
 
 const PURGE_SPACES_MAX = 1024;
@@ -33,9 +33,10 @@ export function* deleteSomeGarbage(parts: Parts, snapshotFloor: ClusterTime): Sl
   store.documents.forgetBefore(snapshotFloor);
   store.entries.forgetBefore(snapshotFloor);
   const { spaces, hasForgotten } = yield* surveyAbandoned(parts, snapshotFloor);
-  checkpointer.noteGarbage(snapshotFloor, spaces);
   const { historyFloor, imageFloor } = state.head;
-  const hasExpiredBlocks = archive.forgetSome(Math.min(historyFloor, state.segments.floorOfBases(imageFloor)));
+  const blockFloor = Math.min(historyFloor, state.segments.floorOfBases(imageFloor));
+  const hasExpiredBlocks = archive.expire(blockFloor);
+  checkpointer.noteGarbage({ snapshotFloor, spaces, blockFloor });
   // Deleting what has moved away makes unsaved writes, and it can wait until there is room for them.
   const hasDeleted = !checkpointer.isDue && (yield* documents.deleteSomeReleased());
   const hasMore = (yield* state.sessions.deleteSomeExpired()) || hasDeleted || hasForgotten;

@@ -1,12 +1,12 @@
 import { decode } from '../../base/codec.js';
 import { Damage } from '../../base/faults.js';
-import { BlockIndex } from '../history/block-index.js';
-import { BlockWriter } from '../history/block-writer.js';
-import { type Copy, copySql } from '../history/files.js';
-import { type Database, joinDatabase } from '../store/database.js';
-import type { Sql } from '../store/deferred-sql.js';
-import { PageSums } from '../store/page-sums.js';
-import { type Garbage, StoreWriter } from '../store/store-writer.js';
+import { BlockIndex } from '../history/archive/block-index.js';
+import { BlockWriter } from '../history/archive/block-writer.js';
+import { type Copy, copySql } from '../history/archive/files.js';
+import { type Database, joinDatabase } from '../store/sqlite/database.js';
+import type { Sql } from '../store/sqlite/deferred-sql.js';
+import { PageSums } from '../store/sqlite/page-sums.js';
+import { StoreWriter } from '../store/store-writer.js';
 import type { Failure, Reply, Request, StorageOptions } from './storage-thread.js';
 
 export const failureOf = (error: unknown): Failure => ({
@@ -43,7 +43,7 @@ export class CheckpointWriter {
     const { store, blocks } = this.#open();
     if (request.kind === 'fold') return { kind: 'folded', isWhole: store.fold(request.isFrozen) };
     if (!this.#database?.inTransaction) this.#database?.exec('BEGIN');
-    if (request.kind === 'commit') return this.#commit(store, request.garbage);
+    if (request.kind === 'commit') return this.#commit(request);
     if (request.kind === 'block') this.#blockWriterOf(request.copy, blocks).add(request);
     else if (request.kind === 'rows') store.write(request);
     else for (const statement of decode<Sql[]>(request.encoded)) store.run(statement);
@@ -51,14 +51,16 @@ export class CheckpointWriter {
   }
 
   /** History is synced first, so the store never names an event that a crash could take away. */
-  #commit(store: StoreWriter, garbage: Garbage): Reply {
+  #commit({ garbage, deletedCount }: Extract<Request, { kind: 'commit' }>): Reply {
+    const { store, blocks } = this.#open();
     const writers = [...this.#blockWriters.values()];
     this.#blockWriters.clear();
     for (const writer of writers) {
       writer.finish();
       store.run(copySql(writer.copy));
     }
-    const hasMoreGarbage = store.deleteSome(garbage);
+    blocks.forgetSome(garbage.blockFloor);
+    const hasMoreGarbage = store.deleteSome(garbage, deletedCount);
     store.commit();
     return { kind: 'committed', copies: writers.map(({ copy }) => copy), hasMoreGarbage };
   }

@@ -4,14 +4,12 @@ import { UNSAVED_BYTES_MAX } from '../../base/limits.js';
 import { scaledToMemory } from '../../base/memory.js';
 import { Deferred, DONE } from '../../base/structures/deferred.js';
 import type { Sliced } from '../../base/structures/sliced.js';
-import type { ClusterTime } from '../../base/time/cluster-time.js';
-import type { Copy } from '../history/files.js';
+import type { Copy } from '../history/archive/files.js';
 import type { History } from '../history/history.js';
 import type { SizedMark } from '../journal/record.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Space } from '../store/scan.js';
 import type { Store } from '../store/store.js';
-import type { OpenStorageThread, Reply, StorageThread } from './storage-thread.js';
+import type { Garbage, OpenStorageThread, Reply, StorageThread } from './storage-thread.js';
 
 const THREAD_CACHE_BYTES = 32 * 1024 * 1024;
 /** More than this is not kept in memory for the storage thread. Only a large commit leaves so much unsaved. */
@@ -44,8 +42,7 @@ export class Checkpointer {
   #running: Deferred | undefined;
   #hasWork = false;
   #hasMoreGarbage = false;
-  #snapshotFloor: ClusterTime = 0;
-  #abandoned: readonly Space[] = [];
+  #garbage: Garbage = { snapshotFloor: 0, spaces: [], blockFloor: 0 };
 
   constructor(
     private readonly store: Store,
@@ -81,7 +78,7 @@ export class Checkpointer {
   /** Whether a checkpoint is worth taking before its time is up. */
   get isPressed(): boolean {
     const { documents, entries } = this.store;
-    const isWasting = documents.steppedOverCount + entries.steppedOverCount >= PRESSING_STEPS_MIN;
+    const isWasting = documents.unsaved.steppedOverCount + entries.unsaved.steppedOverCount >= PRESSING_STEPS_MIN;
     return isWasting || this.#hasMoreGarbage || this.#untakenBytes >= PRESSING_BYTES_MIN;
   }
 
@@ -99,10 +96,10 @@ export class Checkpointer {
     this.#hasWork = true;
   }
 
-  /** Has later checkpoints delete the versions that were superseded by the floor, and every row of these spaces. */
-  noteGarbage(snapshotFloor: ClusterTime, abandoned: readonly Space[]): void {
-    [this.#snapshotFloor, this.#abandoned] = [snapshotFloor, abandoned];
-    this.#hasMoreGarbage ||= abandoned.length > 0;
+  /** Has later checkpoints delete it. */
+  noteGarbage(garbage: Garbage): void {
+    this.#garbage = garbage;
+    this.#hasMoreGarbage ||= garbage.spaces.length > 0;
   }
 
   /** Waits until the thread is idle. The apply loop does so without holding up reads, and any other caller blocks. */
@@ -137,16 +134,9 @@ export class Checkpointer {
       yield* store.commitInPlace();
     } else yield* this.#handOver(thread);
 
-    const { documents, entries } = store;
-    const garbage = {
-      snapshotFloor: this.#snapshotFloor,
-      spaces: this.#abandoned,
-      deletedCount: documents.deletedCount,
-    };
-    documents.deletedCount = documents.steppedOverCount = entries.steppedOverCount = 0;
     this.#hasMoreGarbage = false;
     this.#running = new Deferred();
-    thread.send({ kind: 'commit', garbage });
+    thread.send({ kind: 'commit', garbage: this.#garbage, deletedCount: store.documents.takeDeletedCount() });
   }
 
   close(): void {

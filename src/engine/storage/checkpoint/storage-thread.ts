@@ -1,7 +1,8 @@
-import type { PlainBlock } from '../history/block-writer.js';
-import type { Copy } from '../history/files.js';
-import type { Garbage } from '../store/store-writer.js';
-import type { RowWrites } from '../store/table-writer.js';
+import type { ClusterTime } from '../../base/time/cluster-time.js';
+import type { PlainBlock } from '../history/archive/block-writer.js';
+import type { Copy } from '../history/archive/files.js';
+import type { DeadRows } from '../store/store-writer.js';
+import type { RowWrites } from '../store/tables/table-writer.js';
 
 // What a node and its storage thread say to each other. A checkpoint is any number of blocks, rows and statements, which
 // get no reply, and then a commit and a fold. Buffers stand only at the top level of a request.
@@ -10,9 +11,15 @@ export type Request =
   | ({ readonly kind: 'block'; readonly copy: Copy } & PlainBlock)
   | ({ readonly kind: 'rows' } & RowWrites)
   | { readonly kind: 'statements'; readonly encoded: Buffer }
-  | { readonly kind: 'commit'; readonly garbage: Garbage }
+  | { readonly kind: 'commit'; readonly garbage: Garbage; readonly deletedCount: number }
   | { readonly kind: 'fold'; readonly isFrozen: boolean }
   | { readonly kind: 'close' };
+
+/** What a node no longer needs. Each checkpoint deletes a bounded part of it. */
+export interface Garbage extends DeadRows {
+  /** The blocks of history that end by this time have expired. */
+  readonly blockFloor: ClusterTime;
+}
 
 export type Reply =
   | { readonly kind: 'committed'; readonly copies: readonly Copy[]; readonly hasMoreGarbage: boolean }

@@ -7,12 +7,12 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Segment } from '../state/segments.js';
 import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
-import { Archive } from './archive.js';
-import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
-import { type Copy, SegmentDamage } from './files.js';
-import { baseOf, ImageBases } from './image-chains.js';
-import type { LoadedPage } from './loaded-page.js';
-import type { Page, Selection } from './selection.js';
+import { Archive } from './archive/archive.js';
+import { type Copy, SegmentDamage } from './archive/files.js';
+import type { LoadedPage } from './archive/loaded-page.js';
+import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './events/event.js';
+import { baseOf, ImageBases } from './events/image-chains.js';
+import type { Page, Selection } from './events/selection.js';
 import { type Chunk, LiveTail } from './tail.js';
 import { comparePositions, endOf, type Position } from './token.js';
 

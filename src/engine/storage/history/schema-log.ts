@@ -1,7 +1,7 @@
 import { formatValue } from '../../base/bson/format.js';
 import type { Log } from '../../base/log.js';
 import { describeTime } from '../../base/time/cluster-time.js';
-import { bodyOf, DOCUMENT_OPERATIONS, namespaceIn, OPERATION_BITS, type StoredEvent } from './event.js';
+import { bodyOf, DOCUMENT_OPERATIONS, namespaceIn, OPERATION_BITS, type StoredEvent } from './events/event.js';
 
 /** History expires, so whoever dropped, renamed or redefined a collection is also named in every node's log. */
 export function logSchemaChange(log: Log, event: StoredEvent): void {

@@ -2,9 +2,9 @@ import { TAIL_BYTES_MAX } from '../../base/limits.js';
 import type { Namespace } from '../../base/namespace.js';
 import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './event.js';
-import { EventList } from './event-list.js';
-import { type Page, type Selection, selects } from './selection.js';
+import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './events/event.js';
+import { EventList } from './events/event-list.js';
+import { type Page, type Selection, selects } from './events/selection.js';
 import { comparePositions, endOf, type Position } from './token.js';
 
 /** Events of one segment that are saved together. */

@@ -122,7 +122,7 @@ export interface Write {
   readonly disambiguatedPaths: Doc | undefined;
   /** The pre-image, if the collection keeps images and history cannot work it out. */
   readonly before: Doc | undefined;
-  /** Set if history is to keep the patch in place of images. See `history/image-chains.ts`. */
+  /** Set if history is to keep the patch in place of images. See `history/events/image-chains.ts`. */
   readonly imageBase?: ClusterTime | undefined;
 }
 

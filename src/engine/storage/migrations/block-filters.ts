@@ -1,4 +1,4 @@
-import { BLOCKS_SCHEMA } from '../store/database.js';
+import { BLOCKS_SCHEMA } from '../store/sqlite/database.js';
 import type { Store } from '../store/store.js';
 
 /** Gives the index of history a column for key filters. Older blocks have none, so a search for a key reads them. */

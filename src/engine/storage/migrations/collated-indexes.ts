@@ -5,7 +5,7 @@ import { CHUNK_CHANGES_MAX } from '../../base/limits.js';
 import { Catalog } from '../state/catalog.js';
 import type { Collection, Index } from '../state/collection.js';
 import type { Store } from '../store/store.js';
-import { LATEST } from '../store/unsaved-table.js';
+import { LATEST } from '../store/tables/unsaved-table.js';
 
 /** Bounds SQLite's log. */
 const UNCOMMITTED_ROWS_MAX = 100_000;

@@ -1,4 +1,4 @@
-import { STORE_FORMAT } from '../store/database.js';
+import { STORE_FORMAT } from '../store/sqlite/database.js';
 import { Store } from '../store/store.js';
 import { addBlockFilters } from './block-filters.js';
 import { rebuildCollatedIndexes } from './collated-indexes.js';

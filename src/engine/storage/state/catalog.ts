@@ -3,7 +3,7 @@ import { databaseOf, type Namespace } from '../../base/namespace.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Definition } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
-import type { Space } from '../store/versioned-table.js';
+import type { Space } from '../store/tables/versioned-table.js';
 import { Collection, type Index, type StoredCollection } from './collection.js';
 
 interface PastVersion {

@@ -10,7 +10,7 @@ import { ARRIVAL_INDEX } from '../../query/indexes/arrival.js';
 import { ID_INDEX, IndexDefinition } from '../../query/indexes/definition.js';
 import { compileFilter, type Predicate } from '../../query/match/compile.js';
 import type { Definition, IndexSpec } from '../journal/record.js';
-import { type Space, UNSTORED } from '../store/versioned-table.js';
+import { type Space, UNSTORED } from '../store/tables/versioned-table.js';
 
 /** The option with which `tesela migrate` keeps a copy from deleting what its source still has. */
 export const PAUSE_DELETES = 'teselaPauseDeletes';

@@ -7,7 +7,7 @@ import { countWhile } from '../../base/structures/sorted.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Lead, Merge, Recount, Split } from '../journal/record.js';
 import type { SavedMap, SavedMaps } from '../store/saved-map.js';
-import type { Space } from '../store/versioned-table.js';
+import type { Space } from '../store/tables/versioned-table.js';
 import type { Members } from './members.js';
 import { areSameNodes, type Placement, Placements } from './placements.js';
 

@@ -1,7 +1,7 @@
 import { SNAPSHOT_WINDOW_MS } from '../../base/limits.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { Settings } from '../journal/record.js';
-import type { Statement } from '../store/database.js';
+import type { Statement } from '../store/sqlite/database.js';
 import type { Store } from '../store/store.js';
 import type { Consumers } from './consumers.js';
 

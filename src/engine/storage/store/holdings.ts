@@ -2,7 +2,7 @@ import { EVERYTHING, type Key, type Span } from '../../base/bson/key.js';
 import { coalesce, including, intersect, spanHolding, subtract } from '../../base/keys/spans.js';
 import type { ClusterTime } from '../../base/time/cluster-time.js';
 import type { SavedMap, SavedMaps } from './saved-map.js';
-import { type Space, UNSTORED } from './versioned-table.js';
+import { type Space, UNSTORED } from './tables/versioned-table.js';
 
 export interface Holding extends Span {
   /** When it was copied here. Its earlier versions are elsewhere. */

@@ -1,6 +1,6 @@
 import { decode, encode } from '../../base/codec.js';
-import type { Database, Statement } from './database.js';
-import type { DeferredSql, Sql } from './deferred-sql.js';
+import type { Database, Statement } from './sqlite/database.js';
+import type { DeferredSql, Sql } from './sqlite/deferred-sql.js';
 
 /** Begins the name of each map that tells of this node's own disk. All others are the same on every node. */
 export const LOCAL_PREFIX = 'local ';

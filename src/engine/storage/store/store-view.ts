@@ -1,9 +1,9 @@
 import type { Key } from '../../base/bson/key.js';
 import type { Holdings } from './holdings.js';
-import type { PageSums } from './page-sums.js';
 import type { SavedMap } from './saved-map.js';
+import type { PageSums } from './sqlite/page-sums.js';
 import type { Store } from './store.js';
-import type { VersionedTable } from './versioned-table.js';
+import type { VersionedTable } from './tables/versioned-table.js';
 
 export type TableView<V extends Buffer | string> = Pick<
   VersionedTable<V>,

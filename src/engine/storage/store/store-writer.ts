@@ -1,10 +1,10 @@
 import type { ClusterTime } from '../../base/time/cluster-time.js';
-import { Compactor } from './compactor.js';
-import { type Database, statementCache } from './database.js';
-import type { Sql } from './deferred-sql.js';
-import type { PageSums } from './page-sums.js';
-import type { Space } from './scan.js';
-import { type RowWrites, TableWriter } from './table-writer.js';
+import { Compactor } from './sqlite/compactor.js';
+import { type Database, statementCache } from './sqlite/database.js';
+import type { Sql } from './sqlite/deferred-sql.js';
+import type { PageSums } from './sqlite/page-sums.js';
+import type { Space } from './tables/scan.js';
+import { type RowWrites, TableWriter } from './tables/table-writer.js';
 
 /** Pages that one checkpoint gives back to the file system. */
 const VACUUM_PAGES_MAX = 4096;
@@ -13,14 +13,12 @@ const GARBAGE_STEPS_MAX = 128;
 /** The same for dropped spaces and compaction, which are in no hurry. */
 const PURGE_STEPS_MAX = 32;
 
-/** What a store no longer needs. */
-export interface Garbage {
+/** The rows that no snapshot will read again. */
+export interface DeadRows {
   /** Versions that were superseded by this time. */
   readonly snapshotFloor: ClusterTime;
   /** Every row of these. */
   readonly spaces: readonly Space[];
-  /** How many documents have been deleted one by one since the last checkpoint. */
-  readonly deletedCount: number;
 }
 
 /** Everything that changes the store's tables, on one connection: the storage thread's, or else the store's own. */
@@ -48,8 +46,12 @@ export class StoreWriter {
     this.#sql(text).run(...parameters);
   }
 
-  /** Deletes a bounded part of it. Returns whether there may be more. */
-  deleteSome({ snapshotFloor, spaces, deletedCount }: Garbage): boolean {
+  /**
+   * Deletes a bounded part of them. Returns whether there may be more.
+   *
+   * @param deletedCount How many documents have been deleted one by one since the last call.
+   */
+  deleteSome({ snapshotFloor, spaces }: DeadRows, deletedCount: number): boolean {
     const { documents, entries } = this;
     const left = [...spaces];
     const purgeSome = () => {

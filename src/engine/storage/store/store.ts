@@ -3,17 +3,24 @@ import { join } from 'node:path';
 import type { Key } from '../../base/bson/key.js';
 import { scaledToMemory } from '../../base/memory.js';
 import { runToEnd, type Sliced } from '../../base/structures/sliced.js';
-import { checkStoreFormat, type Database, openDatabase, removePast, STORE_FILE, type Statement } from './database.js';
-import { DeferredSql, type Sql } from './deferred-sql.js';
 import { Holdings } from './holdings.js';
-import { DOCUMENTS, ENTRIES } from './packed.js';
-import { PageSums } from './page-sums.js';
 import { LOCAL_PREFIX, SavedMaps } from './saved-map.js';
-import { bytesToCheckAtStart } from './start-check.js';
+import {
+  checkStoreFormat,
+  type Database,
+  openDatabase,
+  removePast,
+  STORE_FILE,
+  type Statement,
+} from './sqlite/database.js';
+import { DeferredSql, type Sql } from './sqlite/deferred-sql.js';
+import { PageSums } from './sqlite/page-sums.js';
+import { bytesToCheckAtStart } from './sqlite/start-check.js';
 import { StoreWriter } from './store-writer.js';
-import type { RowWrites } from './table-writer.js';
-import { DocumentList, KeyList } from './value-lists.js';
-import { VersionedTable } from './versioned-table.js';
+import { DOCUMENTS, ENTRIES } from './tables/packed.js';
+import type { RowWrites } from './tables/table-writer.js';
+import { DocumentList, KeyList } from './tables/value-lists.js';
+import { VersionedTable } from './tables/versioned-table.js';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 /** A transaction fixes what it sees of a file only when it first reads from it. */

@@ -2,7 +2,7 @@ import { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
 import type { Updated } from '../../../query/update/compile.js';
 import { changedPaths } from '../../../query/update/description.js';
-import { OWN_BASE, PATCHED_DOCUMENT_BYTES_MIN } from '../../../storage/history/image-chains.js';
+import { OWN_BASE, PATCHED_DOCUMENT_BYTES_MIN } from '../../../storage/history/events/image-chains.js';
 import { makePatch } from '../../../storage/journal/patch.js';
 import type { Write } from '../../../storage/journal/record.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';

@@ -4,7 +4,7 @@ import type { Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { ReadCore } from '../../../cluster/core.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
-import type { Scan } from '../../../storage/store/versioned-table.js';
+import type { Scan } from '../../../storage/store/tables/versioned-table.js';
 import type { Matched, Reader, Where } from '../../reads/reader.js';
 import { Snapshot } from '../../reads/snapshot.js';
 import type { WriteSet } from './write-set.js';

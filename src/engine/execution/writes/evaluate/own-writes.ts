@@ -1,7 +1,7 @@
 import type { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
 import { byKey, countWhile } from '../../../base/structures/sorted.js';
-import { keyAfter, type Scan, type Scanned } from '../../../storage/store/versioned-table.js';
+import { keyAfter, type Scan, type Scanned } from '../../../storage/store/tables/versioned-table.js';
 import type { Found } from '../../reads/reader.js';
 
 export interface OwnDocument {

@@ -7,7 +7,7 @@ import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import { ID_INDEX } from '../../../query/indexes/definition.js';
 import type { Commit, Define, Effect, Step } from '../../../storage/journal/record.js';
 import { Collection, type Index } from '../../../storage/state/collection.js';
-import { UNSTORED } from '../../../storage/store/versioned-table.js';
+import { UNSTORED } from '../../../storage/store/tables/versioned-table.js';
 import { duplicateKey } from '../../schema/storable.js';
 import { type GuardedKey, guardedKey, type Intent } from '../intents.js';
 import { bytesOf, type Change, toWrite, unaffectedIndexes } from './change.js';

@@ -21,7 +21,7 @@ import { readNamed } from '../../expression/operands.js';
 import type { Evaluate, Result } from '../../expression/scope.js';
 import { DAY_MS } from '../../expression/time/zone.js';
 import type { KeyField, Sort } from '../../sort.js';
-import { compileGroupField, isAccumulator } from '../group-fields.js';
+import { compileGroupField, isAccumulator } from '../grouping/group-fields.js';
 import { compileWindow, mapInSteps, unitNamed, unparsable, type Window } from './bounds.js';
 
 /** The result for each document of a sorted partition, in turn. Between them, `undefined` marks where it may be paused. */

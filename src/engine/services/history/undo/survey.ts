@@ -15,10 +15,10 @@ import {
   keyOf,
   OPERATION_BITS,
   type StoredEvent,
-} from '../../../storage/history/event.js';
-import type { Selection } from '../../../storage/history/selection.js';
+} from '../../../storage/history/events/event.js';
+import type { Selection } from '../../../storage/history/events/selection.js';
+import { storedVersionsOf } from '../../../storage/history/events/versions.js';
 import { endOf } from '../../../storage/history/token.js';
-import { storedVersionsOf } from '../../../storage/history/versions.js';
 import { PatchedImages } from '../../streams/events/patched-images.js';
 import { scanHistory } from '../../streams/scan.js';
 import { Scope } from '../../streams/scope.js';

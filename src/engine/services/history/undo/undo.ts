@@ -8,7 +8,7 @@ import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { Operation } from '../../../base/time/operation.js';
 import { Snapshot } from '../../../execution/reads/snapshot.js';
 import type { WriteServices } from '../../../execution/writes/commit/services.js';
-import type { Versions } from '../../../storage/history/versions.js';
+import type { Versions } from '../../../storage/history/events/versions.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { standingOf, UNDO_COMMAND } from './later-changes.js';
 import { areSame, CHANGED_SINCE, COLLECTION_GONE, Reverter } from './reverter.js';

@@ -1,7 +1,7 @@
 import { Doc } from '../../../base/bson/document.js';
 import type { Key } from '../../../base/bson/key.js';
-import type { Versions } from '../../../storage/history/versions.js';
-import { ifThereIsRoom, openTemporary } from '../../../storage/store/scratch.js';
+import type { Versions } from '../../../storage/history/events/versions.js';
+import { ifThereIsRoom, openTemporary } from '../../../storage/store/sqlite/scratch.js';
 import type { LaterChanges } from './later-changes.js';
 
 /** What an undo has made of a document. Any other text is why it was left alone. */

@@ -3,7 +3,7 @@ import { copyOf } from '../../../base/bson/layout.js';
 import { CommandError } from '../../../base/errors.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { BatchBuilder } from '../../../execution/reads/batch.js';
-import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../../storage/history/event.js';
+import { bodyOf, DOCUMENT_OPERATIONS, type StoredEvent } from '../../../storage/history/events/event.js';
 import {
   type Bookmarks,
   comparePositions,

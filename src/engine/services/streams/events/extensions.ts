@@ -3,8 +3,8 @@ import { int32At } from '../../../base/bson/layout.js';
 import { Slab } from '../../../base/bson/slab.js';
 import { Type } from '../../../base/bson/value.js';
 import type { BsonWriter } from '../../../base/bson/writer.js';
-import { uuidValue } from '../../../storage/history/encoder.js';
-import { expansionOf, HIDDEN_FIELDS, OPERATION_BITS, type StoredEvent } from '../../../storage/history/event.js';
+import { uuidValue } from '../../../storage/history/events/encoder.js';
+import { expansionOf, HIDDEN_FIELDS, OPERATION_BITS, type StoredEvent } from '../../../storage/history/events/event.js';
 import { TOKEN_TEXT_AT } from '../../../storage/history/token.js';
 
 // Copies of an event that have more in them, made from its bytes without decoding it.

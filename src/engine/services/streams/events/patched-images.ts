@@ -2,11 +2,11 @@ import type { Doc } from '../../../base/bson/document.js';
 import { documentHashOf } from '../../../base/keys/partition.js';
 import { Operation } from '../../../base/time/operation.js';
 import type { ReadCore } from '../../../cluster/core.js';
-import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../../storage/history/event.js';
-import { baseOf, OWN_BASE, versionAfter } from '../../../storage/history/image-chains.js';
-import type { Selection } from '../../../storage/history/selection.js';
+import { DOCUMENT_OPERATIONS, keyOf, type StoredEvent } from '../../../storage/history/events/event.js';
+import { baseOf, OWN_BASE, versionAfter } from '../../../storage/history/events/image-chains.js';
+import type { Selection } from '../../../storage/history/events/selection.js';
+import type { Versions } from '../../../storage/history/events/versions.js';
 import { comparePositions, endOf, type Position } from '../../../storage/history/token.js';
-import type { Versions } from '../../../storage/history/versions.js';
 import { scanHistory } from '../scan.js';
 
 const CACHE_BYTES_MAX = 64 * 1024 * 1024;
@@ -20,7 +20,7 @@ interface Resolved extends Position, Versions {
 const bytesOf = ({ before, after }: Versions) => (before?.byteLength ?? 0) + (after?.byteLength ?? 0);
 
 /**
- * Works out the images of patched events, as `storage/history/image-chains.ts` describes. It keeps the latest results,
+ * Works out the images of patched events, as `storage/history/events/image-chains.ts` describes. It keeps the latest results,
  * so that a stream applies one patch for each event, and streams that are in step share the work.
  */
 export class PatchedImages {

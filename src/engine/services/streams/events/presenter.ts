@@ -9,8 +9,8 @@ import {
   keyOf,
   OPERATION_BITS,
   type StoredEvent,
-} from '../../../storage/history/event.js';
-import { type Versions, writtenDocumentOf } from '../../../storage/history/versions.js';
+} from '../../../storage/history/events/event.js';
+import { type Versions, writtenDocumentOf } from '../../../storage/history/events/versions.js';
 import type { LiveQuery, Transition } from '../filters/live-query.js';
 import type { StreamPlan } from '../plan.js';
 import { extendEvent } from './extensions.js';

@@ -2,7 +2,7 @@ import type { Span } from '../../../base/bson/key.js';
 import { boundsOf } from '../../../query/indexes/bounds.js';
 import type { Interval } from '../../../query/indexes/intervals.js';
 import { type Condition, conjunctsOf, type Path } from '../../../query/match/condition.js';
-import type { EventKeys, KeyFilter, KeyTest } from '../../../storage/history/event-keys.js';
+import type { EventKeys, KeyFilter, KeyTest } from '../../../storage/history/events/event-keys.js';
 
 // What a stream's filter says of the keys of the events that it wants. The bounds are those that a query's planner
 // would read from an index on the field.

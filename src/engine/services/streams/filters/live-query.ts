@@ -7,8 +7,8 @@ import { databaseOf, isInternalDatabase, type Namespace } from '../../../base/na
 import type { EvaluationOptions } from '../../../execution/reads/environment.js';
 import type { Environment } from '../../../query/environment.js';
 import { compileFilter, type Predicate } from '../../../query/match/compile.js';
-import { expansionOf, type StoredEvent } from '../../../storage/history/event.js';
-import type { Versions } from '../../../storage/history/versions.js';
+import { expansionOf, type StoredEvent } from '../../../storage/history/events/event.js';
+import type { Versions } from '../../../storage/history/events/versions.js';
 import type { Catalog } from '../../../storage/state/catalog.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import type { Scope } from '../scope.js';

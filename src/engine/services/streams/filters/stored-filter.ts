@@ -11,8 +11,8 @@ import {
   operationAt,
   WHOLE_WRITES,
   writtenDocumentAt,
-} from '../../../storage/history/event.js';
-import type { StoredFilter } from '../../../storage/history/selection.js';
+} from '../../../storage/history/events/event.js';
+import type { StoredFilter } from '../../../storage/history/events/selection.js';
 import type { StreamOptions } from '../options.js';
 import { documentFilterOf } from './document-filter.js';
 

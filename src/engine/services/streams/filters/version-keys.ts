@@ -3,9 +3,9 @@ import type { Key } from '../../../base/bson/key.js';
 import { PathWalker } from '../../../base/bson/path-walker.js';
 import type { Path } from '../../../query/match/condition.js';
 import { parseFilter } from '../../../query/match/parse.js';
-import type { StoredEvent } from '../../../storage/history/event.js';
-import { type EventKeys, type KeyFilter, keysAt } from '../../../storage/history/event-keys.js';
-import { storedVersionsOf } from '../../../storage/history/versions.js';
+import type { StoredEvent } from '../../../storage/history/events/event.js';
+import { type EventKeys, type KeyFilter, keysAt } from '../../../storage/history/events/event-keys.js';
+import { storedVersionsOf } from '../../../storage/history/events/versions.js';
 import { fieldsOf, keyFilterOf, pinnedKeys } from './key-filters.js';
 
 /** Of the combinations in one filter, and in one event. Past this, filtering costs less than looking the keys up. */

@@ -4,9 +4,9 @@ import type { Operation } from '../../../base/time/operation.js';
 import { isFullScan, Selector } from '../../../execution/reads/select.js';
 import type { Snapshot } from '../../../execution/reads/snapshot.js';
 import type { Environment } from '../../../query/environment.js';
-import type { IndexScan } from '../../../query/indexes/scan.js';
+import type { IndexScan } from '../../../query/indexes/plans/scan.js';
 import type { Collection, Index } from '../../../storage/state/collection.js';
-import type { Scan } from '../../../storage/store/versioned-table.js';
+import type { Scan } from '../../../storage/store/tables/versioned-table.js';
 
 /** The keys that one search keeps. A copy that has more to send searches again from the last of them. */
 const KEYS_MAX = 32_768;

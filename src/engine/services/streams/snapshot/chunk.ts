@@ -4,7 +4,7 @@ import { BsonWriter } from '../../../base/bson/writer.js';
 import { type ClusterTime, dateOf, toTimestamp } from '../../../base/time/cluster-time.js';
 import type { Found } from '../../../execution/reads/reader.js';
 import type { Predicate } from '../../../query/match/compile.js';
-import { elementsOf, namespaceDocument, uuidValue } from '../../../storage/history/encoder.js';
+import { elementsOf, namespaceDocument, uuidValue } from '../../../storage/history/events/encoder.js';
 import type { StreamPlan } from '../plan.js';
 import type { DocumentSource, Rows } from './source.js';
 

@@ -16,7 +16,7 @@ import {
   namespaceIn,
   OPERATION_BITS,
   type StoredEvent,
-} from '../../../storage/history/event.js';
+} from '../../../storage/history/events/event.js';
 import { endOf, isEndOfCommit, type Position } from '../../../storage/history/token.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import {

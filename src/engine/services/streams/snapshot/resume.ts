@@ -3,8 +3,8 @@ import { CommandError } from '../../../base/errors.js';
 import { Operation } from '../../../base/time/operation.js';
 import type { ReadCore } from '../../../cluster/core.js';
 import { Snapshot } from '../../../execution/reads/snapshot.js';
-import { keyOf, OPERATION_BITS } from '../../../storage/history/event.js';
-import type { Selection } from '../../../storage/history/selection.js';
+import { keyOf, OPERATION_BITS } from '../../../storage/history/events/event.js';
+import type { Selection } from '../../../storage/history/events/selection.js';
 import { comparePositions, endOf, type Token, TokenKind } from '../../../storage/history/token.js';
 import { readPage } from '../../placement/pages.js';
 import {

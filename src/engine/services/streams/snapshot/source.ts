@@ -6,7 +6,7 @@ import type { Operation } from '../../../base/time/operation.js';
 import type { Found } from '../../../execution/reads/reader.js';
 import type { Snapshot } from '../../../execution/reads/snapshot.js';
 import type { Collection } from '../../../storage/state/collection.js';
-import { keyAfter, type Scanned } from '../../../storage/store/versioned-table.js';
+import { keyAfter, type Scanned } from '../../../storage/store/tables/versioned-table.js';
 import { documentFilterOf } from '../filters/document-filter.js';
 import type { StreamPlan } from '../plan.js';
 import { type Candidates, findCandidates } from './candidates.js';

@@ -2,8 +2,8 @@ import type { Key } from '../../../base/bson/key.js';
 import { databaseOf } from '../../../base/namespace.js';
 import { ChurningMap } from '../../../base/structures/churning-map.js';
 import { IntervalTree } from '../../../base/structures/interval-tree.js';
-import type { StoredEvent } from '../../../storage/history/event.js';
-import type { EventKeys, KeyFilter, KeyTest } from '../../../storage/history/event-keys.js';
+import type { StoredEvent } from '../../../storage/history/events/event.js';
+import type { EventKeys, KeyFilter, KeyTest } from '../../../storage/history/events/event-keys.js';
 
 /** The members of one scope whose filters ask for keys from the same source, or those that have no such filter. */
 export class Group<T> {

@@ -1,5 +1,5 @@
-import type { StoredEvent } from '../../../storage/history/event.js';
-import type { Page } from '../../../storage/history/selection.js';
+import type { StoredEvent } from '../../../storage/history/events/event.js';
+import type { Page } from '../../../storage/history/events/selection.js';
 import { comparePositions, endOf, type Position } from '../../../storage/history/token.js';
 import type { StreamPlan } from '../plan.js';
 

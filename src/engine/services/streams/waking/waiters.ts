@@ -1,8 +1,8 @@
 import { CommandError } from '../../../base/errors.js';
 import { Operation } from '../../../base/time/operation.js';
 import type { LocalCore } from '../../../cluster/core.js';
-import type { StoredEvent } from '../../../storage/history/event.js';
-import { type Page, type Selection, selects } from '../../../storage/history/selection.js';
+import type { StoredEvent } from '../../../storage/history/events/event.js';
+import { type Page, type Selection, selects } from '../../../storage/history/events/selection.js';
 import { comparePositions, endOf, justBefore, type Position } from '../../../storage/history/token.js';
 import { FilterIndex } from './filter-index.js';
 import type { Waiter } from './waiter.js';
