@@ -33,6 +33,15 @@ const SLOW = [
   'test/cluster/forks.test.ts',
   'test/cluster/trust.test.ts',
   'test/simulation/past.test.ts',
+  'test/cli/resume.test.ts',
+  'test/reliability/disk-faults.test.ts',
+  'test/streams/cluster.test.ts',
+  'test/reliability/overload.test.ts',
+  'test/cli/recover.test.ts',
+  'test/reliability/power-loss.test.ts',
+  'test/fuzz/fuzz.test.ts',
+  'test/reliability/absence.test.ts',
+  'test/cluster/serving.test.ts',
   'test/**/*.slow.test.ts',
 ];
 

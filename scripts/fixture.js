@@ -2,12 +2,11 @@
 // A released format's fixture is never replaced: raise the directory's format, and this adds the next one.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
 import { Binary, BSON, Decimal128, Double, Long, MaxKey, MongoClient, ObjectId, Timestamp, UUID } from 'mongodb';
-import { packFiles } from '../test/node/fixtures/files.js';
+import { packFiles, writeFixture } from '../test/node/fixtures/files.js';
 import { eventsAfter, LOGIN, survey } from '../test/node/fixtures/survey.js';
 
 const ROOT = join(import.meta.dirname, '..');
@@ -140,7 +139,8 @@ const second = await withNode('SIGKILL', async (client) => {
 });
 
 const format = readFileSync(join(dataDir, 'format.json'));
-const path = join(ROOT, `test/node/fixtures/format-${JSON.parse(format).format}.json.gz`);
+const name = `format-${JSON.parse(format).format}.json.gz`;
+const path = join(ROOT, 'test/node/fixtures', name);
 if (existsSync(path) && !process.argv.includes('--replace')) {
   console.error(`${path} exists. If its format has not been released, pass --replace.`);
   process.exit(1);
@@ -148,5 +148,5 @@ if (existsSync(path) && !process.argv.includes('--replace')) {
 const files = { 'format.json': format.toString('base64'), ...state, ...packFiles(dataDir, 'journal') };
 const { invalidate, events, contents } = second;
 const fixture = { files, start: first.start, invalidate, events, contents, retries: [first.retry, second.retry] };
-writeFileSync(path, gzipSync(JSON.stringify(fixture), { level: 9 }));
+writeFixture(name, fixture);
 console.log(path);

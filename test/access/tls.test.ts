@@ -1,8 +1,9 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { findOnPath, obtainPackage } from '../../scripts/debian.js';
 import { createAuthority, createKey, issueServerCertificate } from '../../src/daemon/tls/certificates.js';
 import { User } from '../cli/run.js';
 import { ownNode } from '../node/harness.js';
@@ -13,9 +14,14 @@ import { addRoot, clientOf, OUTER_HOST, outcomeOf, PASSWORD, ROOT } from './harn
 const authorityOf = ({ dataDir }) => join(dataDir, 'cluster/ca.crt');
 const write = (client) => outcomeOf(client.db('d').collection('c').insertOne({}));
 
-/** Debian's is for the system's Python, which need not be the first on the path. */
-const PYTHON = ['python3', '/usr/bin/python3'].find((path) => spawnSync(path, ['-c', 'import pymongo']).status === 0);
-const hasMongosh = spawnSync('sh', ['-c', 'command -v mongosh']).status === 0;
+/** A Python that has PyMongo, with its environment. Debian's package brings its own Python if the system has none. */
+function obtainPyMongo() {
+  if (spawnSync('python3', ['-c', 'import pymongo']).status === 0) return ['python3', process.env];
+  if (!findOnPath('apt-get')) return [];
+  const { root, env } = obtainPackage('python3-pymongo');
+  const python = [root, '/'].map((folder) => join(folder, 'usr/bin/python3')).find(existsSync);
+  return [python, { ...env, PYTHONPATH: join(root, 'usr/lib/python3/dist-packages') }];
+}
 
 describe("with a certificate from the cluster's authority", () => {
   let node;
@@ -34,17 +40,19 @@ describe("with a certificate from the cluster's authority", () => {
     await expect((await RawClient.connect(node)).command({ ping: 1, $db: 'admin' })).rejects.toThrow();
   });
 
-  test.skipIf(!PYTHON)('PyMongo logs in and watches', async () => {
+  test('PyMongo logs in and watches', async ({ skip }) => {
+    const [python, env] = obtainPyMongo();
+    skip(!python);
     const script = `
 import sys, pymongo
 orders = pymongo.MongoClient(sys.argv[1]).shop.orders
 with orders.watch() as stream:
     orders.insert_one({'_id': 'python'})
     print(stream.next()['documentKey']['_id'])`;
-    expect((await promisify(execFile)(PYTHON, ['-c', script, uri])).stdout).toBe('python\n');
+    expect((await promisify(execFile)(python, ['-c', script, uri], { env })).stdout).toBe('python\n');
   });
 
-  test.skipIf(!hasMongosh)('mongosh logs in and manages users', async () => {
+  test.skipIf(!findOnPath('mongosh'))('mongosh logs in and manages users', async () => {
     const script = `const admin = db.getSiblingDB('admin');
       admin.createUser({user: 'shell', pwd: 'p', roles: ['readAnyDatabase']});
       admin.auth('shell', 'p');

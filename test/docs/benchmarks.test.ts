@@ -22,7 +22,7 @@ test('the benchmarks page lists every row and every shape', () => {
   const listedUnder = (title) =>
     new RegExp(`^## ${title}$.*?^## `, 'ms')
       .exec(page)[0]
-      .match(/^\| `[^|]*/gm)
+      .match(/^\| `[^|]*|(?<=^- \*\*)`[^`]*/gm)
       .flatMap((cell) => cell.match(/[\w-]+/g));
 
   const shaped = listedUnder('Shapes').flatMap((shape) => namesOf(GROUPS[shape]));

@@ -80,7 +80,7 @@ async function openInTurn(settings: OpeningSettings, start: Start): Promise<Open
   const { stream } = first;
   try {
     const hasWaited = isOfStandby(stream.position);
-    if (hasWaited) display.note(`Standing by: the consumer ${flags.consumer} has another reader.`);
+    if (hasWaited) display.note(`Standing by: the consumer ${flags.consumer} has another reader, or has just had one.`);
     while (isOfStandby(stream.position)) await stream.next(1);
 
     // The reader that was active may have moved the position since it was read.
