@@ -103,6 +103,17 @@ test('leaves alone what has been changed since, even back to the same bytes, and
   });
 });
 
+test.for([
+  ['text', { body: 'text' }, { body: times(9000, (at) => `word${at}`).join(' ') }, { $text: { $search: 'word77' } }],
+  ['array', { tags: 1 }, { tags: times(9000, (at) => at) }, { tags: 77 }],
+])('puts back a document with very many keys in its %s index', async ([name, pattern, fields, filter]) => {
+  const large = shared.db.collection(name);
+  await large.createIndex(pattern);
+  await large.insertOne({ _id: 1, ...fields });
+  await undo(await operationOf(() => large.deleteOne({ _id: 1 })));
+  expect(await large.find(filter).toArray()).toEqual([{ _id: 1, ...fields }]);
+});
+
 test('is refused before it starts for a drop, without images, and for an unknown operation', async () => {
   const plain = await shared.db.createCollection('plain', { changeStreamPreAndPostImages: { enabled: false } });
   const inserting = await operationOf(() => plain.insertMany([{ _id: 1 }, { _id: 2 }]));

@@ -24,20 +24,18 @@ const FRUITLESS_ATTEMPTS_MAX = 50;
 const DRAIN_MS_MAX = 2000;
 
 /** The errors of work that something else overtook, such as a read of a collection that was renamed meanwhile. */
-const OVERTAKEN_CODES: ReadonlySet<number | undefined> = new Set(
-  Object.values({
-    NamespaceNotFound: 26,
-    CursorNotFound: 43,
-    WriteConflict: 112,
-    ConflictingOperationInProgress: 117,
-    CappedPositionLost: 136,
-    ExceededMemoryLimit: 146,
-    CommandNotSupportedOnView: 166,
-    QueryPlanKilled: 175,
-    CursorKilled: 237,
-    CollectionUUIDMismatch: 361,
-  }),
-);
+const OVERTAKEN_CODES: ReadonlySet<number | undefined> = new Set([
+  SERVER_CODE.NamespaceNotFound,
+  SERVER_CODE.CursorNotFound,
+  SERVER_CODE.WriteConflict,
+  SERVER_CODE.ConflictingOperationInProgress,
+  SERVER_CODE.CappedPositionLost,
+  SERVER_CODE.ExceededMemoryLimit,
+  SERVER_CODE.CommandNotSupportedOnView,
+  SERVER_CODE.QueryPlanKilled,
+  SERVER_CODE.CursorKilled,
+  SERVER_CODE.CollectionUUIDMismatch,
+]);
 
 const HISTORY_CODES: ReadonlySet<number | undefined> = new Set([
   SERVER_CODE.InvalidResumeToken,

@@ -1,3 +1,4 @@
+import { hostOf, isLoopback } from '../../daemon/system/hosts.js';
 import { Failure } from '../failure.js';
 import { readTextFile } from '../input/text-file.js';
 import { unquote } from '../units.js';
@@ -18,8 +19,6 @@ const KINDS = new Map<string, DestinationUrl['kind']>([
   ['mongodb', 'mongodb'],
   ['mongodb+srv', 'mongodb'],
 ]);
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 async function readUrl(input: string): Promise<string> {
   const [variable, path] = [/^env:(\w+)$/.exec(input)?.[1], /^@(.+)$/s.exec(input)?.[1]];
@@ -54,7 +53,7 @@ const malformed = (): Failure =>
 function checkWebhook(text: string): boolean {
   if (!URL.canParse(text)) throw malformed();
   const url = new URL(text);
-  if (url.protocol === 'http:' && !LOOPBACK.test(url.hostname)) {
+  if (url.protocol === 'http:' && !isLoopback(hostOf(url))) {
     throw new Failure('usage', 'Plain http is only for loopback, since anyone on the way could read it.', 'Use https.');
   }
   return url.href !== `${url.origin}/`;

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
 import { ClientCommand } from '../client-command.js';
+import { DOCUMENT_OPERATIONS } from '../events/event.js';
 import { type Moment, momentFlag, parseMoment } from '../events/moment.js';
 import { findToken, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
@@ -9,7 +10,6 @@ import { unquote } from '../units.js';
 import { type DestinationUrl, parseDestinationUrl } from './destination-url.js';
 import { readToken } from './positions/file.js';
 
-const DOCUMENT_OPERATIONS = ['insert', 'update', 'replace', 'delete'];
 const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
 /** Only an expanded stream has these. */
 export const EXPANDED_OPERATIONS = ['create', 'createIndexes', 'dropIndexes', 'modify', 'shardCollection'];

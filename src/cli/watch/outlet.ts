@@ -68,7 +68,7 @@ export async function chooseOutlet(settings: OutletSettings): Promise<Outlet> {
 async function destinationAt(target: DestinationUrl, settings: OutletSettings): Promise<Destination> {
   const { flags } = settings;
   if (target.kind !== 'webhook') return (await import('./mirror.js')).mirrorAt(target, settings);
-  const { readSigner, WebhookDestination } = await import('../delivery/destinations/webhook.js');
-  const signer = flags['secret-file'] ? await readSigner(flags['secret-file']) : undefined;
-  return new WebhookDestination({ url: new URL(target.url), signer, timeoutMs: flags.timeout });
+  const { readSigningKey, WebhookDestination } = await import('../delivery/destinations/webhook.js');
+  const signingKey = flags['secret-file'] ? await readSigningKey(flags['secret-file']) : undefined;
+  return new WebhookDestination({ url: new URL(target.url), signingKey, timeoutMs: flags.timeout });
 }

@@ -85,7 +85,7 @@ export function askBriefly<Request, Reply>(
 
 function* candidates({ nodeId, state }: ReadCore, about: () => Subject): Generator<NodeId> {
   yield nodeId;
-  const others = new Set([...about().replicas, ...state.members.list().map(({ id }) => id)]);
+  const others = new Set([...about().replicas, ...state.members.ids()]);
   others.delete(nodeId);
   yield* others;
 }

@@ -20,7 +20,7 @@ export function safeMark(state: ClusterState): SizedMark {
   const savedByMost = (nodes: readonly NodeId[]) =>
     nodes.map((node) => members.get(node)?.saved ?? NOTHING).sort(latestFirst)[nodes.length >> 1] ?? [];
   const replicaSets = ITEM_KINDS.flatMap((kind) => placementsOf(state, kind).groups()).map(({ nodes }) => nodes);
-  return earliest([members.list().map(({ id }) => id), ...replicaSets].flatMap(savedByMost));
+  return earliest([members.ids(), ...replicaSets].flatMap(savedByMost));
 }
 
 /** How far the journal may be trimmed. */

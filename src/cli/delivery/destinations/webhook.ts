@@ -1,9 +1,9 @@
-import { hash } from 'node:crypto';
+import { createHmac, hash } from 'node:crypto';
 import http, { type IncomingMessage, type OutgoingHttpHeaders, STATUS_CODES } from 'node:http';
 import https from 'node:https';
-import { Webhook } from 'standardwebhooks';
 import { asDocument, fieldOf, stringOf } from '../../ejson/raw.js';
 import { toJsonArray } from '../../ejson/write.js';
+import { tokenOf } from '../../events/event.js';
 import { Failure } from '../../failure.js';
 import { readTextFile } from '../../input/text-file.js';
 import { formatDuration, unquote } from '../../units.js';
@@ -12,22 +12,21 @@ import { type Batch, type Destination, Outage, Rejection, type Send } from '../d
 const TIMEOUT_MS = 30_000;
 /** The answers that an event may be the cause of. Any other is about the server, the URL or the credentials. */
 const REJECTING_STATUSES = new Set([400, 409, 413, 422, 500]);
+const SECRET = /^(?:whsec_)?([A-Za-z0-9+/]{2,}={0,2})$/;
 
 export interface WebhookSettings {
   readonly url: URL;
-  readonly signer: Webhook | undefined;
+  readonly signingKey: Buffer | undefined;
   readonly timeoutMs: number | undefined;
 }
 
-export async function readSigner(path: string): Promise<Webhook> {
+export async function readSigningKey(path: string): Promise<Buffer> {
   const secret = await readTextFile(path);
   if (secret === undefined) throw new Failure('usage', `--secret-file: there is no file ${path}.`);
-  try {
-    return new Webhook(unquote(secret));
-  } catch {
-    const hint = 'Make one with `echo whsec_$(openssl rand -base64 32)`, and give the receiver the same.';
-    throw new Failure('usage', `${path} does not hold a secret: whsec_ followed by base64.`, hint);
-  }
+  const base64 = SECRET.exec(unquote(secret))?.[1];
+  if (base64) return Buffer.from(base64, 'base64');
+  const hint = 'Make one with `echo whsec_$(openssl rand -base64 32)`, and give the receiver the same.';
+  throw new Failure('usage', `${path} does not hold a secret: whsec_ followed by base64.`, hint);
 }
 
 /** POSTs each batch as a JSON array, with the headers that Standard Webhooks specifies. */
@@ -48,14 +47,14 @@ export class WebhookDestination implements Destination {
   prepare(batch: Batch): Send {
     const [body, id] = [toJsonArray(batch.events), messageIdOf(batch)];
     return async (signal) => {
-      const now = new Date();
-      const signature = this.settings.signer?.sign(id, now, body);
+      const { signingKey } = this.settings;
+      const timestamp = Math.floor(Date.now() / 1000);
       const headers = {
         'content-type': 'application/json',
         'user-agent': 'tesela',
         'webhook-id': id,
-        'webhook-timestamp': Math.floor(now.getTime() / 1000),
-        ...(signature && { 'webhook-signature': signature }),
+        'webhook-timestamp': timestamp,
+        ...(signingKey && { 'webhook-signature': sign(signingKey, id, timestamp, body) }),
       };
       check(await this.#post(headers, body, signal));
     };
@@ -88,9 +87,12 @@ export class WebhookDestination implements Destination {
   }
 }
 
+const sign = (key: Buffer, id: string, timestamp: number, body: Buffer): string =>
+  `v1,${createHmac('sha256', key).update(`${id}.${timestamp}.`).update(body).digest('base64')}`;
+
 /** The same for the same events, so a receiver that remembers `webhook-id` never drops a batch with others in it. */
 function messageIdOf({ events, position }: Batch): string {
-  const eventIds = events.map((event) => stringOf(fieldOf(asDocument(event), 'eventId')));
+  const eventIds = events.map((event) => stringOf(fieldOf(asDocument(event), 'eventId')) ?? tokenOf(event));
   return `msg_${hash('sha256', eventIds.join() || position).slice(0, 32)}`;
 }
 

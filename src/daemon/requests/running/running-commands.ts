@@ -61,7 +61,7 @@ export class RunningCommands {
 
   async list(options: ListOptions): Promise<{ operations: Doc[]; unreachable: NodeId[] }> {
     const { links, nodeId } = this.core;
-    const nodes = this.#nodes;
+    const nodes = this.core.state.members.ids();
     const lists = await Promise.all(
       nodes.map((id) => (id === nodeId ? this.listOwn(options) : links.ask(id, LIST, options))),
     );
@@ -82,14 +82,10 @@ export class RunningCommands {
 
   /** Keeps the sessions' cursors open on every node that answers, since a driver may send the request to any. */
   async refreshSessions(sessions: readonly string[]): Promise<void> {
-    const { links, nodeId } = this.core;
+    const { links, nodeId, state } = this.core;
     await Promise.all(
-      this.#nodes.map((id) => (id === nodeId ? this.#refreshOwn(sessions) : links.ask(id, REFRESH, sessions))),
+      state.members.ids().map((id) => (id === nodeId ? this.#refreshOwn(sessions) : links.ask(id, REFRESH, sessions))),
     );
-  }
-
-  get #nodes(): NodeId[] {
-    return this.core.state.members.list().map(({ id }) => id);
   }
 
   #refreshOwn(sessions: readonly string[]): null {

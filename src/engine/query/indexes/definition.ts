@@ -142,6 +142,11 @@ export class IndexDefinition {
     return runToEnd(this.storedKeysOf(doc));
   }
 
+  /** For a document that the index holds. Unlike `keysOf`, it takes one that was stored under wider limits. */
+  arrayFieldsOf(doc: Doc): number {
+    return runToEnd(this.#tuples(doc, false)).arrayFields;
+  }
+
   /** The values from which one of the document's keys was made, for a duplicate key error. */
   keyValue(doc: Doc, key: Key): Doc {
     const { tuples } = runToEnd(this.#tuples(doc, false));

@@ -87,11 +87,11 @@ export class Backups {
     if (countOf(lacksOf(core)) === 0) return [await source.freezeAtOnce(id)];
     try {
       // In one order, so that of two backups which begin together one goes ahead.
-      for (const node of this.#nodes()) await this.#at(node).reserve(id);
+      for (const node of core.state.members.ids()) await this.#at(node).reserve(id);
       core.checkServing();
       await core.writer.control({ kind: 'backup', id });
       const request = { id, time: core.replica.time };
-      const others = this.#nodes().filter((node) => node !== core.nodeId);
+      const others = core.state.members.ids().filter((node) => node !== core.nodeId);
       const [own, ...rest] = await Promise.all([core.nodeId, ...others].map((node) => this.#at(node).offer(request)));
       if (!own) throw notKept();
       return [own, ...rest.flatMap((offer) => offer ?? [])];
@@ -110,11 +110,8 @@ export class Backups {
   }
 
   async #end(id: string, spared: readonly NodeId[] = []): Promise<void> {
-    await Promise.all(this.#nodes().map((node) => spared.includes(node) || this.#at(node).end(id)));
-  }
-
-  #nodes(): NodeId[] {
-    return this.core.state.members.list().map(({ id }) => id);
+    const nodes = this.core.state.members.ids();
+    await Promise.all(nodes.map((node) => spared.includes(node) || this.#at(node).end(id)));
   }
 
   #at(node: NodeId): SourceCalls {

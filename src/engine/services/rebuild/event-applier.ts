@@ -120,7 +120,7 @@ export class EventApplier {
 
   /** A writer tells the planner of arrays in its commit, and no event repeats that. */
   #noteArrays(index: Index, document: Doc): void {
-    const { arrayFields } = index.definition.keysOf(document);
+    const arrayFields = index.definition.arrayFieldsOf(document);
     if (arrayFields) this.copy.state.catalog.noteArrays(index, arrayFields);
   }
 }

@@ -56,6 +56,10 @@ export class Members {
       .sort((a, b) => a.id.length - b.id.length || (a.id < b.id ? -1 : 1));
   }
 
+  ids(): NodeId[] {
+    return this.list().map(({ id }) => id);
+  }
+
   /** Whether it has been silent in the journal. Every node gives the same answer at the same position. */
   isDown(member: Member): boolean {
     return this.head.elapsedMs - member.heardMs > DOWN_AFTER_MS;

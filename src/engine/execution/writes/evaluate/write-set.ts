@@ -13,7 +13,7 @@ import { type GuardedKey, guardedKey, type Intent } from '../intents.js';
 import { bytesOf, type Change, toWrite, unaffectedIndexes } from './change.js';
 import type { Dependencies } from './dependencies.js';
 import { NewArrays } from './multikey.js';
-import type { Need } from './needs.js';
+import type { NeedsKeys, NeedsVerdict, Read } from './needs.js';
 import { type OwnDocument, OwnWrites } from './own-writes.js';
 import { type Claim, claimUniqueKeys, type Duplicate } from './unique-keys.js';
 import { NOT_FETCHED, type Sighting, type View } from './view.js';
@@ -69,7 +69,7 @@ export class WriteSet {
   }
 
   /** Returns nothing if the change was added, and otherwise what stands in its way. */
-  add(change: Change): Need | Duplicate | undefined {
+  add(change: Change): Read | NeedsKeys | NeedsVerdict | Duplicate | undefined {
     const { collection, id, before, after } = change;
     const guarded = guardedKey(collection, undefined, id);
     const present = before ? undefined : this.document(guarded);

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { randomBytes } from 'node:crypto';
 import type { Doc } from '../../../base/bson/document.js';
 import { CommandError } from '../../../base/errors.js';
@@ -16,7 +17,6 @@ import { Committer } from '../../../execution/transactions/committer.js';
 import { writeConflict } from '../../../execution/transactions/conflicts.js';
 import type { WriteServices } from '../../../execution/writes/commit/services.js';
 import type { Change } from '../../../execution/writes/evaluate/change.js';
-import type { Read } from '../../../execution/writes/evaluate/needs.js';
 import { validate } from '../../../execution/writes/evaluate/validation.js';
 import { NOT_FETCHED, View } from '../../../execution/writes/evaluate/view.js';
 import { WriteSet } from '../../../execution/writes/evaluate/write-set.js';
@@ -193,11 +193,13 @@ export class Reverter {
         if (!(error instanceof CommandError)) throw error;
         return error.message;
       }
-      if (obstacle && 'need' in obstacle) await this.#fetcher.read(writeSet.view, obstacle as Read);
-      else {
+      if (!obstacle || 'error' in obstacle) {
         writeSet.view.fetchedHolders = undefined;
         return obstacle ? obstacle.error.message : PUT_BACK;
       }
+      assert(obstacle.need !== 'verdict', 'a transaction builds on no pending commit');
+      if (obstacle.need === 'keys') await this.reversal.operation.run(obstacle.work);
+      else await this.#fetcher.read(writeSet.view, obstacle);
     }
   }
 }
