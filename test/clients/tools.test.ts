@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { BSON, MaxKey, MinKey } from 'mongodb';
 import { describe, expect, test } from 'vitest';
-import { failureOf, sharedNode, take, times, watchNow } from '../node/harness.js';
+import { failureOf, setParameter, sharedNode, take, times, watchNow } from '../node/harness.js';
 
 const shared = sharedNode();
 
@@ -188,6 +188,16 @@ describe('sharding', () => {
       await config.collection('shards').find().toArray(),
     );
     await expect(config.collection('settings').insertOne({ _id: 'balancer' })).rejects.toMatchObject({ code: 115 });
+  });
+
+  test.for([
+    [false, 'off'],
+    [true, 'full'],
+  ])('the balancer is shown as it is set: %s', async ([enabled, mode]) => {
+    await setParameter(shared.client, { teselaBalancer: { enabled } });
+    const settings = shared.client.db('config').collection('settings');
+    expect(await admin().command({ balancerStatus: 1 })).toMatchObject({ mode, inBalancerRound: false });
+    expect(await settings.findOne({ _id: 'balancer' })).toMatchObject({ mode, stopped: !enabled });
   });
 
   test('shardCollection takes _id alone, and streams with expanded events hear of it', async () => {

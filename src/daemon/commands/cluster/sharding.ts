@@ -6,9 +6,10 @@ import type { Value } from '../../../engine/base/bson/value.js';
 import { CommandError, unsupported } from '../../../engine/base/errors.js';
 import { DOCUMENT_BYTES_MAX } from '../../../engine/base/limits.js';
 import { checkDatabaseName } from '../../../engine/base/namespace.js';
-import { shardsOf } from '../../../engine/execution/reads/config-views.js';
+import { balancerModeOf, shardsOf } from '../../../engine/execution/reads/config-views.js';
 import { existing, notAView } from '../../../engine/execution/schema/change.js';
 import { shardCollection as announceSharding } from '../../../engine/execution/schema/sharding.js';
+import { replicationOf } from '../../../engine/services/placement/report.js';
 import { databaseTarget, needs } from '../../../engine/storage/access/actions.js';
 import { onCluster, onFullNamespace } from '../../access/privileges.js';
 import { openQueries } from '../../requests/reading.js';
@@ -64,13 +65,15 @@ export const shardCollection: WireCommand = {
   },
 };
 
-/** Nothing moves ranges by itself while their leaders live. */
+/** The balancer has no rounds, so it counts as being in one while a range is on its way to another node. */
 export const balancerStatus: WireCommand = {
   privileges: onCluster('listShards'),
   adminOnly: true,
-  run({ fields }) {
+  async run({ fields, core, operation }) {
     fields.finish();
-    return { mode: 'off', inBalancerRound: false, numBalancerRounds: 0n };
+    await operation.wait(core.barrier());
+    const inBalancerRound = replicationOf(core.state, 'range').moving > 0;
+    return { mode: balancerModeOf(core.state), inBalancerRound, numBalancerRounds: 0n };
   },
 };
 

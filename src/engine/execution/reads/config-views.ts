@@ -21,6 +21,8 @@ const collectionsOf = ({ catalog }: ClusterState) => catalog.list().filter(({ vi
 export const shardsOf = ({ members }: ClusterState): Fields[] =>
   members.list().map(({ id, address }) => ({ _id: id, host: address, state: 1 }));
 
+export const balancerModeOf = ({ head }: ClusterState): string => (head.settings.balances ? 'full' : 'off');
+
 function databasesOf(state: ClusterState): Fields[] {
   const leaders = collectionsOf(state).map(
     ({ namespace, space }) => [databaseOf(namespace), state.ranges.of(space)[0]?.leader] as const,
@@ -53,7 +55,6 @@ const VIEWS = new Map<Namespace, (state: ClusterState) => Fields[]>([
         uuid: uuidValue(uuid),
         key: ID_KEY,
         unique: true,
-        noBalance: true,
       })),
   ],
   ['config.databases', databasesOf],
@@ -68,10 +69,10 @@ const VIEWS = new Map<Namespace, (state: ClusterState) => Fields[]>([
   ],
   [
     'config.settings',
-    ({ head }) => [
+    (state) => [
       { _id: 'autosplit', enabled: true },
-      { _id: 'balancer', stopped: true, mode: 'off' },
-      { _id: 'chunksize', value: Math.min(Math.ceil(head.settings.rangeBytesMax / 2 ** 20), 2 ** 31 - 1) },
+      { _id: 'balancer', stopped: !state.head.settings.balances, mode: balancerModeOf(state) },
+      { _id: 'chunksize', value: Math.min(Math.ceil(state.head.settings.rangeBytesMax / 2 ** 20), 2 ** 31 - 1) },
     ],
   ],
   ['config.shards', shardsOf],

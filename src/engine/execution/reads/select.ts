@@ -66,8 +66,6 @@ const NO_PLANS: readonly Plan[] = [];
 export const isFullScan = ({ index, spans: [span] }: IndexScan): boolean =>
   index === ARRIVAL_INDEX || (!index && span?.from === EVERYTHING.from && span.to === EVERYTHING.to);
 
-const countUse = ({ uses }: Collection, index: string) => uses.set(index, (uses.get(index) ?? 0) + 1);
-
 const compactedFound = ({ key, id, document, isMatch }: Found): Found => ({
   key,
   id,
@@ -206,7 +204,7 @@ export class Selector {
     operation.beginSearch(this);
     await (this.isSettled ? COHORT_PLANNED : this.settle());
     const { scans, walk } = this.plans[0] as Plan;
-    for (const scan of scans) if (!isFullScan(scan)) countUse(collection, (scan.index ?? ID_INDEX).name);
+    for (const scan of scans) if (!isFullScan(scan)) collection.countUse((scan.index ?? ID_INDEX).name);
     using plan = new Reservation(MEMORY.queries);
     plan.add(this.planBytes);
     using given = new IdSet();
@@ -220,7 +218,7 @@ export class Selector {
     const { collection } = this;
     if (!collection) return [];
     operation.beginSearch(this);
-    countUse(collection, ID_INDEX.name);
+    collection.countUse(ID_INDEX.name);
     await COHORT_PLANNED;
     // Nothing is awaited between this check and the read, so each of many readers sees what the last has taken.
     if (mustWaitToRead(operation)) await turnToRead(operation);

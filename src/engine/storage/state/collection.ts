@@ -138,6 +138,10 @@ export class Collection {
     return this.keepsImages && !options.get(IMAGES_OPTION) ? options.with(IMAGES_OPTION, IMAGES_ON) : options;
   }
 
+  countUse(index: string): void {
+    this.uses.set(index, (this.uses.get(index) ?? 0) + 1);
+  }
+
   index(name: string): Index | undefined {
     return this.indexes.find(({ definition }) => definition.name === name);
   }

@@ -53,7 +53,7 @@ export async function findCandidates(search: Search): Promise<Candidates | undef
   const countMax = Math.max(KEYS_MAX, search.documentCount * INDEXED_SHARE_MAX);
   let count = 0;
   for (const scan of scans) {
-    if (scan.index) collection.uses.set(scan.index.name, (collection.uses.get(scan.index.name) ?? 0) + 1);
+    if (scan.index) collection.countUse(scan.index.name);
     for await (const keys of keysOf(search, scan, selector.indexOf(scan))) {
       count += keys.length;
       if (count > countMax) return undefined;
