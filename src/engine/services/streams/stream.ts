@@ -23,7 +23,6 @@ import { EventBatcher } from './events/event-batcher.js';
 import { Presenter } from './events/presenter.js';
 import { type Loss, lossAhead, readPageBefore } from './losses.js';
 import type { StreamPlan } from './plan.js';
-import { ReadAhead } from './read-ahead.js';
 import { lagOf, type StreamClient, type StreamReport } from './report.js';
 import { Copy } from './snapshot/copy.js';
 import { Waiter } from './waking/waiter.js';
@@ -52,7 +51,6 @@ export class ChangeStream {
   #page: WeakRef<Page> | undefined;
   #pageLoadedAt: ClusterTime | undefined;
   readonly #waiter: Waiter;
-  readonly #ahead: ReadAhead;
   #closedBy: Error | undefined;
   #eventCount = 0;
   #isAsked = false;
@@ -71,7 +69,6 @@ export class ChangeStream {
     this.id = `${core.nodeId}-${randomBytes(4).toString('hex')}`;
     this.#openedMs = core.clock.wallMs();
     this.#waiter = new Waiter(plan);
-    this.#ahead = new ReadAhead(core.replica.history, plan.selection);
     this.startAt(start, progress);
   }
 
@@ -153,8 +150,6 @@ export class ChangeStream {
         continue;
       }
       if (timer.isUp(batch, this.#copy?.isUnderWay ?? false)) return;
-      // What other threads have uncompressed arrives only between turns.
-      if (this.#ahead.isUnderWay && !this.#page) await this.core.clock.turn().then(() => this.#checkOpen());
       // A read always follows, so that each batch makes progress however busy the node is.
       const turn = timer.giveWay(this.#takeHistoryReadAt());
       if (turn) await turn.then(() => this.#checkOpen());
@@ -200,7 +195,7 @@ export class ChangeStream {
     const { core, plan } = this;
     this.#pageLoadedAt = core.replica.time;
     if (this.#loss) return readPageBefore(this.#loss, core, this.#position, plan.selection);
-    return this.#ahead.read(this.#position) ?? readPage(core, this.#position, plan.selection);
+    return readPage(core, this.#position, plan.selection);
   }
 
   /** Reads the next page from this node's disk while the client reads a full batch, unless others are writing. */
@@ -211,7 +206,7 @@ export class ChangeStream {
     if (!isQuiet || this.#page || this.#loss || this.#position.time >= replica.history.tail.after) return;
     try {
       this.#checkOpen();
-      const page = this.#ahead.read(this.#position);
+      const page = replica.history.read(this.#position, this.plan.selection);
       this.#page = page && new WeakRef(page);
     } catch {
       // The next batch meets the same failure, and has a client to tell.

@@ -9,7 +9,6 @@ import { firstReplicas } from '../state/siting.js';
 import type { Store } from '../store/store.js';
 import { Archive } from './archive/archive.js';
 import { type Copy, SegmentDamage } from './archive/files.js';
-import type { LoadedPage } from './archive/loaded-page.js';
 import { imageLengthOf, lengthOf, originLengthOf, type StoredEvent } from './events/event.js';
 import { baseOf, ImageBases } from './events/image-chains.js';
 import type { Page, Selection } from './events/selection.js';
@@ -106,27 +105,16 @@ export class History {
    * if only other nodes have what comes next.
    */
   read(position: Position, selection: Selection): Page | undefined {
-    if (!this.#isInTail(position)) return this.load(position, selection)?.open();
+    const { archive, tail, state } = this;
     if (!selection.readsExpired) this.checkHeld(position);
-    return this.tail.read(position, selection, this.state.head.time);
-  }
-
-  /** The same page, not yet opened, if it is to be had from this node's disk and not from the tail. */
-  load(position: Position, selection: Selection): LoadedPage | undefined {
-    const { archive } = this;
-    if (this.#isInTail(position)) return undefined;
-    if (!selection.readsExpired) this.checkHeld(position);
+    if (comparePositions(position, endOf(tail.after)) >= 0) return tail.read(position, selection, state.head.time);
     const savedThrough = ({ id }: Segment) => archive.files.get(id)?.through || id - 1;
     const last = this.segmentsAfter(position, PAGE_SEGMENTS_MAX).find(
       (segment, at) => savedThrough(segment) < segment.through || at === PAGE_SEGMENTS_MAX - 1,
     );
-    const limit = last ? savedThrough(last) : this.state.head.time;
+    const limit = last ? savedThrough(last) : state.head.time;
     if (comparePositions(position, endOf(limit)) >= 0) return undefined;
-    return this.readSound(() => archive.load(position, selection, limit));
-  }
-
-  #isInTail(position: Position): boolean {
-    return comparePositions(position, endOf(this.tail.after)) >= 0;
+    return this.readSound(() => archive.read(position, selection, limit));
   }
 
   /** At least those that have an event in a segment which this node holds, at or after the time. */

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
+import { uncompressSync } from 'lz4-napi';
 import { scaledToMemory } from '../../../base/memory.js';
 import type { Namespace } from '../../../base/namespace.js';
 import type { Sliced } from '../../../base/structures/sliced.js';
@@ -7,17 +8,23 @@ import type { ClusterTime } from '../../../base/time/cluster-time.js';
 import type { SavedMap } from '../../store/saved-map.js';
 import type { Store } from '../../store/store.js';
 import type { Operations, StoredEvent } from '../events/event.js';
-import type { Selection } from '../events/selection.js';
+import type { Page, Selection } from '../events/selection.js';
 import { comparePositions, endOf, type Position } from '../token.js';
+import { eventsOf } from './block.js';
 import { type Block, BlockIndex, type FilteredBlock, FOUND_BLOCKS_MAX } from './block-index.js';
 import { BlockWriter, type PlainBlock } from './block-writer.js';
 import { type Copy, SegmentDamage, SegmentFiles, type SegmentPart } from './files.js';
-import { type LoadedBlock, LoadedPage, LoadedPart, lengthOfBlock } from './loaded-page.js';
 import { plainBlocksOf, SLICE_BYTES } from './slices.js';
 
 /** A page ends at the first slice past this size. */
 const PAGE_BYTES = SLICE_BYTES;
 const SHARED_BYTES_MAX = 32 * 1024 * 1024;
+
+/** A block's parts, uncompressed. It has images if they were wanted, and have not expired. */
+interface LoadedBlock {
+  readonly events: Buffer;
+  readonly images: Buffer | undefined;
+}
 
 /** History on disk: blocks of ready-made events, found through an index, so that a resume reads only what it watches. */
 export class Archive {
@@ -81,8 +88,8 @@ export class Archive {
     return [...this.#namespaces.entries()].flatMap(([namespace, { through }]) => (through >= time ? namespace : []));
   }
 
-  /** Loads the page after the position, no further than `limit`, which no block may straddle. */
-  load(position: Position, selection: Selection, limit: ClusterTime): LoadedPage {
+  /** The page after the position, no further than `limit`, which no block may straddle. */
+  read(position: Position, selection: Selection, limit: ClusterTime): Page {
     const after = comparePositions(position, endOf(position.time)) < 0 ? position.time - 1 : position.time;
     const watched = this.#watched(selection, after);
     const found = this.#blocks.find(watched, position, limit, selection.keyHashes);
@@ -103,8 +110,11 @@ export class Archive {
       bytes += block.bytes + (selection.wantsImages ? block.imageBytes : 0);
     }
 
-    const loaded = blocks.map((block) => this.#loadBlock(block, selection));
-    return new LoadedPage(position, through, loaded, selection);
+    const [first = [], ...others] = blocks.map((block) => {
+      const { events, images } = this.#loadBlock(block, selection);
+      return eventsOf(block.namespace, events, images, selection, position);
+    });
+    return { events: others.length > 0 ? first.concat(...others).sort(comparePositions) : first, through };
   }
 
   /** What lies above the floors and at or below `through`. */
@@ -140,15 +150,16 @@ export class Archive {
 
   #loadBlock(block: Block, { wantsImages, partition }: Selection): LoadedBlock {
     const copy = this.files.get(block.segment) as Copy;
+    // The library could uncompress on other threads, but its allocator then keeps some 500 MiB that no pool counts.
     const load = () => {
       const images = wantsImages ? this.#readPart(copy, block, 'images') : undefined;
-      const events = new LoadedPart(this.#readPart(copy, block, 'events') as Buffer);
-      return { namespace: block.namespace, events, images: images && new LoadedPart(images) };
+      const events = uncompressSync(this.#readPart(copy, block, 'events') as Buffer);
+      return { events, images: images && uncompressSync(images) };
     };
     if (!partition) return load();
     const name = `${copy.number} ${block.start} ${wantsImages}`;
     const loaded = this.#shared.get(name) ?? load();
-    this.#shared.set(name, loaded, { size: lengthOfBlock(loaded) });
+    this.#shared.set(name, loaded, { size: loaded.events.length + (loaded.images?.length ?? 0) });
     return loaded;
   }
 
