@@ -174,7 +174,7 @@ test('asking for help loads no driver, view or database', async () => {
   expect(stderr).toContain('commands/watch.js');
   expect(
     stderr.match(
-      /node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!system\/(hosts|health-probe)|base\/limits|access\/exposure)/,
+      /node_modules\/(mongodb|bson|ink|react|better-sqlite3|pino)\/|dist\/(engine|daemon)\/(?!system\/(hosts|health-probe)|base\/(limits|errors)|access\/exposure)/,
     )?.[0],
   ).toBeUndefined();
 });

@@ -1,4 +1,3 @@
-import truncate from 'cli-truncate';
 import widthOf from 'string-width';
 import { type Columns, cellsOf } from './result.js';
 import { paint } from './terminal.js';
@@ -6,14 +5,25 @@ import { paint } from './terminal.js';
 // Fits text to a terminal, where a character may take two columns or none. The library that knows which is slow to
 // load, so this file is imported only once there is a terminal to draw on.
 
+const CHARACTERS = new Intl.Segmenter();
 const GAP = '  ';
 const CLIPPED_COLUMNS_MIN = 6;
 /** More than any letter with its accents, or any emoji, takes. A value may be megabytes, and is not measured whole. */
 const CODE_UNITS_PER_COLUMN_MAX = 16;
 
-/** Cut to fit, never inside a character. */
-export const clip = (text: string, columns: number): string =>
-  truncate(text.slice(0, columns * CODE_UNITS_PER_COLUMN_MAX), columns);
+/** Cut to fit, never inside a character. ink's own truncation lets a wide character stick out by a column. */
+export function clip(text: string, columns: number): string {
+  const head = text.slice(0, columns * CODE_UNITS_PER_COLUMN_MAX);
+  if (widthOf(head) <= columns) return head;
+  let kept = '';
+  let width = 0;
+  for (const { segment } of CHARACTERS.segment(head)) {
+    width += widthOf(segment);
+    if (width >= columns) break;
+    kept += segment;
+  }
+  return `${kept}…`;
+}
 
 export function fit(text: string, columns: number): string {
   const clipped = clip(text, columns);
