@@ -3,8 +3,6 @@ import { toJson } from '../ejson/write.js';
 import { namespaceOf, type Scope } from '../input/namespace.js';
 import { commitOf, type Token } from './token.js';
 
-export const DOCUMENT_OPERATIONS: ReadonlySet<string> = new Set(['insert', 'update', 'replace', 'delete']);
-
 /** No pipeline may change an event's `_id`, so every event has its token. */
 export const tokenOf = (event: Buffer): Token => stringOf(fieldOf(fieldOf(asDocument(event), '_id'), '_data')) as Token;
 

@@ -1,8 +1,9 @@
 import type { Key } from '../admin/key.js';
 import { FIRST_CONTACT_RETRY_MS, Hosts } from '../client/hosts.js';
 import { toJsonLines } from '../ejson/write.js';
-import { DOCUMENT_OPERATIONS, operationOf } from '../events/event.js';
+import { operationOf } from '../events/event.js';
 import type { Moment } from '../events/moment.js';
+import { DOCUMENT_OPERATIONS } from '../events/operation-types.js';
 import { SERVER_CODE, serverCodeOf } from '../failure.js';
 import type { CollectionName } from '../input/namespace.js';
 import { ignoreStdoutErrors, writeToStdout } from '../output/stdout.js';

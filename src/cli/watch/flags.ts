@@ -1,19 +1,14 @@
 import { existsSync } from 'node:fs';
 import { Flags, type Interfaces } from '@oclif/core';
 import { ClientCommand } from '../client-command.js';
-import { DOCUMENT_OPERATIONS } from '../events/event.js';
 import { type Moment, momentFlag, parseMoment } from '../events/moment.js';
+import { OPERATIONS } from '../events/operation-types.js';
 import { findToken, type Token } from '../events/token.js';
 import { Failure } from '../failure.js';
 import { durationFlag } from '../input/flags.js';
 import { unquote } from '../units.js';
 import { type DestinationUrl, parseDestinationUrl } from './destination-url.js';
 import { readToken } from './positions/file.js';
-
-const ENDING_OPERATIONS = ['drop', 'rename', 'dropDatabase', 'invalidate'];
-/** Only an expanded stream has these. */
-export const EXPANDED_OPERATIONS = ['create', 'createIndexes', 'dropIndexes', 'modify', 'shardCollection'];
-const OPERATIONS = [...DOCUMENT_OPERATIONS, ...ENDING_OPERATIONS, ...EXPANDED_OPERATIONS];
 
 const IMAGE_MODES = ['whenAvailable', 'required'];
 const FULL_DOCUMENT_MODES = ['updateLookup', ...IMAGE_MODES];

@@ -1,8 +1,9 @@
 import { type Fields, isFields } from '../ejson/values.js';
+import { EXPANDED_OPERATIONS } from '../events/operation-types.js';
 import { copiedAt } from '../events/token-parts.js';
 import { Failure } from '../failure.js';
 import { describeScope, type Scope } from '../input/namespace.js';
-import { EXPANDED_OPERATIONS, type WatchFlags } from './flags.js';
+import type { WatchFlags } from './flags.js';
 import { isDelivering, isExclusive, isToDatabase, type Job } from './job.js';
 import {
   changesOfFormerMatches,

@@ -10,7 +10,8 @@ import {
   stringOf,
   valueOfElement,
 } from '../../../ejson/raw.js';
-import { DOCUMENT_OPERATIONS, scopeIn } from '../../../events/event.js';
+import { scopeIn } from '../../../events/event.js';
+import { DOCUMENT_OPERATIONS } from '../../../events/operation-types.js';
 import type { CollectionName } from '../../../input/namespace.js';
 import { isInternal } from '../../../mirror/catalog.js';
 import { Rejection } from '../../destination.js';
