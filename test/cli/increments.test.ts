@@ -151,7 +151,8 @@ test('adds only what is new, survives an interrupted or damaged part, and takes 
   await user.json('backup', 'copy');
   await orders.insertOne({ _id: -1 });
   const early = await mark(client);
-  expect((await user.json('backup', 'copy')).bytes).toBeLessThan(2000);
+  const { bytes, time } = await user.json('backup', 'copy');
+  expect(bytes).toBeLessThan(2000);
 
   // What a backup leaves when it is killed.
   mkdirSync(join(user.home, 'copy/later/00000002'));
@@ -173,6 +174,7 @@ test('adds only what is new, survives an interrupted or damaged part, and takes 
   writeFileSync(changes, readFileSync(changes).reverse());
   expect((await user.run('restore', 'copy', '--check')).stderr).toContain('does not match its checksum');
   expect([await count('--until', early._data), await count()]).toEqual([2001, 2003]);
+  expect(await count('--until', JSON.stringify(time))).toBe(2001);
 
   const other = await ownNode().start();
   expect((await user.run('backup', 'copy', '--uri', other.uri)).stderr).toContain('holds a backup of the cluster');

@@ -91,7 +91,9 @@ export function chooseChain(
     }
     const reaches = ({ manifest }: Part, { time, wallMs }: Instant) =>
       instantOf(manifest).time >= time || instantOf(manifest).wallMs >= wallMs;
-    const last = chain.findIndex(({ manifest }) => isLater(instantOf(manifest), target.latest));
+    // A part that ends at the very moment has all of it, so damage in the next must not stand in the way.
+    const suffices = (end: Instant) => isLater(end, target.latest) || end.time === target.latest.time;
+    const last = chain.findIndex(({ manifest }) => suffices(instantOf(manifest)));
     if (last >= 0 || reaches(chain.at(-1) as Part, target.earliest))
       return chain.slice(0, last < 0 ? undefined : last + 1) as unknown as Chain;
   }
