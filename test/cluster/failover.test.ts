@@ -145,7 +145,8 @@ test('without a majority, work fails in bounded time in ways that drivers retry 
   });
   const orders = client.db('shop').collection('minority');
   const resumeAfter = await tokenOf(orders);
-  const stream = orders.watch([], { resumeAfter });
+  // One getMore must span the start of the outage. Between two, the cursor would be gone, and that error needs no label.
+  const stream = orders.watch([], { resumeAfter, maxAwaitTimeMS: 60_000 });
   await orders.insertOne({ _id: 'before' });
   await stream.next();
 
