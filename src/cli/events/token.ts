@@ -21,6 +21,9 @@ export const tokenPrefix = (...secondsAndIncrement: number[]): string =>
 /** The part of a token that holds its cluster time, which all the events of one commit share. */
 export const commitOf = (token: Token): string => token.slice(0, 18);
 
+/** The part that gives its position. The rest names a consumer's reader, a live query or a snapshot's progress. */
+export const plainPartOf = (token: Token): string => token.slice(0, 72);
+
 export const secondsOf = (token: Token): number => Number.parseInt(token.slice(2, 10), 16);
 
 /** An event that was only half written has not been seen, so its token would skip it. */

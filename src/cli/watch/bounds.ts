@@ -1,6 +1,6 @@
 import { operationOf, tokenOf, wallMsOf } from '../events/event.js';
 import type { Moment } from '../events/moment.js';
-import { type Token, tokenPrefix } from '../events/token.js';
+import { plainPartOf, type Token, tokenPrefix } from '../events/token.js';
 import { copiedAt } from '../events/token-parts.js';
 import type { CursorBatch } from './cursor.js';
 
@@ -10,11 +10,8 @@ interface End {
   readonly wallMs?: number;
 }
 
-/** This much of a token gives its position. The rest names a consumer's reader, a live query or a snapshot's progress. */
-const PLAIN_TOKEN_LENGTH = 72;
-
 function toEnd(until: Moment | Token): End {
-  if (typeof until === 'string') return { prefix: until.slice(0, PLAIN_TOKEN_LENGTH) };
+  if (typeof until === 'string') return { prefix: plainPartOf(until) };
   const { seconds, increment, wallMs } = until;
   return { prefix: increment === undefined ? tokenPrefix(seconds) : tokenPrefix(seconds, increment), wallMs };
 }
@@ -76,7 +73,7 @@ export class Bounds {
   #isReached(position: Token): boolean {
     if (!this.#end || copiedAt(position) !== undefined) return false;
     const { prefix } = this.#end;
-    return position.slice(0, PLAIN_TOKEN_LENGTH) === prefix || position.slice(0, prefix.length) > prefix;
+    return plainPartOf(position) === prefix || position.slice(0, prefix.length) > prefix;
   }
 
   #isBeyond(event: Buffer): boolean {

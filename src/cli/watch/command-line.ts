@@ -1,9 +1,10 @@
+import { plainPartOf } from '../events/token.js';
 import { formatWords, type Word } from '../help/hints.js';
 import { BARE, type WatchFlags } from './flags.js';
 
 const START_FLAGS = new Set(['resume-after', 'start-after', 'since', 'from-oldest']);
-/** This much of a token or a time tells one start from another, and fits what a consumer stores. */
-const START_LENGTH_MAX = 72;
+/** This much of a time tells one start from another, and fits what a consumer stores. */
+const SINCE_LENGTH_MAX = 72;
 const TARGET_VARIABLE = 'DESTINATION_URL';
 
 /** What the user typed, from which hints make the command to run next. */
@@ -26,8 +27,8 @@ export class CommandLine {
     const { snapshot, 'from-oldest': fromOldest } = this.flags;
     const resume = this.flags['start-after'] ?? this.flags['resume-after'];
     const since = this.words.find(({ flag }) => flag === 'since')?.value;
-    if (resume && resume !== 'saved') return `after ${resume.slice(0, START_LENGTH_MAX)}`;
-    if (since !== undefined) return `since ${since.slice(0, START_LENGTH_MAX)}`;
+    if (resume && resume !== 'saved') return `after ${plainPartOf(resume)}`;
+    if (since !== undefined) return `since ${since.slice(0, SINCE_LENGTH_MAX)}`;
     return snapshot ? 'snapshot' : fromOldest ? 'oldest' : '';
   }
 

@@ -9,7 +9,6 @@ import { checkDatabaseName } from '../../../engine/base/namespace.js';
 import { balancerModeOf, shardsOf } from '../../../engine/execution/reads/config-views.js';
 import { existing, notAView } from '../../../engine/execution/schema/change.js';
 import { shardCollection as announceSharding } from '../../../engine/execution/schema/sharding.js';
-import { replicationOf } from '../../../engine/services/placement/report.js';
 import { databaseTarget, needs } from '../../../engine/storage/access/actions.js';
 import { onCluster, onFullNamespace } from '../../access/privileges.js';
 import { openQueries } from '../../requests/reading.js';
@@ -72,7 +71,7 @@ export const balancerStatus: WireCommand = {
   async run({ fields, core, operation }) {
     fields.finish();
     await operation.wait(core.barrier());
-    const inBalancerRound = replicationOf(core.state, 'range').moving > 0;
+    const inBalancerRound = core.state.ranges.placements.movingCount > 0;
     return { mode: balancerModeOf(core.state), inBalancerRound, numBalancerRounds: 0n };
   },
 };
