@@ -1,13 +1,11 @@
 // Replaces the built module of the library's node with a bundle. A test suite starts many nodes, and Node.js would spend
 // most of each start on finding and linking some 500 modules.
-import { readdirSync, rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'esbuild';
 import { ROOT, rewriteFileUrls } from './file-urls.js';
 
 const outdir = join(ROOT, 'dist/library');
 
-for (const name of readdirSync(outdir)) if (name.startsWith('chunk-')) rmSync(join(outdir, name));
 await build({
   absWorkingDir: ROOT,
   entryPoints: [join(outdir, 'node-process.js')],

@@ -1,6 +1,6 @@
 // Builds the package whenever npm asks: after an install in a checkout, before a pack, and for an install from git.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 
 const { npm_execpath, npm_config_global, npm_config_global_prefix, _PACOTE_NO_PREPARE_ } = process.env;
@@ -19,6 +19,4 @@ if (_PACOTE_NO_PREPARE_ && npm_config_global === 'true') {
 // A temporary clone is only compiled, so it need not build SQLite.
 const flags = ['--global=false', '--include=dev', `--ignore-scripts=${Boolean(_PACOTE_NO_PREPARE_)}`];
 if (!existsSync('node_modules/.bin/tsc')) npm('ci', ...flags);
-// The compiler leaves the output of deleted sources behind, and a package must not carry it.
-rmSync('dist', { recursive: true, force: true });
 npm('run', '--global=false', '--silent', 'build');

@@ -17,8 +17,8 @@ export async function timeOrigins(bson: Buffer, meter: Meter): Promise<number> {
   const { Doc } = await engine<{ Doc: { read: Unknowns } }>('base/bson/document');
   const { Origins } = await engine<{ Origins: Maker<{ next: Unknowns }> }>('base/origin');
   const { encodeCommit } = await engine<{ encodeCommit: Unknowns }>('storage/journal/encoding');
-  const { EventEncoder } = await engine<{ EventEncoder: Maker<{ write: Unknowns }> }>('storage/history/encoder');
-  const { joinEvents } = await engine<{ joinEvents(events: unknown[]): Buffer }>('storage/history/block');
+  const { EventEncoder } = await engine<{ EventEncoder: Maker<{ write: Unknowns }> }>('storage/history/events/encoder');
+  const { joinEvents } = await engine<{ joinEvents(events: unknown[]): Buffer }>('storage/history/archive/block');
 
   let time = 2 ** 51;
   const origins = new Origins('n1', 0, () => time);
