@@ -60,6 +60,16 @@ describe('a webhook', () => {
     expect(batches).toEqual([[0, 1, 2], [3, 4, 5], [6, 7, 8, 9], [10]]);
   });
 
+  test('gives different batches different ids, even if a pipeline makes their events look alike', async () => {
+    const { user, name } = await filled(4);
+    const receiver = await new Receiver().start();
+    const pipeline = JSON.stringify([
+      { $set: { eventId: { $arrayElemAt: [['same', 'same', 7, 7], '$documentKey._id'] } } },
+    ]);
+    await user.events(name, ...ALL, '--to', receiver.url, '--batch', '1', '--pipeline', pipeline);
+    expect(new Set(receiver.requests.map(({ headers }) => headers['webhook-id'])).size).toBe(4);
+  });
+
   test('is tried again after a silence, a redirect and Retry-After, and its URL is never shown', async () => {
     const { user, name } = await filled(2);
     const answers = [undefined, [307, { location: '/elsewhere' }], [429, { 'retry-after': '2' }], 204];

@@ -90,9 +90,15 @@ export class WebhookDestination implements Destination {
 const sign = (key: Buffer, id: string, timestamp: number, body: Buffer): string =>
   `v1,${createHmac('sha256', key).update(`${id}.${timestamp}.`).update(body).digest('base64')}`;
 
+/** A pipeline may set an `eventId` of its own, which need not tell events apart as this does. */
+const NODES_EVENT_ID = /^([\dA-F]{40}|[\dA-F]{46}(-END)?)$/;
+
 /** The same for the same events, so a receiver that remembers `webhook-id` never drops a batch with others in it. */
 function messageIdOf({ events, position }: Batch): string {
-  const eventIds = events.map((event) => stringOf(fieldOf(asDocument(event), 'eventId')) ?? tokenOf(event));
+  const eventIds = events.map((event) => {
+    const eventId = stringOf(fieldOf(asDocument(event), 'eventId')) ?? '';
+    return NODES_EVENT_ID.test(eventId) ? eventId : tokenOf(event);
+  });
   return `msg_${hash('sha256', eventIds.join() || position).slice(0, 32)}`;
 }
 
