@@ -31,6 +31,12 @@ export const INTERMEDIATE_BYTES_MAX = 64 * MiB;
 /** Turns of an expression's loops on one document, and its time. Nothing can interrupt it, so these bound the stall. */
 export const EXPRESSION_STEPS_MAX = 10_000_000;
 export const EXPRESSION_MS_MAX = 150;
+/** Of all the expressions in one stage, or in the pipeline of an update or a stream, on one document. */
+export const EXPRESSIONS_TOGETHER_MS_MAX = 500;
+/** Paths, elements and operands that an update may visit in one document, past one for each two bytes of them both. */
+export const UPDATE_STEPS_MAX = 1_000_000;
+/** Of a date's text and of its format, which are read in one step. */
+export const DATE_TEXT_LENGTH_MAX = 16 * 1024;
 /** Of one filter, update, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */
 export const QUERY_PARTS_MAX = 100_000;
 export const QUERY_VALUES_MAX = 1_000_000;

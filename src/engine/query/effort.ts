@@ -63,6 +63,8 @@ export function charge(steps: number, refusal: () => CommandError = tooSlow): vo
   if (nowMs - overdrawnAtMs >= TEST_MS_MAX && spentMs() >= TEST_MS_MAX) throw refusal();
 }
 
+export const chargeReading = (doc: Doc): void => charge(doc.byteLength / BYTES_PER_STEP);
+
 /** Looking through a document, or along a string, covers about this many bytes in a step. */
 const SKIPPED_BYTES_PER_STEP = 16;
 

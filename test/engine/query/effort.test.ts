@@ -1,5 +1,5 @@
 import { Timestamp } from 'bson';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { parseCollation } from '../../../src/engine/base/bson/collation.js';
 import { encodeKey } from '../../../src/engine/base/bson/key.js';
 import { spanHolding } from '../../../src/engine/base/keys/spans.js';
@@ -14,20 +14,13 @@ import { compileFilter } from '../../../src/engine/query/match/compile.js';
 import { prepareSpec } from '../../../src/engine/query/prepare.js';
 import { compileUpdate } from '../../../src/engine/query/update/compile.js';
 import { codeOf, doc } from '../arbitraries.js';
+import { raceClock } from '../race-clock.js';
 
 // What one filter, update or index may spend on one document, and what is prepared ahead for a large one.
 
 const times = (length, make = (at) => at) => Array.from({ length }, (_, at) => make(at));
 const index = (key, options = {}) => parseIndexSpec(doc({ key, name: 'i', ...options }), undefined);
 const keyCount = (definition, object) => definition.keysOf(doc(object)).keys.length;
-
-/** Each reading of the clock, and of the processor's time, is a second later than the last. */
-function raceClock() {
-  let nowMs = 0;
-  vi.spyOn(performance, 'now').mockImplementation(() => (nowMs += 1000));
-  vi.spyOn(process, 'cpuUsage').mockReturnValue({ user: 1e9, system: 0 });
-  onTestFinished(() => vi.restoreAllMocks());
-}
 
 test('a filter may read a document once however slow the machine, but not once for each of many clauses', () => {
   const document = doc({ a: times(50_000), texts: times(50_000, () => 'text') });

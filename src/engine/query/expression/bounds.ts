@@ -1,73 +1,10 @@
 import { Doc } from '../../base/bson/document.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import {
-  COMMAND_DEPTH_MAX,
-  EXPRESSION_MS_MAX,
-  EXPRESSION_STEPS_MAX,
-  INTERMEDIATE_BYTES_MAX,
-} from '../../base/limits.js';
-import { stopwatch } from '../stopwatch.js';
+import { COMMAND_DEPTH_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
 
 /** About what an element's type, name and a fixed-size value take. */
 export const ELEMENT_BYTES = 16;
-
-/** Handling this many bytes takes about as long as one turn of a loop. */
-const BYTES_PER_STEP = 2048;
-const STEPS_PER_CLOCK_READING = 16;
-const COMPARISONS_PER_CLOCK_READING = 1024;
-/** A stopwatch costs a system call, so it is started only for an expression that has already taken this long. */
-const UNWATCHED_MS = 5;
-
-/** Bounds the work of an expression on one document, since nothing can interrupt it. */
-export class Budget {
-  #steps = 0;
-  #stepsAtNextReading = STEPS_PER_CLOCK_READING;
-  #firstReadingMs: number | undefined;
-  #spentMs: (() => number) | undefined;
-
-  reset(): void {
-    this.#steps = 0;
-    this.#stepsAtNextReading = STEPS_PER_CLOCK_READING;
-    this.#firstReadingMs = undefined;
-    this.#spentMs = undefined;
-  }
-
-  /** Counts turns of a loop. */
-  spend(steps: number, bytes = 0): void {
-    this.#steps += steps + bytes / BYTES_PER_STEP;
-    if (this.#steps < this.#stepsAtNextReading) return;
-    if (this.#steps > EXPRESSION_STEPS_MAX) throw tooMuchWork(`${EXPRESSION_STEPS_MAX} steps`);
-    this.#stepsAtNextReading = this.#steps + STEPS_PER_CLOCK_READING;
-    this.checkTime();
-  }
-
-  /** A sorted copy. One sort of a long array can take far longer than an expression may. */
-  sort(values: readonly Value[], compare: (left: Value, right: Value) => number): Value[] {
-    let count = 0;
-    return values.toSorted((left, right) => {
-      if (++count % COMPARISONS_PER_CLOCK_READING === 0) this.checkTime();
-      return compare(left, right);
-    });
-  }
-
-  /** Comes before work whose cost grows with a value, which one turn of a loop may do any amount of. */
-  checkTime(): void {
-    const nowMs = performance.now();
-    this.#firstReadingMs ??= nowMs;
-    const elapsedMs = nowMs - this.#firstReadingMs;
-    if (elapsedMs < UNWATCHED_MS) return;
-    this.#spentMs ??= stopwatch();
-    if (elapsedMs < EXPRESSION_MS_MAX) return;
-    const spentMs = this.#spentMs();
-    if (spentMs >= EXPRESSION_MS_MAX) throw tooMuchWork(`${EXPRESSION_MS_MAX} ms`);
-    // The machine ran something else for part of that time.
-    this.#firstReadingMs = nowMs - spentMs;
-  }
-}
-
-const tooMuchWork = (limit: string) =>
-  new CommandError('ExceededMemoryLimit', `an expression may not take more than ${limit} on one document`);
 
 export function checkBytes(bytes: number, operator: string): number {
   if (bytes > INTERMEDIATE_BYTES_MAX) {

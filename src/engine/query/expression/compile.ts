@@ -4,7 +4,8 @@ import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { withoutMetadata } from '../metadata.js';
-import { Budget, sizeOf } from './bounds.js';
+import { sizeOf } from './bounds.js';
+import { bounded, hasTimeForConstants, tick, tooManyConstants, workOutConstant } from './budget.js';
 import { checkFieldName, followPath, parseFieldPath } from './field-path.js';
 import { operatorNamed } from './operators/table.js';
 import { type Cell, checkVariableName, type Evaluate, type Result, type Scope } from './scope.js';
@@ -19,14 +20,9 @@ export function compileExpression(
   env: Environment,
   cells: ReadonlyMap<string, Cell> = new Map(),
 ): Evaluate {
-  const budget = new Budget();
-  const evaluate = new Compiler(env, budget, cells, { count: 0 }).compile(spec);
+  const evaluate = new Compiler(env, cells, { count: 0 }).compile(spec);
   // A path or a constant has no loop to count.
-  if (!(spec instanceof Doc || isArray(spec))) return evaluate;
-  return (root) => {
-    budget.reset();
-    return evaluate(root);
-  };
+  return spec instanceof Doc || isArray(spec) ? bounded(evaluate) : evaluate;
 }
 
 /** Evaluates a command's `let`. Each binding sees those before it, and no document. */
@@ -42,7 +38,8 @@ export function bindVariables(bindings: Doc, env: Environment): Environment {
 /** The value of an expression that stands where there is no document. `code` is for one that reads a field. */
 export function evaluateAlone(spec: Value, env: Environment, code: number): Result {
   const refusal = () => new CommandError(code, 'this expression runs before any document is read, so it has no fields');
-  return new Compiler(env, new Budget(), new Map(), { count: 0 }, refusal).compile(spec)(Doc.EMPTY);
+  if (!hasTimeForConstants()) throw tooManyConstants();
+  return workOutConstant(new Compiler(env, new Map(), { count: 0 }, refusal).compile(spec));
 }
 
 const theRoot: Evaluate = (root) => root;
@@ -77,7 +74,6 @@ function keptWhileThereIsRoom(value: Result, evaluate: Evaluate): Evaluate {
 class Compiler implements Scope {
   constructor(
     readonly env: Environment,
-    readonly budget: Budget,
     private readonly cells: ReadonlyMap<string, Cell>,
     /** Counts, across all scopes of one expression, the parts whose value can change. */
     private readonly varying: { count: number },
@@ -85,7 +81,7 @@ class Compiler implements Scope {
   ) {}
 
   bind(name: string, cell: Cell): Scope {
-    return new Compiler(this.env, this.budget, new Map(this.cells).set(name, cell), this.varying, this.refuseRoot);
+    return new Compiler(this.env, new Map(this.cells).set(name, cell), this.varying, this.refuseRoot);
   }
 
   isConstant(operand: Evaluate): boolean {
@@ -96,26 +92,25 @@ class Compiler implements Scope {
     this.varying.count++;
   }
 
-  /** What cannot change is worked out now, so that its errors come before the first document, as in MongoDB. */
+  /** While there is time, what cannot change is worked out now, so that its errors come first, as in MongoDB. */
   compile(spec: Value): Evaluate {
     const before = this.varying.count;
-    if (isArray(spec) && spec.every(isLiteral)) return constantOf(spec);
+    if (isLiteral(spec) || (isArray(spec) && spec.every(isLiteral))) return constantOf(spec);
     const evaluate = this.#compile(spec);
-    if (this.varying.count > before) return evaluate;
-    const constant = evaluate(Doc.EMPTY);
-    if (constant !== spec && sizeOf(constant) > KEPT_CONSTANT_BYTES_MIN + 4 * sizeOf(spec)) {
+    if (this.varying.count > before || !hasTimeForConstants()) return evaluate;
+    const constant = workOutConstant(evaluate);
+    if (sizeOf(constant) > KEPT_CONSTANT_BYTES_MIN + 4 * sizeOf(spec)) {
       return keptWhileThereIsRoom(constant, evaluate);
     }
     return constantOf(constant);
   }
 
   #compile(spec: Value): Evaluate {
-    if (typeof spec === 'string' && spec.startsWith('$')) return this.#reference(spec);
     if (isArray(spec)) {
       const elements = spec.map((element) => this.compile(element));
       return (root) => elements.map((element) => element(root) ?? null);
     }
-    if (!(spec instanceof Doc)) return () => spec;
+    if (!(spec instanceof Doc)) return this.#reference(spec as string);
     const [first, second] = spec.fields;
     if (!first?.[0].startsWith('$')) return this.#object(spec);
     if (second) {
@@ -148,7 +143,10 @@ class Compiler implements Scope {
     const start = this.#variable(dotted.split('.', 1)[0] as string);
     const path = new PathWalker(parseFieldPath(dotted).slice(1));
     if (path.names.length === 0) return start === theRoot && this.env.metadata ? withoutMetadata : start;
-    return start === theRoot ? (root) => followPath(root, path) : (root) => followPath(start(root), path);
+    return (root) => {
+      tick();
+      return followPath(start === theRoot ? root : start(root), path);
+    };
   }
 
   #variable(name: string): Evaluate {

@@ -2,7 +2,6 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
-import type { Budget } from './bounds.js';
 
 /** `undefined` is a missing value, which most operators treat as null and a document leaves out. */
 export type Result = Value | undefined;
@@ -14,10 +13,9 @@ export interface Cell {
   value: Result;
 }
 
-/** Where an expression is compiled: what it may refer to, and what it may spend. */
+/** Where an expression is compiled, which decides what it may refer to. */
 export interface Scope {
   readonly env: Environment;
-  readonly budget: Budget;
   compile(spec: Value): Evaluate;
   /** An inner scope in which the variable is read from the cell. */
   bind(name: string, cell: Cell): Scope;

@@ -1,5 +1,6 @@
 import { Doc, type Field, type Fields } from '../../base/bson/document.js';
 import { isArray, Regex, typeName, type Value } from '../../base/bson/value.js';
+import { chargeReading } from '../effort.js';
 import type { Environment } from '../environment.js';
 import { compileFilter } from './compile.js';
 import { splitPath } from './condition.js';
@@ -64,11 +65,11 @@ function describeLogical(
   isNegated: boolean,
 ): Doc {
   const blamesMatches = isNegated !== (operatorName === '$nor');
-  const blamed = parts.flatMap((part, index) =>
-    compileFilter(part, env)(doc) === blamesMatches
-      ? [Doc.from({ index, details: describeMismatch(part, doc, env, blamesMatches) })]
-      : [],
-  );
+  const blamed = parts.flatMap((part, index) => {
+    chargeReading(doc);
+    if (compileFilter(part, env)(doc) !== blamesMatches) return [];
+    return [Doc.from({ index, details: describeMismatch(part, doc, env, blamesMatches) })];
+  });
   return Doc.from({ operatorName, [blamesMatches ? 'clausesSatisfied' : 'clausesNotSatisfied']: blamed });
 }
 

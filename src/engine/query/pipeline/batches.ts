@@ -158,9 +158,10 @@ export const mapping = (map: (doc: Doc) => Doc | undefined, operation: Pausable)
     using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
+        // The pause comes first, or a document that fills a batch would pass through every stage without one.
+        if (operation.mustPause) await operation.pause();
         const result = map(doc);
         if (result && batcher.add(result)) yield* batcher.take();
-        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }
@@ -172,12 +173,12 @@ export const flatMapping = (expand: (doc: Doc) => Iterable<Doc>, operation: Paus
     using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
+        if (operation.mustPause) await operation.pause();
         for (const result of expand(doc)) {
           if (!batcher.add(result)) continue;
           yield* batcher.take();
           if (operation.mustPause) await operation.pause();
         }
-        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }

@@ -43,7 +43,9 @@ export class Sorter<Key> {
 
   async add(docs: readonly Doc[]): Promise<void> {
     const { keyOf, compare } = this.order;
+    const { operation } = this.workspace;
     for (const given of docs) {
+      if (operation.mustPause) await operation.pause();
       if (this.#cutoff && compare(keyOf(given), this.#cutoff.key) >= 0) continue;
       const doc = compacted(given);
       const key = keyOf(doc);
@@ -130,6 +132,8 @@ export class Sorter<Key> {
         block.push(head.entry);
         bytes += head.entry.doc.byteLength;
         advance(head.run);
+        // A key is worked out again when its document comes from disk, and may be an expression.
+        if (this.#scratch && this.workspace.operation.mustPause) break;
       }
       yield block;
       await this.workspace.operation.pause();

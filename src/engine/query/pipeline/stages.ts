@@ -4,6 +4,7 @@ import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { checkBytes } from '../expression/bounds.js';
+import { evaluateTogether, tick } from '../expression/budget.js';
 import { compileExpression } from '../expression/compile.js';
 import { expectDoc, readNamed } from '../expression/operands.js';
 import type { Cell } from '../expression/scope.js';
@@ -93,7 +94,7 @@ function compileRedact(argument: Value, env: Environment): DocumentStage {
       : elements.filter((kept) => kept !== undefined);
   }
 
-  return (doc) => redactDocument(doc, doc);
+  return (doc) => evaluateTogether(() => redactDocument(doc, doc));
 }
 
 const DOCUMENT_STAGES = new Map<string, (argument: Value, env: Environment) => DocumentStage>([
@@ -118,4 +119,18 @@ export function compileDocumentStage(name: string, argument: Value, env: Environ
     const result = apply(doc);
     return result && keepingMetadata(doc, result);
   };
+}
+
+/** Passes a document through stages that have no pause between them, as those of an update or a stream have none. */
+export function runTogether(stages: readonly DocumentStage[], doc: Doc): Doc | undefined {
+  if (stages.length === 1) return stages[0]?.(doc);
+  return evaluateTogether(() => {
+    let result: Doc | undefined = doc;
+    for (const stage of stages) {
+      tick();
+      result = stage(result);
+      if (!result) break;
+    }
+    return result;
+  });
 }

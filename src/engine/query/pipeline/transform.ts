@@ -2,7 +2,7 @@ import type { Doc } from '../../base/bson/document.js';
 import type { Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
-import { compileDocumentStage, isKnownStage, parseStage, unknownStage } from './stages.js';
+import { compileDocumentStage, isKnownStage, parseStage, runTogether, unknownStage } from './stages.js';
 
 const DROPPING_STAGES = new Set(['$match', '$redact']);
 
@@ -14,5 +14,5 @@ export function compileTransform(stages: readonly Value[], env: Environment): (d
     if (!step) throw new CommandError('InvalidOptions', `${name} is not allowed to be used within an update`);
     return step;
   });
-  return (doc) => steps.reduce((current, step) => step(current) as Doc, doc);
+  return (doc) => runTogether(steps, doc) as Doc;
 }

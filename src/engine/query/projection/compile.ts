@@ -2,7 +2,9 @@ import { Doc } from '../../base/bson/document.js';
 import { isNumeric, toNumber } from '../../base/bson/numbers.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
+import { withEffort } from '../effort.js';
 import type { Environment } from '../environment.js';
+import { evaluateTogether, tick } from '../expression/budget.js';
 import { getNested, parseFieldPath, withNested } from '../expression/field-path.js';
 import { expectDoc } from '../expression/operands.js';
 import { sliceEnd, sliceFrom } from '../expression/operators/arrays.js';
@@ -44,7 +46,16 @@ export function compileFindProjection(spec: Doc, filter: Doc, env: Environment):
   }
   const reshape = builder.build(hasElemMatch && trims.length === 0);
   if (env.metadata) trims.push(withoutMetadata);
-  return (doc) => trims.reduce((projected, trim) => trim(projected, doc), reshape(doc));
+  if (trims.length === 0) return reshape;
+  return (doc) =>
+    evaluateTogether(() => {
+      let projected = reshape(doc);
+      for (const trim of trims) {
+        tick();
+        projected = trim(projected, doc);
+      }
+      return projected;
+    });
 }
 
 function parsePath(name: string): string[] {
@@ -84,7 +95,9 @@ function firstMatch(path: readonly string[], operand: Value | undefined, env: En
     kind: 'compute',
     evaluate(root) {
       const array = getNested(root, path);
-      const first = isArray(array) ? array.find((element) => matches(Doc.of([['array', [element]]]))) : undefined;
+      if (!isArray(array)) return undefined;
+      const isMatch = (element: Value) => matches(Doc.of([['array', [element]]]));
+      const first = withEffort('clock', root.byteLength, () => array.find(isMatch));
       return first === undefined ? undefined : [first];
     },
   };

@@ -3,6 +3,7 @@ import { int32At, terminatorAt, valueLength } from '../../base/bson/layout.js';
 import { Slab } from '../../base/bson/slab.js';
 import { Type } from '../../base/bson/value.js';
 import type { BsonWriter } from '../../base/bson/writer.js';
+import { evaluateTogether, tick } from '../expression/budget.js';
 import type { Evaluate } from '../expression/scope.js';
 import type { Rules } from './tree.js';
 
@@ -12,6 +13,9 @@ export type Reshape = (doc: Doc) => Doc;
 const COMPUTED_BYTES = 128;
 /** An inclusion may keep little of a large document, and its result must not pin a buffer of that size. */
 const INCLUSION_BYTES_MAX = 4096;
+
+/** Comparing a field's name with more names than this takes longer than decoding it. */
+const COMPARED_NAMES_MAX = 32;
 
 const EMPTY_BYTES = Doc.EMPTY.toBytes();
 const RESULTS = new Slab();
@@ -24,7 +28,7 @@ const RESULTS = new Slab();
  */
 export function compileReshape(rules: Rules, keepsOthers: boolean): Reshape {
   const level = new Level(rules, keepsOthers);
-  return (doc) => {
+  const reshape: Reshape = (doc) => {
     const { byteLength } = doc;
     const bytes = doc.undecodedBytes ?? doc.toBytes();
     const writer = RESULTS.writerFor(
@@ -35,6 +39,7 @@ export function compileReshape(rules: Rules, keepsOthers: boolean): Reshape {
     const result = Doc.read(writer.buffer, start);
     return result.byteLength === byteLength && result.toBytes().equals(doc.toBytes()) ? doc : result;
   };
+  return level.creates ? (doc) => evaluateTogether(() => reshape(doc)) : reshape;
 }
 
 interface Member {
@@ -52,6 +57,8 @@ class Level {
   readonly #keepsOthers: boolean;
   /** Indexed by the length of the name, which rules most fields out without a look at their bytes. */
   readonly #membersByLength: Member[][] = [];
+  /** For when many names have one length. */
+  #membersByName: ReadonlyMap<string, Member> | undefined;
   /** The members that make a field where there is none. */
   readonly #creators: Member[] = [];
   /** How many members must be met before the rest of a document can be passed over. */
@@ -149,6 +156,10 @@ class Level {
   #memberNamed(bytes: Buffer, start: number, end: number): Member | undefined {
     const candidates = this.#membersByLength[end - start];
     if (!candidates) return undefined;
+    if (candidates.length > COMPARED_NAMES_MAX) {
+      this.#membersByName ??= new Map(this.#membersByLength.flat().map((member) => [member.name, member]));
+      return this.#membersByName.get(bytes.toString('utf8', start, end));
+    }
     for (const member of candidates) {
       let at = start;
       while (at < end && bytes[at] === member.nameBytes[at - start]) at++;
@@ -159,6 +170,7 @@ class Level {
 }
 
 function writeComputed(writer: BsonWriter, { name, evaluate }: Member, root: Doc): void {
+  tick();
   const value = evaluate?.(root);
   if (value !== undefined) writer.element(name, value);
 }

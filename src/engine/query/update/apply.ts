@@ -3,7 +3,12 @@ import { Doc } from '../../base/bson/document.js';
 import { formatValue } from '../../base/bson/format.js';
 import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError } from '../../base/errors.js';
-import { ARRAY_PADDING_MAX, DESCRIPTION_PATH_BYTES_MAX, INTERMEDIATE_BYTES_MAX } from '../../base/limits.js';
+import {
+  ARRAY_PADDING_MAX,
+  DESCRIPTION_PATH_BYTES_MAX,
+  INTERMEDIATE_BYTES_MAX,
+  UPDATE_STEPS_MAX,
+} from '../../base/limits.js';
 import { ITEMS_PER_STEP, type Sliced } from '../../base/structures/sliced.js';
 import { badValue } from '../match/operands.js';
 import type { ArrayFilters } from './array-filters.js';
@@ -28,10 +33,13 @@ export class Application implements Target {
   readonly changes: Change[] = [];
   /** One small update can reach many elements, so growth is checked as it happens. */
   #grownBytes = 0;
+  #steps = 0;
 
   constructor(
     readonly before: Doc,
     readonly inserting: boolean,
+    /** The size of the update, which may always be read once. */
+    private readonly updateBytes: number,
     /** What `$` stands for. */
     private readonly position?: number,
     private readonly arrayFilters?: ArrayFilters,
@@ -41,7 +49,15 @@ export class Application implements Target {
     return this.#fields(root, this.before, undefined);
   }
 
+  /** Under `$[]`, the work is the size of the update times the length of the array. */
+  spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps <= UPDATE_STEPS_MAX + (this.before.byteLength + this.updateBytes) / 2) return;
+    throw new CommandError('Overflow', 'An update does too much to one document; send it in parts');
+  }
+
   *#node(node: Node, current: Value | undefined, place: Place): Sliced<Value | undefined> {
+    this.spend(1);
     if (isLong(current)) yield;
     if (!(node instanceof Branch)) {
       const next = node.apply(current, place, this);
@@ -126,6 +142,7 @@ export class Application implements Target {
     for (const [at, element] of array.entries()) {
       let node: Node | undefined;
       for (const [selector, child] of branch.children) {
+        this.spend(node instanceof Branch ? 1 + node.children.size : 1);
         if (this.arrayFilters?.get(selector)?.(element) ?? true) node = join(node, child, { parent, part: at });
       }
       yield [at, node];
@@ -160,6 +177,7 @@ export class Application implements Target {
 
   /** A path cannot go on through `obstacle`, which is an error unless all that lies beyond it does nothing. */
   #checkUnreachable(node: Node, obstacle: Value, obstaclePlace: Place, place = obstaclePlace): void {
+    this.spend(1);
     if (node instanceof Branch) {
       if (node.selectsElements) throw notAnArray(place === obstaclePlace ? obstacle : undefined, place);
       for (const [part, child] of this.#resolved(node, place).ordered) {

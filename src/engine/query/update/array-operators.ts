@@ -25,9 +25,13 @@ function asArray(name: string, current: Value, place: Place, code: CodeName = 'B
   );
 }
 
-const growing = (name: string, edit: Edit, appendsFrom: number): Modifier => ({
+/** @param steps What the operand costs each time that it is applied. */
+const growing = (name: string, edit: Edit, appendsFrom: number, steps = 0): Modifier => ({
   appendsFrom,
-  apply: (current = [], place) => edit(asArray(name, current, place)),
+  apply(current = [], place, target) {
+    target.spend(steps);
+    return edit(asArray(name, current, place));
+  },
 });
 
 const shrinking = (name: string, edit: Edit, code?: CodeName): Modifier => ({
@@ -54,9 +58,9 @@ const push: Operator = (operand, _path, env) => {
   const sorted = sort === undefined ? undefined : elementSort(sort, env);
   const joined: Edit = (array) => array.slice(0, position).concat(each, array.slice(position));
   const cut: Edit = (array) => (slice < 0 ? array.slice(slice) : array.slice(0, slice));
-  if (!sorted) return growing('$push', (array) => cut(joined(array)), 1);
+  if (!sorted) return growing('$push', (array) => cut(joined(array)), 1, each.length);
   return {
-    ...growing('$push', joined, Infinity),
+    ...growing('$push', joined, Infinity, 2 * each.length),
     *finish(array) {
       return cut(yield* sorted(array));
     },
@@ -122,7 +126,7 @@ const addToSet: Operator = (operand, _path, { collation }) => {
     }
     return array.concat(candidates.members.filter((_, id) => !isPresent[id]));
   };
-  return growing('$addToSet', edit, 0);
+  return growing('$addToSet', edit, 0, each.length);
 };
 
 const pop: Operator = (operand) => {

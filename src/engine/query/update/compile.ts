@@ -135,7 +135,8 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
   const [unused] = unusedFilters ?? [];
   if (unused) throw new CommandError('FailedToParse', `The array filter for ${unused} was not used in the update`);
 
-  const applicationTo = (before: Doc) => new Application(before, false, positionIn?.(before), arrayFilters);
+  const applicationTo = (before: Doc) =>
+    new Application(before, false, update.byteLength, positionIn?.(before), arrayFilters);
 
   // The filters of `$pull` and of `arrayFilters` are tested once for each element, and share the effort of a step.
   function* inSlices(before: Doc): Sliced<Updated | undefined> {
@@ -166,7 +167,7 @@ function byOperators(update: Doc, filter: Doc, arrayFilters: ArrayFilters | unde
     },
     upsert() {
       const seed = seedOf(filter, false);
-      const doc = runToEnd(new Application(seed, true, undefined, arrayFilters).run(root));
+      const doc = runToEnd(new Application(seed, true, update.byteLength, undefined, arrayFilters).run(root));
       if (seed.get('_id') !== undefined && doc.get('_id') === undefined) throw immutableId();
       return withIdOf(seed, doc);
     },

@@ -7,7 +7,7 @@ import { CommandError } from '../../base/errors.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
 import { badValue } from '../match/operands.js';
 import { dotted } from './description.js';
-import type { Modifier, Operator } from './modifier.js';
+import type { Modifier, Operator, Target } from './modifier.js';
 
 export const setTo = (value: Value): Modifier => ({ apply: () => value });
 
@@ -63,7 +63,8 @@ const bit: Operator = (operand) => {
     };
   });
   return {
-    apply(current = 0, place) {
+    apply(current = 0, place, target) {
+      target.spend(steps.length);
       if (isInteger(current)) return steps.reduce((value, step) => step(value), current);
       throw badValue(`Cannot apply $bit to the field '${dotted(place)}' of non-integer type ${typeName(current)}`);
     },
@@ -102,11 +103,11 @@ export function rename(from: string, to: Value): [path: string, modifier: Modifi
   const dynamic = [from, to].find((path) => /(^|\.)\$(\[[^.]*\])?(\.|$)/.test(path));
   if (dynamic) throw badValue(`A field of $rename may not be dynamic: ${dynamic}`);
   const destination: Modifier = {
-    apply(current, _place, { before }) {
-      const { value: moved, inArray } = lookUp(before, splitPath(from));
+    apply(current, _place, target) {
+      const { value: moved, inArray } = lookUp(target, splitPath(from));
       if (moved === undefined) return current;
       if (inArray) throw badValue(`The source field of $rename cannot be an array element: ${from}`);
-      if (!lookUp(before, splitPath(to)).inArray) return moved;
+      if (!lookUp(target, splitPath(to)).inArray) return moved;
       throw badValue(`The destination field of $rename cannot be an array element: ${to}`);
     },
   };
@@ -116,10 +117,14 @@ export function rename(from: string, to: Value): [path: string, modifier: Modifi
   ];
 }
 
-function lookUp(doc: Doc, path: Path): { value: Value | undefined; inArray: boolean } {
-  let value: Value | undefined = doc;
+/** Looking through this many fields takes about as long as a step of an update. */
+const FIELDS_PER_STEP = 32;
+
+function lookUp(target: Target, path: Path): { value: Value | undefined; inArray: boolean } {
+  let value: Value | undefined = target.before;
   let inArray = false;
   for (const part of path) {
+    if (value instanceof Doc) target.spend(value.fields.length / FIELDS_PER_STEP);
     inArray ||= isArray(value);
     value = childOf(value, part);
   }

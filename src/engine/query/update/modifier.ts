@@ -20,6 +20,8 @@ export interface Target {
   /** The document as it was before any operator. */
   readonly before: Doc;
   readonly inserting: boolean;
+  /** Comes before work that grows with something other than the value that it changes. Throws if that is too much. */
+  spend(steps: number): void;
 }
 
 /** Checks an operand, throwing what MongoDB throws for a bad one. */

@@ -25,5 +25,5 @@ export function seedOf(filter: Doc, onlyId: boolean): Doc {
       );
     }
   }
-  return runToEnd(new Application(Doc.EMPTY, true).run(root));
+  return runToEnd(new Application(Doc.EMPTY, true, filter.byteLength).run(root));
 }

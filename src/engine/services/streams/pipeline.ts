@@ -12,6 +12,7 @@ import {
   type DocumentStage,
   isKnownStage,
   parseStage,
+  runTogether,
   type Stage,
   unknownStage,
 } from '../../query/pipeline/stages.js';
@@ -93,12 +94,8 @@ export class StreamPipeline {
 
   /** The event as the client gets it, if it does. One that no stage changes is returned as it came, undecoded. */
   run(event: Doc, havePassedLabels: boolean): Doc | undefined {
-    let result: Doc | undefined = event;
-    for (const stage of havePassedLabels ? this.#residual : this.#stages) {
-      result = stage(result);
-      if (!result) return undefined;
-    }
-    if (result !== event && !this.#keepsTokens) checkToken(event.get('_id') as Value, result.get('_id'));
+    const result = runTogether(havePassedLabels ? this.#residual : this.#stages, event);
+    if (result && result !== event && !this.#keepsTokens) checkToken(event.get('_id') as Value, result.get('_id'));
     return result;
   }
 }

@@ -1,6 +1,8 @@
 import { Doc } from '../../../base/bson/document.js';
 import { CommandError } from '../../../base/errors.js';
 import type { LocalCore } from '../../../cluster/core.js';
+import { withEffort } from '../../../query/effort.js';
+import type { Environment } from '../../../query/environment.js';
 import { describeMismatch } from '../../../query/match/mismatch.js';
 import type { Collection } from '../../../storage/state/collection.js';
 import { setTime } from '../../reads/environment.js';
@@ -20,17 +22,20 @@ export function validate(collection: Collection, before: Doc | undefined, after:
     core.log.warn({ namespace }, 'a document failed validation');
     return;
   }
-  const details = describeMismatch(filter, after, environment);
-  const errInfo = Doc.from({ failingDocumentId: after.get('_id'), details: isShort(details) ? details : undefined });
+  const errInfo = Doc.from({ failingDocumentId: after.get('_id'), details: detailsOf(filter, after, environment) });
   throw new CommandError('DocumentValidationFailure', 'Document failed validation', { errInfo });
 }
 
-/** Details repeat values, so one that is small in memory may be too large even to encode. */
-function isShort(details: Doc): boolean {
+/**
+ * Undefined if they are too much. A test stops at the first rule that fails, but its details go through every rule.
+ * They also repeat values, so details that are small in memory may be too large even to encode.
+ */
+function detailsOf(filter: Doc, doc: Doc, environment: Environment): Doc | undefined {
   try {
-    return details.byteLength <= DETAILS_BYTES_MAX;
+    const details = withEffort('clock', doc.byteLength, () => describeMismatch(filter, doc, environment));
+    return details.byteLength <= DETAILS_BYTES_MAX ? details : undefined;
   } catch (error) {
-    if (error instanceof CommandError) return false;
+    if (error instanceof CommandError) return undefined;
     throw error;
   }
 }

@@ -3,6 +3,7 @@ import { Doc, type Field } from '../../../base/bson/document.js';
 import { isArray } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../../query/environment.js';
+import { evaluateTogether } from '../../../query/expression/budget.js';
 import { isNullish } from '../../../query/expression/coerce.js';
 import { compileExpression } from '../../../query/expression/compile.js';
 import { getNested } from '../../../query/expression/field-path.js';
@@ -73,7 +74,9 @@ export function compileMerge(merge: Merge, target: Collection | undefined, env: 
       case 'keepExisting':
         return { ...shared, filter, update: Doc.from({ $setOnInsert: document }) };
       default: {
-        const constants = Doc.of(bindings.map(([name, evaluate]) => [name, evaluate(document) ?? null]));
+        const constants = evaluateTogether(() =>
+          Doc.of(bindings.map(([name, evaluate]) => [name, evaluate(document) ?? null])),
+        );
         return { ...shared, filter, update: whenMatched, constants, insertion: document };
       }
     }

@@ -117,10 +117,12 @@ export class Outputs {
     );
     let time = this.core.replica.time;
     for await (const batch of batches) {
-      const result = await this.#send(
-        { namespace: merge.namespace, statements: batch.map(statementOf), variables },
-        options,
-      );
+      const statements: Statement[] = [];
+      for (const doc of batch) {
+        if (options.operation.mustPause) await options.operation.yield();
+        statements.push(statementOf(doc));
+      }
+      const result = await this.#send({ namespace: merge.namespace, statements, variables }, options);
       if (merge.whenNotMatched === 'fail' && result.matched < batch.length) {
         throw new CommandError(
           'MergeStageNoMatchingDocument',

@@ -5,6 +5,7 @@ import { isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../environment.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
+import { sortInTime, spend } from '../budget.js';
 import { isNullish } from '../coerce.js';
 import { parseFieldPath } from '../field-path.js';
 import {
@@ -50,14 +51,14 @@ function indexOfArray(values: Result[], _name: string, { env }: Scope): Result {
   return -1;
 }
 
-function range(values: Result[], name: string, { budget }: Scope): Result {
+function range(values: Result[], name: string): Result {
   const start = expectInt32(values[0], 34443, 34444, 'the start of $range');
   const end = expectInt32(values[1], 34445, 34446, 'the end of $range');
   const step = values.length > 2 ? expectInt32(values[2], 34447, 34448, 'the step of $range') : 1;
   if (step === 0) throw new CommandError(34449, '$range requires a non-zero step value');
   const length = Math.max(0, Math.ceil((end - start) / step));
   checkBytes(length * ELEMENT_BYTES, name);
-  budget.spend(length);
+  spend(length);
   return Array.from({ length }, (_, index) => start + index * step);
 }
 
@@ -116,7 +117,7 @@ const sortArray: Operator = (argument, scope, name) => {
   const order = compileElementOrder(spec.sortBy, scope.env);
   return (root) => {
     const array = input(root);
-    return isNullish(array) ? null : scope.budget.sort(expectArray(array, 2942504, 'the input of $sortArray'), order);
+    return isNullish(array) ? null : sortInTime(expectArray(array, 2942504, 'the input of $sortArray'), order);
   };
 };
 

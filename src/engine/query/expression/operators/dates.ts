@@ -3,6 +3,7 @@ import { formatValue } from '../../../base/bson/format.js';
 import { wholeNumber } from '../../../base/bson/numbers.js';
 import { dateAt, isArray, typeName, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import { DATE_TEXT_LENGTH_MAX } from '../../../base/limits.js';
 import { instantOf, isNullish } from '../coerce.js';
 import { expectString, mistyped, named } from '../operands.js';
 import type { Evaluate, Operator, Operators, Result } from '../scope.js';
@@ -113,7 +114,10 @@ const dateFromParts = named(
 function formatFrom(format: Evaluate | undefined, root: Doc, code: number, check: (format: string) => string) {
   if (!format) return undefined;
   const value = format(root);
-  return isNullish(value) ? null : check(expectString(value, code, "a date's format"));
+  if (isNullish(value)) return null;
+  const text = expectString(value, code, "a date's format");
+  if (text.length <= DATE_TEXT_LENGTH_MAX) return check(text);
+  throw new CommandError('Overflow', `a date's format may have at most ${DATE_TEXT_LENGTH_MAX} characters`);
 }
 
 const dateToString = named(

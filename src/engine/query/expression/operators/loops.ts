@@ -1,6 +1,7 @@
 import type { Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { checkBytes, checkDepth, sizeOf } from '../bounds.js';
+import { spend } from '../budget.js';
 import { isNullish, isTruthy } from '../coerce.js';
 import { expectArray, expectDoc, expectInt32, readNamed } from '../operands.js';
 import { type Cell, checkVariableName, type Operator, type Operators, type Result } from '../scope.js';
@@ -41,13 +42,13 @@ const map: Operator = (argument, scope, name) => {
     if (isNullish(array)) return null;
     let bytes = 0;
     const mapped = expectArray(array, 16883, 'the input of $map').map((value) => {
-      scope.budget.spend(1);
+      spend(1);
       element.value = value;
       const result = body(root) ?? null;
       bytes = checkBytes(bytes + sizeOf(result), name);
       return result;
     });
-    scope.budget.spend(0, bytes);
+    spend(0, bytes);
     return mapped;
   };
 };
@@ -73,7 +74,7 @@ const filter: Operator = (argument, scope, name) => {
     const most = array.length > 0 ? filterLimit(limit(root)) : 0;
     const passed: Value[] = [];
     for (const value of array) {
-      scope.budget.spend(1);
+      spend(1);
       element.value = value;
       if (isTruthy(test(root)) && passed.push(value) === most) break;
     }
@@ -95,7 +96,7 @@ const reduce: Operator = (argument, scope, name) => {
     for (const value of expectArray(array, 40080, 'the input of $reduce')) {
       element.value = value;
       total.value = step(root);
-      scope.budget.spend(1, checkBytes(sizeOf(total.value), name));
+      spend(1, checkBytes(sizeOf(total.value), name));
     }
     checkDepth(total.value);
     return total.value;

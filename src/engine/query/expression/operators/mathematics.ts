@@ -19,6 +19,9 @@ import { numeric } from './arithmetic.js';
 
 const Precise = DecimalJs.clone({ precision: 34, rounding: DecimalJs.ROUND_HALF_EVEN, maxE: 6144, minE: -6176 });
 
+/** For a sum that is to be rounded only once. */
+const Wider = Precise.clone({ precision: 40 });
+
 const precise = (value: Numeric): DecimalJs => new Precise(decimalToString(toDecimal(value)));
 const decimal = (value: DecimalJs): Decimal => parseDecimal(value.toString()) as Decimal;
 
@@ -64,6 +67,19 @@ const real = (onDouble: (x: number) => number, onDecimal: (x: DecimalJs) => Deci
 const hyperbolic = (bySeries: (x: DecimalJs) => DecimalJs, whenLarge: (x: DecimalJs) => DecimalJs) => (x: DecimalJs) =>
   x.abs().gt(100) ? whenLarge(x) : bySeries(x);
 const halfExp = (x: DecimalJs) => x.abs().exp().div(2);
+
+/**
+ * For the inverse functions, decimal.js works with more digits the further the operand is from 1, or never ends.
+ * Beyond this power of ten, the first term of a function's expansion has all the digits that a decimal holds.
+ */
+const EXPANDED_EXPONENT_MIN = 40;
+const isVast = (x: DecimalJs) => x.e >= EXPANDED_EXPONENT_MIN;
+const isTiny = (x: DecimalJs) => x.e <= -EXPANDED_EXPONENT_MIN;
+const logOfTwice = (x: DecimalJs) => Wider.ln(x.abs()).add(Wider.ln(2)).toSignificantDigits(Precise.precision);
+
+const acosh = (x: DecimalJs) => (isVast(x) ? logOfTwice(x) : x.acosh());
+const asinh = (x: DecimalJs) => (isVast(x) ? logOfTwice(x).mul(x.s) : isTiny(x) ? x : x.asinh());
+const atan2 = (y: DecimalJs, x: DecimalJs) => Precise.atan2(y, isVast(y.div(x)) ? 0 : x);
 
 /** decimal.js knows too few digits of pi to reduce a larger angle. */
 const ANGLE_DIGITS_MAX = 400;
@@ -120,16 +136,14 @@ export const MATHEMATICS: Operators = {
   $acos: real(Math.acos, (x) => x.acos(), UNIT),
   $acosh: real(
     Math.acosh,
-    (x) => x.acosh(),
+    acosh,
     domain(50989, 'at least 1', (value) => value < 1),
   ),
   $asin: real(Math.asin, (x) => x.asin(), UNIT),
-  $asinh: real(Math.asinh, (x) => x.asinh()),
-  $atan: real(Math.atan, (x) => x.atan()),
+  $asinh: real(Math.asinh, asinh),
+  $atan: real(Math.atan, (x) => atan2(x, new Precise(1))),
   $atan2: ofTwo([51044, 51045], (y, x) =>
-    eitherDecimal(y, x)
-      ? decimal(Precise.atan2(precise(y), precise(x)))
-      : new Double(Math.atan2(toNumber(y), toNumber(x))),
+    eitherDecimal(y, x) ? decimal(atan2(precise(y), precise(x))) : new Double(Math.atan2(toNumber(y), toNumber(x))),
   ),
   $atanh: real(Math.atanh, (x) => x.atanh(), UNIT),
   $cos: real(

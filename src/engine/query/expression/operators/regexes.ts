@@ -2,7 +2,8 @@ import { Doc } from '../../../base/bson/document.js';
 import { Regex, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { compileRegex, type Pattern, type RegexMatch } from '../../regex.js';
-import { type Budget, checkBytes, sizeOf } from '../bounds.js';
+import { checkBytes, sizeOf } from '../bounds.js';
+import { spend } from '../budget.js';
 import { isNullish } from '../coerce.js';
 import { expectString, mistyped, named } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
@@ -24,7 +25,7 @@ function sourceOf(regex: Result, options: Result, name: string): Regex | undefin
   return new Regex(pattern, flags ?? '');
 }
 
-const searching = (ifNull: Value, search: (pattern: Pattern, text: string, budget: Budget) => Value): Operator =>
+const searching = (ifNull: Value, search: (pattern: Pattern, text: string) => Value): Operator =>
   named(
     { notObject: 51103, unknown: 31024, required: { input: 31022, regex: 31023 }, optional: ['options'] },
     ({ input, regex, options }, name, scope) => {
@@ -44,7 +45,7 @@ const searching = (ifNull: Value, search: (pattern: Pattern, text: string, budge
         const [text, pattern] = [input(root), patternFor(root)];
         if (isNullish(text)) return ifNull;
         const subject = expectString(text, 51104, `the input of ${name}`);
-        return pattern ? search(pattern, subject, scope.budget) : ifNull;
+        return pattern ? search(pattern, subject) : ifNull;
       };
     },
   );
@@ -57,11 +58,11 @@ function findFirst(pattern: Pattern, text: string): Value {
   return match ? describeMatch(match, countCodePoints(text.slice(0, match.index))) : null;
 }
 
-function findAll(pattern: Pattern, text: string, budget: Budget): Value {
+function findAll(pattern: Pattern, text: string): Value {
   const found: Doc[] = [];
   let [from, counted, codePoints, bytes] = [0, 0, 0, 0];
   do {
-    budget.spend(1);
+    spend(1);
     const match = pattern.find(text, from);
     if (!match) break;
     codePoints += countCodePoints(text.slice(counted, match.index));

@@ -2,6 +2,7 @@ import { compareValues } from '../../../base/bson/compare.js';
 import type { Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
+import { sortInTime, spend } from '../budget.js';
 import { isNullish, isTruthy } from '../coerce.js';
 import { binary, compileOperands, expectArray, unary, untilNull } from '../operands.js';
 import type { Operator, Operators, Scope } from '../scope.js';
@@ -10,10 +11,10 @@ import { ValueMap } from '../value-map.js';
 type Values = readonly Value[];
 
 /** The first of each run of equal values stands for them all. */
-function setOf(values: Values, { env, budget }: Scope): ValueMap<Value> {
+function setOf(values: Values, { env }: Scope): ValueMap<Value> {
   const set = new ValueMap<Value>(env.collation);
   for (const value of values) {
-    budget.spend(1);
+    spend(1);
     set.ensure(value, () => value);
   }
   return set;
@@ -34,7 +35,7 @@ const combining = (code: number, combine: (left: Values, right: Values, scope: S
       combined = combined ? combine(combined, array, scope) : array;
       checkBytes(combined.length * ELEMENT_BYTES, name);
     }
-    return scope.budget.sort(setOf(combined ?? [], scope).items, (left, right) =>
+    return sortInTime(setOf(combined ?? [], scope).items, (left, right) =>
       compareValues(left, right, scope.env.collation),
     );
   });

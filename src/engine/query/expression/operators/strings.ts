@@ -1,6 +1,8 @@
 import { toNumber } from '../../../base/bson/numbers.js';
 import { CommandError } from '../../../base/errors.js';
+import { INTERMEDIATE_BYTES_MAX } from '../../../base/limits.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
+import { spend, tick } from '../budget.js';
 import { coerceToString, isNullish } from '../coerce.js';
 import {
   binary,
@@ -15,9 +17,11 @@ import {
 } from '../operands.js';
 import type { Operator, Operators, Result } from '../scope.js';
 
-const SURROGATE_PAIRS = /[\ud800-\udbff]/g;
-
-export const countCodePoints = (text: string): number => text.length - (text.match(SURROGATE_PAIRS)?.length ?? 0);
+export function countCodePoints(text: string): number {
+  let count = 0;
+  for (let at = 0; at < text.length; at = advance(text, at, 1)) count++;
+  return count;
+}
 
 /** The offset, in UTF-16 units, that lies `count` code points after `from`, or the text's end. */
 function advance(text: string, from: number, count: number): number {
@@ -26,9 +30,18 @@ function advance(text: string, from: number, count: number): number {
   return at;
 }
 
-// MongoDB changes the case of ASCII letters only.
-const toUpper = (value: Result) => coerceToString(value).replace(/[a-z]+/g, (letters) => letters.toUpperCase());
-const toLower = (value: Result) => coerceToString(value).replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+/** MongoDB changes the case of ASCII letters only. The two cases of such a letter differ in one bit. */
+function swapCaseFrom(first: 'a' | 'A', value: Result): string {
+  const [bytes, low] = [Buffer.from(coerceToString(value)), first.charCodeAt(0)];
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at] as number;
+    if (byte >= low && byte < low + 26) bytes[at] = byte ^ 0x20;
+  }
+  return bytes.toString();
+}
+
+const toUpper = (value: Result) => swapCaseFrom('a', value);
+const toLower = (value: Result) => swapCaseFrom('A', value);
 
 function concat(values: Result[], name: string): Result {
   let joined = '';
@@ -96,7 +109,7 @@ function split(input: Result, by: Result, name: string): Result {
   const text = expectString(input, 40085, 'the first operand of $split');
   const separator = expectString(by, 40086, 'the separator of $split');
   if (separator === '') throw new CommandError(40087, '$split requires a non-empty separator');
-  const parts = text.split(separator);
+  const parts = text.split(separator, INTERMEDIATE_BYTES_MAX / ELEMENT_BYTES + 1);
   checkBytes(parts.length * ELEMENT_BYTES, name);
   return parts;
 }
@@ -106,13 +119,18 @@ const WHITESPACE = new Set(
 );
 
 function trimmed(text: string, unwanted: ReadonlySet<string>, sides: { left: boolean; right: boolean }): string {
-  const characters = [...text];
-  const isKept = (character: string) => !unwanted.has(character);
-  const first = characters.findIndex(isKept);
-  if (first < 0) return '';
-  return characters
-    .slice(sides.left ? first : 0, sides.right ? characters.findLastIndex(isKept) + 1 : undefined)
-    .join('');
+  let [start, end] = [0, text.length];
+  for (let next = advance(text, 0, 1); sides.left && unwanted.has(text.slice(start, next)); ) {
+    [start, next] = [next, advance(text, next, 1)];
+    tick();
+  }
+  while (sides.right && end > start) {
+    const last = end - ((text.codePointAt(end - 2) ?? 0) > 0xffff ? 2 : 1);
+    if (!unwanted.has(text.slice(last, end))) break;
+    end = last;
+    tick();
+  }
+  return text.slice(start, end);
 }
 
 const trim = (sides: { left: boolean; right: boolean }): Operator =>
@@ -144,9 +162,19 @@ const replacing = (replace: (text: string, sought: string, replacement: string) 
   );
 
 function replaceAll(text: string, sought: string, replacement: string): string {
-  const parts = sought === '' ? ['', ...text, ''] : text.split(sought);
-  checkBytes(text.length + (parts.length - 1) * (replacement.length - sought.length), '$replaceAll');
-  return parts.join(replacement);
+  const pieces: string[] = [];
+  let [copied, length] = [0, text.length];
+  // An empty string is found before each code point, and after the last.
+  const nextAfter = (at: number) =>
+    sought ? text.indexOf(sought, copied) : at < text.length ? advance(text, at, 1) : -1;
+  for (let at = text.indexOf(sought); at >= 0; at = nextAfter(at)) {
+    spend(1);
+    length = checkBytes(length + replacement.length - sought.length, '$replaceAll');
+    pieces.push(text.slice(copied, at));
+    copied = at + sought.length;
+  }
+  pieces.push(text.slice(copied));
+  return pieces.join(replacement);
 }
 
 export const STRINGS: Operators = {

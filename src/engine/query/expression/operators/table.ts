@@ -1,4 +1,5 @@
 import { CommandError, unsupported } from '../../../base/errors.js';
+import { checkTime, tick } from '../budget.js';
 import type { Operator, Operators } from '../scope.js';
 import { ARITHMETIC } from './arithmetic.js';
 import { ARRAYS } from './arrays.js';
@@ -16,40 +17,26 @@ import { STRINGS } from './strings.js';
 import { SUMMARIES_OF_ARRAYS } from './summaries.js';
 import { VALUES } from './values.js';
 
-/** For operators whose cost grows with their operands, and which therefore keep to the expression's time. */
-const timed = (family: Operators): Operators =>
-  Object.fromEntries(Object.entries(family).map(([name, operator]) => [name, keepingTime(operator)]));
+/** The same operators, each of which first keeps to the expression's time in that way. */
+const keepingTime = (keepTime: () => void, families: readonly Operators[]): [string, Operator][] =>
+  families
+    .flatMap((family) => Object.entries(family))
+    .map(([name, operator]) => [
+      name,
+      (argument, scope) => {
+        const evaluate = operator(argument, scope, name);
+        return (root) => {
+          keepTime();
+          return evaluate(root);
+        };
+      },
+    ]);
 
-const keepingTime =
-  (operator: Operator): Operator =>
-  (argument, scope, name) => {
-    const evaluate = operator(argument, scope, name);
-    const { budget } = scope;
-    return (root) => {
-      budget.checkTime();
-      return evaluate(root);
-    };
-  };
-
-const OPERATORS = new Map(
-  [
-    ARITHMETIC,
-    timed(ARRAYS),
-    CONVERSION,
-    DATE_ARITHMETIC,
-    DATES,
-    LOGIC,
-    LOOPS,
-    MATHEMATICS,
-    timed(OBJECTS),
-    timed(REGEXES),
-    ROUNDING,
-    timed(SETS),
-    timed(STRINGS),
-    timed(SUMMARIES_OF_ARRAYS),
-    VALUES,
-  ].flatMap((family) => Object.entries(family)),
-);
+const OPERATORS = new Map([
+  ...keepingTime(tick, [ARITHMETIC, CONVERSION, DATE_ARITHMETIC, DATES, LOGIC, LOOPS, MATHEMATICS, ROUNDING, VALUES]),
+  // The cost of these usually grows with their operands.
+  ...keepingTime(checkTime, [ARRAYS, OBJECTS, REGEXES, SETS, STRINGS, SUMMARIES_OF_ARRAYS]),
+]);
 
 const UNSUPPORTED = new Set(['$function']);
 

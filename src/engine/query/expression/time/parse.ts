@@ -1,5 +1,6 @@
 import { formatValue } from '../../../base/bson/format.js';
 import { CommandError } from '../../../base/errors.js';
+import { DATE_TEXT_LENGTH_MAX } from '../../../base/limits.js';
 import { DAY_NAMES, daysInMonth, indexOfName, isoMidnight, MONTH_NAMES, midnight, timeOfDay } from './calendar.js';
 import { specifierIn } from './format.js';
 import { type DateParts, findFreely, ZONE_PATTERN } from './free-form.js';
@@ -124,6 +125,7 @@ const EPOCH_SECONDS = /^\s*@(-?\d{1,12}(?:\.\d{1,6})?)\s*$/;
 export function parseDate(text: string, format?: string, zone?: Zone): number {
   const failure = (problem: string) =>
     new CommandError('ConversionFailure', `Error parsing date string ${formatValue(text)}; ${problem}`);
+  if (text.length > DATE_TEXT_LENGTH_MAX) throw failure(`it has more than ${DATE_TEXT_LENGTH_MAX} characters`);
   const [, epochSeconds] = (format === undefined && EPOCH_SECONDS.exec(text)) || [];
   if (epochSeconds) return Math.round(Number(epochSeconds) * SECOND_MS);
   const found = format === undefined ? findFreely(text) : findByFormat(text, format);

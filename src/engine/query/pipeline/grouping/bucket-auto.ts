@@ -66,10 +66,9 @@ export const compileBucketAuto: StageCompiler = (argument, context) => {
     const rows = rowSorter('$bucketAuto', context);
     try {
       for await (const batch of input) {
-        const placeOf = (at: number) => integer(rows.count + at);
-        await rows.add(
-          batch.map((doc, at) => rowOf(read(doc) ?? null, doc, fields).append([[ROW_PLACE, placeOf(at)]])),
-        );
+        for (const doc of batch) {
+          await rows.add([rowOf(read(doc) ?? null, doc, fields).append([[ROW_PLACE, integer(rows.count)]])]);
+        }
       }
       const share = Math.max(1, Math.round(rows.count / bucketsMax));
       const batcher = new Batcher();

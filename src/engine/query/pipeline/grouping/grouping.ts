@@ -5,6 +5,7 @@ import { checkRoomForQuery, MEMORY } from '../../../base/memory.js';
 import { Reservation } from '../../../base/structures/memory-pool.js';
 import type { Accumulator } from '../../expression/accumulators.js';
 import { detached, sizeOf } from '../../expression/bounds.js';
+import { evaluateTogether } from '../../expression/budget.js';
 import type { Evaluate, Result } from '../../expression/scope.js';
 import { ValueMap } from '../../expression/value-map.js';
 import {
@@ -31,7 +32,7 @@ export class Group {
     readonly key: Value,
     private readonly fields: readonly GroupField[],
   ) {
-    this.#accumulators = fields.map((field) => field.create(key));
+    this.#accumulators = evaluateTogether(() => fields.map((field) => field.create(key)));
   }
 
   /** Both return about how many more bytes it holds. */
@@ -63,7 +64,7 @@ const ROW_KEY = '$key';
 
 /** All that a document gives to its group, for keeping until that group's turn. */
 export function rowOf(key: Value, doc: Doc, fields: readonly GroupField[]): Doc {
-  const inputs = fields.map(({ name, read }) => [name, read(doc)] as const);
+  const inputs = evaluateTogether(() => fields.map(({ name, read }) => [name, read(doc)] as const));
   return Doc.of([[ROW_KEY, key], ...inputs.filter((input): input is Field => input[1] !== undefined)]).detach();
 }
 
@@ -120,8 +121,9 @@ export function grouping(keySpec: Value, keyOf: Evaluate, outputs: readonly Fiel
       for await (const batch of input) {
         for (let at = 0; at < batch.length; ) {
           // Once one document has overflowed all must, or a group would take them out of order.
-          if (overflow.count === 0 && !needsDisk(held.bytes, sources)) at = groupSome(batch, at);
-          else if (sources.openScratch) {
+          if (overflow.count === 0 && !needsDisk(held.bytes, sources)) {
+            at = evaluateTogether(() => groupSome(batch, at));
+          } else if (sources.openScratch) {
             const doc = batch[at++] as Doc;
             await overflow.add([rowOf(keyOf(doc) ?? null, doc, fields)]);
           } else throw outOfMemory('$group', sources.memoryBytesMax, 'allow it to use the disk');

@@ -47,10 +47,13 @@ export const compileGraphLookup: StageCompiler = (argument, context) => {
   async function reachedFrom(first: Value): Promise<Doc[]> {
     const reached = new Map<string, Doc>();
     const asked = new ValueMap<Value>(env.collation);
-    const ask = (values: readonly Value[]) => {
-      for (const value of values) asked.ensure(value, () => value);
+    const ask = async (values: readonly Value[]) => {
+      for (const value of values) {
+        if (operation.mustPause) await operation.pause();
+        asked.ensure(value, () => value);
+      }
     };
-    ask(isArray(first) ? first : [first]);
+    await ask(isArray(first) ? first : [first]);
     using holding = new StageReservation('$graphLookup');
     let bytes = 0;
     for (let depth = 0, answered = 0; answered < asked.items.length && depth <= depthMax; depth++) {
@@ -62,7 +65,7 @@ export const compileGraphLookup: StageCompiler = (argument, context) => {
           // A null finds the documents that lack the field, and those are connected to nothing.
           if (reached.has(id) || valuesAt(doc, to.split('.')).length === 0) continue;
           reached.set(id, depthPath ? withNested(doc, depthPath, BigInt(depth)) : doc);
-          ask(valuesAt(doc, from));
+          await ask(valuesAt(doc, from));
           bytes += doc.byteLength;
           holding.add(doc.byteLength + 2 * HELD_DOCUMENT_BYTES);
         }
@@ -78,11 +81,11 @@ export const compileGraphLookup: StageCompiler = (argument, context) => {
     using batcher = new CountedBatcher();
     for await (const batch of input) {
       for (const doc of batch) {
+        if (operation.mustPause) await operation.pause();
         const first = start(doc);
         if (batcher.add(withNested(doc, as, first === undefined ? [] : await reachedFrom(first)))) {
           yield* batcher.take();
         }
-        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }

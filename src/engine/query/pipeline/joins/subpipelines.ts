@@ -4,6 +4,7 @@ import { Regex, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { INTERMEDIATE_BYTES_MAX } from '../../../base/limits.js';
 import { compacted } from '../../expression/bounds.js';
+import { evaluateTogether } from '../../expression/budget.js';
 import { compileExpression } from '../../expression/compile.js';
 import { checkFieldName, parseFieldPath, valuesAt, withNested } from '../../expression/field-path.js';
 import { expectArray, expectDoc, expectString, readNamed } from '../../expression/operands.js';
@@ -109,6 +110,11 @@ export function compileLookup(argument: Value, context: StageContext, unwound?: 
     expectArray(spec.pipeline ?? [], 'TypeMismatch', "the 'pipeline' of $lookup"),
     { ...env, variables },
   );
+  const bind = (doc: Doc) =>
+    evaluateTogether(() => {
+      for (const { name, evaluate } of bindings) variables.set(name, evaluate(doc));
+    });
+
   function partnersOf(doc: Doc, cache: PartnerCache) {
     if (!join) return run();
     const values = valuesAt(doc, join.local);
@@ -122,7 +128,8 @@ export function compileLookup(argument: Value, context: StageContext, unwound?: 
     for (const [name, value] of env.variables) variables.set(name, value);
     for await (const batch of input) {
       for (const doc of batch) {
-        for (const { name, evaluate } of bindings) variables.set(name, evaluate(doc));
+        if (operation.mustPause) await operation.pause();
+        bind(doc);
         const partners = partnersOf(doc, cache);
         if (unwound !== `$${spec.as}`) {
           if (batcher.add(withNested(doc, as, await collect(partners, '$lookup', 4568)))) yield* batcher.take();
@@ -136,14 +143,13 @@ export function compileLookup(argument: Value, context: StageContext, unwound?: 
           }
           if (count === 0 && batcher.add(withNested(doc, as, []))) yield* batcher.take();
         }
-        if (operation.mustPause) await operation.pause();
       }
       yield* batcher.take();
     }
   };
 }
 
-export const compileUnionWith: StageCompiler = (argument, { env, compilePipeline }) => {
+export const compileUnionWith: StageCompiler = (argument, { env, operation, compilePipeline }) => {
   const spec = readNamed(typeof argument === 'string' ? Doc.from({ coll: argument }) : argument, '$unionWith', {
     notObject: 'FailedToParse',
     unknown: 'IDLUnknownField',
@@ -157,6 +163,7 @@ export const compileUnionWith: StageCompiler = (argument, { env, compilePipeline
   );
   return async function* (input) {
     yield* input;
+    await operation.pause();
     yield* run();
   };
 };

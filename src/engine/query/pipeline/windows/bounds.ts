@@ -15,13 +15,13 @@ export type Window = (
   partition: readonly Doc[],
 ) => Generator<undefined, (at: number) => readonly [from: number, to: number]>;
 
-/** Few enough that even slow expressions leave a chance to pause, and enough that the clock costs little. */
-const ITEMS_PER_STEP = 8;
-
-/** `map`, which yields wherever it may be paused. A partition may have a million documents. */
+/** `map`, which may be paused after each item. A partition may have a million documents, and each a slow expression. */
 export function* mapInSteps<T, U>(items: readonly T[], map: (item: T) => U): Generator<undefined, U[]> {
   const mapped: U[] = [];
-  for (const item of items) if (mapped.push(map(item)) % ITEMS_PER_STEP === 0) yield;
+  for (const item of items) {
+    mapped.push(map(item));
+    yield;
+  }
   return mapped;
 }
 

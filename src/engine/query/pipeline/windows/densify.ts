@@ -3,6 +3,7 @@ import { Doc } from '../../../base/bson/document.js';
 import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../base/bson/numbers.js';
 import { DateTime, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
+import { KEY_FIELDS_MAX } from '../../../base/limits.js';
 import { detached } from '../../expression/bounds.js';
 import { isNullish } from '../../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../../expression/field-path.js';
@@ -65,6 +66,7 @@ export const compileDensify: StageCompiler = (argument, { env, sources, operatio
   const partitionPaths = expectArray(spec.partitionByFields ?? [], 'TypeMismatch', "'partitionByFields'").map((name) =>
     parseFieldPath(expectString(name, 'TypeMismatch', "each of 'partitionByFields'")),
   );
+  if (partitionPaths.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
   const { bounds, fits, advance } = parseRange(spec.range);
   if (bounds === 'partition' && partitionPaths.length === 0) {
     throw new CommandError(5733408, "the bounds 'partition' need partitionByFields");

@@ -49,6 +49,7 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
     let current: { key: Value; docs: Doc[] } | undefined;
     for await (const batch of sorted) {
       for (const doc of batch) {
+        if (operation.mustPause) await operation.pause();
         const key = partitionOf(doc);
         if (!current || compareValues(current.key, key, env.collation) !== 0) {
           if (current) yield current.docs;
@@ -69,14 +70,14 @@ export const compileSetWindowFields: StageCompiler = (argument, { env, sources, 
       for (const doc of partition) {
         let result = doc;
         for (const { path, results } of running) {
-          let step = results.next();
-          for (; step.value === undefined && !step.done; step = results.next()) {
+          let step: IteratorResult<Value | undefined>;
+          do {
             if (operation.mustPause) await operation.pause();
-          }
+            step = results.next();
+          } while (step.value === undefined && !step.done);
           result = withNested(result, path, step.value as Value);
         }
         if (batcher.add(result)) yield* batcher.take();
-        if (operation.mustPause) await operation.pause();
       }
     }
     yield* batcher.take();

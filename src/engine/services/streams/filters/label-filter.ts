@@ -1,7 +1,7 @@
 import { Doc, type Field } from '../../../base/bson/document.js';
 import { isArray, type Value } from '../../../base/bson/value.js';
 import type { Environment } from '../../../query/environment.js';
-import { compileDocumentStage, type DocumentStage, type Stage } from '../../../query/pipeline/stages.js';
+import { compileDocumentStage, type DocumentStage, runTogether, type Stage } from '../../../query/pipeline/stages.js';
 
 // An event's labels are its namespace and its operation. History is filed by them, so whatever a pipeline decides
 // from labels alone is decided once for each namespace, and the events that fail are never read.
@@ -152,8 +152,6 @@ export class LabelFilter {
 
   /** @param labels An event with no fields but `operationType` and `ns`. */
   passes(labels: Doc): boolean {
-    let document: Doc | undefined = labels;
-    for (const step of this.#steps) document = document && step(document);
-    return document !== undefined;
+    return runTogether(this.#steps, labels) !== undefined;
   }
 }
