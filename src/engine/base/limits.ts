@@ -35,6 +35,8 @@ export const EXPRESSION_MS_MAX = 150;
 export const EXPRESSIONS_TOGETHER_MS_MAX = 500;
 /** Paths, elements and operands that an update may visit in one document, past one for each two bytes of them both. */
 export const UPDATE_STEPS_MAX = 1_000_000;
+/** That a `$lookup` can see, its own among them. Each `$lookup` holds a copy of them all. */
+export const LOOKUP_VARIABLES_MAX = 256;
 /** Of a date's text and of its format, which are read in one step. */
 export const DATE_TEXT_LENGTH_MAX = 16 * 1024;
 /** Of one filter, update, projection or pipeline. Nothing can interrupt its compilation, so these bound the stall. */

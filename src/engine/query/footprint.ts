@@ -2,7 +2,7 @@ import { Doc, readText } from '../base/bson/document.js';
 import { int32At, terminatorAt, valueLength } from '../base/bson/layout.js';
 import { isArray, Type, type Value } from '../base/bson/value.js';
 import { CommandError } from '../base/errors.js';
-import { PARTS_PER_REGEX, QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
+import { KEY_FIELDS_MAX, PARTS_PER_REGEX, QUERY_PARTS_MAX, QUERY_VALUES_MAX } from '../base/limits.js';
 
 // A filter or a pipeline takes many times its own bytes once it is compiled, and nothing can interrupt the compiler.
 // So both are judged beforehand, from a count of its parts that decodes nothing.
@@ -73,6 +73,11 @@ function membersOf(outer: Members, type: Type, operator: string): Members | unde
   if (outer === 'data' || operator === '$geometry' || operator === '$polygon') return 'data';
   if (type === Type.object) return 'fields';
   return operator === '$all' ? 'clauses' : 'list';
+}
+
+/** For the fields of an index or a sort, each of which is read from every document. */
+export function checkKeyCount(count: number): void {
+  if (count > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
 }
 
 const tooComplex = (limit: string) =>

@@ -5,8 +5,8 @@ import { isNumeric, toNumber } from '../base/bson/numbers.js';
 import { PathWalker } from '../base/bson/path-walker.js';
 import type { Value } from '../base/bson/value.js';
 import { CommandError } from '../base/errors.js';
-import { KEY_FIELDS_MAX } from '../base/limits.js';
 import type { Environment } from './environment.js';
+import { checkKeyCount } from './footprint.js';
 import { type Path, splitPath } from './match/condition.js';
 import { type MetadataName, metadataReader, parseMetadataName } from './metadata.js';
 import { tuplesOf } from './tuples.js';
@@ -67,7 +67,7 @@ export function naturalDirection(spec: Doc): 1 | -1 | undefined {
 }
 
 export function parseSort(spec: Doc): readonly KeyField[] {
-  if (spec.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
+  checkKeyCount(spec.fields.length);
   return spec.fields.map(([name, direction]) => {
     if (direction instanceof Doc && direction.get('$meta') !== undefined) return metadataField(direction);
     if (!isNumeric(direction)) {

@@ -16,7 +16,7 @@ const fields = (count, make) => Object.fromEntries(times(count, (at) => [`f${at}
 const SUM = { $sum: '$a' };
 const ROOT = { _id: 1, a: [1, 2], nested: times(2000, () => ({})) };
 
-describe('on a slow machine, a few parts run and thousands are refused', () => {
+describe('on a slow machine, a few parts run and very many are refused', () => {
   const run = (...stages) => aggregate(stages, sourcesOf([ROOT]));
   const setting = (count) => times(count, () => ({ $set: { z: SUM } }));
 
@@ -45,17 +45,41 @@ describe('on a slow machine, a few parts run and thousands are refused', () => {
       'accumulators of $bucketAuto',
       (n) => run({ $bucketAuto: { groupBy: '$_id', buckets: 1, output: fields(n, () => SUM) } }),
     ],
-    ['variables of $lookup', (n) => run({ $lookup: { from: 'c', let: fields(n, () => SUM), pipeline: [], as: 'z' } })],
+    [
+      'variables of $lookup',
+      (n) => run({ $lookup: { from: 'c', let: fields(n, () => SUM), pipeline: [], as: 'z' } }),
+      200,
+    ],
     ["a command's variables", (n) => bindVariables(doc(fields(n, () => ({ $add: [1, 2] }))), env)],
     ['slices', (n) => compileFindProjection(doc(fields(n, () => ({ $slice: 1 }))), doc({}), env)(doc(ROOT))],
     ["an update's stages", (n) => compileUpdate(value(setting(n)), { filter: doc({}) }, env).apply(doc(ROOT))],
     ["a stream's stages", (n) => new StreamPipeline(value(setting(n)), env).run(doc(ROOT), false)],
-  ])('%s', async ([, attempt]) => {
+  ])('%s', async ([, attempt, many = 2000]) => {
     raceClock(5);
     const outcome = async (count) => attempt(count);
     await expect(outcome(3)).resolves.toBeDefined();
-    await expect(outcome(2000)).rejects.toMatchObject({ code: 146 });
+    await expect(outcome(many)).rejects.toMatchObject({ code: 146 });
   });
+});
+
+test.for([
+  ['an array', times(100, () => '$$ROOT')],
+  ['an object', fields(100, () => '$$ROOT')],
+])('%s cannot be made vast from shared parts', ([, spec]) => {
+  expect(codeOf(() => evaluate({ $eq: [spec, 1] }, { text: 'x'.repeat(2 ** 20) }))).toBe(146);
+});
+
+test('a filter that is too long to move past every stage gives the same documents', async () => {
+  const stages = [...times(500, () => ({ $set: { z: 1 } })), { $match: { ...fields(500, () => null), _id: 2, z: 1 } }];
+  expect((await aggregate(stages, sourcesOf([{ _id: 1 }, { _id: 2 }]))).map(shown)).toEqual([
+    shown(doc({ _id: 2, z: 1 })),
+  ]);
+});
+
+test('a sort has at most 32 fields, and a $lookup 256 variables', async () => {
+  expect(codeOf(() => evaluate({ $sortArray: { input: [], sortBy: fields(33, () => 1) } }))).toBe(13103);
+  const $lookup = { from: 'c', let: fields(257, () => 1), pipeline: [], as: 'z' };
+  expect(codeOf(() => aggregate([{ $lookup }], sourcesOf([])))).toBe(15);
 });
 
 test('constants that there is no time for at first are worked out with each document', async () => {

@@ -4,7 +4,7 @@ import { isArray, type Value } from '../../base/bson/value.js';
 import { CommandError, unsupported } from '../../base/errors.js';
 import type { Environment } from '../environment.js';
 import { withoutMetadata } from '../metadata.js';
-import { sizeOf } from './bounds.js';
+import { checkBytes, sizeOf } from './bounds.js';
 import { bounded, hasTimeForConstants, tick, tooManyConstants, workOutConstant } from './budget.js';
 import { checkFieldName, followPath, parseFieldPath } from './field-path.js';
 import { operatorNamed } from './operators/table.js';
@@ -20,7 +20,7 @@ export function compileExpression(
   env: Environment,
   cells: ReadonlyMap<string, Cell> = new Map(),
 ): Evaluate {
-  const evaluate = new Compiler(env, cells, { count: 0 }).compile(spec);
+  const evaluate = new Compiler(env, [cells], { count: 0 }).compile(spec);
   // A path or a constant has no loop to count.
   return spec instanceof Doc || isArray(spec) ? bounded(evaluate) : evaluate;
 }
@@ -39,7 +39,7 @@ export function bindVariables(bindings: Doc, env: Environment): Environment {
 export function evaluateAlone(spec: Value, env: Environment, code: number): Result {
   const refusal = () => new CommandError(code, 'this expression runs before any document is read, so it has no fields');
   if (!hasTimeForConstants()) throw tooManyConstants();
-  return workOutConstant(new Compiler(env, new Map(), { count: 0 }, refusal).compile(spec));
+  return workOutConstant(new Compiler(env, [], { count: 0 }, refusal).compile(spec));
 }
 
 const theRoot: Evaluate = (root) => root;
@@ -74,14 +74,15 @@ function keptWhileThereIsRoom(value: Result, evaluate: Evaluate): Evaluate {
 class Compiler implements Scope {
   constructor(
     readonly env: Environment,
-    private readonly cells: ReadonlyMap<string, Cell>,
+    /** Those of each enclosing scope, from the outermost. */
+    private readonly cells: readonly ReadonlyMap<string, Cell>[],
     /** Counts, across all scopes of one expression, the parts whose value can change. */
     private readonly varying: { count: number },
     private readonly refuseRoot?: () => CommandError,
   ) {}
 
-  bind(name: string, cell: Cell): Scope {
-    return new Compiler(this.env, new Map(this.cells).set(name, cell), this.varying, this.refuseRoot);
+  bind(cells: Iterable<readonly [string, Cell]>): Scope {
+    return new Compiler(this.env, [...this.cells, new Map(cells)], this.varying, this.refuseRoot);
   }
 
   isConstant(operand: Evaluate): boolean {
@@ -108,7 +109,14 @@ class Compiler implements Scope {
   #compile(spec: Value): Evaluate {
     if (isArray(spec)) {
       const elements = spec.map((element) => this.compile(element));
-      return (root) => elements.map((element) => element(root) ?? null);
+      return (root) => {
+        let bytes = 0;
+        return elements.map((element) => {
+          const value = element(root) ?? null;
+          bytes = checkBytes(bytes + sizeOf(value), 'an array');
+          return value;
+        });
+      };
     }
     if (!(spec instanceof Doc)) return this.#reference(spec as string);
     const [first, second] = spec.fields;
@@ -128,8 +136,10 @@ class Compiler implements Scope {
     });
     return (root) => {
       const fields: Field[] = [];
+      let bytes = 0;
       for (const { name, evaluate } of members) {
         const value = evaluate(root);
+        bytes = checkBytes(bytes + sizeOf(value), 'an object');
         if (value !== undefined) fields.push([name, value]);
       }
       return Doc.of(fields);
@@ -150,7 +160,7 @@ class Compiler implements Scope {
   }
 
   #variable(name: string): Evaluate {
-    const cell = this.cells.get(name);
+    const cell = this.cells.findLast((cells) => cells.has(name))?.get(name);
     if (cell) return () => cell.value;
     if (name === 'ROOT' || name === 'CURRENT') {
       if (this.refuseRoot) throw this.refuseRoot();

@@ -17,8 +17,8 @@ export interface Cell {
 export interface Scope {
   readonly env: Environment;
   compile(spec: Value): Evaluate;
-  /** An inner scope in which the variable is read from the cell. */
-  bind(name: string, cell: Cell): Scope;
+  /** An inner scope in which these variables are read from their cells. */
+  bind(cells: Iterable<readonly [name: string, cell: Cell]>): Scope;
   /** Whether a compiled operand gives the same value for every document. */
   isConstant(operand: Evaluate): boolean;
   /** Keeps the enclosing expressions from being worked out once, at compile time. */

@@ -11,7 +11,7 @@ export interface FieldComparison {
   readonly value: Value;
 }
 
-/** Each becomes a clause, which every index is tried against. */
+/** In one filter. Each becomes a clause, which every index is tried against. */
 const LIFTED_VALUES_MAX = 20_000;
 
 /** What an operator means with its operands swapped. */
@@ -46,23 +46,24 @@ export function comparisonIn(spec: Value, field: string, variables: Variables): 
 }
 
 /** Lifts the `$and`, `$or` and `$in` within each `$expr` into the condition, where the planner knows what they mean. */
-export function withLogicLifted(condition: Condition, variables: Variables): Condition {
-  if (condition.op === '$expr') return liftLogic(condition.spec, variables);
+export function withLogicLifted(condition: Condition, variables: Variables, lifted = { count: 0 }): Condition {
+  if (condition.op === '$expr') return liftLogic(condition.spec, variables, lifted);
   if (condition.op !== '$and' && condition.op !== '$or') return condition;
-  const clauses = condition.clauses.map((clause) => withLogicLifted(clause, variables));
+  const clauses = condition.clauses.map((clause) => withLogicLifted(clause, variables, lifted));
   return condition.op === '$and' ? allOf(clauses) : { op: '$or', clauses };
 }
 
-function liftLogic(spec: Value, variables: Variables): Condition {
+function liftLogic(spec: Value, variables: Variables, lifted: { count: number }): Condition {
   const [op, operands] = callIn(spec);
   if (operands && (op === '$and' || op === '$or')) {
-    const clauses = operands.map((operand) => liftLogic(operand, variables));
+    const clauses = operands.map((operand) => liftLogic(operand, variables, lifted));
     return op === '$and' ? allOf(clauses) : { op, clauses };
   }
   const [needle = null, list] = (op === '$in' && operands) || [];
   const known = constantOf(list, variables);
   const given = isArray(known) ? known : list;
-  if (!isArray(given) || given.length > LIFTED_VALUES_MAX) return { op: '$expr', spec };
+  if (!isArray(given) || lifted.count + given.length > LIFTED_VALUES_MAX) return { op: '$expr', spec };
+  lifted.count += given.length;
   const choices = isArray(known) ? known.map(($literal) => Doc.from({ $literal })) : given;
   return { op: '$or', clauses: choices.map((choice) => ({ op: '$expr', spec: Doc.from({ $eq: [needle, choice] }) })) };
 }

@@ -13,14 +13,16 @@ const namesIn = (value: Value | undefined): string[] =>
     ? value.fields.map(([name]) => name)
     : (isArray(value) ? value : [value]).filter((each) => typeof each === 'string');
 
-const allBut = (paths: readonly string[]) => (field: string) =>
-  !paths.some((path) => rootOf(path.replace(/^\$/, '')) === field);
+function allBut(paths: readonly string[]) {
+  const roots = new Set(paths.map((path) => rootOf(path.replace(/^\$/, ''))));
+  return (field: string) => !roots.has(field);
+}
 
 function keptByProjection(spec: Doc) {
   const isExclusion = spec.fields.every(([, flag]) => flagOf(flag) === false);
+  const included = new Set(spec.fields.filter(([, flag]) => flagOf(flag)).map(([name]) => name));
   const isUnnamed = allBut(namesIn(spec));
-  return (field: string) =>
-    flagOf(spec.get(field) ?? null) === true || (isUnnamed(field) && (isExclusion || field === '_id'));
+  return (field: string) => included.has(field) || (isUnnamed(field) && (isExclusion || field === '_id'));
 }
 
 /** Which top-level fields come out of a stage as they went in. */
@@ -67,19 +69,24 @@ const matchOf = (clauses: readonly Doc[]): Stage[] =>
     ? []
     : [{ name: '$match', argument: clauses.length > 1 ? Doc.from({ $and: clauses }) : (clauses[0] as Doc) }];
 
+/** The work is the length of the filters times that of the pipeline. Past this, filters stay where they have got to. */
+const FIELD_CHECKS_MAX = 100_000;
+
 export function hoistFilters(stages: readonly Stage[]): readonly Stage[] {
   if (!stages.some(({ name }, at) => name === '$match' && at > 0 && stages[at - 1]?.name !== '$match')) return stages;
   const reversed: Stage[] = [];
   let moving: Doc[] = [];
+  let checksLeft = FIELD_CHECKS_MAX;
   for (const stage of stages.toReversed()) {
     if (stage.name === '$match' && stage.argument instanceof Doc) {
       moving = [...clausesOf(stage.argument), ...moving];
       continue;
     }
     const isKept = keptBy(stage);
-    const passes = (clause: Doc) => isKept !== undefined && readsOnly(clause, isKept);
-    reversed.push(...matchOf(moving.filter((clause) => !passes(clause))), stage);
-    moving = moving.filter(passes);
+    const passes = (clause: Doc) => isKept && readsOnly(clause, (field) => checksLeft-- > 0 && isKept(field));
+    const passing = new Set(moving.filter(passes));
+    reversed.push(...matchOf(moving.filter((clause) => !passing.has(clause))), stage);
+    moving = [...passing];
   }
   return [...matchOf(moving), ...reversed.reverse()];
 }

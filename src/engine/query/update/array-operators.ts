@@ -7,6 +7,7 @@ import { type CodeName, CommandError } from '../../base/errors.js';
 import { ITEMS_PER_STEP } from '../../base/structures/sliced.js';
 import { sortInSlices } from '../../base/structures/sliced-sort.js';
 import type { Environment } from '../environment.js';
+import { checkKeyCount } from '../footprint.js';
 import { compileCondition } from '../match/compile.js';
 import { childOf, type Path, splitPath } from '../match/condition.js';
 import { setOf } from '../match/long-lists.js';
@@ -82,6 +83,7 @@ function elementSort(spec: Value, { collation }: Environment): NonNullable<Modif
     return { path, sign };
   });
   if (fields.length === 0) throw invalid();
+  checkKeyCount(fields.length);
   const signs = fields.map(({ sign }) => sign);
   const compare = ({ key: a }: Keyed, { key: b }: Keyed) => {
     let order = 0;

@@ -4,6 +4,7 @@ import { isNumeric, wholeNumber } from '../../../base/bson/numbers.js';
 import { isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import type { Environment } from '../../environment.js';
+import { checkKeyCount } from '../../footprint.js';
 import { checkBytes, ELEMENT_BYTES } from '../bounds.js';
 import { sortInTime, spend } from '../budget.js';
 import { isNullish } from '../coerce.js';
@@ -97,6 +98,7 @@ function compileElementOrder(sortBy: Value, env: Environment): (left: Value, rig
   }
   if (!(sortBy instanceof Doc)) throw mistyped(2942507, "the 'sortBy' of $sortArray", '1, -1 or an object', sortBy);
   if (sortBy.isEmpty) throw new CommandError(2942505, "the 'sortBy' of $sortArray must name a field");
+  checkKeyCount(sortBy.fields.length);
   const parts = sortBy.fields.map(([path, order]) => ({ path: parseFieldPath(path), sign: direction(order, 2942505) }));
   const step = (value: Result, name: string) =>
     value instanceof Doc ? value.get(name) : isArray(value) ? value[Number(name)] : undefined;

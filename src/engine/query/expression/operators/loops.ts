@@ -15,17 +15,16 @@ const elementName = (as: Value | undefined): string =>
 
 const letOperator: Operator = (argument, scope, name) => {
   const spec = readNamed(argument, name, { notObject: 16874, unknown: 16875, required: { vars: 16876, in: 16877 } });
-  let inner = scope;
-  const bindings = expectDoc(spec.vars, 10065, "the 'vars' of $let").fields.map(([variable, value]) => {
-    const cell = emptyCell();
-    inner = inner.bind(checkVariableName(variable), cell);
-    return { cell, evaluate: scope.compile(value) };
-  });
-  const body = inner.compile(spec.in);
+  const bindings = expectDoc(spec.vars, 10065, "the 'vars' of $let").fields.map(([variable, value]) => ({
+    variable: checkVariableName(variable),
+    cell: emptyCell(),
+    evaluate: scope.compile(value),
+  }));
+  const body = scope.bind(bindings.map(({ variable, cell }) => [variable, cell])).compile(spec.in);
   return (root) => {
     for (const { cell, evaluate } of bindings) {
       cell.value = evaluate(root);
-      checkBytes(sizeOf(cell.value), name);
+      spend(1, checkBytes(sizeOf(cell.value), name));
     }
     return body(root);
   };
@@ -36,7 +35,7 @@ const map: Operator = (argument, scope, name) => {
   const spec = readNamed(argument, name, { notObject: 16878, unknown: 16879, required, optional: ['as'] });
   const input = scope.compile(spec.input);
   const element = emptyCell();
-  const body = scope.bind(elementName(spec.as), element).compile(spec.in);
+  const body = scope.bind([[elementName(spec.as), element]]).compile(spec.in);
   return (root) => {
     const array = input(root);
     if (isNullish(array)) return null;
@@ -66,7 +65,7 @@ const filter: Operator = (argument, scope, name) => {
   const input = scope.compile(spec.input);
   const limit = scope.compile(spec.limit ?? null);
   const element = emptyCell();
-  const test = scope.bind(elementName(spec.as), element).compile(spec.cond);
+  const test = scope.bind([[elementName(spec.as), element]]).compile(spec.cond);
   return (root) => {
     const given = input(root);
     if (isNullish(given)) return null;
@@ -88,7 +87,7 @@ const reduce: Operator = (argument, scope, name) => {
   const input = scope.compile(spec.input);
   const initial = scope.compile(spec.initialValue);
   const [element, total] = [emptyCell(), emptyCell()];
-  const step = scope.bind('this', element).bind('value', total).compile(spec.in);
+  const step = scope.bind(Object.entries({ this: element, value: total })).compile(spec.in);
   return (root) => {
     const array = input(root);
     if (isNullish(array)) return null;

@@ -2,12 +2,16 @@ import { Doc } from '../../../base/bson/document.js';
 import { isArray } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
 import { type Accumulator, expectCount, SELECTIONS, SUMMARIES, selectionSignature } from '../accumulators.js';
+import { tick } from '../budget.js';
 import { expectArray, named, variadic } from '../operands.js';
 import { PERCENTILES, readPercentile } from '../percentiles.js';
 import type { Operator, Operators, Result } from '../scope.js';
 
 export function accumulate(accumulator: Accumulator, values: readonly Result[]): Result {
-  for (const value of values) accumulator.add(value);
+  for (const value of values) {
+    tick();
+    accumulator.add(value);
+  }
   return accumulator.result();
 }
 

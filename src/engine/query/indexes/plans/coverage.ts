@@ -19,13 +19,23 @@ export function holdsEveryMatch(
   return isSameCollation(index.collation, collation) && implies(condition, index.partial, collation);
 }
 
-function implies(given: Condition, wanted: Condition, collation: Collation | undefined): boolean {
-  if (wanted.op === '$and') return wanted.clauses.every((clause) => implies(given, clause, collation));
-  if (given.op === '$or') return given.clauses.every((clause) => implies(clause, wanted, collation));
-  if (wanted.op === '$or' && wanted.clauses.some((clause) => implies(given, clause, collation))) return true;
-  if (given.op === '$and') return given.clauses.some((clause) => implies(clause, wanted, collation));
-  if (!('path' in given && 'path' in wanted) || wanted.op === '$elemMatch') return false;
-  return samePath(given.path, wanted.path) && leafImplies(given, wanted, collation);
+/** A proof may set each part of one condition against each part of the other, and is given up after this many. */
+const PROOF_STEPS_MAX = 200_000;
+
+function implies(premise: Condition, conclusion: Condition, collation: Collation | undefined): boolean {
+  let stepsLeft = PROOF_STEPS_MAX;
+  function prove(given: Condition, wanted: Condition): boolean {
+    if (stepsLeft-- <= 0) return false;
+    if (wanted.op === '$and') return wanted.clauses.every((clause) => prove(given, clause));
+    if (given.op === '$or') return given.clauses.every((clause) => prove(clause, wanted));
+    if (wanted.op === '$or' && wanted.clauses.some((clause) => prove(given, clause))) return true;
+    if (given.op === '$and') return given.clauses.some((clause) => prove(clause, wanted));
+    if (!('path' in given && 'path' in wanted) || wanted.op === '$elemMatch') return false;
+    if (!samePath(given.path, wanted.path)) return false;
+    if (wanted.op === '$in') stepsLeft -= wanted.values.length;
+    return leafImplies(given, wanted, collation);
+  }
+  return prove(premise, conclusion);
 }
 
 const samePath = (a: Path, b: Path): boolean => a.length === b.length && a.every((part, at) => part === b[at]);

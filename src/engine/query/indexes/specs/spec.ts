@@ -4,7 +4,7 @@ import { formatValue } from '../../../base/bson/format.js';
 import { isNumeric, toNumber, wholeNumber } from '../../../base/bson/numbers.js';
 import type { Value } from '../../../base/bson/value.js';
 import { CommandError, unsupported } from '../../../base/errors.js';
-import { KEY_FIELDS_MAX } from '../../../base/limits.js';
+import { checkKeyCount } from '../../footprint.js';
 import { type Condition, type Path, splitPath } from '../../match/condition.js';
 import { isTrue, parseFilter, withoutExpr } from '../../match/parse.js';
 import type { KeyField } from '../../sort.js';
@@ -132,7 +132,7 @@ export const isHashed = (key: Doc): boolean => key.fields.some(([, direction]) =
 
 export function parseKeyPattern(key: Doc): readonly KeyField[] {
   if (key.isEmpty) throw cannotCreate('Index keys cannot be empty');
-  if (key.fields.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
+  checkKeyCount(key.fields.length);
   return key.fields.map(([name, direction]) => {
     if (direction === 'columnstore') throw unsupported('columnstore indexes');
     const path = splitPath(name);

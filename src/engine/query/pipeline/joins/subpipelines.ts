@@ -2,7 +2,7 @@ import { Doc, type Field } from '../../../base/bson/document.js';
 import { encodeKey } from '../../../base/bson/key.js';
 import { Regex, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
-import { INTERMEDIATE_BYTES_MAX } from '../../../base/limits.js';
+import { INTERMEDIATE_BYTES_MAX, LOOKUP_VARIABLES_MAX } from '../../../base/limits.js';
 import { compacted } from '../../expression/bounds.js';
 import { evaluateTogether } from '../../expression/budget.js';
 import { compileExpression } from '../../expression/compile.js';
@@ -105,6 +105,9 @@ export function compileLookup(argument: Value, context: StageContext, unwound?: 
   );
   // Expressions read a variable when they run, so the pipeline is compiled once and this map is rewritten.
   const variables = new Map([...env.variables, ...bindings.map(({ name }) => [name, undefined] as const)]);
+  if (variables.size > LOOKUP_VARIABLES_MAX) {
+    throw new CommandError('Overflow', `A $lookup may see at most ${LOOKUP_VARIABLES_MAX} variables`);
+  }
   const run = compilePipeline(
     optionalCollection(spec.from, 'FailedToParse', "the 'from' of $lookup"),
     expectArray(spec.pipeline ?? [], 'TypeMismatch', "the 'pipeline' of $lookup"),

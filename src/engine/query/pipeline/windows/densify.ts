@@ -3,12 +3,12 @@ import { Doc } from '../../../base/bson/document.js';
 import { add, isNumeric, type Numeric, toNumber, wholeNumber } from '../../../base/bson/numbers.js';
 import { DateTime, isArray, type Value } from '../../../base/bson/value.js';
 import { CommandError } from '../../../base/errors.js';
-import { KEY_FIELDS_MAX } from '../../../base/limits.js';
 import { detached } from '../../expression/bounds.js';
 import { isNullish } from '../../expression/coerce.js';
 import { getNested, parseFieldPath, withNested } from '../../expression/field-path.js';
 import { expectArray, expectString, readNamed } from '../../expression/operands.js';
 import { ValueMap } from '../../expression/value-map.js';
+import { checkKeyCount } from '../../footprint.js';
 import { batchesOf, flatMapping, HELD_DOCUMENT_BYTES, type StageCompiler, StageReservation } from '../batches.js';
 import { sortBatches } from '../order.js';
 import { shiftDate, unitNamed } from './bounds.js';
@@ -66,7 +66,7 @@ export const compileDensify: StageCompiler = (argument, { env, sources, operatio
   const partitionPaths = expectArray(spec.partitionByFields ?? [], 'TypeMismatch', "'partitionByFields'").map((name) =>
     parseFieldPath(expectString(name, 'TypeMismatch', "each of 'partitionByFields'")),
   );
-  if (partitionPaths.length > KEY_FIELDS_MAX) throw new CommandError(13103, 'too many compound keys');
+  checkKeyCount(partitionPaths.length);
   const { bounds, fits, advance } = parseRange(spec.range);
   if (bounds === 'partition' && partitionPaths.length === 0) {
     throw new CommandError(5733408, "the bounds 'partition' need partitionByFields");
