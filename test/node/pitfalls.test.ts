@@ -126,6 +126,8 @@ test('a resume behind many changes to other collections reads only what it watch
     await db.collection(name).insertOne({ _id: at });
     await db.collection('busy').insertMany(times(40, () => ({ noise: randomBytes(25_000) })));
   }
+  // The last events would reach the files in the storage thread's own time.
+  await engine.core.checkpoint();
   expect(engine.core.replica.history.archive.files.bytes('events')).toBeGreaterThan(40 * MiB);
 
   // The scrubber reads everything, in its own time.
