@@ -1,4 +1,4 @@
-import { closeSync, cpSync, existsSync, openSync, readFileSync, rmSync, statSync, writeSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { EmbeddedJournal } from '../../src/daemon/journal/embedded.js';
@@ -10,18 +10,12 @@ import { seal } from '../../src/engine/storage/store/tables/seal.js';
 import { failureOf, filesUnder, idsOf, mark, ownNode, replay, seededRandom, times } from '../node/harness.js';
 import { testDirectory } from '../support/backbone.js';
 import { TestCluster } from '../support/cluster.js';
+import { flip } from '../support/flip.js';
 import { TestNode } from '../support/node.js';
 import { Workload } from '../support/workload.js';
 
 const COUNT = 200;
 const documents = times(COUNT, (_id) => ({ _id, text: `<${_id}>`.padEnd(200) }));
-
-/** Changes one byte in place, as a disk would. Doing it again puts the byte back. */
-function flip(path, at) {
-  const file = openSync(path, 'r+');
-  writeSync(file, Buffer.of(readFileSync(path)[at] ^ 0x10), 0, 1, at);
-  closeSync(file);
-}
 
 const offsetIn = (path, text = '<77>') => readFileSync(path).indexOf(text) + 1;
 const storeOf = ({ dataDir }) => join(dataDir, 'state/store.sqlite');

@@ -1,10 +1,13 @@
 import { decode, encode } from '../../base/codec.js';
 import { entrySql } from './saved-map.js';
+import { crossChecked } from './sqlite/cross-check.js';
 import type { Store } from './store.js';
 
 /** What stays in memory after it has been saved: so many values, of up to so many bytes each. */
 const CACHED_VALUES_MAX = 20_000;
 const CACHED_VALUE_BYTES_MAX = 512;
+
+const ROWS = crossChecked({ table: 'state', indexed: ['kind', 'key'], guarded: 'value' });
 
 /** A map of state that clients can make as large as they like, and that is therefore kept in SQLite and not in memory. */
 export class DiskMap<V> {
@@ -21,9 +24,9 @@ export class DiskMap<V> {
   ) {
     const prepare = <Row>(sql: string) => store.database.prepare<unknown[], Row>(sql);
     this.#sql = {
-      get: prepare<Buffer>('SELECT value FROM state WHERE kind = ? AND key = ?').pluck(),
+      get: prepare<Buffer>(`SELECT value FROM ${ROWS} WHERE kind = ? AND key = ?`).pluck(),
       next: prepare<[string, Buffer]>(
-        'SELECT key, value FROM state WHERE kind = ? AND key > ? ORDER BY key LIMIT 1',
+        `SELECT key, value FROM ${ROWS} WHERE kind = ? AND key > ? ORDER BY key LIMIT 1`,
       ).raw(),
     };
   }

@@ -1,5 +1,6 @@
 import type { Namespace } from '../../../base/namespace.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
+import { crossChecked } from '../../store/sqlite/cross-check.js';
 import { type Database, statementCache } from '../../store/sqlite/database.js';
 import { DOCUMENT_OPERATIONS, type Operations } from '../events/event.js';
 import type { Position } from '../token.js';
@@ -49,12 +50,19 @@ const COLUMNS = [
   ...['start', 'length', 'sum', 'imageStart', 'imageLength', 'imageSum'],
 ];
 const IN_BOUNDS = '(through, throughIndex) > (@time, @index) AND through <= @through';
-const BY_NAMESPACE = 'blocks INDEXED BY blocks_by_namespace WHERE';
+const BY_NAMESPACE = blocksBy('blocks_by_namespace', ['namespace', 'through', 'throughIndex']);
+const BY_TIME = blocksBy('blocks_by_time', ['through', 'throughIndex', 'operations']);
 const SOURCES = {
-  one: `${BY_NAMESPACE} namespace = @namespace AND ${IN_BOUNDS}`,
-  several: `${BY_NAMESPACE} namespace IN (SELECT value FROM json_each(@namespaces)) AND ${IN_BOUNDS}`,
-  all: `blocks INDEXED BY blocks_by_time WHERE ${IN_BOUNDS}`,
+  one: `${BY_NAMESPACE} WHERE namespace = @namespace AND ${IN_BOUNDS}`,
+  several: `${BY_NAMESPACE} WHERE namespace IN (SELECT value FROM json_each(@namespaces)) AND ${IN_BOUNDS}`,
+  all: `${BY_TIME} WHERE ${IN_BOUNDS}`,
 };
+
+function blocksBy(index: string, indexed: readonly string[]): string {
+  const guarded = 'start';
+  const others = [...COLUMNS, 'keyFilter'].filter((column) => column !== guarded && !indexed.includes(column));
+  return crossChecked({ table: 'blocks', index, indexed, guarded, others });
+}
 
 /** The table that says where each block of this node's segments lies, and what it holds. */
 export class BlockIndex {

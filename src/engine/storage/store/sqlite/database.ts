@@ -2,6 +2,7 @@ import { closeSync, existsSync, openSync, readSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { checkFormat } from '../../../base/format.js';
+import { enableCrossChecks } from './cross-check.js';
 
 export type Database = Sqlite.Database;
 export type Statement<Row = unknown> = Sqlite.Statement<unknown[], Row>;
@@ -116,6 +117,7 @@ function connect(directory: string, cacheBytes: number, setUp: (database: Databa
       PRAGMA main.cache_size = -${Math.floor(0.75 * cacheKiB)};
       PRAGMA past.cache_size = -${Math.floor(0.25 * cacheKiB)};
     `);
+    enableCrossChecks(database);
     setUp(database);
     return database;
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Key, Span } from '../../../base/bson/key.js';
 import { countWhile } from '../../../base/structures/sorted.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
+import { crossChecked } from '../sqlite/cross-check.js';
 import type { Database, Statement, TableName } from '../sqlite/database.js';
 import { restAfter, type Scan, type Space } from './scan.js';
 
@@ -31,13 +32,14 @@ export class PastVersions<V> {
 
   constructor(database: Database, table: TableName) {
     const past = `past.old_${table}`;
+    const rows = crossChecked({ table: past, indexed: ['space', 'key', 'until', 'time'], guarded: 'value' });
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
     const inSpan = 'space = ? AND key >= ? AND key < ?';
     const bothWays = (sql: (order: string) => string) =>
       [prepare<Key>(sql('ASC')).pluck(), prepare<Key>(sql('DESC')).pluck()] as const;
     this.#sql = {
       firstAfter: prepare<V | null>(
-        `SELECT iif(time <= ?, value, NULL) FROM ${past} WHERE space = ? AND key = ? AND until > ? ORDER BY until LIMIT 1`,
+        `SELECT iif(time <= ?, value, NULL) FROM ${rows} WHERE space = ? AND key = ? AND until > ? ORDER BY until LIMIT 1`,
       ).pluck(),
       hasAfter: prepare(`SELECT 1 FROM ${past} WHERE space = ? AND key = ? AND until > ?`),
       firstKey: bothWays((order) => `SELECT key FROM ${past} WHERE ${inSpan} ORDER BY key ${order} LIMIT 1`),

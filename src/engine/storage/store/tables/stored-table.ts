@@ -1,12 +1,19 @@
 import type { Key, Span } from '../../../base/bson/key.js';
 import { SCAN_BYTES_MAX } from '../../../base/limits.js';
 import type { ClusterTime } from '../../../base/time/cluster-time.js';
+import { crossChecked } from '../sqlite/cross-check.js';
 import type { Database, Statement, TableName } from '../sqlite/database.js';
 import { PACKED_BYTES_MAX, type Packing } from './packed.js';
 import type { PastVersions } from './past-versions.js';
 import { coveredBefore, inScanOrder, type Row, restAfter, type Scan, type Scanned, type Space } from './scan.js';
 
 export const PAGE_ROWS_MAX = 1024;
+
+const ROWS: Record<TableName, string> = {
+  documents: crossChecked({ table: 'documents', indexed: ['space', 'key'], guarded: 'time', others: ['value'] }),
+  // Its rows lie in the index itself.
+  entries: 'entries',
+};
 
 /** The next rows of a span. If all of them are short and current they are still packed, and `rows` is empty. */
 export interface Page<V> extends Scanned<Row<V>> {
@@ -31,6 +38,7 @@ export class StoredTable<V extends Buffer | string> {
     const prepare = <Row>(sql: string): Statement<Row> => database.prepare<unknown[], Row>(sql);
     const bothWays = <Row>(statement: (order: string) => Statement<Row>) =>
       [statement('ASC'), statement('DESC')] as const;
+    const rows = ROWS[table];
     const atKey = 'WHERE space = ? AND key = ?';
     const inSpan = 'WHERE space = ? AND key >= ? AND key < ?';
     const isShort = `${packing.rowBytes} <= ${PACKED_BYTES_MAX}`;
@@ -40,14 +48,14 @@ export class StoredTable<V extends Buffer | string> {
         prepare<Key>(`SELECT key FROM ${table} ${inSpan} ORDER BY key ${order} LIMIT 1 OFFSET ?`).pluck(),
       ),
       scanPacked: prepare<[packed: V | null, count: number]>(
-        `SELECT ${packing.packed}, count(*) FROM ${table} ${inSpan} AND ${isPackable}`,
+        `SELECT ${packing.packed}, count(*) FROM ${rows} ${inSpan} AND ${isPackable}`,
       ).raw(),
       scanLastPacked: prepare<[packed: V | null, longCount: number]>(`
         SELECT ${packing.packedIf(isPackable)}, count(*) FILTER (WHERE NOT ${isShort})
-        FROM ${table} ${inSpan}`).raw(),
+        FROM ${rows} ${inSpan}`).raw(),
       scanLong: bothWays((order) =>
         prepare<[Key, V]>(
-          `SELECT key, value FROM ${table} ${inSpan} AND time <= ? AND NOT ${isShort} ORDER BY key ${order}`,
+          `SELECT key, value FROM ${rows} ${inSpan} AND time <= ? AND NOT ${isShort} ORDER BY key ${order}`,
         ).raw(),
       ),
       scanKeys: prepare<[keys: string, leftOutCount: number]>(`
@@ -56,9 +64,9 @@ export class StoredTable<V extends Buffer | string> {
         FROM ${table} ${inSpan}`).raw(),
       getPacked: prepare<[packed: V | null, places: string]>(`
         SELECT ${packing.packed}, json_group_array(place)
-        FROM (SELECT key AS place, atom FROM json_each(?)) CROSS JOIN ${table} ON space = ? AND key = atom
+        FROM (SELECT key AS place, atom FROM json_each(?)) CROSS JOIN ${rows} ON space = ? AND key = atom
         WHERE ${isPackable}`).raw(),
-      get: prepare<V>(`SELECT value FROM ${table} ${atKey} AND time <= ?`).pluck(),
+      get: prepare<V>(`SELECT value FROM ${rows} ${atKey} AND time <= ?`).pluck(),
       wasWritten: prepare(`SELECT 1 FROM ${table} ${inSpan} AND time > ?`),
       highest: prepare<Key | null>(`SELECT max(key) FROM ${table} WHERE space = ?`).pluck(),
       measure: prepare<{ rows: number; bytes: number }>(
