@@ -11,9 +11,15 @@ const RISE_MAX = 0.2;
 const filesOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 const residentMiB = (pid) => Math.round(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024);
 
+/** etcd keeps an empty file ready for its log, under these two names by turns. A kill can leave it with both. */
+const SPARE_LOG_FILES = '*/wal/[01].tmp';
+
 /** `du` complains of files that go while it counts, and still gives the sum. */
 const diskMiB = (directory) =>
-  new Promise((resolve) => execFile('du', ['-sm', directory], (_, output) => resolve(Number.parseInt(output, 10))));
+  new Promise((resolve) => {
+    const flags = ['-sm', `--exclude=${SPARE_LOG_FILES}`];
+    execFile('du', [...flags, directory], (_, output) => resolve(Number.parseInt(output, 10)));
+  });
 
 export const usageOfProcess = ({ pid }) => ({ memoryMiB: residentMiB(pid), files: filesOf(pid) });
 
