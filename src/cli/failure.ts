@@ -58,9 +58,12 @@ export function serverCodeOf(error: unknown): number | undefined {
   return isRefusal ? Number(error.code) : undefined;
 }
 
-/** The driver wraps every network error but that of a write to a socket which its peer has just closed. */
+/**
+ * The driver wraps every network error but one that comes while it waits to write. A write after the peer's FIN fails
+ * before any system call is made, so that error names none.
+ */
 const isBrokenSocket = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
-  syscall === 'write' && (code === 'ECONNRESET' || code === 'EPIPE');
+  code === 'EPIPE' || ((syscall === 'read' || syscall === 'write') && (code === 'ECONNRESET' || code === 'ETIMEDOUT'));
 
 /** Whether another node, or the same one later, may well succeed. */
 export function isUnavailable(error: unknown): boolean {
