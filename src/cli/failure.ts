@@ -58,18 +58,11 @@ export function serverCodeOf(error: unknown): number | undefined {
   return isRefusal ? Number(error.code) : undefined;
 }
 
-/**
- * The driver wraps every network error but one that comes while it waits to write. A write after the peer's FIN fails
- * before any system call is made, so that error names none.
- */
-const isBrokenSocket = ({ syscall, code }: NodeJS.ErrnoException): boolean =>
-  code === 'EPIPE' || ((syscall === 'read' || syscall === 'write') && (code === 'ECONNRESET' || code === 'ETIMEDOUT'));
-
 /** Whether another node, or the same one later, may well succeed. */
 export function isUnavailable(error: unknown): boolean {
   if (error instanceof Failure) return error.reason === 'unreachable';
   if (!(error instanceof Error)) return false;
-  return UNAVAILABLE_NAMES.test(error.name) || isUnavailableCode(serverCodeOf(error) ?? 0) || isBrokenSocket(error);
+  return UNAVAILABLE_NAMES.test(error.name) || isUnavailableCode(serverCodeOf(error) ?? 0);
 }
 
 /** The one place where errors become exit codes. */

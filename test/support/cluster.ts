@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { MongoClient } from 'mongodb';
 import { expect, vi } from 'vitest';
 import { reservePorts } from '../../scripts/ports.js';
+import { newClient } from './client.js';
 import { TestNode } from './node.js';
 
 /** The process id of the etcd member that a node runs. */
@@ -90,7 +90,7 @@ export class TestCluster {
 
   /** Runs an administrative command through one node: by default, the first that is running. */
   async command(command, node = this.nodes.find(isRunning)) {
-    const client = new MongoClient(node.uri);
+    const client = newClient(node.uri);
     try {
       return await client.db('admin').command(command);
     } finally {
@@ -101,7 +101,7 @@ export class TestCluster {
   /** A client of all the nodes, which `dispose` closes. For one node alone, use that node's `connect`. */
   connect(options = {}) {
     // Before it resumes a stream, the driver waits this long to kill the cursor on the node that died.
-    const client = new MongoClient(this.uri, { serverSelectionTimeoutMS: 4000, ...options });
+    const client = newClient(this.uri, { serverSelectionTimeoutMS: 4000, ...options });
     this.#clients.push(client);
     return client.connect();
   }

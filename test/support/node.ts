@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { MongoClient } from 'mongodb';
+import { newClient } from './client.js';
 
 /** Under vitest it is the bundle of `runner/bundle.ts`. The differential fuzzer runs a compiled copy of this file. */
 export const EXECUTABLE = resolve(process.env.TEST_EXECUTABLE ?? 'bin/tesela.js');
@@ -48,7 +48,7 @@ export class TestNode {
   /** A client that `dispose` closes. */
   async connect(options = {}) {
     // By default the driver looks for a node that has restarted only twice a second.
-    const client = new MongoClient(this.uri, { minHeartbeatFrequencyMS: 50, ...options });
+    const client = newClient(this.uri, { minHeartbeatFrequencyMS: 50, ...options });
     this.#clients.push(client);
     return client.connect();
   }

@@ -4,6 +4,9 @@ import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { EXECUTABLE } from './node.js';
 
+/** Well under a test's own timeout, which would not say which step had hung. */
+const STEP_TIMEOUT_MS = 150_000;
+
 /** `tesela verify`, running in the background. */
 export class VerifyRun {
   process;
@@ -13,26 +16,31 @@ export class VerifyRun {
     const args = [EXECUTABLE, 'verify', '--uri', uri, ...flags];
     this.process = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'pipe'] });
     this.result = Promise.all([once(this.process, 'close'), text(this.process.stdout), text(this.process.stderr)]).then(
-      ([[code], stdout, stderr]) => ({ code, stdout, stderr }),
+      ([[code, signal], stdout, stderr]) => ({ code: code ?? signal, stdout, stderr }),
     );
   }
 
   /** Resolves with the scratch database once a write of the load has gone through after this call. */
   async underLoad(client) {
     const stream = client.watch([{ $match: { 'ns.db': /^tesela_verify_/, 'ns.coll': 'counters' } }]);
-    const ended = this.result.then(({ stdout, stderr }) => new Error(`verify ended first:\n${stdout}${stderr}`));
-    const event = await Promise.race([stream.next(), ended]).finally(() => stream.close());
-    if (event instanceof Error) throw event;
-    return client.db(event.ns.db);
+    const first = await this.#withDeadline(Promise.race([stream.next(), this.result])).finally(() => stream.close());
+    if (!first.ns) throw new Error(`verify ended with ${first.code} before a write:\n${first.stdout}${first.stderr}`);
+    return client.db(first.ns.db);
   }
 
   /** Ends the load of a run under `--json`, expects it to pass with these nodes read to the end, and gives its report. */
   async finish(nodeIds) {
     this.process.kill('SIGINT');
-    const { code, stdout, stderr } = await this.result;
+    const { code, stdout, stderr } = await this.#withDeadline(this.result);
     expect(code, `${stdout}${stderr}`).toBe(130);
     const report = JSON.parse(stdout);
     expect(report).toMatchObject({ passed: true, nodes: nodeIds.map((id) => ({ id, stream: 'complete' })) });
     return report;
+  }
+
+  /** Kills the run if a step takes too long, so that the step fails with what the run has printed. */
+  #withDeadline(step) {
+    const timer = setTimeout(() => this.process.kill('SIGKILL'), STEP_TIMEOUT_MS);
+    return step.finally(() => clearTimeout(timer));
   }
 }

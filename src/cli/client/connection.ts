@@ -19,9 +19,11 @@ export const maskUri = (uri: string): string =>
 export async function createClient(uri: string, options: MongoClientOptions = {}): Promise<MongoClient> {
   checkUri(uri);
   const { MongoClient } = await import('mongodb');
+  const { FailFastConnection } = await import('./fail-fast-connection.js');
+  const internals = { connectionType: FailFastConnection };
   const patience = /[?&]serverSelectionTimeoutMS=/i.test(uri) ? {} : { serverSelectionTimeoutMS: SELECTION_TIMEOUT_MS };
   try {
-    return new MongoClient(uri, { ...patience, ...options });
+    return new MongoClient(uri, { ...internals, ...patience, ...options });
   } catch (error) {
     const cause = (error as Error).message.replaceAll(uri, maskUri(uri));
     throw new Failure('usage', `Cannot use the URI "${maskUri(uri)}": ${cause}`, `Write one such as ${DEFAULT_URI}.`);

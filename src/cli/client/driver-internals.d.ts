@@ -7,6 +7,17 @@ declare module 'mongodb/lib/cmap/commands.js' {
   }
 }
 
+/** Nor has it a public way to change how a command is written. Its option `connectionType` takes a subclass of this. */
+declare module 'mongodb/lib/cmap/connection.js' {
+  import { EventEmitter } from 'node:events';
+
+  export class Connection extends EventEmitter {
+    /** Why the connection has closed. It is set before the `close` event. */
+    protected error: Error | null;
+    writeCommand(command: object, options: object): Promise<void>;
+  }
+}
+
 /** Nor has it a public way to send a command to the server that took an earlier one. */
 declare module 'mongodb/lib/operations/run_command.js' {
   export class RunCommandOperation {
