@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { newClient } from './client.js';
+import { withDeadline } from './deadline.js';
 
 /** Under vitest it is the bundle of `runner/bundle.ts`. The differential fuzzer runs a compiled copy of this file. */
 export const EXECUTABLE = resolve(process.env.TEST_EXECUTABLE ?? 'bin/tesela.js');
@@ -37,10 +38,13 @@ export class TestNode {
     this.process.stderr.on('data', (text) => {
       this.log += text;
     });
-    this.uri = await new Promise((resolve, reject) => {
+    const printed = new Promise((resolve, reject) => {
       createInterface(this.process.stdout).once('line', resolve);
-      this.process.once('close', (code) => reject(new Error(`the node exited with ${code}:\n${this.log}`)));
+      this.process.once('close', (code, signal) =>
+        reject(new Error(`the node exited with ${code ?? signal}:\n${this.log}`)),
+      );
     });
+    this.uri = await withDeadline(this.process, printed);
     this.port = Number(new URL(this.uri).port);
     return this;
   }

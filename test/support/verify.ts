@@ -2,10 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
+import { withDeadline } from './deadline.js';
 import { EXECUTABLE } from './node.js';
-
-/** Well under a test's own timeout, which would not say which step had hung. */
-const STEP_TIMEOUT_MS = 150_000;
 
 /** `tesela verify`, running in the background. */
 export class VerifyRun {
@@ -23,7 +21,8 @@ export class VerifyRun {
   /** Resolves with the scratch database once a write of the load has gone through after this call. */
   async underLoad(client) {
     const stream = client.watch([{ $match: { 'ns.db': /^tesela_verify_/, 'ns.coll': 'counters' } }]);
-    const first = await this.#withDeadline(Promise.race([stream.next(), this.result])).finally(() => stream.close());
+    const writeOrEnd = Promise.race([stream.next(), this.result]);
+    const first = await withDeadline(this.process, writeOrEnd).finally(() => stream.close());
     if (!first.ns) throw new Error(`verify ended with ${first.code} before a write:\n${first.stdout}${first.stderr}`);
     return client.db(first.ns.db);
   }
@@ -31,16 +30,10 @@ export class VerifyRun {
   /** Ends the load of a run under `--json`, expects it to pass with these nodes read to the end, and gives its report. */
   async finish(nodeIds) {
     this.process.kill('SIGINT');
-    const { code, stdout, stderr } = await this.#withDeadline(this.result);
+    const { code, stdout, stderr } = await withDeadline(this.process, this.result);
     expect(code, `${stdout}${stderr}`).toBe(130);
     const report = JSON.parse(stdout);
     expect(report).toMatchObject({ passed: true, nodes: nodeIds.map((id) => ({ id, stream: 'complete' })) });
     return report;
-  }
-
-  /** Kills the run if a step takes too long, so that the step fails with what the run has printed. */
-  #withDeadline(step) {
-    const timer = setTimeout(() => this.process.kill('SIGKILL'), STEP_TIMEOUT_MS);
-    return step.finally(() => clearTimeout(timer));
   }
 }
