@@ -14,16 +14,16 @@ const OWNERS = [1, 2, 3, 4];
 const IDS = [1, 2, 3, 4, 5];
 
 /** Damages each byte of an index's entries in turn, under the open store. A read may miss a row, or find the damage. */
-function readThroughDamage(index, write, reads) {
-  const first = new Store(testDirectory());
-  for (const owner of OWNERS) for (const id of IDS) write(first, owner, id);
-  first.commit();
-  const page = first.database.prepare('SELECT * FROM dbstat WHERE name = ?').get(index);
-  first.close();
-
-  const store = new Store(first.directory);
+function readThroughDamage(index, write, reads, { schema, file } = { schema: 'main', file: 'store.sqlite' }) {
+  const store = new Store(testDirectory());
   onTestFinished(() => store.close());
-  const path = join(store.directory, 'store.sqlite');
+  for (const owner of OWNERS) for (const id of IDS) write(store, owner, id);
+  store.commit();
+  const page = store.database.prepare('SELECT * FROM dbstat(?) WHERE name = ?').get(schema, index);
+  // A page that is still in a WAL would be read from there, and not from the damaged file.
+  store.database.exec('END; PRAGMA wal_checkpoint(TRUNCATE); BEGIN');
+
+  const path = join(store.directory, file);
   const refusedReads = new Set();
   // The entries of a page are at its end.
   for (let at = page.pgoffset + page.unused; at < page.pgoffset + page.pgsize; at++) {
@@ -62,6 +62,21 @@ test('a damaged key never gives the document of another key or collection', () =
       scanOf(100),
     ],
   );
+});
+
+test('a damaged key never gives a snapshot the old version of another document', () => {
+  const bytesOf = (owner, _id, version) => Doc.from({ _id, owner, version }).toBytes();
+  const write = (store, owner, id) => {
+    store.documents.insert(owner, encodeKey(id), bytesOf(owner, id, 'old'), 1);
+    store.documents.update(owner, encodeKey(id), bytesOf(owner, id, 'new'), 2);
+  };
+  const read = (store) => {
+    for (const id of IDS) {
+      const value = store.documents.get(1, encodeKey(id), 1);
+      if (value) expect(value.equals(bytesOf(1, id, 'old'))).toBe(true);
+    }
+  };
+  readThroughDamage('old_documents_by_key', write, [read], { schema: 'past', file: 'past.sqlite' });
 });
 
 test('a damaged key never gives the record of another session', () => {
